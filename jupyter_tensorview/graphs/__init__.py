@@ -1,0 +1,1 @@
+"""One structured SSA model for every IR, and its printing as Python."""
