@@ -1,0 +1,78 @@
+"""Shows tensors and the programs that compute them, and shows where the problem is.
+
+The names in ``__all__`` are the public interface. Every submodule but ``comptime`` is private.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+from typing import Any as _Any
+
+from .adapters.registry import register_adapter
+from .api.print import print
+from .options import Options, get_options, options, set_options
+from .view import View, view
+
+if _TYPE_CHECKING:
+    from . import comptime
+    from .api.compare import compare
+    from .api.eager_print import eager_print
+    from .api.probe import probe
+    from .api.summarize import summarize
+    from .api.to_python import Program, to_python
+    from .notebook.controls import controls
+    from .notebook.extension import load_ipython_extension, unload_ipython_extension
+    from .tensors.summary import Summary
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Options",
+    "Program",
+    "Summary",
+    "View",
+    "compare",
+    "comptime",
+    "controls",
+    "eager_print",
+    "get_options",
+    "load_ipython_extension",
+    "options",
+    "print",
+    "probe",
+    "register_adapter",
+    "set_options",
+    "summarize",
+    "to_python",
+    "unload_ipython_extension",
+    "view",
+]
+
+# Loaded on first use, to keep the import of the package cheap.
+_HOMES = {
+    "Program": ".api.to_python",
+    "Summary": ".tensors.summary",
+    "compare": ".api.compare",
+    "controls": ".notebook.controls",
+    "eager_print": ".api.eager_print",
+    "load_ipython_extension": ".notebook.extension",
+    "probe": ".api.probe",
+    "summarize": ".api.summarize",
+    "to_python": ".api.to_python",
+    "unload_ipython_extension": ".notebook.extension",
+}
+
+
+def __getattr__(name: str) -> _Any:
+    if name == "comptime":
+        return _import_module(".comptime", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+def _jupyter_labextension_paths() -> list[dict[str, str]]:
+    return [{"src": "../labextension/dist", "dest": "jupyter_tensorview"}]

@@ -1,0 +1,1 @@
+"""Pure functions from a snapshot to text, HTML or the JSON payload."""

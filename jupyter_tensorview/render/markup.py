@@ -1,0 +1,88 @@
+"""The look that every static display shares, and HTML that is escaped by default.
+
+An untrusted notebook loses style sheets, SVG and CSS variables. So styles are inline, text
+inherits its colour, and fills are translucent: the same markup suits light and dark themes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from markupsafe import Markup, escape
+
+from .words import printable_lines
+
+Child = str | Iterable[str] | None
+
+# Colours, as the channels of an rgba(). Red is kept for NaN and errors.
+POSITIVE = "230,140,20"
+NEGATIVE = "50,125,225"
+INFINITE = "150,70,210"
+ALARM = "215,40,45"
+NEUTRAL = "128,128,128"
+
+MONOSPACE = "font-family:Menlo,Consolas,DejaVu Sans Mono,monospace"
+FAINT = "opacity:.62"
+RULE = f"1px solid rgba({NEUTRAL},.3)"
+#: These two undo the margins, fixed layout and stripes that notebooks give to tables.
+TABLE = "border-collapse:collapse;border:0;margin:0;table-layout:auto;font-size:12px"
+ROW = "background:none"
+
+
+def fill(colour: str, strength: float) -> str:
+    """A translucent background."""
+    return f"background:rgba({colour},{round(strength, 2):g})"
+
+
+def tag(name: str, *children: Child, **attributes: object) -> Markup:
+    """An element. Children and attributes are escaped unless they are `Markup` already.
+
+    ``None`` is left out, as is an attribute that is ``False`` or empty; ``class_`` is ``class``.
+    """
+    written = "".join(
+        f" {key.rstrip('_')}" + ("" if value is True else f'="{escape(value)}"')
+        for key, value in attributes.items()
+        if value is not None and value is not False and value != ""
+    )
+    if name in ("img", "br"):
+        return Markup(f"<{name}{written}>")
+    return Markup(f"<{name}{written}>{joined(children)}</{name}>")
+
+
+def joined(children: Iterable[Child], separator: str = "") -> Markup:
+    """The children side by side, escaped. Empty ones get no separator."""
+    return escape(separator).join(_markup(child) for child in children if child)
+
+
+def _markup(child: Child) -> Markup:
+    if isinstance(child, Markup):
+        return child
+    return escape(printable_lines(child)) if isinstance(child, str) else joined(child or ())
+
+
+def faint(*children: Child) -> Markup:
+    return tag("span", *children, style=FAINT)
+
+
+def badge(text: str, colour: str = ALARM) -> Markup:
+    """A solid label for what must not be missed."""
+    style = f"background:rgb({colour});color:#fff;padding:0 5px;border-radius:3px;font-weight:bold"
+    return tag("span", text, style=style)
+
+
+def line(*children: Child, style: str = "") -> Markup:
+    return tag("div", *children, style=f"margin:2px 0;{style}".rstrip(";"))
+
+
+def fold(summary: Child, *children: Child, open: bool = False) -> Markup:
+    return tag("details", tag("summary", summary, style="cursor:pointer"), *children, open=open)
+
+
+def frame(*children: Child) -> Markup:
+    """The root of a display. Its classes keep MathJax from typesetting a user's ``$x$``."""
+    return tag(
+        "div",
+        *children,
+        class_="tensorview tex2jax_ignore mathjax_ignore",
+        style=f"{MONOSPACE};font-size:12px;line-height:1.5;overflow-x:auto",
+    )

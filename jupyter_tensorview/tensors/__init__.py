@@ -1,0 +1,1 @@
+"""The tensor core: plain data and numpy, with no framework in sight."""

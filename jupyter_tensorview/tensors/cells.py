@@ -1,0 +1,68 @@
+"""Turns elements of unbounded size, such as objects and long strings, into bounded text."""
+
+from __future__ import annotations
+
+import reprlib
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .source import Array
+
+_CHARACTERS_IN_ALL = 50_000
+_SHORTEST_LIMIT, _LONGEST_LIMIT = 64, 500
+_CONTAINERS = (list, tuple, dict, set, frozenset, deque)
+
+
+@dataclass(frozen=True, repr=False)
+class Cell:
+    """An element that is already text. numpy prints it as it stands."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def frozen_cells(values: Array) -> tuple[Array, int | None]:
+    """A copy that refers to nothing of the user's, and the length cells were cut to, if any was."""
+    limit = min(max(_CHARACTERS_IN_ALL // max(values.size, 1), _SHORTEST_LIMIT), _LONGEST_LIMIT)
+    dtype = values.dtype
+    if not (dtype.hasobject or dtype.kind == "T" or dtype.itemsize > limit):
+        return values.copy(), None
+    data = np.ma.getdata(values)
+    texts = [_text(data[index], data, limit) for index in np.ndindex(data.shape)]
+    cells = np.empty(len(texts), object)
+    cells[:] = [Cell(text if len(text) <= limit else text[:limit] + "…") for text in texts]
+    cells = cells.reshape(data.shape)
+    if isinstance(values, np.ma.MaskedArray):
+        cells = np.ma.masked_array(cells, values.recordmask)
+    return cells, limit if any(len(text) > limit for text in texts) else None
+
+
+def _text(element: Any, owner: Array, limit: int) -> str:
+    if isinstance(element, np.str_ | np.bytes_) and owner.dtype.kind in "US":
+        element = element.item()
+    if type(element) in (str, bytes):
+        return repr(element[: limit + 1])
+    if isinstance(element, np.ndarray) and element.dtype.hasobject and _holds(element, owner):
+        return "<cycle: this array>"
+    write: Callable[[Any], str] = repr
+    if owner.dtype.kind == "V":
+        write = str
+    elif isinstance(element, _CONTAINERS) and len(element) > limit:
+        write = reprlib.repr
+    try:
+        text = write(element)
+    except Exception as error:  # noqa: BLE001 - the user's own __repr__ may raise anything
+        return f"<{type(element).__name__}: repr raised {type(error).__name__}>"
+    # numpy marks a list, which would otherwise look like one more axis.
+    return f"list({text})" if type(element) is list else text
+
+
+def _holds(element: Array, owner: Array) -> bool:
+    """Whether the element is the array that `owner` was read from, or one that holds itself."""
+    return any(item is element for item in element.flat[:1000]) or element is owner.base

@@ -1,0 +1,101 @@
+"""The few values that are shown as digits: all of a small tensor, the corners of a large one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .cells import frozen_cells
+from .source import Array, Block, Index, Source
+from .style import PrintStyle
+
+#: The most values shown unless the user asks for more.
+BUDGET = 1500
+#: The most values shown whatever the user asks.
+LIMIT = 100_000
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The positions kept along one axis: the first `head` and the last `tail`."""
+
+    length: int
+    head: int
+    tail: int
+
+    @staticmethod
+    def of(length: int, items: int) -> Edges:
+        return Edges(length, items, items) if length > 2 * items else Edges(length, length, 0)
+
+    @property
+    def count(self) -> int:
+        return self.head + self.tail
+
+    @property
+    def cut(self) -> bool:
+        return self.count < self.length
+
+    @property
+    def positions(self) -> list[int]:
+        return [*range(self.head), *range(self.length - self.tail, self.length)]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    #: A copy, with the gaps closed. Masked if the tensor is; objects and long strings are `Cell`s.
+    values: Array
+    edges: tuple[Edges, ...]
+    #: Whether the tensor is over the threshold, even if every axis is too short to cut.
+    summarised: bool = False
+    #: Whether less is kept than the framework's own repr would show.
+    over_budget: bool = False
+    #: The length to which some cell was cut, if one was.
+    cell_limit: int | None = None
+
+    @property
+    def elided(self) -> bool:
+        return any(axis.cut for axis in self.edges)
+
+
+def take_excerpt(source: Source, style: PrintStyle) -> Excerpt:
+    shape = source.shape
+    summarised = math.prod(shape) > style.threshold
+    edges = [Edges.of(length, style.edgeitems if summarised else length) for length in shape]
+    budget = min(max(BUDGET, style.threshold, (2 * style.edgeitems) ** 2), LIMIT)
+    over_budget = _count(edges) > budget
+    if over_budget:
+        # Well under the budget: nobody reads 1,500 values spread over dozens of slices.
+        edges = _shrunk(shape, max(style.edgeitems, 1), budget // 4)
+    values, cell_limit = frozen_cells(_gather(source, edges, ()))
+    return Excerpt(values, tuple(edges), summarised, over_budget, cell_limit)
+
+
+def _count(edges: list[Edges]) -> int:
+    return math.prod(axis.count for axis in edges)
+
+
+def _shrunk(shape: Index, items: int, target: int) -> list[Edges]:
+    """Edges that keep at most `target` values, given up from the leading axes first."""
+    last_two = min(len(shape), 2)
+    items = min(items, int(target ** (1 / last_two)) // 2)
+    edges = [Edges.of(length, items) for length in shape]
+    for tail in (1, 0):
+        for axis, length in enumerate(shape[:-last_two]):
+            if _count(edges) > target and length > 1 + tail:
+                edges[axis] = Edges(length, 1, tail)
+    return edges
+
+
+def _gather(source: Source, edges: list[Edges], block: Block) -> Array:
+    if len(block) == len(edges):
+        return source.read(block)
+    axis = edges[len(block)]
+    head = _gather(source, edges, (*block, slice(0, axis.head)))
+    if not axis.tail:
+        return head
+    tail = _gather(source, edges, (*block, slice(axis.length - axis.tail, axis.length)))
+    if isinstance(head, np.ma.MaskedArray):
+        return np.ma.concatenate([head, tail], len(block))
+    return np.concatenate([head, tail], len(block))

@@ -1,0 +1,71 @@
+"""All that a display of one tensor needs: plain, bounded and frozen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..options import Options
+from .excerpt import Excerpt, take_excerpt
+from .metadata import Metadata, labelled
+from .source import Index, Packed, Source
+from .style import PrintStyle
+from .survey import Survey, take_survey
+
+#: A sparse tensor takes a line for each entry, so it is cut sooner than a dense one.
+_ENTRY_THRESHOLD = 16
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    metadata: Metadata
+    #: The framework's print options when the snapshot was taken, under the user's.
+    style: PrintStyle
+    excerpt: Excerpt | None = None
+    #: For a sparse tensor, where each value of the one-dimensional excerpt stands.
+    entries: tuple[Index, ...] | None = None
+    #: Statistics and pictures. Absent where the digits say everything.
+    survey: Survey | None = None
+    parts: tuple[tuple[str, Snapshot], ...] = ()
+    #: Why there are no values to show.
+    unavailable: str | None = None
+
+
+def take_snapshot(source: Source, options: Options, *, pictures: bool = True) -> Snapshot:
+    """Reads what a display needs. Text alone needs no `pictures`."""
+    metadata = labelled(source.metadata, options)
+    style = source.print_style().under(options)
+    snapshot = _digits(source, Snapshot(metadata, style), options)
+    if snapshot.unavailable:
+        return snapshot
+    elided = snapshot.excerpt is None or snapshot.excerpt.elided
+    survey = take_survey(source, metadata, options, elided=elided, pictures=pictures)
+    return replace(snapshot, survey=survey) if survey else snapshot
+
+
+def _digits(source: Source, bare: Snapshot, options: Options) -> Snapshot:
+    parts = source.parts()
+    if parts:
+        plain = replace(options, stats="off", axes=None, axis_names=None, labels=None, image=False)
+        shown = tuple((label, take_snapshot(part, plain)) for label, part in parts)
+        bare = replace(bare, parts=shown)
+    packed = source.packed()
+    if packed is not None:
+        return bare if parts else _entries(packed, bare, options)
+    if source.unavailable:
+        return replace(bare, unavailable=source.unavailable)
+    if source.residence == "lazy":
+        if options.stats != "exact":
+            return replace(bare, unavailable='not computed; stats="exact" computes it')
+        if (bare.metadata.size or 0) > bare.style.threshold:
+            return bare  # every corner would be a computation of its own
+    return replace(bare, excerpt=take_excerpt(source, bare.style))
+
+
+def _entries(packed: Packed, bare: Snapshot, options: Options) -> Snapshot:
+    if packed.values.unavailable:
+        return replace(bare, unavailable=packed.values.unavailable)
+    excerpt = take_excerpt(
+        packed.values, replace(bare.style, threshold=_ENTRY_THRESHOLD).under(options)
+    )
+    entries = tuple(map(packed.locate, excerpt.edges[0].positions))
+    return replace(bare, excerpt=excerpt, entries=entries)

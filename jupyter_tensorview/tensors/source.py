@@ -1,0 +1,105 @@
+"""The one interface between the core and an array library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from .metadata import Metadata
+from .style import PrintStyle, numpy_style
+
+Array = np.ndarray[Any, Any]
+Index = tuple[int, ...]
+#: One slice for each axis, with its bounds inside the axis and a positive step (or none).
+Block = tuple[slice, ...]
+#: Where the values are, which decides how freely they may be read. "lazy" ones must be computed.
+Residence = Literal["memory", "device", "disk", "lazy"]
+
+Partial = TypeVar("Partial")
+
+
+class Source:
+    """A tensor opened for reading. It keeps the tensor alive, so no snapshot may keep it.
+
+    No method has an effect that the user's program could notice. This base class is a tensor
+    with no values to read; adapters override what they can do.
+    """
+
+    residence: Residence = "memory"
+    #: The distance between neighbours along each axis, in any unit, if known. 0 is a broadcast.
+    strides: Index | None = None
+
+    def __init__(self, metadata: Metadata, unavailable: str | None = None) -> None:
+        self.metadata = metadata
+        #: Why `read` must not be called, as a phrase for the user.
+        self.unavailable = unavailable
+
+    @property
+    def shape(self) -> Index:
+        """The shape of a tensor that can be read."""
+        return tuple(map(int, self.metadata.shape or ()))
+
+    def read(self, block: Block) -> Array:
+        """One block on the host, at a cost in proportion to the block.
+
+        The result may be a view of the tensor's memory: never write to it or keep it. It may be
+        a masked array, have any byte order, or have a dtype that needs `metadata.widened`.
+        """
+        raise NotImplementedError(self.unavailable)
+
+    def resident(self, block: Block) -> tuple[Any, Any]:
+        """A numpy-like namespace and one block of it, left on its device. Use inside `inert`."""
+        return np, self.read(block)
+
+    def inert(self) -> AbstractContextManager[object]:
+        """A context in which operations on `resident` blocks are not traced or recorded."""
+        return nullcontext()
+
+    def reduce(
+        self,
+        partial: Callable[[Source, Index], Partial],
+        merge: Callable[[Sequence[Partial]], Partial],
+    ) -> Partial:
+        """Runs `partial(piece, origin)` on each shard or chunk where it lives, and merges."""
+        return partial(self, (0,) * len(self.shape))
+
+    def packed(self) -> Packed | None:
+        """The stored values of a sparse or ragged tensor, which has no dense blocks to read."""
+        return None
+
+    def parts(self) -> Sequence[tuple[str, Source]]:
+        """A few labelled tensors to show with this one: ragged components, a tangent."""
+        return ()
+
+    def gradient(self) -> Source | None:
+        """The gradient accumulated on this tensor, if any."""
+        return None
+
+    def print_style(self) -> PrintStyle:
+        return numpy_style()
+
+    def version(self) -> Hashable:
+        """A token that differs once the tensor is known to have changed."""
+        return None
+
+    def identity(self) -> Hashable:
+        """A token that is equal for tensors with the same memory and layout, or ``None``."""
+        return None
+
+
+@dataclass(frozen=True)
+class Packed:
+    #: One-dimensional.
+    values: Source
+    #: From a position in `values` to the index in the whole tensor.
+    locate: Callable[[int], Index]
+    #: How many zeros of the whole tensor are not stored.
+    implicit_zeros: int = 0
+
+
+def whole(shape: Index) -> Block:
+    return tuple(slice(0, length) for length in shape)
