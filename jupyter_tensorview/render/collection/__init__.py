@@ -1,0 +1,1 @@
+"""Renders a collection of tensors."""

@@ -1,0 +1,1 @@
+"""Collections of tensors: the tree that a walk finds, and its snapshot."""
