@@ -1,11 +1,31 @@
-"""The JSON entry of a bundle."""
+"""The JSON entry of a bundle: data only, described by the schemas in ``schema/``."""
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any
 
 from ..options import Options
 
+Json = dict[str, Any]
 
-def to_payload(kind: str, snapshot: Any, options: Options) -> dict[str, Any] | None:
-    return None
+#: Raised only by a change that a renderer of the version before would show wrongly.
+VERSION = 1
+_KINDS: tuple[str, ...] = ()
+
+
+def to_payload(kind: str, snapshot: Any, options: Options) -> Json | None:
+    """The payload of a snapshot, or ``None`` where the static output is all there is to show."""
+    if kind not in _KINDS:
+        return None
+    content = import_module(f"{__package__}.{kind}.payload").to_payload(snapshot, options)
+    return None if content is None else {"version": VERSION, "kind": kind, "content": content}
+
+
+def present(**properties: Any) -> Json:
+    """An object without the properties that are ``None``, ``False`` or empty."""
+    return {
+        name: value
+        for name, value in properties.items()
+        if value is not False and value not in (None, "", [], {})
+    }

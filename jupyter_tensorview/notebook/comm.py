@@ -1,0 +1,47 @@
+"""Connects the extension's requests to the kernel.
+
+Each request opens a comm, and is answered by closing it. This module is imported with the package
+in every kernel, so it leaves all else to the first request.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from ..subjects import listening, recall_loans
+
+TARGET = "jupyter_tensorview.v1"
+
+
+def register(shell: Any = None) -> None:
+    """Starts to answer requests. Does nothing outside a Jupyter kernel."""
+    manager = _comm_manager(shell)
+    if manager is not None:
+        manager.register_target(TARGET, _on_open)
+        listening.set()
+
+
+def unregister(shell: Any = None) -> None:
+    """Stops answering, and lets go of every tensor."""
+    manager = _comm_manager(shell)
+    if manager is not None and TARGET in manager.targets:
+        manager.unregister_target(TARGET, _on_open)
+    listening.clear()
+    recall_loans()
+
+
+def _comm_manager(shell: Any) -> Any:
+    if shell is None and "IPython" in sys.modules:
+        shell = sys.modules["IPython"].get_ipython()
+    return getattr(getattr(shell, "kernel", None), "comm_manager", None)
+
+
+def _on_open(comm: Any, message: dict[str, Any]) -> None:
+    from .requests import answer
+
+    reply = {"error": "The request failed. The kernel's log has the cause.", "final": False}
+    try:
+        reply = answer(message["content"]["data"])
+    finally:
+        comm.close(reply)

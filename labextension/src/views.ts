@@ -1,0 +1,17 @@
+/** The table from the kind of a payload to its view. */
+import type { Context } from './context.js';
+import type { Payload } from './generated/payload.js';
+
+type Contents = { [Each in Payload as Each['kind']]: Each['content'] };
+type Views = {
+  [Kind in keyof Contents]?: (content: Contents[Kind], context: Context) => HTMLElement;
+};
+
+const VIEWS: Views = {};
+
+export function show<Kind extends keyof Contents>(
+  payload: { kind: Kind; content: Contents[Kind] },
+  context: Context,
+): HTMLElement | null {
+  return VIEWS[payload.kind]?.(payload.content, context) ?? null;
+}
