@@ -56,6 +56,10 @@ class Type:
     detail: str = ""
 
 
+# Python's own scalars, known by identity: only these allow `n += 1` and `a and b`.
+BOOL, INT, FLOAT, STR = Type("bool"), Type("int"), Type("float"), Type("str")
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Value:
     """An SSA value, known by identity. `hint` is any text; the printer makes a name from it.

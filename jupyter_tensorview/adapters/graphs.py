@@ -1,0 +1,68 @@
+"""Recognises a graph, and finds its front end. Every displayed object is asked: keep it light."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..graphs.model import Graph
+    from ..graphs.snapshot import GraphSnapshot
+    from ..options import Options
+
+_SCRIPT, _FX, _JAX, _ONNX = ".torch.script.graph", ".torch.fx.graph", ".jax.graph", ".onnx.graph"
+
+#: Each graph class by its top-level package and its name (the modules between them move), and the
+#: module whose `read_graph` converts it.
+_FRONT_ENDS = {
+    ("torch", "ScriptFunction"): _SCRIPT,
+    ("torch", "ScriptMethod"): _SCRIPT,
+    ("torch", "ScriptModule"): _SCRIPT,
+    ("torch", "GraphModule"): _FX,
+    ("torch", "ExportedProgram"): _FX,
+    ("jax", "Jaxpr"): _JAX,
+    ("jax", "ClosedJaxpr"): _JAX,
+    ("onnx", "ModelProto"): _ONNX,
+    ("onnx", "GraphProto"): _ONNX,
+    ("onnx", "FunctionProto"): _ONNX,
+}
+#: "Graph" is too common a name for its package to settle it.
+_PLAIN_GRAPHS = {"torch": _SCRIPT, "torch._C": _SCRIPT, "torch.fx.graph": _FX}
+
+
+def _front_end(obj: object) -> str | None:
+    for cls in type(obj).__mro__:
+        module, name = str(cls.__module__), cls.__name__
+        package = module.partition(".")[0].partition("_")[0]  # protobuf may say "onnx_ml_pb2"
+        found = _PLAIN_GRAPHS.get(module) if name == "Graph" else _FRONT_ENDS.get((package, name))
+        if found:
+            return found
+    return None
+
+
+def is_graph(obj: object) -> bool:
+    return _front_end(obj) is not None
+
+
+def read_graph(obj: object) -> Graph:
+    from ..graphs.model import Graph
+
+    if isinstance(obj, Graph):
+        return obj
+    front_end = _front_end(obj)
+    if front_end is None:
+        raise TypeError(
+            f"cannot print a {type(obj).__name__} as Python: expected a graph from TorchScript, "
+            "torch.fx, torch.export, jax.make_jaxpr or ONNX"
+        )
+    graph: Graph = import_module(front_end, __package__).read_graph(obj)
+    return graph
+
+
+def snapshot_graph(obj: object, options: Options) -> GraphSnapshot:
+    from ..graphs.printer import print_graph
+    from ..graphs.snapshot import take_snapshot
+    from .registry import source_of
+
+    listing = print_graph(read_graph(obj), linewidth=options.linewidth, trailer=options.trailer)
+    return take_snapshot(listing, options, source_of)

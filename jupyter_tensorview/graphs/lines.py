@@ -1,0 +1,189 @@
+"""Prints one function as lines that remember what they compute."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import model
+from .expressions import Speller
+from .model import Constant, Operator, Origin, Store, Type, Value, Weight
+from .passes.variables import Variable
+from .steps import Step
+from .walk import Inlined, bare, subexpressions
+from .wrap import INDENT, wrap
+
+_AUGMENTED = frozenset({"+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>"})
+_IMMUTABLE = (model.INT, model.FLOAT, model.STR)
+_TRAILER_TYPES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    linewidth: int
+    trailer: str
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A statement or a clause's heading. `text` is indented, and has several rows if wrapped.
+
+    `origins` holds its ops, each after the ops that were inlined into it.
+    """
+
+    text: str
+    depth: int = 0
+    origins: Sequence[Origin] = ()
+    defines: Sequence[Variable] = ()
+    uses: Sequence[Variable | Weight | Constant] = ()
+
+
+def printable(text: str) -> str:
+    """Text that is safe in a comment and a terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def type_text(type: Type | None, trailer: str = "short") -> str:
+    """
+    >>> type_text(Type("float32", (2, "n", None)))
+    'float32{2,n,?}'
+    """
+    if type is None or trailer == "off":
+        return ""
+    text = type.name
+    if type.shape is not None:
+        text += "{" + ",".join(["?" if size is None else str(size) for size in type.shape]) + "}"
+    return printable(f"{text} {type.detail}" if trailer == "full" and type.detail else text)
+
+
+class FunctionPrinter:
+    def __init__(
+        self, variables: Mapping[Value, Variable], name_of: Callable[[Any], str], layout: Layout
+    ) -> None:
+        self._variables = variables
+        self._layout = layout
+        self._speller = Speller(lambda e: variables[e].name if type(e) is Value else name_of(e))
+
+    def signature(self, name: str, function: model.Function, depth: int) -> Line:
+        entries = [("self", "")] if function.method else []
+        starred = False
+        for parameter in function.parameters:
+            if parameter.kind == "keyword" and not starred:
+                entries.append(("*", ""))
+            starred |= parameter.kind in ("keyword", "*")
+            entries.append((self._parameter(parameter), self._trailer([parameter.value])))
+        indent, width = INDENT * depth, self._layout.linewidth
+        inside = ", ".join(text for text, _ in entries)
+        trailers = [trailer for _, trailer in entries if trailer]
+        rows = [f"{indent}def {name}({inside}):{''.join(trailers)}"]
+        if trailers and (len(function.parameters) > 1 or len(rows[0]) > width):
+            listed = [f"{indent}{INDENT}{text},{trailer}" for text, trailer in entries]
+            rows = [f"{indent}def {name}(", *listed, f"{indent}):"]
+        elif entries and len(rows[0]) > width:
+            rows = wrap(f"def {name}", inside, ":", indent, width, parenthesise=True)
+        inputs = [self._variables[parameter.value] for parameter in function.parameters]
+        return Line("\n".join(rows), depth, defines=inputs)
+
+    def _parameter(self, parameter: model.Parameter) -> str:
+        stars = parameter.kind if "*" in parameter.kind else ""
+        text, equals = stars + self._variables[parameter.value].name, "="
+        if parameter.annotation is not None:
+            text, equals = f"{text}: {self._speller.spell(parameter.annotation)}", " = "
+        return text + "".join(equals + self._speller.spell(d) for d in parameter.default)
+
+    def block(self, steps: Sequence[Step], depth: int) -> Iterator[Line]:
+        for step in steps or [Step("pass")]:
+            yield self._line(step, depth)
+            if step.block is not None:
+                yield from self.block(step.block, depth + 1)
+
+    def _line(self, step: Step, depth: int) -> Line:
+        parts = subexpressions(step.exprs)
+        origins = [part.origin for part in reversed(parts) if type(part) is Inlined]
+        uses = [
+            self._variables[part] if type(part) is Value else part
+            for part in parts
+            if type(part) in (Value, Weight, Constant)
+        ]
+        typed = step.targets
+        if step.keyword == "return":
+            typed = [e.value for e in step.exprs if type(e) is Inlined]
+        text = self._fitted(*self._phrases(step), self._trailer(typed), INDENT * depth)
+        defines = [self._variables[target] for target in step.targets]
+        return Line(text, depth, [*origins, step.origin], defines, [*dict.fromkeys(uses)])
+
+    def _phrases(self, step: Step) -> tuple[str, str, str]:
+        """The line as what leads up to its expression, the expression, and what follows."""
+        exprs, first = step.exprs, bare(step.exprs[0]) if step.exprs else None
+        if type(first) is tuple and len(first) > 1 and step.keyword == "return":
+            exprs = first
+        text = self._speller.items(exprs)
+        names = [self._variables[target].name for target in step.targets]
+        if step.keyword == "for" or len(names) > 1 or step.unpack:
+            names = [self._target(target) for target in step.targets]
+        targets = ", ".join(names)
+        match step.keyword:
+            case "for":
+                return f"for {targets or '_'} in ", text, ":"
+            case "with":
+                return "with ", text, f" as {targets}:" if targets else ":"
+            case "assert" if len(exprs) > 1:
+                return f"assert {self._speller.spell(first)}, ", self._speller.spell(exprs[1]), ""
+            case "" if type(first) is Store:
+                return self._store(first, text)
+            case "" if step.unpack and len(names) < 2:
+                return f"({targets}{',' * len(names)}) = ", text, ""
+            case "" if self._updates(step, first):
+                return f"{targets} {first.symbol}= ", self._speller.spell(first.operands[1]), ""
+            case "":
+                return f"{targets} = " if names else "", text, ""
+        return step.keyword + " " * bool(exprs), text, ":" * (step.block is not None)
+
+    def _store(self, store: Store, text: str) -> tuple[str, str, str]:
+        lead = f"{self._speller.spell(store.target)} = "
+        return (lead, text[len(lead) :], "") if text.startswith(lead) else ("", text, "")
+
+    def _target(self, value: Value) -> str:
+        variable = self._variables[value]
+        return variable.name if variable.read or variable.named else "_"
+
+    def _updates(self, step: Step, expr: model.Expr) -> bool:
+        """Whether `n = n + 1` may be `n += 1`, which would write into a tensor or a list."""
+        if len(step.targets) != 1 or type(expr) is not Operator or len(expr.operands) != 2:
+            return False
+        old = expr.operands[0]
+        return (
+            expr.symbol in _AUGMENTED
+            and type(old) is Value
+            and any(old.type is scalar for scalar in _IMMUTABLE)
+            and self._variables[old].name == self._variables[step.targets[0]].name
+        )
+
+    def _trailer(self, values: Sequence[Value]) -> str:
+        trailer = self._layout.trailer
+        types = [value.type for value in values]
+        if not any(t and (t.shape is not None or trailer == "full") for t in types):
+            return ""
+        texts = [type_text(type, trailer) or "?" for type in types]
+        if len(texts) > 1 and len(set(texts)) == 1:
+            texts = [f"{texts[0]} ×{len(texts)}"]
+        elif len(texts) > _TRAILER_TYPES:
+            texts[_TRAILER_TYPES:] = [f"{len(texts) - _TRAILER_TYPES} more"]
+        return "" if trailer == "off" else f"  # {', '.join(texts)}"
+
+    def _fitted(self, lead: str, text: str, end: str, trailer: str, indent: str) -> str:
+        width = self._layout.linewidth
+        flat = indent + lead + text + end
+        if len(flat) + len(trailer) <= width or not text:
+            return flat + trailer
+        rows = [flat]
+        if ", " in lead and lead.endswith(" = ") and "[" not in lead and len(lead) > width // 2:
+            *rows, closing = wrap("", lead[:-3], " = ", indent, width, parenthesise=True)
+            rest = self._fitted(closing.lstrip(), text, end, trailer, indent)
+            return "\n".join([*rows, rest])
+        if len(flat) > width or text.endswith(")"):
+            rows = wrap(lead, text, end, indent, width)
+        if len(rows[-1]) + len(trailer) <= width or not trailer:
+            return "\n".join(rows) + trailer
+        return "\n".join([indent + trailer.lstrip(), *rows])

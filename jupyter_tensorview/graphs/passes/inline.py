@@ -1,0 +1,147 @@
+"""Moves single-use temporaries into their use, where that is safe and the line stays short.
+
+A pure op may pass other pure ops. An op with an effect passes nothing, and nothing passes it.
+Control flow counts as an effect.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ..expressions import Speller
+from ..flow import Assign, Body, Branch, Exit, Statement, count_uses
+from ..model import BOOL, Apply, Attribute, Expr, Operator, Store, Value
+from ..walk import PARTS, Inlined, has_effect, substitute, values_in
+
+# Inlining stops where an expression would outgrow this many characters.
+BUDGET = 64
+_NAME_WIDTH = 6
+_ESTIMATE = Speller(lambda _: "x" * _NAME_WIDTH)
+
+
+def inline(function: Body) -> None:
+    _inline_body(function, count_uses(function))
+
+
+class _Run:
+    """The statements of one body so far, and which of them may still move."""
+
+    def __init__(self, uses: Counter[Value]) -> None:
+        self.uses = uses
+        self.statements: dict[Statement, None] = {}
+        # Each movable op, with the number of effects that were standing before it.
+        self.movable: dict[Value, tuple[Assign, int]] = {}
+        self.effects = 0
+
+    def add(self, statement: Statement) -> None:
+        self.statements[statement] = None
+        if isinstance(statement, Assign) and len(statement.outputs) == 1 and not statement.unpack:
+            output = statement.outputs[0]
+            if not output.named and self.uses[output] == 1:
+                self.movable[output] = statement, self.effects
+        self.effects += not isinstance(statement, Assign) or statement.effect
+
+    def absorb(self, user: Statement | Exit) -> None:
+        # Only a branch's first condition is sure to be evaluated.
+        eager = user.operands[:1] if isinstance(user, Branch) else user.operands
+        if not any(value in self.movable for value in values_in(eager)):
+            return
+        effect = user.effect if isinstance(user, Assign) else has_effect(eager)
+        room = BUDGET - _width(eager) if isinstance(user, Assign) else BUDGET
+        moved: dict[Value, Expr] = {}
+        for value, overtakes in reversed(_reads(eager)):
+            if value not in self.movable or not self.may_move(value, overtakes, effect):
+                continue
+            op = self.movable[value][0]
+            growth = _width(op.operands) - _NAME_WIDTH
+            if growth > max(room, 0) or _leaves_scope(op, user):
+                continue
+            room -= growth
+            self.effects -= op.effect
+            del self.statements[op], self.movable[value]
+            moved[value] = Inlined(op.operands[0], value, op.origin, op.effect)
+        user.operands = [substitute(operand, moved) for operand in user.operands]
+        if isinstance(user, Assign):
+            user.effect |= any(op.effect for op in moved.values())
+
+    def may_move(self, value: Value, overtakes: bool, user_has_effect: bool) -> bool:
+        op, effects_before = self.movable[value]
+        if op.effect:
+            return not overtakes and op is next(reversed(self.statements))
+        return effects_before == self.effects and not (overtakes and user_has_effect)
+
+
+def _inline_body(body: Body, uses: Counter[Value]) -> None:
+    run = _Run(uses)
+    for statement in body.statements:
+        for inner in statement.bodies:
+            _inline_body(inner, uses)
+        run.absorb(statement)
+        run.add(_short_circuit(statement))
+    run.absorb(body.exit)
+    body.statements = list(run.statements)
+
+
+def _width(exprs: list[Expr]) -> int:
+    return sum(len(_ESTIMATE.spell(expr)) for expr in exprs)
+
+
+def _leaves_scope(op: Assign, user: Statement | Exit) -> bool:
+    """A line belongs to one module, so that folding by scope tells the truth."""
+    if isinstance(user, Exit) and user.kind != "return":
+        return False
+    return bool(op.origin.op) and op.origin.scope != user.origin.scope
+
+
+def _reads(exprs: list[Expr]) -> list[tuple[Value, bool]]:
+    """The values that are surely read, in order, and whether something is computed before each."""
+    reads, computed = [], False
+    for event in _events(exprs):
+        if event is None:
+            computed = True
+        else:
+            reads.append((event, computed))
+    return reads
+
+
+def _events(expr: Expr) -> Iterator[Value | None]:
+    kind = type(expr)
+    if kind is Value:
+        yield expr
+    elif kind is Inlined:
+        yield None
+    elif kind in PARTS:
+        parts = list(PARTS[kind](expr))
+        if kind is Operator and expr.symbol in ("and", "or"):
+            del parts[1:]
+        elif kind is Apply and type(expr.function) is Attribute:
+            parts[0] = expr.function.owner  # Looking up a method computes nothing.
+        for part in parts:
+            yield from _events(part)
+        if kind not in (tuple, list, dict, slice, Store):
+            yield None
+
+
+def _short_circuit(branch: Statement) -> Statement:
+    """`a and b` or `a or b`, for a branch that only chooses between truth values."""
+    if not isinstance(branch, Branch) or len(branch.bodies) != 2 or len(branch.outputs) != 1:
+        return branch
+    if any(arm.statements or arm.exit.kind != "yield" for arm in branch.bodies):
+        return branch
+    condition = branch.operands[0]
+    tested = condition.value if type(condition) is Inlined else condition
+    if type(tested) is not Value or tested.type is not BOOL:
+        return branch
+    yes, no = (arm.exit.operands[0] for arm in branch.bodies)
+    if yes is True and no is False:
+        expr = condition
+    elif yes is False and no is True:
+        expr = Operator("not", (condition,))
+    elif no is False:
+        expr = Operator("and", (condition, yes))
+    elif yes is True:
+        expr = Operator("or", (condition, no))
+    else:
+        return branch
+    return Assign(branch.outputs, [expr], branch.origin, effect=has_effect([expr]))

@@ -1,0 +1,104 @@
+"""Gives values their variables.
+
+Values that a copy links become one variable where their lifetimes allow, and the copy vanishes.
+Variables with the same hint then share a name where their lifetimes allow, as in `x = f(x)`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..flow import Assign, Body, Repeat, bodies_in
+from ..model import INT, Type, Value
+from ..names import Namer
+from .lifetimes import Lifetime, Lifetimes, join, overlap
+
+# How many of a hint's names are tried for reuse; a bound keeps the pass linear.
+_TRIES = 12
+
+
+@dataclass(slots=True, eq=False)
+class Variable:
+    """One or more values that are linked by copies."""
+
+    values: list[Value]
+    lifetime: Lifetime
+    hint: str
+    named: bool
+    type: Type | None
+    read: bool = False
+    name: str = ""
+
+
+def assign_variables(
+    parameters: Sequence[Value], body: Body, namer: Namer
+) -> Mapping[Value, Variable]:
+    lifetimes = Lifetimes(parameters, body)
+    variables = {
+        value: Variable([value], lifetime, value.hint, value.named, value.type)
+        for value, lifetime in lifetimes.of.items()
+    }
+    for output, inner in lifetimes.same.items():
+        carry = variables[output] = variables[inner]
+        carry.values.append(output)
+        _adopt(carry, output.hint, output.named, output.type)
+    for parameter in parameters:
+        variables[parameter].named = True
+    links = [(target, source) for target, source in lifetimes.copies if type(source) is Value]
+    for target, source in sorted(links, key=lambda link: link[0].hint != link[1].hint):
+        _merge(variables[target], variables[source], variables)
+    for value in lifetimes.read:
+        variables[value].read = True
+    _suggest_hints(body, variables)
+    _choose_names([variables[parameter] for parameter in parameters], variables, namer)
+    return variables
+
+
+def _adopt(variable: Variable, hint: str, named: bool, type: Type | None) -> None:
+    if hint and (not variable.hint or (named and not variable.named)):
+        variable.hint, variable.named = hint, named
+    variable.type = variable.type or type
+
+
+def _merge(target: Variable, source: Variable, variables: dict[Value, Variable]) -> None:
+    # A copy between two of the source's own names was in the source, and reads best left there.
+    distinct = target.named and source.named and target.hint != source.hint
+    if target is source or distinct or overlap(target.lifetime, source.lifetime):
+        return
+    _adopt(target, source.hint, source.named, source.type)
+    source.hint, source.named, source.type = target.hint, target.named, target.type
+    small, large = sorted((source, target), key=lambda variable: len(variable.values))
+    large.lifetime = join(large.lifetime, small.lifetime)
+    large.values += small.values
+    variables.update(dict.fromkeys(small.values, large))
+
+
+def _suggest_hints(body: Body, variables: Mapping[Value, Variable]) -> None:
+    for inner in bodies_in(body):
+        for statement in inner.statements:
+            if isinstance(statement, Assign):
+                op = re.split("[.:]+", statement.origin.op)[-1]
+                for output in statement.outputs:
+                    _adopt(variables[output], op.lower(), False, None)
+            elif isinstance(statement, Repeat):
+                for target in statement.targets:
+                    _adopt(variables[target], "i" if target.type is INT else "item", False, None)
+
+
+def _choose_names(
+    parameters: Sequence[Variable], variables: Mapping[Value, Variable], namer: Namer
+) -> None:
+    # Callers pass parameters by name, so those keep theirs wherever they can.
+    for parameter in parameters:
+        parameter.name = parameter.hint if namer.claim(parameter.hint) else ""
+    shared: defaultdict[str, dict[str, Lifetime]] = defaultdict(dict)
+    others = sorted(dict.fromkeys(variables.values()), key=lambda v: (not v.named, v.lifetime[0]))
+    for variable in dict.fromkeys([*parameters, *others]):
+        names = shared[variable.hint]
+        tried = zip(range(_TRIES), names.items(), strict=False)
+        free = (name for _, (name, busy) in tried if not overlap(busy, variable.lifetime))
+        variable.name = variable.name or next(free, "") or namer.fresh(variable.hint or "result")
+        names[variable.name] = join(names.get(variable.name, []), variable.lifetime)
