@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..graphs.model import Graph
+    from ..graphs.printer import Listing
     from ..graphs.snapshot import GraphSnapshot
     from ..options import Options
 
@@ -41,14 +42,20 @@ def _front_end(obj: object) -> str | None:
 
 
 def is_graph(obj: object) -> bool:
-    return _front_end(obj) is not None
+    return _front_end(obj) is not None or _is_program(obj)
 
 
-def read_graph(obj: object) -> Graph:
+def _is_program(obj: object) -> bool:
+    return "_tensorview_graph" in vars(type(obj))
+
+
+def read_graph(obj: Any) -> Graph:
     from ..graphs.model import Graph
 
     if isinstance(obj, Graph):
         return obj
+    if _is_program(obj):
+        return obj._tensorview_graph()
     front_end = _front_end(obj)
     if front_end is None:
         raise TypeError(
@@ -59,10 +66,23 @@ def read_graph(obj: object) -> Graph:
     return graph
 
 
-def snapshot_graph(obj: object, options: Options) -> GraphSnapshot:
+def print_object(obj: object, options: Options) -> Listing:
     from ..graphs.printer import print_graph
+
+    try:
+        return print_graph(read_graph(obj), linewidth=options.linewidth, trailer=options.trailer)
+    except RecursionError:
+        raise ValueError(
+            "this graph nests branches, loops or calls too deeply to be written as Python"
+        ) from None
+
+
+def snapshot_listing(listing: Listing, options: Options) -> GraphSnapshot:
     from ..graphs.snapshot import take_snapshot
     from .registry import source_of
 
-    listing = print_graph(read_graph(obj), linewidth=options.linewidth, trailer=options.trailer)
     return take_snapshot(listing, options, source_of)
+
+
+def snapshot_graph(obj: object, options: Options) -> GraphSnapshot:
+    return snapshot_listing(print_object(obj, options), options)

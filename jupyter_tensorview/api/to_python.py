@@ -1,18 +1,114 @@
-"""`to_python`: a graph as Python that runs."""
+"""`to_python`: a graph as Python that reads well and runs."""
 
-from ..adapters.graphs import read_graph
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+from ..adapters.graphs import print_object, snapshot_listing
+from ..graphs import printer
 from ..graphs.loading import load
-from ..graphs.printer import print_graph
+from ..graphs.model import Graph
+from ..graphs.snapshot import snapshot_segments
+from ..options import Options, changed, get_options
+from ..view import Capture, View
 
 
-class Program:
-    def __init__(self, listing):
+class _Displayed:
+    """Hands the display hooks to a view, which is made only if one of them is called."""
+
+    def _view(self) -> View:
+        raise NotImplementedError
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        self._view()._repr_pretty_(printer, cycle)
+
+    def _repr_html_(self) -> str:
+        return self._view()._repr_html_()
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return self._view()._repr_mimebundle_(include, exclude)
+
+
+class _Segment(str, _Displayed):
+    """A segment's source, which a notebook shows as code."""
+
+    _printed: tuple[printer.Listing, printer.Segment, Options]
+
+    def _view(self) -> View:
+        listing, segment, options = self._printed
+        return View(Capture("graph", snapshot_segments(listing, [segment], options)), options)
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
+
+
+class Program(_Displayed):
+    """A graph printed as Python. It refers to the graph's weights, and copies none."""
+
+    def __init__(self, listing: printer.Listing, options: Options) -> None:
         self._listing = listing
-        self.source = listing.source
+        self._options = options
 
-    def load(self):
+    @property
+    def source(self) -> str:
+        """The whole module: the header, then each function and class, with the entry last."""
+        return self._listing.source
+
+    @cached_property
+    def segments(self) -> Mapping[str, str]:
+        """The source of the header and of each function and class, by name.
+
+        A class with several methods also gives each alone, as `"Class.method"`.
+        """
+        segments = {}
+        for owner in self._listing.segments:
+            for segment in (owner, *(owner.methods if len(owner.methods) > 1 else ())):
+                text = segments[segment.name] = _Segment(segment.source)
+                text._printed = self._listing, segment, self._options
+        return MappingProxyType(segments)
+
+    @cached_property
+    def constants(self) -> Mapping[str, Any]:
+        """The table that the source calls `CONSTANTS`, by name."""
+        table = self._listing.constants.items()
+        return MappingProxyType({name: entry.read() for entry, name in table if entry.read})
+
+    def load(self) -> Callable[..., Any]:
+        """Executes `source`, and returns a function that is called like the original."""
         return load(self._listing)
 
+    def __str__(self) -> str:
+        return self.source
 
-def to_python(graph, **options):
-    return Program(print_graph(read_graph(graph), **options))
+    def __repr__(self) -> str:
+        return repr(self._view())
+
+    def _tensorview_graph(self) -> Graph:
+        return self._listing.graph
+
+    @cached_property
+    def _shown(self) -> View:
+        return View(Capture("graph", snapshot_listing(self._listing, self._options)), self._options)
+
+    def _view(self) -> View:
+        return self._shown
+
+
+def to_python(graph: object, **options: Any) -> Program:
+    """Prints a TorchScript, fx, export, jaxpr or ONNX graph as Python that computes the same.
+
+    The options `trailer` and `linewidth` shape the source.
+
+    >>> import torch
+    >>> program = to_python(torch.fx.symbolic_trace(lambda x: (-2) ** x))
+    >>> print(program.segments["forward"], end="")
+    def forward(self, x):
+        return (-2) ** x
+    >>> program.load()(3)
+    -8
+    """
+    chosen = changed(get_options(), options)
+    return Program(print_object(graph, chosen), chosen)

@@ -1,0 +1,51 @@
+"""Chooses which lines of a long program are shown."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .lines import Line
+from .outline import Region
+
+THRESHOLD = 1000
+#: What all shown lines may weigh. Text, HTML and JSON each hold them, in 512 kB together.
+_WEIGHT = 110_000
+_LONGEST_LINE = 2000
+_TAIL = 2
+
+
+def clipped(text: str) -> str:
+    if len(text) <= _LONGEST_LINE:
+        return text
+    return f"{text[:_LONGEST_LINE]}  # … {len(text) - _LONGEST_LINE:,} more characters"
+
+
+def kept_lines(roots: Sequence[Region], lines: Sequence[Line], threshold: int | None) -> list[bool]:
+    """Every segment is cut at the same length, and a module's repeats go before anything else."""
+    ranks = [0] * len(lines)
+    weights = [0] * len(lines)
+    for root in roots:
+        ranks[root.start : root.stop] = range(root.stop - root.start)
+        for region in root.walk():
+            weights[region.start] += 80 + min(len(region.name) + len(region.kind), 320)
+            for index in range(region.first_stop, region.stop) if region.repeats > 1 else ():
+                ranks[index] += len(lines)
+    entry = roots[-1]
+    for index in (entry.start, *range(max(entry.stop - _TAIL, entry.start), entry.stop)):
+        ranks[index] = -1
+    kept = [False] * len(lines)
+    count, weight = THRESHOLD if threshold is None else threshold, _WEIGHT
+    for index in sorted(range(len(lines)), key=ranks.__getitem__):
+        count -= bool(lines[index].text)
+        weight -= weights[index] + _weight(lines[index])
+        if count < 0 or weight < 0:
+            break
+        kept[index] = True
+    return kept
+
+
+def _weight(line: Line) -> int:
+    text = clipped(line.text)
+    # Quotes, brackets and backslashes grow when they are escaped, other scripts when encoded.
+    escaped = len(text.encode("ascii", "backslashreplace")) + 4 * sum(map(text.count, "\"'<>&\\"))
+    return escaped + 12 * (1 + min(len(line.defines), 64)) + 2 * min(len(line.uses), 64)

@@ -1,0 +1,118 @@
+"""Folds printed lines by module scope, notes repeats, and decides what is open at first."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from .lines import Line
+from .model import Scope
+
+#: Rows that fit on one screen, with room for the cell above them.
+SCREEN = 30
+#: Fewer lines than these read better than their fold would.
+_SHORTEST_FOLD, _SHORTEST_REPEAT = 4, 8
+_DEEPEST = 24
+
+
+@dataclass(eq=False)
+class Region:
+    """Lines `start` to `stop`. With `repeats`, it is that many like modules in a row."""
+
+    name: str
+    kind: str
+    start: int
+    stop: int
+    children: list[Region] = field(default_factory=list)
+    repeats: int = 1
+    #: Where the first repeat ends.
+    first_stop: int = 0
+    open: bool = False
+
+    def walk(self) -> Iterator[Region]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def scopes_of(lines: Sequence[Line]) -> list[tuple[Scope, ...]]:
+    """Each line's modules. A line with no op is in whatever its neighbours share."""
+    own = [next((o.scope for o in reversed(line.origins) if o.op), None) for line in lines]
+    following: list[tuple[Scope, ...]] = [()]
+    for scope in reversed(own):
+        following.append(following[-1] if scope is None else scope)
+    scopes: list[tuple[Scope, ...]] = [()]
+    for scope, after in zip(own, reversed(following), strict=False):
+        scopes.append(_shared(scopes[-1], after) if scope is None else scope)
+    return scopes[1:]
+
+
+def _shared(a: tuple[Scope, ...], b: tuple[Scope, ...]) -> tuple[Scope, ...]:
+    while a != b[: len(a)]:
+        a = a[:-1]
+    return a
+
+
+def fold_scopes(
+    lines: Sequence[Line], scopes: Sequence[tuple[Scope, ...]], span: range, level: int = 0
+) -> list[Region]:
+    """The folds within `span`, whose lines all share their first `level` scopes."""
+    regions = []
+    for inner, members in groupby(span, lambda index: scopes[index][level : level + 1]):
+        indices = list(members)
+        if inner and level < _DEEPEST:
+            regions.append(Region(inner[0].path, inner[0].kind, indices[0], indices[-1] + 1))
+    for region in regions:
+        inside = range(region.start, region.stop)
+        if len(inside) >= _SHORTEST_FOLD:
+            region.children = fold_scopes(lines, scopes, inside, level + 1)
+        only = region.children[0] if len(region.children) == 1 else None
+        if only and only.repeats == 1 and range(only.start, only.stop) == inside:
+            region.children = only.children
+    return [region for run in _runs(regions, lines) for region in _grouped(run)]
+
+
+def _runs(regions: Sequence[Region], lines: Sequence[Line]) -> list[list[Region]]:
+    """Neighbours of one class that do the same ops."""
+    runs: list[list[Region]] = []
+    previous = None
+    for region in regions:
+        ops = [o.op for line in lines[region.start : region.stop] for o in line.origins if o.op]
+        if previous == (region.kind, ops, region.start):
+            runs[-1].append(region)
+        else:
+            runs.append([region])
+        previous = region.kind, ops, region.stop
+    return runs
+
+
+def _grouped(run: list[Region]) -> list[Region]:
+    first, last = run[0], run[-1]
+    members = [region for region in run if region.stop - region.start >= _SHORTEST_FOLD]
+    if len(run) == 1 or last.stop - first.start < _SHORTEST_REPEAT:
+        return members
+    parent, dot, _ = first.name.rpartition(".")
+    name = f"{first.name}…{last.name.removeprefix(parent + dot)}"
+    return [Region(name, first.kind, first.start, last.stop, members, len(run), first.stop)]
+
+
+def open_to_fit(roots: Sequence[Region], lines: Sequence[Line]) -> None:
+    """Opens the last root, and then whatever keeps the whole on one screen, outermost first."""
+    rows = [0]
+    for line in lines:
+        rows.append(rows[-1] + line.text.count("\n") + 1)
+    everything = rows[-1] <= SCREEN * 2
+    visible = len(roots) * 2
+    pending = deque([*roots[-1:], *roots[:-1]])
+    while pending:
+        region = pending.popleft()
+        folded = sum(rows[child.stop] - rows[child.start] - 1 for child in region.children)
+        growth = rows[region.stop] - rows[region.start] - folded
+        fits = visible + growth <= SCREEN and region.repeats == 1
+        # A fold around nearly everything would leave nothing to see.
+        whole = rows[region.stop] - rows[region.start] > 0.9 * rows[-1] and region.repeats == 1
+        if everything or fits or whole or region is roots[-1]:
+            region.open, visible = True, visible + growth
+            pending += region.children

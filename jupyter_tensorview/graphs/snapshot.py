@@ -1,0 +1,287 @@
+"""All that a display of a graph needs: plain, bounded and frozen. It holds no weights."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from ..options import Options
+from ..tensors import snapshot as tensors
+from ..tensors.source import Source
+from . import model
+from .cutting import clipped, kept_lines
+from .expressions import spell_path
+from .lines import Line, printable, type_text
+from .model import Constant, Location, Scope, Weight
+from .outline import Region, fold_scopes, open_to_fit, scopes_of
+from .passes.variables import Variable
+from .printer import TABLE, Listing, Segment
+from .walk import subexpressions
+
+_MOST_PORTS, _MOST_CONSTANTS, _MOST_PICTURES, _MOST_DIGITS = 16, 8, 2, 64
+_MOST_LINKS, _LONGEST_LABEL = 64, 160
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """A variable, weight or constant, under the name that the code uses for it.
+
+    Two symbols may have one name, as in `x = f(x)`. A branch's result or a loop's carry is one
+    symbol with several defining statements. `type` is "" where it is unknown.
+    """
+
+    name: str
+    type: str
+    kind: Literal["input", "local", "weight", "constant"]
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One printed statement, clause heading or blank line; or a gap, if `omitted` is not 0.
+
+    `text` has its indentation and its trailer comment, and several rows where it was wrapped.
+    `defines` and `uses` index `GraphSnapshot.symbols`; a `def` defines the parameters. `ops` and
+    `keys` are parallel, from each op's `Origin`, inlined ops first. `scope` is the innermost module.
+    """
+
+    text: str
+    depth: int = 0
+    scope: Scope | None = None
+    location: Location | None = None
+    ops: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    defines: tuple[int, ...] = ()
+    uses: tuple[int, ...] = ()
+    omitted: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    """`statements[start:stop]`: a segment, a module, or `repeats` like modules in a row.
+
+    A segment's `kind` is "header", "function", "class" or "method"; a module's is its class. `size`
+    counts its statements, omitted ones too, and `result` is the type that its last one gives.
+    """
+
+    name: str
+    kind: str
+    start: int
+    stop: int
+    size: int
+    result: str = ""
+    repeats: int = 1
+    open: bool = False
+    children: tuple[Fold, ...] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the summary line says. Only the first few inputs and outputs are listed."""
+
+    title: str
+    dialect: str
+    inputs: tuple[str, ...]
+    input_count: int
+    outputs: tuple[str, ...]
+    output_count: int
+    op_count: int
+    parameter_count: int
+
+
+@dataclass(frozen=True)
+class GraphSnapshot:
+    #: Absent when a segment is shown alone.
+    facts: Facts | None
+    statements: tuple[Statement, ...]
+    #: In order, with the entry last. Only gaps lie between them.
+    segments: tuple[Fold, ...]
+    symbols: tuple[Symbol, ...]
+    #: The first few tensors of the table, by their printed names.
+    constants: tuple[tuple[str, tensors.Snapshot], ...] = ()
+    constant_count: int = 0
+
+    @property
+    def omitted(self) -> int:
+        return sum(statement.omitted for statement in self.statements)
+
+
+def take_snapshot(
+    listing: Listing, options: Options, source_of: Callable[[object], Source | None]
+) -> GraphSnapshot:
+    return replace(
+        snapshot_segments(listing, listing.segments, options),
+        facts=_facts(listing),
+        constants=tuple(_constants(listing, options, source_of)),
+        constant_count=len(listing.constants),
+    )
+
+
+def snapshot_segments(
+    listing: Listing, segments: Sequence[Segment], options: Options
+) -> GraphSnapshot:
+    lines = [line for segment in segments for line in segment.lines]
+    scopes = scopes_of(lines)
+    roots: list[Region] = []
+    for segment in segments:
+        start = roots[-1].stop if roots else 0
+        span = range(start, start + len(segment.lines))
+        children = fold_scopes(lines, scopes, span)
+        roots.append(Region(segment.name, segment.kind, span.start, span.stop, children))
+    open_to_fit(roots, lines)
+    kept = kept_lines(roots, lines, options.threshold)
+    return _Excerpt(listing, lines, scopes, kept, options.trailer).snapshot(roots)
+
+
+class _Excerpt:
+    """Copies the kept lines, with a gap for each run of the others."""
+
+    def __init__(
+        self,
+        listing: Listing,
+        lines: Sequence[Line],
+        scopes: Sequence[tuple[Scope, ...]],
+        kept: Sequence[bool],
+        trailer: str,
+    ) -> None:
+        self.listing, self.lines, self.scopes, self.kept = listing, lines, scopes, kept
+        self.trailer = trailer
+        self.statements: list[Statement] = []
+        self.symbols: list[Symbol] = []
+        self.numbers: dict[object, int] = {}
+
+    def snapshot(self, roots: Sequence[Region]) -> GraphSnapshot:
+        segments = self.contents(Region("", "", 0, len(self.lines), list(roots)))
+        return GraphSnapshot(None, tuple(self.statements), segments, tuple(self.symbols))
+
+    def contents(self, region: Region) -> tuple[Fold, ...]:
+        folds, position = [], region.start
+        for child in region.children:
+            if any(self.kept[child.start : child.stop]):
+                self.copy(range(position, child.start))
+                folds.append(self.fold(child))
+                position = child.stop
+        self.copy(range(position, region.stop))
+        return tuple(folds)
+
+    def fold(self, region: Region) -> Fold:
+        start = len(self.statements)
+        children = self.contents(region)
+        last = self.lines[region.stop - 1].defines
+        return Fold(
+            _label(region.name),
+            _label(region.kind),
+            start,
+            len(self.statements),
+            sum(bool(line.text) for line in self.lines[region.start : region.stop]),
+            _label(type_text(last[0].type, self.trailer)) if len(last) == 1 else "",
+            region.repeats,
+            region.open,
+            children,
+        )
+
+    def copy(self, span: range) -> None:
+        gap = depth = 0
+        for index in span:
+            line = self.lines[index]
+            if not self.kept[index]:
+                gap, depth = gap + bool(line.text), depth if gap else line.depth
+                continue
+            if gap:
+                self.statements.append(Statement("", depth, omitted=gap))
+            self.statements.append(self.statement(line, self.scopes[index]))
+            gap = 0
+        if gap:
+            self.statements.append(Statement("", depth, omitted=gap))
+
+    def statement(self, line: Line, scope: tuple[Scope, ...]) -> Statement:
+        origins = [origin for origin in line.origins if origin.op][-_MOST_LINKS:]
+        place = next((o.location for o in reversed(line.origins) if o.location), None)
+        signature = line.text.lstrip().startswith("def ")
+        return Statement(
+            clipped(line.text),
+            line.depth,
+            Scope(_label(scope[-1].path), _label(scope[-1].kind)) if scope else None,
+            place and Location(_label(place.file), place.line, _label(place.text)),
+            tuple(_label(origin.op) for origin in origins),
+            tuple(origin.key for origin in origins),
+            tuple(self.number(v, signature) for v in line.defines[:_MOST_LINKS]),
+            tuple(self.number(v, False) for v in line.uses[:_MOST_LINKS]),
+        )
+
+    def number(self, thing: Variable | Weight | Constant, is_input: bool) -> int:
+        if thing not in self.numbers:
+            self.numbers[thing] = len(self.symbols)
+            type = _label(type_text(thing.type))
+            if isinstance(thing, Weight):
+                symbol = Symbol(_label(spell_path(thing.path)), type, "weight")
+            elif isinstance(thing, Constant):
+                symbol = Symbol(f"{TABLE}.{self.listing.constants[thing]}", type, "constant")
+            else:
+                symbol = Symbol(_label(thing.name), type, "input" if is_input else "local")
+            self.symbols.append(symbol)
+        return self.numbers[thing]
+
+
+def _label(text: str) -> str:
+    """The end of a path or a file's name says most."""
+    text = printable(text)
+    return text if len(text) <= _LONGEST_LABEL else f"…{text[1 - _LONGEST_LABEL :]}"
+
+
+def _facts(listing: Listing) -> Facts:
+    graph = listing.graph
+    inputs = [parameter.value for parameter in graph.entry.parameters]
+    outputs = [
+        part
+        for part in subexpressions([graph.entry.result])
+        if isinstance(part, model.Value | Weight | Constant)
+    ]
+    functions = [owner for owner in listing.names if isinstance(owner, model.Function)]
+    functions += [
+        m for owner in listing.names if isinstance(owner, model.Class) for m in owner.methods
+    ]
+    return Facts(
+        _label(graph.title or graph.entry.name),
+        _label(graph.dialect),
+        tuple(_label(type_text(value.type)) for value in inputs[:_MOST_PORTS]),
+        len(inputs),
+        tuple(_label(type_text(value.type)) for value in outputs[:_MOST_PORTS]),
+        len(outputs),
+        sum(_count_ops(function.body) for function in functions),
+        sum(_size(weight.type) for weight in graph.weights if weight.kind == "parameter"),
+    )
+
+
+def _count_ops(nodes: Sequence[model.Node]) -> int:
+    pending = list(nodes)
+    for node in pending:
+        if isinstance(node, model.If):
+            pending += [inner for block in node.blocks for inner in block.nodes]
+        elif isinstance(node, model.Loop | model.With):
+            pending += node.body
+        if isinstance(node, model.Loop) and node.test:
+            pending += node.test.nodes
+    return sum(bool(node.origin.op) for node in pending)
+
+
+def _size(type: model.Type | None) -> int:
+    shape: Any = type.shape if type else None
+    return math.prod(shape) if shape is not None and all(isinstance(n, int) for n in shape) else 0
+
+
+def _constants(
+    listing: Listing, options: Options, source_of: Callable[[object], Source | None]
+) -> Iterator[tuple[str, tensors.Snapshot]]:
+    # The graph's threshold counts statements, and a table of several tensors must stay small.
+    brief = replace(
+        options, threshold=_MOST_DIGITS, edgeitems=2, axes=None, axis_names=None, labels=None
+    )
+    pictures = _MOST_PICTURES
+    for constant, name in list(listing.constants.items())[:_MOST_CONSTANTS]:
+        source = source_of(constant.read()) if constant.read else None
+        if source is not None:
+            snapshot = tensors.take_snapshot(source, brief, pictures=pictures > 0)
+            pictures -= snapshot.elided
+            yield f"{TABLE}.{name}", snapshot
