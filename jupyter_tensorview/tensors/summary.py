@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .source import Index
+from .scan.findings import Findings, Request
+from .scan.passes import scan
+from .scan.tally import Tally
+from .source import Index, Source
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Range, mean and population std are of the finite, unmasked values; ``None`` if none is."""
+    """Range, mean and population std are of the finite, unmasked values; ``None`` if none is.
+
+    Complex values count by their magnitude. Unless `exact`, every field describes a sample, and
+    a count of 0 says nothing about the rest.
+
+    >>> import numpy as np, jupyter_tensorview as tv
+    >>> tv.summarize(np.array([0.0, np.inf])).inf_indices
+    ((1,),)
+    """
 
     min: float | None
     max: float | None
@@ -21,3 +32,35 @@ class Summary:
     nan_indices: tuple[Index, ...]
     inf_indices: tuple[Index, ...]
     exact: bool
+
+
+def summary_of(tally: Tally, exact: bool) -> Summary:
+    moments, inf = tally.moments, tally.inf
+    return Summary(
+        min=moments.low if moments else None,
+        max=moments.high if moments else None,
+        mean=moments.mean if moments else None,
+        std=moments.std if moments else None,
+        nan_count=tally.nan.count,
+        inf_count=inf.count,
+        zero_count=tally.zeros,
+        nan_indices=tally.nan.first,
+        inf_indices=inf.first,
+        exact=exact,
+    )
+
+
+def summarize_source(source: Source, *, exact: bool = False, limit: int | None = None) -> Summary:
+    """Of a source for which `why_no_statistics` has no answer."""
+    found: Findings = scan(source, Request(), exact=exact, limit=limit)
+    return summary_of(found.tally, found.exact)
+
+
+def why_no_statistics(source: Source) -> str | None:
+    packed = source.packed()
+    values = source if packed is None else packed.values
+    if values.unavailable:
+        return values.unavailable
+    if values.metadata.kind == "other":
+        return f"its dtype, {source.metadata.dtype}, is not a number"
+    return None

@@ -5,18 +5,87 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..options import Options
+from .histogram import BINS, PICKS, Histogram, histogram_of
 from .metadata import Metadata
+from .overview import Overview
+from .scale import Scale, scale_of
+from .scan.findings import Findings, Request
+from .scan.passes import sample_places, scan
+from .scan.tally import Tally
 from .source import Source
-from .summary import Summary
+from .summary import Summary, summary_of, why_no_statistics
+from .tiling import CELLS, Tiling, plan_tiling
 
 
 @dataclass(frozen=True)
 class Survey:
-    summary: Summary
+    tally: Tally
+    #: Whether the tally is of every value, and not of a sample.
+    exact: bool
+    histogram: Histogram | None = None
+    overview: Overview | None = None
+    #: The overview's, if it has a finite value.
+    scale: Scale | None = None
+
+    @property
+    def summary(self) -> Summary:
+        return summary_of(self.tally, self.exact)
+
+    @property
+    def has_picture(self) -> bool:
+        return self.overview is not None
 
 
 def take_survey(
     source: Source, metadata: Metadata, options: Options, *, elided: bool, pictures: bool
 ) -> Survey | None:
     """The survey that a display needs, if it needs one."""
-    return None
+    axes = _chosen_axes(metadata, options)
+    if options.stats == "off" or why_no_statistics(source) or metadata.size == 0:
+        return None
+    exact = options.stats == "exact"
+    tiling = None
+    if pictures and source.packed() is None and source.shape:
+        if elided or axes or options.labels:
+            cells = CELLS if exact else sample_places(source) or CELLS
+            tiling = plan_tiling(source.shape, axes, cells)
+    if not (elided or tiling):
+        return None
+    return survey_source(source, exact=exact, tiling=tiling, bins=BINS if tiling else 0)
+
+
+def survey_source(
+    source: Source,
+    *,
+    exact: bool = False,
+    limit: int | None = None,
+    tiling: Tiling | None = None,
+    bins: int = BINS,
+) -> Survey:
+    """One pass: over everything if `exact` or within `limit`, otherwise over a sample."""
+    request = request_for(tiling, bins)
+    return survey_of(scan(source, request, exact=exact, limit=limit), tiling, bins)
+
+
+def request_for(tiling: Tiling | None, bins: int = BINS) -> Request:
+    # Few bins are smooth with few values, and a table of tensors has many histograms to make.
+    picks = PICKS * bins**2 // BINS**2
+    return Request(tiling and tiling.steps, picks, extremes=True)
+
+
+def survey_of(found: Findings, tiling: Tiling | None, bins: int = BINS) -> Survey:
+    histogram = overview = scale = None
+    if found.picks is not None and found.tally.moments:
+        histogram = histogram_of(found.picks, found.tally.moments, bins)
+    if tiling and found.grid:
+        overview, scale = Overview(tiling, found.grid), scale_of(found.grid)
+    return Survey(found.tally, found.exact, histogram, overview, scale)
+
+
+def _chosen_axes(metadata: Metadata, options: Options) -> tuple[int, ...] | None:
+    if options.axes is None:
+        return None
+    axes = tuple(metadata.position_of(axis, "axes") for axis in options.axes)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"axes: {options.axes} names the same axis twice")
+    return axes

@@ -1,0 +1,32 @@
+"""``tv.summarize``."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..adapters.registry import source_of
+from ..tensors.summary import Summary, summarize_source, why_no_statistics
+
+
+def summarize(tensor: object, exact: bool = False) -> Summary:
+    """The statistics of a tensor, from one pass that copies nothing large.
+
+    A memory map or a tensor of more than 2**28 values is sampled, and a lazy array is not
+    computed, unless `exact` is true. The result's ``exact`` says which happened.
+
+    >>> summary = summarize(np.array([[1.0, np.nan], [0.0, 5.0]]))
+    >>> summary.mean, summary.zero_count, summary.nan_indices
+    (2.0, 1, ((0, 1),))
+    """
+    if not isinstance(exact, int | np.bool_):
+        raise TypeError(f"exact must be True or False, not {exact!r:.80}")
+    source = source_of(tensor)
+    if source is None:
+        raise TypeError(
+            f"summarize needs one tensor, not a {type(tensor).__name__} "
+            "(view shows the statistics of a collection)"
+        )
+    reason = why_no_statistics(source)
+    if reason:
+        raise ValueError(f"cannot summarize this {source.metadata.type_name}: {reason}")
+    return summarize_source(source, exact=bool(exact))

@@ -1,0 +1,47 @@
+"""A whole tensor in a bounded number of cells."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .scan.grid import Grid
+from .source import Array, Index
+from .tiling import Tiling
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    tiling: Tiling
+    #: Its arrays have the shape `tiling.cells`.
+    grid: Grid
+
+    def panels(self) -> Grid:
+        """The cells by panel, row and column, and then by channel in an image."""
+        tiling = self.tiling
+        drawn = [tiling.rows, tiling.columns, *[tiling.channels] * (tiling.channels is not None)]
+        order = [*tiling.panel_axes, *(axis for axis in drawn if axis is not None)]
+        shape = [-1, *(1 if axis is None else tiling.cells[axis] for axis in drawn)]
+
+        def arranged(array: Array) -> Array:
+            return array.transpose(order).reshape(shape)
+
+        return self.grid.mapped(arranged)
+
+    def coarsened(self, factor: int) -> Overview:
+        """With `factor` cells made into one, down and across."""
+        tiling = self.tiling
+        drawn = (tiling.rows, tiling.columns)
+        factors = tuple(factor if axis in drawn else 1 for axis in range(len(tiling.shape)))
+        return Overview(tiling.coarsened(factors), self.grid.pooled(factors))
+
+    def panel_cell(self, panel: int) -> Index:
+        """Where a panel stands along each of `tiling.panel_axes`, in cells."""
+        counts = [self.tiling.cells[axis] for axis in self.tiling.panel_axes]
+        return tuple(map(int, np.unravel_index(panel, counts))) if counts else ()
+
+    @property
+    def pooled(self) -> bool:
+        return math.prod(self.tiling.steps) > 1

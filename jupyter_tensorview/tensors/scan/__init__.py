@@ -1,0 +1,1 @@
+"""One blocked pass over a tensor, where its values live."""

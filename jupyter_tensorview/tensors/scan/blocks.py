@@ -1,0 +1,80 @@
+"""Cuts a tensor into blocks that are cheap to read, or down to one window."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
+
+from ..source import Array, Block, Index, Source, whole
+
+#: Large enough to hide the cost of Python, small enough that later passes find it in the cache.
+BLOCK_SIZE = 2**19
+
+
+def memory_order(shape: Index, strides: Index | None) -> list[int]:
+    """The axes, from the one that moves farthest in memory to the one that moves least."""
+    axes = range(len(shape))
+    if strides is None:
+        return list(axes)
+    return sorted(axes, key=lambda axis: -abs(strides[axis]))
+
+
+def blocks(shape: Index, strides: Index | None = None, most: int = BLOCK_SIZE) -> Iterator[Block]:
+    """Blocks of at most `most` values that cover a shape, in memory order.
+
+    >>> [(rows.start, rows.stop) for rows, columns in blocks((5, 2), most=4)]
+    [(0, 2), (2, 4), (4, 5)]
+    """
+    size = math.prod(shape)
+    if size <= most:
+        yield from [whole(shape)] if size else []
+        return
+    order = memory_order(shape, strides)
+    extents = block_shape(shape, order, most)
+    for starts in itertools.product(*(range(0, shape[axis], extents[axis]) for axis in order)):
+        placed = sorted(zip(order, starts, strict=True))
+        yield tuple(slice(start, min(start + extents[axis], shape[axis])) for axis, start in placed)
+
+
+def block_shape(shape: Index, order: list[int], most: int) -> Index:
+    """The largest shape of at most `most` values that fills the innermost axes first."""
+    extents = list(shape)
+    for axis in reversed(order):
+        extents[axis] = max(1, min(shape[axis], most))
+        most //= shape[axis]
+    return tuple(extents)
+
+
+def origin_of(block: Block) -> Index:
+    return tuple(part.start for part in block)
+
+
+class Window(Source):
+    """One block of a tensor, as a tensor. Its indices count from the block's corner."""
+
+    def __init__(self, source: Source, block: Block) -> None:
+        self._source = source
+        self._ranges = [
+            range(length)[part] for length, part in zip(source.shape, block, strict=True)
+        ]
+        shape = tuple(map(len, self._ranges))
+        super().__init__(replace(source.metadata, shape=shape, tick_labels=()), source.unavailable)
+        self.residence = source.residence
+        self.strides = source.strides
+
+    def read(self, block: Block) -> Array:
+        return self._source.read(self._outer(block))
+
+    def resident(self, block: Block) -> tuple[Any, Any]:
+        return self._source.resident(self._outer(block))
+
+    def inert(self) -> AbstractContextManager[object]:
+        return self._source.inert()
+
+    def _outer(self, block: Block) -> Block:
+        inner = (positions[part] for positions, part in zip(self._ranges, block, strict=True))
+        return tuple(slice(run.start, run[-1] + 1 if run else run.start, run.step) for run in inner)

@@ -1,0 +1,134 @@
+"""Chooses how to pass over a tensor: all of it, a sample, or only what it really stores."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..source import Index, Packed, Source
+from .blocks import BLOCK_SIZE, Window, blocks, origin_of
+from .findings import Findings, Request, merge_findings
+from .moments import Moments
+from .progress import progress
+from .sample import even_steps, lattice_of
+from .scanner import Scanner
+from .tally import FIRST_FEW, Tally
+
+#: The most values that are read unasked, by where they are.
+LIMITS = {"memory": 2**28, "device": 2**28, "disk": 2**16, "lazy": 0}
+#: A sample's number of values and of places. On disk each place costs a page or more.
+_SAMPLE_SIZE = 2**20
+_SAMPLE_PLACES = {"memory": 4096, "device": 1024, "disk": 256, "lazy": 0}
+_SHORTEST_RUN = 64
+
+
+def scan(
+    source: Source, request: Request, *, exact: bool = False, limit: int | None = None
+) -> Findings:
+    """Reads every value if `exact`, or if there are few enough; otherwise a sample.
+
+    `limit` lowers the number that is few enough. A lazy tensor's sample is empty.
+    """
+    packed = source.packed()
+    if packed is not None:
+        return _scan_packed(packed, request, exact, limit)
+    if source.residence == "lazy" and not exact:
+        return Findings(Tally(), exact=False)
+    shape = source.shape
+    stored = _stored_shape(source)
+    if stored != shape:
+        return _scan_broadcast(source, stored, request, exact, limit)
+    size, unasked = math.prod(shape), LIMITS[source.residence]
+    limit = unasked if limit is None else min(limit, unasked)
+    if size > limit and not exact:
+        return _scan_sample(source, request, min(limit, _SAMPLE_SIZE))
+    if source.residence == "lazy":  # a bar cannot travel to a worker
+        return source.reduce(partial(_scan_piece, request, size, None), merge_findings)
+    if size <= unasked:
+        return source.reduce(partial(_scan_piece, request, size, None), merge_findings)
+    with progress(size) as advance:
+        return source.reduce(partial(_scan_piece, request, size, advance), merge_findings)
+
+
+def sample_places(source: Source) -> int | None:
+    """At how many places an unasked pass would sample a dense tensor, unless it reads it all."""
+    sampled = math.prod(_stored_shape(source)) > LIMITS[source.residence]
+    return _SAMPLE_PLACES[source.residence] if sampled else None
+
+
+def _scan_piece(
+    request: Request,
+    total: int,
+    advance: Callable[[int], object] | None,
+    piece: Source,
+    origin: Index,
+) -> Findings:
+    shape = piece.shape
+    scanner = Scanner(shape, request, origin, total)
+    for block in blocks(shape, piece.strides, BLOCK_SIZE):
+        corner = tuple(map(sum, zip(origin, origin_of(block), strict=True)))
+        done = scanner.tally.size
+        scanner.add(piece.read(block), corner)
+        if advance:
+            advance(scanner.tally.size - done)
+    return scanner.findings()
+
+
+def _scan_sample(source: Source, request: Request, size: int) -> Findings:
+    if size < 1:
+        return Findings(Tally(), exact=False)
+    places = max(min(_SAMPLE_PLACES[source.residence], size // _SHORTEST_RUN), 1)
+    lattice = lattice_of(source, request.steps or even_steps(source.shape, places), size)
+    values = lattice.read(source)
+    scanner = Scanner(values.shape, replace(request, steps=request.steps and lattice.runs))
+    for block in blocks(values.shape):
+        scanner.add(values[block], origin_of(block))
+    found = scanner.findings()
+    return replace(found, tally=found.tally.mapped(lambda at: [lattice.place(at)]), exact=False)
+
+
+def _stored_shape(source: Source) -> Index:
+    """The shape with each broadcast axis cut to one value."""
+    shape, strides = source.shape, source.strides
+    if not strides or 0 not in strides or 0 in shape:
+        return shape
+    return tuple(length if stride else 1 for length, stride in zip(shape, strides, strict=True))
+
+
+def _scan_broadcast(
+    source: Source, stored: Index, request: Request, exact: bool, limit: int | None
+) -> Findings:
+    shape, steps = source.shape, request.steps
+    core = Window(source, tuple(slice(0, length) for length in stored))
+    inner = replace(request, steps=steps and tuple(map(min, steps, stored)))
+    found = scan(core, inner, exact=exact, limit=limit)
+
+    def places(index: Index) -> Iterator[Index]:
+        along = zip(index, stored, shape, strict=True)
+        choices = ([at] if kept == n else range(min(n, FIRST_FEW)) for at, kept, n in along)
+        return itertools.islice(itertools.product(*choices), FIRST_FEW)
+
+    grid = found.grid
+    if grid and steps:
+        cells = [-(-length // step) for length, step in zip(shape, steps, strict=True)]
+        grid = grid.mapped(lambda array: np.broadcast_to(array, cells))
+    copies = math.prod(shape) // math.prod(stored)
+    return replace(found, tally=found.tally.mapped(places, copies), grid=grid)
+
+
+def _scan_packed(packed: Packed, request: Request, exact: bool, limit: int | None) -> Findings:
+    found = scan(packed.values, replace(request, steps=None), exact=exact, limit=limit)
+    tally = found.tally.mapped(lambda index: [packed.locate(index[0])])
+    # A sample of the stored values stands with the same share of the zeros.
+    zeros = packed.implicit_zeros
+    if not found.exact:
+        zeros = zeros * tally.size // packed.values.shape[0]
+    if zeros:
+        zero = 0 if packed.values.metadata.kind in ("int", "bool") else 0.0
+        tally += Tally(zeros, Moments.constant(zero, zeros), zeros)
+    return replace(found, tally=tally)
