@@ -29,28 +29,45 @@ class Snapshot:
     #: Why there are no values to show.
     unavailable: str | None = None
 
+    @property
+    def elided(self) -> bool:
+        """Whether there are values that the digits leave out."""
+        if self.excerpt is not None:
+            return self.excerpt.elided
+        return (
+            not self.parts
+            or len(self.parts) != (self.metadata.shape or (0,))[0]
+            or any(part.elided for _, part in self.parts)
+        )
+
 
 def take_snapshot(source: Source, options: Options, *, pictures: bool = True) -> Snapshot:
     """Reads what a display needs. Text alone needs no `pictures`."""
     metadata = labelled(source.metadata, options)
     style = source.print_style().under(options)
-    snapshot = _digits(source, Snapshot(metadata, style), options)
+    parts = _parts(source, options, pictures)
+    snapshot = _digits(source, Snapshot(metadata, style, parts=parts), options)
     if snapshot.unavailable:
         return snapshot
-    elided = snapshot.excerpt is None or snapshot.excerpt.elided
-    survey = take_survey(source, metadata, options, elided=elided, pictures=pictures)
+    survey = take_survey(source, metadata, options, elided=snapshot.elided, pictures=pictures)
     return replace(snapshot, survey=survey) if survey else snapshot
 
 
-def _digits(source: Source, bare: Snapshot, options: Options) -> Snapshot:
+def _parts(source: Source, options: Options, pictures: bool) -> tuple[tuple[str, Snapshot], ...]:
     parts = source.parts()
-    if parts:
-        plain = replace(options, stats="off", axes=None, axis_names=None, labels=None, image=False)
-        shown = tuple((label, take_snapshot(part, plain)) for label, part in parts)
-        bare = replace(bare, parts=shown)
+    if not parts:
+        return ()
+    options = replace(options, axes=None, axis_names=None, labels=None)
+    if source.packed() is not None:  # the statistics of the whole cover its components
+        options = replace(options, stats="off")
+    pictures = pictures and len(parts) == 1
+    return tuple((label, take_snapshot(part, options, pictures=pictures)) for label, part in parts)
+
+
+def _digits(source: Source, bare: Snapshot, options: Options) -> Snapshot:
     packed = source.packed()
     if packed is not None:
-        return bare if parts else _entries(packed, bare, options)
+        return bare if bare.parts else _entries(packed, bare, options)
     if source.unavailable:
         return replace(bare, unavailable=source.unavailable)
     if source.residence == "lazy":

@@ -1,0 +1,179 @@
+"""Reads jax arrays a shard at a time, and describes tracers, which have no values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from ...tensors.cells import Cell
+from ...tensors.metadata import Kind, Metadata, Spelling, kind_of
+from ...tensors.source import Array, Block, Index, Partial, Source
+
+
+def open_tensor(array: Any) -> Source:
+    if isinstance(array, jax.core.Tracer):
+        return Source(_describe(array.aval, type(array).__name__), "a tracer has no data")
+    if isinstance(array, jax.ShapeDtypeStruct):
+        return Source(_describe(array, "ShapeDtypeStruct"), "a ShapeDtypeStruct has no data")
+    metadata = _describe(array, "Array")
+    if _is_key(array.dtype):
+        return _open_keys(array, metadata)
+    if array.is_deleted():
+        return Source(metadata, "it was deleted, or donated to a jitted function")
+    metadata = _placed(metadata, array)
+    sharding = array.sharding
+    if getattr(getattr(sharding, "spec", None), "unreduced", None):
+        return Source(metadata, "its shards are partial sums that are not yet reduced")
+    if not (array.is_fully_addressable or array.is_fully_replicated):
+        return Source(metadata, "other processes hold some shards; see .addressable_shards")
+    if len(sharding.device_set) == 1:
+        return _OneDevice(array, metadata)
+    return _Sharded(array, metadata)
+
+
+@contextmanager
+def _untraced() -> Iterator[None]:
+    with jax.core.eval_context(), jax.transfer_guard("allow"), jax.debug_nans(False):
+        yield
+
+
+class _OneDevice(Source):
+    def __init__(self, array: Any, metadata: Metadata) -> None:
+        super().__init__(metadata)
+        self._array = array
+        on_host = next(iter(array.devices())).platform == "cpu"
+        self.residence = "memory" if on_host else "device"
+        self._host = None
+        # Otherwise np.asarray would make a copy, and jax would keep it for the array's life.
+        if on_host and jax.dtypes.itemsize_bits(array.dtype) >= 8:
+            with _untraced():
+                self._host = np.asarray(array)
+            self.strides = self._host.strides
+
+    def read(self, block: Block) -> Array:
+        if self._host is not None:
+            return self._host[(*block, ...)]
+        with _untraced():
+            return np.asarray(self.resident(block)[1])
+
+    def resident(self, block: Block) -> tuple[Any, Any]:
+        values = self._array[block]
+        return jax.numpy, values.copy() if values is self._array else values
+
+    def inert(self) -> AbstractContextManager[object]:
+        return _untraced()
+
+    def identity(self) -> Hashable:
+        return id(self._array)
+
+
+class _Sharded(Source):
+    def __init__(self, array: Any, metadata: Metadata) -> None:
+        super().__init__(metadata)
+        self._identity = id(array)
+        self._dtype = array.dtype
+        # Keyed by origin, so that one of a shard's replicas remains.
+        self._shards = {
+            tuple(axis.start or 0 for axis in shard.index): open_tensor(shard.data)
+            for shard in array.addressable_shards
+        }
+        self.residence = next(iter(self._shards.values())).residence
+
+    def read(self, block: Block) -> Array:
+        wanted = [range(length)[cut] for cut, length in zip(block, self.shape, strict=True)]
+        values = np.empty([len(axis) for axis in wanted], self._dtype)
+        for origin, shard in self._shards.items():
+            overlaps = list(map(_overlap, wanted, origin, shard.shape))
+            if all(target.start < target.stop for target, _ in overlaps):
+                local = tuple(within for _, within in overlaps)
+                values[tuple(target for target, _ in overlaps)] = shard.read(local)
+        return values
+
+    def reduce(
+        self,
+        partial: Callable[[Source, Index], Partial],
+        merge: Callable[[Sequence[Partial]], Partial],
+    ) -> Partial:
+        return merge([partial(shard, origin) for origin, shard in self._shards.items()])
+
+    def identity(self) -> Hashable:
+        return self._identity
+
+
+def _overlap(wanted: range, origin: int, length: int) -> tuple[slice, slice]:
+    """Which of the wanted positions a shard holds, and where in the shard they are."""
+    first, stop = (
+        len(range(wanted.start, min(bound, wanted.stop), wanted.step))
+        for bound in (origin, origin + length)
+    )
+    held = wanted[first:stop]
+    return slice(first, stop), slice(held.start - origin, held.stop - origin, held.step)
+
+
+class _Keys(Source):
+    """Random keys, each shown as the words that it is made of."""
+
+    def __init__(self, words: Source, metadata: Metadata) -> None:
+        super().__init__(metadata, words.unavailable)
+        self._words = words
+
+    def read(self, block: Block) -> Array:
+        rest = tuple(slice(0, length) for length in self._words.shape[len(block) :])
+        words = self._words.read((*block, *rest))
+        keys = np.empty(words.shape[: len(block)], object)
+        for index in np.ndindex(keys.shape):
+            keys[index] = Cell(f"key({', '.join(map(str, words[index].ravel()))})")
+        return keys
+
+
+def _open_keys(keys: Any, metadata: Metadata) -> Source:
+    generator = f"generator: {jax.random.key_impl(keys)}"
+    # jax.random.key_data would be recorded by a trace, and would count as a use of the key.
+    words = open_tensor(keys._base_array)
+    return _Keys(words, replace(metadata, qualifiers=(generator,), device=words.metadata.device))
+
+
+def _is_key(dtype: Any) -> bool:
+    return jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key)
+
+
+def _describe(typed: Any, type_name: str) -> Metadata:
+    dtype = getattr(typed, "dtype", None)  # a traced token has neither dtype nor shape
+    name = "token" if dtype is None else dtype.name
+    kind: Kind = kind_of(dtype) if isinstance(dtype, np.dtype) else "other"
+    shape = tuple(n if isinstance(n, int) else str(n) for n in getattr(typed, "shape", ()))
+    weak = ", weak_type=True" * bool(getattr(typed, "weak_type", False))
+    metadata = Metadata(
+        framework="jax",
+        type_name=type_name,
+        dtype=name,
+        kind=kind,
+        shape=shape,
+        spelling=Spelling("jax", f"{type_name}(", (f"dtype={name}{weak}",)),
+        type_label=f"jax {name}",
+    )
+    if dtype is None or metadata.size is None:
+        return metadata
+    return replace(metadata, nbytes=metadata.size * dtype.itemsize)
+
+
+def _placed(metadata: Metadata, array: Any) -> Metadata:
+    devices = sorted(array.sharding.device_set, key=lambda device: device.id)
+    platform = devices[0].platform
+    if len(devices) == 1:
+        device = f"{platform}:{devices[0].id}"
+        return replace(metadata, device=device, details=(f"device: {device}", "not sharded"))
+    spread = f"{len(devices)} {platform} devices"
+    how = "replicated on" if array.is_fully_replicated else "sharded over"
+    spec = getattr(array.sharding, "spec", None)
+    details = (
+        f"sharding: {array.sharding}",
+        f"shard shape: {array.sharding.shard_shape(array.shape)}",
+    )
+    qualifier = f"{how} {spread}" + (f" by {spec}" if spec else "")
+    return replace(metadata, device=spread, qualifiers=(qualifier,), details=details)

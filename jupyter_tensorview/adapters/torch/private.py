@@ -1,0 +1,171 @@
+"""Every private torch call that reading a tensor relies on.
+
+A release of torch may drop any of them. `private` then fails the one feature that asked, and the
+questions below take a missing call to mean that the thing it detects does not exist either.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from sys import modules
+from typing import Any
+
+import torch
+
+
+class MissingPrivateCall(RuntimeError):
+    pass
+
+
+def private(path: str, feature: str) -> Any:
+    """The object at a dotted path, or an error that says which feature this torch lacks."""
+    try:
+        return resolve_name(path)
+    except (ImportError, AttributeError):
+        raise MissingPrivateCall(
+            f"{feature} needs {path}, which torch {torch.__version__} does not have"
+        ) from None
+
+
+def _ask(owner: Any, name: str, *arguments: Any) -> Any:
+    call = getattr(owner, name, None)
+    return None if call is None else call(*arguments)
+
+
+@contextmanager
+def inert() -> Iterator[None]:
+    """Hides what runs inside from autograd, tracers, transforms, modes and subclasses."""
+    with ExitStack() as stack:
+        guards = (
+            _ask(torch._C, "DisableTorchFunction"),
+            _ask(modules.get("torch.utils._python_dispatch"), "_disable_current_modes"),
+            _ask(torch._C, "_DisableFuncTorch"),
+            _ask(torch._C, "_DisableAutocast"),
+            torch.no_grad(),
+        )
+        for guard in filter(None, guards):
+            stack.enter_context(guard)
+        tracing = _ask(torch._C, "_get_tracing_state")
+        if tracing is not None:
+            torch._C._set_tracing_state(None)
+            stack.callback(torch._C._set_tracing_state, tracing)
+        yield
+
+
+def is_a(tensor: Any, module: str, name: str) -> bool:
+    """Whether a tensor is of one of torch's own subclasses, without importing that class."""
+    return isinstance(tensor, getattr(modules.get(module), name, ()))
+
+
+def is_fake(tensor: Any) -> bool:
+    return is_a(tensor, "torch._subclasses.fake_tensor", "FakeTensor")
+
+
+def is_zero_tensor(tensor: Any) -> bool:
+    """Whether this is one of autograd's zeros that have no storage."""
+    return bool(_ask(tensor, "_is_zerotensor"))
+
+
+def version_of(tensor: Any) -> int | None:
+    return None if tensor.is_inference() else getattr(tensor, "_version", None)
+
+
+def is_view(tensor: Any) -> bool:
+    return bool(_ask(tensor, "_is_view"))
+
+
+def tangent_of(tensor: Any) -> Any:
+    forward_ad = torch.autograd.forward_ad
+    if getattr(forward_ad, "_current_level", -1) < 0:
+        return None
+    return forward_ad.unpack_dual(tensor).tangent
+
+
+def print_options() -> Any:
+    """What `torch.set_printoptions` has set; torch has no public way to read it."""
+    return getattr(getattr(torch, "_tensor_str", None), "PRINT_OPTS", None)
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """One layer that a transform has put around a tensor."""
+
+    kind: str
+    level: int | None = None
+    #: The transform that owns the layer, or ``None`` once it has returned.
+    transform: str | None = None
+    batch_axis: int | None = None
+
+
+def unwrap(tensor: Any) -> tuple[Any, tuple[Wrapper, ...]]:
+    """The tensor under every transform's wrapper, and those wrappers, outermost first."""
+    functorch = getattr(torch._C, "_functorch", None)
+    wrappers = []
+    while True:
+        if is_a(tensor, "torch._subclasses.functional_tensor", "FunctionalTensor"):
+            wrappers.append(Wrapper("FunctionalTensor"))
+            tensor = torch._from_functional_tensor(tensor.elem)
+        elif _ask(functorch, "is_functorch_wrapped_tensor", tensor):
+            wrappers.append(_wrapper_of(tensor))
+            tensor = _functorch("get_unwrapped")(tensor)
+        else:
+            return tensor, tuple(wrappers)
+
+
+def _functorch(name: str) -> Any:
+    return private(f"torch._C:_functorch.{name}", "showing a tensor inside torch.func")
+
+
+def _wrapper_of(tensor: Any) -> Wrapper:
+    level = _functorch("maybe_get_level")(tensor)
+    running = {
+        interpreter.level(): interpreter.key().name.lower()
+        for interpreter in _functorch("get_interpreter_stack")() or ()
+    }
+    transform = running.get(level)
+    if _functorch("is_batchedtensor")(tensor):
+        axis = _functorch("maybe_get_bdim")(tensor)
+        return Wrapper("BatchedTensor", level, transform if transform == "vmap" else None, axis)
+    if _functorch("is_gradtrackingtensor")(tensor):
+        return Wrapper("GradTrackingTensor", level, transform)
+    # Until this is called, writes through an alias have not reached the value underneath.
+    private("torch:_sync", "showing a functionalized tensor")(tensor)
+    return Wrapper("FunctionalTensor", level, transform)
+
+
+def coo_arrays(tensor: Any) -> tuple[Any, Any]:
+    """Indices and values; the public accessors refuse an uncoalesced tensor."""
+    return _member(tensor, "_indices")(), _member(tensor, "_values")()
+
+
+def nested_sizes(tensor: Any) -> Any:
+    """A row of sizes for each component of a strided nested tensor."""
+    return _member(tensor, "_nested_tensor_size")()
+
+
+def jagged_arrays(tensor: Any) -> tuple[Any, Any, Any, int]:
+    """Values, offsets, lengths (or ``None``) and the ragged axis; the public ones dispatch."""
+    names = ("_values", "_offsets", "_lengths", "_ragged_idx")
+    values, offsets, lengths, axis = (_member(tensor, name) for name in names)
+    return values, offsets, lengths, axis
+
+
+def masked_arrays(tensor: Any) -> tuple[Any, Any]:
+    """The data, and a mask that is true where it counts; the public accessors warn."""
+    return _member(tensor, "_masked_data"), _member(tensor, "_masked_mask")
+
+
+def local_shard(tensor: Any) -> Any:
+    return _member(tensor, "_local_tensor")
+
+
+def _member(tensor: Any, name: str) -> Any:
+    if not hasattr(tensor, name):
+        raise MissingPrivateCall(
+            f"showing this {type(tensor).__name__} needs its {name}, "
+            f"which torch {torch.__version__} does not have"
+        )
+    return getattr(tensor, name)

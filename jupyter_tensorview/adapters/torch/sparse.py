@@ -1,0 +1,64 @@
+"""Reads torch's sparse layouts through their index and value arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ...tensors.metadata import Metadata
+from ...tensors.source import Packed, Source
+from ...tensors.sparse import (
+    MOST_ENTRIES_COPIED,
+    compressed_entries,
+    coordinate_entries,
+    stored_facts,
+)
+from . import private
+from .dense import Parts, TorchSource
+
+Opener = Callable[[Any], Source]
+
+
+class PackedSource(TorchSource):
+    def __init__(self, metadata: Metadata, packed: Packed, parts: Parts = ()) -> None:
+        super().__init__(metadata, packed.values.unavailable, parts)
+        self._packed = packed
+
+    def packed(self) -> Packed:
+        return self._packed
+
+
+def open_sparse(tensor: Any, metadata: Metadata, open_array: Opener) -> Source:
+    shape = tuple(tensor.shape)
+    duplicates = tensor.is_sparse and not tensor.is_coalesced()
+    by_column = tensor.layout in (torch.sparse_csc, torch.sparse_bsc)
+    arrays: tuple[Any, ...]
+    if tensor.is_sparse:
+        arrays = private.coo_arrays(tensor)
+    elif by_column:
+        arrays = tensor.ccol_indices(), tensor.row_indices(), tensor.values()
+    else:
+        arrays = tensor.crow_indices(), tensor.col_indices(), tensor.values()
+    stored = arrays[-1].numel()
+    summed = duplicates and stored <= MOST_ENTRIES_COPIED
+    if summed:
+        try:
+            arrays = private.coo_arrays(tensor.coalesce())
+        except NotImplementedError:  # no kernel for this dtype
+            summed = False
+    *indices, values = arrays
+    flat = open_array(values.reshape(-1))
+    if tensor.is_sparse:
+        packed = coordinate_entries(shape, [open_array(axis) for axis in indices[0]], flat)
+    else:
+        blocked = tensor.layout in (torch.sparse_bsr, torch.sparse_bsc)
+        block = tuple(values.shape[indices[1].dim() :][:2]) if blocked else (1, 1)
+        offsets, plain = map(open_array, indices)
+        packed = compressed_entries(shape, offsets, plain, flat, by_column=by_column, block=block)
+    facts = stored_facts(stored, duplicates=duplicates, summed=summed)
+    nbytes = sum(array.nbytes for array in arrays)
+    qualifiers = (*metadata.qualifiers, *facts)
+    return PackedSource(replace(metadata, qualifiers=qualifiers, nbytes=nbytes), packed)

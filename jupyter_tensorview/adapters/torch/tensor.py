@@ -1,0 +1,140 @@
+"""Decides what kind of torch tensor this is, asking the safe questions first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...tensors.metadata import Metadata, Spelling
+from ...tensors.source import Array, Block, Source
+from . import private
+from .dense import DenseSource, Parts, TorchSource, storage_problem
+from .describe import describe, is_per_tensor, shape_of, stored_gradient
+from .nested import open_nested
+from .sparse import open_sparse
+
+#: An mkldnn tensor can be read only by converting all of it.
+_MOST_MKLDNN_BYTES = 2**26
+_MOST_INNER_TENSORS = 4
+
+
+def open_tensor(tensor: Any) -> Source:
+    with private.inert():
+        try:
+            inner, wrappers = private.unwrap(tensor)
+            source = _open(inner)
+        except private.MissingPrivateCall as missing:
+            return TorchSource(describe(tensor, _shape_if_any(tensor)), str(missing))
+        if wrappers:
+            notes = (*_wrapper_notes(wrappers, tensor), *source.metadata.notes)
+            source.metadata = replace(source.metadata, notes=notes)
+        return source
+
+
+def _shape_if_any(tensor: Any) -> tuple[int | str, ...] | None:
+    return None if tensor.is_nested or torch.nn.parameter.is_lazy(tensor) else shape_of(tensor)
+
+
+def _open(tensor: Any) -> Source:
+    if tensor.is_nested:
+        return open_nested(tensor, _open)
+    metadata = describe(tensor, _shape_if_any(tensor))
+    if metadata.shape is None:
+        return TorchSource(metadata, "it is not initialized yet")
+    if private.is_fake(tensor):
+        return TorchSource(metadata, "a fake tensor has no data")
+    if private.is_a(tensor, "torch.distributed.tensor", "DTensor"):
+        return _open_distributed(tensor, metadata)
+    if private.is_a(tensor, "torch.masked", "MaskedTensor") and not tensor.is_sparse:
+        return _open_masked(tensor, metadata)
+    if tensor.is_meta:
+        return TorchSource(metadata, "a meta tensor has no data")
+    if tensor.device.type in ("xla", "lazy"):
+        return TorchSource(metadata, "reading it would run its pending computation")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ and (
+        tensor.layout != torch.strided or storage_problem(tensor)
+    ):
+        return TorchSource(metadata, "only the subclass's own code can compute them", _held(tensor))
+    if tensor.is_mkldnn:
+        if tensor.numel() * tensor.dtype.itemsize > _MOST_MKLDNN_BYTES:
+            return TorchSource(metadata, "its layout is opaque; .to_dense() makes a readable copy")
+        return DenseSource(tensor.to_dense(), metadata)
+    if tensor.layout != torch.strided:
+        return open_sparse(tensor, metadata, _open)
+    return _open_dense(tensor, metadata)
+
+
+def _open_dense(tensor: Any, metadata: Metadata) -> Source:
+    if tensor.is_quantized and metadata.kind == "other":
+        return TorchSource(replace(metadata, notes=()), f"{metadata.dtype} packs them in bytes")
+    problem = storage_problem(tensor)
+    if problem:
+        return TorchSource(metadata, problem)
+    parts = []
+    if tensor.is_quantized:
+        metadata = replace(metadata, spelling=_quantized_spelling(tensor, metadata.spelling))
+        if not is_per_tensor(tensor):
+            parts.append(("scale", _open(tensor.q_per_channel_scales())))
+            parts.append(("zero_point", _open(tensor.q_per_channel_zero_points())))
+    elif (tangent := private.tangent_of(tensor)) is not None:
+        parts.append(("tangent", open_tensor(tangent)))
+    grad = stored_gradient(tensor)
+    return DenseSource(tensor, metadata, parts, lambda: None if grad is None else open_tensor(grad))
+
+
+def _quantized_spelling(tensor: Any, spelling: Spelling) -> Spelling:
+    suffixes = [f"size={tuple(tensor.shape)}", *spelling.suffixes]
+    suffixes.append(f"quantization_scheme={tensor.qscheme()}")
+    if is_per_tensor(tensor):
+        suffixes += [f"scale={tensor.q_scale()}", f"zero_point={tensor.q_zero_point()}"]
+    return replace(spelling, suffixes=tuple(suffixes))
+
+
+def _wrapper_notes(wrappers: Sequence[private.Wrapper], outermost: Any) -> list[str]:
+    notes = []
+    for wrapper in wrappers:
+        facts = []
+        if wrapper.level is not None:
+            facts.append(wrapper.transform or "escaped: it outlived its transform")
+            facts += [f"level {wrapper.level}"] * (wrapper.level >= 0)
+        if wrapper.batch_axis is not None:
+            facts.append(f"batch axis {wrapper.batch_axis}")
+        notes.append(f"wrapped in {wrapper.kind}" + f" ({', '.join(facts)})" * bool(facts))
+    if any(wrapper.batch_axis is not None for wrapper in wrappers):
+        notes.append(f"this is the whole batch; the function sees shape {tuple(outermost.shape)}")
+    return notes
+
+
+def _held(subclass: Any) -> Parts:
+    """The plain tensors that a wrapper subclass keeps as attributes."""
+    if private.is_a(subclass, "torch.distributed._functional_collectives", "AsyncCollectiveTensor"):
+        return ()  # a collective may still be writing to it
+    held = [(name, value) for name, value in vars(subclass).items() if type(value) is torch.Tensor]
+    return [(f".{name}", open_tensor(value)) for name, value in held[:_MOST_INNER_TENSORS]]
+
+
+def _open_distributed(tensor: Any, metadata: Metadata) -> Source:
+    mesh = tensor.device_mesh
+    placements = f"placements: ({', '.join(map(repr, tensor.placements))})"
+    qualifiers = (*metadata.qualifiers, placements, f"mesh: {tuple(mesh.shape)}")
+    shard = (f"local shard on rank {mesh.get_rank()}", open_tensor(private.local_shard(tensor)))
+    why = "gathering them would need every rank; .to_local() is this rank's shard"
+    return TorchSource(replace(metadata, qualifiers=qualifiers), why, [shard])
+
+
+class _MaskedSource(TorchSource):
+    def __init__(self, data: Source, keep: Source, metadata: Metadata) -> None:
+        super().__init__(metadata, data.unavailable or keep.unavailable)
+        self._data, self._keep = data, keep
+
+    def read(self, block: Block) -> Array:
+        return np.ma.masked_array(self._data.read(block), ~self._keep.read(block))
+
+
+def _open_masked(tensor: Any, metadata: Metadata) -> Source:
+    data, keep = map(_open, private.masked_arrays(tensor))
+    return _MaskedSource(data, keep, replace(metadata, qualifiers=("masked",)))

@@ -1,0 +1,75 @@
+"""The metadata under the values, and the notes that keep a display truthful."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...options import Options
+from ...tensors.excerpt import LIMIT
+from ...tensors.metadata import Metadata, widened
+from ...tensors.snapshot import Snapshot
+from ...tensors.style import PrintStyle
+from ..words import format_bytes, printable, shortened
+from .digits import padded_cells
+
+_LONGEST_LABEL = 300
+_MOST_FINER_VALUES = 4
+
+
+def trailer_text(metadata: Metadata, trailer: str) -> str:
+    """``[ CPUFloatType{2,2} ]``, as TorchScript prints it, or nothing."""
+    if trailer == "off":
+        return ""
+    sizes = "?" if metadata.shape is None else ",".join(map(str, metadata.shape))
+    facts = [f"{shortened(metadata.type_label, _LONGEST_LABEL)}{{{sizes}}}", *metadata.qualifiers]
+    if any(metadata.axis_names):
+        facts.append(f"axes: ({', '.join(name or '_' for name in metadata.axis_names)})")
+    if trailer == "full":
+        if metadata.nbytes is not None:
+            rounded = f" ({format_bytes(metadata.nbytes)})" * (metadata.nbytes >= 1000)
+            facts.append(f"bytes: {metadata.nbytes}{rounded}")
+        facts += metadata.details
+    return printable(f"[ {', '.join(facts)} ]")
+
+
+def notes_of(snapshot: Snapshot) -> list[str]:
+    """What is said whatever the options: missing values, wrappers, and cuts of our own."""
+    notes = list(snapshot.metadata.notes)
+    if snapshot.unavailable:
+        notes.append(f"values unavailable: {snapshot.unavailable}")
+    excerpt = snapshot.excerpt
+    if excerpt and excerpt.over_budget:
+        shown = f"showing {excerpt.values.size:,} of {snapshot.metadata.size or 0:,} values"
+        at_limit = snapshot.style.threshold >= LIMIT
+        why = f"the limit is {LIMIT:,}" if at_limit else "a higher threshold shows more"
+        notes.append(f"{shown}; {why}")
+    if excerpt and excerpt.cell_limit:
+        notes.append(f"cells are cut at {excerpt.cell_limit} characters")
+    return [printable(note) for note in notes]
+
+
+def finer_style(snapshot: Snapshot, options: Options) -> tuple[PrintStyle, list[str]] | None:
+    """Where values that differ would all look alike: a style that parts them, and a few in it."""
+    excerpt = snapshot.excerpt
+    if excerpt is None or snapshot.metadata.kind != "float" or options.stats == "off":
+        return None
+    values = widened(np.ma.compressed(excerpt.values))
+    values = values[np.isfinite(values)]
+    if not values.size or values.min() == values.max():
+        return None
+    dialect, style = snapshot.metadata.spelling.dialect, snapshot.style.under(options)
+    if float(values.max()) - float(values.min()) > max(float(abs(values).max()), 1) * 10.0 ** (
+        -style.precision
+    ):
+        return None  # too far apart to round alike, so spare the formatting
+    if len(set(padded_cells(np.array([values.min(), values.max()]), dialect, style)[0])) > 1:
+        return None
+    distinct = values[np.sort(np.unique(values, return_index=True)[1])[:_MOST_FINER_VALUES]]
+    for precision in range(style.precision + 1, 22):
+        finer = replace(style, precision=precision)
+        cells = [cell.strip() for cell in padded_cells(distinct, dialect, finer)[0]]
+        if len(set(cells)) == len(cells):
+            return finer, cells
+    return None
