@@ -1,0 +1,52 @@
+"""Reads a Jaxpr or a ClosedJaxpr."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...graphs.model import Apply, Expr, Function, Graph, Node, Op, Parameter, Value, With
+from .jaxpr.operands import Operand, builtin, is_numeric, public, type_of
+from .jaxpr.provenance import argument_names, function_name
+from .jaxpr.reader import Program, Reader
+from .jaxpr.settings import settings_of
+
+
+def read_graph(obj: Any) -> Graph:
+    """A bare Jaxpr has no values for its constants, so they become the first parameters."""
+    closed = hasattr(obj, "consts")
+    jaxpr = obj.jaxpr if closed else obj
+    variables = list(jaxpr.invars)
+    names = argument_names(jaxpr)
+    if not closed:
+        variables[:0] = jaxpr.constvars
+        names[:0] = ["const"] * len(jaxpr.constvars)
+    inputs = [
+        Operand(Value(name, type_of(variable.aval), named=True), variable.aval)
+        for name, variable in zip(names, variables, strict=True)
+    ]
+
+    settings = settings_of(jaxpr)
+    reader = Reader(Program(settings), inputs)
+    results = reader.inline(obj, _as_jax_arrays(inputs, reader.nodes))
+    body: tuple[Node, ...] = tuple(reader.nodes)
+    for name, value in settings.items():
+        body = (With(Apply(public(f"jax.{name}"), (value,)), body),)
+
+    name = function_name(jaxpr)
+    parameters = tuple(Parameter(operand.expr) for operand in inputs)
+    entry = Function(name, parameters, body, [result.array for result in results])
+    return Graph(entry, "jaxpr", name)
+
+
+def _as_jax_arrays(inputs: list[Operand], nodes: list[Node]) -> list[Operand]:
+    """On numpy arguments, Python's operators would follow numpy's rules and not jax's."""
+    arrays = {
+        given.expr: Value(given.expr.hint, named=True) for given in inputs if is_numeric(given.aval)
+    }
+    convert = public("jnp.asarray")
+    expr: Expr = Apply(builtin("map"), (convert, tuple(arrays)))
+    if len(arrays) == 1:
+        expr = Apply(convert, tuple(arrays))
+    if arrays:
+        nodes.append(Op(tuple(arrays.values()), expr))
+    return [Operand(arrays.get(given.expr, given.expr), given.aval) for given in inputs]

@@ -1,0 +1,1 @@
+"""The jaxpr front end: from equations to the structured SSA model."""

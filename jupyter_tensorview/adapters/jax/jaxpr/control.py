@@ -1,0 +1,140 @@
+"""`cond`, `while` and `scan`, as Python's own `if`, `while` and `for`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ....graphs.model import (
+    Apply,
+    Block,
+    Carry,
+    Expr,
+    If,
+    Loop,
+    Op,
+    Operator,
+    Origin,
+    Stack,
+    Subscript,
+    Value,
+)
+from .operands import Operand, builtin, call, kind, method, spell_dtype, type_of
+from .parameters import Site
+from .provenance import argument_names
+from .shapes import subscript
+
+if TYPE_CHECKING:
+    from .reader import Reader
+
+_BACKWARDS = slice(None, None, -1)
+
+
+def _cond(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) -> None:
+    index, *operands = site.operands
+    branches = list(site.params["branches"])
+    conditions: list[Expr] = [Operator("==", (index.expr, n)) for n in range(len(branches) - 1)]
+    if kind(index.aval) == "bool":
+        conditions = [index.expr]
+        branches.reverse()  # the false branch comes first
+    blocks = []
+    for branch in branches:
+        inner = reader.nested(origin)
+        results = inner.inline(branch, operands)
+        blocks.append(Block(tuple(inner.nodes), tuple(result.array for result in results)))
+    reader.nodes.append(If(tuple(outputs), tuple(conditions), tuple(blocks), origin))
+
+
+def _while(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) -> None:
+    condition, body = site.params["cond_jaxpr"], site.params["body_jaxpr"]
+    for_test, for_body, initial = _split(site, "cond_nconsts", "body_nconsts")
+    carried = _variables(body, len(for_body), len(initial), named=False)
+
+    test, step = reader.nested(origin), reader.nested(origin)
+    (going,) = test.inline(condition, [*for_test, *carried])
+    following = [result.array for result in step.inline(body, [*for_body, *carried])]
+    truth = going.expr
+    if going.aval.shape:
+        # Under vmap, the loop goes on for any element, and those that are done stay as they are.
+        truth = method(going.array, "any")
+        (mask,) = step.inline(condition, [*for_test, *carried])
+        following = [_masked(mask, new, old) for new, old in zip(following, carried, strict=True)]
+    carries = _carries(initial, carried, following, outputs)
+    block = Block(tuple(test.nodes), (truth,))
+    reader.nodes.append(Loop(tuple(step.nodes), carries, test=block, origin=origin))
+
+
+def _masked(mask: Operand, new: Expr, old: Operand) -> Expr:
+    missing = len(old.aval.shape) - len(mask.aval.shape)
+    where = subscript(mask.array, [..., *[None] * missing]) if missing else mask.expr
+    return call("jnp.where", where, new, old.expr)
+
+
+def _scan(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) -> None:
+    body, reverse = site.params["jaxpr"], site.params["reverse"]
+    captured, initial, scanned = _split(site, "num_consts", "num_carry")
+    count = len(initial)
+    carried = _variables(body, len(captured), count, named=False)
+    items = _variables(body, len(captured) + count, len(scanned), named=True)
+
+    step = reader.nested(origin)
+    results = [result.array for result in step.inline(body, [*captured, *carried, *items])]
+    carries = _carries(initial, carried, results[:count], outputs[:count])
+    stacks = tuple(
+        Stack(result, Value(output.hint if output.named else "ys"))
+        for result, output in zip(results[count:], outputs[count:], strict=True)
+    )
+    over = _iterable(
+        [Subscript(x.array, _BACKWARDS) if reverse else x.array for x in scanned], site
+    )
+    targets = tuple(item.expr for item in items)
+    reader.nodes.append(Loop(tuple(step.nodes), carries, over, targets, None, stacks, origin))
+
+    for stack, output, aval in zip(stacks, outputs[count:], site.avals[count:], strict=True):
+        stacked = call(
+            "jnp.stack", Subscript(stack.output, _BACKWARDS) if reverse else stack.output
+        )
+        if site.params["length"] == 0:
+            stacked = call("jnp.zeros", site.spell(aval.shape), spell_dtype(aval.dtype))
+        reader.nodes.append(Op((output,), stacked, replace(origin, op="")))
+
+
+def _iterable(arrays: Sequence[Expr], site: Site) -> Expr:
+    if not arrays:
+        return Apply(builtin("range"), (site["length"],))
+    return arrays[0] if len(arrays) == 1 else Apply(builtin("zip"), tuple(arrays))
+
+
+def _split(site: Site, first: str, second: str) -> tuple[Sequence[Operand], ...]:
+    """The operands in three groups; these parameters give the sizes of the first two."""
+    middle = site.params[first]
+    end = middle + site.params[second]
+    return site.operands[:middle], site.operands[middle:end], site.operands[end:]
+
+
+def _variables(body: Any, start: int, count: int, *, named: bool) -> list[Operand]:
+    """Some of a body's parameters. One that is not `named` takes the name of what it is given."""
+    parameters = list(zip(argument_names(body.jaxpr), body.jaxpr.invars, strict=True))
+    return [
+        Operand(Value(name, type_of(variable.aval), named), variable.aval)
+        for name, variable in parameters[start : start + count]
+    ]
+
+
+def _carries(
+    initial: Sequence[Operand],
+    carried: Sequence[Operand],
+    following: Sequence[Expr],
+    outputs: Sequence[Value],
+) -> tuple[Carry, ...]:
+    parts = zip(initial, carried, following, outputs, strict=True)
+    return tuple(Carry(first.array, inner.expr, new, last) for first, inner, new, last in parts)
+
+
+#: Each reads one equation into the reader's nodes, and defines its outputs.
+STRUCTURES: dict[str, Callable[[Reader, Site, Sequence[Value], Origin], None]] = {
+    "cond": _cond,
+    "while": _while,
+    "scan": _scan,
+}

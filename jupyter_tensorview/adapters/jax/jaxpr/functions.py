@@ -1,0 +1,149 @@
+"""Spells a primitive as the public function that binds it, or else binds the primitive itself."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache, partial, reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import Primitive
+
+from ....graphs.model import Apply, Constant, Expr, Global, Type
+from .operands import call, method, public
+from .parameters import Site
+from .private import home_of
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """A public function that takes the operands, then `positional`, then the rest by keyword."""
+
+    name: str
+    positional: tuple[str, ...] = ()
+    #: Whether the operands are passed as one list.
+    listed: bool = False
+    #: Parameters that the function derives by itself.
+    derived: tuple[str, ...] = ()
+    #: Arguments that keep the function from doing more than the primitive does.
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+
+    def spell(self, site: Site) -> Expr | None:
+        """None if a parameter is set that the function cannot take."""
+        defaults = _defaults(self.name)
+        keywords = dict(self.fixed)
+        for name, value in site.params.items():
+            if name in self.positional or name in self.derived:
+                continue
+            if not _is_default(value, defaults.get(name)):
+                if name not in defaults:
+                    return None
+                keywords[name] = site[name]
+        operands = (list(site.exprs),) if self.listed else site.exprs
+        return call(self.name, *operands, *(site[name] for name in self.positional), **keywords)
+
+
+@lru_cache(maxsize=256)
+def _defaults(name: str) -> dict[str, Any]:
+    root, *path = name.split(".")
+    function = reduce(getattr, path, {"jax": jax, "jnp": jnp, "lax": lax}[root])
+    return {p.name: p.default for p in inspect.signature(function).parameters.values()}
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is default or (type(value) is type(default) and value == default)
+
+
+_SAME_IN_NUMPY = (
+    "abs", "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "copy",
+    "cos", "cosh", "exp", "exp2", "expm1", "floor", "imag", "log", "log1p", "nextafter", "real",
+    "sign", "sin", "sinh", "sqrt", "square", "tan", "tanh",
+)  # fmt: skip
+_SAME_IN_LAX = (
+    "after_all", "bessel_i0e", "bessel_i1e", "clamp", "clz", "complex", "create_token",
+    "cumlogsumexp", "cummax", "cummin", "cumprod", "cumsum", "digamma", "div", "erf", "erf_inv",
+    "erfc", "igamma", "igamma_grad_a", "igammac", "lgamma", "mulhi", "polygamma", "pow",
+    "population_count", "reduce_precision", "rem", "rsqrt", "select_n", "shift_left",
+    "shift_right_arithmetic", "shift_right_logical", "stop_gradient", "zeta",
+)  # fmt: skip
+_SAME_IN_LINALG = (
+    "eig", "hessenberg", "householder_product", "lu", "lu_pivots_to_permutation", "qr", "svd",
+    "triangular_solve", "tridiagonal", "tridiagonal_solve",
+)  # fmt: skip
+_REDUCTIONS = ("and", "max", "min", "or", "prod", "sum", "xor")
+_UPDATE = ("update_jaxpr", "update_consts")
+
+WRAPPERS = {
+    **{name: Wrapper(f"jnp.{name}") for name in _SAME_IN_NUMPY},
+    **{name: Wrapper(f"lax.{name}") for name in _SAME_IN_LAX},
+    **{name: Wrapper(f"lax.linalg.{name}") for name in _SAME_IN_LINALG},
+    **{f"reduce_{name}": Wrapper(f"lax.reduce_{name}", ("axes",)) for name in _REDUCTIONS},
+    **{
+        f"scatter-{name}": Wrapper(f"lax.scatter_{name}", ("dimension_numbers",), derived=_UPDATE)
+        for name in ("add", "sub", "mul", "min", "max")
+    },
+    "bitcast_convert_type": Wrapper("lax.bitcast_convert_type", ("new_dtype",)),
+    "broadcast_in_dim": Wrapper("lax.broadcast_in_dim", ("shape", "broadcast_dimensions")),
+    "cholesky": Wrapper("lax.linalg.cholesky", fixed={"symmetrize_input": False}),
+    "concatenate": Wrapper("jnp.concatenate", ("dimension",), listed=True),
+    "conj": Wrapper("lax.conj", derived=("input_dtype",)),
+    "conv_general_dilated": Wrapper("lax.conv_general_dilated", ("window_strides", "padding")),
+    "dot_general": Wrapper("lax.dot_general", ("dimension_numbers",)),
+    "eigh": Wrapper("lax.linalg.eigh", fixed={"symmetrize_input": False}),
+    "fft": Wrapper("lax.fft", ("fft_type", "fft_lengths")),
+    "freeze": Wrapper("jax.freeze"),
+    "gather": Wrapper("lax.gather", ("dimension_numbers", "slice_sizes")),
+    "is_finite": Wrapper("jnp.isfinite"),
+    "logistic": Wrapper("jax.nn.sigmoid"),
+    "new_ref": Wrapper("jax.new_ref"),
+    "optimization_barrier": Wrapper("lax.optimization_barrier", listed=True),
+    "pad": Wrapper("lax.pad", ("padding_config",)),
+    "random_unwrap": Wrapper("jax.random.key_data"),
+    "regularized_incomplete_beta": Wrapper("lax.betainc"),
+    "reshape": Wrapper("lax.reshape", ("new_sizes",)),
+    "rev": Wrapper("lax.rev", ("dimensions",)),
+    "round": Wrapper("lax.round"),
+    "scatter": Wrapper("lax.scatter", ("dimension_numbers",), derived=("update_consts",)),
+    "sort": Wrapper("lax.sort", listed=True),
+    "split": Wrapper("lax.split", ("sizes",)),
+    "stack": Wrapper("jnp.stack", listed=True),
+    "tile": Wrapper("jnp.tile", ("reps",)),
+    "top_k": Wrapper("lax.top_k", ("k",)),
+    "unstack": Wrapper("jnp.unstack"),
+}
+
+_PUBLIC_MODULES = {
+    "jax.lax": "lax",
+    "jax.lax.linalg": "lax.linalg",
+    "jax.extend.core.primitives": "primitives",
+}
+
+
+def bind(primitive: Any, site: Site) -> Expr:
+    """``primitive.bind(*operands, **params)``, which is what an equation means."""
+    if type(primitive).get_bind_params is not Primitive.get_bind_params or (
+        "get_bind_params" in vars(primitive)
+    ):
+        rebind = partial(_rebind, primitive, site.params)
+        return Apply(Constant(lambda: rebind, Type(primitive.name)), site.exprs)
+    keywords = {name: site[name] for name in site.params}
+    return method(_reference(primitive), "bind", *site.exprs, **keywords)
+
+
+def _rebind(primitive: Any, params: Mapping[str, Any], *operands: Any) -> Any:
+    # These parameters hold functions that can be traced only once.
+    return primitive.bind(*operands, **primitive.get_bind_params(params))
+
+
+def _reference(primitive: Any) -> Expr:
+    home = home_of(primitive)
+    if home is None:
+        return Constant(lambda: primitive, Type(f"primitive {primitive.name}"))
+    module, name = home
+    if module in _PUBLIC_MODULES:
+        return public(f"{_PUBLIC_MODULES[module]}.{name}")
+    return Global(name, f"from {module} import {name}")

@@ -1,0 +1,199 @@
+"""Walks the equations of a jaxpr, and turns each into nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from jax.extend.core import DropVar, Literal
+
+from ....graphs.model import Apply, Expr, Function, Node, Op, Origin, Parameter, Store, Value
+from . import arithmetic, shapes, state
+from .callbacks import spell_with_callback
+from .control import STRUCTURES
+from .equations import Equation, equations_of
+from .functions import WRAPPERS, bind
+from .library import CALLS, LibraryCall, innermost, is_from_jax, opened, recognise
+from .operands import Operand, constant, is_numeric, literal, type_of
+from .parameters import Site, sizes_in
+from .provenance import argument_names, function_name, trace_origins
+
+_RULES = {**arithmetic.RULES, **shapes.RULES, **state.RULES}
+#: These only mark a value, for rematerialisation or for staging.
+_MARKERS = ("name", "stage")
+#: A helper of jax's own that is no longer than this reads better in place than as a function.
+_LONGEST_INLINED = 4
+_HINTS = {
+    "add_any": "add",
+    "broadcast_in_dim": "broadcast",
+    "conv_general_dilated": "conv",
+    "convert_element_type": "cast",
+    "dot_general": "dot",
+    "integer_pow": "power",
+    "select_n": "where",
+}
+
+
+class Program:
+    """What all the functions of one graph share. Its tables go by the identity of jax's objects."""
+
+    def __init__(self, settings: Mapping[str, bool]) -> None:
+        self._settings = settings
+        self._constants: dict[int, Operand] = {}
+        self._functions: dict[int, Function] = {}
+        self._library: dict[int, LibraryCall | None] = {}
+
+    def constant(self, value: Any, aval: Any) -> Operand:
+        return self._constants.setdefault(id(value), constant(value, aval))
+
+    def library_call(self, body: Any) -> LibraryCall | None:
+        key = id(innermost(body))
+        if key not in self._library:
+            self._library[key] = recognise(body, self._settings)
+        return self._library[key]
+
+    def function(self, body: Any) -> Function:
+        """It returns one output as it is, and several as a tuple."""
+        if id(body) not in self._functions:
+            jaxpr = opened(body)
+            inputs = [
+                Operand(Value(name, type_of(variable.aval), named=True), variable.aval)
+                for name, variable in zip(argument_names(jaxpr), jaxpr.invars, strict=True)
+            ]
+            reader = Reader(self, inputs)
+            results = tuple(result.array for result in reader.inline(innermost(body), inputs))
+            self._functions[id(body)] = Function(
+                function_name(jaxpr),
+                tuple(Parameter(operand.expr) for operand in inputs),
+                tuple(reader.nodes),
+                results[0] if len(results) == 1 else results or None,
+            )
+        return self._functions[id(body)]
+
+
+class Reader:
+    """Collects the nodes of one block of one function."""
+
+    def __init__(self, program: Program, parameters: Sequence[Operand]) -> None:
+        self.nodes: list[Node] = []
+        self._program = program
+        self._sizes = sizes_in(parameters)
+        self._outer = Origin()
+
+    def nested(self, outer: Origin) -> Reader:
+        """A reader for a block of the node that has this origin."""
+        inner = copy(self)
+        inner.nodes, inner._outer = [], outer
+        return inner
+
+    def inline(self, body: Any, arguments: Sequence[Operand]) -> list[Operand]:
+        """Adds the nodes of a Jaxpr or ClosedJaxpr, and returns its results."""
+        jaxpr = opened(body)
+        constants = zip(getattr(body, "consts", ()), jaxpr.constvars, strict=False)
+        given = [*(self._program.constant(value, v.aval) for value, v in constants), *arguments]
+        known = dict(zip((*jaxpr.constvars, *jaxpr.invars), given, strict=True))
+
+        def operands(atoms: Sequence[Any]) -> tuple[Operand, ...]:
+            return tuple(
+                literal(a.val, a.aval) if isinstance(a, Literal) else known[a] for a in atoms
+            )
+
+        equations = equations_of(jaxpr)
+        origins, names = trace_origins(equations, jaxpr.outvars, self._outer)
+        for equation, origin in zip(equations, origins, strict=True):
+            avals = tuple(variable.aval for variable in equation.outputs)
+            site = Site(operands(equation.inputs), equation.params, avals, self._sizes)
+            outputs = [_output(v, names.get(v), equation) for v in equation.outputs]
+            results = self._read(equation, site, outputs, origin)
+            if results is None:
+                results = list(map(Operand, outputs, avals))
+            known.update(zip(equation.outputs, results, strict=True))
+        return list(operands(jaxpr.outvars))
+
+    def _read(
+        self, equation: Equation, site: Site, outputs: list[Value], origin: Origin
+    ) -> Sequence[Operand] | None:
+        """Defines `outputs`, or else returns operands that stand for them."""
+        name, source = equation.name, equation.source
+        if name in STRUCTURES:
+            return STRUCTURES[name](self, site, outputs, origin)
+        if same := _unchanged(name, site):
+            return same
+        if name == "custom_linear_solve":
+            return self._call(*_solver(site), outputs, origin, bool(source.effects))
+        if name in CALLS:
+            return self._call(site.params[CALLS[name]], site, outputs, origin, bool(source.effects))
+        if name == "swap" and isinstance(equation.outputs[0], DropVar):
+            target = state.store_target(site)
+            if target is not None:
+                self.nodes.append(Op((), Store(target, site.exprs[1]), origin, effect=True))
+                return None
+        expr = spell_with_callback(name, site, self._program.function)
+        unpack = expr is None and source.primitive.multiple_results and len(outputs) == 1
+        if expr is None:
+            expr = _spell(equation, site)
+        # Reading a ref, and making one, are effects too.
+        self.nodes.append(Op(tuple(outputs), expr, origin, bool(source.effects), unpack))
+        return None
+
+    def _call(
+        self, body: Any, site: Site, outputs: list[Value], origin: Origin, effect: bool
+    ) -> Sequence[Operand] | None:
+        jaxpr = opened(innermost(body))
+        if known := self._program.library_call(body):
+            expr = known.spell(site, [variable.aval for variable in jaxpr.invars])
+            origin = replace(origin, op=known.name.rpartition(".")[2])
+        elif is_from_jax(body) and len(jaxpr.eqns) <= _LONGEST_INLINED:
+            inner = self.nested(origin)
+            results = inner.inline(innermost(body), site.operands)
+            self.nodes += inner.nodes
+            return results
+        else:
+            expr = Apply(self._program.function(body), tuple(o.array for o in site.operands))
+        self.nodes.append(Op(tuple(outputs), expr, origin, effect))
+        return None
+
+
+def _output(variable: Any, name: str | None, equation: Equation) -> Value:
+    if name:
+        return Value(name, type_of(variable.aval), named=True)
+    hint = _HINTS.get(equation.name, equation.name)
+    if equation.name in CALLS:
+        hint = function_name(opened(equation.params[CALLS[equation.name]]))
+    return Value("" if equation.name in STRUCTURES else hint, type_of(variable.aval))
+
+
+def _spell(equation: Equation, site: Site) -> Expr:
+    rule, wrapper = _RULES.get(equation.name), WRAPPERS.get(equation.name)
+    expr = rule(site) if rule else None
+    if expr is None and wrapper:
+        expr = wrapper.spell(site)
+    return bind(equation.source.primitive, site) if expr is None else expr
+
+
+def _unchanged(name: str, site: Site) -> Sequence[Operand] | None:
+    """The results of an equation that computes nothing."""
+    if name in _MARKERS:
+        return site.operands
+    if name == "device_put" and all(device is None for device in site.params["devices"]):
+        return site.operands
+    if name != "convert_element_type" or site.params.get("sharding") is not None:
+        return None
+    source, aval = site.first, site.avals[0]
+    if source.aval.dtype == aval.dtype:
+        return site.operands
+    small = source.number in (0, 1) and repr(source.number) != "-0.0"
+    if small and is_numeric(aval) and not isinstance(source.number, complex):
+        return [literal(np.asarray(source.number).astype(aval.dtype), aval)]
+    return None
+
+
+def _solver(site: Site) -> tuple[Any, Site]:
+    """A `custom_linear_solve` runs its `solve`; the other bodies serve differentiation."""
+    lengths = site.params["const_lengths"]
+    start = lengths.matvec + lengths.vecmat
+    operands = (*site.operands[start : start + lengths.solve], *site.operands[sum(lengths) :])
+    return site.params["jaxprs"].solve, replace(site, operands=operands)

@@ -1,0 +1,38 @@
+"""Finds the global settings of jax that a jaxpr was traced under and needs in order to run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from jax.extend.core import jaxprs_in_params
+
+_WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
+
+
+def settings_of(jaxpr: Any) -> dict[str, bool]:
+    """Arguments for jax's context managers of these names, where the default will not do."""
+    dtypes = set()
+    settings = {}
+    for inner in nested_jaxprs(jaxpr):
+        dtypes.update(getattr(v.aval, "dtype", None) for v in (*inner.invars, *inner.outvars))
+        for equation in inner.eqns:
+            dtypes.update(getattr(v.aval, "dtype", None) for v in equation.outvars)
+            drawn = equation.primitive.name.startswith("random_")
+            if drawn and not equation.ctx.threefry_partitionable:
+                settings["threefry_partitionable"] = False
+    if _WIDE.intersection(map(str, dtypes)):
+        settings["enable_x64"] = True
+    return settings
+
+
+def nested_jaxprs(jaxpr: Any) -> Iterator[Any]:
+    """A jaxpr and all those inside it, once each."""
+    found, seen = [jaxpr], {id(jaxpr)}
+    for outer in found:
+        yield outer
+        for equation in outer.eqns:
+            for inner in jaxprs_in_params(equation.params):
+                if id(inner) not in seen:
+                    seen.add(id(inner))
+                    found.append(inner)

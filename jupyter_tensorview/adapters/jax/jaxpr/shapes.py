@@ -1,0 +1,141 @@
+"""Indexing, reshaping and the making of arrays, as a person writes them wherever that is exact."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import dropwhile
+
+from ....graphs.model import Attribute, Expr, Subscript
+from .arithmetic import Rule
+from .operands import call, is_numeric, method, spell_dtype
+from .parameters import Site
+
+_WHOLE = slice(None)
+_FILLS = {
+    "0": "zeros",
+    "0.0": "zeros",
+    "False": "zeros",
+    "1": "ones",
+    "1.0": "ones",
+    "True": "ones",
+}
+
+
+def subscript(owner: Expr, key: Sequence[Expr]) -> Expr:
+    """``owner[key]``, without the full slices at the end."""
+    needed = tuple(dropwhile(lambda index: index == _WHOLE, reversed(key)))[::-1]
+    return Subscript(owner, needed if len(needed) > 1 else needed[0] if needed else ...)
+
+
+def _is_sharded(site: Site) -> bool:
+    sharding = site.params.get("sharding")
+    return sharding is not None and any(sharding.spec)
+
+
+def _broadcast(site: Site) -> Expr | None:
+    source, result = site.first, site.avals[0]
+    kept = site["broadcast_dimensions"]
+    if _is_sharded(site) or not is_numeric(result):
+        return None
+    if source.number is not None:
+        dtype, fill = spell_dtype(result.dtype), _FILLS.get(repr(source.number))
+        if fill:
+            return call(f"jnp.{fill}", site["shape"], dtype)
+        return call("jnp.full", site["shape"], source.bare, dtype)
+    rank, given = len(result.shape), len(source.aval.shape)
+    expanded = tuple(source.aval.shape[kept.index(a)] if a in kept else 1 for a in range(rank))
+    if expanded == result.shape and list(kept) == sorted(kept):
+        return subscript(source.array, [_WHOLE if a in kept else None for a in range(rank)])
+    if kept == tuple(range(rank - given, rank)):
+        return call("jnp.broadcast_to", source.expr, site["shape"])
+    return call("lax.broadcast_in_dim", source.expr, site["shape"], kept)
+
+
+def _iota(site: Site) -> Expr | None:
+    if _is_sharded(site):
+        return None
+    if len(site.avals[0].shape) == 1:
+        return call("jnp.arange", site["shape"][0], dtype=site["dtype"])
+    return call("lax.broadcasted_iota", site["dtype"], site["shape"], site["dimension"])
+
+
+def _reshape(site: Site) -> Expr | None:
+    if _is_sharded(site) or site.params["dimensions"] is not None:
+        return None
+    return method(site.first.array, "reshape", *(site["new_sizes"] or [()]))
+
+
+def _transpose(site: Site) -> Expr:
+    order = site["permutation"]
+    if order == (1, 0):
+        return Attribute(site.first.array, "T")
+    return method(site.first.array, "transpose", *order)
+
+
+def _squeeze(site: Site) -> Expr:
+    axes = site["dimensions"]
+    return method(site.first.array, "squeeze", axes[0] if len(axes) == 1 else axes)
+
+
+def _reverse(site: Site) -> Expr:
+    axes = range(len(site.first.aval.shape))
+    backwards = slice(None, None, -1)
+    return subscript(
+        site.first.array, [backwards if a in site["dimensions"] else _WHOLE for a in axes]
+    )
+
+
+def _slice(site: Site) -> Expr:
+    lengths = site.spell(site.first.aval.shape)
+    steps = site["strides"] or (1,) * len(lengths)
+    bounds = zip(site["start_indices"], site["limit_indices"], steps, lengths, strict=True)
+    key = [
+        start
+        if axis in site.params.get("squeezed", ())
+        else slice(start or None, None if stop == length else stop, None if step == 1 else step)
+        for axis, (start, stop, step, length) in enumerate(bounds)
+    ]
+    return subscript(site.first.array, key)
+
+
+def _index(site: Site) -> Expr:
+    indices = dict(zip(site.params["axes"], site.exprs[1:], strict=True))
+    return subscript(site.first.array, [indices.get(a, _WHOLE) for a in range(max(indices) + 1)])
+
+
+def _at(site: Site) -> Expr:
+    array, rows, values = site.operands
+    place = Subscript(Attribute(array.array, "at"), rows.expr)
+    return method(place, site.params["update"], values.bare)
+
+
+def _dynamic(name: str, arrays: int, site: Site) -> Expr:
+    starts = site.operands[arrays:]
+    # Beside an index of another width, a bare number would not do.
+    bare = all(start.aval.dtype.name == "int32" for start in starts)
+    arguments = [*site.exprs[:arrays], tuple(s.bare if bare else s.expr for s in starts)]
+    if "slice_sizes" in site.params:
+        arguments.append(site["slice_sizes"])
+    keywords = {} if site.params.get("from_end") else {"allow_negative_indices": False}
+    return call(name, *arguments, **keywords)
+
+
+def _size(site: Site) -> Expr:
+    return call("jnp.asarray", site["dim"], spell_dtype(site.avals[0].dtype))
+
+
+RULES: dict[str, Rule] = {
+    "broadcast_in_dim": _broadcast,
+    "iota": _iota,
+    "reshape": _reshape,
+    "transpose": _transpose,
+    "squeeze": _squeeze,
+    "rev": _reverse,
+    "slice": _slice,
+    "index": _index,
+    "at": _at,
+    "dynamic_slice": partial(_dynamic, "lax.dynamic_slice", 1),
+    "dynamic_update_slice": partial(_dynamic, "lax.dynamic_update_slice", 2),
+    "dim_as_value": _size,
+}

@@ -1,0 +1,114 @@
+"""Random keys, mutable references and debug output, through jax's public functions."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import jax
+
+from ....graphs.model import Expr, Subscript
+from .arithmetic import Rule
+from .operands import call, public
+from .parameters import Site
+
+_GENERATORS = ("threefry2x32", "rbg", "unsafe_rbg")
+
+
+def _key(name: str, site: Site) -> Expr | None:
+    generator = site.params["impl"].name
+    if generator not in _GENERATORS:
+        return None
+    if name == "key" and site.first.aval.shape:
+        return None
+    usual = generator == _GENERATORS[0] == jax.config.jax_default_prng_impl
+    return call(f"jax.random.{name}", site.first.bare, **({} if usual else {"impl": generator}))
+
+
+def _is_single(site: Site) -> bool:
+    """The public functions refuse an array of keys, which `vmap` gives to the primitives."""
+    return not any(operand.aval.shape for operand in site.operands)
+
+
+def _split(site: Site) -> Expr | None:
+    shape = site["shape"]
+    count = () if shape == (2,) else shape if len(shape) == 1 else (shape,)
+    return call("jax.random.split", site.first.expr, *count) if _is_single(site) else None
+
+
+def _fold_in(site: Site) -> Expr | None:
+    key, data = site.operands
+    return call("jax.random.fold_in", key.expr, data.bare) if _is_single(site) else None
+
+
+def _bits(site: Site) -> Expr | None:
+    dtype = public(f"jnp.uint{site.params['bit_width']}")
+    bits = call("jax.random.bits", site.first.expr, site["shape"], dtype)
+    return bits if _is_single(site) else None
+
+
+def _index_into_ref(site: Site, arrays: int) -> Expr | None:
+    """The key of a read or write. None for a view that is reshaped, or sliced at run time."""
+    transforms = site.params["tree"].unflatten(site.operands[arrays:])
+    if not transforms:
+        return ...
+    if len(transforms) > 1 or not hasattr(transforms[0], "indices"):
+        return None
+    (indexer,) = transforms
+    key = [_index(index, n) for index, n in zip(indexer.indices, indexer.shape, strict=True)]
+    if any(index is None for index in key):
+        return None
+    return key[0] if len(key) == 1 else tuple(key)
+
+
+def _index(index: Any, length: Any) -> Expr | None:
+    if not hasattr(index, "stride"):
+        return index.bare
+    start, size, step = index.start, index.size, index.stride
+    if not (isinstance(start, int) and isinstance(size, int) and step > 0):
+        return None
+    stop = start + size * step
+    return slice(start or None, None if stop >= length else stop, None if step == 1 else step)
+
+
+def _get(site: Site) -> Expr | None:
+    key = _index_into_ref(site, 1)
+    return None if key is None else Subscript(site.first.expr, key)
+
+
+def _write(name: str, site: Site) -> Expr | None:
+    key = _index_into_ref(site, 2)
+    if type(key) is slice or (type(key) is tuple and slice in map(type, key)):
+        key = Subscript(public("jnp.s_"), key)
+    return None if key is None else call(name, site.first.expr, key, site.operands[1].expr)
+
+
+def store_target(site: Site) -> Expr | None:
+    """For a `swap` whose old value is not read: the ``ref[key]`` to assign to."""
+    key = _index_into_ref(site, 2)
+    return None if key is None else Subscript(site.first.expr, key)
+
+
+def _debug_print(site: Site) -> Expr | None:
+    params = site.params
+    if params["static_args"] or params["logging_record"] or not params["has_placeholders"]:
+        return None
+    args, keywords = params["in_tree"].unflatten(site.operands)
+    if not all(hasattr(operand, "expr") for operand in (*args, *keywords.values())):
+        return None
+    flags = {flag: True for flag in ("ordered", "partitioned") if params[flag]}
+    named = {name: operand.expr for name, operand in keywords.items()}
+    return call("jax.debug.print", params["fmt"], *(a.expr for a in args), **named, **flags)
+
+
+RULES: dict[str, Rule] = {
+    "random_seed": partial(_key, "key"),
+    "random_wrap": partial(_key, "wrap_key_data"),
+    "random_split": _split,
+    "random_fold_in": _fold_in,
+    "random_bits": _bits,
+    "get": _get,
+    "swap": partial(_write, "jax.ref.swap"),
+    "addupdate": partial(_write, "jax.ref.addupdate"),
+    "debug_print": _debug_print,
+}

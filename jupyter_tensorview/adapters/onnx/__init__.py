@@ -1,0 +1,1 @@
+"""The ONNX front end: from protos to the structured SSA model."""

@@ -1,0 +1,96 @@
+"""Where a node came from: its modules and source line, from an exporter's metadata or its name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+
+from ...graphs.model import Location, Origin, Scope
+from .schemas import domain_of
+
+Scopes = tuple[Scope, ...]
+
+_FRAME = re.compile(r'File "(?P<file>[^"\n]*)", line (?P<line>\d+).*(?:\n {4,}(?P<text>.*))?')
+_TORCH = re.compile(r"[/\\]torch[/\\]")
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z]{2})|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
+_CHOSEN = re.compile(r"[^\d/:][^/:]*")
+_COUNTED = re.compile(r".*(_\d+|\.\d{2,})")
+
+
+def trace_origins(nodes: Sequence[Any], outer: Origin) -> list[Origin]:
+    metadata = [{p.key: p.value for p in getattr(node, "metadata_props", ())} for node in nodes]
+    scopes = [_scopes(node.name, facts) for node, facts in zip(nodes, metadata, strict=True)]
+    return [
+        Origin(
+            f"{domain_of(node)}.{node.op_type}".lstrip("."),
+            scope or outer.scope,
+            _location(facts.get("pkg.torch.onnx.stack_trace", "")) or outer.location,
+        )
+        for node, facts, scope in zip(nodes, metadata, _bridged(scopes), strict=True)
+    ]
+
+
+def _scopes(name: str, metadata: dict[str, str]) -> Scopes | None:
+    """Both end with the node itself."""
+    if "namespace" in metadata:
+        return _from_namespace(metadata["namespace"].rpartition("/")[0])
+    return _from_name(name.rpartition("/")[0]) if "/" in name else None
+
+
+@lru_cache(maxsize=1024)
+def _from_namespace(namespace: str) -> Scopes:
+    """``: Net/layer1: torch.nn.Sequential/layer1.0: Block``, as torch's exporter writes it."""
+    entries = (entry.partition(": ") for entry in namespace.split("/"))
+    return tuple(Scope(path, cls.rpartition(".")[2]) for path, _, cls in entries if path)
+
+
+@lru_cache(maxsize=1024)
+def _from_name(name: str) -> Scopes:
+    """``/layer1/layer1.0/conv1``, where a container's children repeat its name, or ``a/b``."""
+    scopes: list[Scope] = []
+    path = previous = ""
+    for part in filter(None, name.split("/")):
+        path += part[len(previous) :] if part.startswith(f"{previous}.") else f".{part}"
+        scopes.append(Scope(path.lstrip(".")))
+        previous = part
+    return tuple(scopes)
+
+
+def _bridged(scopes: Sequence[Scopes | None]) -> list[Scopes]:
+    """Optimisers add nodes with no metadata. Such a node is inside whatever holds both neighbours."""
+    following: list[Scopes] = [()]
+    for scope in reversed(scopes):
+        following.append(following[-1] if scope is None else scope)
+    bridged: list[Scopes] = []
+    before: Scopes = ()
+    for scope, after in zip(scopes, reversed(following), strict=False):
+        before = before if scope is None else scope
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False))
+        bridged.append(tuple(pair[0] for pair in shared))
+    return bridged
+
+
+@lru_cache(maxsize=1024)
+def _location(stack_trace: str) -> Location | None:
+    frames = list(_FRAME.finditer(stack_trace))
+    frames = [frame for frame in frames if not _TORCH.search(frame["file"])] or frames
+    if not frames:
+        return None
+    return Location(frames[-1]["file"], int(frames[-1]["line"]), (frames[-1]["text"] or "").strip())
+
+
+def is_chosen(name: str) -> bool:
+    """Whether a person seems to have picked a value's name, unlike ``val_12`` or ``/fc/Gemm_0``."""
+    return bool(_CHOSEN.fullmatch(name)) and not _COUNTED.fullmatch(name)
+
+
+@lru_cache(maxsize=1024)
+def snake_case(op: str) -> str:
+    """
+    >>> [snake_case(op) for op in ("MaxPool", "MatMul", "IsNaN", "RMSNormalization")]
+    ['max_pool', 'mat_mul', 'isnan', 'rms_normalization']
+    """
+    return _WORD_START.sub("_", op).lower()

@@ -1,0 +1,130 @@
+"""Decides how each stored tensor appears: written out, in the table of constants, or as a weight.
+
+A large tensor is always a weight where there is a `self` to hold it, since reading a proto copies
+it, and a display reads constants but never weights.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx
+
+from ...graphs.model import Constant, Path, Weight
+from ...graphs.names import identifier
+from .operands import Operand, dtype_of, type_of, written_out
+
+_LONGEST_WRITTEN = 8
+_LARGEST_CONSTANT = 4096
+#: What exporters call the values that they fold or add, which were no module's parameters.
+_GENERATED = re.compile(r"val_\d+|.*/.*Constant.*|.*/shape")
+_STORAGE = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data")
+
+
+class Weights:
+    """The state under `self`. Paths follow the dotted names of initializers, and never clash."""
+
+    def __init__(self) -> None:
+        self.found: list[Weight] = []
+        self._leaves: set[Path] = set()
+        self._branches: set[Path] = set()
+
+    def add(self, name: str, tensor: Any, *, learned: bool) -> Operand:
+        proto = _type(tensor)
+        path, read = self._claim(name), _reader(tensor)
+        weight = Weight(path, read, type_of(proto), "parameter" if learned else "buffer")
+        self.found.append(weight)
+        return Operand(weight, proto)
+
+    def _claim(self, name: str) -> Path:
+        first, *rest = name.split(".")
+        path: Path = (_step(first), *(int(s) if s.isdecimal() else _step(s) for s in rest))
+        count = 0
+        while not self._is_free(path):
+            count += 1
+            path = (f"{_step(name)}_{count}",)
+        self._leaves.add(path)
+        self._branches.update(path[:end] for end in range(1, len(path)))
+        return path
+
+    def _is_free(self, path: Path) -> bool:
+        taken = any(path[: end + 1] in self._leaves for end in range(len(path)))
+        return not taken and path not in self._branches
+
+
+def _step(name: str) -> str:
+    return identifier(name.strip("_"))
+
+
+def initializer(tensor: Any, weights: Weights | None) -> Operand:
+    name = name_of(tensor)
+    generated = bool(_GENERATED.fullmatch(name))
+    floating = "float" in str(dtype_of(_values(tensor).data_type))
+    if weights is None or generated or (_is_short(tensor) and not (floating and "." in name)):
+        return constant(name, tensor, weights)
+    return weights.add(name, tensor, learned=True)
+
+
+def constant(name: str, tensor: Any, weights: Weights | None) -> Operand:
+    if _is_short(tensor):
+        return written_out(tensor)
+    if weights is not None and not is_small(tensor):
+        return weights.add(name, tensor, learned=bool(re.fullmatch(r"val_\d+", name)))
+    proto = _type(tensor)
+    return Operand(Constant(_reader(tensor), type_of(proto)), proto)
+
+
+def name_of(tensor: Any) -> str:
+    return str(_values(tensor).name)
+
+
+def is_small(tensor: Any) -> bool:
+    return math.prod(tensor.dims) <= _LARGEST_CONSTANT
+
+
+def _values(tensor: Any) -> Any:
+    return tensor.values if isinstance(tensor, onnx.SparseTensorProto) else tensor
+
+
+def _type(tensor: Any) -> Any:
+    return onnx.helper.make_tensor_type_proto(_values(tensor).data_type, list(tensor.dims))
+
+
+def _is_short(tensor: Any) -> bool:
+    """Scalars, and the integer vectors that give shapes and axes."""
+    if _values(tensor) is not tensor or not is_stored(tensor):
+        return False
+    dtype = np.dtype(dtype_of(tensor.data_type))
+    if not tensor.dims:
+        return dtype.kind in "biuf" or dtype.name == "bfloat16"
+    return len(tensor.dims) == 1 and tensor.dims[0] <= _LONGEST_WRITTEN and dtype.kind == "i"
+
+
+def is_stored(tensor: Any) -> bool:
+    """Not so for external data that was not loaded, or a model stripped of its weights."""
+    tensor = _values(tensor)
+    if dtype_of(tensor.data_type) is None or onnx.external_data_helper.uses_external_data(tensor):
+        return False
+    filled = tensor.HasField("raw_data") or any(len(getattr(tensor, f)) for f in _STORAGE)
+    return bool(filled or 0 in tensor.dims)
+
+
+def _reader(tensor: Any) -> Callable[[], Any] | None:
+    if not is_stored(tensor):
+        return None
+    return partial(onnx.numpy_helper.to_array if _values(tensor) is tensor else _dense, tensor)
+
+
+def _dense(sparse: Any) -> Any:
+    values, indices = map(onnx.numpy_helper.to_array, (sparse.values, sparse.indices))
+    dense = np.zeros(tuple(sparse.dims), values.dtype)
+    if indices.ndim == 1:
+        dense.flat[indices] = values
+    else:
+        dense[tuple(indices.T)] = values
+    return dense
