@@ -157,8 +157,9 @@ def always_jumps(statement: Statement) -> bool:
 
 def _lower_loop(loop: model.Loop) -> Repeat:
     inners = [carry.inner for carry in loop.carries]
+    # Nothing in the loop can read these lists, so appending to them is no effect.
     appends = [
-        model.Op((), Apply(Attribute(s.output, "append"), (s.item,)), _place(loop), effect=True)
+        model.Op((), Apply(Attribute(s.output, "append"), (s.item,)), _place(loop))
         for s in loop.stacks
     ]
     body = _lower([*loop.body, *appends], Exit("continue", [c.next for c in loop.carries]))

@@ -75,9 +75,14 @@ class FunctionPrinter:
             entries.append((self._parameter(parameter), self._trailer([parameter.value])))
         indent, width = INDENT * depth, self._layout.linewidth
         inside = ", ".join(text for text, _ in entries)
-        trailers = [trailer for _, trailer in entries if trailer]
-        rows = [f"{indent}def {name}({inside}):{''.join(trailers)}"]
-        if trailers and (len(function.parameters) > 1 or len(rows[0]) > width):
+        trailers = [
+            f"{self._variables[p.value].name}: {type_text(p.value.type, self._layout.trailer)}"
+            for p in function.parameters
+            if self._trailer([p.value])
+        ]
+        comment = f"  # {', '.join(trailers)}" if trailers else ""
+        rows = [f"{indent}def {name}({inside}):{comment}"]
+        if trailers and len(rows[0]) > width:
             listed = [f"{indent}{INDENT}{text},{trailer}" for text, trailer in entries]
             rows = [f"{indent}def {name}(", *listed, f"{indent}):"]
         elif entries and len(rows[0]) > width:

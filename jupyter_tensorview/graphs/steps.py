@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .flow import Assign, Body, Branch, Exit, Repeat, Statement
-from .model import Apply, Expr, Global, Operator, Origin, Value
+from .model import INT, Apply, Expr, Global, Operator, Origin, Value
 from .passes.variables import Variable
 from .walk import Inlined, bare, values_in
 
 _JUMPS = ("return", "raise", "break", "continue")
-# Orderings are absent on purpose: with NaN, `not a < b` is not `a >= b`.
+# Only for integers: with NaN, `not a < b` is not `a >= b`.
+_REVERSED = {"<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 _OPPOSITES = {
     "==": "!=",
     "!=": "==",
@@ -168,4 +169,12 @@ def _negated(condition: Expr) -> Expr:
         return condition.operands[0]
     if type(condition) is Operator and condition.symbol in _OPPOSITES:
         return Operator(_OPPOSITES[condition.symbol], condition.operands)
+    ordering = type(condition) is Operator and condition.symbol in _REVERSED
+    if ordering and all(map(_is_integer, condition.operands)):
+        return Operator(_REVERSED[condition.symbol], condition.operands)
     return Operator("not", (condition,))
+
+
+def _is_integer(expr: Expr) -> bool:
+    value = expr.value if type(expr) is Inlined else expr
+    return type(value) is int or (type(value) is Value and value.type is INT)

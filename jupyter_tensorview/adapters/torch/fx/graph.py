@@ -1,0 +1,127 @@
+"""Reads an `fx.Graph`, a `GraphModule` or an `ExportedProgram`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ....graphs import model
+from ....graphs.model import Block, Expr, Function, Graph, Op, Operator, Value
+from ..spelling.data import builtin, constant, method, path_of, weight
+from .nesting import nested, read_signature
+from .origins import example_of, type_from
+from .reader import Reader, State, Subgraph, parameters_of
+
+
+def read_graph(obj: Any) -> Graph:
+    if isinstance(obj, torch.fx.Graph):
+        return _read_module(obj, obj.owning_module)
+    if isinstance(obj, torch.fx.GraphModule):
+        return _read_module(obj.graph, obj)
+    return _read_exported(obj)
+
+
+def _read_module(graph: Any, module: Any) -> Graph:
+    state = State()
+    reader = Reader(Subgraph(graph, module), state)
+    parameters = parameters_of(graph)
+    inputs = [parameter.value for parameter in parameters]
+    trees = getattr(getattr(graph, "_codegen", None), "pytree_info", None)
+    if trees:
+        names = [name for name in trees.orig_args if name != "self"]
+        parameters, inputs = read_signature(trees.in_spec, names, inputs, reader.nodes)
+    result = reader.read(inputs)
+    if trees and trees.out_spec:
+        leaves = result if isinstance(result, tuple | list) else [result]
+        result = nested(trees.out_spec, iter(leaves))
+    for name, parameter in module.named_parameters() if module is not None else ():
+        state.weights.setdefault(path_of(name), weight(path_of(name), parameter))
+    entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
+    title = "Graph" if module is None else type(module).__name__
+    return Graph(entry, "torch.fx", title, _counted_once(state))
+
+
+def _counted_once(state: State) -> tuple[model.Weight, ...]:
+    """A tied parameter is counted under its first name only."""
+    seen: set[int] = set()
+    weights = []
+    for entry in state.weights.values():
+        identity = id(entry.read() if entry.read else entry)
+        weights.append(replace(entry, kind="attribute") if identity in seen else entry)
+        seen.add(identity)
+    return tuple(weights)
+
+
+def _read_exported(program: Any) -> Graph:
+    state = State()
+    reader = Reader(Subgraph(program.graph, program.graph_module), state)
+    placeholders = program.graph.find_nodes(op="placeholder")
+    specs = program.graph_signature.input_specs
+    users = {
+        node.name: Value(node.name, type_from(example_of(node)))
+        for node, spec in zip(placeholders, specs, strict=True)
+        if spec.kind.name == "USER_INPUT"
+    }
+    signature = program.module_call_graph[0].signature
+    names = signature.forward_arg_names or ()
+    parameters, values = read_signature(signature.in_spec, names, [*users.values()], reader.nodes)
+    given = dict(zip(users, values, strict=True))
+    inputs = [
+        given[node.name] if node.name in given else _lifted(spec, program, state)
+        for node, spec in zip(placeholders, specs, strict=True)
+    ]
+    reader.nodes += _specialised(specs, inputs)
+    flat = reader.read(inputs)
+    written = {spec.target: expr for spec, expr in zip(specs, inputs, strict=True)} | given
+    results = _write_back(program.graph_signature.output_specs, flat, written, reader.nodes)
+    result = nested(signature.out_spec, iter(results))
+    entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
+    return Graph(entry, "torch.export", _root_class(program.graph), _counted_once(state))
+
+
+def _lifted(spec: Any, program: Any, state: State) -> Expr:
+    if spec.kind.name == "TOKEN":
+        return None
+    data = program.state_dict.get(spec.target, program.constants.get(spec.target))
+    if spec.kind.name not in ("PARAMETER", "BUFFER"):
+        return model.Constant(None) if data is None else constant(data)
+    path = path_of(spec.target)
+    state.weights[path] = model.Weight(path, None) if data is None else weight(path, data)
+    return state.weights[path]
+
+
+def _specialised(specs: Sequence[Any], inputs: Sequence[Expr]) -> list[model.Node]:
+    """Export bakes the value of a Python argument into the graph, so no other value may come."""
+    checks: list[model.Node] = []
+    for spec, value in zip(specs, inputs, strict=True):
+        expected = getattr(spec.arg, "value", None)
+        if isinstance(value, Value) and expected is not None and expected == expected:
+            error = builtin("AssertionError", f"exported for {value.hint} = {expected!r}")
+            blocks = Block(), Block((model.Raise(error),))
+            checks.append(model.If((), (Operator("==", (value, expected)),), blocks))
+    return checks
+
+
+def _write_back(
+    specs: Sequence[Any], flat: Sequence[Expr], targets: Mapping[str, Expr], nodes: list[model.Node]
+) -> list[Expr]:
+    """A functional graph returns the new value of whatever it mutates. These are the rest."""
+    mutated = {}
+    for spec, value in zip(specs, flat, strict=True):
+        if spec.kind.name.endswith("_MUTATION"):
+            mutated[value] = targets[spec.target]
+            nodes.append(Op((), method(mutated[value], "copy_", value), effect=True))
+    return [
+        mutated.get(value, value)
+        for spec, value in zip(specs, flat, strict=True)
+        if spec.kind.name in ("USER_OUTPUT", "LOSS_OUTPUT")
+    ]
+
+
+def _root_class(graph: Any) -> str:
+    stacks = (node.meta.get("nn_module_stack", {}).values() for node in graph.nodes)
+    root = next((kind for stack in stacks for path, kind in stack if not path), "ExportedProgram")
+    return str(root).rpartition(".")[2]

@@ -1,0 +1,79 @@
+"""Takes nested arguments apart and puts nested results together, as a pytree spec describes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from ....graphs.model import Apply, Expr, Node, Op, Parameter, Subscript, Value
+from ..spelling.data import constant, method, to_expr
+from .targets import reference
+
+
+def _children(spec: Any) -> list[Any]:
+    return spec.children() if hasattr(spec, "children") else spec.children_specs
+
+
+def _is_namedtuple(spec: Any) -> bool:
+    return hasattr(spec.context, "_fields")
+
+
+def read_signature(
+    spec: Any, names: Sequence[str], leaves: Sequence[Value], nodes: list[Node]
+) -> tuple[tuple[Parameter, ...], list[Value]]:
+    """The parameters, and a value for each leaf. The ops that unpack them are added to `nodes`."""
+    parts, keywords = _children(spec), []
+    # Export describes `(args, kwargs)`; tracing with concrete arguments, the arguments alone.
+    if [part.type for part in parts] == [tuple, dict]:
+        keywords = list(parts[1].context)
+        parts = [*_children(parts[0]), *_children(parts[1])]
+    positional = len(parts) - len(keywords)
+    names = [*(names[:positional] or (f"arg{n}" for n in range(positional))), *keywords]
+    remaining = iter(leaves)
+    parameters, values = [], []
+    for name, part in zip(names, parts, strict=True):
+        if part.is_leaf():
+            whole = Value(name, next(remaining).type)
+            values.append(whole)
+        else:
+            whole = Value(name)
+            values += _unpack(whole, part, remaining, nodes)
+        parameters.append(Parameter(whole))
+    return tuple(parameters), values
+
+
+def _unpack(whole: Value, spec: Any, leaves: Iterator[Value], nodes: list[Node]) -> list[Value]:
+    if spec.is_leaf():
+        return [whole]
+    if not spec.num_leaves:
+        return []
+    if spec.type not in (tuple, list, dict) and not _is_namedtuple(spec):
+        values = list(islice(leaves, spec.num_leaves))
+        nodes.append(Op(tuple(values), method(constant(spec), "flatten_up_to", whole), unpack=True))
+        return values
+    values, items = [], []
+    later: list[Node] = []
+    for child in _children(spec):
+        items.append(next(leaves) if child.is_leaf() else Value(f"{whole.hint}_{len(items)}"))
+        values += _unpack(items[-1], child, leaves, later)
+    if spec.type is dict:
+        keys = map(to_expr, spec.context)
+        nodes += [Op((v,), Subscript(whole, key)) for v, key in zip(items, keys, strict=True)]
+    else:
+        nodes.append(Op(tuple(items), whole, unpack=True))
+    nodes += later
+    return values
+
+
+def nested(spec: Any, leaves: Iterator[Expr]) -> Expr:
+    if spec.is_leaf():
+        return next(leaves)
+    if spec.type not in (tuple, list, dict) and not _is_namedtuple(spec):
+        return method(constant(spec), "unflatten", list(islice(leaves, spec.num_leaves)))
+    items = [nested(child, leaves) for child in _children(spec)]
+    if spec.type is dict:
+        return dict(zip(map(to_expr, spec.context), items, strict=True))
+    return (
+        Apply(reference(spec.context), tuple(items)) if _is_namedtuple(spec) else spec.type(items)
+    )

@@ -1,0 +1,68 @@
+"""What an fx node's metadata says: its op, module, source line and type."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from ....graphs.model import Location, Origin, Scope, Type
+from ..spelling.data import dtype_name, type_of
+
+_FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:(?!\s*File ")\s*(.*))?')
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+
+
+def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
+    """`outer` is the scope of the node that holds this one's graph."""
+    stack = node.meta.get("nn_module_stack", {}).values()
+    scope = tuple(filter(None, (_scope(str(path), _class_name(kind)) for path, kind in stack)))
+    if node.op == "call_module":
+        # The line is the whole call, so it belongs to the module that makes it.
+        scope = scope[:-1]
+    if scope[: len(outer)] != outer:
+        scope = outer
+    return Origin(op_name(node), scope, _location(node.meta.get("stack_trace") or ""), node.name)
+
+
+def op_name(node: Any) -> str:
+    target = node.target
+    if isinstance(target, str | torch._ops.OpOverload):
+        return str(target)
+    return str(getattr(target, "__name__", type(target).__name__))
+
+
+def _class_name(kind: Any) -> str:
+    return kind.rpartition(".")[2] if isinstance(kind, str) else str(getattr(kind, "__name__", ""))
+
+
+@lru_cache(maxsize=4096)
+def _scope(path: str, kind: str) -> Scope | None:
+    # Dynamo writes "L['self'].layers[0]" where export writes "layers.0".
+    path = re.sub(r"^L\['self'\]|(?:\._modules)?\['?|'?\]", ".", path)
+    path = ".".join(filter(None, path.split(".")))
+    return Scope(path, kind) if path and not path.startswith("_empty_nn_module_stack") else None
+
+
+@lru_cache(maxsize=1024)
+def _location(trace: str) -> Location | None:
+    """The innermost frame that is not torch's own."""
+    frames = [Location(file, int(line), text) for file, line, text in _FRAME.findall(trace)]
+    own = [frame for frame in frames if not frame.file.startswith((_TORCH, "<eval_with_key>"))]
+    return (own or frames)[-1] if frames else None
+
+
+def example_of(node: Any) -> Any:
+    """The fake value that export or dynamo left, or the record that `ShapeProp` did."""
+    meta = node.meta
+    return next((meta[key] for key in ("val", "example_value", "tensor_meta") if key in meta), None)
+
+
+def type_from(example: Any) -> Type | None:
+    if type(example).__name__ == "TensorMetadata":
+        shape = tuple(size if type(size) is int else str(size) for size in example.shape)
+        return Type(dtype_name(example.dtype), shape)
+    return type_of(example)

@@ -1,0 +1,215 @@
+"""Converts the nodes of an fx graph."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
+
+import torch
+
+from ....graphs import model
+from ....graphs.model import SELF, Apply, Expr, Op, Origin, Path, Scope, Value, Weight
+from ....graphs.walk import subexpressions
+from ..spelling import aten
+from ..spelling.data import constant, method, path_of, to_expr, weight
+from ..spelling.schemas import schema_of
+from .control import CONTROL_FLOW, Call
+from .origins import example_of, origin_of, type_from
+from .targets import reference, spell_call
+
+_LIFTED = re.compile(r"(_tensor_constant|_param_constant|lifted_tensor_?)\d+")
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    """A graph, the module that its attributes belong to (if it has one), and that module's path."""
+
+    graph: Any
+    module: Any
+    path: Path = ()
+
+
+@dataclass
+class State:
+    """What all the graphs of one program share."""
+
+    weights: dict[Path, Weight] = field(default_factory=dict)
+    constants: dict[int, Expr] = field(default_factory=dict)
+    functions: dict[Path, model.Function] = field(default_factory=dict)
+
+
+class Reader:
+    """Converts one graph, whose placeholders stand for `inputs`."""
+
+    def __init__(self, source: Subgraph, state: State, scope: tuple[Scope, ...] = ()) -> None:
+        self.source, self.state, self.scope = source, state, scope
+        self.exprs: dict[Any, Expr] = {}
+        self.nodes: list[model.Node] = []
+
+    def read(self, inputs: Sequence[Expr]) -> Expr:
+        """Fills `nodes`, and returns the graph's result."""
+        remaining = iter(inputs)
+        for node in self.source.graph.nodes:
+            if node.op == "placeholder":
+                self.exprs[node] = next(remaining)
+            elif node.op == "get_attr":
+                self.exprs[node] = self.attribute(node.target)
+            elif node.op == "output":
+                return self.expr(node.args[0])
+            else:
+                self.exprs[node] = self.call(node)
+        return None
+
+    def inline(self, source: Subgraph, inputs: Sequence[Expr], origin: Origin) -> model.Block:
+        reader = Reader(source, self.state, origin.scope)
+        result = reader.read(inputs)
+        results = result if isinstance(result, tuple | list) else [result]
+        return model.Block(tuple(reader.nodes), tuple(results))
+
+    def function(self, source: Subgraph) -> model.Function:
+        if source.path not in self.state.functions:
+            reader = Reader(source, self.state)
+            parameters = parameters_of(source.graph)
+            result = reader.read([parameter.value for parameter in parameters])
+            name = str(source.path[-1])
+            uses_self = reader.uses_self()
+            function = model.Function(name, parameters, tuple(reader.nodes), result, uses_self)
+            self.state.functions[source.path] = function
+        return self.state.functions[source.path]
+
+    def uses_self(self) -> bool:
+        """Whether this graph, or one that it holds, reads a weight."""
+        path = self.source.path
+        return any(other[: len(path)] == path for other in self.state.weights)
+
+    def expr(self, data: Any) -> Expr:
+        return to_expr(data, self.operand)
+
+    def operand(self, data: Any) -> Expr:
+        return self.exprs[data] if isinstance(data, torch.fx.Node) else self.constant(data)
+
+    def constant(self, data: Any) -> Expr:
+        if id(data) not in self.state.constants:
+            self.state.constants[id(data)] = reference(data)
+        return self.state.constants[id(data)]
+
+    def attribute(self, target: str) -> Expr:
+        path = self.source.path + path_of(target)
+        if self.source.module is None:
+            return self.state.weights.setdefault(path, Weight(path, None))
+        data = reduce(getattr, target.split("."), self.source.module)
+        if isinstance(data, torch.fx.GraphModule):
+            return Subgraph(data.graph, data, path)
+        if _LIFTED.fullmatch(target):
+            return self.constant(data)
+        return self.state.weights.setdefault(path, weight(path, data))
+
+    def call(self, node: Any) -> Expr:
+        args = [self.expr(arg) for arg in node.args]
+        target = node.target
+        if target is operator.getitem and type(args[0]) is tuple and type(args[1]) is int:
+            return args[0][args[1]]
+        keywords = {name: self.expr(value) for name, value in node.kwargs.items()}
+        origin = origin_of(node, self.scope)
+        if node.op == "call_function" and origin.op in CONTROL_FLOW and _is_torch_op(target):
+            return CONTROL_FLOW[origin.op](Call(self, node, origin), *args, **keywords)
+        if node.op == "call_module":
+            return self.emit(node, self.module_call(target, args, keywords), origin, effect=True)
+        args = [self.callable(arg) for arg in args]
+        if node.op == "call_method":
+            return self.emit(node, method(args[0], target, *args[1:], **keywords), origin, True)
+        return self.apply(node, target, args, keywords, origin)
+
+    def apply(
+        self, node: Any, target: Any, args: list[Expr], keywords: dict[str, Expr], origin: Origin
+    ) -> Expr:
+        if not isinstance(target, torch._ops.OpOverload):
+            expr, effect = spell_call(target, args, keywords)
+            return self.emit(node, expr, origin, effect)
+        schema = schema_of(target)
+        given = aten.bind(schema, args, keywords)
+        expr = aten.spell(schema, given)
+        if schema.name == "slice" and aten.slice_of(given) == slice(None) and _only_indexed(node):
+            expr = given["self"]
+        in_place = bool(args) and schema.arguments[0].written and isinstance(args[0], Value)
+        hint = args[0].hint if in_place else schema.name.strip("_").removeprefix("sym_")
+        return self.emit(node, expr, origin, schema.has_effect(given), hint)
+
+    def module_call(self, target: str, args: list[Expr], keywords: dict[str, Expr]) -> Expr:
+        callee = self.attribute(target)
+        if isinstance(callee, Subgraph):
+            callee = self.function(callee)
+            args = [SELF, *args] if callee.method else args
+        return Apply(callee, tuple(args), keywords)
+
+    def callable(self, expr: Expr) -> Expr:
+        """A subgraph that is passed to an operator we do not know becomes a function."""
+        if type(expr) in (tuple, list) and any(type(e) is Subgraph for e in subexpressions([expr])):
+            return type(expr)(map(self.callable, expr))
+        if type(expr) is not Subgraph:
+            return expr
+        function = self.function(expr)
+        partial = model.Global("functools.partial", "import functools")
+        return Apply(partial, (function, SELF)) if function.method else function
+
+    def emit(self, node: Any, expr: Expr, origin: Origin, effect: bool, hint: str = "") -> Expr:
+        """Adds an op. Its result is unpacked if the graph only ever picks items from it."""
+        hint, example = hint or hint_of(node), example_of(node)
+        several = type(example).__name__ != "TensorMetadata" and isinstance(example, tuple | list)
+        if several and example and node.users and all(map(_picks_item, node.users)):
+            outputs = tuple(Value(hint, type_from(item)) for item in example)
+            self.nodes.append(Op(outputs, expr, origin, effect, unpack=True))
+            return outputs
+        if isinstance(expr, model.Store):
+            self.nodes.append(Op((), expr, origin, effect))
+            return None
+        output = Value(hint, type_from(example))
+        self.nodes.append(Op((output,), expr, origin, effect))
+        return output
+
+
+def _is_torch_op(target: Any) -> bool:
+    return isinstance(target, torch._ops.OperatorBase)
+
+
+def _picks_item(user: Any) -> bool:
+    return user.target is operator.getitem and type(user.args[1]) is int
+
+
+def _only_indexed(node: Any) -> bool:
+    """`x[:, 1:]` is traced as a slice of `x[:]`."""
+    indexing = (torch.ops.aten.slice.Tensor, torch.ops.aten.select.int)
+    return bool(node.users) and all(user.target in indexing for user in node.users)
+
+
+def hint_of(node: Any) -> str:
+    """A node's name without its counter, so that one variable can serve many nodes."""
+    if node.op == "call_module":
+        return next((s for s in reversed(path_of(node.target)) if isinstance(s, str)), "x")
+    if node.target is getattr and isinstance(node.args[1], str):
+        return node.args[1]
+    return re.sub(r"_\d+$", "", node.name)
+
+
+def parameters_of(graph: Any) -> tuple[model.Parameter, ...]:
+    parameters = []
+    starred = False
+    for node in graph.find_nodes(op="placeholder"):
+        name = node.target.lstrip("*")
+        kind: Any = node.target.removesuffix(name) or ("keyword" if starred else "positional")
+        starred |= kind == "*"
+        default = tuple(to_expr(value, constant) for value in node.args)
+        parameters.append(
+            model.Parameter(Value(name, type_from(example_of(node))), default, None, kind)
+        )
+    # Tracing makes keyword-only parameters positional, which can leave gaps among the defaults.
+    for index, parameter in enumerate(parameters[1:], 1):
+        before = parameters[index - 1]
+        gap = before.default and not parameter.default
+        if parameter.kind == "positional" and gap:
+            parameters[index] = replace(parameter, default=(None,))
+    return tuple(parameters)

@@ -1,0 +1,99 @@
+"""Torch's data as expressions, and the types of its values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ....graphs import model
+from ....graphs.model import Apply, Attribute, Constant, Expr, Global, Path, Type, Value, Weight
+
+#: A Python number whose kind is decided at run time.
+NUMBER = Type("number")
+
+_PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
+_SCALARS = (
+    ((bool, torch.SymBool), model.BOOL),
+    ((int, torch.SymInt), model.INT),
+    ((float, torch.SymFloat), model.FLOAT),
+)
+_NAMED = (torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
+
+
+def torch_name(name: str) -> Global:
+    return Global(f"torch.{name}", "import torch")
+
+
+def functional(name: str) -> Global:
+    return Global(f"F.{name}", "import torch.nn.functional as F")
+
+
+def method(owner: Expr, name: str, /, *args: Expr, **keywords: Expr) -> Apply:
+    return Apply(Attribute(owner, name), args, keywords)
+
+
+def builtin(name: str, *args: Expr) -> Apply:
+    return Apply(Global(name), args)
+
+
+def constant(data: Any) -> Constant:
+    return Constant(lambda: data, type_of(data) or Type(type(data).__name__))
+
+
+def weight(path: Path, data: Any) -> Weight:
+    if isinstance(data, torch.nn.Parameter):
+        return Weight(path, lambda: data, type_of(data))
+    kind: Any = "buffer" if isinstance(data, torch.Tensor) else "attribute"
+    return Weight(path, lambda: data, type_of(data), kind)
+
+
+def path_of(dotted: str) -> Path:
+    """``"layer1.0.bias"`` is ``("layer1", 0, "bias")``."""
+    steps = dotted.split(".") if dotted else ()
+    return tuple(int(s) if s.isdecimal() and str(int(s)) == s else s for s in steps)
+
+
+def to_expr(data: Any, other: Callable[[Any], Expr] = constant) -> Expr:
+    """Data as a person writes it. `other` decides about what has no spelling, such as a tensor."""
+    if type(data) in _PLAIN:
+        return data
+    if isinstance(data, _NAMED):
+        return Global(str(data), "import torch")
+    if isinstance(data, torch.device):
+        return Apply(torch_name("device"), (str(data),))
+    if isinstance(data, slice):
+        return slice(*(to_expr(part, other) for part in (data.start, data.stop, data.step)))
+    if isinstance(data, list):
+        return [to_expr(item, other) for item in data]
+    if isinstance(data, tuple):
+        items = tuple(to_expr(item, other) for item in data)
+        if hasattr(data, "_fields"):
+            return Apply(other(type(data)), items)
+        return Apply(torch_name("Size"), (list(items),)) if type(data) is torch.Size else items
+    if isinstance(data, dict):
+        return {to_expr(key, other): to_expr(item, other) for key, item in data.items()}
+    return other(data)
+
+
+def type_of(example: Any) -> Type | None:
+    """The type of a real or fake value. Symbolic sizes are read as text, which adds no guard."""
+    if not isinstance(example, torch.Tensor):
+        return next((type for kinds, type in _SCALARS if isinstance(example, kinds)), None)
+    with torch._C.DisableTorchFunction():
+        shapeless = example.is_nested or torch.nn.parameter.is_lazy(example)
+        shape = None if shapeless else tuple(n if type(n) is int else str(n) for n in example.shape)
+        detail = f"{example.device}{' requires_grad' * example.requires_grad}"
+        return Type(dtype_name(example.dtype), shape, detail)
+
+
+def dtype_name(dtype: Any) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def is_number(expr: Expr) -> bool:
+    """Whether this is a Python number. Graphs pass those where a schema says `Tensor`."""
+    if isinstance(expr, Value):
+        return any(expr.type is t for t in (model.BOOL, model.INT, model.FLOAT, NUMBER))
+    return isinstance(expr, bool | int | float | complex)
