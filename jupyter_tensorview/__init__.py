@@ -4,6 +4,7 @@ The names in ``__all__`` are the public interface. Every submodule but ``comptim
 """
 
 from importlib import import_module as _import_module
+from sys import modules as _modules
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
@@ -60,6 +61,9 @@ _HOMES = {
     "to_python": ".api.to_python",
     "unload_ipython_extension": ".notebook.extension",
 }
+
+if "ipykernel" in _modules:  # so that tv.view(x) can be explored with no %load_ext
+    _import_module(".notebook.comm", __name__).register()
 
 
 def __getattr__(name: str) -> _Any:

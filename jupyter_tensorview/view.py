@@ -5,16 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .adapters.graphs import is_graph, snapshot_graph
 from .adapters.registry import source_of
 from .options import Options, changed, get_options
 from .subjects import Subjects
 
+if TYPE_CHECKING:
+    from .tensors.slicing import Selection
+
 PAYLOAD_TYPE = "application/vnd.tensorview.v1+json"
 
 Bundle = dict[str, Any]
+
+
+class NotViewable(TypeError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -41,13 +48,7 @@ class View:
         return self._render("text")
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        # Each line starts in the column of the first, wherever a container has put that.
-        printer.flush()
-        with printer.indent(max(printer.output_width - printer.indentation, 0)):
-            for number, line in enumerate(repr(self).split("\n")):
-                if number:
-                    printer.break_()
-                printer.text(line)
+        write_lines(printer, repr(self))
 
     def _repr_html_(self) -> str:
         return self._render("html")
@@ -88,9 +89,14 @@ def view(obj: object, **options: Any) -> View:
            [0.  , 0.33]])
     [ numpy float64{2,2} ]
     """
-    shown = view_of(obj, options)
+    base = obj._options if isinstance(obj, View) else get_options()
+    return required_view(obj, changed(base, options))
+
+
+def required_view(obj: object, options: Options, selection: Selection = ()) -> View:
+    shown = _view(obj, options, selection=selection)
     if shown is None:
-        raise TypeError(
+        raise NotViewable(
             f"cannot view a {type(obj).__name__}: expected a tensor, a graph, or a collection "
             "that holds tensors (register_adapter adds a tensor type)"
         )
@@ -99,16 +105,25 @@ def view(obj: object, **options: Any) -> View:
 
 def view_of(obj: object, changes: Mapping[str, Any], *, pictures: bool = True) -> View | None:
     """The view of an object that is ours to show. Text alone needs no `pictures`."""
+    base = obj._options if isinstance(obj, View) else get_options()
+    return _view(obj, changed(base, changes), pictures=pictures)
+
+
+def _view(
+    obj: object, options: Options, *, pictures: bool = True, selection: Selection = ()
+) -> View | None:
+    if selection:
+        return View(_capture_slice(obj, options, selection), options)
     if isinstance(obj, View):
-        again = View(Capture(obj._kind, obj._snapshot), changed(obj._options, changes))
+        again = View(Capture(obj._kind, obj._snapshot), options)
         again._subjects = obj._subjects
         return again
-    options = changed(get_options(), changes)
-    captured = capture(obj, options, pictures=pictures)
+    captured = capture(obj, options, pictures=pictures, patient=True)
     return None if captured is None else View(captured, options)
 
 
-def capture(obj: object, options: Options, *, pictures: bool = True) -> Capture | None:
+def capture(obj: object, options: Options, *, pictures: bool, patient: bool) -> Capture | None:
+    """Reads an object. Only an object that was asked for by name gets a `patient` search."""
     source = source_of(obj)
     if source is not None:
         from .tensors.snapshot import take_snapshot
@@ -118,5 +133,31 @@ def capture(obj: object, options: Options, *, pictures: bool = True) -> Capture 
         return Capture("graph", snapshot_graph(obj, options))
     from .adapters.collections import snapshot_collection
 
-    found = snapshot_collection(obj, options)
+    found = snapshot_collection(obj, options, pictures=pictures, patient=patient)
     return None if found is None else Capture("collection", *found)
+
+
+def _capture_slice(obj: object, options: Options, selection: Selection) -> Capture:
+    from .tensors.snapshot import take_sliced_snapshot
+
+    source = source_of(obj)
+    if source is None:
+        raise ValueError(f"slice: only a tensor can be sliced, not a {type(obj).__name__}")
+    return Capture("tensor", take_sliced_snapshot(source, selection, options))
+
+
+def write_lines(printer: Any, text: str) -> None:
+    """Writes to IPython's pretty printer, starting every line in the column of the first."""
+    first, *rest = text.split("\n")
+    if not rest:
+        printer.text(first)
+        return
+    # What is pending decides the column, and the enclosing containers must break around us.
+    while group := printer.group_queue.deq():
+        printer._break_one_group(group)
+    printer.flush()
+    with printer.indent(printer.output_width - printer.indentation):
+        printer.text(first)
+        for line in rest:
+            printer.break_()
+            printer.text(line)

@@ -40,6 +40,8 @@ _FAMILIES = (
     _Family("pandas", ("DataFrame", "Series"), "pandas", automatic=False),
 )
 
+_LIBRARIES = ("numpy", "torch", "jax", "jaxlib", "scipy")
+
 _registered: dict[type, Callable[[Any], object] | None] = {}
 
 
@@ -92,8 +94,22 @@ def unwrapper_of(cls: type) -> Callable[[Any], object] | None:
     return next((_registered[base] for base in cls.__mro__ if base in _registered), None)
 
 
-def is_registered(cls: type) -> bool:
-    return cls in _registered
+def is_automatic(cls: type) -> bool:
+    """Whether instances display as ours without being asked.
+
+    A third party's subclass that displays itself is left to do so: its repr may give a unit, say,
+    without which our digits would mislead.
+    """
+    if not issubclass(cls, automatic_classes()):
+        return False
+    for base in cls.__mro__:
+        if base in _registered or base.__module__.partition(".")[0] in _LIBRARIES:
+            return True
+        if any(
+            name in ("__repr__", "_ipython_display_") or name[:6] == "_repr_" for name in vars(base)
+        ):
+            return False
+    return True
 
 
 def automatic_classes() -> tuple[type, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ..options import Options
 from .excerpt import Excerpt, take_excerpt
 from .metadata import Metadata, labelled
+from .slicing import Selection, sliced
 from .source import Index, Packed, Source
 from .style import PrintStyle
 from .survey import Survey, take_survey
@@ -51,6 +52,13 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
         return snapshot
     survey = take_survey(source, metadata, options, elided=snapshot.elided, pictures=pictures)
     return replace(snapshot, survey=survey) if survey else snapshot
+
+
+def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> Snapshot:
+    """The snapshot of ``tensor[selection]``, under options that speak of the whole tensor's axes."""
+    source.metadata = labelled(source.metadata, options)
+    rest = replace(options, axes=None, axis_names=None, labels=None)
+    return take_snapshot(sliced(source, selection), rest)
 
 
 def _parts(source: Source, options: Options, pictures: bool) -> tuple[tuple[str, Snapshot], ...]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ...tensors.excerpt import Edges, Excerpt
-from ...tensors.metadata import Metadata, Spelling
+from ...tensors.metadata import Metadata
 from ...tensors.source import Array
 from ...tensors.style import PrintStyle
 from ..words import format_shape, printable, printable_lines
@@ -17,13 +18,20 @@ from .digits import numpy_arguments, numpy_writes, padded_cells
 _NUMPY = np.lib.NumpyVersion(np.__version__)
 
 
+class _Spacing(NamedTuple):
+    cell_width: int
+    linewidth: int
+    #: Between slices there is a line break for each axis within, up to this many.
+    most_breaks: int
+
+
 def write_literal(metadata: Metadata, excerpt: Excerpt | None, style: PrintStyle) -> str:
     """The whole repr. Without an excerpt, ``...`` and the shape stand for the values."""
     spelling = metadata.spelling
     opening = printable(spelling.opening)
     body = "..." if excerpt is None else _body(excerpt, spelling.dialect, opening, style)
     suffixes = [printable(suffix) for suffix in spelling.suffixes]
-    if _states_shape(metadata, excerpt):
+    if _states_shape(metadata, excerpt, style):
         word = "size" if spelling.dialect == "torch" else "shape"
         after_device = sum(suffix.startswith("device=") for suffix in suffixes)
         suffixes.insert(after_device, f"{word}={format_shape(metadata.shape)}")
@@ -32,15 +40,17 @@ def write_literal(metadata: Metadata, excerpt: Excerpt | None, style: PrintStyle
     return f"{spelling.heading}\n{text}" if spelling.heading else text
 
 
-def _states_shape(metadata: Metadata, excerpt: Excerpt | None) -> bool:
-    spelling: Spelling = metadata.spelling
+def _states_shape(metadata: Metadata, excerpt: Excerpt | None, style: PrintStyle) -> bool:
+    spelling = metadata.spelling
     if metadata.shape is None or any(suffix.startswith("size=") for suffix in spelling.suffixes):
         return False
     if excerpt is None:
         return True
     if metadata.size == 0:
         return spelling.dialect == "jax" or metadata.shape != (0,)
-    if spelling.dialect != "numpy" or not excerpt.summarised:
+    if spelling.dialect == "torch":
+        return not style.edgeitems
+    if spelling.dialect == "jax" or not excerpt.summarised:
         return False
     return _NUMPY >= "2.2.0" and np.get_printoptions()["legacy"] in (False, "2.2")
 
@@ -52,14 +62,15 @@ def _body(excerpt: Excerpt, dialect: str, opening: str, style: PrintStyle) -> st
     unusual = excerpt.over_budget or isinstance(values, np.ma.MaskedArray)
     if dialect == "torch" or unusual or not values.size or not numpy_writes(values, style):
         cells, width = padded_cells(values, dialect, style)
-        return _nested(iter(cells), excerpt.edges, len(opening), width, style.linewidth)
+        spacing = _Spacing(width, style.linewidth, 2 if excerpt.over_budget else values.ndim)
+        return _nested(iter(cells), excerpt.edges, len(opening), spacing)
     written = np.array2string(
         _with_gaps(excerpt),
         max_line_width=style.linewidth,
         separator=", ",
         prefix=opening,
         suffix=")",
-        threshold=0 if excerpt.summarised else sys.maxsize,
+        threshold=0 if excerpt.elided else sys.maxsize,
         edgeitems=style.edgeitems,
         **numpy_arguments(style),
     )
@@ -75,21 +86,19 @@ def _with_gaps(excerpt: Excerpt) -> Array:
     return values
 
 
-def _nested(
-    cells: Iterator[str], edges: tuple[Edges, ...], column: int, width: int, linewidth: int
-) -> str:
+def _nested(cells: Iterator[str], edges: tuple[Edges, ...], column: int, spacing: _Spacing) -> str:
     """The next cells, in brackets that open at the given column."""
     if not edges:
         return next(cells)
     axis, inner = edges[0], edges[1:]
     margin = " " * (column + 1)
     if inner:
-        items = [_nested(cells, inner, column + 1, width, linewidth) for _ in range(axis.count)]
+        items = [_nested(cells, inner, column + 1, spacing) for _ in range(axis.count)]
         items[axis.head : axis.head] = ["..."] * axis.cut
-        return "[" + ("," + "\n" * len(inner) + margin).join(items) + "]"
+        return "[" + ("," + "\n" * min(len(inner), spacing.most_breaks) + margin).join(items) + "]"
     items = [next(cells) for _ in range(axis.count)]
     items[axis.head : axis.head] = [" ..." if items else "..."] * axis.cut
-    per_line = max((linewidth - column) // (width + 2), 1)
+    per_line = max((spacing.linewidth - column) // (spacing.cell_width + 2), 1)
     lines = (", ".join(items[at : at + per_line]) for at in range(0, len(items), per_line))
     return "[" + f",\n{margin}".join(lines) + "]"
 

@@ -1,0 +1,32 @@
+"""What ``%load_ext`` and ``%unload_ext`` do."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from . import comm
+from .formatters import Formatters
+from .magic import Magic
+
+_loaded: WeakKeyDictionary[Any, tuple[Formatters, Magic]] = WeakKeyDictionary()
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by ``%load_ext jupyter_tensorview``."""
+    if shell not in _loaded:
+        formatters = Formatters(shell)
+        _loaded[shell] = formatters, Magic(shell, formatters)
+    formatters, magic = _loaded[shell]
+    formatters.turn_on()
+    magic.register()
+    comm.register(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    """Called by ``%unload_ext jupyter_tensorview``. The shell is left as it was found."""
+    if shell in _loaded:
+        formatters, magic = _loaded.pop(shell)
+        formatters.turn_off()
+        magic.unregister()
+        comm.unregister(shell)

@@ -1,0 +1,130 @@
+"""Puts our display in front of IPython's formatters, and takes it away again.
+
+Registering by type would miss dataclasses, pytrees, subclasses with a repr of their own and
+frameworks that are imported later. So the shell's `format` is wrapped, and asks about each object.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from ..adapters.registry import automatic_classes, is_automatic, is_tensor_class
+from ..options import get_options
+from ..render.words import printable
+from ..view import Bundle, View, capture, write_lines
+
+_TEXT = "text/plain"
+_RICH_FORMS = ("html", "mimebundle", "pretty", "markdown", "latex", "svg", "png", "jpeg", "json")
+_OWN_DISPLAY = ("_ipython_display_", *(f"_repr_{form}_" for form in _RICH_FORMS))
+
+
+class _NestedPrinters(dict[type, Callable[..., None]]):
+    """The plain formatter's printers by type, plus ours for a tensor inside another object."""
+
+    #: A quick first test, since the pretty printer asks about every class of every item.
+    bases: tuple[type, ...] = ()
+
+    def __contains__(self, cls: object) -> bool:
+        if super().__contains__(cls):
+            return True
+        return isinstance(cls, type) and issubclass(cls, self.bases) and is_automatic(cls)
+
+    def __missing__(self, cls: type) -> Callable[..., None]:
+        if cls not in self:
+            raise KeyError(cls)
+        return _print_nested
+
+
+def _print_nested(tensor: object, printer: Any, cycle: bool) -> None:
+    shown = _guarded(tensor, {_TEXT}, None)
+    write_lines(printer, shown[0][_TEXT] if shown else repr(tensor))
+
+
+def _guarded(
+    obj: object, include: Collection[str] | None, exclude: Collection[str] | None
+) -> tuple[Bundle, Bundle] | None:
+    """Our output for an object, if it is ours. The one place where a fault of ours is caught."""
+    try:
+        options = get_options()
+        pictures = include is None or "text/html" in include
+        captured = capture(obj, options, pictures=pictures, patient=False)
+        if captured is None:
+            return None
+        if captured.kind == "collection" and captured.snapshot.is_small_builtin:
+            exclude = {_TEXT, *(exclude or ())}  # left to IPython, which nests our digits
+        bundle = View(captured, options)._repr_mimebundle_(include, exclude)
+        return bundle if isinstance(bundle, tuple) else (bundle, {})
+    except Exception as error:  # noqa: BLE001 - a display must never be the thing that breaks
+        reason = printable(f"{type(error).__name__}: {error}")[:300]
+        return {_TEXT: f"{obj!r}\n[jupyter_tensorview could not show this: {reason}]"}, {}
+
+
+class Formatters:
+    """Our place in one shell's display."""
+
+    def __init__(self, shell: Any) -> None:
+        self._display = shell.display_formatter
+        self._plain = self._display.formatters[_TEXT]
+        self._wrapped: Callable[..., tuple[Bundle, Bundle]] | None = None
+        self.active = False
+
+    def turn_on(self) -> None:
+        if self.active:
+            return
+        self.active = True
+        if self._wrapped is None:
+            self._wrapped = self._display.format
+            self._display.format = self._format
+        self._plain.type_printers = _NestedPrinters(self._plain.type_printers)
+        self._plain.type_printers.bases = automatic_classes()
+
+    def turn_off(self) -> None:
+        if not self.active:
+            return
+        self.active = False
+        self._plain.type_printers = dict(self._plain.type_printers)
+        # If another extension has wrapped us since, we stay in its chain and pass everything on.
+        if self._display.format == self._format:
+            del self._display.format
+            if self._display.format != self._wrapped:
+                self._display.format = self._wrapped
+            self._wrapped = None
+
+    def _format(
+        self, obj: object, include: Any = None, exclude: Any = None
+    ) -> tuple[Bundle, Bundle]:
+        assert self._wrapped is not None
+        shown = None
+        if self.active:
+            if isinstance(self._plain.type_printers, _NestedPrinters):
+                self._plain.type_printers.bases = automatic_classes()
+            if not self._has_own_display(type(obj)):
+                rich = self._display.formatters["text/html"].enabled
+                shown = _guarded(obj, (include or None) if rich else {_TEXT}, exclude)
+        if shown is None:
+            return self._wrapped(obj, include=include, exclude=exclude)
+        data, metadata = shown
+        if _TEXT not in data and (not include or _TEXT in include):
+            data = {**self._wrapped(obj, include={_TEXT}, exclude=exclude)[0], **data}
+        return data, metadata
+
+    def _has_own_display(self, cls: type) -> bool:
+        """Whether the class, or the user through IPython, has said how it should look."""
+        tensor = is_tensor_class(cls)
+        if not is_automatic(cls) if tensor else _has_hook(cls):
+            return True
+        display = self._display
+        # The plain formatter comes with printers for containers, which nobody chose.
+        rich = [each for each in display.formatters.values() if tensor or each is not self._plain]
+        formatters = [*rich, display.mimebundle_formatter, display.ipython_display_formatter]
+        return any(
+            base in each.type_printers.keys()  # noqa: SIM118 - keys() leaves ours out
+            or (base.__module__, base.__name__) in each.deferred_printers
+            for base in cls.__mro__[:-1]
+            for each in formatters
+        )
+
+
+def _has_hook(cls: type) -> bool:
+    return any(hook in vars(base) for base in cls.__mro__ for hook in _OWN_DISPLAY)

@@ -1,0 +1,141 @@
+"""The ``%tensorview`` and ``%%tensorview`` magics."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import cleandoc
+from typing import Any
+
+from IPython.core.error import TryNext, UsageError
+from IPython.core.magic import needs_local_scope, no_var_expand
+from IPython.display import display
+
+from ..options import options, set_options
+from ..tensors.slicing import parse_slice
+from ..view import NotViewable
+from .flags import Line, completions, parse_line
+from .formatters import Formatters
+
+_NAME = "tensorview"
+_COMPLETED = (f"%{_NAME}", f"%%{_NAME}")
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    """IPython shows a UsageError as one line, with no traceback."""
+    try:
+        yield
+    except (ValueError, NotViewable) as error:
+        raise UsageError(str(error)) from None
+
+
+class Magic:
+    def __init__(self, shell: Any, formatters: Formatters) -> None:
+        self._shell, self._formatters = shell, formatters
+        self._registered = False
+
+    def register(self) -> None:
+        if self._registered:
+            return
+        self._registered = True
+        self._shell.register_magic_function(self.run, "line_cell", _NAME)
+        for key in _COMPLETED:
+            self._shell.set_hook("complete_command", _complete, str_key=key)
+
+    def unregister(self) -> None:
+        manager = self._shell.magics_manager
+        for table in manager.magics.values():
+            table.pop(_NAME, None)
+        vars(manager.user_magics).pop(_NAME, None)
+        for key in _COMPLETED:
+            self._shell.strdispatchers["complete_command"].strs.pop(key, None)
+
+    @no_var_expand
+    @needs_local_scope
+    def run(self, line: str, cell: str | None = None, local_ns: Any = None) -> None:
+        """Show tensors and graphs, or change how they are shown.
+
+        %tensorview                 show the defaults, with controls that change them
+        %tensorview on | off        turn the automatic display on or off
+        %tensorview FLAGS           change the defaults
+        %tensorview [FLAGS] EXPR    show one value, with live controls
+        %%tensorview FLAGS          use these options for one cell
+
+        --precision N               digits after the point
+        --threshold N               elide values beyond this many
+        --edgeitems N               values kept at each end of an elided axis
+        --linewidth N               characters in a line of text
+        --sci-mode true|false       force or forbid scientific notation
+        --trailer off|short|full    the metadata under the values
+        --stats off|auto|exact      statistics and pictures of elided values
+        --axes 2,3                  the axes that the overview draws
+        --axis-names a,b,c          a name for each axis
+        --image true|false|CHW|HWC  draw as a picture
+        --slice "0, :, 10:20"       show part of EXPR
+
+        The value `none` hands an option back to the framework's own print options.
+        """
+        words = line.split()
+        # With a variable h, "-h" is its negative.
+        if words == ["--help"] or (words == ["-h"] and "h" not in self._shell.user_ns):
+            print(cleandoc(self.run.__doc__ or ""))
+            return
+        with _as_usage_error():
+            parsed = parse_line(line)
+            parse_slice(parsed.slice)
+        switch = parsed.rest.partition("#")[0].strip()
+        if parsed.slice and (cell is not None or switch in ("", "on", "off")):
+            raise UsageError("--slice needs an expression: %tensorview --slice 0 x")
+        if cell is not None:
+            self._run_cell(parsed, cell, local_ns)
+        elif switch in ("on", "off"):
+            set_options(**parsed.options)
+            (self._formatters.turn_on if switch == "on" else self._formatters.turn_off)()
+        elif parsed.rest:
+            self._show_value(parsed, local_ns)
+        elif parsed.options:
+            set_options(**parsed.options)
+        else:
+            from .controls import DefaultsPanel
+
+            display(DefaultsPanel())
+
+    def _show_value(self, line: Line, local_ns: Any) -> None:
+        from .controls import Controls
+
+        try:
+            code = compile(line.rest, "<%tensorview>", "eval")
+        except SyntaxError as error:
+            raise UsageError(
+                f"{line.rest!r} is not an expression ({error.msg}); flags go before it"
+            ) from None
+        value = eval(code, self._shell.user_ns, local_ns)
+        with _as_usage_error():
+            panel = Controls(value, line.options, line.slice)
+        display(panel)
+
+    def _run_cell(self, line: Line, cell: str, local_ns: Any) -> None:
+        if line.rest:
+            raise UsageError(f"%%tensorview takes only flags, not {line.rest!r}")
+        shell = self._shell
+        source = shell.transform_cell(cell)
+        name = shell.compile.cache(source)
+        # Not shell.run_cell, which would report a failing cell as a success.
+        body = shell.transform_ast(shell.compile.ast_parse(source, name)).body
+        last = body.pop() if body and isinstance(body[-1], ast.Expr) else None
+        with options(**line.options):
+            exec(shell.compile(ast.Module(body, []), name, "exec"), shell.user_ns, local_ns)
+            if last is not None:
+                code = shell.compile(ast.Expression(last.value), name, "eval")
+                value = eval(code, shell.user_ns, local_ns)
+                if not source.rstrip().endswith(";"):
+                    shell.displayhook(value)
+
+
+def _complete(shell: Any, event: Any) -> list[str]:
+    offers = completions(event.text_until_cursor, event.symbol)
+    if not offers:
+        raise TryNext  # to Python's own completion of the expression
+    return offers
