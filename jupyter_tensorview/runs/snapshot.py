@@ -1,0 +1,104 @@
+"""All that a display of a run needs: plain, bounded and frozen. It holds no tensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..graphs.model import Location
+from ..graphs.snapshot import GraphSnapshot
+from ..tensors.scan.tally import Tally
+from ..tensors.snapshot import Snapshot
+from .reading import Reading
+
+#: A "mask" is an inf that was written on purpose and did no harm.
+Kind = Literal["error", "nan", "inf", "mask"]
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """An input or an output of a culprit. An input is as it was before the op ran."""
+
+    #: As the program spells it.
+    name: str
+    #: ``float32{2,3}``
+    type: str
+    reading: Reading
+    #: Where its NaN, inf and negative values are. Absent where `snapshot` is.
+    tally: Tally | None = None
+    snapshot: Snapshot | None = None
+    #: Its position among the op's arguments, or -1 for an output.
+    position: int = -1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An op that made a NaN or an inf or that raised, or a tensor that brought one in."""
+
+    kind: Kind
+    #: ``rsqrt``, or for what was brought in, ``weight fc.weight`` or ``argument x``.
+    op: str
+    module: str
+    #: Its file is a short label, not a path.
+    location: Location | None
+    #: Indexes `graph.statements`. For what was brought in, the first statement to read it.
+    statement: int | None
+    inputs: tuple[Exhibit, ...] = ()
+    #: For what was brought in, the tensor itself.
+    outputs: tuple[Exhibit, ...] = ()
+    #: "computed" from inputs that had none, "written" as a literal, or "brought" in from outside.
+    how: Literal["computed", "written", "brought"] = "computed"
+    #: Whether it was the gradient of `op`.
+    backward: bool = False
+    #: Where it ends up: "the output", "the gradient of fc.weight", or "" for neither.
+    reaches: str = ""
+    #: Whether an earlier finding, which does not reach the output, is the first of this kind.
+    later: bool = False
+    #: For an inf, whether a NaN among the findings was made from it.
+    became_nan: bool = False
+    #: The symbols that carry this NaN or inf.
+    path: tuple[int, ...] = ()
+    #: For an error, the name of its class and its message.
+    error: tuple[str, str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    """Ops `start` to `stop` of the run, in the strip of magnitudes."""
+
+    start: int
+    stop: int
+    #: The greatest finite magnitude that they computed in a floating dtype, if any.
+    peak: float | None
+    nan: bool
+    #: Masks are left out.
+    inf: bool
+    backward: bool
+    #: The statement of the op with that peak, or the gap that stands for it.
+    statement: int = 0
+
+
+@dataclass(frozen=True)
+class RunSnapshot:
+    """The ops that ran, in order, as one function: `graph` has one segment and no branch or loop.
+
+    A statement's text has no trailer, and is never wrapped. A weight is spelled from the module
+    that reads it, as `self.weight`. The backward pass is a fold named "backward". Folds are open
+    on the way to the first finding.
+    """
+
+    graph: GraphSnapshot
+    #: One for each of `graph.symbols`.
+    readings: tuple[Reading, ...]
+    #: The headline first. At most five.
+    findings: tuple[Finding, ...]
+    #: At most `strip.MOST_BARS`.
+    strip: tuple[Bar, ...]
+    #: The narrowest floating dtype that was computed in, and its greatest value.
+    ceiling: tuple[str, float] | None = None
+    #: The statement of each gap, with its commonest ops and how often each ran.
+    gaps: tuple[tuple[int, tuple[tuple[str, int], ...]], ...] = ()
+    #: How many values could not be read, so that a NaN in them would go unseen.
+    unread: int = 0
+    #: Whether the output holds NaN or inf that is only uninitialised memory.
+    returns_garbage: bool = False
