@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 from ..options import Options
+from .words import printable
 
 Json = dict[str, Any]
+Line = list[Json | str]
 
 #: Raised only by a change that a renderer of the version before would show wrongly.
 VERSION = 1
-_KINDS: tuple[str, ...] = ()
+_KINDS: tuple[str, ...] = ("tensor",)
 
 
 def to_payload(kind: str, snapshot: Any, options: Options) -> Json | None:
@@ -29,3 +32,14 @@ def present(**properties: Any) -> Json:
         for name, value in properties.items()
         if value is not False and value not in (None, "", [], {})
     }
+
+
+def phrase(text: str, tone: str = "", index: Sequence[int] | None = None) -> Json | str:
+    """A piece of a line. The tones are "faint", "strong", "nan" and "inf"."""
+    marks = present(tone=tone.lower(), index=index and list(index))
+    return {"text": printable(text), **marks} if marks and text else printable(text)
+
+
+def spaced(*pieces: Json | str | None, separator: str = " ") -> Line:
+    """The pieces that are not empty, with a separator between them."""
+    return [each for piece in pieces if piece for each in (separator, piece)][1:]

@@ -1,1 +1,3 @@
 import './base.css';
+import './tensor.css';
+import './figure.css';

@@ -1,0 +1,72 @@
+"""Finds the values that are worth going to: NaN, infinities and extremes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .scan.blocks import BLOCK_SIZE, Window, origin_of
+from .scan.findings import Request
+from .scan.passes import LIMITS, scan
+from .scan.scanner import real_values
+from .scan.tally import Tally, unravelled
+from .source import Array, Block, Index, Source
+
+#: How many values one search reads before it gives up.
+REACH = LIMITS["memory"]
+
+
+@dataclass(frozen=True)
+class Found:
+    index: Index | None
+    #: Whether no value that could have been the answer was left unread.
+    exact: bool = True
+
+
+def find_next(source: Source, test: Callable[[Array], Array], after: Index | None) -> Found:
+    """The first unmasked value after an index that passes a test, row-major and wrapping round."""
+    shape = source.shape
+    size, corner = math.prod(shape), (0,) * len(shape)
+    start = 0 if after is None else int(np.ravel_multi_index(after, shape)) + 1
+    done = 0
+    while done < min(size, REACH):
+        block = _run_from(unravelled((start + done) % size, shape, corner), shape)
+        values = source.read(block)
+        with np.errstate(all="ignore"):
+            passing = test(real_values(np.ma.getdata(values))) & ~np.ma.getmask(values)
+        if passing.any():
+            return Found(unravelled(int(passing.argmax()), values.shape, origin_of(block)))
+        done += values.size
+    return Found(None, exact=size <= REACH)
+
+
+def _run_from(index: Index, shape: Index) -> Block:
+    """The longest block that starts at an index and is unbroken in row-major order."""
+    axis, inner = len(shape) - 1, 1
+    while axis and not index[axis] and inner * shape[axis] <= BLOCK_SIZE:
+        inner *= shape[axis]
+        axis -= 1
+    run = slice(index[axis], min(index[axis] + BLOCK_SIZE // inner, shape[axis]))
+    outer = (slice(at, at + 1) for at in index[:axis])
+    return (*outer, run, *(slice(0, length) for length in shape[axis + 1 :]))
+
+
+def find_in(source: Source, block: Block, pick: Callable[[Tally], Index | None]) -> Found:
+    """The place that `pick` chooses from the tally of a block, or of a sample of a huge one."""
+    found = scan(Window(source, block), Request(extremes=True))
+    index = pick(found.tally)
+    if index is not None:
+        index = tuple(at + part.start for at, part in zip(index, block, strict=True))
+    return Found(index, found.exact)
+
+
+def most_striking(tally: Tally) -> Index | None:
+    """The first NaN, or else the first infinity, or else the value farthest from zero."""
+    for occurrences in (tally.nan, tally.inf):
+        if occurrences.first:
+            return occurrences.first[0]
+    moments = tally.moments
+    return moments and (tally.high_at if moments.high >= -moments.low else tally.low_at)

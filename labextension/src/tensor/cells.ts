@@ -1,0 +1,79 @@
+/** The values that a payload gives as digits, by their index in the tensor. */
+import type { Digits, Kind } from '../generated/payload.js';
+import { exactText, formatCells, parseNumber } from './numbers.js';
+import { type Index, range } from './region.js';
+
+const ABSENT = new Set(['--', "'NaT'", 'NaT']);
+const BOOLEANS: Record<string, number | undefined> = { True: 1, False: 0 };
+
+export class Cells {
+  /** Along each axis, the positions that have values. */
+  readonly positions: number[][];
+  readonly texts: readonly string[];
+  /** What each value is shaded by. Null for one that is masked or is no number. */
+  readonly numbers: (number | null)[];
+  private readonly places: Map<number, number>[];
+
+  /** With no `precision`, the texts are Python's own. */
+  constructor(
+    private readonly digits: Digits,
+    readonly kind: Kind,
+    precision: number | null = null,
+  ) {
+    const { axes, cells, floats } = digits;
+    this.positions = axes.map(({ runs }) => positionsOf(runs, cells.length));
+    this.places = this.positions.map(along => new Map(along.map((at, place) => [at, place])));
+    this.texts = floats && precision !== null ? formatCells(floats, precision) : cells;
+    this.numbers = cells.map((_, offset) => this.numberAt(offset));
+  }
+
+  /** Where a value stands in `texts`, if it is here. */
+  offset(index: Index): number | null {
+    let offset = 0;
+    for (const [axis, places] of this.places.entries()) {
+      offset = offset * places.size + (places.get(index[axis]) ?? NaN);
+    }
+    return offset < this.texts.length ? offset : null;
+  }
+
+  /** The value with every digit that it needs. */
+  exact(offset: number): string {
+    const { floats, cells } = this.digits;
+    return floats ? exactText(floats, offset) : cells[offset];
+  }
+
+  isAbsent(offset: number): boolean {
+    return ABSENT.has(this.texts[offset]);
+  }
+
+  tick(axis: number, position: number): string | undefined {
+    return this.digits.axes[axis].ticks?.[this.places[axis].get(position) ?? -1];
+  }
+
+  private numberAt(offset: number): number | null {
+    const { floats, cells } = this.digits;
+    if (this.kind === 'other' || this.isAbsent(offset)) {
+      return null;
+    }
+    if (floats) {
+      const parts = floats.map(({ values }) => parseNumber(values[offset]));
+      return parts.length === 1 ? parts[0] : parts.some(Number.isNaN) ? NaN : Math.hypot(...parts);
+    }
+    const text = cells[offset];
+    if (this.kind === 'complex') {
+      return text.includes('nan') ? NaN : text.includes('inf') ? Infinity : null;
+    }
+    return this.kind === 'bool' ? (BOOLEANS[text] ?? null) : parseNumber(text);
+  }
+}
+
+/** Only axes that were cut to their first few slices have more positions than there are cells. */
+const MOST_SPARE_POSITIONS = 100_000;
+
+function positionsOf(runs: number[][], cells: number): number[] {
+  const count = runs.reduce((sum, [start, stop]) => sum + Math.abs(stop - start), 0);
+  if (count > cells + MOST_SPARE_POSITIONS) {
+    throw new RangeError('an axis has far more positions than there are cells');
+  }
+  return runs.flatMap(([start, stop]) => range(start, stop));
+}

@@ -1,0 +1,59 @@
+/** Exact decimal arithmetic. `toFixed` will not do: it rounds a tie up, and Python to even. */
+
+/** A number that is not negative: `digits` × 10^`exponent`. */
+export interface Decimal {
+  digits: bigint;
+  exponent: number;
+}
+
+/** Reads `12.5` or `1.25e+01`, without its sign. */
+export function parseDecimal(text: string): Decimal {
+  const [mantissa, exponent = '0'] = text.replace(/^-/, '').split('e');
+  const [whole, fraction = ''] = mantissa.split('.');
+  return { digits: BigInt(whole + fraction), exponent: Number(exponent) - fraction.length };
+}
+
+/** The float of this many bits that is nearest to the text, without its sign. */
+export function exactDecimal(text: string, bits: number): Decimal {
+  let value = nearestFloat(Math.abs(Number(text)), bits);
+  let halvings = 0;
+  for (; !Number.isInteger(value); halvings++) {
+    value *= 2;
+  }
+  return { digits: BigInt(value) * 5n ** BigInt(halvings), exponent: -halvings };
+}
+
+function nearestFloat(value: number, bits: number): number {
+  if (bits !== 16) {
+    return bits === 32 ? Math.fround(value) : value;
+  }
+  const spacing = 2 ** (Math.max(Math.floor(Math.log2(value)), -14) - 10);
+  return Math.round(value / spacing) * spacing;
+}
+
+/** The nearest multiple of 10^`exponent`. */
+export function rounded(value: Decimal, exponent: number): Decimal {
+  const unit = 10n ** BigInt(Math.abs(exponent - value.exponent));
+  if (exponent <= value.exponent) {
+    return { digits: value.digits * unit, exponent };
+  }
+  const [quotient, twiceRest] = [value.digits / unit, (value.digits % unit) * 2n];
+  const up = twiceRest > unit || (twiceRest === unit && quotient % 2n === 1n);
+  return { digits: up ? quotient + 1n : quotient, exponent };
+}
+
+/** The same number with no zero at the end of its digits. */
+export function trimmed({ digits, exponent }: Decimal): Decimal {
+  if (digits === 0n) {
+    return { digits, exponent: 0 };
+  }
+  for (; digits % 10n === 0n; exponent++) {
+    digits /= 10n;
+  }
+  return { digits, exponent };
+}
+
+/** The power of ten of the first digit. */
+export function magnitude({ digits, exponent }: Decimal): number {
+  return digits === 0n ? 0 : digits.toString().length - 1 + exponent;
+}

@@ -1,0 +1,204 @@
+/** Live exploration: a map to pan and zoom, beside the exact digits around a cursor. */
+import { el, fill, mark } from '../dom.js';
+import type { Digits, Kind, Picture } from '../generated/payload.js';
+import { formatIndex } from '../words.js';
+import { Cells } from './cells.js';
+import { describeOnHover } from './digits.js';
+import { ExplorerBar } from './explorer-bar.js';
+import { Figure } from './figure.js';
+import { attachGestures, type Moves } from './gestures.js';
+import { Grid } from './grid.js';
+import { framing, movedTo, type Place, placeAt, spanOf, windowOf, zoomed } from './navigator.js';
+import { Pooled } from './pooled.js';
+import { between, cornerOf, holds, type Index, range, type Region, sizeOf } from './region.js';
+import { latestOnly, type Remote, type Sought } from './remote.js';
+
+/** How many positions the map spans when it opens on a value. */
+const OPENING_SPAN = 66;
+
+/** One of the tensors on show. A comparison has two; the first gives the map. */
+export interface Subject {
+  remote: Remote;
+  kind: Kind;
+  caption?: string;
+}
+
+export interface Exploration {
+  subjects: Subject[];
+  shape: Index;
+  names: readonly (string | null)[];
+  /** The overview, whose plane is the one to start on. */
+  picture?: Picture;
+  /** Called with each place that is shown, and with null on closing. */
+  moved(place: Place | null): void;
+}
+
+export class Explorer implements Moves {
+  readonly node = el('div', 'explorer');
+  /** Where the user last asked to be. What is on show follows when the kernel answers. */
+  place: Place;
+  figure: Figure | null = null;
+  private shown: { place: Place; digits: Digits[] } | null = null;
+  private precision: number | null = null;
+  private readonly remote: Remote;
+  private readonly bar: ExplorerBar;
+  private readonly map = el('div', 'map');
+  private readonly tables = el('div', 'digits');
+  private readonly stage = el('div', 'stage', this.map, this.tables);
+  private readonly enqueue = latestOnly();
+
+  constructor(private readonly exploration: Exploration) {
+    const { subjects, shape, picture, names } = exploration;
+    const axes = picture
+      ? [picture.rows ?? [], picture.columns].flat()
+      : range(0, shape.length).slice(-2);
+    this.remote = subjects[0].remote;
+    this.place = placeAt(
+      shape,
+      axes,
+      shape.map(() => 0),
+    );
+    this.bar = new ExplorerBar(this, names, subjects[0].kind);
+    attachGestures(this.stage, this.map, this);
+    fill(this.node, this.bar.node, this.stage).hidden = true;
+  }
+
+  /** Opens on a region, or else on the whole plane. */
+  open(region: Region | null): void {
+    return region ? this.visit(region) : this.go(zoomed(this.place, 0));
+  }
+
+  go(place: Place): void {
+    this.place = place;
+    this.enqueue(() => this.fetch(place));
+  }
+
+  /** Goes to the most striking value of a region, such as the NaN in a pooled cell. */
+  visit(region: Region): void {
+    this.enqueue(async () => {
+      const corner = cornerOf(region);
+      const single = sizeOf(region) === 1 || this.exploration.subjects[0].kind === 'other';
+      const found = single
+        ? { index: corner }
+        : await this.remote.ask('find', { what: 'striking', within: region });
+      if (found) {
+        await this.jump(found.index ?? corner);
+      }
+    });
+  }
+
+  find(what: Sought): void {
+    this.enqueue(async () => {
+      const found = await this.remote.ask('find', { what, after: this.place.cursor });
+      if (found?.index) {
+        await this.jump(found.index);
+      }
+      if (found && !(found.index && found.exact) && this.shown) {
+        this.remote.say(searchNote(what, found.index !== null, found.exact));
+      }
+    });
+  }
+
+  locate(text: string): void {
+    this.enqueue(async () => {
+      const block = (await this.remote.ask('locate', { text }))?.block;
+      if (block) {
+        await (sizeOf(block) === 1
+          ? this.jump(cornerOf(block))
+          : this.fetch((this.place = framing(this.place, block))));
+      }
+    });
+  }
+
+  close(): void {
+    this.enqueue(async () => undefined);
+    this.node.hidden = true;
+    this.shown = null;
+    this.exploration.moved(null);
+  }
+
+  setPrecision(precision: number | null): void {
+    this.precision = precision;
+    this.drawDigits();
+  }
+
+  /** A place that is already on the map leaves the map as it is. */
+  private jump(index: Index): Promise<void> {
+    const { shape, axes, view } = this.place;
+    this.place =
+      this.shown && holds(view, index)
+        ? movedTo(this.place, index)
+        : placeAt(shape, axes, index, this.shown ? spanOf(this.place) : OPENING_SPAN);
+    return this.fetch(this.place);
+  }
+
+  private async fetch(place: Place): Promise<void> {
+    const [first, ...others] = this.exploration.subjects;
+    const window = windowOf(place);
+    const mapOf = ({ view, axes }: Place) => ({ view, axes });
+    const isDrawn =
+      JSON.stringify(mapOf(place)) === JSON.stringify(this.shown && mapOf(this.shown.place));
+    const wanted = isDrawn || first.kind === 'other' ? {} : mapOf(place);
+    const answers = [await first.remote.ask('place', { window, ...wanted })];
+    for (const { remote } of answers[0] ? others : []) {
+      answers.push(await remote.ask('place', { window }));
+    }
+    const digits = answers.flatMap(answer => answer?.digits ?? []);
+    if (digits.length <= others.length) {
+      this.place = this.shown?.place ?? this.place;
+      return;
+    }
+    if (answers[0]?.map) {
+      const pooled = new Pooled(answers[0].map, cornerOf(place.view));
+      this.figure = new Figure(pooled, { names: [], size: 'map', shape: place.shape });
+      fill(this.map, this.figure.node);
+    }
+    this.shown = { place, digits };
+    this.figure?.outline(window);
+    this.bar.update(place);
+    this.drawDigits();
+    this.node.hidden = false;
+    this.exploration.moved(place);
+  }
+
+  private drawDigits(): void {
+    const { shown } = this;
+    const tables = shown?.digits.map((digits, at) => {
+      const { kind, caption } = this.exploration.subjects[at];
+      return this.table(shown.place, new Cells(digits, kind, this.precision), caption);
+    });
+    fill(this.tables, tables);
+  }
+
+  private table(place: Place, cells: Cells, caption = ''): HTMLElement {
+    const { axes, cursor } = place;
+    const grid = new Grid(cells);
+    const [rows, columns] = axes.map(axis => range(...windowOf(place)[axis]));
+    const table = columns
+      ? grid.matrix(cursor, axes, rows, columns)
+      : grid.vector(cursor, axes[0], rows);
+    grid.placed.forEach(({ index }, cell) => mark(cell, 'chosen', holds(between(cursor), index)));
+    describeOnHover(table, grid);
+    table.addEventListener('click', event => {
+      const index = grid.placed.get(event.target as HTMLElement)?.index;
+      return index && this.go(movedTo(this.place, index));
+    });
+    const value = el('b', '', cells.exact(cells.offset(cursor) ?? 0));
+    const readout = el(
+      'div',
+      'readout',
+      el('span', 'faint', `${caption}${formatIndex(cursor)} = `),
+      value,
+    );
+    return el('div', '', readout, table);
+  }
+}
+
+function searchNote(what: Sought, found: boolean, exact: boolean): string {
+  if (what === 'NaN' || what === 'inf') {
+    return exact
+      ? `There is no ${what}.`
+      : `No ${what} is near. The tensor is too large to search.`;
+  }
+  return found ? `This is the ${what} of a sample.` : 'No finite value was found.';
+}

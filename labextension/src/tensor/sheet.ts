@@ -1,0 +1,133 @@
+/** Lays out the panels of a picture, with their captions and the labels of their axes. */
+import { type Child, el } from '../dom.js';
+import { approximate } from '../words.js';
+import type { Pooled } from './pooled.js';
+import { clamp, range } from './region.js';
+
+export type Size = 'overview' | 'map' | 'third';
+
+/** The most pixels, across and down, that all the panels take. */
+const ROOM = { overview: [640, 330], map: [264, 264], third: [290, 240] } as const;
+const CURVE_ROOM = { overview: [640, 96], map: [400, 120], third: [290, 96] } as const;
+const ROOM_FOR_MANY = 1.25;
+const LARGEST_CELL = 18;
+const TICK_PX = 13;
+const MOST_TICKS = 64;
+const WIDEST_TABLE = 32;
+/** A smaller panel has no room for the numbers at the ends of its axes. */
+const ROOM_FOR_EXTENTS = 72;
+
+export interface Layout {
+  across: number;
+  /** Whether two axes of panels are the rows and columns of the sheet. */
+  isTable: boolean;
+  width: number;
+  height: number;
+}
+
+export function planLayout(pooled: Pooled, size: Size): Layout {
+  const { panels, width, height, picture } = pooled;
+  if (picture.rows === undefined) {
+    const [most, tall] = CURVE_ROOM[size];
+    return {
+      across: 1,
+      isTable: false,
+      width: Math.min(most, width * 2 * LARGEST_CELL),
+      height: tall,
+    };
+  }
+  const [wide, tall] = ROOM[size].map(side => side * (panels > 1 ? ROOM_FOR_MANY : 1));
+  if (size === 'map') {
+    const side = (most: number, cells: number) => Math.min(most, cells * 2 * LARGEST_CELL);
+    return { across: 1, isTable: false, width: side(wide, width), height: side(tall, height) };
+  }
+  const zoomAt = (across: number) =>
+    Math.min((wide / across - 3) / width, (tall / Math.ceil(panels / across) - 3) / height);
+  const last = pooled.counts[longAxes(pooled).at(-1) ?? -1];
+  const isTable = longAxes(pooled).length > 1 && last <= WIDEST_TABLE && zoomAt(last) >= 1;
+  const best = (one: number, other: number) => (zoomAt(other) > zoomAt(one) ? other : one);
+  let across = isTable ? last : range(1, panels + 1).reduce(best);
+  const least = hasTicks(pooled) ? TICK_PX : 1;
+  const zoom = clamp(Math.floor(zoomAt(across)), least, LARGEST_CELL);
+  if (!isTable) {
+    const most = clamp(Math.floor(wide / (width * zoom + 3)), 1, panels);
+    across = Math.ceil(panels / Math.ceil(panels / most));
+  }
+  // A tensor a few values thick is stretched, or it would be a hairline.
+  const side = (cells: number) => Math.max(cells * zoom, Math.min(cells * 8, panels > 1 ? 0 : 48));
+  return { across, isTable, width: side(width), height: side(height) };
+}
+
+export function arrange(pooled: Pooled, layout: Layout, panels: HTMLElement[]): HTMLElement {
+  const { across, isTable } = layout;
+  const { rows, columns } = pooled.picture;
+  const captioned = pooled.panels > 1;
+  const children: Child[] = [];
+  for (let first = 0; first < panels.length; first += across) {
+    const line = range(first, Math.min(first + across, panels.length));
+    const pad = range(line.length, across).map(() => el('div'));
+    if (captioned && (!isTable || first === 0)) {
+      const captions = line.map(panel => captionOf(pooled, panel).slice(isTable ? -1 : 0));
+      children.push(
+        el('div'),
+        captions.map(caption),
+        pad.map(() => el('div')),
+      );
+    }
+    const side =
+      rows === undefined ? valueAxis(pooled) : axisOf(pooled, rows, layout.height, 'down');
+    const name = isTable && caption(captionOf(pooled, first).slice(0, -1));
+    children.push(el('div', 'gutter', name, side), panels.slice(first, first + across), pad);
+  }
+  children.push(
+    el('div'),
+    range(0, across).map(() => axisOf(pooled, columns, layout.width, 'across')),
+  );
+  const sheet = el('div', 'sheet', children);
+  sheet.style.gridTemplateColumns = `auto repeat(${across}, ${layout.width}px)`;
+  return sheet;
+}
+
+/** The axes along which there is more than one panel. */
+export function longAxes({ panelAxes, counts }: Pooled): number[] {
+  return panelAxes.filter(axis => counts[axis] > 1);
+}
+
+function hasTicks({ picture: { ticks, rows, columns }, width, height }: Pooled): boolean {
+  return Boolean(ticks?.[rows ?? -1] ?? ticks?.[columns]) && Math.max(width, height) <= MOST_TICKS;
+}
+
+function captionOf(pooled: Pooled, panel: number): string[] {
+  const region = pooled.region(panel * pooled.width * pooled.height);
+  return longAxes(pooled).map(axis => {
+    const [start, stop] = region[axis];
+    return (
+      pooled.picture.ticks?.[axis]?.[start] ?? (stop - start > 1 ? `${start}:${stop}` : `${start}`)
+    );
+  });
+}
+
+function caption(parts: string[]): HTMLElement {
+  return el('div', 'panel-caption', parts.join(', '));
+}
+
+function axisOf(pooled: Pooled, axis: number, pixels: number, way: 'down' | 'across'): HTMLElement {
+  const { shape, ticks } = pooled.picture;
+  const labels = ticks?.[axis];
+  if (labels && pixels / labels.length >= TICK_PX) {
+    return el('div', `ticks ${way}`, ...labels.map(label => el('span', '', el('span', '', label))));
+  }
+  const ends = new Set([0, shape[axis] - 1].map(at => String(pooled.origin[axis] + at)));
+  const hasRoom = pooled.panels === 1 || pixels >= ROOM_FOR_EXTENTS;
+  return extents(hasRoom ? [...ends] : [], way);
+}
+
+function valueAxis({ picture: { scale } }: Pooled): HTMLElement {
+  const ends = scale ? [scale.high, scale.low] : [];
+  const write = (end: number) => approximate(end, ends[0] / 50 - ends[1] / 50);
+  return extents([...new Set(ends.map(write))], 'down');
+}
+
+function extents(ends: string[], way: string): HTMLElement {
+  return el('div', `extents ${way}`, ...ends.map(end => el('span', '', end)));
+}
