@@ -94,7 +94,7 @@ class Speller:
         if symbol == "not":
             return f"not {self.spell(operands[0], _PRECEDENCE['not'])}", _PRECEDENCE["not"]
         if len(operands) == 1:
-            return symbol + self.spell(operands[0], _UNARY + 1), _UNARY
+            return symbol + self.spell(operands[0], _NUMBER), _UNARY
         level = _PRECEDENCE[symbol]
         # Comparisons would chain, and ** groups to the right.
         left = level + (symbol == "**" or level == _PRECEDENCE["=="])

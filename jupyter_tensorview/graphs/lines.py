@@ -125,8 +125,6 @@ class FunctionPrinter:
             exprs = first
         text = self._speller.items(exprs)
         names = [self._variables[target].name for target in step.targets]
-        if step.keyword == "for" or len(names) > 1 or step.unpack:
-            names = [self._target(target) for target in step.targets]
         targets = ", ".join(names)
         match step.keyword:
             case "for":
@@ -148,10 +146,6 @@ class FunctionPrinter:
     def _store(self, store: Store, text: str) -> tuple[str, str, str]:
         lead = f"{self._speller.spell(store.target)} = "
         return (lead, text[len(lead) :], "") if text.startswith(lead) else ("", text, "")
-
-    def _target(self, value: Value) -> str:
-        variable = self._variables[value]
-        return variable.name if variable.read or variable.named else "_"
 
     def _updates(self, step: Step, expr: model.Expr) -> bool:
         """Whether `n = n + 1` may be `n += 1`, which would write into a tensor or a list."""

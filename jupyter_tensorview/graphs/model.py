@@ -21,7 +21,7 @@ def wave(x):
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -353,7 +353,7 @@ class Class:
     """A class with printed methods. Classes of one name that print alike are printed once."""
 
     name: str
-    methods: tuple[Function, ...]
+    methods: Sequence[Function]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

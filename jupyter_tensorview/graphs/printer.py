@@ -102,7 +102,8 @@ class _ModulePrinter:
             mentioned = [r for method in reference.methods for r in self.mentions_of(method)]
         elif isinstance(reference, Helper):
             mentioned = reference.needs
-        mentioned = list(dict.fromkeys(mentioned))
+        # A method may mention its own class.
+        mentioned = [other for other in dict.fromkeys(mentioned) if other is not reference]
         for other in mentioned:
             self.discover(other)
         self.mentions[reference] = mentioned
@@ -143,6 +144,8 @@ class _ModulePrinter:
         reserved = self.reserved | called
         if isinstance(owner, Function):
             return Segment(name, "function", self.function(owner, name, reserved, 0))
+        self.names[owner] = name
+        reserved.add(name)
         methods = [
             Segment(f"{name}.{m.name}", "method", self.function(m, m.name, reserved, 1))
             for m in owner.methods

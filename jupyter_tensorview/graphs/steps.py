@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from .flow import Assign, Body, Branch, Exit, Repeat, Statement
 from .model import INT, Apply, Expr, Global, Operator, Origin, Value
 from .passes.variables import Variable
-from .walk import Inlined, bare, values_in
+from .walk import Inlined, bare, has_effect, values_in
 
 _JUMPS = ("return", "raise", "break", "continue")
 # Only for integers: with NaN, `not a < b` is not `a >= b`.
@@ -50,12 +50,35 @@ class _Writer:
         self, body: Body, outputs: Sequence[Value], carries: Sequence[Value], last: bool
     ) -> list[Step]:
         """`last` says that the loop's next iteration follows anyway, without a `continue`."""
+        if body.exit.kind in ("continue", "break"):
+            body = self.with_updates_in_place(body, carries)
         ending = self.exit(body.exit, outputs, carries, last)
         steps: list[Step] = []
         for statement in body.statements:
             final = last and not ending and statement is body.statements[-1]
             steps += self.statement(statement, carries, final)
         return steps + ending
+
+    def with_updates_in_place(self, body: Body, carries: Sequence[Value]) -> Body:
+        """`a, b = b, a + b`, where the new `b` would otherwise wait in a variable of its own."""
+        statements, sources = [*body.statements], [*body.exit.operands]
+        while statements and not has_effect(sources):
+            op = statements[-1]
+            if not isinstance(op, Assign) or op.effect or op.unpack or len(op.outputs) != 1:
+                break
+            new = op.outputs[0]
+            index = next((k for k, source in enumerate(sources) if source is new), None)
+            if (
+                index is None
+                or self.variables[new].reads != 1
+                or len(self.variables[new].values) > 1
+            ):
+                break
+            if self.variables[new].hint != self.variables[carries[index]].hint:
+                break
+            sources[index] = Inlined(op.operands[0], new, op.origin, effect=False)
+            statements.pop()
+        return Body(statements, Exit(body.exit.kind, sources))
 
     def exit(
         self, exit: Exit, outputs: Sequence[Value], carries: Sequence[Value], last: bool
@@ -95,7 +118,7 @@ class _Writer:
         outputs, origin = statement.outputs, statement.origin
         if isinstance(statement, Assign):
             if statement.effect and len(outputs) == 1 and not statement.unpack:
-                outputs = [output for output in outputs if self.variables[output].read]
+                outputs = [output for output in outputs if self.variables[output].reads]
             return [Step("", statement.operands, outputs, origin, unpack=statement.unpack)]
         if isinstance(statement, Repeat):
             return self.loop(statement)
@@ -103,7 +126,7 @@ class _Writer:
             blocks = [self.body(arm, outputs, carries, last) for arm in statement.bodies]
             return _conditional([*map(_truth, statement.operands)], blocks, origin)
         block = self.body(statement.bodies[0], (), carries, last=False)
-        outputs = [output for output in outputs if self.variables[output].read]
+        outputs = [output for output in outputs if self.variables[output].reads]
         return [Step("with", statement.operands, outputs, origin, block)]
 
     def loop(self, loop: Repeat) -> list[Step]:

@@ -6,6 +6,8 @@ on a flag that the statement before it computed, moves to the places where the f
 
 from __future__ import annotations
 
+from itertools import islice, pairwise
+
 from ..flow import (
     Body,
     Branch,
@@ -15,84 +17,129 @@ from ..flow import (
     bodies_in,
     name_operands,
 )
-from ..model import BOOL, Expr, Value
-from ..walk import is_atom, substitute
+from ..model import BOOL, Expr, Operator, Value
+from ..walk import bare, is_atom, substitute
+
+_JUMPS = ("continue", "break", "return")
+#: An arm is copied to each place that leads to it, so it must be small.
+_MOST_TESTS = 2
 
 
 def recover_exits(function: Body) -> bool:
     changed = False
     for body in bodies_in(function):
         changed |= _sink(body)
-        for before, branch in zip(body.statements, body.statements[1:], strict=False):
+        for before, branch in pairwise(body.statements):
             if _tests_flag_of(before, branch):
                 changed |= _thread(before, branch)
     return changed
 
 
+def _flag(branch: Statement) -> tuple[Expr, tuple[bool, bool]]:
+    """What a two-way branch tests, and that flag's value in each arm."""
+    condition = bare(branch.operands[0])
+    if type(condition) is Operator and condition.symbol == "not":
+        return condition.operands[0], (False, True)
+    return condition, (True, False)
+
+
 def _tests_flag_of(before: Statement, branch: Statement) -> bool:
     if not isinstance(branch, Branch) or not isinstance(before, Branch | Repeat):
         return False
-    flag = branch.operands[0]
+    flag = _flag(branch)[0]
     return len(branch.bodies) == 2 and any(flag is v and v.type is BOOL for v in before.outputs)
 
 
-def _retarget(exit: Exit, outputs: list[Value], results: list[Expr]) -> Exit:
+def _only_jumps(arm: Body) -> bool:
+    """Whether an arm computes nothing, and at most chooses between jumps."""
+    bodies = list(islice(bodies_in(arm), 2 * _MOST_TESTS + 2))
+    tests = [statement for body in bodies for statement in body.statements]
+    return (
+        arm.exit.kind in (*_JUMPS, "never")
+        and len(tests) <= _MOST_TESTS
+        and all(body.exit.kind != "raise" for body in bodies)
+        and all(
+            type(t) is Branch and not t.outputs and all(map(is_atom, t.operands)) for t in tests
+        )
+    )
+
+
+def _copy(jumps: Body, outputs: list[Value], results: list[Expr]) -> Body:
+    """A copy of a body that only jumps, for a place where `outputs` are known to be `results`."""
     known = dict(zip(outputs, results, strict=True))
-    return Exit(exit.kind, [substitute(operand, known) for operand in exit.operands], exit.origin)
+    tests: list[Statement] = [
+        Branch(
+            [],
+            [substitute(operand, known) for operand in test.operands],
+            test.origin,
+            [_copy(arm, outputs, results) for arm in test.bodies],
+        )
+        for test in jumps.statements
+    ]
+    operands = [substitute(operand, known) for operand in jumps.exit.operands]
+    return Body(tests, Exit(jumps.exit.kind, operands, jumps.exit.origin))
+
+
+def _finish(body: Body, jumps: Body, outputs: list[Value]) -> None:
+    """Ends a body, which was to give `outputs` their values, with the jumps that came next."""
+    ending = _copy(jumps, outputs, name_operands(body))
+    body.statements += ending.statements
+    body.exit = ending.exit
 
 
 def _sink(body: Body) -> bool:
     branch, exit = body.statements[-1] if body.statements else None, body.exit
     if not isinstance(branch, Branch) or len(branch.open_arms()) < 2:
         return False
-    if exit.kind not in ("continue", "break", "return") or not all(map(is_atom, exit.operands)):
+    if exit.kind not in _JUMPS or not all(map(is_atom, exit.operands)):
         return False
     flagged = len(body.statements) > 1 and _tests_flag_of(*body.statements[-2:])
     if not flagged and not any(o is v for o in exit.operands for v in branch.outputs):
         return False
     for arm in branch.open_arms():
-        arm.exit = _retarget(exit, branch.outputs, name_operands(arm))
+        _finish(arm, Body([], exit), branch.outputs)
     branch.outputs, body.exit = [], Exit("never")
     return True
 
 
 def _thread(before: Statement, branch: Statement) -> bool:
-    flag = branch.operands[0]
+    flag, values = _flag(branch)
     index = before.outputs.index(flag)
     changed = False
-    for taken, arm in zip((True, False), branch.bodies, strict=True):
+    for taken, arm in zip(values, branch.bodies, strict=True):
         if arm.exit.kind == "break":
             # An enclosing loop can be threaded only once it sees what its flag is at each break.
-            arm.exit = _retarget(arm.exit, [flag], [taken])
-        if changed or arm.statements or arm.exit.kind not in ("continue", "break", "return"):
+            arm.exit.operands = substitute(arm.exit.operands, {flag: taken})
+        if changed or not _only_jumps(arm):
             continue
         if isinstance(before, Repeat):
-            changed = _return_from_loop(before, index, taken, arm.exit)
+            changed = _return_from_loop(before, index, taken, arm)
         elif isinstance(before, Branch):
-            changed = _jump_from_arms(before, index, taken, arm.exit)
+            changed = _jump_from_arms(before, index, taken, arm)
+    if changed and not values[0]:
+        branch.operands, branch.bodies = [flag], branch.bodies[::-1]
     return changed
 
 
-def _jump_from_arms(branch: Branch, index: int, taken: bool, jump: Exit) -> bool:
+def _jump_from_arms(branch: Branch, index: int, taken: bool, jumps: Body) -> bool:
     """Afterwards the flag is never `taken`, which leaves its test for `simplify` to remove."""
     arms = [arm for arm in branch.open_arms() if arm.exit.operands[index] is not (not taken)]
     for arm in arms:
         results = name_operands(arm)
         flag, results[index] = results[index], taken
-        exit = _retarget(jump, branch.outputs, results)
         if flag is taken:
-            arm.exit = exit
+            _finish(arm, jumps, branch.outputs)
         else:
-            sides = [Body([], exit), Body([], Exit("yield"))]
+            sides = [_copy(jumps, branch.outputs, results), Body([], Exit("yield"))]
             arm.statements.append(Branch([], [flag], bodies=sides if taken else sides[::-1]))
             results[index] = not taken
     return bool(arms)
 
 
-def _return_from_loop(loop: Repeat, index: int, taken: bool, jump: Exit) -> bool:
-    breaks = [body for body in loop.jumps("break") if body.exit.operands[index] is taken]
-    if jump.kind != "return":
+def _return_from_loop(loop: Repeat, index: int, taken: bool, jumps: Body) -> bool:
+    if jumps.statements or jumps.exit.kind != "return":
         return False
+    breaks = [body for body in loop.jumps("break") if body.exit.operands[index] is taken]
     for body in breaks:
-        body.exit = _retarget(jump, loop.outputs, name_operands(body))
+        _finish(body, jumps, loop.outputs)
     return bool(breaks)

@@ -17,6 +17,7 @@ from ..walk import PARTS, Inlined, has_effect, substitute, values_in
 # Inlining stops where an expression would outgrow this many characters.
 BUDGET = 64
 _NAME_WIDTH = 6
+_DISPLAYS = (tuple, list, dict)
 _ESTIMATE = Speller(lambda _: "x" * _NAME_WIDTH)
 
 
@@ -48,16 +49,19 @@ class _Run:
         if not any(value in self.movable for value in values_in(eager)):
             return
         effect = user.effect if isinstance(user, Assign) else has_effect(eager)
-        room = BUDGET - _width(eager) if isinstance(user, Assign) else BUDGET
+        # A display breaks well at its commas, so each of its items has a budget of its own.
+        shared = isinstance(user, Assign) and type(eager[0]) not in _DISPLAYS
+        room = BUDGET - _width(eager) if shared else BUDGET
         moved: dict[Value, Expr] = {}
         for value, overtakes in reversed(_reads(eager)):
             if value not in self.movable or not self.may_move(value, overtakes, effect):
                 continue
             op = self.movable[value][0]
             growth = _width(op.operands) - _NAME_WIDTH
-            if growth > max(room, 0) or _leaves_scope(op, user):
+            whole = isinstance(user, Exit) and any(value is operand for operand in eager)
+            if (growth > max(room, _NAME_WIDTH) and not whole) or _leaves_scope(op, user):
                 continue
-            room -= growth
+            room -= growth * shared
             self.effects -= op.effect
             del self.statements[op], self.movable[value]
             moved[value] = Inlined(op.operands[0], value, op.origin, op.effect)

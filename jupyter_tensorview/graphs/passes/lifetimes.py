@@ -8,7 +8,7 @@ alive inside it.
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -51,7 +51,7 @@ class Lifetimes:
     def __init__(self, parameters: Sequence[Value], body: Body) -> None:
         self.copies: list[tuple[Value, Expr]] = []
         self.same: dict[Value, Value] = {}
-        self.read: set[Value] = set()
+        self.reads: Counter[Value] = Counter()
         self._clock = 0
         self._spans: defaultdict[Value, Lifetime] = defaultdict(list)
         self._homes: dict[Value, tuple[_Region, int]] = {}
@@ -138,7 +138,7 @@ class Lifetimes:
 
     def _reach(self, value: Value, region: _Region, position: int) -> None:
         """Keep the value alive from its definition to one use."""
-        self.read.add(value)
+        self.reads[value] += 1
         home, defined = self._homes.get(value, (None, 0))
         spans = self._spans[self.same.get(value, value)]
         while region is not home:

@@ -87,15 +87,23 @@ class _Simplifier:
     def loop(self, loop: Repeat, kept: list[Statement]) -> None:
         exits = [body.exit for body in loop.jumps("continue", "break")]
         varying = []
+        # Two carries that start alike and always get the same next value are one.
+        twins: dict[tuple[int | None, ...], int] = {}
         for index, inner in enumerate(loop.inners):
             initial = loop.operands[index]
             nexts = [exit.operands[index] for exit in exits]
+            key = tuple(None if step is inner else id(step) for step in (initial, *nexts))
+            plain = type(initial) is Value and all(map(is_atom, nexts))
+            twin = twins.setdefault(key, index) if plain else index
             fixed = is_atom(initial) and all(n is inner or same_atom(n, initial) for n in nexts)
-            varying.append(not fixed)
+            varying.append(not fixed and twin == index)
+            # The body has been visited already, so the next round removes these copies.
             if fixed:
-                # The body has been visited already, so the next round removes this copy.
                 kept.append(bind(inner, initial))
                 self.copies[loop.outputs[index]] = initial
+            elif twin != index:
+                loop.bodies[0].statements.insert(0, bind(inner, loop.inners[twin]))
+                self.copies[loop.outputs[index]] = loop.outputs[twin]
         self.changed |= _keep_results(loop, varying)
 
 

@@ -29,7 +29,7 @@ class Variable:
     hint: str
     named: bool
     type: Type | None
-    read: bool = False
+    reads: int = 0
     name: str = ""
 
 
@@ -50,8 +50,8 @@ def assign_variables(
     links = [(target, source) for target, source in lifetimes.copies if type(source) is Value]
     for target, source in sorted(links, key=lambda link: link[0].hint != link[1].hint):
         _merge(variables[target], variables[source], variables)
-    for value in lifetimes.read:
-        variables[value].read = True
+    for value, count in lifetimes.reads.items():
+        variables[value].reads += count
     _suggest_hints(body, variables)
     _choose_names([variables[parameter] for parameter in parameters], variables, namer)
     return variables
@@ -80,12 +80,21 @@ def _suggest_hints(body: Body, variables: Mapping[Value, Variable]) -> None:
     for inner in bodies_in(body):
         for statement in inner.statements:
             if isinstance(statement, Assign):
+                if statement.effect or statement.unpack or len(statement.outputs) > 1:
+                    _discard_unread(statement.outputs, variables)
                 op = re.split("[.:]+", statement.origin.op)[-1]
                 for output in statement.outputs:
                     _adopt(variables[output], op.lower(), False, None)
             elif isinstance(statement, Repeat):
+                _discard_unread(statement.targets, variables)
                 for target in statement.targets:
                     _adopt(variables[target], "i" if target.type is INT else "item", False, None)
+
+
+def _discard_unread(values: Sequence[Value], variables: Mapping[Value, Variable]) -> None:
+    for variable in map(variables.__getitem__, values):
+        if not variable.reads and not variable.named:
+            variable.name = "_"
 
 
 def _choose_names(
@@ -97,6 +106,8 @@ def _choose_names(
     shared: defaultdict[str, dict[str, Lifetime]] = defaultdict(dict)
     others = sorted(dict.fromkeys(variables.values()), key=lambda v: (not v.named, v.lifetime[0]))
     for variable in dict.fromkeys([*parameters, *others]):
+        if variable.name == "_":
+            continue
         names = shared[variable.hint]
         tried = zip(range(_TRIES), names.items(), strict=False)
         free = (name for _, (name, busy) in tried if not overlap(busy, variable.lifetime))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from functools import lru_cache
 from typing import Any
@@ -11,9 +10,9 @@ import torch
 
 from ....graphs.model import Location, Origin, Scope, Type
 from ..spelling.data import dtype_name, type_of
+from ..spelling.frames import users_frame
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:(?!\s*File ")\s*(.*))?')
-_TORCH = os.path.dirname(torch.__file__) + os.sep
 
 
 def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
@@ -49,10 +48,8 @@ def _scope(path: str, kind: str) -> Scope | None:
 
 @lru_cache(maxsize=1024)
 def _location(trace: str) -> Location | None:
-    """The innermost frame that is not torch's own."""
     frames = [Location(file, int(line), text) for file, line, text in _FRAME.findall(trace)]
-    own = [frame for frame in frames if not frame.file.startswith((_TORCH, "<eval_with_key>"))]
-    return (own or frames)[-1] if frames else None
+    return users_frame(frames[::-1])
 
 
 def example_of(node: Any) -> Any:

@@ -94,15 +94,16 @@ def _public(schema: Schema, given: Given) -> Expr | None:
         return None
     function = _function(name)
     first = schema.arguments[0] if schema.arguments else None
-    receiver = first and first.type == "Tensor" and first.name == "self" and given["self"]
-    is_method = receiver and not is_number(receiver) and callable(getattr(torch.Tensor, name, None))
+    receiver = given["self"] if first and (first.name, first.type) == ("self", "Tensor") else None
+    if is_number(receiver) and name not in _OPERATORS:
+        return None
+    is_method = receiver is not None and not is_number(receiver)
+    is_method = is_method and callable(getattr(torch.Tensor, name, None))
     if is_method and (name in _METHODS or name.endswith("_") or function is None):
         call = schema.call(Attribute(receiver, name), _tidied(given, factory=False), skip=1)
         sizes = call.args[0] if name in _SPREAD_SIZES and len(call.args) == 1 else None
         return replace(call, args=tuple(sizes)) if type(sizes) is list and sizes else call
-    if function is None or (
-        receiver is not None and is_number(receiver) and name not in _OPERATORS
-    ):
+    if function is None:
         return None
     call = schema.call(function, _tidied(given, factory="self" not in given))
     return None if "self" in call.keywords else call

@@ -1,0 +1,205 @@
+"""TorchScript's operators on numbers, strings and containers, in Python's own syntax.
+
+An entry returns None where Python would mean something else; `torch.ops` then runs the operator.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
+from ..spelling.aten import slice_of
+from ..spelling.data import builtin, method, torch_name
+
+DIVIDE = Helper(
+    "divide",
+    '''
+    def divide(a, b):
+        """As in TorchScript, dividing by zero gives inf or nan."""
+        return a / b if b else a * math.copysign(math.inf, b)
+    ''',
+    (Global("math", "import math"),),
+)
+
+_SYMBOLS = {
+    **{"add": "+", "sub": "-", "mul": "*", "neg": "-", "__not__": "not"},
+    **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
+    **{"__and__": "&", "__or__": "|", "__xor__": "^", "__lshift__": "<<", "__rshift__": ">>"},
+    **{"__is__": "is", "__isnot__": "is not"},
+}
+_BUILTINS = {
+    **{"Int": "int", "IntImplicit": "int", "Float": "float", "FloatImplicit": "float"},
+    **{"Bool": "bool", "Complex": "complex"},
+    **{name: name for name in ("len", "abs", "ord", "chr", "hex", "oct", "bin", "any", "all")},
+    **{name: name for name in ("list", "sorted", "dict")},
+}
+_MATH = frozenset(
+    "acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh degrees erf erfc exp expm1 fabs "
+    "factorial floor fmod gamma gcd isfinite isinf isnan lgamma log log10 log1p radians sin sinh "
+    "sqrt tan tanh".split()
+)
+_CONTAINER_METHODS = frozenset(
+    "append clear copy count extend get index insert pop popitem remove reverse setdefault sort "
+    "update".split()
+)
+#: With the number of arguments up to which TorchScript's string method is Python's.
+_STRING_METHODS = {"upper": 1, "lower": 1, "join": 2, "startswith": 2, "endswith": 2, "replace": 3}
+_TENSOR_ATTRIBUTES = frozenset(
+    "data device grad is_cpu is_cuda is_meta is_mkldnn is_mps is_nested is_quantized is_sparse "
+    "is_sparse_csr requires_grad dtype layout shape".split()
+)
+#: Python prints these types as TorchScript does.
+_PRINTED_ALIKE = ("int", "str", "bool", "NoneType")
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """One call. `types` has each argument's annotation, and `plain` leaves out trailing defaults."""
+
+    name: str
+    args: Sequence[Expr]
+    types: Sequence[str]
+    plain: Sequence[Expr]
+
+    def on(self, *types: str) -> bool:
+        return all(type in types for type in self.types)
+
+    @property
+    def on_container(self) -> bool:
+        return bool(self.types) and self.types[0].startswith(("List[", "Dict["))
+
+
+def spell_builtin(call: Builtin) -> Expr | None:
+    name, args = call.name, tuple(call.args)
+    if name in _SPECIAL:
+        return _SPECIAL[name](call)
+    if name in _SYMBOLS and not (name in ("eq", "ne") and "Tensor" in call.types[0]):
+        return Operator(_SYMBOLS[name], args)
+    if name in _BUILTINS:
+        return {} if name == "dict" and not args else builtin(_BUILTINS[name], *args)
+    if name in _MATH and call.on("int", "float"):
+        return _math(name, *args)
+    if name in _CONTAINER_METHODS and call.on_container:
+        keywords = {"reverse": args[1]} if name == "sort" and len(call.plain) > 1 else {}
+        return method(args[0], name, *(() if keywords else call.plain[1:]), **keywords)
+    if len(call.plain) == _STRING_METHODS.get(name) and call.types[0] == "str":
+        return method(args[0], name, *call.plain[1:])
+    if name in _TENSOR_ATTRIBUTES and call.types == ["Tensor"]:
+        return Attribute(args[0], name)
+    return None
+
+
+def _math(name: str, *args: Expr) -> Expr:
+    return Apply(Global(f"math.{name}", "import math"), args)
+
+
+def _divide(call: Builtin) -> Expr | None:
+    if not call.on("int", "float", "number"):
+        return None
+    safe = type(call.args[1]) in (int, float) and call.args[1] != 0
+    return Operator("/", tuple(call.args)) if safe else Apply(DIVIDE, tuple(call.args))
+
+
+def _power(call: Builtin) -> Expr | None:
+    """Always a float, even from two integers."""
+    if call.types == ["float", "int"] and type(call.args[1]) is int and call.args[1] >= 0:
+        return Operator("**", tuple(call.args))
+    return _math("pow", *call.args) if call.on("int", "float") else None
+
+
+def _on_integers(symbol: str) -> Callable[[Builtin], Expr | None]:
+    # On floats TorchScript rounds differently: its 1.0 // 0.1 is 10.0.
+    return lambda call: Operator(symbol, tuple(call.args)) if call.on("int") else None
+
+
+def _extreme(call: Builtin) -> Expr | None:
+    if call.on("int") or call.types == ["List[int]"]:
+        return builtin(call.name, *call.args)
+    # On a tie or a NaN, TorchScript picks its second argument and Python its first.
+    return builtin(call.name, *call.args[::-1]) if call.on("float") else None
+
+
+def _round(call: Builtin) -> Expr | None:
+    return builtin("round", call.args[0], 0) if call.types == ["float"] else None
+
+
+def as_text(value: Expr, type: str) -> Expr:
+    """Something that Python formats as TorchScript formats the value."""
+    exact = Attribute(Attribute(torch_name("ops"), "aten"), "str")
+    return value if type in _PRINTED_ALIKE else Apply(exact, (value,))
+
+
+def _str(call: Builtin) -> Expr:
+    text = as_text(call.args[0], call.types[0])
+    return builtin("str", text) if text is call.args[0] else text
+
+
+def _format(call: Builtin) -> Expr | None:
+    template = call.args[0]
+    if type(template) is str:  # TorchScript knows only "{}", and leaves other braces alone.
+        pieces = (piece.replace("{", "{{").replace("}", "}}") for piece in template.split("{}"))
+        template = "{}".join(pieces)
+    return method(template, "format", *map(as_text, call.args[1:], call.types[1:]))
+
+
+def _tensor(call: Builtin) -> Expr:
+    options = dict(zip(("dtype", "device", "requires_grad"), call.args[1:], strict=False))
+    keywords = {name: v for name, v in options.items() if v is not None and v is not False}
+    if "dtype" not in keywords and call.args[0] == []:
+        keywords["dtype"] = torch_name("int64") if "int" in call.types[0] else None
+    return Apply(torch_name(call.name), (call.args[0],), keywords)
+
+
+def _slice(call: Builtin) -> Expr:
+    bounds = dict(zip(("start", "end", "step"), call.args[1:], strict=False))
+    key = slice_of(bounds)
+    # Going backwards, a start of 0 is not the default.
+    return Subscript(call.args[0], key if key.step is None else slice(*call.args[1:]))
+
+
+def _in_place(name: str) -> Callable[[Builtin], Expr | None]:
+    function = Global(f"operator.{name}", "import operator")
+    return lambda call: Apply(function, tuple(call.args)) if call.on_container else None
+
+
+def _view(call: Builtin) -> Expr | None:
+    return builtin("list", method(call.args[0], call.name)) if call.on_container else None
+
+
+_SPECIAL: Mapping[str, Callable[[Builtin], Expr | None]] = {
+    "div": _divide,
+    "pow": _power,
+    "floordiv": _on_integers("//"),
+    "remainder": _on_integers("%"),
+    "min": _extreme,
+    "max": _extreme,
+    "round": _round,
+    "sum": lambda call: builtin("sum", *call.args) if call.types == ["List[int]"] else None,
+    "str": _str,
+    "format": _format,
+    "tensor": _tensor,
+    "as_tensor": _tensor,
+    "slice": _slice,
+    "add_": _in_place("iadd"),
+    "mul_": _in_place("imul"),
+    "keys": _view,
+    "values": _view,
+    "items": _view,
+    "__getitem__": lambda call: Subscript(*call.args),
+    "__contains__": lambda call: Operator("in", (call.args[1], call.args[0])),
+    "_set_item": lambda call: Store(Subscript(call.args[0], call.args[1]), call.args[2]),
+    "Delete": lambda call: method(call.args[0], "pop", call.args[1]),
+    "ScalarImplicit": lambda call: method(call.args[0], "item"),
+    "device": lambda call: (
+        Attribute(call.args[0], "device")
+        if call.on("Tensor")
+        else Apply(torch_name("device"), tuple(call.args))
+    ),
+    "type": lambda call: Attribute(call.args[0], "type") if call.on("Device") else None,
+    "wait": lambda call: Apply(torch_name("jit.wait"), tuple(call.args)),
+    "warn": lambda call: Apply(Global("warnings.warn", "import warnings"), (call.args[0],)),
+    "is_grad_enabled": lambda call: Apply(torch_name("is_grad_enabled")),
+    "set_grad_enabled": lambda call: Apply(torch_name("set_grad_enabled"), tuple(call.args)),
+    "_unwrap_optional": lambda call: call.args[0],
+}

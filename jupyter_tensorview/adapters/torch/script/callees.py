@@ -1,0 +1,46 @@
+"""Finds the graph that a call runs. TorchScript's Python interface has no way to just ask."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .values import nodes_in
+
+
+def function_graph(call: Any) -> Any:
+    callee, *inputs = call.inputs()
+    stub = torch._C.Graph()
+    constant = stub.insertNode(stub.createClone(callee.node(), lambda value: value))
+    parameters = [stub.addInput().copyMetadata(value) for value in inputs]
+    node = stub.create("prim::CallFunction", [constant.output(), *parameters], 1)
+    return _resolved(stub, node, callee.type().annotation_str)
+
+
+def method_graph(name: str, types: Sequence[Any]) -> Any:
+    """A method of a TorchScript class, which is the first of the arguments' `types`."""
+    stub = torch._C.Graph()
+    node = stub.create("prim::CallMethod", [stub.addInput().setType(type) for type in types], 1)
+    return _resolved(stub, node.s_("name", name), f"{types[0].annotation_str}.{name}")
+
+
+def _resolved(stub: Any, call: Any, qualified: str) -> Any:
+    """Inlining a lone call always gives the callee, but flattens the calls that it makes in turn.
+
+    Looking it up by name does not. That finds only what this process scripted, which may be a
+    namesake of a loaded function, so it is trusted only if it has the very same source.
+    """
+    stub.registerOutput(stub.insertNode(call).output())
+    torch._C._jit_pass_inline(stub)
+    found = torch.jit._state._python_cu.find_function(qualified)
+    sources = _sources(stub)
+    if found is not None and sources and sources <= _sources(found.inlined_graph):
+        return found.graph
+    return stub
+
+
+def _sources(graph: Any) -> set[str]:
+    nodes = (node for node in nodes_in(graph) if node.kind() != "prim::Constant")
+    return {node.sourceRange() for node in nodes} - {""}

@@ -1,0 +1,85 @@
+"""Reads a `torch._C.Graph`, a `ScriptFunction`, a `ScriptMethod` or a `ScriptModule`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ....graphs.model import Apply, Class, Expr, Function, Graph, Helper, Op, Unavailable, Value
+from ..private import inert
+from ..spelling.data import builtin
+from .modules import Module
+from .program import Program
+
+_DIALECT = "TorchScript"
+_COPIED = Helper(
+    "copied",
+    '''
+    def copied(value):
+        """TorchScript works on a copy of every list and dict that it is given."""
+        if isinstance(value, dict):
+            return {key: copied(item) for key, item in value.items()}
+        if type(value) in (list, tuple):
+            return type(value)(map(copied, value))
+        return value
+    ''',
+)
+
+
+def read_graph(obj: Any) -> Graph:
+    # Constants are handed out as tensors, which a running trace or mode must not see.
+    with inert():
+        if isinstance(obj, torch.jit.ScriptModule):
+            return _read_module(Module(obj._c), obj._c._method_names())
+        if isinstance(obj, torch._C.ScriptModule):
+            return _read_module(Module(obj), obj._method_names())
+        if isinstance(obj, torch._C.ScriptMethod):
+            return _read_module(Module(obj.owner), [obj.name])
+        program = Program(None)
+        if isinstance(obj, torch._C.ScriptFunction):
+            entry = program.read(obj.name, obj.graph, obj.schema)
+        else:
+            entry = program.read_bare(obj)
+        return Graph(_with_copied_arguments(entry, program), _DIALECT, "", program.state())
+
+
+def _read_module(root: Module, names: list[str]) -> Graph:
+    program = Program(root)
+    for name in names:
+        program.method(root, name)
+    if not names:
+        stub = Apply(Unavailable(root.class_name, "it has no compiled method"))
+        program.methods[()] = {"forward": Function("forward", (), (), stub, method=True)}
+    methods = program.methods[()]
+    name = "forward" if "forward" in methods else names[0]
+    entry = methods[name] = _with_copied_arguments(methods[name], program)
+    objects = {
+        path: Class(program.class_names.get(path, ""), tuple(functions.values()))
+        for path, functions in program.methods.items()
+    }
+    if len(objects) == len(methods) == 1:
+        objects = {}
+    return Graph(entry, _DIALECT, root.class_name, program.state(), objects)
+
+
+def _with_copied_arguments(entry: Function, program: Program) -> Function:
+    """The caller of a compiled function never sees it write to a list or a dict."""
+    containers = [type for type in program.written if type.startswith(("List[", "Dict["))]
+    parameters, copies = [], []
+    for parameter in entry.parameters:
+        inner = parameter.value
+        type = inner.type.name if inner.type else ""
+        if any(container in type for container in containers):
+            outer = Value(inner.hint, inner.type, named=True)
+            copies.append(Op((inner,), _copy(outer, type)))
+            parameter = replace(parameter, value=outer)
+        parameters.append(parameter)
+    return replace(entry, parameters=tuple(parameters), body=(*copies, *entry.body))
+
+
+def _copy(value: Value, type: str) -> Expr:
+    kind, _, inside = type.partition("[")
+    flat = kind in ("List", "Dict") and "[" not in inside
+    return builtin(kind.lower(), value) if flat else Apply(_COPIED, (value,))

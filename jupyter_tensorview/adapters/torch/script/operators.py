@@ -1,0 +1,129 @@
+"""Spells the nodes that have a schema, and bridges the places where TorchScript's types differ.
+
+A dtype is an integer in TorchScript, and a list is often a tuple in Python. Where all of a value's
+users can take Python's form, it is kept; elsewhere it is converted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ....graphs.model import Apply, Expr, Global, Helper, Unavailable
+from ..spelling import aten
+from ..spelling.data import builtin, method
+from ..spelling.schemas import ENUMERATIONS, Schema, is_default, named, parse_schema
+from .builtins import Builtin, spell_builtin
+from .values import literal, users_of
+
+_GETTERS = {"prim::dtype": "ScalarType", "prim::layout": "Layout"}
+_COMPARISONS = ("aten::eq", "aten::ne")
+_READS_SEQUENCE = ("prim::ListUnpack", "aten::__getitem__", "aten::len")
+_TABLES = {"ScalarType": "DTYPES", "Layout": "LAYOUTS", "MemoryFormat": "MEMORY_FORMATS"}
+
+
+def _table(enumeration: str) -> Helper:
+    members = "".join(
+        f"\n    torch.{name}," for name in list(ENUMERATIONS[enumeration].values())[:16]
+    )
+    name = _TABLES[enumeration]
+    return Helper(name, f"{name} = ({members}\n)", (Global("torch", "import torch"),))
+
+
+_DECODE = Helper(
+    "decode",
+    '''
+    def decode(code, table):
+        """TorchScript keeps dtypes, layouts and memory formats as integers."""
+        return table[code] if isinstance(code, int) else code
+    ''',
+)
+
+
+def schema_of(node: Any) -> Schema | None:
+    text = node.schema()
+    return None if text == "(no schema)" else parse_schema(text)
+
+
+def is_tensor_op(node: Any) -> bool:
+    schema = schema_of(node)
+    return schema is not None and schema.dispatched
+
+
+def decoded(value: Any, expr: Expr, enumeration: str) -> Expr:
+    """The dtype, layout or memory format that a value stands for."""
+    if enumeration not in ENUMERATIONS or expr is None or _stays_decoded(value):
+        return expr
+    return (
+        named(expr, enumeration)
+        if type(expr) is int
+        else Apply(_DECODE, (expr, _table(enumeration)))
+    )
+
+
+def _stays_decoded(value: Any) -> bool:
+    """Whether this is `x.dtype`, and is only passed as a dtype or compared with a known one."""
+    enumeration = _GETTERS.get(value.node().kind())
+    return enumeration is not None and all(_takes(use, enumeration) for use in value.uses())
+
+
+def _takes(use: Any, enumeration: str) -> bool:
+    if use.user.kind() in _COMPARISONS:
+        other = use.user.inputsAt(1 - use.offset)
+        if _GETTERS.get(other.node().kind()) == enumeration:
+            return len(other.uses()) == len(use.user.inputsAt(use.offset).uses()) == 1
+        return type(literal(other)) is int
+    schema = schema_of(use.user)
+    arguments = schema.arguments[use.offset :] if schema else ()
+    return bool(arguments) and arguments[0].type == enumeration
+
+
+def spell_operator(node: Any, schema: Schema, args: Sequence[Expr]) -> tuple[Expr, bool]:
+    """The expression, and whether it has an effect."""
+    inputs = list(node.inputs())
+    types = [argument.type for argument in schema.arguments]
+    if node.kind() in _COMPARISONS:
+        native = next((_GETTERS[v.node().kind()] for v in inputs if _stays_decoded(v)), "")
+        types[:2] = [native, native]
+    args = [*map(decoded, inputs, args, types), *args[len(types) :]]
+    given = aten.bind(schema, args, {})
+    on_tensor = bool(inputs) and inputs[0].type().kind() == "TensorType"
+    expr = None if schema.dispatched else spell_builtin(_builtin(schema, inputs, args))
+    if expr is None and _writes_container(schema):
+        expr = Apply(Unavailable(node.kind(), "it writes to a container"), tuple(args))
+    elif expr is None:
+        expr = (
+            aten.spell(schema, given)
+            if schema.dispatched or on_tensor
+            else schema.exact_call(given)
+        )
+    return _converted(node, schema, expr), schema.has_effect(given) or schema.name == "wait"
+
+
+def _writes_container(schema: Schema) -> bool:
+    """`torch.ops` would write to a copy."""
+    return not schema.dispatched and any(a.written and "[" in a.type for a in schema.arguments)
+
+
+def _builtin(schema: Schema, inputs: Sequence[Any], args: Sequence[Expr]) -> Builtin:
+    plain = list(args[: len(schema.arguments)])
+    while plain and is_default(plain[-1], schema.arguments[len(plain) - 1].default):
+        plain.pop()
+    return Builtin(schema.name, args, [value.type().annotation_str for value in inputs], plain)
+
+
+def _converted(node: Any, schema: Schema, expr: Expr) -> Expr:
+    if node.outputsSize() != 1:
+        return expr
+    output = node.output()
+    if node.kind() in _GETTERS and not _stays_decoded(output):
+        return method(_table(_GETTERS[node.kind()]), "index", expr)
+    from_tensor = schema.dispatched or (schema.arguments and schema.arguments[0].type == "Tensor")
+    if from_tensor and output.type().kind() == "ListType" and not is_only_read(output):
+        return builtin("list", expr)
+    return expr
+
+
+def is_only_read(sequence: Any) -> bool:
+    """Whether nothing could tell this list from a tuple, or from a copy of it."""
+    return all(user.kind() in _READS_SEQUENCE or is_tensor_op(user) for user in users_of(sequence))

@@ -1,0 +1,143 @@
+"""Collects the functions, classes and state that a TorchScript graph reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ....graphs.model import SELF, Class, Expr, Function, Parameter, Path, Value, Weight
+from ..spelling.data import constant, path_of, to_expr, weight
+from .callees import function_graph, method_graph
+from .modules import Module
+from .reader import Reader
+from .values import annotation_of, name_of, plain_name, type_from
+
+
+class Program:
+    def __init__(self, root: Module | None) -> None:
+        self.root = root
+        self.weights: dict[Path, Weight] = {}
+        self.methods: dict[Path, dict[str, Function]] = {}
+        self.class_names: dict[Path, str] = {}
+        #: The types of the containers that something writes to.
+        self.written: set[str] = set()
+        self._functions: dict[str, Function] = {}
+        self._classes: dict[str, tuple[Class, list[Function]]] = {}
+        self._constants: dict[int, Expr] = {}
+        graphs = root.graphs() if root else ()
+        stores = (node for graph in graphs for node in graph.findAllNodes("prim::SetAttr"))
+        self._rebound = {node.s("name") for node in stores}
+
+    def constant(self, data: Any) -> Expr:
+        return self._constants.setdefault(id(data), constant(data))
+
+    def attribute(self, owner: Module, name: str, type: Any) -> Module | Weight | None:
+        """What a module's attribute is, unless the program rebinds it."""
+        path = owner.path + path_of(name)
+        if owner.handle is None:
+            if type.kind() == "ClassType":
+                return Module(None, path)
+            self.weights.setdefault(path, Weight(path, None, type_from(type), "attribute"))
+        elif isinstance(owner.handle.getattr(name), torch._C.ScriptModule):
+            return owner.child(name)
+        elif path not in self.weights:
+            self.weights[path] = _state(owner, name)
+        if name in self._rebound:
+            return None
+        return (
+            replace(self.weights[path], path=path[owner.base :])
+            if owner.base
+            else self.weights[path]
+        )
+
+    def read(self, name: str, graph: Any, schema: Any = None, receiver: Expr = None) -> Function:
+        """`receiver` stands for the graph's first input, and makes the function a method."""
+        skip = receiver is not None
+        inputs = list(graph.inputs())[skip:]
+        arguments = schema.arguments[skip:] if schema else [None] * len(inputs)
+        parameters = tuple(map(_parameter, inputs, arguments))
+        reader = Reader(graph, self)
+        result = reader.read([receiver] * skip + [parameter.value for parameter in parameters])
+        return Function(name, parameters, tuple(reader.nodes), result, method=skip)
+
+    def read_bare(self, graph: Any) -> Function:
+        """A graph alone has no weights. A method's graph still shows which it would read."""
+        first = next(graph.inputs(), None)
+        if first is None or name_of(first) != "self" or first.type().kind() != "ClassType":
+            return self.read("graph", graph)
+        inlined = graph.copy()
+        torch._C._jit_pass_inline(inlined)
+        self._rebound = {node.s("name") for node in inlined.findAllNodes("prim::SetAttr")}
+        return self.read("forward", inlined, receiver=Module(None))
+
+    def state(self) -> tuple[Weight, ...]:
+        return tuple(self.weights.values())
+
+    def method(self, owner: Module, name: str) -> Function:
+        methods = self.methods.setdefault(owner.path, {})
+        self.class_names[owner.path] = owner.class_name
+        if name not in methods:
+            compiled = owner.handle._get_method(name)
+            receiver = replace(owner, base=len(owner.path))
+            methods[name] = self.read(name, compiled.graph, compiled.schema, receiver)
+        return methods[name]
+
+    def any_method(self, type: Any, name: str, types: Sequence[Any]) -> None:
+        """Prints a method for a receiver that is known only by its type."""
+        modules = list(self.root.walk()) if self.root else []
+        matching = [m for m in modules if m.handle._type().isSubtypeOf(type)]
+        for module in matching:
+            self.method(module, name)
+        if matching or type.kind() != "ClassType" or type.annotation_str not in self._classes:
+            return
+        methods = self._classes[type.annotation_str][1]
+        if not any(method.name == name for method in methods):
+            graph = method_graph(name, types)
+            methods.append(self.read(name, graph, receiver=SELF))
+
+    def script_class(self, type: Any) -> Class:
+        """A class whose methods are added as calls of them turn up."""
+        if type.annotation_str not in self._classes:
+            methods: Any = []
+            self._classes[type.annotation_str] = Class(type.name(), methods), methods
+        return self._classes[type.annotation_str][0]
+
+    def function(self, call: Any) -> Function:
+        qualified = call.inputsAt(0).type().annotation_str
+        if qualified not in self._functions:
+            name = plain_name(qualified).rpartition(".")[2]
+            self._functions[qualified] = self.read(name, function_graph(call))
+        return self._functions[qualified]
+
+    def subgraph(self, graph: Any, inputs: Sequence[Expr]) -> Function:
+        """A forked body. Modules among its inputs are reached through `self` instead."""
+        given = [
+            expr if isinstance(expr, Module) else Value(name_of(value), type_from(value.type()))
+            for value, expr in zip(graph.inputs(), inputs, strict=True)
+        ]
+        reader = Reader(graph, self)
+        result = reader.read(given)
+        parameters = tuple(Parameter(value) for value in given if isinstance(value, Value))
+        uses_self = len(parameters) < len(given)
+        return Function("forked", parameters, tuple(reader.nodes), result, uses_self)
+
+
+def _state(owner: Module, name: str) -> Weight:
+    entry = weight(owner.path + path_of(name), owner.handle.getattr(name))
+    if torch._C.ParameterDict(owner.handle).contains(name):
+        return replace(entry, kind="parameter")
+    # Each load gets a list or a dict of its own.
+    return replace(entry, read=lambda: owner.handle.getattr(name))
+
+
+def _parameter(value: Any, argument: Any) -> Parameter:
+    name = argument.name if argument else name_of(value) or "x"
+    return Parameter(
+        Value(name, type_from(value.type()), named=True),
+        (to_expr(argument.default_value),) if argument and argument.has_default_value() else (),
+        None if value.type().kind() == "TensorType" else annotation_of(value.type()),
+        "keyword" if argument and argument.kwarg_only else "positional",
+    )

@@ -1,0 +1,101 @@
+"""The types, names and source locations of TorchScript's values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from ....graphs import model
+from ....graphs.model import Expr, Global, Location, Operator, Subscript, Type
+from ..spelling.data import NUMBER, dtype_name, torch_name
+from ..spelling.frames import users_frame
+
+_SCALARS = {
+    "BoolType": model.BOOL,
+    "IntType": model.INT,
+    "FloatType": model.FLOAT,
+    "StringType": model.STR,
+    "NumberType": NUMBER,
+    "ComplexType": NUMBER,
+}
+_CONTAINERS = {"ListType": "list", "DictType": "dict", "TupleType": "tuple"}
+_TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): ", re.MULTILINE)
+_SCRIPTED_FRAME = re.compile(r'File "(.*)", line (\d+)')
+_MARKED_LINE = re.compile(r"^\s*(.*)\n.*<--- HERE", re.MULTILINE)
+
+
+def type_from(type: Any) -> Type:
+    if type.kind() in _SCALARS:
+        return _SCALARS[type.kind()]
+    if type.kind() != "TensorType":
+        return Type(re.sub(r"__torch__\.(\w+\.)*", "", type.annotation_str))
+    dtype, sizes = type.dtype(), type.varyingSizes()
+    if dtype is None:
+        return Type("Tensor")
+    return Type(
+        dtype_name(dtype), None if sizes is None else tuple(sizes), str(type.device() or "")
+    )
+
+
+def annotation_of(type: Any) -> Expr | None:
+    kind = type.kind()
+    if kind == "TensorType":
+        return torch_name("Tensor")
+    if kind in ("BoolType", "IntType", "FloatType", "StringType", "ComplexType"):
+        return Global(type.annotation_str)
+    parts = tuple(map(annotation_of, type.containedTypes()))
+    if not parts or None in parts:
+        return None
+    if kind == "OptionalType":
+        return Operator("|", (parts[0], None))
+    if kind in _CONTAINERS:
+        return Subscript(Global(_CONTAINERS[kind]), parts if len(parts) > 1 else parts[0])
+    return None
+
+
+def name_of(value: Any) -> str:
+    """The source's name for a value, without the number that SSA added. It may be empty."""
+    name = re.sub(r"\.\d+$", "", value.debugName())
+    return "" if name.isdecimal() else name
+
+
+def plain_name(qualified: str) -> str:
+    """``__torch__.torch.nn.functional.___torch_mangle_3.relu`` is ``torch.nn.functional.relu``."""
+    return re.sub(r"___torch_mangle_\d+\.", "", qualified).removeprefix("__torch__.")
+
+
+def nodes_in(block: Any) -> Iterator[Any]:
+    for node in block.nodes():
+        yield node
+        for inner in node.blocks():
+            yield from nodes_in(inner)
+
+
+def users_of(value: Any) -> list[Any]:
+    return [use.user for use in value.uses()]
+
+
+def is_traced(graph: Any) -> bool | None:
+    """Whether a graph came from tracing, or None if it has no operator to tell by."""
+    nodes = (node for node in graph.nodes() if node.kind().startswith("aten::"))
+    return next((bool(_TRACED_FRAME.match(node.sourceRange())) for node in nodes), None)
+
+
+@lru_cache(maxsize=1024)
+def location_from(source_range: str) -> Location | None:
+    traced = _TRACED_FRAME.findall(source_range.partition("Serialized ")[0])
+    if traced and _TRACED_FRAME.match(source_range):
+        return users_frame([Location(file, int(line)) for file, line in traced])
+    place, text = _SCRIPTED_FRAME.search(source_range), _MARKED_LINE.search(source_range)
+    return place and Location(place[1], int(place[2]), text[1] if text else "")
+
+
+def literal(value: Any) -> Any:
+    """A constant's data, or `NotImplemented` for a value that is computed."""
+    constant = value.node().kind() == "prim::Constant" and value.type().kind() != "FunctionType"
+    with torch._C.DisableTorchFunction():
+        return value.toIValue() if constant else NotImplemented
