@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +40,3 @@ class Overview:
         """Where a panel stands along each of `tiling.panel_axes`, in cells."""
         counts = [self.tiling.cells[axis] for axis in self.tiling.panel_axes]
         return tuple(map(int, np.unravel_index(panel, counts))) if counts else ()
-
-    @property
-    def pooled(self) -> bool:
-        return math.prod(self.tiling.steps) > 1

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..options import Options
 from .histogram import BINS, PICKS, Histogram, histogram_of
+from .image import PIXELS, Image, as_heat_map, image_layout, image_of, image_tiling
 from .metadata import Metadata
 from .overview import Overview
 from .scale import Scale, scale_of
@@ -26,6 +27,8 @@ class Survey:
     overview: Overview | None = None
     #: The overview's, if it has a finite value.
     scale: Scale | None = None
+    #: For an image, what is drawn in place of the overview.
+    image: Image | None = None
 
     @property
     def summary(self) -> Summary:
@@ -44,14 +47,23 @@ def take_survey(
     if options.stats == "off" or why_no_statistics(source) or metadata.size == 0:
         return None
     exact = options.stats == "exact"
-    tiling = None
-    if pictures and source.packed() is None and source.shape:
-        if elided or axes or options.labels:
-            cells = CELLS if exact else sample_places(source) or CELLS
-            tiling = plan_tiling(source.shape, axes, cells)
+    tiling = layout = None
+    if pictures and source.packed() is None and source.shape and 0 not in source.shape:
+        places = None if exact else sample_places(source)
+        arranged = bool(axes or options.labels)
+        if options.image or not arranged:
+            layout = image_layout(metadata, source.shape, options.image)
+        if layout:
+            tiling = image_tiling(source.shape, layout, places or PIXELS)
+        elif elided or arranged:
+            tiling = plan_tiling(source.shape, axes, places or CELLS)
     if not (elided or tiling):
         return None
-    return survey_source(source, exact=exact, tiling=tiling, bins=BINS if tiling else 0)
+    survey = survey_source(source, exact=exact, tiling=tiling, bins=BINS if tiling else 0)
+    if layout and survey.overview:
+        image = survey.scale and image_of(layout, survey.overview, survey.scale, metadata)
+        return replace(survey, image=image, overview=as_heat_map(survey.overview))
+    return survey
 
 
 def survey_source(

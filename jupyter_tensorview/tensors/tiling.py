@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from .source import Index
 
 #: The cells of a whole picture. Noise takes about three bits a cell in a PNG.
-CELLS = 24_000
+CELLS = 25_000
 _MOST_ROWS, _MOST_COLUMNS, _MOST_POINTS = 200, 360, 320
 _MOST_PANELS = 256
 #: Fewer cells than this along a side, or in a panel, show no pattern.
@@ -38,6 +38,11 @@ class Tiling:
         drawn = (self.rows, self.columns, self.channels)
         return tuple(axis for axis in range(len(self.shape)) if axis not in drawn)
 
+    @property
+    def pooled(self) -> int:
+        """How many values share a cell."""
+        return math.prod(self.steps)
+
     def span(self, axis: int, cell: int) -> range:
         """The positions along an axis that one cell stands for."""
         step = self.steps[axis]
@@ -52,7 +57,7 @@ def plan_tiling(shape: Index, axes: tuple[int, ...] | None = None, cells: int = 
     """A tiling of at most `cells` cells, for a shape with at least one axis and one value.
 
     >>> plan_tiling((8, 12, 128, 128)).cells
-    (8, 12, 15, 15)
+    (8, 12, 16, 16)
     """
     *rows, columns = axes or _natural_axes(shape)
     steps = list(shape)

@@ -1,0 +1,60 @@
+"""Pixels as an ``<img>`` that carries its own data."""
+
+from __future__ import annotations
+
+import base64
+import io
+import zlib
+from typing import Any
+
+from markupsafe import Markup
+
+from ...tensors.source import Array
+from ..markup import tag
+
+#: Undoes the margin and the shrinking that notebooks give to images.
+_PLAIN = "margin:0;max-width:none"
+
+
+def indexed_png(codes: Array, palette: Array, *, noisy: bool = False) -> bytes:
+    """`codes` are rows of a palette of RGBA bytes. Searching `noisy` ones for repeats is slow."""
+    from PIL import Image
+
+    image = Image.frombytes("P", codes.shape[::-1], codes.tobytes())
+    image.putpalette(palette.tobytes(), "RGBA")
+    return _saved(image, "PNG", compress_type=zlib.Z_RLE if noisy else zlib.Z_DEFAULT_STRATEGY)
+
+
+def photograph(pixels: Array, room: int) -> bytes:
+    """Rows of RGBA bytes: as a PNG if that fits in `room` bytes, otherwise as a JPEG."""
+    from PIL import Image
+
+    image = Image.fromarray(pixels)
+    lossless = _saved(image, "PNG", compress_level=3)
+    if len(lossless) <= room:
+        return lossless
+    grey = Image.new("RGBA", image.size, (128, 128, 128, 255))
+    opaque = Image.alpha_composite(grey, image).convert("RGB")
+    for quality in (88, 70, 40):
+        lossy = _saved(opaque, "JPEG", quality=quality, optimize=True)
+        if len(lossy) <= room:
+            break
+    return lossy
+
+
+def data_uri(encoded: bytes) -> str:
+    kind = "png" if encoded.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(encoded).decode()}"
+
+
+def image_tag(
+    encoded: bytes, width: int, height: int, alt: str, *, style: str = "display:block"
+) -> Markup:
+    sized = f"{style};width:{width}px;height:{height}px;{_PLAIN};image-rendering:pixelated"
+    return tag("img", src=data_uri(encoded), alt=alt, style=sized)
+
+
+def _saved(image: Any, form: str, **settings: object) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, form, **settings)
+    return buffer.getvalue()

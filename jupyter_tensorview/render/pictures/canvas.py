@@ -1,0 +1,85 @@
+"""Places labels and marks around a bitmap, in pixels from its top left corner."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+from markupsafe import Markup
+
+from ..markup import NEUTRAL, joined, tag
+from ..words import printable, shortened
+
+#: Of the small monospace type that labels are set in.
+CHARACTER, LINE = 6.1, 12
+SMALL = f"font-size:10px;line-height:{LINE}px"
+_LONGEST_LABEL = 16
+_GAP = 4
+
+
+def label_of(text: str, most: int = _LONGEST_LABEL) -> str:
+    """A user's label, on one short line."""
+    return shortened(printable(text[: most + 1]), most)
+
+
+def width_of(text: str) -> int:
+    """At least the width of the widest line. Beyond Latin letters, a glyph may be twice as wide."""
+    lines = text.split("\n")
+    return math.ceil(CHARACTER * max(len(t) + sum(c > "\u2e7f" for c in t) for t in lines))
+
+
+@dataclass
+class Canvas:
+    """Its margins grow to hold whatever is put outside the bitmap."""
+
+    width: int
+    height: int
+    left: int = 0
+    top: int = 0
+    right: int = 0
+    bottom: int = 0
+    _labels: list[Markup] = field(default_factory=list)
+    _marks: list[Markup] = field(default_factory=list)
+
+    def write(self, text: str, x: float, y: float, align: float = 0) -> None:
+        """Faint text with its top at `y`. `align` is 0 to start at `x`, and 1 to end there."""
+        width = width_of(text)
+        x -= width * align
+        self.claim(x, y, width, LINE)
+        self._labels.append(_placed(text, x, y))
+
+    def write_beside(self, lines: list[str], y: float, pitch: int = LINE, x: int = 0) -> None:
+        """Lines that end just left of `x`, each in the middle of `pitch` pixels."""
+        text = "\n".join(lines)
+        width = width_of(text) + _GAP
+        self.claim(x - width, y, width, pitch * len(lines))
+        style = f"right:{self.width - x + _GAP}px;top:{y:.0f}px;text-align:right"
+        spacing = f";line-height:{pitch}px" * (pitch != LINE)
+        self._labels.append(tag("div", text, style=f"position:absolute;{style}{spacing}"))
+
+    def write_hanging(self, text: str, x: float, y: float, drop: int) -> None:
+        """A label at the foot of a thin line that hangs from `x`, `y`."""
+        self.claim(x, y, width_of(text) + 3, drop + LINE)
+        style = f";padding:{drop}px 0 0 2px;border-left:1px solid rgba({NEUTRAL},.5)"
+        self._labels.append(_placed(text, x, y, style))
+
+    def mark(self, x: float, y: float, style: str, text: str = "", title: str = "") -> None:
+        """Something at full strength, above the bitmap and the labels."""
+        self._marks.append(_placed(text, x, y, f";{style}", title))
+
+    def claim(self, x: float, y: float, width: float, height: float) -> None:
+        self.left, self.top = max(self.left, math.ceil(-x)), max(self.top, math.ceil(-y))
+        self.right = max(self.right, math.ceil(x + width - self.width))
+        self.bottom = max(self.bottom, math.ceil(y + height - self.height))
+
+    def around(self, bitmap: Markup) -> Markup:
+        size = f"width:{self.width}px;height:{self.height}px"
+        margin = f"margin:{self.top}px {self.right}px {self.bottom}px {self.left}px"
+        labels = tag("div", joined(self._labels), style="opacity:.62") if self._labels else None
+        style = f"position:relative;flex-shrink:0;white-space:pre;{SMALL};{size};{margin}"
+        return tag("div", bitmap, labels, self._marks, style=style)
+
+
+def _placed(text: str, x: float, y: float, style: str = "", title: str = "") -> Markup:
+    placed = f"position:absolute;left:{x:.0f}px;top:{y:.0f}px{style}"
+    return tag("div", text, style=placed, title=title)

@@ -1,0 +1,119 @@
+"""What stands beside a picture: the colour bar, the key to its marks, and the histogram."""
+
+from __future__ import annotations
+
+import numpy as np
+from markupsafe import Markup
+
+from ...tensors.histogram import Histogram
+from ...tensors.scale import Scale
+from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
+from ...tensors.source import Array
+from .. import markup
+from ..markup import faint, joined, tag
+from ..statistics import format_statistic, telling_digits
+from . import palette
+from .bitmap import data_uri, image_tag, indexed_png
+from .canvas import SMALL, Canvas, width_of
+from .rings import has_unringed_flags
+
+WIDTH = 192
+_BAR_HEIGHT, _HISTOGRAM_HEIGHT = 8, 44
+#: The pixels of a tail's bar, and of the gap that sets it apart from the bins.
+_TAIL = 3
+_SPARK = (14, 64)
+_BIN_LEVEL = 12
+
+
+def colour_bar(scale: Scale, *grids: Grid) -> Markup:
+    """The scale, and a key to whatever else these grids show."""
+    shares = (np.arange(WIDTH) + 0.5) / WIDTH
+    codes = palette.value_codes(scale.low * (1 - shares) + scale.high * shares, scale)
+    dimmed = any(has_unringed_flags(grid.flags) for grid in grids)
+    encoded = indexed_png(codes[None], palette.palette(dimmed=dimmed))
+    canvas = Canvas(WIDTH, _BAR_HEIGHT)
+    _label_range(
+        canvas, scale.low, scale.high, scale.least < scale.low, scale.greatest > scale.high
+    )
+    return joined(
+        [canvas.around(image_tag(encoded, WIDTH, _BAR_HEIGHT, "colour bar")), key(*grids)]
+    )
+
+
+def key(*grids: Grid) -> Markup | None:
+    """Names the colours that are not on the scale, so that none is a sign by itself."""
+    flags = np.bitwise_or.reduce([np.bitwise_or.reduce(grid.flags, axis=None) for grid in grids])
+    masked = any((np.isnan(grid.low) & (grid.flags == 0)).any() for grid in grids)
+    infinite = {POSITIVE_INF: "+inf", NEGATIVE_INF: "-inf"}.get(int(flags) & ~NAN, "±inf")
+    entries = [
+        (int(flags) & NAN, "NaN", markup.ALARM),
+        (int(flags) & ~NAN, infinite, markup.INFINITE),
+        (masked, "masked", markup.NEUTRAL),
+    ]
+    shown = [
+        joined([tag("span", "■", style=f"color:rgb({colour})"), faint(name)], " ")
+        for present, name, colour in entries
+        if present
+    ]
+    return tag("div", joined(shown, "\u2003"), style=SMALL) if shown else None
+
+
+def histogram_html(histogram: Histogram) -> Markup:
+    pitch = WIDTH // len(histogram.counts)
+    tails = bool(histogram.below), bool(histogram.above)
+    heights = _heights(histogram, _HISTOGRAM_HEIGHT - 1)
+    # Bins may be fewer than a full set, or lose pixels to the tails: they share what is left.
+    width = WIDTH - 2 * _TAIL * sum(tails)
+    bins = np.arange(width) * len(histogram.counts) // width
+    columns = heights[1:-1][bins]
+    if pitch >= 8:
+        columns[np.diff(bins, append=bins[-1]) > 0] = 0
+    shares = (bins + 0.5) / len(histogram.counts)
+    negative = histogram.low * (1 - shares) + histogram.high * shares < 0
+    colours = np.where(negative, palette.ZERO - _BIN_LEVEL, palette.ZERO + _BIN_LEVEL)
+    before, after = (_TAIL * present for present in tails)
+    columns = np.r_[
+        [heights[0]] * before, [0] * before, columns, [0] * after, [heights[-1]] * after
+    ]
+    colours = np.pad(colours, (2 * before, 2 * after), constant_values=palette.MISSING)
+    codes = np.where(_bars(columns, _HISTOGRAM_HEIGHT - 1), colours, palette.CLEAR)
+    codes = np.vstack([codes, np.full(WIDTH, palette.RULE)]).astype(np.uint8)
+    canvas = Canvas(WIDTH, _HISTOGRAM_HEIGHT)
+    _label_range(canvas, histogram.low, histogram.high, *tails)
+    encoded = indexed_png(codes, palette.palette())
+    return canvas.around(image_tag(encoded, WIDTH, _HISTOGRAM_HEIGHT, "histogram"))
+
+
+def sparkline(histogram: Histogram) -> Markup:
+    """A histogram for a row of a table: 64 by 14 pixels in about 250 bytes. Tails join the ends."""
+    height, width = _SPARK
+    heights = _heights(histogram, height)
+    bins = heights[1:-1].copy()
+    bins[0], bins[-1] = max(heights[:2]), max(heights[-2:])
+    drawn = _bars(bins[np.arange(width) * bins.size // width], height)
+    colours = np.array([[0, 0, 0, 0], [*palette.channels(markup.NEUTRAL), 210]], np.uint8)
+    return tag("img", src=data_uri(indexed_png(drawn.view(np.uint8), colours)))
+
+
+def _heights(histogram: Histogram, height: int) -> Array:
+    """Of the lower tail, the bins and the upper tail. As square roots, a spike flattens nothing."""
+    counts = np.array([histogram.below, *histogram.counts, histogram.above])
+    return np.ceil(np.sqrt(counts / counts.max()) * height).astype(int)
+
+
+def _bars(heights: Array, height: int) -> Array:
+    return np.arange(height, 0, -1)[:, None] <= heights
+
+
+def _label_range(canvas: Canvas, low: float, high: float, below: bool, above: bool) -> None:
+    """The ends, with an arrow where values go on, and zero if there is room for it."""
+    digits = telling_digits(low, high, 3)
+    first = "◂" * below + format_statistic(low, digits)
+    last = format_statistic(high, digits) + "▸" * above
+    y = canvas.height + 2
+    canvas.write(first, 0, y)
+    crowded = width_of(f"{first} {last}") > WIDTH
+    canvas.write(last, WIDTH, y + 12 * crowded, align=1)
+    zero = WIDTH * (-low / 2) / (high / 2 - low / 2) if low / 2 < 0 < high / 2 else 0
+    if width_of(first) + 8 < zero < WIDTH - width_of(last) - 8:
+        canvas.write("0", zero, y, align=0.5)

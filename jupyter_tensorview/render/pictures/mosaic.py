@@ -1,0 +1,113 @@
+"""Sets panels side by side, and says where each cell falls on the page."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...tensors.source import Array
+from ...tensors.tiling import Tiling
+from .canvas import LINE
+
+_LARGEST_CELL = 20
+#: A long, thin panel is stretched across to about this many pixels.
+_THINNEST_PANEL = 56
+_GAP = 5
+#: More panels than this are labelled by row, and not one by one.
+_MOST_CAPTIONS = 24
+#: Enlarging more cells than this takes too many bytes, and they are too small to look blurred.
+_MOST_ENLARGED = 4200
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """Each pair is down and then across."""
+
+    count: int
+    panels: Pair
+    #: In one panel.
+    cells: Pair
+    #: In pixels of the page, as are the gaps between panels.
+    cell: Pair
+    gap: Pair
+    #: Whether the last panel axis runs across and the others down. Otherwise panels wrap.
+    tabular: bool
+    #: Whether there is room for a line above each panel.
+    captioned: bool
+    #: The pixels of the page that one pixel of the bitmap covers.
+    pixel: Pair
+
+    def panel(self, axis: int) -> int:
+        return self.cells[axis] * self.cell[axis]
+
+    def pitch(self, axis: int) -> int:
+        return self.panel(axis) + self.gap[axis]
+
+    def extent(self, axis: int) -> int:
+        return self.panels[axis] * self.pitch(axis) - self.gap[axis]
+
+    def corner(self, panel: int) -> Pair:
+        down, across = divmod(panel, self.panels[1])
+        return down * self.pitch(0), across * self.pitch(1)
+
+    def centre(self, panel: int, row: int, column: int) -> tuple[float, float]:
+        top, left = self.corner(panel)
+        return top + (row + 0.5) * self.cell[0], left + (column + 0.5) * self.cell[1]
+
+    def assemble(self, panels: Array, background: int) -> Array:
+        """One bitmap from pixels by panel, row, column and perhaps channel."""
+        for axis in (0, 1):
+            if self.cell[axis] > self.pixel[axis]:
+                panels = panels.repeat(self.cell[axis] // self.pixel[axis], axis + 1)
+        if self.count == 1:
+            return panels[0]
+        height, width, *depth = panels.shape[1:]
+        tall, wide = (self.pitch(axis) // self.pixel[axis] for axis in (0, 1))
+        down, across = self.panels
+        spaced = np.full((down * across, tall, wide, *depth), background, np.uint8)
+        spaced[: self.count, :height, :width] = panels
+        rows = spaced.reshape(down, across, tall, wide, *depth).swapaxes(1, 2)
+        bitmap = rows.reshape(down * tall, across * wide, *depth)
+        return bitmap[: down * tall - tall + height, : across * wide - wide + width]
+
+
+def plan_mosaic(tiling: Tiling, room: Pair, least_cell: int = 1) -> Mosaic:
+    """The largest cells that fit in `room`, unless ticks need them to be `least_cell` pixels."""
+    assert tiling.rows is not None
+    cells = tiling.cells[tiling.rows], tiling.cells[tiling.columns]
+    counts = [n for axis in tiling.panel_axes if (n := tiling.cells[axis]) > 1]
+    count = math.prod(counts)
+    tabular = len(counts) > 1 and counts[-1] * (cells[1] * least_cell + _GAP) <= room[1]
+    tabular = tabular and count // counts[-1] <= _MOST_CAPTIONS
+    captioned = not tabular and 1 < count <= _MOST_CAPTIONS
+    gap = (LINE + _GAP if captioned else _GAP), _GAP
+
+    def zoom(across: int) -> float:
+        panels = -(-count // across), across
+        fits = ((room[a] + gap[a]) / panels[a] - gap[a] for a in (0, 1))
+        return min(fit / n for fit, n in zip(fits, cells, strict=True))
+
+    if tabular:
+        across = counts[-1]
+    else:
+        fitting = max((room[1] + _GAP) // (cells[1] * least_cell + _GAP), 1)
+        # Larger cells first, then full rows, then few rows.
+        across = max(
+            range(1, min(count, fitting) + 1),
+            key=lambda n: (min(int(zoom(n)), _LARGEST_CELL) * (1 + 0.3 * (count % n == 0)), n),
+        )
+    size = max(min(int(zoom(across)), _LARGEST_CELL), least_cell)
+    panels = -(-count // across), across
+    down, wide = (_stretched(size, cells[a], room[a] // panels[a] - gap[a]) for a in (0, 1))
+    enlarged = count * math.prod(cells) <= _MOST_ENLARGED
+    pixel = (1, 1) if enlarged else (down, wide)
+    gap = -(-gap[0] // pixel[0]) * pixel[0], -(-gap[1] // pixel[1]) * pixel[1]
+    return Mosaic(count, panels, cells, (down, wide), gap, tabular, captioned, pixel)
+
+
+def _stretched(size: int, cells: int, room: int) -> int:
+    return max(size, min(min(_THINNEST_PANEL, room) // cells, _LARGEST_CELL))

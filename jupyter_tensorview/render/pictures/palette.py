@@ -1,0 +1,71 @@
+"""Orange above zero and blue below, by opacity, so that zero is the page in any theme."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+
+from ...tensors.scale import Scale
+from ...tensors.scan import grid as cells
+from ...tensors.scan.grid import Grid
+from ...tensors.source import Array
+from .. import markup
+
+#: Strengths of each sign. Twice as many would cost noise one more bit a cell.
+LEVELS = 14
+# The codes of a picture's pixels. Codes below ZERO are negative values, and those above positive.
+ZERO = LEVELS
+CLEAR, MISSING, NAN, INFINITE, RULE = range(2 * LEVELS + 1, 2 * LEVELS + 6)
+
+_FAINTEST = 0.07
+_DIMMED = 0.45
+
+
+def channels(colour: str) -> list[int]:
+    return [int(channel) for channel in colour.split(",")]
+
+
+@cache
+def palette(*, dimmed: bool = False) -> Array:
+    """RGBA bytes for each code. `dimmed` lets scattered NaN and inf stand out from the values."""
+    strengths = _FAINTEST + (1 - _FAINTEST) * (np.arange(1, LEVELS + 1) / LEVELS) ** 1.25
+    if dimmed:
+        strengths = _FAINTEST + (strengths - _FAINTEST) * _DIMMED
+    entries = [
+        *((markup.NEGATIVE, strength) for strength in strengths[::-1]),
+        (markup.NEUTRAL, _FAINTEST),
+        *((markup.POSITIVE, strength) for strength in strengths),
+        (markup.NEUTRAL, 0),
+        (markup.NEUTRAL, 0.5),
+        (markup.ALARM, 1),
+        (markup.INFINITE, 1),
+        (markup.NEUTRAL, 0.4),
+    ]
+    return np.array([[*channels(colour), round(255 * a)] for colour, a in entries], np.uint8)
+
+
+def value_codes(values: Array, scale: Scale) -> Array:
+    """Rounded away from zero, so that only zero looks like zero. NaN stands for no value."""
+    with np.errstate(all="ignore"):
+        distances = values - scale.anchor
+        levels = np.ceil(np.minimum(np.abs(distances) / (scale.reach or 1), 1) * LEVELS)
+        codes = np.copysign(levels, distances) + ZERO
+    codes[np.isnan(values)] = MISSING
+    return codes.astype(np.uint8)
+
+
+def cell_codes(grid: Grid, scale: Scale | None) -> Array:
+    """A cell with a NaN shows that, else an inf, else its most telling value."""
+    if scale is None:
+        codes = np.full(grid.low.shape, MISSING, np.uint8)
+    else:
+        codes = value_codes(scale.shown(grid.low, grid.high), scale)
+    return flagged(codes, grid.flags)
+
+
+def flagged(codes: Array, flags: Array) -> Array:
+    if flags.any():
+        codes[flags != 0] = INFINITE
+        codes[flags & cells.NAN != 0] = NAN
+    return codes

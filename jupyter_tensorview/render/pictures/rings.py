@@ -1,0 +1,106 @@
+"""Rings around the cells that must not be missed, however small they are drawn."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...tensors.scale import Scale
+from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
+from ...tensors.source import Array
+from ..markup import ALARM, INFINITE, NEGATIVE, POSITIVE
+from ..statistics import format_statistic, telling_digits
+from .canvas import LINE, Canvas, width_of
+
+#: Of one kind. Where there are more cells than this, they are a pattern, and the first is ringed.
+_MOST_RINGS = 4
+_DIAMETER = 16
+_FLAGS = ((NAN, "NaN", ALARM), (POSITIVE_INF, "+inf", INFINITE), (NEGATIVE_INF, "-inf", INFINITE))
+
+Cell = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Ring:
+    #: Panel, row and column.
+    cell: Cell
+    label: str
+    colour: str
+    #: 1 for a value off the top of the scale, -1 off the bottom, 0 for NaN and inf.
+    side: int = 0
+
+
+def rings_of(panels: Grid, scale: Scale | None) -> list[Ring]:
+    """For cells by panel, row and column: NaN first, then inf, then values off the scale."""
+    rings = []
+    if panels.flags.any():
+        for bit, label, colour in _FLAGS:
+            found = np.flatnonzero(panels.flags & bit)
+            ringed = found if found.size <= _MOST_RINGS else found[:1]
+            rings += [Ring(_cell(at, panels), label, colour) for at in ringed]
+    if scale:
+        digits = telling_digits(scale.low, scale.high, 3)
+        for at, value in _outliers(panels, scale):
+            colour = NEGATIVE if value < 0 else POSITIVE
+            label, side = format_statistic(value, digits), 1 if value > scale.high else -1
+            rings.append(Ring(_cell(at, panels), label, colour, side))
+    return rings
+
+
+def has_unringed_flags(flags: Array) -> bool:
+    """Whether some NaN or inf have only their colour to be seen by, and are too few for that."""
+    count = np.count_nonzero(flags)
+    return _MOST_RINGS < count < flags.size // 20
+
+
+def draw_rings(
+    canvas: Canvas, rings: list[Ring], centre: Callable[[Ring], tuple[float, float]], cell: int
+) -> None:
+    """`centre` is down and across. Of rings that would overlap, the first is drawn."""
+    diameter = max(_DIAMETER, cell + 10)
+    radius = diameter / 2
+    drawn: list[tuple[float, float]] = []
+    labelled = set()
+    for ring in rings:
+        y, x = centre(ring)
+        if any(math.dist((y, x), other) < radius for other in drawn):
+            continue
+        drawn.append((y, x))
+        canvas.claim(x - radius - 1, y - radius - 1, diameter + 2, diameter + 2)
+        shape = f"width:{diameter}px;height:{diameter}px;box-sizing:border-box;border-radius:50%"
+        edge = f"border:2px solid rgb({ring.colour});box-shadow:0 0 0 1px #fff,inset 0 0 0 1px #fff"
+        canvas.mark(x - radius, y - radius, f"{shape};{edge}", title=ring.label)
+        # An outlier's ring is the colour of its neighbours, so each needs its label.
+        if ring.label not in labelled or ring.side:
+            labelled.add(ring.label)
+            _draw_label(canvas, ring, y, x, radius)
+
+
+def _draw_label(canvas: Canvas, ring: Ring, y: float, x: float, radius: float) -> None:
+    width = width_of(ring.label) + 6
+    fits = x + radius + 2 + width <= canvas.width or x < canvas.width / 2
+    left = x + radius + 2 if fits else x - radius - 2 - width
+    canvas.claim(left, y - LINE / 2, width, LINE)
+    ground = "#333" if ring.side else f"rgb({ring.colour})"
+    style = f"background:{ground};color:#fff;padding:0 3px;border-radius:3px;font-weight:bold"
+    canvas.mark(left, y - LINE / 2, style, ring.label)
+
+
+def _outliers(panels: Grid, scale: Scale) -> Iterator[tuple[int, float]]:
+    """The cells off each end of the scale, farthest first; if they are many, just the farthest."""
+    ends = ((panels.high, 1, scale.high, scale.greatest), (panels.low, -1, scale.low, scale.least))
+    for values, sign, end, extreme in ends:
+        if end != extreme:
+            flat = values.ravel()
+            found = np.flatnonzero(flat > end if sign > 0 else flat < end)
+            found = found[np.argsort(-sign * flat[found], kind="stable")]
+            for at in found if found.size <= _MOST_RINGS else found[:1]:
+                yield int(at), float(flat[at])
+
+
+def _cell(position: int, panels: Grid) -> Cell:
+    panel, row, column = map(int, np.unravel_index(position, panels.flags.shape)[:3])
+    return panel, row, column

@@ -1,0 +1,140 @@
+"""A tensor's statistics in words, the same for text, HTML and the payload."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..tensors.metadata import Kind
+from ..tensors.scan.moments import Moments
+from ..tensors.scan.tally import Occurrences, Tally
+from ..tensors.source import Index
+from .markup import ALARM, INFINITE
+from .words import format_count, format_index
+
+DIGITS = 4
+_MOST_DIGITS = 17
+#: An extreme this many standard deviations from the mean is given with its index.
+_REMARKABLE = 8
+#: The indices of one phrase have at most about this many numbers among them.
+_INDEX_NUMBERS = 12
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """``max 9 at [3, 4]`` has a label and a value; ``2 NaN at [0, 1], …`` has a value alone."""
+
+    label: str
+    value: str
+    indices: tuple[Index, ...] = ()
+    #: Whether there are more places than `indices`.
+    more: bool = False
+    #: The colour of a badge, for NaN and inf.
+    alarm: str | None = None
+
+    @property
+    def where(self) -> str:
+        places = [*map(format_index, self.indices), *["…"] * self.more]
+        return f"at {', '.join(places)}" if self.indices else ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.label, self.value, self.where]))
+
+
+def format_statistic(value: float, digits: int = DIGITS) -> str:
+    """An integer in full; a float to `digits` significant digits, or to the unit below a million.
+
+    >>> [format_statistic(x) for x in (2**62, 1 / 3, 65504.0, 3e38, -0.0)]
+    ['4611686018427387904', '0.3333', '65504', '3e+38', '0']
+    """
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, np.longdouble) and value and not 1e-300 < abs(value) < 1e300:
+        return np.format_float_scientific(value, digits - 1, trim="-")
+    if 1 <= abs(value) < 1e6:
+        digits = max(digits, len(str(round(abs(value)))))
+    return f"{float(value) + 0.0:.{digits}g}"
+
+
+def telling_digits(low: float, high: float, digits: int = DIGITS) -> int:
+    """Enough digits to tell apart values from `low` to `high`, however far they are from zero."""
+    if low == high:
+        return digits
+    # As a share, since either the difference or the quotient of the two may overflow.
+    spread = (high / 2 - low / 2) / max(abs(low), abs(high)) * 2
+    shared = math.floor(-math.log10(spread)) if 0 < spread < 1 else 0 if spread else _MOST_DIGITS
+    return min(digits + max(shared - 1, 0), _MOST_DIGITS)
+
+
+def phrases_of(tally: Tally, kind: Kind, exact: bool, precision: int | None = None) -> list[Phrase]:
+    """The statistics line. Only an exact tally says that all is well."""
+    moments = tally.moments
+    if kind == "bool" and moments:
+        true = moments.count - tally.zeros
+        phrases = [Phrase("", _share(true, "True", moments.count))]
+        phrases.append(Phrase("", f"{tally.zeros:,} False"))
+    elif moments:
+        phrases = _moment_phrases(tally, moments, kind, max(precision or DIGITS, 1))
+        if tally.zeros:
+            zeros = "zero" if tally.zeros == 1 else "zeros"
+            phrases.append(Phrase("", _share(tally.zeros, zeros, tally.size)))
+    else:
+        phrases = [Phrase("", "no finite values" if tally.size > tally.masked else "no values")]
+    if tally.masked:
+        phrases.append(Phrase("", _share(tally.masked, "masked", tally.size)))
+    alarms = alarms_of(tally, kind)
+    if exact and moments and not alarms and kind in ("float", "complex"):
+        phrases.append(Phrase("", "all finite"))
+    return phrases + alarms
+
+
+def alarms_of(tally: Tally, kind: Kind) -> list[Phrase]:
+    """A phrase each for NaN, +inf and -inf, where there is any."""
+    found = [
+        (tally.nan, "NaN", ALARM),
+        (tally.positive_inf, "inf" if kind == "complex" else "+inf", INFINITE),
+        (tally.negative_inf, "-inf", INFINITE),
+    ]
+    return [_alarm(places, name, colour) for places, name, colour in found if places.count]
+
+
+def sample_note(tally: Tally, size: int | None) -> str:
+    """What must go before the phrases of a tally that is not exact."""
+    whole = f" of {size:,}" if size else ""
+    return f"sampled {format_count(tally.size, 'value')}{whole}"
+
+
+def _moment_phrases(tally: Tally, moments: Moments, kind: Kind, digits: int) -> list[Phrase]:
+    low, high, mean, std = moments.low, moments.high, moments.mean, moments.std
+    of = "|z| " if kind == "complex" else ""
+    fine = telling_digits(low, high, digits)
+
+    def extreme(label: str, value: float, index: Index | None) -> Phrase:
+        remarkable = 0 < _REMARKABLE * std < abs(value - mean)
+        return Phrase(
+            label, format_statistic(value, fine), (index,) if index and remarkable else ()
+        )
+
+    return [
+        extreme(f"{of}min", low, tally.low_at),
+        extreme("max", high, tally.high_at),
+        Phrase("mean", format_statistic(mean, fine)),
+        Phrase("std", format_statistic(std, digits)),
+    ]
+
+
+def _alarm(places: Occurrences, name: str, colour: str) -> Phrase:
+    rank = len(places.first[0])
+    shown = places.first[: min(max(_INDEX_NUMBERS // rank, 1), 3)] if rank else ()
+    return Phrase("", f"{places.count:,} {name}", shown, len(shown) < places.count, colour)
+
+
+def _share(count: int, what: str, total: int) -> str:
+    """``1,024 zeros (25%)``, never rounding a part up to all of it."""
+    percent = 100 * count / total
+    if percent < 0.1:
+        return f"{count:,} {what}"
+    written = ">99.9" if 99.9 < percent and count < total else f"{percent:.3g}"
+    return f"{count:,} {what} ({written}%)"
