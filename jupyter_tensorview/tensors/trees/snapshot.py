@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..histogram import Histogram
 from ..metadata import Metadata
 from ..snapshot import Snapshot
 from ..summary import Summary
+from ..survey import Survey
 
 
 @dataclass(frozen=True)
@@ -17,10 +19,10 @@ class Row:
     #: Unique in the table, and the key by which a front end asks for the tensor.
     path: str
     metadata: Metadata
-    summary: Summary | None = None
-    #: The statistics of the gradient accumulated on it.
-    gradient: Summary | None = None
-    #: What a module says of it: ``buffer`` or ``frozen``.
+    survey: Survey | None = None
+    #: Of the gradient accumulated on it.
+    gradient_survey: Survey | None = None
+    #: What a module says of it: ``parameter`` or ``buffer``.
     role: str | None = None
     #: The path of an earlier tensor with the same memory and layout.
     same_as: str | None = None
@@ -28,6 +30,18 @@ class Row:
     unavailable: str | None = None
     #: The values, where there is room for them.
     digits: Snapshot | None = None
+
+    @property
+    def summary(self) -> Summary | None:
+        return self.survey.summary if self.survey else None
+
+    @property
+    def histogram(self) -> Histogram | None:
+        return self.survey.histogram if self.survey else None
+
+    @property
+    def gradient(self) -> Summary | None:
+        return self.gradient_survey.summary if self.gradient_survey else None
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ class Leaf:
     path: str
     tensor: object
     source: Source
-    #: What a module says of it: ``buffer`` or ``frozen``.
+    #: What a module says of it: ``parameter`` or ``buffer``.
     role: str | None = None
 
 
@@ -27,6 +27,8 @@ class Other:
     value: object
     #: Deferred, since it may call a ``__repr__`` and most rows of a long table are cut.
     describe: Callable[[], str]
+    #: Its length, if it is a container.
+    items: int = 1
 
 
 @dataclass(frozen=True, eq=False)

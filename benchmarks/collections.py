@@ -1,0 +1,53 @@
+"""A distilgpt2-sized state_dict against lovely-tensors, and the cost of finding no tensor."""
+
+import json
+
+import lovely_tensors
+import torch
+from IPython.lib.pretty import pretty
+from transformers import GPT2Config, GPT2LMHeadModel
+
+import jupyter_tensorview as tv
+from jupyter_tensorview.adapters.collections import snapshot_collection
+
+from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, seconds
+
+
+def state_dict() -> None:
+    torch.manual_seed(0)
+    weights = GPT2LMHeadModel(GPT2Config(n_layer=6)).state_dict()
+
+    def ours() -> dict:
+        return bundle_of(tv.view(weights))
+
+    def lovely() -> str:
+        return json.dumps(
+            {key: str(lovely_tensors.lovely(value)) for key, value in weights.items()}
+        )
+
+    size = bundle_bytes(ours())
+    our_time, their_time = seconds(ours, lovely, rounds=3)
+    what = "distilgpt2 state_dict"
+    report(f"{what}, time", our_time, "lovely-tensors", their_time, "ms", most=0.1)
+    report(f"{what}, output", size, "budget", 100e3, "kB", most=1)
+    report(f"{what}, extra memory", extra_memory(ours), "budget", 64e6, "MB", most=1)
+
+
+def no_tensors() -> None:
+    """Against what IPython spends on the same object in any case."""
+    objects = {
+        "list of 10^7 ints": list(range(10**7)),
+        "dict of 10^5 dicts": {number: {"a": [number]} for number in range(10**5)},
+    }
+    options = tv.get_options()
+    for what, obj in objects.items():
+        ours, ipython = seconds(
+            lambda obj=obj: snapshot_collection(obj, options), lambda obj=obj: pretty(obj)
+        )
+        report(f"{what}, search for a tensor", ours, "IPython's repr", ipython, "ms", most=0.25)
+
+
+if __name__ == "__main__":
+    heading()
+    state_dict()
+    no_tensors()

@@ -1,0 +1,97 @@
+"""``tv.compare``."""
+
+from __future__ import annotations
+
+import math
+from numbers import Real
+from typing import Any
+
+from ..adapters.operands import broadcast, open_collections, open_operand
+from ..options import Options, get_options
+from ..tensors.comparison.snapshot import Collections, Pair
+from ..tensors.comparison.trees import Given, compare_collections, compare_tensors
+from ..tensors.source import Source
+from ..view import Capture, View
+
+
+class Comparison(View):
+    """What `compare` found. It keeps neither side alive."""
+
+    @property
+    def mismatched(self) -> int:
+        """How many values differ. Those with no counterpart, or that cannot be read, count too."""
+        return self._snapshot.mismatched
+
+    @property
+    def max_abs_error(self) -> float | None:
+        """The largest ``|actual - expected|`` that is not NaN; ``None`` if no numbers paired up."""
+        worst = self._worst()
+        if worst is not None and worst.largest_error is not None:
+            return worst.largest_error[0]
+        return None if self.mismatched else 0.0
+
+    @property
+    def worst_index(self) -> tuple[Any, ...] | None:
+        """Where that error first occurs: an index, or ``(path, index)`` for two collections."""
+        worst = self._worst()
+        if worst is None or worst.largest_error is None:
+            return None
+        index = worst.largest_error[1]
+        return (worst.path, index) if isinstance(self._snapshot, Collections) else index
+
+    def _worst(self) -> Pair | None:
+        snapshot = self._snapshot
+        return snapshot.worst if isinstance(snapshot, Collections) else snapshot
+
+
+def compare(
+    actual: object, expected: object, rtol: float | None = None, atol: float | None = None
+) -> Comparison:
+    """Compares two tensors, of any frameworks and dtypes, or two collections of them.
+
+    Values match if ``|actual - expected| <= atol + rtol * |expected|``. A tolerance that is not
+    given is the default of the coarser dtype. NaN matches NaN. Every value is read.
+
+    >>> import numpy as np
+    >>> result = compare(np.array([1.0, 2.5, 3.0]), [1, 2, 3])
+    >>> result.mismatched, result.max_abs_error, result.worst_index
+    (1, 0.5, (1,))
+    """
+    given, options = (_tolerance("rtol", rtol), _tolerance("atol", atol)), get_options()
+    return Comparison(Capture("comparison", _compared(actual, expected, given, options)), options)
+
+
+def _tolerance(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    number = value.item() if getattr(value, "shape", None) == () else value
+    if (
+        isinstance(number, bool)
+        or not isinstance(number, Real)
+        or not 0 <= float(number) < math.inf
+    ):
+        raise ValueError(f"{name} must be a finite number of at least 0, not {value!r:.80}")
+    return float(number)
+
+
+def _compared(
+    actual: object, expected: object, given: Given, options: Options
+) -> Pair | Collections:
+    ours, theirs = open_operand(actual), open_operand(expected)
+    if ours is not None and theirs is not None:
+        ours, theirs = _spread(actual, ours, theirs), _spread(expected, theirs, ours)
+        return compare_tensors(ours, theirs, given, options)
+    names = type(actual).__name__, type(expected).__name__
+    contents = open_collections(actual, expected)
+    if contents is None:
+        raise TypeError(
+            f"cannot compare {names[0]} with {names[1]}: give two tensors (numbers and "
+            "rectangular lists of numbers will do), or two collections of tensors"
+        )
+    return compare_collections(*contents, names, given)
+
+
+def _spread(value: object, source: Source, other: Source) -> Source:
+    """A Python number stands for every position, as in ``compare(residual, 0)``."""
+    is_number = type(value) in (bool, int, float, complex)
+    return broadcast(value, other) if is_number and other.metadata.size is not None else source

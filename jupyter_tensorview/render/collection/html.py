@@ -1,0 +1,149 @@
+"""A collection as static HTML: totals, what is wrong, and a table that folds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from markupsafe import Markup
+
+from ...options import Options
+from ...tensors.histogram import Histogram
+from ...tensors.snapshot import Snapshot
+from ...tensors.trees.snapshot import Collection, Entry, Gap, Group, Row, Value
+from .. import markup
+from ..markup import Child, badge, faint, fold, frame, joined, line, tag
+from ..pictures.legend import sparkline
+from ..tensor.grid import grid_html
+from ..tensor.header import digits_style
+from ..tensor.text import to_text as tensor_text
+from ..words import printable
+from . import phrases
+from .columns import fit_columns, html_heading, html_row, html_table, spaced
+
+#: A longer table starts with only the first of its groups open.
+_OPEN_LINES = 40
+#: More digits than this are plain text, at a seventh of the bytes, and folded.
+_GRID_VALUES = 256
+#: In characters.
+_SPARKLINE_WIDTH, _BADGE_WIDTH = 9, 5
+
+
+def to_html(collection: Collection, options: Options) -> Markup:
+    sections = _Table(collection, options).sections(collection.entries, heading=True)
+    body = tag("div", sections, style="max-height:50em;overflow:auto")
+    headline = faint(" · ".join(phrases.headline(collection, options)))
+    badges = map(alarm_badge, phrases.total_alarms(collection.totals))
+    more = phrases.more_problems(collection)
+    structure = collection.structure
+    return frame(
+        line(joined([tag("b", collection.type_name), headline, *badges], " ")),
+        _problems([*map(_problem, collection.problems), line(faint(more)) if more else None]),
+        fold(faint("entries"), body, open=True),
+        fold(faint("structure"), _preformatted(structure)) if structure else None,
+    )
+
+
+def alarm_badge(alarm: phrases.Alarm) -> Markup:
+    return badge(alarm.label, _colour(alarm))
+
+
+def _colour(alarm: phrases.Alarm) -> str:
+    return markup.ALARM if alarm.is_nan else markup.INFINITE
+
+
+def _problems(problems: Sequence[Markup | None]) -> Markup | None:
+    style = f"margin:4px 0;padding:1px 8px;border-left:3px solid rgba({markup.NEUTRAL},.5)"
+    return tag("div", *problems, style=style) if any(problems) else None
+
+
+def _problem(entry: Row | Value) -> Markup:
+    found = (joined([alarm_badge(alarm), alarm.where], " ") for alarm in phrases.alarms(entry))
+    return line(joined([tag("b", entry.path), *found], " "))
+
+
+def _preformatted(text: str) -> Markup:
+    return tag("div", text, style="white-space:pre")
+
+
+class _Table:
+    def __init__(self, collection: Collection, options: Options) -> None:
+        lines = collection.lines
+        self.options, self.all_open = options, len(lines) <= _OPEN_LINES
+        self.with_device = phrases.has_several_devices(collection)
+        title, self.figures = phrases.figures(lines, options)
+        titles = ["path", "shape", "dtype", "bytes", title, "", ""]
+        texts = [self._texts(entry) for entry in lines if not isinstance(entry, Gap)]
+        self.columns = fit_columns(titles, texts, right=["bytes"])
+
+    def _texts(self, entry: Row | Value) -> list[str]:
+        """What decides the widths of the columns."""
+        path = entry.path + " " * _BADGE_WIDTH * bool(phrases.alarms(entry))
+        if isinstance(entry, Value):
+            return [path, entry.text]
+        picture = " " * _SPARKLINE_WIDTH * bool(self._histogram(entry))
+        notes = ", ".join(phrases.notes(entry, self.options, self.with_device))
+        return [path, *phrases.facts(entry), self.figures[entry.path], picture, notes]
+
+    def _histogram(self, row: Row) -> Histogram | None:
+        return row.histogram if phrases.has_statistics(row, self.options) else None
+
+    def sections(self, entries: Sequence[Entry], heading: bool = False) -> Iterator[Markup]:
+        """A table for each run of rows, and a fold for each group."""
+        if heading:
+            yield html_table([html_heading(self.columns)], self.columns)
+        first = True
+        for are_groups, run in groupby(entries, lambda entry: isinstance(entry, Group)):
+            if not are_groups:
+                yield html_table([row for entry in run for row in self._rows(entry)], self.columns)
+                continue
+            for group in run:
+                assert isinstance(group, Group)
+                yield fold(
+                    _summary(group), self.sections(group.entries), open=self.all_open or first
+                )
+                first = False
+
+    def _rows(self, entry: Entry) -> Iterator[Markup]:
+        if isinstance(entry, Gap):
+            badges = map(alarm_badge, phrases.total_alarms(entry.totals))
+            yield html_row([joined([faint(phrases.gap_text(entry)), *badges], " ")], self.columns)
+        elif isinstance(entry, Value):
+            yield self._marked(entry, [entry.text])
+        elif isinstance(entry, Row):
+            yield self._marked(entry, self._cells(entry))
+            if entry.digits and phrases.has_digits_below(entry, self.options):
+                yield html_row([self._digits(entry.digits)], self.columns)
+
+    def _marked(self, entry: Row | Value, cells: Sequence[Child]) -> Markup:
+        """The sign of trouble stands by the path, where a narrow window does not hide it."""
+        path, alarms = printable(entry.path), phrases.alarms(entry)
+        if not alarms:
+            return html_row([path, *cells], self.columns)
+        worst = max(alarms, key=lambda alarm: alarm.is_nan)
+        sign = badge("NaN" if worst.is_nan else "inf", _colour(worst))
+        style = markup.fill(_colour(worst), 0.1)
+        return html_row([joined([path, sign], " "), *cells], self.columns, style)
+
+    def _cells(self, row: Row) -> list[Child]:
+        _, *facts, figures, _, notes = self._texts(row)
+        histogram = self._histogram(row)
+        return [*facts, spaced(figures), sparkline(histogram) if histogram else None, notes]
+
+    def _digits(self, digits: Snapshot) -> Markup:
+        options, excerpt = replace(self.options, trailer="off"), digits.excerpt
+        dense = digits.entries is None and not digits.parts
+        if excerpt and excerpt.edges and dense and 0 < excerpt.values.size <= _GRID_VALUES:
+            shown = grid_html(excerpt, digits.metadata, digits_style(digits, options))
+        else:
+            shown = _preformatted(tensor_text(digits, options))
+        if digits.elided or (excerpt and excerpt.values.size > _GRID_VALUES):
+            shown = fold(faint("corners" if digits.elided else "digits"), shown)
+        return tag("div", shown, style="margin:0 0 6px 2ch;overflow-x:auto;word-break:normal")
+
+
+def _summary(group: Group) -> Markup:
+    facts = [group.type_name, *phrases.size_phrases(group.totals)]
+    badges = map(alarm_badge, phrases.total_alarms(group.totals))
+    return joined([tag("b", group.path), faint(" · ".join(filter(None, facts))), *badges], " ")

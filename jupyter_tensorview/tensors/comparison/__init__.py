@@ -1,0 +1,1 @@
+"""Compares two tensors, or two collections of them."""
