@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from . import model
@@ -44,6 +45,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+@lru_cache(maxsize=1024)
 def type_text(type: Type | None, trailer: str = "short") -> str:
     """
     >>> type_text(Type("float32", (2, "n", None)))
@@ -177,7 +179,12 @@ class FunctionPrinter:
         if len(flat) + len(trailer) <= width or not text:
             return flat + trailer
         rows = [flat]
-        if ", " in lead and lead.endswith(" = ") and "[" not in lead and len(lead) > width // 2:
+        if (
+            ", " in lead
+            and lead.endswith(" = ")
+            and "[" not in lead
+            and len(indent + lead) > width * 0.8
+        ):
             *rows, closing = wrap("", lead[:-3], " = ", indent, width, parenthesise=True)
             rest = self._fitted(closing.lstrip(), text, end, trailer, indent)
             return "\n".join([*rows, rest])

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
+from operator import attrgetter
 
 from .lines import Line
 from .model import Scope
 
 #: Rows that fit on one screen, with room for the cell above them.
-SCREEN = 30
+SCREEN = 34
 #: Fewer lines than these read better than their fold would.
 _SHORTEST_FOLD, _SHORTEST_REPEAT = 4, 8
-_DEEPEST = 24
+_DEEPEST, _LONGEST_HEADER = 24, 14
 
 
 @dataclass(eq=False)
@@ -74,6 +75,15 @@ def fold_scopes(
     return [region for run in _runs(regions, lines) for region in _grouped(run)]
 
 
+def without_wrappers(regions: list[Region], size: int) -> list[Region]:
+    """A fold around nearly everything would leave nothing to see, so its contents take its place."""
+    kept = []
+    for region in regions:
+        wrapper = region.repeats == 1 and region.stop - region.start > 0.8 * size
+        kept += without_wrappers(region.children, size) if wrapper else [region]
+    return kept
+
+
 def _runs(regions: Sequence[Region], lines: Sequence[Line]) -> list[list[Region]]:
     """Neighbours of one class that do the same ops."""
     runs: list[list[Region]] = []
@@ -100,19 +110,28 @@ def _grouped(run: list[Region]) -> list[Region]:
 
 def open_to_fit(roots: Sequence[Region], lines: Sequence[Line]) -> None:
     """Opens the last root, and then whatever keeps the whole on one screen, outermost first."""
-    rows = [0]
-    for line in lines:
-        rows.append(rows[-1] + line.text.count("\n") + 1)
-    everything = rows[-1] <= SCREEN * 2
-    visible = len(roots) * 2
-    pending = deque([*roots[-1:], *roots[:-1]])
+    rows = [0, *accumulate(line.text.count("\n") + 1 for line in lines)]
+
+    def height(region: Region) -> int:
+        return rows[region.stop] - rows[region.start]
+
+    # Support code is there to be run, not read.
+    *others, entry = roots
+    others = [r for r in others if r.kind != "header" or height(r) <= _LONGEST_HEADER]
+    everything = sum(map(height, [entry, *others])) <= SCREEN * 2
+    visible = len(roots) - 1
+    pending = deque([[entry], *([root] for root in others)])
     while pending:
-        region = pending.popleft()
-        folded = sum(rows[child.stop] - rows[child.start] - 1 for child in region.children)
-        growth = rows[region.stop] - rows[region.start] - folded
-        fits = visible + growth <= SCREEN and region.repeats == 1
-        # A fold around nearly everything would leave nothing to see.
-        whole = rows[region.stop] - rows[region.start] > 0.9 * rows[-1] and region.repeats == 1
-        if everything or fits or whole or region is roots[-1]:
-            region.open, visible = True, visible + growth
-            pending += region.children
+        alike = pending.popleft()
+        growth = sum(height(r) - sum(height(child) - 1 for child in r.children) for r in alike)
+        if (
+            everything
+            or alike[0] is entry
+            or (visible + growth <= SCREEN and alike[0].repeats == 1)
+        ):
+            visible += growth
+            children = [child for region in alike for child in region.children]
+            # Neighbours of one class open together or not at all.
+            pending += (list(run) for _, run in groupby(children, attrgetter("kind", "repeats")))
+            for region in alike:
+                region.open = True

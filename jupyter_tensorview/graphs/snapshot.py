@@ -15,7 +15,7 @@ from .cutting import clipped, kept_lines
 from .expressions import spell_path
 from .lines import Line, printable, type_text
 from .model import Constant, Location, Scope, Weight
-from .outline import Region, fold_scopes, open_to_fit, scopes_of
+from .outline import Region, fold_scopes, open_to_fit, scopes_of, without_wrappers
 from .passes.variables import Variable
 from .printer import TABLE, Listing, Segment
 from .walk import subexpressions
@@ -127,7 +127,7 @@ def snapshot_segments(
     for segment in segments:
         start = roots[-1].stop if roots else 0
         span = range(start, start + len(segment.lines))
-        children = fold_scopes(lines, scopes, span)
+        children = without_wrappers(fold_scopes(lines, scopes, span), len(span))
         roots.append(Region(segment.name, segment.kind, span.start, span.stop, children))
     open_to_fit(roots, lines)
     kept = kept_lines(roots, lines, options.threshold)
@@ -204,10 +204,10 @@ class _Excerpt:
             line.depth,
             Scope(_label(scope[-1].path), _label(scope[-1].kind)) if scope else None,
             place and Location(_label(place.file), place.line, _label(place.text)),
-            tuple(_label(origin.op) for origin in origins),
-            tuple(origin.key for origin in origins),
-            tuple(self.number(v, signature) for v in line.defines[:_MOST_LINKS]),
-            tuple(self.number(v, False) for v in line.uses[:_MOST_LINKS]),
+            tuple([_label(origin.op) for origin in origins]),
+            tuple([origin.key for origin in origins]),
+            tuple([self.number(v, signature) for v in line.defines[:_MOST_LINKS]]),
+            tuple([self.number(v, False) for v in line.uses[:_MOST_LINKS]]),
         )
 
     def number(self, thing: Variable | Weight | Constant, is_input: bool) -> int:
@@ -226,6 +226,8 @@ class _Excerpt:
 
 def _label(text: str) -> str:
     """The end of a path or a file's name says most."""
+    if len(text) <= _LONGEST_LABEL and text.isprintable():
+        return text
     text = printable(text)
     return text if len(text) <= _LONGEST_LABEL else f"…{text[1 - _LONGEST_LABEL :]}"
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 INDENT = "    "
 STRING = r"""b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+# The lookahead lets the search pass quickly over names.
 _MARK = re.compile(
-    rf"{STRING}|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<comma>, )"
+    rf"""(?=[][(){{}}"', ])(?:{STRING}|\[\d+\]|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<comma>, )"""
     r"|(?P<logic> (?=(?:and|or) ))|(?P<sum> (?=(?:[-+|^&]|[<>=!]=|[<>]+|in|is) ))"
-    r"|(?P<product> (?=(?:[*/]+|[%@]) ))|(?P<dot>(?=\.[^\W\d]))"
+    r"|(?P<product> (?=(?:[*/]+|[%@]) )))"
 )
+_MARK_OR_DOT = re.compile(rf"{_MARK.pattern}|(?P<dot>(?=\.[^\W\d]))")
 _OPERATORS = ("logic", "sum", "product")
 
 
@@ -23,11 +25,11 @@ class _Outline:
     inside: slice
 
 
-def _outline(text: str) -> _Outline:
+def _outline(text: str, marks: re.Pattern[str] = _MARK) -> _Outline:
     breaks: dict[str, list[int]] = {}
     depth = opened = 0
     widest = slice(0, 0)
-    for mark in _MARK.finditer(text):
+    for mark in marks.finditer(text):
         kind = mark.lastgroup
         if kind == "open":
             opened, depth = opened if depth else mark.end(), depth + 1
@@ -54,8 +56,9 @@ def wrap(
     outline = _outline(text)
     head, tail = lead + text[: outline.inside.start], text[outline.inside.stop :] + end
     body = text[outline.inside]
-    loose = parenthesise or any(kind != "dot" for kind in outline.breaks)
-    if loose or not body or len(indent) + max(len(head), len(tail)) > width:
+    loose = parenthesise or bool(outline.breaks)
+    chained = outline.inside.stop < len(text) - 1 and len(indent + INDENT + text) <= width
+    if loose or chained or not body or len(indent) + max(len(head), len(tail)) > width:
         head, body, tail = f"{lead}(", text, f"){end}"
     return [indent + head, *_enclosed(body, indent + INDENT, width), indent + tail]
 
@@ -75,9 +78,8 @@ def _enclosed(text: str, indent: str, width: int) -> list[str]:
     )
     if len(body) > 8 and len(indent) + max(len(head), len(tail)) <= width:
         return [indent + head, *_enclosed(body, indent + INDENT, width), indent + tail]
-    if any(outline.breaks.get("dot", ())):
-        return _filled(text, outline.breaks["dot"], indent, width)
-    return [indent + text]
+    dots = [dot for dot in _outline(text, _MARK_OR_DOT).breaks.get("dot", ()) if dot]
+    return _filled(text, dots, indent, width) if dots else [indent + text]
 
 
 def _filled(text: str, breaks: list[int], indent: str, width: int) -> list[str]:

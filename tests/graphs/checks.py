@@ -22,7 +22,7 @@ def assert_same(actual, expected):
     """The same structure, the same types and the same bits, NaN and signed zero included."""
     leaves, structure = pytree.tree_flatten(actual)
     expected_leaves, expected_structure = pytree.tree_flatten(expected)
-    assert structure == expected_structure
+    assert str(structure) == str(expected_structure)  # Named tuples are compared by name.
     for leaf, wanted in zip(leaves, expected_leaves, strict=True):
         if isinstance(wanted, torch.Tensor):
             torch.testing.assert_close(leaf, wanted, rtol=0, atol=0, equal_nan=True)

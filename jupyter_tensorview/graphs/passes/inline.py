@@ -46,7 +46,8 @@ class _Run:
     def absorb(self, user: Statement | Exit) -> None:
         # Only a branch's first condition is sure to be evaluated.
         eager = user.operands[:1] if isinstance(user, Branch) else user.operands
-        if not any(value in self.movable for value in values_in(eager)):
+        candidates = [self.movable[value][0] for value in values_in(eager) if value in self.movable]
+        if all(_leaves_scope(op, user) for op in candidates):
             return
         effect = user.effect if isinstance(user, Assign) else has_effect(eager)
         # A display breaks well at its commas, so each of its items has a budget of its own.

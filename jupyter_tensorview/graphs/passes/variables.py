@@ -104,7 +104,9 @@ def _choose_names(
     for parameter in parameters:
         parameter.name = parameter.hint if namer.claim(parameter.hint) else ""
     shared: defaultdict[str, dict[str, Lifetime]] = defaultdict(dict)
-    others = sorted(dict.fromkeys(variables.values()), key=lambda v: (not v.named, v.lifetime[0]))
+    others = sorted(
+        dict.fromkeys(variables.values()), key=lambda v: (not v.named, v.lifetime[0][0])
+    )
     for variable in dict.fromkeys([*parameters, *others]):
         if variable.name == "_":
             continue

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import html
 import keyword
 import re
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from ...graphs.wrap import STRING
 from ..markup import FAINT
@@ -14,23 +15,28 @@ from ..markup import FAINT
 _STYLES = {
     "comment": FAINT,
     "string": "color:#b9770e",
-    "keyword": "color:#2e9a4e",
+    "word": "color:#2e9a4e",  # Only if it is a keyword.
     "call": "color:#3a86d9",
 }
-_TOKEN = re.compile(
-    rf"(?P<comment>#.*)|(?P<string>{STRING})|(?P<keyword>\b(?:{'|'.join(keyword.kwlist)})\b)"
-    r"|(?P<call>\b[^\W\d]\w*(?=\())"
-)
+_KEYWORDS = frozenset(keyword.kwlist)
+# A dotted path is one token, so that a weight's long name costs one step.
+_TOKEN = re.compile(rf"(?P<comment>#.*)|(?P<string>{STRING})|(?P<word>\w[\w.\[\]]*)(?P<call>\()?")
 
 
 def highlighted(code: str) -> Markup:
     """
-    >>> print(highlighted("x < f()"))
-    x &lt; <span style="color:#3a86d9">f</span>()
+    >>> print(highlighted("x < F.relu()"))
+    x &lt; F.<span style="color:#3a86d9">relu</span>()
     """
-    pieces, position = [], 0
-    for token in _TOKEN.finditer(code):
-        pieces.append(str(escape(code[position : token.start()])))
-        pieces.append(f'<span style="{_STYLES[str(token.lastgroup)]}">{escape(token[0])}</span>')
-        position = token.end()
-    return Markup("".join([*pieces, escape(code[position:])]))
+    # Quotes need no escape between tags, and the tokens are told by them.
+    return Markup(_TOKEN.sub(_painted, html.escape(code, quote=False)))
+
+
+def _painted(token: re.Match[str]) -> str:
+    kind, text = str(token.lastgroup), token[0]
+    if kind == "call":
+        owner, dot, name = token["word"].rpartition(".")
+        return f'{owner}{dot}<span style="{_STYLES[kind]}">{name}</span>('
+    if kind == "word" and text not in _KEYWORDS:
+        return text
+    return f'<span style="{_STYLES[kind]}">{text}</span>'

@@ -12,6 +12,8 @@ from ...options import Options
 from ..tensor.text import to_text as tensor_text
 from .phrases import closing_notes, code_of, fact_phrases, fold_note, parts_of
 
+_GLUE = "\N{NO-BREAK SPACE}"
+
 
 def to_text(snapshot: GraphSnapshot, options: Options) -> str:
     width = options.linewidth or LINEWIDTH
@@ -25,7 +27,10 @@ def to_text(snapshot: GraphSnapshot, options: Options) -> str:
     rows = ["\n\n".join(blocks)]
     if snapshot.facts:
         phrases = fact_phrases(snapshot.facts, options.trailer)
-        rows[:0] = _comment(f"{snapshot.facts.title}: {', '.join(phrases)}", "", width)
+        # A line may break between phrases only.
+        summary = ", ".join(phrase.replace(" ", _GLUE) for phrase in phrases)
+        heading = _comment(f"{snapshot.facts.title}: {summary}", "", width)
+        rows[:0] = [row.replace(_GLUE, " ") for row in heading]
     remarks = []
     for name, constant in snapshot.constants:
         first, *rest = tensor_text(constant, options).split("\n")
@@ -56,13 +61,21 @@ class _Writer:
 
     def fold(self, fold: Fold) -> Iterator[str]:
         indent = INDENT * self.snapshot.statements[fold.start].depth
-        # With no modules to fold, the text is the whole program, so that it can be pasted.
+        # With no modules to fold, the text shows every function.
         plain = not any(segment.children for segment in self.snapshot.segments)
+        plain = plain and fold.kind != "header"
         if not (fold.open or self.unfold or plain):
             self.folded = True
-            yield from _comment(f"▸ {fold.name}: {fold_note(fold)}", indent, self.width)
+            yield from self.label("▸ ", fold, indent)
             return
         if fold.repeats > 1:
-            yield from _comment(f"{fold.name}: {fold_note(fold)}", indent, self.width)
+            yield from self.label("", fold, indent)
         for part in parts_of(self.snapshot, fold.start, fold.stop, fold.children):
             yield from self.fold(part) if isinstance(part, Fold) else map(code_of, part)
+
+    def label(self, mark: str, fold: Fold, indent: str) -> list[str]:
+        """A module's path loses its first steps sooner than its label takes a second row."""
+        steps, note = fold.name.split("."), fold_note(fold)
+        names = [fold.name, *("…" + ".".join(steps[n:]) for n in range(1, len(steps) - 1))]
+        labels = [_comment(f"{mark}{name}: {note}", indent, self.width) for name in names]
+        return min(labels, key=len)

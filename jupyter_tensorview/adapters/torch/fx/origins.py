@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 import torch
@@ -18,7 +19,9 @@ _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:(?!\s*File ")\s*(.*))?'
 def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
     """`outer` is the scope of the node that holds this one's graph."""
     stack = node.meta.get("nn_module_stack", {}).values()
-    scope = tuple(filter(None, (_scope(str(path), _class_name(kind)) for path, kind in stack)))
+    # A class as a cache's key would keep it alive.
+    names = ((path, kind if type(kind) is str else kind.__name__) for path, kind in stack)
+    scope = tuple(filter(None, starmap(_scope, names)))
     if node.op == "call_module":
         # The line is the whole call, so it belongs to the module that makes it.
         scope = scope[:-1]
@@ -34,16 +37,13 @@ def op_name(node: Any) -> str:
     return str(getattr(target, "__name__", type(target).__name__))
 
 
-def _class_name(kind: Any) -> str:
-    return kind.rpartition(".")[2] if isinstance(kind, str) else str(getattr(kind, "__name__", ""))
-
-
 @lru_cache(maxsize=4096)
 def _scope(path: str, kind: str) -> Scope | None:
     # Dynamo writes "L['self'].layers[0]" where export writes "layers.0".
     path = re.sub(r"^L\['self'\]|(?:\._modules)?\['?|'?\]", ".", path)
     path = ".".join(filter(None, path.split(".")))
-    return Scope(path, kind) if path and not path.startswith("_empty_nn_module_stack") else None
+    real = path and not path.startswith("_empty_nn_module_stack")
+    return Scope(path, kind.rpartition(".")[2]) if real else None
 
 
 @lru_cache(maxsize=1024)

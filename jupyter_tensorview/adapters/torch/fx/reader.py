@@ -136,7 +136,7 @@ class Reader:
         if schema.name == "slice" and aten.slice_of(given) == slice(None) and _only_indexed(node):
             expr = given["self"]
         in_place = bool(args) and schema.arguments[0].written and isinstance(args[0], Value)
-        hint = args[0].hint if in_place else schema.name.strip("_").removeprefix("sym_")
+        hint = args[0].hint if in_place else schema.hint
         return self.emit(node, expr, origin, schema.has_effect(given), hint)
 
     def module_call(self, target: str, args: list[Expr], keywords: dict[str, Expr]) -> Expr:

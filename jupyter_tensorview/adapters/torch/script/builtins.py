@@ -22,6 +22,19 @@ DIVIDE = Helper(
     (Global("math", "import math"),),
 )
 
+SCRIPT_STR = Helper(
+    "script_str",
+    '''
+    def script_str(value):
+        """TorchScript writes 2.0 as "2.", and strings in a list without their quotes."""
+        if isinstance(value, float):
+            return f"{value:.0f}." if value.is_integer() and abs(value) < 2**63 else f"{value:.17g}"
+        if isinstance(value, list):
+            return f"[{', '.join(map(script_str, value))}]"
+        return str(value)
+    ''',
+)
+
 _SYMBOLS = {
     **{"add": "+", "sub": "-", "mul": "*", "neg": "-", "__not__": "not"},
     **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
@@ -126,8 +139,7 @@ def _round(call: Builtin) -> Expr | None:
 
 def as_text(value: Expr, type: str) -> Expr:
     """Something that Python formats as TorchScript formats the value."""
-    exact = Attribute(Attribute(torch_name("ops"), "aten"), "str")
-    return value if type in _PRINTED_ALIKE else Apply(exact, (value,))
+    return value if type in _PRINTED_ALIKE else Apply(SCRIPT_STR, (value,))
 
 
 def _str(call: Builtin) -> Expr:

@@ -67,6 +67,10 @@ def _over_lists(loop: LoopParts) -> Iteration | None:
         return None
     items = [getter.output() for getter in getters]
     counted = len(loop.other_users(loop.counter)) > len(getters)
+    users = [use.user for use in items[0].uses()]
+    unpacks = [user.kind() for user in users] == ["prim::TupleUnpack"] and len(items) == 1
+    if unpacks and not counted and users[0] in loop.block.nodes() and users[0].outputsSize() > 1:
+        items, getters = list(users[0].outputs()), [*getters, *users]
     return Iteration(items, [*measuring, *getters], sequences=sequences, counted=counted)
 
 
@@ -89,6 +93,15 @@ def _may_write(block: Any, sequences: Sequence[Any]) -> bool:
         if node.kind() in _OPAQUE and any(v.type().kind() not in _INERT for v in node.inputs()):
             return True
         writes = schema and schema.arguments and schema.arguments[0].written
-        if writes and node.inputsAt(0).type().annotation_str in types:
+        target = node.inputsAt(0) if writes else None
+        if target and target.type().annotation_str in types and not _is_newer(target, sequences):
             return True
     return False
+
+
+def _is_newer(target: Any, sequences: Sequence[Any]) -> bool:
+    """A list made after the others, as a comprehension's is, cannot be one of them."""
+    made = target.node()
+    return made.kind() == "prim::ListConstruct" and all(
+        sequence != target and sequence.node().isBefore(made) for sequence in sequences
+    )

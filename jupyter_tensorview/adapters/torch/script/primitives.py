@@ -49,7 +49,7 @@ def _list(reader: Reader, node: Any) -> None:
 
 def _tuple(reader: Reader, node: Any) -> None:
     type, items = node.output().type(), tuple(reader.args(node))
-    fields = _fields(type.str())
+    fields = _fields(type.str()) if type.annotation_str.startswith("__torch__.") else []
     if not fields and reader.inlined and _is_only_returned(node.output()):
         # A trace hands several results from one module to the next in a tuple of its own making.
         reader.bind(node.outputs(), [items])
@@ -64,9 +64,9 @@ def _tuple(reader: Reader, node: Any) -> None:
 
 
 def _fields(spelled: str) -> list[str]:
-    """The field names in ``NamedTuple(a : int, b : (int, int))``; none for a plain tuple."""
+    """The field names in ``NamedTuple(a : int, b : (int, int))``."""
     depth, fields = 0, []
-    for token in re.findall(r"[()]|\w+(?= : )", spelled if spelled.startswith("Named") else ""):
+    for token in re.findall(r"[()]|\w+(?= : )", spelled):
         depth += (token == "(") - (token == ")")
         if depth == 1 and token not in "()":
             fields.append(token)

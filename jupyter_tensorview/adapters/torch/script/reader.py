@@ -142,10 +142,10 @@ class Reader:
         if schema is None:
             unknown(self, node)
             return
-        args, hint = self.args(node), ""
+        args, hint = self.args(node), schema.hint
         if schema.arguments and schema.arguments[0].written:
             self.program.written.add(node.inputsAt(0).type().annotation_str)
-            hint = getattr(args[0], "hint", "")
+            hint = getattr(args[0], "hint", hint)
         expr, effect = spell_operator(node, schema, args)
         if _is_skipped_axis(node, expr):
             expr = args[0]

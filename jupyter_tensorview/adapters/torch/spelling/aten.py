@@ -8,12 +8,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from inspect import isfunction
 from types import BuiltinFunctionType
 from typing import Any
 
 import torch
 
-from ....graphs.model import Apply, Attribute, Expr, Operator, Subscript
+from ....graphs.model import Apply, Attribute, Expr, Helper, Operator, Subscript
 from .data import is_number, method, torch_name
 from .layers import spell_layer
 from .schemas import Schema, is_default, schema_of
@@ -98,7 +99,7 @@ def _public(schema: Schema, given: Given) -> Expr | None:
     if is_number(receiver) and name not in _OPERATORS:
         return None
     is_method = receiver is not None and not is_number(receiver)
-    is_method = is_method and callable(getattr(torch.Tensor, name, None))
+    is_method = is_method and _has_method(name)
     if is_method and (name in _METHODS or name.endswith("_") or function is None):
         call = schema.call(Attribute(receiver, name), _tidied(given, factory=False), skip=1)
         sizes = call.args[0] if name in _SPREAD_SIZES and len(call.args) == 1 else None
@@ -107,6 +108,12 @@ def _public(schema: Schema, given: Given) -> Expr | None:
         return None
     call = schema.call(function, _tidied(given, factory="self" not in given))
     return None if "self" in call.keywords else call
+
+
+def _has_method(name: str) -> bool:
+    """Most methods written in Python have signatures of their own."""
+    found = getattr(torch.Tensor, name, None)
+    return callable(found) and (not isfunction(found) or name in ("split", "unflatten"))
 
 
 def _function(name: str) -> Expr | None:
@@ -181,6 +188,25 @@ def _einsum(schema: Schema, given: Given) -> Expr | None:
     return Apply(torch_name("einsum"), (given["equation"], *tensors))
 
 
+_EXPECT = Helper(
+    "expect",
+    """
+    def expect(tensor, dtype, device):
+        if tensor.dtype != dtype or tensor.device.type != device or tensor.layout != torch.strided:
+            raise RuntimeError(f"exported for dense {dtype} on {device}, not {tensor.type()}")
+    """,
+    (torch_name("strided"),),
+)
+
+
+def _assert_metadata(schema: Schema, given: Given) -> Expr | None:
+    """Export puts this check before every `.to()`."""
+    checks = _changed(schema, _tidied(given, factory=False))
+    if checks.pop("layout", None) != torch_name("strided") or {*checks} != {"a", "dtype", "device"}:
+        return None
+    return Apply(_EXPECT, (checks["a"], checks["dtype"], checks["device"].partition(":")[0]))
+
+
 def _asks(name: str) -> Callable[[Schema, Given], Expr | None]:
     return lambda _, given: method(given["self"], name, *list(given.values())[1:])
 
@@ -198,6 +224,7 @@ _SPECIAL: Mapping[str, Callable[[Schema, Given], Expr | None]] = {
     "to": _to,
     "_to_copy": _to,
     "einsum": _einsum,
+    "_assert_tensor_metadata": _assert_metadata,
     "alias": lambda _, given: Subscript(given["self"], ...),
     "lift_fresh_copy": _asks("clone"),
     "_local_scalar_dense": _asks("item"),

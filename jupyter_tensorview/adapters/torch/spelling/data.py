@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
+from inspect import isclass, isroutine
 from typing import Any
 
 import torch
+from torch.nn.parameter import UninitializedTensorMixin
 
 from ....graphs import model
 from ....graphs.model import Apply, Attribute, Constant, Expr, Global, Path, Type, Value, Weight
@@ -39,7 +42,8 @@ def builtin(name: str, *args: Expr) -> Apply:
 
 
 def constant(data: Any) -> Constant:
-    return Constant(lambda: data, type_of(data) or Type(type(data).__name__))
+    name = data.__name__ if isroutine(data) or isclass(data) else ""
+    return Constant(lambda: data, type_of(data) or Type(f"{type(data).__name__} {name}".strip()))
 
 
 def weight(path: Path, data: Any) -> Weight:
@@ -52,7 +56,7 @@ def weight(path: Path, data: Any) -> Weight:
 def path_of(dotted: str) -> Path:
     """``"layer1.0.bias"`` is ``("layer1", 0, "bias")``."""
     steps = dotted.split(".") if dotted else ()
-    return tuple(int(s) if s.isdecimal() and str(int(s)) == s else s for s in steps)
+    return tuple([int(s) if s.isdecimal() and str(int(s)) == s else s for s in steps])
 
 
 def to_expr(data: Any, other: Callable[[Any], Expr] = constant) -> Expr:
@@ -82,10 +86,18 @@ def type_of(example: Any) -> Type | None:
     if not isinstance(example, torch.Tensor):
         return next((type for kinds, type in _SCALARS if isinstance(example, kinds)), None)
     with torch._C.DisableTorchFunction():
-        shapeless = example.is_nested or torch.nn.parameter.is_lazy(example)
-        shape = None if shapeless else tuple(n if type(n) is int else str(n) for n in example.shape)
-        detail = f"{example.device}{' requires_grad' * example.requires_grad}"
-        return Type(dtype_name(example.dtype), shape, detail)
+        shapeless = example.is_nested or isinstance(example, UninitializedTensorMixin)
+        shape = (
+            None if shapeless else tuple([n if type(n) is int else str(n) for n in example.shape])
+        )
+        # A fake tensor's `device` is a slow property in Python.
+        device = getattr(example, "fake_device", None) or example.device
+        return _tensor_type(example.dtype, shape, device, example.requires_grad)
+
+
+@lru_cache(maxsize=1024)
+def _tensor_type(dtype: Any, shape: Any, device: Any, requires_grad: bool) -> Type:
+    return Type(dtype_name(dtype), shape, f"{device}{' requires_grad' * requires_grad}")
 
 
 def dtype_name(dtype: Any) -> str:

@@ -6,9 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+import torch
+
 from ....graphs.model import Apply, Expr
 from .data import functional
-from .schemas import Schema, is_default
+from .schemas import Schema, is_default, schema_of
 
 #: The function takes the operator's arguments in their order, and under their names.
 _ALIKE = frozenset(
@@ -55,12 +57,28 @@ def spell_layer(schema: Schema, given: Mapping[str, Expr]) -> Expr | None:
         return replace(call, keywords={**call.keywords, "inplace": True})
     if name in _REARRANGED:
         return _rearranged(schema, given)
+    if name in ("convolution", "_convolution"):
+        return _convolution(given)
     upsample = _UPSAMPLE.fullmatch(name)
     if upsample and schema.overload == "vec":
         names = {"output_size": "size", "scale_factors": "scale_factor"}
         options = {names.get(k, k): v for k, v in given.items() if k != "input" and v is not None}
         return Apply(functional("interpolate"), (given["input"],), {**options, "mode": upsample[1]})
     return None
+
+
+def _convolution(given: Mapping[str, Expr]) -> Expr | None:
+    """The operator that every `F.conv2d` and `F.conv_transpose1d` turns into."""
+    shape = getattr(getattr(given["weight"], "type", None), "shape", None)
+    stride = given["stride"] if type(given["stride"]) is list else []
+    # A single stride may stand for any number of axes.
+    rank = len(shape) - 2 if shape else len(stride) * (len(stride) > 1)
+    if rank not in (1, 2, 3) or type(given["transposed"]) is not bool:
+        return None
+    name = f"conv_transpose{rank}d" if given["transposed"] else f"conv{rank}d"
+    packet = getattr(torch.ops.aten, name)
+    overload = packet.default if "default" in packet.overloads() else packet.input
+    return schema_of(overload).call(functional(name), given)
 
 
 def _rearranged(schema: Schema, given: Mapping[str, Expr]) -> Expr | None:

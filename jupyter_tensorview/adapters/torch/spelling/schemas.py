@@ -23,6 +23,11 @@ _HIDDEN_WRITES = {
     "native_batch_norm": "training",
     "instance_norm": "use_input_stats",
 }
+_HINTS = {
+    "scaled_dot_product_attention": "attention",
+    "_convolution": "conv",
+    "convolution": "conv",
+}
 #: The codes that stand for torch's enumerations in a schema and in TorchScript.
 ENUMERATIONS: Mapping[str, Mapping[int, str]] = {
     "Layout": {0: "strided", 1: "sparse_coo", 2: "sparse_csr", 3: "_mkldnn", 4: "sparse_csc"}
@@ -54,6 +59,10 @@ class Argument:
     def required(self) -> bool:
         return self.default is _REQUIRED
 
+    def may_omit(self, value: Expr) -> bool:
+        # Where a loss's schema says "mean", its binding in `torch` falls back on "none".
+        return self.name != "reduction" and is_default(value, self.default)
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -65,6 +74,11 @@ class Schema:
     #: Whether it is a tensor operator, as opposed to one of TorchScript's own builtins.
     dispatched: bool
     random: bool
+
+    @property
+    def hint(self) -> str:
+        """A name for its result."""
+        return _HINTS.get(self.name) or self.name.strip("_").removeprefix("sym_").lower()
 
     def has_effect(self, given: Mapping[str, Expr]) -> bool:
         flag = _HIDDEN_WRITES.get(self.name)
@@ -91,7 +105,7 @@ class Schema:
             value = given.get(argument.name, argument.default)
             if unnameable and index <= unnameable[-1] and not argument.keyword_only:
                 args.append(value)
-            elif value is _REQUIRED or is_default(value, argument.default):
+            elif value is _REQUIRED or argument.may_omit(value):
                 in_order = False
             elif in_order and not argument.keyword_only and _reads_well_unnamed(argument, index):
                 args.append(value)
@@ -128,6 +142,7 @@ def _overload(namespace: str, name: str, overload: str) -> Any:
     return getattr(packet, overload or "default", None)
 
 
+@lru_cache(maxsize=4096)
 def schema_of(op: Any) -> Schema:
     """The schema of an `OpOverload`."""
     return _read(op._schema)
@@ -138,7 +153,6 @@ def parse_schema(text: str) -> Schema:
     return _read(torch._C.parse_schema(text))
 
 
-@lru_cache(maxsize=4096)
 def _read(schema: Any) -> Schema:
     namespace, _, name = schema.name.partition("::")
     overload = schema.overload_name
