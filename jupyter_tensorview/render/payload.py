@@ -14,7 +14,7 @@ Line = list[Json | str]
 
 #: Raised only by a change that a renderer of the version before would show wrongly.
 VERSION = 1
-_KINDS: tuple[str, ...] = ("tensor",)
+_KINDS: tuple[str, ...] = ("tensor", "graph")
 
 
 def to_payload(kind: str, snapshot: Any, options: Options) -> Json | None:

@@ -1,6 +1,7 @@
 /** The table from the kind of a payload to its view. */
 import type { Context } from './context.js';
 import type { Payload } from './generated/payload.js';
+import { showGraph } from './graph/view.js';
 import { showTensor } from './tensor/view.js';
 
 type Contents = { [Each in Payload as Each['kind']]: Each['content'] };
@@ -10,6 +11,7 @@ type Views = {
 
 const VIEWS: Views = {
   tensor: (tensor, context) => showTensor(tensor, context, ''),
+  graph: showGraph,
 };
 
 export function show<Kind extends keyof Contents>(

@@ -1,3 +1,5 @@
 import './base.css';
 import './tensor.css';
 import './figure.css';
+import './graph.css';
+import './diagram.css';

@@ -1,0 +1,191 @@
+/** The dataflow diagram of one function at a time. This module, with dagre, loads on demand. */
+import * as dagre from '@dagrejs/dagre';
+
+import { button } from '../controls.js';
+import { el, mark, set } from '../dom.js';
+import { ARROWS, onKeys } from '../keys.js';
+import { Painter } from './drawing.js';
+import type { Clause } from './flow.js';
+import { type Box, Layout } from './layout.js';
+import { buildNodes, everyNode, type Node, openAtFirst } from './nodes.js';
+import { contains, type Fold, lineage } from './program.js';
+import { saveSvg } from './save.js';
+import type { Pane, Session } from './session.js';
+import { Viewport } from './viewport.js';
+
+const LABEL =
+  'Diagram. Arrows select a node, and Enter opens it. Shift with an arrow pans; plus and minus zoom.';
+const [ZOOM, PAN, CHEVRON_WIDTH] = [1.25, 60, 20];
+
+export class DiagramPane implements Pane {
+  private readonly viewport = new Viewport(event => this.click(event));
+  readonly node = el('div', 'diagram', this.viewport.node);
+  private readonly painter: Painter;
+  private definition?: Clause;
+  private root?: Node;
+  private open = new Set<Node>();
+  private shown?: { box: Box; drawing: SVGGElement };
+
+  constructor(
+    private readonly session: Session,
+    fontFamily: string,
+    title: string,
+  ) {
+    this.painter = new Painter(session.program, fontFamily, session.overlay);
+    const save = () => this.shown && saveSvg(this.shown.drawing, this.shown.box, title);
+    const tools = [
+      button('−', () => this.viewport.zoom(1 / ZOOM), 'Zoom out'),
+      button('+', () => this.viewport.zoom(ZOOM), 'Zoom in (or Ctrl and the wheel)'),
+      button('fit', () => this.viewport.fit(), 'Fit the whole diagram'),
+      button('save SVG', save),
+    ];
+    this.node.append(el('div', 'diagram-tools', tools));
+    onKeys(this.viewport.node, LABEL, event => this.press(event));
+    session.on('select', () => this.markNodes());
+    session.on('search', () => this.markNodes());
+  }
+
+  /** Shows the last function of a segment, or of the program. It must be in the page by now. */
+  showOnly(segment: Fold | undefined): void {
+    const { functions } = this.session.flow;
+    const inside = functions.filter(each => !segment || contains(segment, each.start));
+    this.showFunction(inside.at(-1) ?? functions.at(-1));
+  }
+
+  setAllOpen(open: boolean): void {
+    this.open = new Set(open && this.root ? everyNode(this.root) : []);
+    this.draw();
+  }
+
+  reveal(): void {
+    const { fold, statement } = this.session.selection;
+    const at = statement?.at ?? fold?.start ?? -1;
+    this.showFunction(this.session.flow.functions.find(each => contains(each, at)));
+    const node = this.selected();
+    const closed = lineage(node?.parent).filter(each => each.parent && !this.open.has(each));
+    closed.forEach(each => this.open.add(each));
+    if (closed.length) {
+      this.draw(closed.at(-1));
+    }
+    const drawn = node && this.painter.nodes.get(node);
+    if (drawn) {
+      this.viewport.bringIntoView(drawn.face);
+    }
+  }
+
+  private showFunction(definition: Clause | undefined): void {
+    if (definition && definition !== this.definition) {
+      this.definition = definition;
+      this.root = buildNodes(this.session.program, definition, this.session.flow.links);
+      this.open = openAtFirst(this.root);
+      this.draw();
+    }
+  }
+
+  /** `anchor` stays where it is on the screen, as far as the new size allows. */
+  private draw(anchor?: Node): void {
+    if (!this.root) {
+      return;
+    }
+    const face = () => anchor && this.painter.nodes.get(anchor)?.face;
+    const before = face();
+    const box = new Layout(dagre, this.painter, this.open).box(this.root);
+    const drawing = this.painter.draw(box);
+    const after = face();
+    if (before && after) {
+      const x = after.x - before.x + (after.width - before.width) / 2;
+      this.viewport.replace(drawing, box, { x, y: after.y - before.y });
+    } else {
+      this.viewport.start(drawing, box);
+    }
+    this.shown = { box, drawing };
+    this.markNodes();
+  }
+
+  private selected(): Node | undefined {
+    const { selection } = this.session;
+    const { fold, statement, variable } = selection;
+    const nodes = this.root ? everyNode(this.root).slice(1) : [];
+    const alike = nodes.filter(
+      n => n.selection.fold === fold && n.selection.statement === statement,
+    );
+    return (
+      alike.find(node => node.selection === selection) ??
+      alike.find(node => node.role === 'input' && node.selection.variable === variable) ??
+      alike.find(node => node.role !== 'output') ??
+      alike[0]
+    );
+  }
+
+  private markNodes(): void {
+    const { statement, variable } = this.session.selection;
+    const exact = this.selected();
+    const nearest = lineage(exact).find(node => this.painter.nodes.has(node));
+    for (const [node, { element }] of this.painter.nodes) {
+      const isOpen = node.children.length > 0 && this.open.has(node);
+      const span = isOpen ? { start: node.start, stop: node.start + 1 } : node;
+      const shows = !(isOpen && node.selection.fold);
+      mark(element, 'selected', node === nearest);
+      mark(element, 'found', shows && this.session.countMatches(span) > 0);
+      set(element, { 'aria-current': node === exact || null });
+    }
+    for (const [element, { links }] of this.painter.wires) {
+      const touches = links.some(link =>
+        variable ? link.variable === variable : link.from === statement || link.to === statement,
+      );
+      mark(element, 'selected', touches);
+    }
+  }
+
+  private click({ target, x }: MouseEvent): void {
+    const holds = (element: Element) => element.contains(target as Element);
+    const [node, drawn] = [...this.painter.nodes].find(([, d]) => holds(d.element)) ?? [];
+    const links = [...this.painter.wires].find(([element]) => holds(element))?.[1].links;
+    const value = links && { statement: links[0].from, variable: links[0].variable };
+    this.session.select(node?.selection ?? value ?? {});
+    if (node?.children.length && drawn) {
+      // The heading of an open block is a statement too, so only its chevron closes it.
+      const { left, width } = drawn.element.getBoundingClientRect();
+      const onChevron = (x - left) / width < CHEVRON_WIDTH / drawn.face.width;
+      if (node.role !== 'block' || onChevron || !this.open.has(node)) {
+        this.toggle(node);
+      }
+    }
+  }
+
+  private toggle(node: Node): void {
+    if (!this.open.delete(node)) {
+      this.open.add(node);
+    }
+    this.draw(node);
+  }
+
+  private press({ key, shiftKey }: KeyboardEvent): boolean {
+    const [down, across] = ARROWS[key] ?? [0, 0];
+    const zoom = { '+': ZOOM, '=': ZOOM, '-': 1 / ZOOM }[key];
+    const node = lineage(this.selected()).find(each => this.painter.nodes.has(each));
+    if ((down || across) && shiftKey) {
+      this.viewport.pan(-across * PAN, -down * PAN);
+    } else if (down || across) {
+      this.step(node, down + across);
+    } else if (zoom) {
+      this.viewport.zoom(zoom);
+    } else if (key === '0') {
+      this.viewport.fit();
+    } else if (node?.children.length && !shiftKey && (key === 'Enter' || key === ' ')) {
+      this.toggle(node);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  /** In the order of the code, which reaches every node. */
+  private step(from: Node | undefined, by: number): void {
+    const nodes = [...this.painter.nodes.keys()];
+    const next = nodes[from ? nodes.indexOf(from) + by : 0];
+    if (next) {
+      this.session.goTo(next.selection);
+    }
+  }
+}

@@ -1,0 +1,117 @@
+/** The controls of a graph, its two panes, and the inspector under them. */
+import { button, choice, copyButton, statusLine } from '../controls.js';
+import { type Child, el, fill, set } from '../dom.js';
+import { CodePane } from './code.js';
+import type { DiagramPane } from './diagram.js';
+import { Inspector } from './inspector.js';
+import { contains, type Fold, type Program } from './program.js';
+import { searchControl } from './search.js';
+import { type Overlay, Session } from './session.js';
+
+const NO_DIAGRAM = 'The diagram could not be loaded from the Jupyter server. Reload the page.';
+
+export interface Extras {
+  /** Names a saved diagram. */
+  title: string;
+  valuesOf(constant: string): Child;
+  overlay?: Overlay;
+}
+
+export class Explorer {
+  readonly session: Session;
+  readonly node: HTMLElement;
+  private readonly code: CodePane;
+  private diagram?: DiagramPane;
+  private pane: CodePane | DiagramPane;
+  private wanted = 'code';
+  private segment?: Fold;
+  private readonly picker = el('select', 'input picker');
+  private readonly stage = el('div');
+  private readonly status = statusLine();
+
+  constructor(
+    private readonly program: Program,
+    private readonly extras: Extras,
+  ) {
+    this.session = new Session(program, () => this.reveal(), extras.overlay);
+    this.pane = this.code = new CodePane(this.session);
+    const inspector = new Inspector(this.session, extras.valuesOf);
+    fill(this.stage, this.code.node);
+    this.node = el('div', 'graph', this.toolbar(), this.status, this.stage, inspector.node);
+    this.node.addEventListener('keydown', ({ key }) => key === 'Escape' && this.session.select({}));
+  }
+
+  private toolbar(): HTMLElement {
+    const { segments, statements } = this.program;
+    const drawable = statements.some(s => s.keyword === 'def' && s.fold?.kind !== 'header');
+    const folded = segments.some(segment => segment.children.length || !segment.open);
+    const names = ['all segments', ...segments.map(segment => segment.name)];
+    fill(
+      this.picker,
+      names.map(name => el('option', '', name)),
+    );
+    set(this.picker, { 'aria-label': 'Segment' });
+    this.picker.addEventListener('change', () => {
+      this.session.select({});
+      this.showOnly(segments[this.picker.selectedIndex - 1]);
+    });
+    return el(
+      'div',
+      'bar graph-bar',
+      drawable && choice('View', ['code', 'diagram'], 'code', name => void this.switchTo(name)),
+      el(
+        'div',
+        'tools',
+        searchControl(this.session),
+        folded && button('unfold', () => this.pane.setAllOpen(true), 'Unfold everything'),
+        folded && button('fold', () => this.pane.setAllOpen(false), 'Fold everything'),
+        segments.length > 1 && this.picker,
+        copyButton('copy', () => this.source(), 'Copy the code'),
+      ),
+    );
+  }
+
+  private source(): string {
+    const { statements, segments } = this.program;
+    const { start, stop } = this.segment ?? { start: 0, stop: statements.length };
+    // A method that is shown alone is indented for a class that is not there.
+    const margin = new RegExp(`^ {0,${statements[start]?.indent ?? 0}}`, 'gm');
+    const starts = new Set(segments.map(segment => segment.start));
+    return statements
+      .slice(start, stop)
+      .map(({ at, text }) => `${at > start && starts.has(at) ? '\n\n' : ''}${text}\n`)
+      .join('')
+      .replace(margin, '');
+  }
+
+  private showOnly(segment: Fold | undefined): void {
+    this.segment = segment;
+    this.picker.selectedIndex = segment ? this.program.segments.indexOf(segment) + 1 : 0;
+    this.pane.showOnly(segment);
+  }
+
+  private reveal(): void {
+    const { fold, statement } = this.session.selection;
+    const at = statement?.at ?? fold?.start;
+    if (this.segment && at !== undefined && !contains(this.segment, at)) {
+      this.showOnly(this.program.segments.find(segment => contains(segment, at)));
+    }
+    this.pane.reveal();
+  }
+
+  private async switchTo(name: string): Promise<void> {
+    this.wanted = name;
+    if (name === 'diagram' && !this.diagram) {
+      const loaded = await import('./diagram.js').catch(() => null);
+      const font = getComputedStyle(this.node).fontFamily;
+      this.status.textContent = loaded ? '' : NO_DIAGRAM;
+      this.diagram ??= loaded
+        ? new loaded.DiagramPane(this.session, font, this.extras.title)
+        : undefined;
+    }
+    this.pane = (this.wanted === 'diagram' && this.diagram) || this.code;
+    fill(this.stage, this.pane.node);
+    this.showOnly(this.segment);
+    this.reveal();
+  }
+}

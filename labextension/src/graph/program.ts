@@ -1,0 +1,170 @@
+/** The payload of a graph, with its numbers resolved. One that contradicts itself throws. */
+import type { Graph, GraphFold, GraphSource, GraphStatement } from '../generated/payload.js';
+import { formatCount } from '../words.js';
+
+/** A symbol of the payload: a local, an input, a weight or a constant. */
+export interface Variable {
+  id: number;
+  name: string;
+  type: string;
+  kind: string;
+}
+
+export interface Statement {
+  at: number;
+  pieces: (string | Variable)[];
+  text: string;
+  /** The code on one line, without indentation or comments. */
+  brief: string;
+  indent: number;
+  /** `if`, `for`, `return` and so on; empty for an assignment or an expression. */
+  keyword: string;
+  defines: Variable[];
+  uses: Variable[];
+  ops: string[];
+  module: string;
+  moduleKind: string;
+  source?: GraphSource;
+  omitted: number;
+  /** The innermost. */
+  fold?: Fold;
+}
+
+export interface Span {
+  start: number;
+  stop: number;
+}
+
+export interface Fold extends Span {
+  name: string;
+  /** The name, relative to the module around it. */
+  label: string;
+  kind: string;
+  size: number;
+  result: string;
+  repeats: number;
+  open: boolean;
+  children: Fold[];
+  parent?: Fold;
+}
+
+export interface Program {
+  statements: Statement[];
+  segments: Fold[];
+  variables: Variable[];
+}
+
+export const STRING = String.raw`b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')`;
+const COMMENT = new RegExp(`(${STRING})|#.*`, 'g');
+const KEYWORD = /^(?:class|def|if|elif|else|for|while|with|return|raise|break|continue|pass)\b/;
+
+export function readProgram(graph: Graph): Program {
+  const { names, types, kinds } = graph.symbols;
+  const variables = names.map((name, id) => ({
+    id,
+    name,
+    type: item(graph.types, item(types, id)),
+    kind: item(kinds, id),
+  }));
+  const whole = { start: 0, stop: graph.statements.length };
+  const segments = readFolds(graph, graph.segments, whole);
+  const innermost = new Array<Fold | undefined>(whole.stop);
+  everyFold(segments).forEach(fold => innermost.fill(fold, fold.start, fold.stop));
+  const statements = graph.statements.map((statement, at) => ({
+    at,
+    ...readCode(statement, variables),
+    ...readOrigin(graph, statement, innermost[at]),
+  }));
+  return { statements, segments, variables };
+}
+
+export function item<Item>(items: readonly Item[], at: number): Item {
+  if (!(at in items)) {
+    throw new RangeError(`the payload refers to item ${at} of ${items.length}`);
+  }
+  return items[at];
+}
+
+/** Each fold, before those inside it. */
+export function everyFold(folds: readonly Fold[]): Fold[] {
+  return folds.flatMap(fold => [fold, ...everyFold(fold.children)]);
+}
+
+/** A node and those around it, from the inside out. */
+export function lineage<Node extends { parent?: Node }>(node: Node | undefined): Node[] {
+  return node ? [node, ...lineage(node.parent)] : [];
+}
+
+export function contains(span: Span, at: number): boolean {
+  return span.start <= at && at < span.stop;
+}
+
+/** What follows a fold's name: `GPT2Block, 40 statements → float32{1,16,768}`. */
+export function foldNote({ name, kind, size, result }: Fold): string {
+  const parts = [kind === name ? '' : kind, formatCount(size, 'statement')];
+  return parts.filter(Boolean).join(', ') + (result && ` → ${result}`);
+}
+
+export function place({ file = '', line }: GraphSource): string {
+  return line ? `${file}:${line}` : file;
+}
+
+function readFolds(graph: Graph, folds: GraphFold[], within: Span, parent?: Fold): Fold[] {
+  const prefix = `${moduleOf(parent)}.`;
+  return folds.map(({ name, kind = '', start, stop, size, result, repeats, ...rest }, at) => {
+    if (start < (folds[at - 1]?.stop ?? within.start) || stop <= start || stop > within.stop) {
+      throw new RangeError(`the fold ${name} is out of place`);
+    }
+    const fold: Fold = {
+      ...{ name, kind, start, stop, parent },
+      label: name.startsWith(prefix) ? name.slice(prefix.length) : name,
+      size: size ?? stop - start,
+      result: result === undefined ? '' : item(graph.types, result),
+      repeats: repeats ?? 1,
+      open: rest.open ?? false,
+      children: [],
+    };
+    fold.children = readFolds(graph, rest.children ?? [], fold, fold);
+    return fold;
+  });
+}
+
+/** The innermost fold that is one module: neither a segment nor a run of repeats. */
+export function moduleOf(fold: Fold | undefined): string {
+  return lineage(fold).find(each => each.parent && each.repeats === 1)?.name ?? '';
+}
+
+function readCode(statement: GraphStatement, variables: Variable[]) {
+  const variable = (id: number) => item(variables, id);
+  const pieces = statement.code.map(piece => (typeof piece === 'string' ? piece : variable(piece)));
+  const text = pieces.map(piece => (typeof piece === 'string' ? piece : piece.name)).join('');
+  const brief = text
+    .replace(COMMENT, '$1')
+    .replace(/,? *\n *(?=[)\]}])|(?<=[([{]) *\n */g, '')
+    .replace(/ *\n */g, ' ')
+    .trim();
+  const defines = (statement.defines ?? []).map(variable);
+  const mentioned = pieces.filter(piece => typeof piece !== 'string');
+  const uses = new Set([
+    ...mentioned.filter(each => !defines.includes(each)),
+    ...(statement.uses ?? []).map(variable),
+  ]);
+  return {
+    ...{ pieces, text, brief, defines },
+    uses: [...uses],
+    indent: text.length - text.trimStart().length,
+    keyword: KEYWORD.exec(brief)?.[0] ?? '',
+    omitted: statement.omitted ?? 0,
+  };
+}
+
+function readOrigin(graph: Graph, statement: GraphStatement, fold: Fold | undefined) {
+  const origin = statement.origin === undefined ? {} : item(graph.origins, statement.origin);
+  return {
+    fold,
+    ops: origin.ops ?? [],
+    module: (origin.relative ? moduleOf(fold) : '') + (origin.module ?? ''),
+    moduleKind: origin.kind ?? '',
+    source: origin.source === undefined ? undefined : item(graph.sources, origin.source),
+  };
+}

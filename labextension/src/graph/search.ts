@@ -1,0 +1,38 @@
+/** The search box of a graph, which steps through its matches. */
+import { button, searchBox } from '../controls.js';
+import { el, set } from '../dom.js';
+import type { Session } from './session.js';
+
+export function searchControl(session: Session): HTMLElement {
+  let at = 0;
+  const count = set(el('span', 'faint'), { role: 'status' });
+  const step = (by: number) => {
+    const matches = [...session.matches];
+    at = matches.length && (at + by + matches.length) % matches.length;
+    count.textContent = matches.length ? `${at + 1} of ${matches.length}` : 'no match';
+    if (session.query) {
+      session.goTo({ statement: matches[at] });
+    }
+  };
+  const steps = el(
+    'span',
+    'label',
+    count,
+    button('↑', () => step(-1), 'Previous match'),
+    button('↓', () => step(1), 'Next match'),
+  );
+  steps.hidden = true;
+  const box = searchBox('search', text => {
+    session.search(text);
+    steps.hidden = !session.query;
+    step(-at);
+  });
+  box.addEventListener('keydown', event => {
+    const by = { Enter: 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (by && !(event.shiftKey || event.ctrlKey || event.metaKey || event.isComposing)) {
+      event.preventDefault();
+      step(by);
+    }
+  });
+  return el('span', 'label search', box, steps);
+}

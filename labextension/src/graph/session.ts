@@ -1,0 +1,118 @@
+/** What the code, the diagram and the inspector of one output share. */
+import type { Child } from '../dom.js';
+import { type Flow, type Link, traceFlow } from './flow.js';
+import type { Fold, Program, Span, Statement, Variable } from './program.js';
+
+/** A fold, a statement, or one name in a statement. Empty if nothing is selected. */
+export interface Selection {
+  fold?: Fold;
+  statement?: Statement;
+  variable?: Variable;
+}
+
+/** A label that is never told by its colour alone. */
+export interface Flag {
+  text: string;
+  tone: 'nan' | 'inf' | 'faint';
+  /** The trouble starts here, and is not just passing through. */
+  origin?: boolean;
+}
+
+/** What a run adds to its program. */
+export interface Overlay {
+  /** Stands to the right of a line, or of a closed fold. */
+  beside(span: Span, isFold: boolean): Child;
+  flag(span: Span, variable?: Variable): Flag | undefined;
+  /** Rows for the inspector. */
+  describe(statement: Statement, variable?: Variable): [label: string, content: Child][];
+}
+
+export interface Pane {
+  node: HTMLElement;
+  /** Opens whatever hides the selection, and brings it into view. */
+  reveal(): void;
+}
+
+export class Session {
+  selection: Selection = {};
+  query = '';
+  matches: ReadonlySet<Statement> = new Set();
+  private traced?: Flow;
+  private readonly listeners = { select: [] as (() => void)[], search: [] as (() => void)[] };
+
+  constructor(
+    readonly program: Program,
+    /** Shows the selection in the pane that is on show. */
+    private readonly reveal: () => void,
+    readonly overlay?: Overlay,
+  ) {}
+
+  /** The first paint does without it. */
+  get flow(): Flow {
+    return (this.traced ??= traceFlow(this.program));
+  }
+
+  on(event: 'select' | 'search', listener: () => void): void {
+    this.listeners[event].push(listener);
+  }
+
+  select(selection: Selection): void {
+    this.selection = selection;
+    this.listeners.select.forEach(listener => listener());
+  }
+
+  goTo(selection: Selection): void {
+    this.select(selection);
+    this.reveal();
+  }
+
+  search(text: string): void {
+    const query = (this.query = text.trim().toLowerCase());
+    this.matches = new Set(query ? matching(this.program, query) : []);
+    this.listeners.search.forEach(listener => listener());
+  }
+
+  countMatches({ start, stop }: Span): number {
+    return [...this.matches].filter(({ at }) => start <= at && at < stop).length;
+  }
+
+  /** The statements whose value a name stands for, where `statement` mentions it. */
+  definitionsOf(statement: Statement, variable: Variable): Statement[] {
+    const reads = (link: Link) => link.to === statement && link.variable === variable;
+    return statement.defines.includes(variable)
+      ? [statement]
+      : inOrder(this.flow.links.filter(reads).map(link => link.from));
+  }
+
+  usesOf(statement: Statement, variable: Variable): Statement[] {
+    const definitions = this.definitionsOf(statement, variable);
+    // Weights have no definition, and a gap stands for many.
+    if (!definitions.some(each => each.defines.includes(variable))) {
+      return this.program.statements.filter(each => each.uses.includes(variable));
+    }
+    const gives = (link: Link) => link.variable === variable && definitions.includes(link.from);
+    const readers = this.flow.links.filter(gives).map(link => link.to);
+    return inOrder(readers.filter(reader => reader.uses.includes(variable)));
+  }
+}
+
+function inOrder(statements: Statement[]): Statement[] {
+  return [...new Set(statements)].sort((a, b) => a.at - b.at);
+}
+
+/** Statements by their code, ops or source line, and each module by its first statement. */
+function matching({ statements }: Program, query: string): Statement[] {
+  const has = (text = '') => text.toLowerCase().includes(query);
+  const entered = new Set<unknown>();
+  return statements.filter((statement, at) => {
+    const { text, brief, ops, source, module, moduleKind } = statement;
+    let enters = module !== statements[at - 1]?.module && has(moduleKind);
+    enters ||= has(module) && !has(statements[at - 1]?.module);
+    for (let fold = statement.fold; fold && !entered.has(fold); fold = fold.parent) {
+      entered.add(fold);
+      enters ||= fold.parent !== undefined && has(fold.kind);
+    }
+    const line = source && `${source.file}:${source.line} ${source.text ?? ''}`;
+    return enters || has(text) || has(brief) || ops.some(has) || has(line);
+  });
+}
