@@ -30,6 +30,9 @@ def main() -> None:
         page.set_viewport_size({"width": 1150, "height": height})
         for theme in ("Light", "Dark"):
             notebook.set_theme(theme)
+            page.locator(".jp-Notebook .jp-WindowedPanel-outer").evaluate(
+                "node => node.scrollTo(0, 0)"
+            )
             page.wait_for_timeout(1000)
             for number, top in enumerate(range(0, height, PAGE_HEIGHT)):
                 path = f"{arguments.prefix}-{theme.lower()}-{number}.png"

@@ -146,7 +146,7 @@ class DefaultsPanel(_Panel):
 
     def __repr__(self) -> str:
         values = asdict(get_options())
-        unset = {name: "as the framework prints" for name in asdict(_NEUTRAL)}
+        unset = dict.fromkeys(asdict(_NEUTRAL), "as the framework prints")
         shown = {
             name: unset.get(name) if value is None else value for name, value in values.items()
         }

@@ -6,14 +6,15 @@ import reprlib
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from .source import Array
 
-_CHARACTERS_IN_ALL = 50_000
-_SHORTEST_LIMIT, _LONGEST_LIMIT = 64, 500
+_CHARACTERS_IN_ALL = 30_000
+_SHORTEST_LIMIT, _LONGEST_LIMIT = 40, 500
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 
 
@@ -31,15 +32,17 @@ def frozen_cells(values: Array) -> tuple[Array, int | None]:
     """A copy that refers to nothing of the user's, and the length cells were cut to, if any was."""
     limit = min(max(_CHARACTERS_IN_ALL // max(values.size, 1), _SHORTEST_LIMIT), _LONGEST_LIMIT)
     dtype = values.dtype
-    if not (dtype.hasobject or dtype.kind == "T" or dtype.itemsize > limit):
+    masked = isinstance(values, np.ma.MaskedArray)
+    by_field = masked and dtype.names is not None  # such a record writes its own "--"
+    if not (dtype.hasobject or dtype.kind == "T" or dtype.itemsize > limit or by_field):
         return values.copy(), None
-    data = np.ma.getdata(values)
+    data = values if by_field else np.ma.getdata(values)
     texts = [_text(data[index], data, limit) for index in np.ndindex(data.shape)]
     cells = np.empty(len(texts), object)
     cells[:] = [Cell(text if len(text) <= limit else text[:limit] + "…") for text in texts]
     cells = cells.reshape(data.shape)
-    if isinstance(values, np.ma.MaskedArray):
-        cells = np.ma.masked_array(cells, values.recordmask)
+    if masked and not by_field:
+        cells = np.ma.masked_array(cells, np.ma.getmask(values))
     return cells, limit if any(len(text) > limit for text in texts) else None
 
 
@@ -53,7 +56,7 @@ def _text(element: Any, owner: Array, limit: int) -> str:
     write: Callable[[Any], str] = repr
     if owner.dtype.kind == "V":
         write = str
-    elif isinstance(element, _CONTAINERS) and len(element) > limit:
+    elif _outnumbers(element, limit):
         write = reprlib.repr
     try:
         text = write(element)
@@ -61,6 +64,17 @@ def _text(element: Any, owner: Array, limit: int) -> str:
         return f"<{type(element).__name__}: repr raised {type(error).__name__}>"
     # numpy marks a list, which would otherwise look like one more axis.
     return f"list({text})" if type(element) is list else text
+
+
+def _outnumbers(element: Any, limit: int) -> bool:
+    """Whether nested containers hold so many items that their repr would be cut in any case."""
+    pending, left = [element], limit
+    while pending and left >= 0:
+        item = pending.pop()
+        if isinstance(item, _CONTAINERS):
+            left -= len(item)
+            pending += islice(item.values() if isinstance(item, dict) else item, limit)
+    return left < 0
 
 
 def _holds(element: Array, owner: Array) -> bool:

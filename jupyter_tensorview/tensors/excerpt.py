@@ -56,13 +56,15 @@ class Excerpt:
 
     @property
     def elided(self) -> bool:
-        return any(axis.cut for axis in self.edges)
+        return self.values.size < math.prod(axis.length for axis in self.edges)
 
 
 def take_excerpt(source: Source, style: PrintStyle) -> Excerpt:
     shape = source.shape
     summarised = math.prod(shape) > style.threshold
-    edges = [Edges.of(length, style.edgeitems if summarised else length) for length in shape]
+    # An empty tensor keeps no position: its other axes may be of any length.
+    items = style.edgeitems if summarised else math.prod(shape)
+    edges = [Edges.of(length, items) for length in shape]
     budget = min(max(BUDGET, style.threshold, (2 * style.edgeitems) ** 2), LIMIT)
     over_budget = _count(edges) > budget
     if over_budget:

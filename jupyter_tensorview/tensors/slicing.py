@@ -50,10 +50,10 @@ def sliced(source: Source, selection: Selection) -> Source:
         return source
     if source.unavailable or source.packed():
         raise ValueError("slice: only a dense tensor with values can be sliced here")
-    return _Sliced(source, _resolved(selection, source.shape))
+    return _Sliced(source, resolved(selection, source.shape))
 
 
-def _resolved(selection: Selection, shape: tuple[int, ...]) -> list[int | range]:
+def resolved(selection: Selection, shape: tuple[int, ...]) -> list[int | range]:
     given = [item for item in selection if not isinstance(item, EllipsisType)]
     if len(given) > len(shape):
         raise ValueError(f"slice: {len(given)} indices are too many for shape {shape}")

@@ -55,7 +55,7 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
 
 
 def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> Snapshot:
-    """The snapshot of ``tensor[selection]``, under options that speak of the whole tensor's axes."""
+    """The snapshot of ``tensor[selection]``, under options that name the whole tensor's axes."""
     source.metadata = labelled(source.metadata, options)
     rest = replace(options, axes=None, axis_names=None, labels=None)
     return take_snapshot(sliced(source, selection), rest)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from IPython.core.completer import provisionalcompleter
@@ -11,7 +13,8 @@ def run(shell, cell):
     with capture_output() as captured:
         shell.run_cell(cell)
     texts = [output.data["text/plain"] for output in captured.outputs]
-    return "\n".join(filter(None, [*texts, captured.stdout, captured.stderr])).strip()
+    printed = re.sub(r"Out\[\d+\]: \n?", "", captured.stdout)
+    return "\n".join(filter(None, [*texts, printed, captured.stderr])).strip()
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def unwrap(tensor: Any) -> tuple[Any, tuple[Wrapper, ...]]:
 
 
 def _functorch(name: str) -> Any:
-    return private(f"torch._C:_functorch.{name}", "showing a tensor inside torch.func")
+    return private(f"torch._C._functorch.{name}", "showing a tensor inside torch.func")
 
 
 def _wrapper_of(tensor: Any) -> Wrapper:
@@ -132,7 +132,7 @@ def _wrapper_of(tensor: Any) -> Wrapper:
     if _functorch("is_gradtrackingtensor")(tensor):
         return Wrapper("GradTrackingTensor", level, transform)
     # Until this is called, writes through an alias have not reached the value underneath.
-    private("torch:_sync", "showing a functionalized tensor")(tensor)
+    private("torch._sync", "showing a functionalized tensor")(tensor)
     return Wrapper("FunctionalTensor", level, transform)
 
 

@@ -26,7 +26,7 @@ def padded_cells(values: Array, dialect: str, style: PrintStyle) -> tuple[list[s
     write = _torch_cells if dialect == "torch" else _numpy_cells
     if not isinstance(values, np.ma.MaskedArray):
         return write(values.ravel(), style)
-    hidden = np.broadcast_to(values.recordmask, values.shape).ravel()
+    hidden = np.ma.getmaskarray(values).ravel()
     cells, width = write(values.data.ravel()[~hidden], style)
     width = max(width, len(MASKED))
     shown = iter(cells)
@@ -54,8 +54,8 @@ def _torch_floats(values: Array, style: PrintStyle) -> tuple[list[str], int]:
         telling = np.isfinite(numbers) & (numbers != 0)
         sizes = np.abs(numbers[telling])
         whole = bool((sizes == np.ceil(sizes)).all())
-        scientific = style.sci_mode
-        if scientific is None and sizes.size:
+        scientific = style.sci_mode if sizes.size else False
+        if scientific is None:
             least, most = sizes.min(), sizes.max()
             scientific = bool(most / least > 1000 or most > 1e8 or least < 1e-4)
     # "#" keeps the point of a whole number, and adds none to nan or inf.

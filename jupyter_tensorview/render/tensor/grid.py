@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -23,6 +24,7 @@ Item = TypeVar("Item")
 _ROW_LENGTH = 10
 #: Beyond this many, slices share one table: a table each would be mostly margins.
 _MOST_TABLES = 48
+_MOST_SHADED_ROWS = 500
 _LONGEST_TICK = 12
 _DARKEST = 0.3
 _PAD = "padding:1px 6px"
@@ -40,9 +42,7 @@ def styled_cells(
 
 def _shades(values: Array, metadata: Metadata) -> list[str]:
     data = widened(np.ma.getdata(values)).ravel()
-    hidden = np.zeros(data.size, bool)
-    if isinstance(values, np.ma.MaskedArray):
-        hidden = np.broadcast_to(values.recordmask, values.shape).ravel()
+    hidden = np.broadcast_to(np.ma.getmask(values), values.shape).ravel()
     if data.dtype.kind in "mM":
         hidden = hidden | np.isnat(data)
     shades = [markup.FAINT if masked else "" for masked in hidden.tolist()]
@@ -54,7 +54,8 @@ def _shades(values: Array, metadata: Metadata) -> list[str]:
         numbers = np.nan_to_num(np.where(finite, numbers, 0))
         strengths = np.round(np.abs(numbers) / np.abs(numbers).max(initial=0) * _DARKEST, 2)
     # Shading tells values apart. One colour on all says nothing, and on thousands it is heavy.
-    if data.size <= BUDGET and np.unique(numbers[finite]).size > 1:
+    rows = math.prod(values.shape[:-1])
+    if data.size <= BUDGET and rows <= _MOST_SHADED_ROWS and np.unique(numbers[finite]).size > 1:
         for at in np.flatnonzero(strengths > 0.01).tolist():
             colour = markup.POSITIVE if numbers[at] > 0 else markup.NEGATIVE
             shades[at] = markup.fill(colour, strengths[at])
@@ -154,5 +155,5 @@ def _captioned(table: Markup, index: Index) -> Markup:
 
 
 def _left_out(shown: int, leading: list[Edges]) -> Markup | None:
-    total = int(np.prod([axis.length for axis in leading], dtype=object))
+    total = math.prod(axis.length for axis in leading)
     return line(faint(f"⋯ {shown:,} of {total:,} slices")) if shown < total else None

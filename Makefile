@@ -1,0 +1,48 @@
+# Each target sets up what it needs in .venv, so all of them work on a fresh machine.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+NBVAL := pytest --nbval --nbval-current-env
+
+.PHONY: demo test lint benchmarks notebooks screenshots
+
+demo: .venv/demo.stamp
+	jupyter lab notebooks/tour.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
+
+test: lint
+	cd labextension && npm test
+	OMP_NUM_THREADS=1 $(NBVAL) -n 2 --dist loadscope --durations 10 \
+		--doctest-modules jupyter_tensorview tests notebooks
+
+lint: .venv/test.stamp labextension/node_modules
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+	cd labextension && npm run lint
+
+benchmarks: .venv/benchmark.stamp
+	python -m benchmarks
+
+# Runs the notebooks again and stores their outputs.
+notebooks: .venv/test.stamp
+	python scripts/store_notebooks.py
+
+screenshots: .venv/test.stamp
+	python scripts/readme_pictures.py
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+	python -m pip install --quiet --upgrade pip
+
+EXTENSION := $(shell find labextension/src labextension/style jupyter_tensorview/render/schema -type f)
+
+.PRECIOUS: .venv/%.stamp
+.venv/%.stamp: pyproject.toml $(EXTENSION) | .venv/bin/python
+	python -m pip install --quiet --group $* --editable .
+	touch $@
+
+labextension/node_modules: labextension/package-lock.json
+	cd labextension && npm ci
+	touch $@

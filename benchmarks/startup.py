@@ -1,0 +1,27 @@
+"""What importing the package adds to a process that has IPython and numpy."""
+
+import subprocess
+import sys
+
+from .measure import heading, report
+
+_TIMED = """
+from time import perf_counter as now
+start = now()
+import IPython, numpy
+middle = now()
+import jupyter_tensorview
+print(middle - start, now() - middle)
+"""
+_ALLOWANCE = 0.05
+
+
+def main() -> None:
+    runs = [subprocess.check_output([sys.executable, "-c", _TIMED]).split() for _ in range(7)]
+    base, ours = (min(map(float, column)) for column in zip(*runs, strict=True))
+    report("Import (target: 50 ms)", ours, "IPython and numpy", base, "ms", _ALLOWANCE / base)
+
+
+if __name__ == "__main__":
+    heading()
+    main()

@@ -1,0 +1,31 @@
+"""The cost of text, beside each framework's own repr."""
+
+import torch
+
+import jupyter_tensorview as tv
+
+from .measure import heading, report, seconds
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    tensor = torch.randn(30, 30)
+    ours, theirs = seconds(lambda: str(tv.view(tensor)), lambda: repr(tensor), rounds=200)
+    report("Text, torch 30×30", ours, "`repr`", theirs, "ms", 1 / 8)
+
+    array = tensor.numpy()
+    ours, theirs = seconds(lambda: str(tv.view(array)), lambda: repr(array), rounds=200)
+    report("Text, numpy 30×30", ours, "`repr`", theirs, "ms", 1.5)
+
+    small, large = torch.randn(10**3, 10**3), torch.randn(10**4, 10**4)
+    at_large, at_small = seconds(
+        lambda: str(tv.view(large, stats="off")),
+        lambda: str(tv.view(small, stats="off")),
+        rounds=200,
+    )
+    report("Text without statistics, 10⁸ elements", at_large, "ours at 10⁶", at_small, "ms", 1.2)
+
+
+if __name__ == "__main__":
+    heading()
+    main()
