@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,10 +39,16 @@ def broadcast(number: object, like: Source) -> Source:
     return NumpySource(array, replace(source.metadata, shape=like.shape))
 
 
-def open_collections(
-    actual: object, expected: object
-) -> tuple[dict[str, Operand], dict[str, Operand]] | None:
-    """The contents of two collections by path, opened to the same depth."""
+@dataclass(frozen=True)
+class Side:
+    """The contents of one collection, by path."""
+
+    operands: dict[str, Operand]
+    tensors: dict[str, object]
+
+
+def open_collections(actual: object, expected: object) -> tuple[Side, Side] | None:
+    """Two collections, opened to the same depth."""
     sides = _contents(actual, ""), _contents(expected, "")
     if sides[0] is None or sides[1] is None:
         return None
@@ -50,7 +56,7 @@ def open_collections(
     for _ in range(2 * _MOST_AXES):
         deeper = _opened_further(ours, theirs), _opened_further(theirs, ours)
         if deeper == (ours, theirs):
-            return _operands(ours), _operands(theirs)
+            return _side(ours), _side(theirs)
         ours, theirs = deeper
         if max(len(ours), len(theirs)) > _MOST_ENTRIES:
             break
@@ -93,13 +99,15 @@ def _is_array(node: Leaf | Other | None) -> bool:
     return node is not None and (isinstance(node, Leaf) or open_operand(node.value) is not None)
 
 
-def _operands(side: dict[str, Leaf | Other]) -> dict[str, Operand]:
-    return {
-        path: _dense(node.source)
-        if isinstance(node, Leaf)
-        else open_operand(node.value) or Plain(node.value, node.describe())
-        for path, node in side.items()
-    }
+def _side(contents: dict[str, Leaf | Other]) -> Side:
+    tensors = {path: node.tensor for path, node in contents.items() if isinstance(node, Leaf)}
+    return Side({path: _operand(node) for path, node in contents.items()}, tensors)
+
+
+def _operand(node: Leaf | Other) -> Operand:
+    if isinstance(node, Leaf):
+        return _dense(node.source)
+    return open_operand(node.value) or Plain(node.value, node.describe())
 
 
 def _of_python(value: Any) -> Source | None:

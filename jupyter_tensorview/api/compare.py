@@ -58,7 +58,7 @@ def compare(
     (1, 0.5, (1,))
     """
     given, options = (_tolerance("rtol", rtol), _tolerance("atol", atol)), get_options()
-    return Comparison(Capture("comparison", _compared(actual, expected, given, options)), options)
+    return Comparison(_capture(actual, expected, given, options), options)
 
 
 def _tolerance(name: str, value: Any) -> float | None:
@@ -74,13 +74,12 @@ def _tolerance(name: str, value: Any) -> float | None:
     return float(number)
 
 
-def _compared(
-    actual: object, expected: object, given: Given, options: Options
-) -> Pair | Collections:
+def _capture(actual: object, expected: object, given: Given, options: Options) -> Capture:
     ours, theirs = open_operand(actual), open_operand(expected)
     if ours is not None and theirs is not None:
         ours, theirs = _spread(actual, ours, theirs), _spread(expected, theirs, ours)
-        return compare_tensors(ours, theirs, given, options)
+        pair = compare_tensors(ours, theirs, given, options)
+        return Capture("comparison", pair, {"actual": actual, "expected": expected})
     names = type(actual).__name__, type(expected).__name__
     contents = open_collections(actual, expected)
     if contents is None:
@@ -88,7 +87,11 @@ def _compared(
             f"cannot compare {names[0]} with {names[1]}: give two tensors (numbers and "
             "rectangular lists of numbers will do), or two collections of tensors"
         )
-    return compare_collections(*contents, names, given)
+    found = compare_collections(contents[0].operands, contents[1].operands, names, given)
+    path = found.featured.path if found.featured else ""
+    sides = zip(("actual", "expected"), contents, strict=True)
+    tensors = {f"{name}:{path}": side.tensors[path] for name, side in sides if path in side.tensors}
+    return Capture("comparison", found, tensors)
 
 
 def _spread(value: object, source: Source, other: Source) -> Source:

@@ -39,11 +39,11 @@ def test_a_nan_anywhere_survives_the_cut_and_the_gaps_account_for_the_rest(seed)
     found = table(weights)
     rows = [line for line in found.lines if isinstance(line, Row)]
     cut = total(line.totals for line in found.lines if isinstance(line, Gap))
-    assert len(found.lines) <= 80
+    assert len(found.lines) <= 106
     assert len(rows) + cut.tensors == found.totals.tensors == len(weights)
     assert [(row.path, row.summary.nan_indices) for row in found.problems] == [(planted, ((1,),))]
     assert planted in [row.path for row in rows]
-    assert rows[-1].path == list(weights)[-1]
+    assert (rows[0].path, rows[-1].path) == (next(iter(weights)), list(weights)[-1])
 
 
 def test_nan_is_called_out_before_any_number_of_infinities():

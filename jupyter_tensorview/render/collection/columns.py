@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,12 +10,18 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from .. import markup
-from ..markup import Child, joined, tag
+from ..markup import Child, tag
 from ..words import printable
 
 _GUTTER = 2
 #: A longer cell pushes its own line to the right, or wraps, and leaves the others alone.
-_WIDEST = 56
+_WIDEST = 90
+#: The last column takes what room is left, of at least this many pixels, and wraps.
+_NARROWEST_LAST = 100
+#: In pixels, since an untrusted notebook loses lengths in ``ch``.
+_CHARACTER = 7.25
+_RIGHT = "padding:0 14px 0 0"
+_LEFT = "padding:0;text-align:left"
 
 
 @dataclass(frozen=True)
@@ -59,15 +66,18 @@ def text_heading(columns: Sequence[Column]) -> str:
 
 
 def html_row(cells: Sequence[Child], columns: Sequence[Column], style: str = markup.ROW) -> Markup:
-    written = []
-    for at, (cell, column) in enumerate(zip(cells, columns, strict=False)):
-        if at == len(cells) - 1 and len(cells) < len(columns):
-            span = sum(bool(rest.width) for rest in columns[at:]) + 1
-            written.append(tag("td", cell, colspan=span, style="padding:0;text-align:left"))
-        elif column.width:
-            css = f"padding:0 {_GUTTER}ch 0 0" if column.right else "padding:0;text-align:left"
-            written.append(tag("td", cell, style=css))
-    return tag("tr", written, style=style)
+    """The last cell runs on to the end of the table."""
+    *fixed, last = cells
+    written = [
+        tag("td", cell, style=_RIGHT if column.right else _LEFT)
+        for cell, column in zip(fixed, columns, strict=False)
+        if column.width
+    ]
+    span = 1 + sum(bool(column.width) for column in columns[len(fixed) : -1])
+    written.append(
+        tag("td", last, colspan=span if span > 1 else None, style=_LEFT if last else "padding:0")
+    )
+    return tag("tr", written, style=f"{style};height:18px")
 
 
 def spaced(text: str) -> Child:
@@ -82,11 +92,11 @@ def html_heading(columns: Sequence[Column]) -> Markup:
 
 def html_table(rows: Sequence[Markup], columns: Sequence[Column]) -> Markup:
     """Its widths are fixed, so that the tables of separate folds line up as one."""
-    widths = [column.width + _GUTTER for column in columns if column.width]
-    # A last column of no set width takes up the slack, and whatever runs on.
-    cols = joined(Markup('<col style="width:%dch">') % width for width in widths)
-    style = (
-        f"{markup.TABLE};table-layout:fixed;width:100%;min-width:{sum(widths)}ch;"
-        "text-align:right;word-break:break-all"
+    *fixed, last = columns
+    widths = [math.ceil((column.width + _GUTTER) * _CHARACTER) for column in fixed if column.width]
+    cols = [Markup('<col style="width:%dpx">') % width for width in widths]
+    least = sum(widths) + _NARROWEST_LAST * bool(last.width)
+    style = f"{markup.TABLE};table-layout:fixed;width:100%;min-width:{least}px;text-align:right"
+    return tag(
+        "table", tag("colgroup", cols, Markup("<col>")), rows, style=f"{style};word-wrap:break-word"
     )
-    return tag("table", tag("colgroup", cols, Markup("<col>")), rows, style=style)

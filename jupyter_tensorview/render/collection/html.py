@@ -26,6 +26,9 @@ from .columns import fit_columns, html_heading, html_row, html_table, spaced
 _OPEN_LINES = 40
 #: More digits than this are plain text, at a seventh of the bytes, and folded.
 _GRID_VALUES = 256
+_FEWEST_BINNED = 16
+#: Where any path is longer than this, rows leave out the path of their group.
+_LONG_PATH = 44
 #: In characters.
 _SPARKLINE_WIDTH, _BADGE_WIDTH = 9, 5
 
@@ -35,14 +38,14 @@ def to_html(collection: Collection, options: Options) -> Markup:
     body = tag("div", sections, style="max-height:50em;overflow:auto")
     headline = faint(" · ".join(phrases.headline(collection, options)))
     badges = map(alarm_badge, phrases.total_alarms(collection.totals))
-    more = phrases.more_problems(collection)
-    structure = collection.structure
-    return frame(
-        line(joined([tag("b", collection.type_name), headline, *badges], " ")),
-        _problems([*map(_problem, collection.problems), line(faint(more)) if more else None]),
-        fold(faint("entries"), body, open=True),
-        fold(faint("structure"), _preformatted(structure)) if structure else None,
-    )
+    title = joined([tag("b", collection.type_name), headline, *badges], " ")
+    if collection.problems:  # these stay in sight when the table is folded
+        shown = [line(title), _problems(collection), fold(faint("entries"), body, open=True)]
+    else:
+        shown = [fold(title, body, open=True)]
+    if collection.structure:
+        shown.append(fold(faint("structure"), _preformatted(collection.structure)))
+    return frame(shown)
 
 
 def alarm_badge(alarm: phrases.Alarm) -> Markup:
@@ -53,9 +56,12 @@ def _colour(alarm: phrases.Alarm) -> str:
     return markup.ALARM if alarm.is_nan else markup.INFINITE
 
 
-def _problems(problems: Sequence[Markup | None]) -> Markup | None:
+def _problems(collection: Collection) -> Markup:
+    more = phrases.more_problems(collection)
     style = f"margin:4px 0;padding:1px 8px;border-left:3px solid rgba({markup.NEUTRAL},.5)"
-    return tag("div", *problems, style=style) if any(problems) else None
+    return tag(
+        "div", map(_problem, collection.problems), faint(more) if more else None, style=style
+    )
 
 
 def _problem(entry: Row | Value) -> Markup:
@@ -67,19 +73,36 @@ def _preformatted(text: str) -> Markup:
     return tag("div", text, style="white-space:pre")
 
 
+def _labels(collection: Collection) -> dict[str, str]:
+    """What the first column says, by path."""
+
+    def under(prefix: str, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+        for entry in entries:
+            if isinstance(entry, Group):
+                yield from under(entry.path, entry.entries)
+            elif not isinstance(entry, Gap):
+                rest = entry.path.removeprefix(prefix)
+                yield entry.path, "…" * (rest != entry.path) + rest.removeprefix(".")
+
+    labels = dict(under("", collection.entries))
+    is_long = max(map(len, labels), default=0) > _LONG_PATH
+    return labels if is_long else {path: path for path in labels}
+
+
 class _Table:
     def __init__(self, collection: Collection, options: Options) -> None:
         lines = collection.lines
         self.options, self.all_open = options, len(lines) <= _OPEN_LINES
         self.with_device = phrases.has_several_devices(collection)
         title, self.figures = phrases.figures(lines, options)
+        self.labels = _labels(collection)
         titles = ["path", "shape", "dtype", "bytes", title, "", ""]
         texts = [self._texts(entry) for entry in lines if not isinstance(entry, Gap)]
         self.columns = fit_columns(titles, texts, right=["bytes"])
 
     def _texts(self, entry: Row | Value) -> list[str]:
         """What decides the widths of the columns."""
-        path = entry.path + " " * _BADGE_WIDTH * bool(phrases.alarms(entry))
+        path = self.labels[entry.path] + " " * _BADGE_WIDTH * bool(phrases.alarms(entry))
         if isinstance(entry, Value):
             return [path, entry.text]
         picture = " " * _SPARKLINE_WIDTH * bool(self._histogram(entry))
@@ -87,7 +110,8 @@ class _Table:
         return [path, *phrases.facts(entry), self.figures[entry.path], picture, notes]
 
     def _histogram(self, row: Row) -> Histogram | None:
-        return row.histogram if phrases.has_statistics(row, self.options) else None
+        telling = (row.metadata.size or 0) >= _FEWEST_BINNED
+        return row.histogram if telling and phrases.has_statistics(row, self.options) else None
 
     def sections(self, entries: Sequence[Entry], heading: bool = False) -> Iterator[Markup]:
         """A table for each run of rows, and a fold for each group."""
@@ -118,7 +142,10 @@ class _Table:
 
     def _marked(self, entry: Row | Value, cells: Sequence[Child]) -> Markup:
         """The sign of trouble stands by the path, where a narrow window does not hide it."""
-        path, alarms = printable(entry.path), phrases.alarms(entry)
+        label, alarms = self.labels[entry.path], phrases.alarms(entry)
+        path = printable(label)
+        if label != entry.path:
+            path = tag("span", path, title=printable(entry.path))
         if not alarms:
             return html_row([path, *cells], self.columns)
         worst = max(alarms, key=lambda alarm: alarm.is_nan)
@@ -140,7 +167,7 @@ class _Table:
             shown = _preformatted(tensor_text(digits, options))
         if digits.elided or (excerpt and excerpt.values.size > _GRID_VALUES):
             shown = fold(faint("corners" if digits.elided else "digits"), shown)
-        return tag("div", shown, style="margin:0 0 6px 2ch;overflow-x:auto;word-break:normal")
+        return tag("div", shown, style="margin:0 0 6px 14px;overflow-x:auto")
 
 
 def _summary(group: Group) -> Markup:

@@ -42,6 +42,10 @@ def headline(collection: Collection, options: Options) -> list[str]:
         facts.append(f"{totals.unread:,} not read")
     if totals.unvisited:
         facts.append(f'{_unvisited(totals)} (stats="exact" goes further)')
+    if any(isinstance(line, Gap) and line.totals.tensors for line in collection.lines):
+        facts.append(
+            "abridged" + " (threshold=1000 lists more)" * ((options.threshold or 0) < 1000)
+        )
     partial = (
         totals.sampled or totals.unread or totals.unvisited or not was_scanned(collection, options)
     )
@@ -74,12 +78,16 @@ def gap_text(gap: Gap) -> str:
     totals = gap.totals
     sizes = " · ".join(size_phrases(totals))
     parts = [f"not listed: {sizes}" * bool(sizes), _unvisited(totals) * bool(totals.unvisited)]
-    return "… " + "; ".join(filter(None, parts))
+    return (f"{gap.path} … " if gap.path else "… ") + "; ".join(filter(None, parts))
 
 
 def total_alarms(totals: Totals) -> list[Alarm]:
     found = ((True, totals.with_nan, "NaN"), (False, totals.with_inf, "inf"))
-    return [Alarm(is_nan, f"{what} in {count:,}") for is_nan, count, what in found if count]
+    return [
+        Alarm(is_nan, f"{what} in {format_count(count, 'row')}")
+        for is_nan, count, what in found
+        if count
+    ]
 
 
 def more_problems(collection: Collection) -> str | None:
@@ -171,7 +179,11 @@ def has_digits_below(row: Row, options: Options) -> bool:
 
 def notes(row: Row, options: Options, with_device: bool) -> list[str]:
     metadata, survey = row.metadata, row.survey
-    said = [_gradient_state(row), metadata.device if with_device else None]
+    said: list[str | None] = [alarm.label for alarm in alarms(row)]
+    said += [
+        _gradient_state(row),
+        metadata.device if with_device and metadata.device != "cpu" else None,
+    ]
     # A subclass may give its numbers another meaning, such as a unit.
     said.append(None if metadata.type_name in _USUAL_TYPES else metadata.type_name)
     if row.same_as is not None:
@@ -190,7 +202,9 @@ def _gradient_state(row: Row) -> str | None:
     if state is None:
         return {"parameter": "frozen", "buffer": "buffer"}.get(row.role or "")
     tally = survey.tally if survey else None
-    if not (survey and tally and tally.moments) or tally.nan.count or tally.inf.count:
+    if tally and (tally.nan.count or tally.inf.count):
+        return None  # its alarm says more
+    if not (survey and tally and tally.moments):
         return state
     if not survey.exact:
         return f"{state} (sampled)"
@@ -201,18 +215,13 @@ def _gradient_state(row: Row) -> str | None:
     return f"grad norm {format_statistic(norm, _DIGITS)}"
 
 
-def _device_set(collection: Collection) -> set[str]:
-    rows = (line for line in collection.lines if isinstance(line, Row))
-    return {row.metadata.device for row in rows if row.metadata.device}
-
-
 def has_several_devices(collection: Collection) -> bool:
     # numpy's and torch's "cpu" is jax's "cpu:0".
-    return len({device.removesuffix(":0") for device in _device_set(collection)}) > 1
+    return len({device.removesuffix(":0") for device in collection.devices}) > 1
 
 
 def _devices(collection: Collection) -> list[str]:
-    """The one device of a table that is listed in full, unless it is the CPU."""
-    whole = not any(isinstance(line, Gap) for line in collection.lines)
-    devices = _device_set(collection) if whole and not has_several_devices(collection) else ()
-    return [f"on {device}" for device in devices if not device.startswith("cpu")]
+    devices = collection.devices
+    if has_several_devices(collection):
+        return [f"on {format_count(len(devices), 'device')}"]
+    return [f"on {device}" for device in devices[:1] if not device.startswith("cpu")]

@@ -44,6 +44,5 @@ def _cells(
     if isinstance(line, Gap):
         alarms = (alarm.label for alarm in phrases.total_alarms(line.totals))
         return [" · ".join([phrases.gap_text(line), *alarms])]
-    said = [alarm.label for alarm in phrases.alarms(line)]
-    said += phrases.notes(line, options, with_device)
+    said = phrases.notes(line, options, with_device)
     return [line.path, *phrases.facts(line), figures[line.path], ", ".join(said)]

@@ -19,7 +19,9 @@ from . import phrases
 
 #: Pixels down and across for each of the three pictures.
 _ROOM = (260, 260)
-_FACT = "padding:0 2ch 0 0;text-align:left;vertical-align:top"
+#: For so few values, digits come before pictures.
+_SMALL = 64
+_FACT = "padding:0 14px 0 0;text-align:left;vertical-align:top"
 
 
 def to_html(comparison: Comparison, options: Options) -> Markup:
@@ -42,10 +44,13 @@ def _fact(fact: phrases.Fact) -> Markup:
 
 def _details(pair: Pair) -> Markup:
     rows, titles = phrases.element_rows(pair), phrases.ELEMENT_TITLES
+    is_small = pair.difference is not None and pair.difference.size <= _SMALL
     first = fold(
-        faint("first mismatches"), _table(titles, rows, titles[1:]), open=not pair.pictures
+        faint("first mismatches"),
+        _table(titles, rows, titles[1:-1]),
+        open=is_small or not pair.pictures,
     )
-    return joined([_pictures(pair), first if rows else None])
+    return joined([first if rows else None, _pictures(pair)])
 
 
 def _pairs(found: Collections) -> Markup:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...tensors.comparison.snapshot import Collections, Comparison, Difference, Element, Pair
+from ...tensors.comparison.tolerance import Tolerance
 from ...tensors.metadata import Metadata
 from ...tensors.tiling import Tiling
 from ..collection.phrases import places
@@ -16,7 +17,7 @@ from ..words import format_count, format_index, format_shape, shortened
 
 PAIR_TITLES = ("path", "shape", "dtype", "mismatched", "max abs", "at", "max rel", "")
 PAIR_FIGURES = ("mismatched", "max abs", "max rel")
-ELEMENT_TITLES = ("mismatch at", "actual", "expected", "abs error", "rel error")
+ELEMENT_TITLES = ("mismatch at", "actual", "expected", "abs error", "rel error", "")
 #: A comparison of more pairs than this sets those that match aside.
 _FEW_PAIRS = 16
 
@@ -60,8 +61,9 @@ def _share(part: int, whole: int) -> str:
 def _collections_count(found: Collections) -> str:
     entries = format_count(found.common, "common entry", "common entries")
     values = format_count(found.mismatched, "value")
+    verb = "differs" if found.differing == 1 else "differ"
     parts = {
-        f"{found.differing:,} of {entries} differ" if found.mismatched else entries: True,
+        f"{found.differing:,} of {entries} {verb}" if found.mismatched else entries: True,
         f"{found.only_actual[0]:,} only in actual": found.only_actual[0],
         f"{found.only_expected[0]:,} only in expected": found.only_expected[0],
         f"{found.uncompared:,} not compared": found.uncompared,
@@ -89,8 +91,7 @@ def _side(side: Metadata | str | None) -> str:
 
 def _difference_facts(difference: Difference) -> Iterator[Fact]:
     tolerance, specials = difference.tolerance, dict(difference.specials)
-    basis = f" (default for {shortened(tolerance.basis, 60)})" if tolerance.basis else ""
-    yield Fact("tolerance", f"rtol={tolerance.rtol:g}, atol={tolerance.atol:g}{basis}")
+    yield _tolerance(tolerance)
     for name, label in _SPECIALS.items():
         if found := specials.get(name):
             yield Fact(label, f"{found.count:,} {places(found)}".rstrip(), name != "nan_in_both")
@@ -104,6 +105,13 @@ def _difference_facts(difference: Difference) -> Iterator[Fact]:
         yield Fact("mean absolute error", format_statistic(difference.mean_absolute))
 
 
+def _tolerance(tolerance: Tolerance) -> Fact:
+    text = f"rtol={tolerance.rtol:g}, atol={tolerance.atol:g}"
+    which = {"rtol": "atol by ", "atol": "rtol by "}.get(tolerance.given or "", "")
+    basis = f" ({which}default for {shortened(tolerance.basis, 60)})" if tolerance.basis else ""
+    return Fact("tolerance", text + basis)
+
+
 def _located(error: float, element: Element) -> str:
     place = f" at {format_index(element.index)}" * bool(element.index)
     return f"{format_statistic(error)}{place}: {element.actual} against {element.expected}"
@@ -114,8 +122,7 @@ def _collections_facts(found: Collections) -> Iterator[Fact]:
     yield Fact("expected", found.expected_type)
     tolerances = {pair.difference.tolerance: None for pair in found.pairs if pair.difference}
     for tolerance in list(tolerances)[:4]:
-        basis = f" (default for {shortened(tolerance.basis, 60)})" if tolerance.basis else ""
-        yield Fact("tolerance", f"rtol={tolerance.rtol:g}, atol={tolerance.atol:g}{basis}")
+        yield _tolerance(tolerance)
     for side, (count, paths) in (("actual", found.only_actual), ("expected", found.only_expected)):
         if count:
             more = [f"and {count - len(paths):,} more"] * (count > len(paths))
@@ -133,7 +140,13 @@ def element_rows(pair: Pair) -> list[list[str]]:
     """The first mismatches of a tensor that has indices."""
     first = pair.difference.first if pair.difference else ()
     rows = [
-        [format_index(at.index), at.actual, at.expected, _figure(at.absolute), _figure(at.relative)]
+        [
+            format_index(at.index),
+            at.actual,
+            at.expected,
+            *map(_figure, (at.absolute, at.relative)),
+            "",
+        ]
         for at in first
         if at.index or at.absolute is None
     ]
@@ -172,7 +185,7 @@ def pair_cells(pair: Pair) -> list[str]:
         sides = f"{_side(ours)} against {_side(theirs)}" if pair.mismatched else _side(ours)
         return [pair.path, sides + f" (not compared: {pair.obstacle})" * bool(pair.obstacle)]
     if difference is None:
-        return [pair.path, f"{_side(ours)} against {_side(theirs)}: {pair.obstacle}"]
+        return [pair.path, f"{_side(ours)} against {_side(theirs)}; {pair.obstacle}"]
     dtypes = " / ".join(dict.fromkeys(shortened(side.dtype, 24) for side in (ours, theirs)))
     error, index = difference.largest_error or (None, ())
     relative = difference.worst_relative.relative if difference.worst_relative else None

@@ -23,7 +23,7 @@ def to_text(comparison: Comparison, options: Options) -> str:
         lines += filter(None, phrases.left_out(comparison, listed))
     else:
         titles = phrases.ELEMENT_TITLES
-        lines += _table(titles, phrases.element_rows(comparison), titles[1:])
+        lines += _table(titles, phrases.element_rows(comparison), titles[1:-1])
     return "\n".join(map(printable, lines))
 
 

@@ -81,7 +81,7 @@ class _Blocks:
     def element(self, position: int) -> Element:
         at = tuple(slice(i, i + 1) for i in np.unravel_index(position, self.actual.shape or (1,)))
         ours, theirs = (np.atleast_1d(side)[at] for side in (self.actual, self.expected))
-        element = Element(self.index(position), _text(ours), _text(theirs))
+        element = Element(self.index(position), _text(ours, theirs), _text(theirs, ours))
         errors = self.errors
         if errors.measured is not None and not errors.measured[position]:
             return element
@@ -123,10 +123,14 @@ class _Blocks:
         return all(side.dtype.kind in "iubO" for side in (self.actual, self.expected))
 
 
-def _text(single: Array) -> str:
+def _text(single: Array, facing: Array) -> str:
+    """With the digits of the finer dtype, or 0.1 in float32 would look like 0.1 in float64."""
     if np.ma.isMaskedArray(single) and np.all(np.ma.asarray(single).recordmask):
         return "masked"
-    value: Any = flat(single)[0]
+    values, other = flat(single), flat(facing).dtype
+    if values.dtype.kind in "fc" and other.kind in "fc":
+        values = values.astype(np.promote_types(values.dtype, np.finfo(other).dtype))
+    value: Any = values[0]
     is_string = isinstance(value, str | bytes)
     text = repr(np.asarray(value[:80]).item()) if is_string else str(value)
     return text if len(text) <= 60 else text[:59] + "…"
@@ -190,10 +194,12 @@ class _Painter:
         self._scanners = [Scanner(tiling.shape, Request(tiling.steps)) for _ in range(3)]
 
     def add(self, actual: Array, expected: Array, errors: Errors, origin: Index) -> None:
-        error = errors.absolute
-        if errors.specials:
-            error = np.where(errors.mismatched & ~errors.measured, np.nan, error)  # type: ignore[operator]
-            error[errors.specials["inf"]] = np.inf
+        error, specials = errors.absolute, errors.specials
+        if specials:
+            nan = specials["nan_in_actual"] | specials["nan_in_expected"]
+            error = np.select([nan, specials["inf"]], [np.nan, np.inf], error)
+        if "mask" in specials:
+            error = np.ma.masked_array(error, specials["mask"])
         shown = (actual, expected, error.reshape(actual.shape))
         for scanner, values in zip(self._scanners, shown, strict=True):
             scanner.add(values.astype(float) if values.dtype == object else values, origin)
@@ -201,7 +207,9 @@ class _Painter:
     def pictures(self) -> Pictures:
         grids = [scanner.grid for scanner in self._scanners if scanner.grid]
         actual, expected, error = (Overview(self._tiling, grid) for grid in grids)
-        # From zero to the worst error: here the outlier is the point of the picture.
         found = scale_of(error.grid)
-        error_scale = Scale(0, found.greatest, 0, found.greatest) if found else None
+        worst = found.greatest if found else 0
+        # The worst error is the point of the picture, so it alone counts as unusual, and is marked.
+        usual = (0, math.nextafter(worst, 0))
+        error_scale = Scale(0, worst, 0, worst, usual) if found else None
         return Pictures(actual, expected, error, scale_of(*grids[:2]), error_scale)

@@ -28,6 +28,8 @@ class Tolerance:
     atol: float
     #: The dtype whose default this is, unless the user gave both figures.
     basis: str | None = None
+    #: Which of the two the user gave, if only one.
+    given: str | None = None
 
 
 def tolerance_for(
@@ -39,6 +41,7 @@ def tolerance_for(
         default.rtol if rtol is None else rtol,
         default.atol if atol is None else atol,
         default.basis if rtol is None or atol is None else None,
+        "rtol" if rtol is not None else "atol" if atol is not None else None,
     )
 
 

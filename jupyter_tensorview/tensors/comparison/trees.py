@@ -14,15 +14,15 @@ import numpy as np
 from ...options import Options
 from ..metadata import Metadata, labelled
 from ..source import Source
-from ..tiling import plan_tiling
+from ..tiling import CELLS, plan_tiling
 from .pair import distinct_shape, measure
 from .shapes import explain_shapes
 from .snapshot import Collections, Pair
 from .tolerance import tolerance_for
 
 _MOST_VALUES = 2**36
-#: For each of three pictures.
-_CELLS = 10_000
+#: For each of three pictures side by side: a curve, one panel, and several.
+_CELLS = (240, 16_384, CELLS)
 _MOST_PAIRS, _MOST_PATHS = 100, 12
 
 
@@ -53,7 +53,9 @@ def compare_tensors(
     if options is not None:
         ours, theirs = labelled(ours, options), labelled(theirs, options)
         axes = tuple(ours.position_of(axis, "axes") for axis in options.axes or ())
-        tiling = plan_tiling(actual.shape, axes, _CELLS) if _count(actual) > 1 else None
+        rank = 1 if len(axes) == 1 else sum(length > 1 for length in actual.shape)
+        cells = _CELLS[min(max(rank, 1), 3) - 1]
+        tiling = plan_tiling(actual.shape, axes, cells) if _count(actual) > 1 else None
     difference, pictures = measure(actual, expected, tolerance_for(ours, theirs, *given), tiling)
     return Pair(path, ours, theirs, difference.mismatched, difference, pictures=pictures)
 

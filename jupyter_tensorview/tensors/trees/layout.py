@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -11,8 +10,10 @@ from itertools import groupby
 from .snapshot import Entry, Gap, Group, Row, Totals, Value, unfolded
 from .tree import Branch, Leaf, Node, Other, Unvisited
 
-#: A table of up to this many lines is whole. A longer one is cut to half as many.
+#: A table of up to this many lines is whole. A longer one is cut to five eighths of it.
 MOST_LINES = 160
+#: A branch of up to this many lines is listed whole or not at all.
+_BLOCK = 30
 _SMALLEST_GROUP = 4
 #: Fewer lines than this read better without folds among them.
 _FEW_LINES = 16
@@ -29,11 +30,8 @@ def arrange(
 ) -> tuple[tuple[Entry, ...], Totals]:
     """The entries of a table, with the `needed` nodes among them, and its totals."""
     root = _measure(replace(tree, children=_by_prefix(tree)), totals_of, needed)
-    width = root.lines
-    if root.lines > most_lines:
-        target = most_lines // 2
-        width = max(bisect_right(range(target), target, key=root.lines_at) - 1, 0)
-    entries = tuple(_entries(root, width, line_of))
+    budget = root.lines if root.lines <= most_lines else most_lines * 5 // 8
+    entries = tuple(_entries(root, budget, line_of))
     return tuple(_with_useful_folds(entries, _lines(entries))), root.totals
 
 
@@ -69,28 +67,6 @@ class _Measured:
     lines: int = 1
     children: Sequence[_Measured] = ()
 
-    def kept(self, width: int) -> Iterator[_Measured | list[_Measured]]:
-        """About `width` children, from both ends, with each run of the others as a list."""
-        tail = (width + 2) // 4
-        cut = range(width - tail, len(self.children) - tail)
-
-        def is_kept(item: tuple[int, _Measured]) -> bool:
-            position, child = item
-            return not isinstance(child.node, Unvisited) and (child.needed or position not in cut)
-
-        for keep, items in groupby(enumerate(self.children), is_kept):
-            run = [child for _, child in items]
-            if keep or (len(run) == 1 and isinstance(run[0].node, Leaf | Other)):
-                yield from run
-            else:
-                yield run
-
-    def lines_at(self, width: int) -> int:
-        if not self.children:
-            return 1
-        parts = self.kept(width)
-        return sum(1 if isinstance(part, list) else part.lines_at(width) for part in parts)
-
 
 def _measure(
     node: Node, totals_of: Callable[[Leaf | Other], Totals], needed: Collection[Node]
@@ -112,16 +88,51 @@ def _measure(
 
 
 def _entries(
-    branch: _Measured, width: int, line_of: Callable[[Leaf | Other], Row | Value]
+    branch: _Measured, budget: int, line_of: Callable[[Leaf | Other], Row | Value]
 ) -> Iterator[Entry]:
-    for part in branch.kept(width):
-        if isinstance(part, list):
-            yield Gap(total(child.totals for child in part))
-        elif isinstance(part.node, Branch):
-            inner = tuple(_entries(part, width, line_of))
-            yield Group(part.node.path, part.node.type_name, part.totals, inner)
-        elif not isinstance(part.node, Unvisited):
-            yield line_of(part.node)
+    """In about `budget` lines. What is needed is listed even if that is 0."""
+    allotted = zip(branch.children, _allot(branch, budget), strict=True)
+    for listed, run in groupby(allotted, lambda item: _is_listed(*item)):
+        if not listed:
+            yield Gap(total(child.totals for child, _ in run))
+            continue
+        for child, lines in run:
+            node = child.node
+            if isinstance(node, Leaf | Other):
+                yield line_of(node)
+            elif lines == 1 < child.lines and not child.needed:
+                yield Gap(child.totals, node.path)
+            elif isinstance(node, Branch):
+                inner = tuple(_entries(child, lines, line_of))
+                yield Group(node.path, node.type_name, child.totals, inner)
+
+
+def _is_listed(child: _Measured, lines: int) -> bool:
+    return (lines > 0 or child.needed) and not isinstance(child.node, Unvisited)
+
+
+def _allot(branch: _Measured, budget: int) -> list[int]:
+    """Lines for each child. One layer in full tells more than a sliver of every layer."""
+    sizes = [child.lines for child in branch.children]
+    if branch.lines <= budget:
+        return sizes
+    # Where there is room, every child gets a line for its name and totals.
+    least = int(len(sizes) <= budget // 2)
+    lines, left = [least] * len(sizes), budget - least * len(sizes)
+    # From both ends, three from the start for each one from the end.
+    order = sorted(range(len(sizes)), key=lambda at: min(at, 3 * (len(sizes) - 1 - at) + 0.5))
+    if least:  # and what is short comes first, such as the step count beside a model
+        order.sort(key=lambda at: sizes[at] > _BLOCK)
+    for rank, at in enumerate(order):
+        extra = sizes[at] - least
+        if sizes[at] > _BLOCK:
+            extra = min(extra, max(left // (len(order) - rank), _BLOCK))
+        if extra <= left:
+            lines[at] += extra
+            left -= extra
+        elif not least:
+            break
+    return lines
 
 
 def _lines(entries: tuple[Entry, ...]) -> int:

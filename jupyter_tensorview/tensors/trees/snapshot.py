@@ -79,6 +79,8 @@ class Gap:
     """Consecutive entries that are cut from the table."""
 
     totals: Totals
+    #: The container that they are, if they are exactly one.
+    path: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,8 @@ class Collection:
     problem_count: int = 0
     #: Whether this is a few tensors in plain lists, tuples and dicts, which read well as Python.
     is_small_builtin: bool = False
+    #: Where the tensors are, listed or not.
+    devices: tuple[str, ...] = ()
     #: A module's own repr, which the table takes the place of.
     structure: str | None = None
 

@@ -58,6 +58,7 @@ def tabulate(
         tuple(_replaced(entries, with_digits)),
         tuple(lines[node.path] for node in called_out),
         len(troubled),
+        devices=tuple(dict.fromkeys(filter(None, (row.metadata.device for row in rows.values())))),
         is_small_builtin=tree.builtin and is_small,
     )
     return collection, {leaf.path: leaf.tensor for leaf in kept}
