@@ -3,17 +3,36 @@
 from __future__ import annotations
 
 import builtins
+from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
+from ..adapters.compilers import at_compile_time, uncompiled
+from ..options import validated
 from ..view import view_of
 
 
 def print(*objects: object, file: TextIO | None = None, **options: Any) -> None:
     """Like the built-in ``print``, with tensors, graphs and collections in our text.
 
+    In a function under ``torch.compile``, it prints the real values of each call.
+
     >>> import numpy as np
     >>> print("x =", np.arange(3.0))
     x = array([0., 1., 2.])
     [ numpy float64{3} ]
     """
-    builtins.print(*(view_of(obj, options, pictures=False) or obj for obj in objects), file=file)
+    if not at_compile_time(_print_at_each_call):
+        uncompiled(write)(objects, file, options)
+
+
+def write(objects: Sequence[object], file: TextIO | None, options: Mapping[str, Any]) -> None:
+    validated(options)  # also where there is no tensor to apply them to
+    views = [view_of(obj, options, pictures=False) for obj in objects]
+    shown = (obj if view is None else view for obj, view in zip(objects, views, strict=True))
+    builtins.print(*shown, file=file)
+
+
+def _print_at_each_call(context: Any) -> None:
+    from ..adapters.torch.printing.compiled import call_later
+
+    call_later(write, context, ("objects", "file", "options"))

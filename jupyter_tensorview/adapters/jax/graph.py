@@ -26,9 +26,10 @@ def read_graph(obj: Any) -> Graph:
     ]
 
     settings = settings_of(jaxpr)
-    reader = Reader(Program(settings), inputs)
-    results = reader.inline(obj, _as_jax_arrays(inputs, reader.nodes))
-    body: tuple[Node, ...] = tuple(reader.nodes)
+    conversion, arrays = _as_jax_arrays(inputs)
+    reader = Reader(Program(settings), arrays)
+    results = reader.inline(obj, arrays)
+    body: tuple[Node, ...] = (*conversion, *reader.nodes)
     for name, value in settings.items():
         body = (With(Apply(public(f"jax.{name}"), (value,)), body),)
 
@@ -38,7 +39,7 @@ def read_graph(obj: Any) -> Graph:
     return Graph(entry, "jaxpr", name)
 
 
-def _as_jax_arrays(inputs: list[Operand], nodes: list[Node]) -> list[Operand]:
+def _as_jax_arrays(inputs: list[Operand]) -> tuple[list[Node], list[Operand]]:
     """On numpy arguments, Python's operators would follow numpy's rules and not jax's."""
     arrays = {
         given.expr: Value(given.expr.hint, named=True) for given in inputs if is_numeric(given.aval)
@@ -47,6 +48,5 @@ def _as_jax_arrays(inputs: list[Operand], nodes: list[Node]) -> list[Operand]:
     expr: Expr = Apply(builtin("map"), (convert, tuple(arrays)))
     if len(arrays) == 1:
         expr = Apply(convert, tuple(arrays))
-    if arrays:
-        nodes.append(Op(tuple(arrays.values()), expr))
-    return [Operand(arrays.get(given.expr, given.expr), given.aval) for given in inputs]
+    nodes: list[Node] = [Op(tuple(arrays.values()), expr)] if arrays else []
+    return nodes, [Operand(arrays.get(given.expr, given.expr), given.aval) for given in inputs]

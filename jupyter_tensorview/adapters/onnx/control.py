@@ -64,7 +64,7 @@ def _if(reader: Reader, site: Construct) -> None:
         reader.define(site.output(i), _either(*pair))
         for i, pair in enumerate(zip(*types, strict=True))
     )
-    reader.nodes.append(If(outputs, (site.input(0).expr,), tuple(blocks), site.origin))
+    reader.nodes.append(If(outputs, (site.input(0).truth,), tuple(blocks), site.origin))
 
 
 def _either(first: Any, second: Any) -> Any:

@@ -30,6 +30,7 @@ _DOMAINS = {
 _HEADER_NAMES = (
     "CONSTANTS",
     "Opset",
+    "contextlib",
     "each",
     "itertools",
     "ml_dtypes",

@@ -15,6 +15,7 @@ from ..scalars import python_number
 from . import runtime
 
 _IMPORTS = {
+    "contextlib": "import contextlib",
     "itertools": "import itertools",
     "ml_dtypes": "import ml_dtypes",
     "np": "import numpy as np",
@@ -36,7 +37,7 @@ def call(name: str, /, *args: Expr, **keywords: Expr) -> Apply:
 def support(name: str) -> Helper:
     """A definition from `runtime`."""
     source = inspect.getsource(getattr(runtime, name))
-    return Helper(name, source, tuple(public(m) for m in ("np", "onnx") if f"{m}." in source))
+    return Helper(name, source, tuple(public(m) for m in _IMPORTS if f"{m}." in source))
 
 
 def spell_dtype(dtype: np.dtype[Any]) -> Expr:
@@ -84,7 +85,7 @@ class Operand:
     expr: Expr
     #: A TypeProto, where one is declared or could be inferred.
     type: Any = None
-    #: The same value in plain Python: a number, a tuple of int64, or a loop's counter.
+    #: The same value in plain Python: a number, a tuple of int64, a counter or a test.
     plain: Expr | None = None
     #: The TensorProto of a value that is written out in the code.
     tensor: Any = None
@@ -111,6 +112,10 @@ class Operand:
     @property
     def number(self) -> Expr | None:
         return self.plain if self.rank == 0 else None
+
+    @property
+    def truth(self) -> Expr:
+        return self.expr if self.number is None else self.number
 
     @property
     def index(self) -> Expr:

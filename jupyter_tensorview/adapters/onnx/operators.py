@@ -62,7 +62,7 @@ def _cast(inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr | Non
     source, target = inputs[0].dtype, dtype_of(getattr(onnx.TensorProto, name, 0))
     if source is None or target is None or not (_is_standard(source) and _is_standard(target)):
         return None
-    if inputs[0].number is not None and np.can_cast(source, target) and source.kind != "f":
+    if inputs[0].number is not None and source.kind == "i" and target.name in _FLOATS[1:]:
         return Apply(spell_dtype(target), (inputs[0].number,))
     return Apply(Attribute(inputs[0].expr, "astype"), (spell_dtype(target),))
 
@@ -80,12 +80,6 @@ def _insert(inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr:
     return Operator("+", (Operator("+", (before, item)), after))
 
 
-def _has_element(inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr:
-    held = inputs[0].expr if inputs else None
-    # Python warns of `is` with a literal.
-    return call("np.bool_", held is not None and Operator("is not", (held, None)))
-
-
 #: For each operator, the numbers of inputs that its rule takes (any, if empty), and the rule.
 _RULES: dict[str, tuple[tuple[int, ...], Rule | None]] = {
     **{op: ((2,), partial(_binary, symbol)) for op, symbol in _SYMBOLS.items()},
@@ -101,5 +95,4 @@ _RULES: dict[str, tuple[tuple[int, ...], Rule | None]] = {
     "SequenceAt": ((2,), lambda inputs, _: Subscript(inputs[0].expr, inputs[1].index)),
     "SequenceErase": ((1,), lambda inputs, _: Subscript(inputs[0].expr, slice(None, -1))),
     "SequenceLength": ((1,), lambda inputs, _: call("np.int64", call("len", inputs[0].expr))),
-    "OptionalHasElement": ((0, 1), _has_element),
 }

@@ -60,7 +60,7 @@ def _from_name(name: str) -> Scopes:
 
 
 def _bridged(scopes: Sequence[Scopes | None]) -> list[Scopes]:
-    """Optimisers add nodes with no metadata. Such a node is inside whatever holds both neighbours."""
+    """Optimisers add nodes with no metadata. Each is put inside what holds both neighbours."""
     following: list[Scopes] = [()]
     for scope in reversed(scopes):
         following.append(following[-1] if scope is None else scope)
@@ -87,10 +87,18 @@ def is_chosen(name: str) -> bool:
     return bool(_CHOSEN.fullmatch(name)) and not _COUNTED.fullmatch(name)
 
 
+def result_name(op: str) -> str:
+    """
+    >>> [result_name(op) for op in ("LayerNormalization", "MatMul")]
+    ['layer_norm', 'matmul']
+    """
+    return snake_case(op).replace("normalization", "norm").replace("mat_mul", "matmul")
+
+
 @lru_cache(maxsize=1024)
 def snake_case(op: str) -> str:
     """
-    >>> [snake_case(op) for op in ("MaxPool", "MatMul", "IsNaN", "RMSNormalization")]
-    ['max_pool', 'mat_mul', 'isnan', 'rms_normalization']
+    >>> [snake_case(op) for op in ("MaxPool", "IsNaN", "RMSNormalization")]
+    ['max_pool', 'isnan', 'rms_normalization']
     """
     return _WORD_START.sub("_", op).lower()

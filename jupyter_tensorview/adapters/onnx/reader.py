@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnx
 
-from ...graphs.model import Apply, Expr, Node, Op, Origin, Value
+from ...graphs.model import Apply, Expr, Node, Op, Operator, Origin, Value
 from . import tensors
 from .attributes import spell_attributes
 from .control import STRUCTURES, Construct
 from .operands import OMITTED, Operand, call, spell_dtype, type_of
 from .operators import spell_directly
 from .order import in_running_order
-from .provenance import is_chosen, snake_case, trace_origins
+from .provenance import is_chosen, result_name, trace_origins
 from .schemas import domain_of, infer_types, schema_of
 
 if TYPE_CHECKING:
     from .library import Callee, Library
 
 #: An optional is the value that it holds, or None.
-_COPIES = ("Identity", "Optional", "OptionalGetElement")
+_PLUMBING = ("Identity", "Optional", "OptionalGetElement", "OptionalHasElement")
 _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomUniform")
 #: The dtype of each way in which `Constant` gives a number, a string or a list of them.
 _CONSTANT_DTYPES = {"float": "float32", "int": "int64", "string": "object"}
@@ -66,7 +66,7 @@ class Reader:
         """The value of a node's output. An output that is not asked for has no name."""
         proto = self._declared.get(name, inferred)
         chosen = self._library.keeps_names and is_chosen(name)
-        value = Value(name if chosen else snake_case(op), type_of(proto))
+        value = Value(name if chosen else result_name(op), type_of(proto))
         if name:
             self.known[name] = Operand(value, proto)
         return value
@@ -119,8 +119,8 @@ class Reader:
             return STRUCTURES[op][1](self, Construct(node, inputs, values, origin))
         if not domain and op == "Constant" and len(node.attribute) == len(node.output) == 1:
             self.known[node.output[0]] = self._constant(node.output[0], node.attribute[0])
-        elif not domain and op in _COPIES and len(node.output) == 1:
-            self.known[node.output[0]] = _copied(op, inputs)
+        elif not domain and op in _PLUMBING and len(node.output) == 1:
+            self.known[node.output[0]] = _plumbed(op, inputs)
         else:
             self._operator(node, version, inputs, origin)
         return None
@@ -155,7 +155,7 @@ class Reader:
         expr = None if domain else spell_directly(op, inputs, keywords)
         direct = expr is not None
         if not direct:
-            if len(names) > 1:
+            if len(names) != keywords.get("num_outputs", 1):
                 keywords["n_outputs"] = len(names)
             arguments = tuple(operand.argument for operand in inputs)
             expr = Apply(self._library.operator(domain, version, op), arguments, keywords)
@@ -175,8 +175,12 @@ class Reader:
         self.nodes.append(Op(outputs, expr, origin))
 
 
-def _copied(op: str, inputs: Sequence[Operand]) -> Operand:
+def _plumbed(op: str, inputs: Sequence[Operand]) -> Operand:
     given = inputs[0] if inputs else OMITTED
+    if op == "OptionalHasElement":
+        test = given.expr is not None and Operator("is not", (given.expr, None))
+        proto = onnx.helper.make_tensor_type_proto(onnx.TensorProto.BOOL, ())
+        return Operand(call("np.bool_", test), proto, test)
     if op == "OptionalGetElement" and given.type and given.type.HasField("optional_type"):
         return Operand(given.expr, given.type.optional_type.elem_type)
     return given

@@ -34,7 +34,7 @@ def nested_nodes(nodes: Iterable[Any]) -> Iterator[Any]:
 
 def assumed_opsets(graph: Any) -> dict[str, int]:
     """A GraphProto names no opset: take the newest in which all its nodes are well formed."""
-    uses = {
+    uses: set[tuple[Any, ...]] = {
         (domain_of(n), n.op_type, len(n.input), len(n.output), *(a.name for a in n.attribute))
         for n in nested_nodes(graph.node)
     }

@@ -110,9 +110,9 @@ def _dot(site: Site) -> Expr | None:
     if plain and left.dtype == right.dtype:
         if _is_matmul(len(left.shape), len(right.shape), summed, batch):
             return Operator("@", peers(*site.operands))
-        if not batch[0] and summed[0]:
+        if not batch[0]:
             axes = tuple(side[0] for side in summed) if len(summed[0]) == 1 else summed
-            return call("jnp.tensordot", *site.exprs, axes)
+            return call("jnp.tensordot", *site.exprs, axes if summed[0] else 0)
     return WRAPPERS["dot_general"].spell(replace(site, params=params))
 
 

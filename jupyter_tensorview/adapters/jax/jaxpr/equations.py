@@ -91,6 +91,8 @@ def _without_leftovers(
         filler = equation.name == "broadcast_in_dim" and not variables(equation.inputs)
         if (filler or equation in matched) and not uses[equation.outputs[0]]:
             uses.subtract(variables(equation.inputs))
+        elif equation.name == "swap" and not uses[equation.outputs[0]]:
+            kept.append(replace(equation, name="set"))
         else:
             kept.append(equation)
     return kept[::-1]

@@ -71,7 +71,7 @@ _SAME_IN_LAX = (
     "shift_right_arithmetic", "shift_right_logical", "stop_gradient", "zeta",
 )  # fmt: skip
 _SAME_IN_LINALG = (
-    "eig", "hessenberg", "householder_product", "lu", "lu_pivots_to_permutation", "qr", "svd",
+    "eig", "hessenberg", "householder_product", "lu", "lu_pivots_to_permutation", "qr",
     "triangular_solve", "tridiagonal", "tridiagonal_solve",
 )  # fmt: skip
 _REDUCTIONS = ("and", "max", "min", "or", "prod", "sum", "xor")

@@ -90,9 +90,12 @@ def _targets(frame: Any) -> list[str]:
     """The names assigned by the statement whose whole right side this frame is running."""
     line = linecache.getline(frame.file_name, frame.start_line)
     found = _ASSIGNMENT.match(line)
-    if not found or frame.start_column != (
-        found.start("targets") if found["sign"] else found.end()
-    ):
+    if not found:
+        return []
+    targets = re.findall(r"\w+", found["targets"])
+    if (frame.start_column, frame.end_column) == found.span("targets") and len(targets) > 1:
+        return targets  # it is unpacking an array
+    if frame.start_column != (found.start("targets") if found["sign"] else found.end()):
         return []
     rest = linecache.getline(frame.file_name, frame.end_line)[frame.end_column :].strip()
-    return re.findall(r"\w+", found["targets"]) if not rest or rest.startswith("#") else []
+    return targets if not rest or rest.startswith("#") else []

@@ -8,14 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from jax.extend.core import DropVar, Literal
+from jax.extend.core import Literal
 
 from ....graphs.model import Apply, Expr, Function, Node, Op, Origin, Parameter, Store, Value
 from . import arithmetic, shapes, state
 from .callbacks import spell_with_callback
 from .control import STRUCTURES
 from .equations import Equation, equations_of
-from .functions import WRAPPERS, bind
+from .functions import WRAPPERS, Wrapper, bind
 from .library import CALLS, LibraryCall, innermost, is_from_jax, opened, recognise
 from .operands import Operand, constant, is_numeric, literal, type_of
 from .parameters import Site, sizes_in
@@ -26,6 +26,7 @@ _RULES = {**arithmetic.RULES, **shapes.RULES, **state.RULES}
 _MARKERS = ("name", "stage")
 #: A helper of jax's own that is no longer than this reads better in place than as a function.
 _LONGEST_INLINED = 4
+_SVD = Wrapper("lax.linalg.svd")
 _HINTS = {
     "add_any": "add",
     "broadcast_in_dim": "broadcast",
@@ -33,7 +34,17 @@ _HINTS = {
     "convert_element_type": "cast",
     "dot_general": "dot",
     "integer_pow": "power",
+    "random_fold_in": "key",
+    "random_seed": "key",
+    "random_split": "keys",
+    "random_wrap": "key",
+    "reduce_max": "largest",
+    "reduce_min": "smallest",
+    "reduce_sum": "total",
+    "reduce_window_max": "pooled",
+    "reduce_window_sum": "pooled",
     "select_n": "where",
+    "slice": "part",
 }
 
 
@@ -126,12 +137,13 @@ class Reader:
             return self._call(*_solver(site), outputs, origin, bool(source.effects))
         if name in CALLS:
             return self._call(site.params[CALLS[name]], site, outputs, origin, bool(source.effects))
-        if name == "swap" and isinstance(equation.outputs[0], DropVar):
-            target = state.store_target(site)
-            if target is not None:
-                self.nodes.append(Op((), Store(target, site.exprs[1]), origin, effect=True))
-                return None
+        if name == "set" and (target := state.store_target(site)) is not None:
+            self.nodes.append(Op((), Store(target, site.exprs[1]), origin, effect=True))
+            return None
         expr = spell_with_callback(name, site, self._program.function)
+        if name == "svd" and (expr := _SVD.spell(site)) is not None:
+            # The function returns (u, s, vh), or s alone; the primitive, (s, u, vh) or (s,).
+            outputs = [*reversed(outputs[:2]), *outputs[2:]]
         unpack = expr is None and source.primitive.multiple_results and len(outputs) == 1
         if expr is None:
             expr = _spell(equation, site)

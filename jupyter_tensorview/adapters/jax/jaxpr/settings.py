@@ -12,7 +12,7 @@ _WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
 
 def settings_of(jaxpr: Any) -> dict[str, bool]:
     """Arguments for jax's context managers of these names, where the default will not do."""
-    dtypes = set()
+    dtypes: set[Any] = set()
     settings = {}
     for inner in nested_jaxprs(jaxpr):
         dtypes.update(getattr(v.aval, "dtype", None) for v in (*inner.invars, *inner.outvars))

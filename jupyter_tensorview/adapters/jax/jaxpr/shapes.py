@@ -22,10 +22,14 @@ _FILLS = {
 }
 
 
-def subscript(owner: Expr, key: Sequence[Expr]) -> Expr:
-    """``owner[key]``, without the full slices at the end."""
+def short_key(key: Sequence[Expr]) -> Expr:
+    """The key of a subscript, without the full slices at its end."""
     needed = tuple(dropwhile(lambda index: index == _WHOLE, reversed(key)))[::-1]
-    return Subscript(owner, needed if len(needed) > 1 else needed[0] if needed else ...)
+    return needed if len(needed) > 1 else needed[0] if needed else ...
+
+
+def subscript(owner: Expr, key: Sequence[Expr]) -> Expr:
+    return Subscript(owner, short_key(key))
 
 
 def _is_sharded(site: Site) -> bool:

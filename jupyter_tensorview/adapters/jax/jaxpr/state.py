@@ -1,4 +1,4 @@
-"""Random keys, mutable references and debug output, through jax's public functions."""
+"""Random keys, mutable references, collectives and debug output, through jax's public functions."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ....graphs.model import Expr, Subscript
 from .arithmetic import Rule
 from .operands import call, public
 from .parameters import Site
+from .shapes import short_key
 
 _GENERATORS = ("threefry2x32", "rbg", "unsafe_rbg")
 
@@ -58,7 +59,7 @@ def _index_into_ref(site: Site, arrays: int) -> Expr | None:
     key = [_index(index, n) for index, n in zip(indexer.indices, indexer.shape, strict=True)]
     if any(index is None for index in key):
         return None
-    return key[0] if len(key) == 1 else tuple(key)
+    return short_key(key)
 
 
 def _index(index: Any, length: Any) -> Expr | None:
@@ -89,6 +90,14 @@ def store_target(site: Site) -> Expr | None:
     return None if key is None else Subscript(site.first.expr, key)
 
 
+def _psum(site: Site) -> Expr:
+    return call("lax.psum", site.first.expr, site["axes"])
+
+
+def _pvary(site: Site) -> Expr:
+    return call("lax.pcast", site.first.expr, site["axes"], to="varying")
+
+
 def _debug_print(site: Site) -> Expr | None:
     params = site.params
     if params["static_args"] or params["logging_record"] or not params["has_placeholders"]:
@@ -110,5 +119,7 @@ RULES: dict[str, Rule] = {
     "get": _get,
     "swap": partial(_write, "jax.ref.swap"),
     "addupdate": partial(_write, "jax.ref.addupdate"),
+    "psum_invariant": _psum,
+    "pvary": _pvary,
     "debug_print": _debug_print,
 }

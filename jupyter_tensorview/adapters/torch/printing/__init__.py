@@ -1,0 +1,1 @@
+"""Printing from inside TorchScript and `torch.compile`."""

@@ -1,0 +1,180 @@
+"""Describes the locals and the value stack of a frame that is being compiled, adding no guard."""
+
+from __future__ import annotations
+
+import enum
+import re
+import reprlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from ....tensors.frame import FrameSnapshot, Slot
+from ..private import inert
+from .frames import Unread, caller, contents, example_of, is_kind, is_repeat, outwards, settled
+
+_MOST_SLOTS = 200
+_MOST_ITEMS = 8
+_DEEPEST = 3
+#: The locals of comprehensions, and of the functions that Dynamo writes to resume after a break.
+_ADDED = re.compile(r"\.|__")
+_RESUMED = re.compile(r"(?:torch_dynamo_resume_in_)+(.+?)(?:_at_\d+)+")
+_SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+#: Values whose repr is short and runs none of the user's code.
+_READABLE = (type(None), type(...), bool, float, complex, range, torch.dtype, torch.device)
+_NAMED = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type)
+
+
+def snapshot_frame(context: Any, part: Literal["locals", "stack"]) -> FrameSnapshot | None:
+    """For the function that called our caller. None if there is nothing new to show."""
+    frame = caller(context).parent
+    if frame is None:  # ours was called from code that is not being compiled
+        return None
+    if part == "locals":
+        variables = [pair for pair in frame.symbolic_locals.items() if not _ADDED.match(pair[0])]
+    else:
+        frames = reversed(list(outwards(frame)))
+        variables = [(_function_name(f), variable) for f in frames for variable in f.stack]
+    bound = [(name, v) for name, lazy in variables if (v := settled(lazy, frame)) is not None]
+    with inert():
+        slots = tuple(_slot(name, variable, frame) for name, variable in bound[:_MOST_SLOTS])
+    snapshot = FrameSnapshot(
+        part, _function_name(frame), frame.lineno, slots, len(bound) - len(slots)
+    )
+    return None if is_repeat((part, frame.f_code, frame.lineno)) else snapshot
+
+
+def _function_name(frame: Any) -> str:
+    return _RESUMED.sub(r"\1", frame.f_code.co_name)
+
+
+def _slot(name: str, variable: Any, frame: Any) -> Slot:
+    value = _peek(variable, frame, _DEEPEST)
+    text, unread = _Describer().repr(value), isinstance(variable, Unread)
+    if not isinstance(value, torch.Tensor):
+        type_name = value.type_name if isinstance(value, _Opaque) else type(value).__name__
+        return Slot(name, text, type_name, unread=unread)
+    facts = (str(value.dtype).removeprefix("torch."), str(value.device), *_autograd(value))
+    return Slot(name, text, "Tensor", _shape(value), facts, unread)
+
+
+@dataclass(frozen=True)
+class _Opaque:
+    type_name: str
+    text: str = ""
+
+
+def _peek(variable: Any, frame: Any, depth: int) -> object:
+    """Plain Python that is like what a settled variable stands for."""
+    if variable is None or isinstance(variable, Unread):
+        return variable and variable.value
+    if is_kind(variable, "NumpyNdarrayVariable"):
+        return _Opaque("ndarray", _array(example_of(variable)))
+    if is_kind(variable, "TensorVariable") or is_kind(variable, "SymNodeVariable"):
+        return example_of(variable)
+    if found := contents(variable):
+        build, parts = found
+        if depth < 0:
+            return _Opaque("list", "...")
+        return build([_peek(settled(part, frame), frame, depth - 1) for part in parts])
+    if is_kind(variable, "StringFormatVariable"):
+        return _Opaque("str", "<str, formatted at run time>")
+    if is_kind(variable, "RangeVariable") or is_kind(variable, "SliceVariable"):
+        name = "range" if is_kind(variable, "RangeVariable") else "slice"
+        bounds = tuple(_peek(settled(part, frame), frame, depth) for part in variable.items)
+        return _Opaque(name, name + _Describer().repr(bounds))
+    if is_kind(variable, "SetVariable"):
+        return {_peek(settled(key.vt, frame), frame, 0) for key in variable.items}
+    if is_kind(variable, "NestedUserFunctionVariable"):
+        return _Opaque("function", f"<function {variable.get_code().co_name}>")
+    for field in ("value", "fn"):
+        if field in vars(variable):
+            return vars(variable)[field]
+    name = type(variable).__name__.removesuffix("Variable")
+    return _Opaque(name, f"<{name}>")
+
+
+def _shape(tensor: Any) -> tuple[int | str, ...] | None:
+    if (tensor.is_nested and tensor.layout == torch.strided) or torch.nn.parameter.is_lazy(tensor):
+        return None
+    return tuple(size if isinstance(size, int) else str(size) for size in tensor.shape)
+
+
+def _sizes(shape: Sequence[object]) -> str:
+    return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
+
+
+def _array(array: Any) -> str:
+    dtype = str(array.dtype).removeprefix("torch.")
+    return f"array(..., shape={_sizes(array.shape)}, dtype={dtype})"
+
+
+def _autograd(tensor: Any) -> list[str]:
+    if not tensor.requires_grad:
+        return []
+    try:
+        made_by = tensor.grad_fn
+    except RuntimeError:  # a view made under no_grad, whose base has since changed
+        made_by = None
+    return [f"grad_fn=<{type(made_by).__name__}>" if made_by else "requires_grad=True"]
+
+
+def _tensor(tensor: Any) -> str:
+    """As a fake tensor's repr, which may itself guard on a size."""
+    shape = _shape(tensor)
+    parts = ["..."] + [f"device='{tensor.device}'"] * (tensor.device.type != "cpu")
+    parts.append(f"size={'(?)' if shape is None else _sizes(shape)}")
+    parts += [f"dtype={tensor.dtype}"] * (tensor.dtype != torch.get_default_dtype())
+    return f"FakeTensor({', '.join(parts + _autograd(tensor))})"
+
+
+class _Describer(reprlib.Repr):
+    """A bounded repr that never calls the user's own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring = _DEEPEST, 80
+
+    def repr1(self, x: Any, level: int) -> str:
+        cls = type(x)
+        if cls is _Opaque:
+            return str(x.text)
+        if issubclass(cls, torch.Tensor):
+            return _tensor(x)
+        if issubclass(cls, np.ndarray):
+            return _array(x)
+        if issubclass(cls, enum.Enum):
+            return f"{cls.__name__}.{x.name}"
+        if cls in _READABLE or cls in _SYMBOLS or issubclass(cls, np.number):
+            return str(x) if cls is not torch.device else repr(x)
+        if issubclass(cls, _NAMED):
+            kind = (
+                "class" if issubclass(cls, type) else "module" if cls is ModuleType else "function"
+            )
+            return f"<{kind} {getattr(x, '__name__', '')}>"
+        if issubclass(cls, list | tuple | dict):
+            return self._container(x, level)
+        return super().repr1(x, level) if cls in (int, str, set, frozenset) else f"<{cls.__name__}>"
+
+    def _container(self, x: Any, level: int) -> str:
+        def text(item: object) -> str:
+            return self.repr1(item, level - 1)
+
+        items: Iterable[str] = map(text, x)
+        opening, closing = ("[", "]") if isinstance(x, list) else ("(", "," * (len(x) == 1) + ")")
+        if isinstance(x, dict):
+            items, opening, closing = (f"{text(k)}: {text(v)}" for k, v in x.items()), "{", "}"
+        elif isinstance(x, torch.Size):
+            opening, closing = "torch.Size([", "])"
+        elif hasattr(x, "_fields"):
+            items = (f"{name}={text(item)}" for name, item in zip(x._fields, x, strict=False))
+            opening, closing = f"{type(x).__name__}(", ")"
+        shown = list(islice(items, _MOST_ITEMS if level > 0 else 0))
+        if len(shown) < len(x):
+            shown.append(f"... {len(x) - len(shown)} more")
+        return opening + ", ".join(shown) + closing

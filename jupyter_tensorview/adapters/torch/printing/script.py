@@ -1,0 +1,149 @@
+"""Replaces ``print`` in a copy of a TorchScript graph with an operator that sees the values.
+
+TorchScript's own hands Python only finished text, in which the digits are already lost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from typing import Any
+
+import torch
+
+from ..private import private
+from .operators import callback_of, library, number_of
+
+Text = Callable[[object], str]
+
+_FEATURE = "tv.eager_print"
+
+
+def _join(text: int, values: list[Any]) -> str:
+    return " ".join(map(callback_of(text), values))
+
+
+def _format(text: int, values: list[Any]) -> str:
+    """TorchScript's ``format`` knows only ``{}``, and ignores arguments that are left over."""
+    first, *pieces = values[0].split("{}")
+    if len(pieces) >= len(values):
+        raise RuntimeError(f"too few arguments for format string: {values[0]}")
+    # As in eager mode, a tensor of one number is formatted as that number.
+    texts = (f"{v}" if _is_number(v) else callback_of(text)(v) for v in values[1:])
+    return first + "".join(text + piece for text, piece in zip(texts, pieces, strict=False))
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) is torch.Tensor and value.dim() == 0
+
+
+def _print(text: int, values: list[Any]) -> None:
+    print(_join(text, values))
+
+
+#: For each of TorchScript's operators, ours, the type of its result, and its kernel.
+_REPLACEMENTS = {
+    "prim::Print": ("script_print", "()", _print),
+    "aten::format": ("script_format", "str", _format),
+    "aten::str": ("script_str", "str", _join),
+}
+for _name, _result, _kernel in _REPLACEMENTS.values():
+    # Conservative: the optimiser must assume an effect, and neither drop nor move the call.
+    library().define(f"{_name}(int text, Any[] values) -> {_result}", alias_analysis="CONSERVATIVE")
+    library().impl(_name, _kernel, "CompositeImplicitAutograd")
+
+
+def with_prints_replaced(scripted: Any, text: Text) -> Callable[..., Any] | None:
+    """None for anything that is not TorchScript."""
+    if isinstance(scripted, _Printing):
+        return scripted
+    if isinstance(scripted, torch.jit.ScriptModule):
+        return _module(scripted, text)
+    if isinstance(scripted, torch.ScriptMethod):
+        return _Printing(scripted, text, (scripted.owner,))
+    return _Printing(scripted, text) if isinstance(scripted, torch.jit.ScriptFunction) else None
+
+
+def _module(module: Any, text: Text) -> Any:
+    """A second Python handle on the same compiled module, with its methods shadowed."""
+    twin = object.__new__(type(module))
+    vars(twin).update(vars(module))
+    for name in private("torch._C:ScriptModule._method_names", _FEATURE)(module._c):
+        method = private("torch._C:ScriptModule._get_method", _FEATURE)(module._c, name)
+        if name == "forward" or not name.startswith("__"):
+            vars(twin)[name] = _Printing(method, text, (module._c,))
+    return twin
+
+
+class _Printing:
+    """Called like the original function or method, and has its attributes."""
+
+    def __init__(self, original: Any, text: Text, owner: tuple[Any, ...] = ()) -> None:
+        self._original, self._owner = original, owner
+        graph = original.inlined_graph  # a copy
+        _replace_prints(graph, number_of(text))
+        create = private("torch._C:_create_function_from_graph", _FEATURE)
+        self._function = create(original.name, graph)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*self._positional([*self._owner, *args], kwargs))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_original"), name)
+
+    def __repr__(self) -> str:
+        return f"eager_print({self._original.name})"
+
+    def _positional(self, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
+        """A function made from a graph has lost its parameters' names and defaults."""
+        name = self._original.name
+        for parameter in self._original.schema.arguments[len(args) :]:
+            if parameter.name in kwargs:
+                args.append(kwargs.pop(parameter.name))
+            elif parameter.has_default_value():
+                args.append(deepcopy(parameter.default_value))
+            else:
+                raise TypeError(f"{name}() is missing its argument {parameter.name!r}")
+        if kwargs:
+            raise TypeError(f"{name}() got an unknown or repeated argument {next(iter(kwargs))!r}")
+        return args
+
+
+def _replace_prints(graph: Any, text: int) -> None:
+    printed = []
+    for node in _nodes(graph):
+        if node.hasAttribute("Subgraph"):  # a fork, which inlining leaves alone
+            private("torch._C:_jit_pass_inline", _FEATURE)(node.g("Subgraph"))
+            _replace_prints(node.g("Subgraph"), text)
+        elif node.kind() in _REPLACEMENTS and _is_only_printed(node):
+            printed.append(node)
+    for node in printed:
+        _replace(graph, node, text)
+
+
+def _nodes(block: Any) -> Iterator[Any]:
+    for node in block.nodes():
+        yield node
+        for inner in node.blocks():
+            yield from _nodes(inner)
+
+
+def _is_only_printed(node: Any) -> bool:
+    """A string that is also returned or compared must stay as TorchScript makes it."""
+    if node.kind() == "prim::Print":
+        return True
+    builds_text = node.kind() in ("aten::format", "aten::str", "aten::add")
+    return builds_text and all(_is_only_printed(use.user) for use in node.output().uses())
+
+
+def _replace(graph: Any, node: Any, text: int) -> None:
+    graph.setInsertPoint(node)
+    values = graph.insertNode(graph.create("prim::ListConstruct", list(node.inputs()))).output()
+    values.setType(torch.ListType(torch.AnyType.get()))
+    name = f"tensorview::{_REPLACEMENTS[node.kind()][0]}"
+    ours = graph.create(name, [graph.insertConstant(text), values], node.outputsSize())
+    graph.insertNode(ours).copyMetadata(node)
+    for old, new in zip(node.outputs(), ours.outputs(), strict=True):
+        old.replaceAllUsesWith(new.setType(old.type()))
+    graph.setInsertPoint(graph.block())
+    node.destroy()

@@ -1,0 +1,1 @@
+"""The locals or the value stack of a function that is being compiled."""

@@ -1,0 +1,52 @@
+"""A table of variables, in which symbolic sizes stand out."""
+
+from __future__ import annotations
+
+from markupsafe import Markup
+
+from ...tensors.frame import FrameSnapshot, Slot
+from ..markup import FAINT, NEGATIVE, ROW, RULE, TABLE, Child, faint, fill, frame, joined, line, tag
+from .text import NOTHING
+
+_CELL = "text-align:left;vertical-align:top;padding:1px 18px 1px 0;max-width:none"
+_SYMBOL = f"{fill(NEGATIVE, 0.22)};border-radius:3px;padding:0 2px"
+_TITLES = {"locals": "locals", "stack": "value stack"}
+_UNREAD = "The compiler has not looked at this value: it has no guard, and no symbolic sizes yet."
+
+
+def to_html(snapshot: FrameSnapshot) -> Markup:
+    title = line(
+        tag("b", f"{_TITLES[snapshot.part]} of {snapshot.function}"),
+        faint(f" · line {snapshot.line} · at compile time"),
+    )
+    if not snapshot.slots:
+        return frame(title, line(faint(NOTHING[snapshot.part])))
+    names = ("name" if snapshot.part == "locals" else "in", "type", "value", "")
+    style = f"{_CELL};font-weight:normal;{FAINT}"
+    head = tag(
+        "tr", [tag("th", name, style=style) for name in names], style=f"{ROW};border-bottom:{RULE}"
+    )
+    table = tag("table", head, map(_row, snapshot.slots), style=TABLE)
+    return frame(
+        title, table, (snapshot.left_out and line(faint(f"… {snapshot.left_out:,} more"))) or None
+    )
+
+
+def _row(slot: Slot) -> Markup:
+    note = tag("span", "not read yet", title=_UNREAD, style=FAINT) if slot.unread else None
+    cells: list[Child] = [slot.name, faint(slot.type_name), _value(slot), note]
+    return tag("tr", [tag("td", cell, style=_CELL) for cell in cells], style=ROW)
+
+
+def _value(slot: Slot) -> Child:
+    if slot.type_name.startswith("Sym"):
+        return _symbol(slot.text)
+    if slot.shape is None:
+        return slot.text
+    sizes = joined((_symbol(s) if isinstance(s, str) else str(s) for s in slot.shape), ", ")
+    dtype, *rest = slot.facts
+    return [f"{dtype} (", sizes, "," * (len(slot.shape) == 1), ") ", faint(" · ".join(rest))]
+
+
+def _symbol(text: str) -> Markup:
+    return tag("span", text, style=_SYMBOL, title="symbolic")
