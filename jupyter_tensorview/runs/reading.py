@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from ..tensors.scan.blocks import blocks, origin_of
 from ..tensors.scan.findings import Request
 from ..tensors.scan.passes import scan
+from ..tensors.scan.scanner import Scanner
 from ..tensors.scan.tally import Tally
-from ..tensors.source import Source
+from ..tensors.source import Array, Source
 from ..tensors.summary import why_no_statistics
 
 #: The greatest finite value of each dtype that can overflow.
@@ -67,3 +69,11 @@ def reading_of(tally: Tally) -> Reading:
 def take_reading(source: Source) -> Reading:
     why = why_no_statistics(source)
     return Reading(unread=why) if why else reading_of(scan(source, Request(), exact=True).tally)
+
+
+def read_array(values: Array) -> Reading:
+    """As `take_reading`, without the cost of describing a tensor, which a run pays for each op."""
+    scanner = Scanner(values.shape, Request())
+    for block in blocks(values.shape, values.strides):
+        scanner.add(values[(*block, ...)], origin_of(block))
+    return reading_of(scanner.tally)

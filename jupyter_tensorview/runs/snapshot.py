@@ -24,7 +24,7 @@ class Exhibit:
     #: ``float32{2,3}``
     type: str
     reading: Reading
-    #: Where its NaN, inf and negative values are. Absent where `snapshot` is.
+    #: Where its NaN, inf and negative values are. Only the first few faults have these.
     tally: Tally | None = None
     snapshot: Snapshot | None = None
     #: Its position among the op's arguments, or -1 for an output.
@@ -60,6 +60,10 @@ class Finding:
     path: tuple[int, ...] = ()
     #: For an error, the name of its class and its message.
     error: tuple[str, str] | None = None
+    #: Whether an inf looks like a mask, be it harmless or not.
+    deliberate: bool = False
+    #: The op that ran, which for a gradient is part of the formula of `op`.
+    kernel: str = ""
 
 
 @dataclass(frozen=True, slots=True)

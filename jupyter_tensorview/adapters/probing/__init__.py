@@ -1,0 +1,1 @@
+"""Runs a function under the recorder of its framework."""

@@ -1,0 +1,1 @@
+"""Records the ops that torch runs."""

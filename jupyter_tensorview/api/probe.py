@@ -1,0 +1,62 @@
+"""`probe`: one call, with the values on the program and the op that made the NaN."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..adapters.probing.calls import Request
+from ..adapters.probing.run import Outcome, run_probe
+from ..options import Options, get_options
+from ..runs.records import Fault
+from ..view import Capture, View
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """Where a NaN or an inf began."""
+
+    #: ``"rsqrt"``, or what brought it in: ``"argument x"``, ``"weight fc.weight"``.
+    op: str
+    #: The path that ``named_modules()`` gives; ``""`` outside any submodule.
+    module: str
+    #: ``"file:line"``; ``""`` for a graph that carries no source.
+    source: str
+
+
+def _culprit(fault: Fault | None) -> Culprit | None:
+    if fault is None:
+        return None
+    place = fault.location
+    return Culprit(fault.op, fault.module, f"{place.file}:{place.line}" if place else "")
+
+
+class Probe(View):
+    """What one call did. Of the call's tensors, it keeps only `output` and what `error` holds."""
+
+    def __init__(self, outcome: Outcome, options: Options) -> None:
+        super().__init__(Capture("probe", outcome.snapshot), options)
+        #: What the call returned, or None if it raised.
+        self.output: Any = outcome.output
+        self.error: Exception | None = outcome.error
+        self.first_nan = _culprit(outcome.verdict.nan)
+        #: A mask's inf counts only if it reaches the output or turns into NaN.
+        self.first_inf = _culprit(outcome.verdict.inf)
+
+
+def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -> Probe:
+    """Calls a torch or jax function, module or graph once, and shows each op with its values.
+
+    With `backward`, the backward pass of its scalar output follows, and leaves `.grad` alone.
+
+    >>> import torch
+    >>> result = probe(lambda x: (x - 2).log().sum(), torch.arange(4.0))
+    >>> result.first_nan.op
+    'log'
+    >>> result.output
+    tensor(nan)
+    """
+    if not isinstance(backward, bool):
+        raise TypeError(f"backward must be True or False, not {backward!r:.80}")
+    options = get_options()
+    return Probe(run_probe(Request(function, args, kwargs, backward), options), options)

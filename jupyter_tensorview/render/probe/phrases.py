@@ -1,0 +1,150 @@
+"""The words that the text, the HTML and the payload of a probe share."""
+
+from __future__ import annotations
+
+import math
+
+from ...graphs.model import Location
+from ...graphs.snapshot import Statement
+from ...runs.reading import Reading
+from ...runs.snapshot import Finding, RunSnapshot
+from ..statistics import format_statistic, telling_digits
+from ..words import format_count, printable
+from .reasons import reason_for
+
+_DIGITS = 3
+_NOUNS = {"nan": "NaN", "inf": "inf"}
+
+
+def headline(snapshot: RunSnapshot) -> str:
+    """One sentence on the whole run."""
+    if snapshot.findings and snapshot.findings[0].kind != "mask":
+        first = snapshot.findings[0]
+        return "; ".join(filter(None, [title(first), explanation(first)]))
+    if not _op_count(snapshot):
+        return "No op of torch or jax ran"
+    among = " among the values that could be read" if snapshot.unread else ""
+    return f"No NaN, and no inf but a mask{among}" if snapshot.findings else f"No NaN or inf{among}"
+
+
+def _op_count(snapshot: RunSnapshot) -> int:
+    return snapshot.graph.facts.op_count if snapshot.graph.facts else 0
+
+
+def label(finding: Finding) -> str:
+    """``First NaN``, ``Mask``, ``RuntimeError``."""
+    if finding.error:
+        return finding.error[0]
+    if finding.kind == "mask":
+        return "Mask"
+    return f"{'Later' if finding.later else 'First'} {_NOUNS[finding.kind]}"
+
+
+def culprit(finding: Finding) -> str:
+    """``rsqrt in layers.1.norm, model.py:61``"""
+    place = place_of(finding.location)
+    if finding.how == "brought" and " " in finding.op:
+        return ", ".join(filter(None, [finding.op, place and f"read at {place}"]))
+    what = f"the gradient of {finding.op}" if finding.backward else finding.op or "raised"
+    if finding.module:
+        return ", ".join(filter(None, [f"{what} in {finding.module}", place]))
+    return f"{what} at {place}" if place else what
+
+
+def title(finding: Finding) -> str:
+    return f"{label(finding)}: {culprit(finding)}"
+
+
+def explanation(finding: Finding) -> str:
+    """What follows the title, after a semicolon. It may be empty."""
+    if finding.kind == "error":
+        inputs = ", ".join(f"{given.name} {given.type}" for given in finding.inputs)
+        return inputs and f"its input{'s are' if len(finding.inputs) > 1 else ' is'} {inputs}"
+    if finding.kind == "mask":
+        return "it looks deliberate, and does not reach the output"
+    if finding.deliberate:
+        return "it looks like a deliberate mask"
+    if finding.how == "brought" and finding.op.startswith(("empty", "new_empty", "resize")):
+        return "memory is read before it is written"
+    return reason_for(finding)
+
+
+def consequence(finding: Finding, snapshot: RunSnapshot) -> str:
+    """A sentence on what became of it; for an error, its message."""
+    if finding.error:
+        return finding.error[1]
+    if finding.kind == "mask":
+        return ""
+    if finding.reaches:
+        return f"It reaches {finding.reaches}."
+    if finding.became_nan:
+        return "The NaN above is made from it."
+    raised = any(other.error for other in snapshot.findings)
+    return "It came before the exception." if raised else "It does not reach the output."
+
+
+def place_of(location: Location | None) -> str:
+    return printable(f"{location.file}:{location.line}") if location else ""
+
+
+def range_text(reading: Reading) -> str:
+    low, high = reading.low, reading.high
+    if reading.unread or low is None or high is None:
+        return reading.unread or ("" if reading.size else "empty")
+    if low == high:
+        return f"{'all ' * (reading.size > 1 and reading.finite)}{format_statistic(low, 4)}"
+    digits = telling_digits(low, high, _DIGITS)
+    return f"{_number(low, digits)} … {_number(high, digits)}"
+
+
+def spread_text(reading: Reading) -> str:
+    if reading.mean is None or reading.std is None or reading.low == reading.high:
+        return ""
+    # Beside a far greater spread, a mean's digits are rounding noise.
+    mean = 0.0 if abs(reading.mean) < reading.std * 1e-5 else reading.mean
+    return f"{_number(mean, _DIGITS)} ± {_number(reading.std, _DIGITS)}"
+
+
+def _number(value: float, digits: int) -> str:
+    return format_statistic(value, digits) if math.isfinite(value) else str(value)
+
+
+def flaw_texts(reading: Reading) -> list[tuple[str, str]]:
+    """``[("nan", "3 NaN"), ("inf", "1 -inf")]``"""
+    counts = (reading.nan, "NaN"), (reading.positive_inf, "+inf"), (reading.negative_inf, "-inf")
+    return [(name[-3:].lower(), f"{count:,} {name}") for count, name in counts if count]
+
+
+def reading_text(reading: Reading) -> str:
+    """The range, the mean ± the standard deviation, and the counts of NaN and inf."""
+    flaws = [text for _, text in flaw_texts(reading)]
+    return ", ".join(filter(None, [range_text(reading), spread_text(reading), *flaws]))
+
+
+def gap_text(snapshot: RunSnapshot, number: int) -> str:
+    """``… 9,000 ops left out: 4,500 mul, 4,500 add``"""
+    statement: Statement = snapshot.graph.statements[number]
+    ops = dict(snapshot.gaps).get(number, ())
+    listed = [f"{times:,} {op}" for op, times in ops]
+    listed += ["…"] * (sum(times for _, times in ops) < statement.omitted)
+    return f"… {format_count(statement.omitted, 'op')} left out: {', '.join(listed)}"
+
+
+def fact_phrases(snapshot: RunSnapshot) -> list[str]:
+    facts = snapshot.graph.facts
+    assert facts is not None
+    both = ["forward and backward"] * any(bar.backward for bar in snapshot.strip)
+    return [facts.title, facts.dialect, format_count(facts.op_count, "op"), *both]
+
+
+def closing_notes(snapshot: RunSnapshot) -> list[str]:
+    notes = []
+    if snapshot.graph.omitted:
+        notes.append(
+            f"{format_count(snapshot.graph.omitted, 'op')} not shown, but all were checked"
+        )
+    if snapshot.unread:
+        notes.append(f"{format_count(snapshot.unread, 'value')} could not be read or checked")
+    if snapshot.returns_garbage:
+        notes.append("the output holds memory that was never written")
+    return notes

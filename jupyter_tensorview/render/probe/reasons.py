@@ -1,0 +1,162 @@
+"""Why an op gave NaN or inf, as far as its inputs show."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ...runs.reading import LARGEST
+from ...runs.snapshot import Exhibit, Finding
+from ...tensors.scan.tally import Occurrences
+from ..statistics import format_statistic
+from ..words import format_count, format_index
+
+Reason = Callable[[Finding], str | None]
+
+
+def reason_for(finding: Finding) -> str:
+    """A clause such as ``its input has 18 negative values, the first at [0, 0, 0]``, or ""."""
+    if finding.how == "written":
+        return "it was written as a literal"
+    if finding.how == "brought":
+        return _counted(finding, "it has")
+    special = _GRADIENT_REASONS if finding.backward else _REASONS[finding.kind == "nan"]
+    reasons = (special.get(_family(finding.op)), _infinite_input, _zero_divisor, _overflow)
+    if not finding.backward:
+        reasons = (reasons[0], _infinite_input, _overflow)
+    found = next(filter(None, (reason(finding) for reason in reasons if reason)), None)
+    return found or _counted(finding, "its output has")
+
+
+def _family(op: str) -> str:
+    """The same word for torch's, jax's and ONNX's op."""
+    name = op.lower().strip("_").removeprefix("foreach_")
+    return _SYNONYMS.get(name, name)
+
+
+def _located(count: int, noun: str, places: Occurrences | None, plural: str | None = None) -> str:
+    text = format_count(count, noun, plural)
+    if places is None or not places.first or not places.first[0]:
+        return text
+    return f"{text}{', the first' if count > 1 else ','} at {format_index(places.first[0])}"
+
+
+def _flaws(exhibit: Exhibit, nan: bool) -> str:
+    reading, tally = exhibit.reading, exhibit.tally
+    if nan:
+        return _located(reading.nan, "NaN", tally and tally.nan, "NaN")
+    name = "inf" if reading.positive_inf else "-inf"
+    return _located(reading.inf, name, tally and tally.inf, name)
+
+
+def _counted(finding: Finding, lead: str) -> str:
+    flaws = [_flaws(output, finding.kind == "nan") for output in finding.outputs]
+    return f"{lead} {flaws[0]}" if flaws else ""
+
+
+def _subject(finding: Finding, exhibit: Exhibit) -> str:
+    return "its input" if len(finding.inputs) == 1 else f"its input {exhibit.name}"
+
+
+def _first(finding: Finding) -> Exhibit | None:
+    return next((exhibit for exhibit in finding.inputs if exhibit.position == 0), None)
+
+
+def _negative(finding: Finding) -> str | None:
+    given = _first(finding)
+    if given is None or given.tally is None or not given.tally.negative.count:
+        return None
+    places = given.tally.negative
+    return f"{_subject(finding, given)} has {_located(places.count, 'negative value', places)}"
+
+
+def _zeros_in(exhibit: Exhibit | None) -> str | None:
+    zeros = exhibit.tally.zeros if exhibit and exhibit.tally else 0
+    return format_count(zeros, "zero") if zeros else None
+
+
+def _zero(finding: Finding) -> str | None:
+    given = _first(finding)
+    zeros = _zeros_in(given)
+    return given and zeros and f"{_subject(finding, given)} has {zeros}{_giving(finding)}"
+
+
+def _zero_divisor(finding: Finding) -> str | None:
+    divisor = next((exhibit for exhibit in finding.inputs if exhibit.position == 1), None)
+    zeros = _zeros_in(divisor)
+    if not zeros or (finding.backward and _family(finding.kernel) != "div"):
+        return None
+    what = "0 / 0: " if finding.kind == "nan" else ""
+    return f"{what}its divisor has {zeros}{_giving(finding)}"
+
+
+def _giving(finding: Finding) -> str:
+    return _counted(finding, ", which gives" if finding.outputs else "")
+
+
+def _at_zero(finding: Finding) -> str | None:
+    """The formula holds the forward op's input or result, which is 0 where that was."""
+    found = _zero_divisor(finding) or (
+        finding.kind == "inf" and any(map(_zeros_in, finding.inputs))
+    )
+    return f"the slope of {finding.op} is infinite at 0{_giving(finding)}" if found else None
+
+
+def _out_of_range(finding: Finding) -> str | None:
+    given = _first(finding)
+    if given is None or given.reading.low is None or given.reading.high is None:
+        return None
+    low, high = (format_statistic(end, 7) for end in (given.reading.low, given.reading.high))
+    return f"its input runs from {low} to {high}, past the ends of its domain{_giving(finding)}"
+
+
+def _masked_row(finding: Finding) -> str | None:
+    given = _first(finding)
+    if given is None or given.reading.positive_inf or not given.reading.negative_inf:
+        return None
+    return f"a whole row of its input is masked with -inf{_giving(finding)}"
+
+
+def _infinite_input(finding: Finding) -> str | None:
+    given = next((exhibit for exhibit in finding.inputs if exhibit.reading.inf), None)
+    if given is None or finding.kind != "nan":
+        return None
+    return f"{_subject(finding, given)} has {_flaws(given, nan=False)}"
+
+
+def _peak(exhibits: Sequence[Exhibit]) -> float:
+    ends = (end for exhibit in exhibits for end in (exhibit.reading.low, exhibit.reading.high))
+    return max((abs(end) for end in ends if end is not None), default=0.0)
+
+
+def _overflow(finding: Finding) -> str | None:
+    dtype = finding.outputs[0].type.partition("{")[0] if finding.outputs else ""
+    if finding.kind != "inf" or dtype not in LARGEST or _family(finding.op) not in _GROWING:
+        return None
+    # A product or a quotient with a plain number is infinite for other reasons too.
+    if _family(finding.op) == "div" and len(finding.inputs) < 2:
+        return None
+    limit, peak = format_statistic(LARGEST[dtype], 3), format_statistic(_peak(finding.inputs))
+    inputs = "its input reaches" if len(finding.inputs) == 1 else "its inputs reach"
+    return f"{dtype} overflows past {limit}: {inputs} {peak}{_giving(finding)}"
+
+
+_SYNONYMS = {
+    **dict.fromkeys(["log2", "log10", "log1p"], "log"),
+    **dict.fromkeys(["log_softmax", "logsoftmax"], "softmax"),
+    **dict.fromkeys(["acos", "asin", "acosh", "atanh", "erfinv", "erf_inv", "logit"], "bounded"),
+    **dict.fromkeys(["true_divide", "divide", "remainder", "fmod", "rem"], "div"),
+    **dict.fromkeys(["integer_pow", "power"], "pow"),
+}
+_GROWING = frozenset(
+    "add addbmm addcmul addmm baddbmm bmm cast conv conv1d conv2d conv3d conv_general_dilated "
+    "convert_element_type convolution copy cosh cumprod cumsum div dot dot_general exp exp2 expm1 "
+    "gemm linear matmul mm mse_loss mul mv pow prod reduce_prod reduce_sum reducesum sinh square "
+    "sub sum to to_copy var".split()
+)
+#: For an inf, and then for a NaN.
+_REASONS: tuple[dict[str, Reason], dict[str, Reason]] = (
+    {"log": _zero, "rsqrt": _zero, "reciprocal": _zero, "div": _zero_divisor},
+    {"div": _zero_divisor, "softmax": _masked_row, "bounded": _out_of_range}
+    | dict.fromkeys(["log", "sqrt", "rsqrt", "pow"], _negative),
+)
+_GRADIENT_REASONS: dict[str, Reason] = dict.fromkeys(["sqrt", "rsqrt", "log", "pow"], _at_zero)

@@ -1,0 +1,57 @@
+"""Bounded snapshots of the tensors around a fault, taken while they still exist."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..graphs.lines import type_text
+from ..graphs.model import Value
+from ..options import Options
+from ..tensors.scan.findings import Request
+from ..tensors.scan.passes import scan
+from ..tensors.snapshot import take_snapshot
+from ..tensors.source import Source
+from ..tensors.summary import why_no_statistics
+from .reading import reading_of
+from .records import Operand
+from .snapshot import Exhibit
+
+MOST_INPUTS = 5
+_MOST_DIGITS = 64
+
+
+class Camera:
+    def __init__(self, source_of: Callable[[object], Source | None], options: Options) -> None:
+        self._source_of = source_of
+        self._options = replace(
+            options,
+            threshold=_MOST_DIGITS,
+            edgeitems=2,
+            stats="auto",
+            axes=None,
+            axis_names=None,
+            labels=None,
+            image=False,
+        )
+
+    def exhibits(
+        self, operands: Sequence[Operand], *, closely: bool, pictures: int
+    ) -> list[tuple[Value, Exhibit]]:
+        """Of the first few operands, the flawed ones before any other."""
+        ranked = sorted(enumerate(operands), key=lambda pair: pair[1].datum.reading.finite)
+        chosen = {number: rank for rank, (number, _) in enumerate(ranked[:MOST_INPUTS])}
+        return [
+            (operands[n].datum.value, self._exhibit(operands[n], closely, chosen[n] < pictures))
+            for n in sorted(chosen)
+        ]
+
+    def _exhibit(self, operand: Operand, closely: bool, picture: bool) -> Exhibit:
+        datum = operand.datum
+        bare = Exhibit("", type_text(datum.value.type), datum.reading, position=operand.position)
+        source = self._source_of(operand.tensor) if closely else None
+        if source is None or why_no_statistics(source):
+            return bare
+        tally = scan(source, Request(negatives=True), exact=True).tally
+        snapshot = take_snapshot(source, self._options, pictures=picture)
+        return replace(bare, reading=reading_of(tally), tally=tally, snapshot=snapshot)

@@ -1,0 +1,75 @@
+"""The steps that are remembered. A loop leaves its first rounds, its last ops and a gap."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from ..graphs.model import Scope
+from .records import Step
+
+#: How often one op of one line of one module is remembered before it counts as a loop's.
+MOST_ROUNDS = 8
+#: Past this many remembered steps, only those around a fault and at the end are added.
+MOST_STEPS = 10_000
+#: How many steps are remembered before and after a fault, and at the end of a loop.
+CONTEXT = 12
+
+
+@dataclass(slots=True, eq=False)
+class Gap:
+    """Steps that are left out, from `index` on. `folds` encloses them all."""
+
+    index: int
+    folds: tuple[Scope, ...]
+    ops: Counter[str] = field(default_factory=Counter)
+
+    def absorb(self, entry: Step | Gap) -> None:
+        folds = folds_of(entry)
+        while self.folds != folds[: len(self.folds)]:
+            self.folds = self.folds[:-1]
+        if isinstance(entry, Gap):
+            self.ops += entry.ops
+        else:
+            self.ops[entry.call.op] += 1
+
+
+def folds_of(entry: Step | Gap) -> tuple[Scope, ...]:
+    return entry.folds if isinstance(entry, Gap) else entry.call.site.folds
+
+
+def leave_out(entry: Step | Gap, entries: list[Step | Gap]) -> None:
+    """Adds an entry to the gap at the end of `entries`, or to a new one."""
+    gap = entries[-1] if entries else None
+    if not isinstance(gap, Gap):
+        gap = Gap(entry.index, folds_of(entry))
+        entries.append(gap)
+    gap.absorb(entry)
+
+
+class Trail:
+    def __init__(self) -> None:
+        self._entries: list[Step | Gap] = []
+        self._recent: deque[Step] = deque()
+        self._rounds: Counter[object] = Counter()
+        self._kept_until = -1
+
+    def add(self, step: Step, *, pinned: bool) -> None:
+        if pinned:
+            self._kept_until = step.index + CONTEXT
+        self._recent.append(step)
+        if self._is_new(step) or step.index <= self._kept_until:
+            self._entries += self._recent
+            self._recent.clear()
+        elif len(self._recent) > CONTEXT:
+            leave_out(self._recent.popleft(), self._entries)
+
+    def _is_new(self, step: Step) -> bool:
+        if len(self._entries) >= MOST_STEPS:
+            return False
+        key = step.call.op, step.call.site
+        self._rounds[key] += 1
+        return self._rounds[key] <= MOST_ROUNDS
+
+    def entries(self) -> list[Step | Gap]:
+        return [*self._entries, *self._recent]
