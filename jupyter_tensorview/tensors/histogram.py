@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .scale import fenced
+from .scale import fences
 from .scan.moments import Moments
 from .source import Array
 
 BINS = 48
 #: How many values a histogram is made from. Binning them all would take longer than the pass.
 PICKS = 2**14
-_TAIL, _FAR = 0.04, 1.5
+_TAIL, _FAR = 0.04, 1.25
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,7 @@ def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram 
     if not picks.size or not -np.inf < least < greatest < np.inf:
         return None
     picks = np.sort(picks)
-    trimmed = int(picks.size * _TAIL)
-    low, high = fenced(least, float(picks[trimmed]), float(picks[-1 - trimmed]), greatest, _FAR)
+    low, high = _bulk(picks, least, greatest)
     if isinstance(moments.low, int):
         if greatest - least < bins:
             low, high = least, greatest
@@ -63,3 +62,14 @@ def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram 
         above=max(picks.size - int(positions[-1]), int(greatest > high)),
         sampled=picks.size < moments.count,
     )
+
+
+def _bulk(ordered: Array, least: float, greatest: float) -> tuple[float, float]:
+    """The whole range, but with an end that lies far out drawn in to the last pick that does not."""
+    trimmed = int(ordered.size * _TAIL)
+    floor, ceiling = fences(float(ordered[trimmed]), float(ordered[-1 - trimmed]), _FAR)
+    if floor == ceiling:
+        return least, greatest
+    inside = ordered[ordered.searchsorted(floor) : ordered.searchsorted(ceiling, side="right")]
+    low = least if least >= floor else float(inside[0])
+    return low, greatest if greatest <= ceiling else float(inside[-1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,8 @@ class Scale:
     #: The extremes of the values. Outliers put them outside the scale.
     least: float
     greatest: float
+    #: The range beyond which a value is an outlier, if any is. A 0 among ones is on the scale.
+    usual: tuple[float, float] | None = None
 
     @property
     def anchor(self) -> float:
@@ -46,8 +49,8 @@ class Scale:
         """The one value that stands for each cell: an outlier, or else the farthest from zero."""
         with np.errstate(over="ignore"):
             upper = high >= -low
-            if self.least < self.low or self.greatest > self.high:
-                above, below = high - self.high, self.low - low
+            if self.usual:
+                above, below = high - self.usual[1], self.usual[0] - low
                 upper = np.where((above > 0) | (below > 0), above >= below, upper)
         return np.where(upper, high, low)
 
@@ -62,24 +65,22 @@ def scale_of(*grids: Grid) -> Scale | None:
     if not lows.size:
         return None
     least, greatest = float(lows.min()), float(highs.max())
-    low, high = least, greatest
+    low, high, usual = least, greatest, None
     if lows.size >= _FEW:
         trimmed = max(int(lows.size * _TAIL), 1)
         lows.partition(trimmed)
         highs.partition(-1 - trimmed)
-        low, high = fenced(least, float(lows[trimmed]), float(highs[-1 - trimmed]), greatest, _FAR)
+        floor, ceiling = fences(float(lows[trimmed]), float(highs[-1 - trimmed]), _FAR)
+        if least < floor or greatest > ceiling:
+            usual = floor, ceiling
+        if usual and floor < ceiling:  # among equal values, outliers are all there is to see
+            low, high = float(lows[lows >= floor].min()), float(highs[highs <= ceiling].max())
     if low == high or not is_narrow(low, high):
         low, high = min(low, 0.0), max(high, 0.0)
-    return Scale(low, high, least, greatest)
+    return Scale(low, high, least, greatest, usual)
 
 
-def fenced(
-    least: float, lower: float, upper: float, greatest: float, far: float
-) -> tuple[float, float]:
-    """The range from `least` to `greatest`, less an end that is `far` from `lower` or `upper`."""
-    width = upper - lower
-    if not width:
-        return least, greatest
-    low = least if lower - least <= far * width else lower - width / 8
-    high = greatest if greatest - upper <= far * width else upper + width / 8
-    return low, high
+def fences(lower: float, upper: float, far: float) -> tuple[float, float]:
+    """The range from `lower` to `upper`, with `far` times its width added at each end."""
+    margin = far * (upper - lower)
+    return max(lower - margin, -sys.float_info.max), min(upper + margin, sys.float_info.max)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from ..options import Options
@@ -16,6 +17,8 @@ from .scan.tally import Tally
 from .source import Source
 from .summary import Summary, summary_of, why_no_statistics
 from .tiling import CELLS, Tiling, plan_tiling
+
+_ENOUGH_TO_BIN = 64
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ def take_survey(
             tiling = plan_tiling(source.shape, axes, places or CELLS)
     if not (elided or tiling):
         return None
-    survey = survey_source(source, exact=exact, tiling=tiling, bins=BINS if tiling else 0)
+    binned = tiling and metadata.kind != "bool" and math.prod(tiling.shape) >= _ENOUGH_TO_BIN
+    survey = survey_source(source, exact=exact, tiling=tiling, bins=BINS if binned else 0)
     if layout and survey.overview:
         image = survey.scale and image_of(layout, survey.overview, survey.scale, metadata)
         return replace(survey, image=image, overview=as_heat_map(survey.overview))

@@ -51,8 +51,10 @@ def curve_html(
         write_extent(canvas, ends_of(tiling, metadata, tiling.columns), canvas.width, height)
 
     def centre(ring: Ring) -> tuple[float, float]:
-        y = {1: 0, -1: height, 0: height / 2}[ring.side]
-        return y, (ring.cell[2] + 0.5) * pitch
+        cell = ring.cell[2]
+        value = high[cell] if ring.side > 0 else low[cell]
+        y = float(_depth(value, scale, height)) if scale and ring.side else height / 2
+        return y, (cell + 0.5) * pitch
 
     draw_rings(canvas, rings_of(panels, scale), centre, 0)
     encoded = indexed_png(codes, palette.palette())

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
 import numpy as np
 from markupsafe import Markup
 
@@ -23,7 +26,8 @@ from .rings import draw_rings, has_unringed_flags, rings_of
 _ROOM, _ROOM_FOR_PANELS = (340, 640), (440, 660)
 #: With more labelled cells than this in all, a tick for each would make the picture huge.
 _MOST_TICKED_CELLS = 6000
-_IMAGE_BYTES = 30_000
+#: A huge image is pooled so smooth that it needs only half the bytes.
+_IMAGE_BYTES, _HUGE = 28_000, 2**26
 
 
 def figure_html(
@@ -48,18 +52,16 @@ def image_html(image: Image, metadata: Metadata) -> Markup:
     flags = np.bitwise_or.reduce(panels.flags.reshape(*pixels.shape[:3], -1), axis=3)
     marks = palette.flagged(np.zeros(flags.shape, np.uint8), flags)
     pixels[flags != 0] = palette.palette()[marks[flags != 0]]
-    whole = mosaic.assemble(pixels, 0)
-    # A JPEG has no transparency, so the gaps that hold captions are left out of the bitmaps.
-    pitch, height = (length // mosaic.pixel[0] for length in (mosaic.pitch(0), mosaic.panel(0)))
-    strips = []
-    for band in range(mosaic.panels[0]):
-        count = min(mosaic.count - band * mosaic.panels[1], mosaic.panels[1])
-        width = count * mosaic.pitch(1) - mosaic.gap[1]
-        strip = whole[band * pitch : band * pitch + height, : width // mosaic.pixel[1]]
-        encoded = photograph(strip, _IMAGE_BYTES // mosaic.panels[0])
-        style = f"position:absolute;left:0;top:{band * mosaic.pitch(0)}px"
-        strips.append(image_tag(encoded, width, mosaic.panel(0), "the image", style=style))
-    return _annotated(joined(strips), mosaic, image.overview, panels, image.scale, metadata)
+    room = _IMAGE_BYTES if math.prod(image.overview.tiling.shape) < _HUGE else _IMAGE_BYTES // 2
+    # A JPEG has no transparency, so gaps that hold captions must be outside it.
+    pieces = list(pixels[:, None]) if mosaic.captioned else [pixels]
+    layout = replace(mosaic, count=1, panels=(1, 1)) if mosaic.captioned else mosaic
+    bitmaps = []
+    for panel, piece in enumerate(pieces):
+        encoded = photograph(layout.assemble(piece, 0), room // len(pieces))
+        style = "position:absolute;top:{}px;left:{}px".format(*mosaic.corner(panel))
+        bitmaps.append(image_tag(encoded, layout.extent(1), layout.extent(0), "image", style=style))
+    return _annotated(joined(bitmaps), mosaic, image.overview, panels, image.scale, metadata)
 
 
 def _mosaic_of(overview: Overview, metadata: Metadata, room: Pair | None) -> Mosaic:

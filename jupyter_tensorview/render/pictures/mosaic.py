@@ -13,7 +13,7 @@ from .canvas import LINE
 
 _LARGEST_CELL = 20
 #: A long, thin panel is stretched across to about this many pixels.
-_THINNEST_PANEL = 56
+_THINNEST_PANEL, _ELONGATED = 56, 3
 _GAP = 5
 #: More panels than this are labelled by row, and not one by one.
 _MOST_CAPTIONS = 24
@@ -102,7 +102,12 @@ def plan_mosaic(tiling: Tiling, room: Pair, least_cell: int = 1) -> Mosaic:
         )
     size = max(min(int(zoom(across)), _LARGEST_CELL), least_cell)
     panels = -(-count // across), across
-    down, wide = (_stretched(size, cells[a], room[a] // panels[a] - gap[a]) for a in (0, 1))
+    down, wide = (
+        _stretched(size, cells[a], room[a] // panels[a] - gap[a])
+        if cells[a] * _ELONGATED <= cells[1 - a]
+        else size
+        for a in (0, 1)
+    )
     enlarged = count * math.prod(cells) <= _MOST_ENLARGED
     pixel = (1, 1) if enlarged else (down, wide)
     gap = -(-gap[0] // pixel[0]) * pixel[0], -(-gap[1] // pixel[1]) * pixel[1]

@@ -17,6 +17,9 @@ from .canvas import LINE, Canvas, width_of
 
 #: Of one kind. Where there are more cells than this, they are a pattern, and the first is ringed.
 _MOST_RINGS = 4
+_CLEAR_OF_CROWD = 2
+#: NaN or inf in more than this share of the cells are seen by their colour alone.
+_PLAIN_TO_SEE = 0.05
 _DIAMETER = 16
 _FLAGS = ((NAN, "NaN", ALARM), (POSITIVE_INF, "+inf", INFINITE), (NEGATIVE_INF, "-inf", INFINITE))
 
@@ -29,31 +32,31 @@ class Ring:
     cell: Cell
     label: str
     colour: str
-    #: 1 for a value off the top of the scale, -1 off the bottom, 0 for NaN and inf.
+    #: 1 for an outlier above the rest, -1 for one below, 0 for NaN and inf.
     side: int = 0
 
 
 def rings_of(panels: Grid, scale: Scale | None) -> list[Ring]:
-    """For cells by panel, row and column: NaN first, then inf, then values off the scale."""
+    """For cells by panel, row and column: NaN first, then inf, then outliers."""
     rings = []
     if panels.flags.any():
         for bit, label, colour in _FLAGS:
             found = np.flatnonzero(panels.flags & bit)
-            ringed = found if found.size <= _MOST_RINGS else found[:1]
-            rings += [Ring(_cell(at, panels), label, colour) for at in ringed]
+            if found.size > _MOST_RINGS:
+                found = found[: int(found.size < panels.flags.size * _PLAIN_TO_SEE)]
+            rings += [Ring(_cell(at, panels), label, colour) for at in found]
     if scale:
         digits = telling_digits(scale.low, scale.high, 3)
-        for at, value in _outliers(panels, scale):
+        for at, value, side in _outliers(panels, scale):
             colour = NEGATIVE if value < 0 else POSITIVE
-            label, side = format_statistic(value, digits), 1 if value > scale.high else -1
-            rings.append(Ring(_cell(at, panels), label, colour, side))
+            rings.append(Ring(_cell(at, panels), format_statistic(value, digits), colour, side))
     return rings
 
 
 def has_unringed_flags(flags: Array) -> bool:
     """Whether some NaN or inf have only their colour to be seen by, and are too few for that."""
     count = np.count_nonzero(flags)
-    return _MOST_RINGS < count < flags.size // 20
+    return _MOST_RINGS < count < flags.size * _PLAIN_TO_SEE
 
 
 def draw_rings(
@@ -89,16 +92,19 @@ def _draw_label(canvas: Canvas, ring: Ring, y: float, x: float, radius: float) -
     canvas.mark(left, y - LINE / 2, style, ring.label)
 
 
-def _outliers(panels: Grid, scale: Scale) -> Iterator[tuple[int, float]]:
-    """The cells off each end of the scale, farthest first; if they are many, just the farthest."""
-    ends = ((panels.high, 1, scale.high, scale.greatest), (panels.low, -1, scale.low, scale.least))
-    for values, sign, end, extreme in ends:
-        if end != extreme:
-            flat = values.ravel()
-            found = np.flatnonzero(flat > end if sign > 0 else flat < end)
-            found = found[np.argsort(-sign * flat[found], kind="stable")]
-            for at in found if found.size <= _MOST_RINGS else found[:1]:
-                yield int(at), float(flat[at])
+def _outliers(panels: Grid, scale: Scale) -> Iterator[tuple[int, float, int]]:
+    """The position, value and side of each cell that stands clear of all but a few others."""
+    if scale.usual is None:
+        return
+    for values, side, fence in ((panels.high, 1, scale.usual[1]), (panels.low, -1, scale.usual[0])):
+        flat = values.ravel()
+        excess = side * (flat / 2 - fence / 2)
+        found = np.flatnonzero(excess > 0)
+        found = found[np.argsort(-excess[found], kind="stable")]
+        crowd = excess[found[_MOST_RINGS]] if found.size > _MOST_RINGS else 0
+        for at in found[:_MOST_RINGS]:
+            if excess[at] / _CLEAR_OF_CROWD > crowd:
+                yield int(at), float(flat[at]), side
 
 
 def _cell(position: int, panels: Grid) -> Cell:

@@ -17,6 +17,9 @@ from ..pictures.legend import WIDTH, colour_bar, histogram_html, key
 from ..statistics import Phrase, format_statistic, phrases_of, sample_note
 
 UNREAD = 'the rest is unchecked: stats="exact" reads it'
+_APART = "\xa0\xa0 "
+_CAPTION = f"{SMALL};{FAINT};white-space:pre-wrap;line-height:14px"
+_COLOUR_MEANS = {"bool": "colour: True", "complex": "colour: magnitude"}
 
 
 def statistics_phrases(snapshot: Snapshot, options: Options) -> list[Phrase]:
@@ -46,8 +49,8 @@ def survey_html(snapshot: Snapshot, options: Options) -> Markup:
     return joined(
         [
             line(tag("i", note)) if note else None,
-            line(joined(calm, "\u2003")),
-            line(joined(alarms, "\u2003")) if alarms else None,
+            line(joined(calm, _APART)),
+            line(joined(alarms, _APART)) if alarms else None,
             _pictures(survey, metadata),
         ]
     )
@@ -67,21 +70,18 @@ def _pictures(survey: Survey, metadata: Metadata) -> Markup | None:
         figure = image_html(image, metadata)
     else:
         figure = figure_html(overview, scale, metadata)
-    barred = scale and not image and tiling.rows is not None
+    barred = not image and tiling.rows is not None and metadata.kind != "bool"
     legend = [
         histogram_html(survey.histogram) if survey.histogram else None,
         colour_bar(scale, overview.grid) if scale and barred else key(overview.grid),
-        tag("div", "\n".join(_caption(survey, tiling, metadata)), style=_CAPTION),
+        tag("div", "\n".join(caption_lines(survey, tiling, metadata)), style=_CAPTION),
     ]
     column = f"display:flex;flex-direction:column;gap:8px;width:{WIDTH}px"
     row = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:8px 20px;margin:8px 0 4px"
     return tag("div", figure, tag("div", *legend, style=column), style=row)
 
 
-_CAPTION = f"{SMALL};{FAINT};white-space:pre-wrap;line-height:14px"
-
-
-def _caption(survey: Survey, tiling: Tiling, metadata: Metadata) -> list[str]:
+def caption_lines(survey: Survey, tiling: Tiling, metadata: Metadata) -> list[str]:
     """Which axis runs which way, and what a cell stands for."""
     panels = [axis for axis in tiling.panel_axes if tiling.cells[axis] > 1]
     drawn = [("↓", tiling.rows), ("→", tiling.columns)]
@@ -91,24 +91,23 @@ def _caption(survey: Survey, tiling: Tiling, metadata: Metadata) -> list[str]:
     if survey.image:
         black, white = (format_statistic(end, 3) for end in survey.image.range)
         lines.append(f"{survey.image.layout} image, black {black}, white {white}")
-    steps = [step for step in tiling.steps if step > 1]
-    if steps:
-        cell = "×".join(f"{step:,}" for step in steps[-4:]) if len(steps) <= 4 else None
-        pooled = f"{cell or f'{tiling.pooled:,}'} values"
-        pooled = pooled if survey.exact else f"a sample of {pooled}"
-        what = (
-            "pixel: middle"
-            if survey.image
-            else "cell: extreme"
-            if tiling.rows is not None
-            else "band: range"
-        )
-        lines.append(f"{what} of {pooled}")
-    if metadata.kind == "complex":
-        lines.append("values are magnitudes")
+    if tiling.pooled > 1:
+        lines.append(_pooling(survey, tiling))
+    if metadata.kind in _COLOUR_MEANS and not survey.image:
+        lines.append(_COLOUR_MEANS[metadata.kind])
     if survey.histogram:
         lines.append("histogram: √count" + ", of a sample" * survey.histogram.sampled)
     return lines
+
+
+def _pooling(survey: Survey, tiling: Tiling) -> str:
+    steps = [step for step in tiling.steps if step > 1]
+    values = "×".join(f"{n:,}" for n in (steps if len(steps) <= 4 else [tiling.pooled])) + " values"
+    if not survey.exact:
+        return f"cell: a sample of {values}"
+    if tiling.rows is None:
+        return f"band: range of {values}"
+    return f"pixel: midrange of {values}" if survey.image else f"cell: extreme of {values}"
 
 
 def _titles(metadata: Metadata, axes: list[int]) -> str:

@@ -23,8 +23,12 @@ def memory_order(shape: Index, strides: Index | None) -> list[int]:
     return sorted(axes, key=lambda axis: -abs(strides[axis]))
 
 
-def blocks(shape: Index, strides: Index | None = None, most: int = BLOCK_SIZE) -> Iterator[Block]:
+def blocks(
+    shape: Index, strides: Index | None = None, most: int = BLOCK_SIZE, steps: Index | None = None
+) -> Iterator[Block]:
     """Blocks of at most `most` values that cover a shape, in memory order.
+
+    Where it can, a block ends at a multiple of `steps`.
 
     >>> [(rows.start, rows.stop) for rows, columns in blocks((5, 2), most=4)]
     [(0, 2), (2, 4), (4, 5)]
@@ -35,6 +39,9 @@ def blocks(shape: Index, strides: Index | None = None, most: int = BLOCK_SIZE) -
         return
     order = memory_order(shape, strides)
     extents = block_shape(shape, order, most)
+    if steps:
+        along = zip(extents, steps, shape, strict=True)
+        extents = tuple(n - n % step if step < n < length else n for n, step, length in along)
     for starts in itertools.product(*(range(0, shape[axis], extents[axis]) for axis in order)):
         placed = sorted(zip(order, starts, strict=True))
         yield tuple(slice(start, min(start + extents[axis], shape[axis])) for axis, start in placed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ import numpy as np
 
 from ..source import Index, Packed, Source
 from .blocks import BLOCK_SIZE, Window, blocks, origin_of
+from .device import DEVICE_BLOCK_SIZE, add_resident
 from .findings import Findings, Request, merge_findings
 from .moments import Moments
 from .progress import progress
@@ -47,11 +49,8 @@ def scan(
     limit = unasked if limit is None else min(limit, unasked)
     if size > limit and not exact:
         return _scan_sample(source, request, min(limit, _SAMPLE_SIZE))
-    if source.residence == "lazy":  # a bar cannot travel to a worker
-        return source.reduce(partial(_scan_piece, request, size, None), merge_findings)
-    if size <= unasked:
-        return source.reduce(partial(_scan_piece, request, size, None), merge_findings)
-    with progress(size) as advance:
+    # A bar cannot travel to the workers of a lazy array.
+    with progress(size, shown=size > unasked and source.residence != "lazy") as advance:
         return source.reduce(partial(_scan_piece, request, size, advance), merge_findings)
 
 
@@ -64,18 +63,22 @@ def sample_places(source: Source) -> int | None:
 def _scan_piece(
     request: Request,
     total: int,
-    advance: Callable[[int], object] | None,
+    advance: Callable[[int], object],
     piece: Source,
     origin: Index,
 ) -> Findings:
     shape = piece.shape
     scanner = Scanner(shape, request, origin, total)
-    for block in blocks(shape, piece.strides, BLOCK_SIZE):
-        corner = tuple(map(sum, zip(origin, origin_of(block), strict=True)))
+    on_device = piece.residence == "device"
+    most = DEVICE_BLOCK_SIZE if on_device else BLOCK_SIZE
+    for block in blocks(shape, piece.strides, most, request.steps):
+        corner = tuple(map(operator.add, origin, origin_of(block)))
         done = scanner.tally.size
-        scanner.add(piece.read(block), corner)
-        if advance:
-            advance(scanner.tally.size - done)
+        if on_device:
+            add_resident(scanner, piece, block, corner)
+        else:
+            scanner.add(piece.read(block), corner)
+        advance(scanner.tally.size - done)
     return scanner.findings()
 
 
