@@ -25,6 +25,7 @@ from .walk import Inlined, bare
 IMPLICIT_BUILTINS = frozenset({"complex", "float", "getattr", "setattr", "slice"})
 
 _LEVELS = (
+    ("if",),
     ("or",),
     ("and",),
     ("not",),
@@ -91,8 +92,11 @@ class Speller:
 
     def _operator(self, operator: Operator) -> _Spelled:
         symbol, operands = operator.symbol, operator.operands
+        if symbol == "if":
+            condition, yes, no = (self.spell(operand, _PRECEDENCE["or"]) for operand in operands)
+            return f"{yes} if {condition} else {no}", _PRECEDENCE["if"]
         if symbol == "not":
-            return f"not {self.spell(operands[0], _PRECEDENCE['not'])}", _PRECEDENCE["not"]
+            return f"not {self.spell(operands[0], _PRECEDENCE['|'])}", _PRECEDENCE["not"]
         if len(operands) == 1:
             return symbol + self.spell(operands[0], _NUMBER), _UNARY
         level = _PRECEDENCE[symbol]

@@ -87,7 +87,10 @@ class Apply:
 
 @dataclass(frozen=True, slots=True)
 class Operator:
-    """A unary or binary Python operator: `Operator("not in", (key, table))`."""
+    """A unary or binary Python operator: `Operator("not in", (key, table))`.
+
+    `Operator("if", (c, x, y))` is `x if c else y`.
+    """
 
     symbol: str
     operands: tuple[Expr, ...]

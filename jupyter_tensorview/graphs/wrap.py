@@ -10,7 +10,7 @@ STRING = r"""b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 # The lookahead lets the search pass quickly over names.
 _MARK = re.compile(
     rf"""(?=[][(){{}}"', ])(?:{STRING}|\[\d+\]|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<comma>, )"""
-    r"|(?P<logic> (?=(?:and|or) ))|(?P<sum> (?=(?:[-+|^&]|[<>=!]=|[<>]+|in|is) ))"
+    r"|(?P<logic> (?=(?:and|or|if|else) ))|(?P<sum> (?=(?:[-+|^&]|[<>=!]=|[<>]+|in|is) ))"
     r"|(?P<product> (?=(?:[*/]+|[%@]) )))"
 )
 _MARK_OR_DOT = re.compile(rf"{_MARK.pattern}|(?P<dot>(?=\.[^\W\d]))")

@@ -11,18 +11,20 @@ from collections.abc import Iterator
 
 from ..expressions import Speller
 from ..flow import Assign, Body, Branch, Exit, Statement, count_uses
-from ..model import BOOL, Apply, Attribute, Expr, Operator, Store, Value
+from ..model import BOOL, FLOAT, INT, STR, Apply, Attribute, Expr, Operator, Store, Value
 from ..walk import PARTS, Inlined, has_effect, substitute, values_in
 
 # Inlining stops where an expression would outgrow this many characters.
 BUDGET = 64
 _NAME_WIDTH = 6
+_SCALARS = (BOOL, INT, FLOAT, STR)
 _DISPLAYS = (tuple, list, dict)
 _ESTIMATE = Speller(lambda _: "x" * _NAME_WIDTH)
 
 
-def inline(function: Body) -> None:
-    _inline_body(function, count_uses(function))
+def inline(function: Body, *, choices: bool) -> None:
+    """With `choices`, a branch may become a conditional expression."""
+    _inline_body(function, count_uses(function), choices)
 
 
 class _Run:
@@ -77,13 +79,13 @@ class _Run:
         return effects_before == self.effects and not (overtakes and user_has_effect)
 
 
-def _inline_body(body: Body, uses: Counter[Value]) -> None:
+def _inline_body(body: Body, uses: Counter[Value], choices: bool) -> None:
     run = _Run(uses)
     for statement in body.statements:
         for inner in statement.bodies:
-            _inline_body(inner, uses)
+            _inline_body(inner, uses, choices)
         run.absorb(statement)
-        run.add(_short_circuit(statement))
+        run.add(_as_expression(statement, choices))
     run.absorb(body.exit)
     body.statements = list(run.statements)
 
@@ -118,7 +120,7 @@ def _events(expr: Expr) -> Iterator[Value | None]:
         yield None
     elif kind in PARTS:
         parts = list(PARTS[kind](expr))
-        if kind is Operator and expr.symbol in ("and", "or"):
+        if kind is Operator and expr.symbol in ("and", "or", "if"):
             del parts[1:]
         elif kind is Apply and type(expr.function) is Attribute:
             parts[0] = expr.function.owner  # Looking up a method computes nothing.
@@ -128,25 +130,27 @@ def _events(expr: Expr) -> Iterator[Value | None]:
             yield None
 
 
-def _short_circuit(branch: Statement) -> Statement:
-    """`a and b` or `a or b`, for a branch that only chooses between truth values."""
+def _as_expression(branch: Statement, choices: bool) -> Statement:
+    """`a and b`, `a or b` or `x if c else y`, for a branch that only picks a Python scalar."""
     if not isinstance(branch, Branch) or len(branch.bodies) != 2 or len(branch.outputs) != 1:
         return branch
     if any(arm.statements or arm.exit.kind != "yield" for arm in branch.bodies):
         return branch
-    condition = branch.operands[0]
-    tested = condition.value if type(condition) is Inlined else condition
-    if type(tested) is not Value or tested.type is not BOOL:
-        return branch
+    (condition,), (output,) = branch.operands, branch.outputs
     yes, no = (arm.exit.operands[0] for arm in branch.bodies)
-    if yes is True and no is False:
-        expr = condition
-    elif yes is False and no is True:
-        expr = Operator("not", (condition,))
-    elif no is False:
-        expr = Operator("and", (condition, yes))
-    elif yes is True:
-        expr = Operator("or", (condition, no))
-    else:
+    tested = condition.value if type(condition) is Inlined else condition
+    expr = _logic(condition, yes, no) if type(tested) is Value and tested.type is BOOL else None
+    if expr is None and choices and not output.named and any(output.type is t for t in _SCALARS):
+        expr = Operator("if", (condition, yes, no))
+        expr = expr if _width([expr]) <= BUDGET else None
+    if expr is None:
         return branch
     return Assign(branch.outputs, [expr], branch.origin, effect=has_effect([expr]))
+
+
+def _logic(condition: Expr, yes: Expr, no: Expr) -> Expr | None:
+    if yes is True:
+        return condition if no is False else Operator("or", (condition, no))
+    if yes is False and no is True:
+        return Operator("not", (condition,))
+    return Operator("and", (condition, yes)) if no is False else None

@@ -84,7 +84,7 @@ def _suggest_hints(body: Body, variables: Mapping[Value, Variable]) -> None:
                     _discard_unread(statement.outputs, variables)
                 op = re.split("[.:]+", statement.origin.op)[-1]
                 for output in statement.outputs:
-                    _adopt(variables[output], op.lower(), False, None)
+                    _adopt(variables[output], "" if op == "If" else op.lower(), False, None)
             elif isinstance(statement, Repeat):
                 _discard_unread(statement.targets, variables)
                 for target in statement.targets:

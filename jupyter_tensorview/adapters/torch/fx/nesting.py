@@ -25,7 +25,7 @@ def read_signature(
     """The parameters, and a value for each leaf. The ops that unpack them are added to `nodes`."""
     parts, keywords = _children(spec), []
     # Export describes `(args, kwargs)`; tracing with concrete arguments, the arguments alone.
-    if [part.type for part in parts] == [tuple, dict]:
+    if [part.type for part in parts] == [tuple, dict] and _names_keywords(parts, names):
         keywords = list(parts[1].context)
         parts = [*_children(parts[0]), *_children(parts[1])]
     positional = len(parts) - len(keywords)
@@ -41,6 +41,10 @@ def read_signature(
             values += _unpack(whole, part, remaining, nodes)
         parameters.append(Parameter(whole))
     return tuple(parameters), values
+
+
+def _names_keywords(parts: Sequence[Any], names: Sequence[str]) -> bool:
+    return not names or {*names[len(_children(parts[0])) :]} == {*parts[1].context}
 
 
 def _unpack(whole: Value, spec: Any, leaves: Iterator[Value], nodes: list[Node]) -> list[Value]:

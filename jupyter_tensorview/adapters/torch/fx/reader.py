@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import cycle
 from typing import Any
 
 import torch
@@ -136,8 +137,8 @@ class Reader:
         if schema.name == "slice" and aten.slice_of(given) == slice(None) and _only_indexed(node):
             expr = given["self"]
         in_place = bool(args) and schema.arguments[0].written and isinstance(args[0], Value)
-        hint = args[0].hint if in_place else schema.hint
-        return self.emit(node, expr, origin, schema.has_effect(given), hint)
+        hints = [args[0].hint] if in_place else schema.returns
+        return self.emit(node, expr, origin, schema.has_effect(given), hints)
 
     def module_call(self, target: str, args: list[Expr], keywords: dict[str, Expr]) -> Expr:
         callee = self.attribute(target)
@@ -156,18 +157,20 @@ class Reader:
         partial = model.Global("functools.partial", "import functools")
         return Apply(partial, (function, SELF)) if function.method else function
 
-    def emit(self, node: Any, expr: Expr, origin: Origin, effect: bool, hint: str = "") -> Expr:
+    def emit(
+        self, node: Any, expr: Expr, origin: Origin, effect: bool, hints: Sequence[str] = ()
+    ) -> Expr:
         """Adds an op. Its result is unpacked if the graph only ever picks items from it."""
-        hint, example = hint or hint_of(node), example_of(node)
+        names, example = cycle(hints or [hint_of(node)]), example_of(node)
         several = type(example).__name__ != "TensorMetadata" and isinstance(example, tuple | list)
         if several and example and node.users and all(map(_picks_item, node.users)):
-            outputs = tuple(Value(hint, type_from(item)) for item in example)
+            outputs = tuple(Value(next(names), type_from(item)) for item in example)
             self.nodes.append(Op(outputs, expr, origin, effect, unpack=True))
             return outputs
         if isinstance(expr, model.Store):
             self.nodes.append(Op((), expr, origin, effect))
             return None
-        output = Value(hint, type_from(example))
+        output = Value(next(names), type_from(example))
         self.nodes.append(Op((output,), expr, origin, effect))
         return output
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 from ....graphs import model
@@ -75,9 +76,9 @@ class Reader:
             name = ""
         return Value(name or hint, type_from(value.type()), named and bool(name))
 
-    def define(self, values: Iterable[Any], hint: str = "") -> tuple[Value, ...]:
+    def define(self, values: Iterable[Any], *hints: str) -> tuple[Value, ...]:
         values = list(values)
-        defined = tuple(self.value(value, hint) for value in values)
+        defined = tuple(map(self.value, values, cycle(hints or [""])))
         self.bind(values, defined)
         return defined
 
@@ -87,13 +88,12 @@ class Reader:
     def emit(
         self, node: Any, expr: Expr, effect: bool = False, *, unpack: bool = False, hint: str = ""
     ) -> None:
+        """`hint` names the outputs that the source left unnamed, with a word for each or for all."""
         if isinstance(expr, model.Store):
             outputs: tuple[Value, ...] = ()
             self.bind(node.outputs(), self.args(node)[: node.outputsSize()])
         else:
-            outputs = self.define(
-                node.outputs(), hint or node.kind().partition("::")[2].strip("_").lower()
-            )
+            outputs = self.define(node.outputs(), *hint.split())
         self.nodes.append(Op(outputs, expr, self.origin(node), effect, unpack))
 
     def block(self, block: Any) -> Block:
@@ -142,7 +142,7 @@ class Reader:
         if schema is None:
             unknown(self, node)
             return
-        args, hint = self.args(node), schema.hint
+        args, hint = self.args(node), " ".join(schema.returns)
         if schema.arguments and schema.arguments[0].written:
             self.program.written.add(node.inputsAt(0).type().annotation_str)
             hint = getattr(args[0], "hint", hint)

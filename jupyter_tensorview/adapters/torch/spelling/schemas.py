@@ -23,10 +23,10 @@ _HIDDEN_WRITES = {
     "native_batch_norm": "training",
     "instance_norm": "use_input_stats",
 }
+#: A result is named after its operator, or after this part of a long operator's name.
 _HINTS = {
-    "scaled_dot_product_attention": "attention",
-    "_convolution": "conv",
-    "convolution": "conv",
+    **{name: name for name in ("attention", "batch_norm", "layer_norm", "group_norm", "dropout")},
+    **{"convolution": "conv", "lift_fresh": "constant", "_local_scalar": "item", "_to_copy": "to"},
 }
 #: The codes that stand for torch's enumerations in a schema and in TorchScript.
 ENUMERATIONS: Mapping[str, Mapping[int, str]] = {
@@ -70,15 +70,11 @@ class Schema:
     name: str
     overload: str
     arguments: tuple[Argument, ...]
+    #: A name for each result.
     returns: tuple[str, ...]
     #: Whether it is a tensor operator, as opposed to one of TorchScript's own builtins.
     dispatched: bool
     random: bool
-
-    @property
-    def hint(self) -> str:
-        """A name for its result."""
-        return _HINTS.get(self.name) or self.name.strip("_").removeprefix("sym_").lower()
 
     def has_effect(self, given: Mapping[str, Expr]) -> bool:
         flag = _HIDDEN_WRITES.get(self.name)
@@ -158,12 +154,14 @@ def _read(schema: Any) -> Schema:
     overload = schema.overload_name
     dispatched = torch._C._dispatch_has_kernel(f"{schema.name}.{overload}".rstrip("."))
     tags = getattr(_overload(namespace, name, overload), "tags", ()) if dispatched else ()
+    hint = next((short for part, short in _HINTS.items() if part in name), name)
+    hint = hint.strip("_").removeprefix("sym_").lower()
     return Schema(
         namespace,
         name,
         overload,
         tuple(map(_argument, schema.arguments)),
-        tuple(str(result.type) for result in schema.returns),
+        tuple(result.name or hint for result in schema.returns),
         dispatched,
         torch.Tag.nondeterministic_seeded in tags,
     )
