@@ -17,9 +17,8 @@ from ..render.tensor.picture_payload import picture_payload
 from ..subjects import OutOfReach, borrow
 from ..tensors.metadata import Metadata, labelled
 from ..tensors.scan.blocks import Window
-from ..tensors.search import Found, find_in, find_next, most_striking
-from ..tensors.slicing import _resolved as resolved
-from ..tensors.slicing import parse_slice
+from ..tensors.search import Found, find_in, find_next, find_worst_error, most_striking
+from ..tensors.slicing import parse_slice, resolved
 from ..tensors.snapshot import take_snapshot
 from ..tensors.source import Block, Index, Source, whole
 from ..tensors.survey import survey_source
@@ -169,7 +168,16 @@ def _best(pick: Callable[[Any], Index | None]) -> Callable[[_Request], Found]:
     return search
 
 
+def _worst_error(request: _Request) -> Found:
+    """Where a block differs most from the same block of the tensor whose key is `against`."""
+    other = _opened({**request.fields, "key": _text(request.fields, "against")})
+    if other.numeric().shape != request.numeric().shape:
+        raise _Invalid("against: the two tensors differ in shape")
+    return find_worst_error(request.source, other.source, request.block("within"))
+
+
 _SEARCHES = {
+    "error": _worst_error,
     "NaN": _next(np.isnan),
     "inf": _next(np.isinf),
     "min": _best(lambda tally: tally.low_at),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
@@ -14,13 +16,11 @@ Line = list[Json | str]
 
 #: Raised only by a change that a renderer of the version before would show wrongly.
 VERSION = 1
-_KINDS: tuple[str, ...] = ("tensor", "graph")
+_INDEX = re.compile(r"(\[(?:0|[1-9][0-9]{0,14})(?:, (?:0|[1-9][0-9]{0,14}))*\])")
 
 
 def to_payload(kind: str, snapshot: Any, options: Options) -> Json | None:
     """The payload of a snapshot, or ``None`` where the static output is all there is to show."""
-    if kind not in _KINDS:
-        return None
     content = import_module(f"{__package__}.{kind}.payload").to_payload(snapshot, options)
     return None if content is None else {"version": VERSION, "kind": kind, "content": content}
 
@@ -43,3 +43,12 @@ def phrase(text: str, tone: str = "", index: Sequence[int] | None = None) -> Jso
 def spaced(*pieces: Json | str | None, separator: str = " ") -> Line:
     """The pieces that are not empty, with a separator between them."""
     return [each for piece in pieces if piece for each in (separator, piece)][1:]
+
+
+def linked(text: str) -> Line:
+    """Text of our own, with each index in it one that the user can go to."""
+    return [
+        phrase(piece, index=json.loads(piece)) if at % 2 else phrase(piece)
+        for at, piece in enumerate(_INDEX.split(text))
+        if piece
+    ]

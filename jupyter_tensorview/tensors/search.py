@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .comparison.trees import compare_tensors
 from .scan.blocks import BLOCK_SIZE, Window, origin_of
 from .scan.findings import Request
 from .scan.passes import LIMITS, scan
@@ -57,10 +58,24 @@ def _run_from(index: Index, shape: Index) -> Block:
 def find_in(source: Source, block: Block, pick: Callable[[Tally], Index | None]) -> Found:
     """The place that `pick` chooses from the tally of a block, or of a sample of a huge one."""
     found = scan(Window(source, block), Request(extremes=True))
-    index = pick(found.tally)
-    if index is not None:
-        index = tuple(at + part.start for at, part in zip(index, block, strict=True))
-    return Found(index, found.exact)
+    return Found(_placed(pick(found.tally), block), found.exact)
+
+
+def find_worst_error(actual: Source, expected: Source, block: Block) -> Found:
+    """In a block: the first disagreement about a NaN or an inf, or else the largest error."""
+    windows = Window(actual, block), Window(expected, block)
+    if math.prod(windows[0].shape) > REACH:
+        return Found(None, exact=False)
+    difference = compare_tensors(*windows, (None, None)).difference
+    if difference is None:
+        return Found(None)
+    places = [found.first[0] for name, found in difference.specials if name != "nan_in_both"]
+    places += [difference.worst_absolute.index] if difference.worst_absolute else []
+    return Found(_placed(places[0], block) if places else None)
+
+
+def _placed(index: Index | None, block: Block) -> Index | None:
+    return index and tuple(at + part.start for at, part in zip(index, block, strict=True))
 
 
 def most_striking(tally: Tally) -> Index | None:

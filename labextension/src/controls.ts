@@ -103,3 +103,9 @@ export function labelled(label: string, control: Child): HTMLLabelElement {
 export function statusLine(): HTMLElement {
   return set(el('div', 'status'), { role: 'status' });
 }
+
+export function fold(summary: string, content: Child, open = false): HTMLElement {
+  return Object.assign(el('details', '', el('summary', 'disclosure faint', summary), content), {
+    open,
+  });
+}

@@ -1,22 +1,28 @@
 /** The table from the kind of a payload to its view. */
+import { showCollection } from './collection/view.js';
+import { showComparison } from './comparison/view.js';
 import type { Context } from './context.js';
 import type { Payload } from './generated/payload.js';
 import { showGraph } from './graph/view.js';
+import { showProbe } from './probe/view.js';
 import { showTensor } from './tensor/view.js';
 
 type Contents = { [Each in Payload as Each['kind']]: Each['content'] };
 type Views = {
-  [Kind in keyof Contents]?: (content: Contents[Kind], context: Context) => HTMLElement;
+  [Kind in keyof Contents]: (content: Contents[Kind], context: Context) => HTMLElement;
 };
 
 const VIEWS: Views = {
+  collection: showCollection,
+  comparison: showComparison,
   tensor: (tensor, context) => showTensor(tensor, context, ''),
   graph: showGraph,
+  probe: showProbe,
 };
 
 export function show<Kind extends keyof Contents>(
   payload: { kind: Kind; content: Contents[Kind] },
   context: Context,
-): HTMLElement | null {
-  return VIEWS[payload.kind]?.(payload.content, context) ?? null;
+): HTMLElement {
+  return VIEWS[payload.kind](payload.content, context);
 }

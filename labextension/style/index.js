@@ -3,3 +3,5 @@ import './tensor.css';
 import './figure.css';
 import './graph.css';
 import './diagram.css';
+import './collection.css';
+import './probe.css';

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ...options import Options
 from ...tensors.excerpt import Excerpt
 from ...tensors.scan.scanner import Scanner
 from ...tensors.snapshot import Snapshot
 from ...tensors.survey import Survey, request_for, survey_of
 from ...tensors.tiling import plan_tiling
-from ..payload import Json, Line, phrase, present, spaced
+from ..payload import Json, Line, linked, phrase, present, spaced
+from ..statistics import Phrase, sample_note
 from ..words import printable
 from .digits_payload import excerpt_payload
 from .header import (
@@ -19,7 +22,8 @@ from .header import (
     header_of,
     nothing_text,
 )
-from .picture_payload import histogram_payload, picture_payload
+from .picture_payload import TONES, histogram_payload, image_payload, picture_payload
+from .survey import UNREAD, statistics_phrases
 from .trailer import notes_of, trailer_text
 
 #: A tensor with more digits than this on show is left to the static output.
@@ -43,14 +47,15 @@ def fits(snapshot: Snapshot) -> bool:
     )
 
 
-def tensor_payload(snapshot: Snapshot, options: Options) -> Json:
+def tensor_payload(snapshot: Snapshot, options: Options, *, brief: bool = False) -> Json:
+    """Of a snapshot that `fits`. One that is `brief` gains no pictures to switch to."""
     metadata, excerpt = snapshot.metadata, snapshot.excerpt
     survey = snapshot.survey if options.stats != "off" else None
     pictured = survey is not None and survey.has_picture
     dense = excerpt is not None and snapshot.entries is None and bool(metadata.size)
-    drawn = survey if pictured or snapshot.elided else _survey_of_digits(snapshot)
+    drawn = survey if pictured or snapshot.elided or brief else _survey_of_digits(snapshot)
     parts = [
-        {"label": printable(label), "tensor": tensor_payload(part, options)}
+        {"label": printable(label), "tensor": tensor_payload(part, options, brief=brief)}
         for label, part in snapshot.parts
     ]
     return present(
@@ -58,12 +63,13 @@ def tensor_payload(snapshot: Snapshot, options: Options) -> Json:
         kind=metadata.kind,
         shape=dense and list(metadata.shape or ()),
         names=[name and printable(name) for name in metadata.axis_names],
-        notes=notes_of(snapshot),
-        statistics=survey and [],
+        notes=[*notes_of(snapshot), *_sample_notes(survey, metadata.size)],
+        statistics=survey and _statistics(statistics_phrases(snapshot, options)),
         excerpt=excerpt and _excerpt(snapshot, excerpt, options, pictured),
         picture=drawn and picture_payload(drawn, metadata),
+        image=drawn and image_payload(drawn, metadata),
         histogram=drawn and drawn.histogram and histogram_payload(drawn.histogram, metadata),
-        opens=pictured and _opens(options),
+        opens=survey and pictured and _opens(survey, options),
         parts=parts,
         trailer=options.trailer,
         trailers={form: trailer_text(metadata, form) for form in ("short", "full")},
@@ -82,9 +88,25 @@ def _title(snapshot: Snapshot, with_alarms: bool) -> Line:
     )
 
 
-def _opens(options: Options) -> list[str]:
+def _sample_notes(survey: Survey | None, size: int | None) -> list[str]:
+    return [f"{sample_note(survey.tally, size)}; {UNREAD}"] if survey and not survey.exact else []
+
+
+def _statistics(phrases: Sequence[Phrase]) -> list[Line]:
+    """The calm phrases on one line, and the alarms on the next."""
+    lines: dict[bool, Line] = {False: [], True: []}
+    for each in phrases:
+        line = lines[each.alarm is not None]
+        line += ["   "] * bool(line)
+        value = phrase(each.value, TONES.get(each.alarm or "", ""))
+        line += spaced(phrase(each.label, "faint"), value, separator="\xa0")
+        line += linked(each.where and f" {each.where}")
+    return [line for line in lines.values() if line]
+
+
+def _opens(survey: Survey, options: Options) -> list[str]:
     wants_digits = asks_for_slices(options) or options.precision is not None
-    return ["heat map", *["digits"] * wants_digits]
+    return ["image" if survey.image else "heat map", *["digits"] * wants_digits]
 
 
 def _excerpt(snapshot: Snapshot, excerpt: Excerpt, options: Options, pictured: bool) -> Json:

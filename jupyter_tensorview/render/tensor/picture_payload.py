@@ -5,50 +5,115 @@ from __future__ import annotations
 import base64
 import math
 import zlib
+from dataclasses import replace
 
 import numpy as np
 
 from ...tensors.histogram import Histogram
 from ...tensors.metadata import Metadata
+from ...tensors.overview import Overview
 from ...tensors.scale import Scale
+from ...tensors.scan.grid import Grid
 from ...tensors.source import Array
 from ...tensors.survey import Survey
+from ...tensors.tiling import Tiling
+from ..markup import ALARM, INFINITE
 from ..payload import Json, present
+from ..pictures.bitmap import photograph
+from ..pictures.rings import has_unringed_flags, rings_of
+from ..statistics import format_statistic, telling_digits
 from .digits_payload import tick_texts
+from .survey import caption_lines
 
 #: The most characters that the cells of a saved picture take. Noise gets fewer levels to fit.
-ROOM = 14_000
+ROOM = 13_500
+TONES = {ALARM: "nan", INFINITE: "inf"}
 _MOST_LEVELS = 120
+#: The number and the length of the runs in a trial, and how far below its estimate it aims.
+_TRIAL, _MARGIN = (12, 200), 0.95
 _EMPTY = -128
 _MOST_TICK_CHARACTERS = 4000
+_IMAGE_BYTES = 30_000
 
 
 def picture_payload(survey: Survey, metadata: Metadata, room: float = ROOM) -> Json:
-    overview, scale = survey.overview, survey.scale
+    """The heat map or the curve of a survey, if it has one."""
+    overview = survey.overview
     if overview is None:
         return {}
-    tiling, grid = overview.tiling, overview.panels()
-    whole = metadata.kind in ("int", "bool")
+    caption = caption_lines(replace(survey, image=None), overview.tiling, metadata)
+    drawn = overview_payload(overview, survey.scale, metadata, room)
+    return present(**drawn, caption=caption, sampled=not survey.exact)
+
+
+def overview_payload(
+    overview: Overview, scale: Scale | None, metadata: Metadata, room: float = ROOM
+) -> Json:
+    grid, whole = overview.panels(), metadata.kind in ("int", "bool")
     flags = _deflated(grid.flags) if grid.flags.any() else ""
-    ticks = [_ticks(metadata, axis, step) for axis, step in enumerate(tiling.steps)]
     return present(
-        shape=list(tiling.shape),
-        steps=list(tiling.steps),
-        rows=tiling.rows,
-        columns=tiling.columns,
-        ticks=ticks if any(ticks) else None,
+        **_frame(overview.tiling, grid, scale, metadata),
         flags=flags,
+        dimmed=bool(has_unringed_flags(grid.flags)),
         whole=whole,
-        sampled=not survey.exact,
         **(_levels(grid.low, grid.high, scale, whole, room - len(flags)) if scale else {}),
+    )
+
+
+def image_payload(survey: Survey, metadata: Metadata) -> Json:
+    """The image of a survey, if it has one, with its panels one below the other in a bitmap."""
+    image = survey.image
+    if image is None:
+        return {}
+    tiling, grid, pixels = image.overview.tiling, image.overview.panels(), image.pixels()
+    flags = np.bitwise_or.reduce(grid.flags.reshape(*pixels.shape[:3], -1), axis=3)
+    bitmap = photograph(np.concatenate(pixels), _IMAGE_BYTES)
+    # One cell holds all the channels of a pixel.
+    channels = tuple(n if axis == tiling.channels else 1 for axis, n in enumerate(tiling.shape))
+    return present(
+        **_frame(tiling.coarsened(channels), grid, image.scale, metadata),
+        caption=caption_lines(survey, tiling, metadata),
+        flags=_deflated(flags) if flags.any() else "",
+        bitmap=base64.b64encode(bitmap).decode(),
     )
 
 
 def histogram_payload(histogram: Histogram, metadata: Metadata) -> Json:
     return present(
         **{**vars(histogram), "counts": list(histogram.counts)},
+        ends=_ends(histogram.low, histogram.high),
         whole=metadata.kind in ("int", "bool"),
     )
+
+
+def _scale(scale: Scale) -> Json:
+    bounds = {name: getattr(scale, name) for name in ("low", "high", "least", "greatest")}
+    return {**bounds, "ends": _ends(scale.low, scale.high)}
+
+
+def _ends(low: float, high: float) -> list[str]:
+    return [format_statistic(end, telling_digits(low, high, 3)) for end in (low, high)]
+
+
+def _frame(tiling: Tiling, grid: Grid, scale: Scale | None, metadata: Metadata) -> Json:
+    ticks = [_ticks(metadata, axis, step) for axis, step in enumerate(tiling.steps)]
+    rings = [
+        present(
+            cell=int(np.ravel_multi_index(ring.cell, grid.flags.shape[:3])),
+            label=ring.label,
+            tone=TONES.get(ring.colour),
+            side=ring.side or None,
+        )
+        for ring in rings_of(grid, scale)
+    ]
+    return {
+        "shape": list(tiling.shape),
+        "steps": list(tiling.steps),
+        "rows": tiling.rows,
+        "columns": tiling.columns,
+        "ticks": any(ticks) and ticks,
+        "rings": rings,
+    }
 
 
 def _ticks(metadata: Metadata, axis: int, step: int) -> list[str] | None:
@@ -61,23 +126,54 @@ def _ticks(metadata: Metadata, axis: int, step: int) -> list[str] | None:
 
 def _levels(low: Array, high: Array, scale: Scale, whole: bool, room: float) -> Json:
     """The value that colours each cell and its other extreme, on as many levels as fit."""
-    shown = scale.shown(low, high)
-    ends = (
-        [shown] if np.array_equal(low, high, True) else [shown, np.where(shown == low, high, low)]
-    )
+    shown = scale.shown(low, high).ravel()
+    ends = [shown]
+    if (low < high).any():
+        ends.append(np.where(shown == low.ravel(), high.ravel(), low.ravel()))
     levels = max(int(min(scale.reach, _MOST_LEVELS)), 1) if whole else _MOST_LEVELS
+    # A trial on a few runs of cells usually spares the whole picture a second attempt.
+    trial = [values[_trial_cells(shown.size)] for values in ends]
+    smooth = _is_smooth(_quantized(trial[0], scale, levels))
+    if trial[0].size < shown.size:
+        levels, _ = _fitted(trial, scale, levels, smooth, room * trial[0].size / shown.size)
+    levels, planes = _fitted(ends, scale, levels, smooth, room)
+    return {"scale": _scale(scale), "levels": levels, "smooth": smooth, **planes}
+
+
+def _trial_cells(size: int) -> Array | slice:
+    runs, length = _TRIAL
+    if size <= 2 * runs * length:
+        return slice(None)
+    return (np.arange(runs)[:, None] * (size // runs) + np.arange(length)).ravel()
+
+
+def _fitted(
+    ends: list[Array], scale: Scale, levels: int, smooth: bool, room: float
+) -> tuple[int, dict[str, str]]:
     while True:
-        codes = [_quantized(values, scale, levels) for values in ends]
-        if len(codes) == 2:
-            # In noise the other extreme has the other sign. Mirrored, it costs a bit less a cell.
-            codes[1] = np.where(codes[0] < 0, -codes[1], codes[1])
-        planes = [_deflated(plane) for plane in codes]
-        excess = sum(map(len, planes)) - room
+        planes = _written([_quantized(values, scale, levels) for values in ends], smooth)
+        excess = sum(map(len, planes.values())) - room
         if excess <= 0 or levels == 1:
-            named = dict(zip(("shown", "other"), planes, strict=False))
-            return {"scale": vars(scale).copy(), "levels": levels, **named}
+            return levels, planes
         # Half as many levels save up to one bit a number, and a character holds six bits.
-        levels = max(math.floor(levels / 2 ** (excess * 6 / (shown.size * len(ends)))), 1)
+        fewer = levels / 2 ** (excess * 6 / (ends[0].size * len(ends)))
+        levels = max(math.floor(fewer * _MARGIN), 1)
+
+
+def _is_smooth(codes: Array) -> bool:
+    """Whether most cells are much closer to the one before than to one far away."""
+    wide = codes.astype(np.int16)
+    near, far = (np.abs(wide - np.roll(wide, by)).sum() for by in (1, codes.size * 5 // 13))
+    return bool(near * 2 < far)
+
+
+def _written(planes: list[Array], smooth: bool) -> dict[str, str]:
+    shown, *others = planes
+    # In noise the other extreme has the other sign. Mirrored, it costs a bit less a cell.
+    planes = [shown, *(np.where(shown < 0, -other, other) for other in others)]
+    if smooth:
+        planes = [np.diff(plane, prepend=np.int8(0)) for plane in planes]
+    return dict(zip(("shown", "other"), map(_deflated, planes), strict=False))
 
 
 def _quantized(values: Array, scale: Scale, levels: int) -> Array:

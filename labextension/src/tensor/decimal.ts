@@ -28,7 +28,9 @@ function nearestFloat(value: number, bits: number): number {
     return bits === 32 ? Math.fround(value) : value;
   }
   const spacing = 2 ** (Math.max(Math.floor(Math.log2(value)), -14) - 10);
-  return Math.round(value / spacing) * spacing;
+  const nearest = Math.round(value / spacing);
+  const isTie = nearest - value / spacing === 0.5;
+  return (isTie ? nearest - (nearest % 2) : nearest) * spacing;
 }
 
 /** The nearest multiple of 10^`exponent`. */

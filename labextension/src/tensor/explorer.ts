@@ -15,6 +15,8 @@ import { latestOnly, type Remote, type Sought } from './remote.js';
 
 /** How many positions the map spans when it opens on a value. */
 const OPENING_SPAN = 66;
+/** How wide the digits may be, to fit beside the map. */
+const LINE_CHARACTERS = 85;
 
 /** One of the tensors on show. A comparison has two; the first gives the map. */
 export interface Subject {
@@ -29,8 +31,8 @@ export interface Exploration {
   names: readonly (string | null)[];
   /** The overview, whose plane is the one to start on. */
   picture?: Picture;
-  /** Called with each place that is shown, and with null on closing. */
-  moved(place: Place | null): void;
+  /** Called with the blocks of the map and the digits, and with null on closing. */
+  moved(shown: { view: Region; window: Region } | null): void;
 }
 
 export class Explorer implements Moves {
@@ -73,14 +75,16 @@ export class Explorer implements Moves {
     this.enqueue(() => this.fetch(place));
   }
 
-  /** Goes to the most striking value of a region, such as the NaN in a pooled cell. */
+  /** Goes to the most striking value of a region, such as a NaN or the worst error. */
   visit(region: Region): void {
     this.enqueue(async () => {
       const corner = cornerOf(region);
+      const against = this.exploration.subjects[1]?.remote.key;
+      const sought = { what: against ? 'error' : 'striking', against } as const;
       const single = sizeOf(region) === 1 || this.exploration.subjects[0].kind === 'other';
       const found = single
         ? { index: corner }
-        : await this.remote.ask('find', { what: 'striking', within: region });
+        : await this.remote.ask('find', { ...sought, within: region });
       if (found) {
         await this.jump(found.index ?? corner);
       }
@@ -150,33 +154,37 @@ export class Explorer implements Moves {
     }
     if (answers[0]?.map) {
       const pooled = new Pooled(answers[0].map, cornerOf(place.view));
-      this.figure = new Figure(pooled, { names: [], size: 'map', shape: place.shape });
+      this.figure = new Figure(pooled, { size: 'map', shape: place.shape });
       fill(this.map, this.figure.node);
     }
     this.shown = { place, digits };
-    this.figure?.outline(window);
     this.bar.update(place);
     this.drawDigits();
     this.node.hidden = false;
-    this.exploration.moved(place);
   }
 
   private drawDigits(): void {
-    const { shown } = this;
-    const tables = shown?.digits.map((digits, at) => {
-      const { kind, caption } = this.exploration.subjects[at];
-      return this.table(shown.place, new Cells(digits, kind, this.precision), caption);
-    });
+    if (!this.shown) {
+      return;
+    }
+    const { place, digits } = this.shown;
+    const { subjects } = this.exploration;
+    const cells = digits.map((each, at) => new Cells(each, subjects[at].kind, this.precision));
+    const longest = Math.max(...cells.flatMap(each => each.texts.map(text => text.length)));
+    const window = windowOf(place, Math.floor(LINE_CHARACTERS / (longest + 2) / cells.length));
+    const tables = cells.map((each, at) => this.table(place, window, each, subjects[at].caption));
     fill(this.tables, tables);
+    this.figure?.outline(window);
+    this.exploration.moved({ view: place.view, window });
   }
 
-  private table(place: Place, cells: Cells, caption = ''): HTMLElement {
+  private table(place: Place, window: Region, cells: Cells, caption = ''): HTMLElement {
     const { axes, cursor } = place;
     const grid = new Grid(cells);
-    const [rows, columns] = axes.map(axis => range(...windowOf(place)[axis]));
+    const [rows, columns] = axes.map(axis => range(...window[axis]));
     const table = columns
       ? grid.matrix(cursor, axes, rows, columns)
-      : grid.vector(cursor, axes[0], rows);
+      : grid.column(cursor, axes[0], rows);
     grid.placed.forEach(({ index }, cell) => mark(cell, 'chosen', holds(between(cursor), index)));
     describeOnHover(table, grid);
     table.addEventListener('click', event => {

@@ -1,20 +1,18 @@
 /** A picture of a tensor: its panels, the marks on what must not be missed, and a legend. */
 import { type Child, el } from '../dom.js';
+import type { Ring } from '../generated/payload.js';
 import { ARROWS, onKeys } from '../keys.js';
 import { showTip, tipOnHover } from '../tooltip.js';
-import { colourBar, explanation } from './legend.js';
-import { paintCells, paintCurve, shareOf } from './paint.js';
-import { NAN, type Pooled } from './pooled.js';
-import { clamp, cornerOf, range, type Region, sliceText } from './region.js';
+import { legendOf } from './legend.js';
+import { paintCells, paintCurve } from './paint.js';
+import type { Pooled } from './pooled.js';
+import { clamp, cornerOf, type Region, sliceText } from './region.js';
 import { arrange, type Layout, planLayout, type Size } from './sheet.js';
 
-/** More rings than this, of one kind, would hide the picture. So many cells show by their colour. */
-const MOST_RINGS = 24;
 /** Within its ring, the pointer means the marked cell, which may be a single pixel. */
-const RING_RADIUS_PX = 7;
+const RING_RADIUS_PX = 8;
 
 export interface FigureOptions {
-  names: readonly (string | null)[];
   size: Size;
   /** What to say of a cell whose value is known exactly. */
   exact?(region: Region): Child;
@@ -28,34 +26,21 @@ export class Figure {
   readonly sheet: HTMLElement;
   private readonly layout: Layout;
   private readonly panels: HTMLElement[];
-  private readonly ringed: number[] = [];
+  private readonly rings: Ring[];
   private readonly frame = el('div', 'outline');
 
   constructor(
     readonly pooled: Pooled,
     private readonly options: FigureOptions,
   ) {
-    const { rows, scale } = pooled.picture;
     this.layout = planLayout(pooled, options.size);
-    this.panels = range(0, pooled.panels).map(at => {
-      const panel = el(
-        'div',
-        'panel',
-        rows === undefined ? paintCurve(pooled) : paintCells(pooled, at),
-      );
-      panel.style.height = `${this.layout.height}px`;
-      return panel;
-    });
-    this.ring();
+    this.rings = pooled.picture.rings ?? [];
+    const drawings = pooled.picture.rows === undefined ? [paintCurve(pooled)] : paintCells(pooled);
+    this.panels = drawings.map(drawing => el('div', 'panel', drawing));
+    this.panels.forEach(panel => (panel.style.height = `${this.layout.height}px`));
+    this.drawRings();
     this.sheet = arrange(pooled, this.layout, this.panels);
-    const said = explanation(pooled, options.names, options.size === 'map');
-    const legend = el(
-      'div',
-      'legend',
-      options.beside,
-      rows !== undefined && scale && colourBar(scale),
-      said,
-    );
+    const legend = el('div', 'legend', options.beside, legendOf(pooled));
     this.node = el('div', `figure ${options.size}`, this.sheet, legend);
     tipOnHover(this.sheet, event => this.describe(this.cellAt(event)));
   }
@@ -109,7 +94,7 @@ export class Figure {
         if (step) {
           choose(
             current === null
-              ? (this.ringed[0] ?? 0)
+              ? (this.rings[0]?.cell ?? 0)
               : clamp(current + step[0] * width + step[1], 0, size - 1),
           );
           const { right, bottom } = this.frame.getBoundingClientRect();
@@ -149,36 +134,32 @@ export class Figure {
     const { width, height } = this.pooled;
     const box = this.panels[panel].getBoundingClientRect();
     const [x, y] = [clientX - box.left, clientY - box.top];
-    const distance = (cell: number) => {
-      const [across, down] = this.centre(cell);
-      const isHere = this.position(cell).panel === panel;
-      return isHere
-        ? Math.hypot(across * box.width - x, height > 1 ? down * box.height - y : 0)
-        : Infinity;
+    const distance = (ring: Ring) => {
+      const [across, down] = this.centre(ring);
+      const isHere = this.position(ring.cell).panel === panel;
+      return isHere ? Math.hypot(across * box.width - x, down * box.height - y) : Infinity;
     };
-    const near = this.ringed.filter(cell => distance(cell) <= RING_RADIUS_PX);
+    // A cell as large as a ring can be pointed at as it is.
+    const reach = box.width / width < RING_RADIUS_PX ? RING_RADIUS_PX : 0;
+    const near = this.rings.find(ring => distance(ring) <= reach);
     const within = (share: number, count: number) => clamp(Math.floor(share * count), 0, count - 1);
     const under =
       (panel * height + within(y / box.height, height)) * width + within(x / box.width, width);
-    return near.sort((one, other) => distance(one) - distance(other))[0] ?? under;
+    return near?.cell ?? under;
   }
 
-  private ring(): void {
-    const { pooled } = this;
-    const found = { nan: [] as number[], infinite: [] as number[], outlier: [] as number[] };
-    for (let cell = 0; cell < pooled.size; cell++) {
-      const flags = pooled.flags[cell];
-      if (flags || pooled.isOutlier(cell)) {
-        found[flags & NAN ? 'nan' : flags ? 'infinite' : 'outlier'].push(cell);
-      }
-    }
-    for (const [kind, cells] of Object.entries(found)) {
-      for (const cell of cells.length <= MOST_RINGS ? cells : []) {
-        const [ring, [across, down]] = [el('i', `ring ${kind}`), this.centre(cell)];
-        Object.assign(ring.style, { left: percent(across), top: percent(down) });
-        this.panels[this.position(cell).panel].append(ring);
-        this.ringed.push(cell);
-      }
+  /** A kind of mark is labelled once. Each outlier has its own value to tell. */
+  private drawRings(): void {
+    const labelled = new Set<string>();
+    for (const ring of this.rings) {
+      const [across, down] = this.centre(ring);
+      const label = !labelled.has(ring.label) && el('span', across < 0.7 ? '' : 'left', ring.label);
+      const tone = ring.tone === 'nan' ? 'nan' : ring.tone === 'inf' ? 'infinite' : 'outlier';
+      const mark = el('i', `ring ${tone}`, label);
+      Object.assign(mark.style, { left: percent(across), top: percent(down) });
+      // The gravest comes first in the list, and last on the page, where it covers the others.
+      this.panels[this.position(ring.cell).panel].firstChild?.after(mark);
+      labelled.add(ring.label);
     }
   }
 
@@ -189,13 +170,11 @@ export class Figure {
   }
 
   /** Across and down its panel, from 0 to 1. An outlier of a curve is at the edge that it left by. */
-  private centre(cell: number): [number, number] {
-    const { pooled } = this;
+  private centre({ cell, side }: Ring): [number, number] {
+    const { width, height, picture } = this.pooled;
     const { row, column } = this.position(cell);
-    const leftCurve =
-      pooled.picture.rows === undefined && pooled.isOutlier(cell) && !pooled.flags[cell];
-    const edge = leftCurve && 1 - shareOf(pooled, (pooled.strength(cell) ?? 0) * Number.MAX_VALUE);
-    return [(column + 0.5) / pooled.width, edge === false ? (row + 0.5) / pooled.height : edge];
+    const down = picture.rows === undefined ? (1 - (side ?? 0)) / 2 : (row + 0.5) / height;
+    return [(column + 0.5) / width, down];
   }
 }
 

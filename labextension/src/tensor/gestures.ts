@@ -42,8 +42,7 @@ export function attachGestures(stage: HTMLElement, map: HTMLElement, moves: Move
 
 function stepped(place: Place, [down, across]: readonly number[], byPage: boolean): Place {
   const { axes, cursor } = place;
-  // One axis is wrapped in rows of ten.
-  const steps = axes.length === 2 ? [down, across] : [down * 10 + across];
+  const steps = axes.length === 2 ? [down, across] : [down + across];
   const page = windowOf(place).map(([start, stop]) => (byPage ? stop - start : 1));
   const index = cursor.map((at, axis) => at + (steps[axes.indexOf(axis)] ?? 0) * page[axis]);
   return movedTo(place, index);

@@ -16,7 +16,10 @@ export class Grid {
   /** The size that has the darkest shade. Zero where all values are alike, and shades say nothing. */
   private readonly reach: number;
 
+  private readonly places: number;
+
   constructor(readonly cells: Cells) {
+    this.places = cells.texts.reduce((most, text) => Math.max(most, placesOf(text) ?? 0), 0);
     const finite = cells.numbers.filter((value): value is number => Number.isFinite(value));
     const varied = finite.some(value => value !== finite[0]);
     this.reach = varied ? finite.reduce((most, value) => Math.max(most, Math.abs(value)), 0) : 0;
@@ -49,6 +52,13 @@ export class Grid {
       [el('td'), range(0, ROW_LENGTH).map(step => label(`+${step}`, 'col'))],
       ...lines.map(line => [label(String(line[0]), 'row'), this.run(base, axis, line)]),
     ]);
+  }
+
+  /** The line through `base` along one axis, downwards. */
+  column(base: Index, axis: number, positions: number[]): HTMLElement {
+    return this.table(
+      positions.map(at => [this.tick(axis, at, 'row'), this.run(base, axis, [at])]),
+    );
   }
 
   /** The stored values of a sparse tensor, each beside its index. */
@@ -84,9 +94,15 @@ export class Grid {
     });
   }
 
+  /** numpy drops the zeros that end a number. Spaces take their place, to keep the points in line. */
+  private aligned(text: string): string {
+    const places = placesOf(text);
+    return places === null ? text : text + ' '.repeat(this.places - places);
+  }
+
   private cell(index: Index, offset: number): HTMLElement {
     const value = this.cells.numbers[offset];
-    const cell = el('td', toneOf(this.cells, offset), this.cells.texts[offset]);
+    const cell = el('td', toneOf(this.cells, offset), this.aligned(this.cells.texts[offset]));
     if (value && this.reach && Number.isFinite(value)) {
       const strength = ((Math.abs(value) / this.reach) * DARKEST).toFixed(2);
       cell.style.background = `rgba(var(--tv-${value > 0 ? 'positive' : 'negative'}),${strength})`;
@@ -111,6 +127,10 @@ export function gapped(positions: readonly number[], length: number): Slot[] {
     at === (positions[place - 1] ?? -1) + 1 ? [at] : [null, at],
   );
   return positions.at(-1) === length - 1 ? slots : [...slots, null];
+}
+
+function placesOf(text: string): number | null {
+  return /^-?\d+\.(\d*)$/.exec(text)?.[1].length ?? null;
 }
 
 function chunks<Item>(items: Item[], length: number): Item[][] {

@@ -3,6 +3,7 @@ import { type Child, el, set } from '../dom.js';
 import type { Histogram } from '../generated/payload.js';
 import { tipOnHover } from '../tooltip.js';
 import { approximate, formatCount } from '../words.js';
+import { rangeLabels } from './legend.js';
 
 interface Bar {
   count: number;
@@ -12,16 +13,14 @@ interface Bar {
 }
 
 export function showHistogram(histogram: Histogram, size: 'small' | 'large'): HTMLElement {
-  const { low, high, counts, sampled } = histogram;
+  const { ends, below, above, sampled } = histogram;
   const bars = barsOf(histogram);
-  const tallest = counts.reduce((most, count) => Math.max(most, count), 1);
+  const tallest = bars.reduce((most, { count }) => Math.max(most, count), 1);
   const total = bars.reduce((sum, bar) => sum + bar.count, 0);
   const columns = bars.map(({ count, tone }) => {
     const bar = el('i', tone);
-    // No bin that holds a value may look empty.
-    bar.style.height = count
-      ? `max(${(100 * Math.min(count / tallest, 1)).toFixed(1)}%, 2px)`
-      : '0';
+    // As square roots, a spike flattens nothing.
+    bar.style.height = `${Math.ceil(100 * Math.sqrt(count / tallest))}%`;
     return el('span', tone === 'tail' ? 'apart' : '', bar);
   });
   const plot = el('div', 'bars', columns);
@@ -29,10 +28,13 @@ export function showHistogram(histogram: Histogram, size: 'small' | 'large'): HT
     const bar = bars[columns.findIndex(column => column.contains(event.target as Node))];
     return bar && describe(bar, total, sampled === true);
   });
-  const ends = [low, high].map(end => approximate(end, high / 50 - low / 50));
-  const axis = el('div', 'extents', el('span', '', ends[0]), el('span', '', ends[1]));
+  const axis = rangeLabels(ends, below > 0, above > 0);
   const label = `Histogram from ${ends[0]} to ${ends[1]}`;
-  return set(el('div', `histogram ${size}`, plot, axis), { role: 'img', 'aria-label': label });
+  const note = size === 'large' && `heights: √count${sampled ? ', of a sample' : ''}`;
+  return set(el('div', `histogram ${size}`, plot, axis, note), {
+    role: 'img',
+    'aria-label': label,
+  });
 }
 
 function describe({ count, label }: Bar, total: number, sampled: boolean): Child {

@@ -1,51 +1,48 @@
 /** What the colours and the cells of a picture stand for. */
 import { type Child, el } from '../dom.js';
 import type { Scale } from '../generated/payload.js';
-import { approximate } from '../words.js';
 import { colourOf } from './paint.js';
-import { anchorOf, type Pooled, reachOf } from './pooled.js';
+import { anchorOf, NAN, type Pooled, reachOf } from './pooled.js';
 import { range } from './region.js';
-import { longAxes } from './sheet.js';
 
 const STOPS = 24;
 
-export function colourBar(scale: Scale): HTMLElement {
-  const { low, high, least, greatest } = scale;
+export function legendOf(pooled: Pooled): Child {
+  const { rows, scale, dimmed, caption = [] } = pooled.picture;
+  return [
+    rows !== undefined && scale && colourBar(scale, dimmed),
+    key(pooled),
+    el('div', '', ...caption.map(line => el('div', '', line))),
+  ];
+}
+
+/** The ends of a range, each with an arrow if values go on beyond it. */
+export function rangeLabels([low, high]: string[], below: boolean, above: boolean): HTMLElement {
+  const labels = [below ? `◂${low}` : low, above ? `${high}▸` : high];
+  return el('div', 'extents', ...labels.map(label => el('span', '', label)));
+}
+
+function colourBar(scale: Scale, dimmed?: boolean): HTMLElement {
+  const { low, high, least, greatest, ends } = scale;
   const stops = range(0, STOPS + 1).map(at => {
     const value = low * (1 - at / STOPS) + high * (at / STOPS);
-    const [red, green, blue, opacity] = colourOf((value - anchorOf(scale)) / (reachOf(scale) || 1));
+    const strength = (value - anchorOf(scale)) / (reachOf(scale) || 1);
+    const [red, green, blue, opacity] = colourOf(strength, dimmed);
     return `rgba(${red},${green},${blue},${(opacity / 255).toFixed(2)})`;
   });
   const bar = el('div', 'colours');
   bar.style.background = `linear-gradient(to right, ${stops.join(',')})`;
-  const write = (value: number) => approximate(value, high / 50 - low / 50);
-  const ends = [
-    `${least < low ? '≤ ' : ''}${write(low)}`,
-    `${greatest > high ? '≥ ' : ''}${write(high)}`,
-  ];
-  return el('div', 'scale', bar, el('div', 'extents', ...ends.map(end => el('span', '', end))));
+  return el('div', 'scale', bar, rangeLabels(ends, least < low, greatest > high));
 }
 
-/** The axes, where they are not plain to see, and how much a cell holds. */
-export function explanation(
-  pooled: Pooled,
-  names: readonly (string | null)[],
-  isMap: boolean,
-): Child {
-  const { rows, columns, steps, shape, sampled } = pooled.picture;
-  const name = (axis: number) => names[axis] ?? `axis ${axis}`;
-  const isPlain =
-    isMap || (names.length === 0 && shape.length <= 2 && columns === shape.length - 1);
-  const panels = longAxes(pooled).map(name).join(', ');
-  const axes = [
-    panels && `panels: ${panels}`,
-    rows !== undefined && `↓ ${name(rows)}`,
-    `→ ${name(columns)}`,
-  ];
-  const sizes = steps.filter((step, axis) => step > 1 || axis === rows || axis === columns);
-  const cell = sizes.map(step => step.toLocaleString('en-US')).join('×');
-  const pooling =
-    steps.some(step => step > 1) && `${sampled ? 'a sample' : 'extremes'} of ${cell} a cell`;
-  const said = [...(isPlain ? [] : axes), pooling];
-  return said.map(text => text && el('span', '', text));
+/** Names the colours that are not on the scale, so that none is a sign by itself. */
+function key(pooled: Pooled): Child {
+  const flags = pooled.flags.reduce((all, each) => all | each, 0);
+  const isMasked = (each: number, cell: number) => !each && pooled.strength(cell) === null;
+  const entries = [
+    flags & NAN && ['nan', 'NaN'],
+    flags & ~NAN && ['infinite', ['+inf', '-inf', '±inf'][(flags >> 1) - 1]],
+    !pooled.picture.bitmap && pooled.flags.some(isMasked) && ['masked', 'masked'],
+  ].flatMap(entry => (entry ? [el('span', '', el('i', `swatch ${entry[0]}`), entry[1])] : []));
+  return entries.length > 0 && el('div', 'key', entries);
 }

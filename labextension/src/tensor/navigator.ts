@@ -11,10 +11,12 @@ export interface Place {
 }
 
 /** The digits around the cursor, by number of axes on show. The map zooms in no further. */
-const WINDOW = [[], [30], [11, 7]];
+const WINDOW = [[], [9], [13, 7]];
 
-export function windowOf({ shape, axes, cursor }: Place): Region {
-  return around(shape, axes, cursor, WINDOW[axes.length]);
+/** The block of digits around the cursor, in at most so many columns but never under three. */
+export function windowOf({ shape, axes, cursor }: Place, columns = Infinity): Region {
+  const spans = WINDOW[axes.length].map((span, at) => (at ? clamp(columns, 3, span) : span));
+  return around(shape, axes, cursor, spans);
 }
 
 /** A place whose map is at most `span` positions along each axis, around the cursor. */

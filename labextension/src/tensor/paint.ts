@@ -1,6 +1,7 @@
 /** Draws one panel of a picture. Fills are translucent, so one drawing suits every theme. */
 import { el, svg } from '../dom.js';
-import { NAN, type Pooled } from './pooled.js';
+import type { Scale } from '../generated/payload.js';
+import { anchorOf, NAN, type Pooled } from './pooled.js';
 import { clamp, range } from './region.js';
 
 type Colour = readonly [red: number, green: number, blue: number];
@@ -11,65 +12,116 @@ const INFINITE: Colour = [150, 70, 210];
 const ALARM: Colour = [215, 40, 45];
 const NEUTRAL: Colour = [128, 128, 128];
 
-/** Red, green, blue and opacity, for a strength from -1 to 1. */
-export function colourOf(strength: number): readonly number[] {
-  return [...(strength < 0 ? NEGATIVE : POSITIVE), Math.round(Math.abs(strength) * 255)];
+const FAINTEST = 0.07;
+const DIMMED = 0.45;
+const MOST_BARS = 80;
+/** Room for the stroke of a curve that runs along an edge. */
+const MARGIN = 0.02;
+
+/** Red, green, blue and opacity, for a strength from -1 to 1. Only zero is grey. */
+export function colourOf(strength: number, dimmed = false): readonly number[] {
+  const opacity = FAINTEST + (1 - FAINTEST) * Math.abs(strength) ** 1.25 * (dimmed ? DIMMED : 1);
+  const colour = strength < 0 ? NEGATIVE : strength > 0 ? POSITIVE : NEUTRAL;
+  return [...colour, Math.round(opacity * 255)];
 }
 
-/** One pixel for each cell; the style sheet enlarges it without blur. */
-export function paintCells(pooled: Pooled, panel: number): Element {
-  const { width, height } = pooled;
-  const image = new ImageData(width, height);
-  const colours = new Map<number, readonly number[]>();
+/** One canvas for each panel, with a pixel for each cell. The style sheet enlarges them. */
+export function paintCells(pooled: Pooled): HTMLCanvasElement[] {
+  const { width, height, picture } = pooled;
+  const colours = new Map<number | null, readonly number[]>([[null, [...NEUTRAL, 128]]]);
   const colourAt = (cell: number) => {
-    const [flags, strength] = [pooled.flags[cell], pooled.strength(cell)];
-    if (flags || strength === null) {
-      return flags ? [...(flags & NAN ? ALARM : INFINITE), 255] : [...NEUTRAL, 110];
+    const strength = pooled.strength(cell);
+    if (!colours.has(strength)) {
+      colours.set(strength, colourOf(strength ?? 0, picture.dimmed));
     }
-    return colours.get(strength) ?? colours.set(strength, colourOf(strength)).get(strength)!;
+    return colours.get(strength) ?? [];
   };
-  for (let at = 0; at < width * height; at++) {
-    image.data.set(colourAt(panel * width * height + at), at * 4);
-  }
-  const canvas = Object.assign(el('canvas'), { width, height });
-  // Kept in main memory: hundreds of small canvases are slow to hand to a GPU.
-  canvas.getContext('2d', { willReadFrequently: true })?.putImageData(image, 0, 0);
-  return canvas;
+  const photograph = picture.bitmap ? decoded(picture.bitmap) : null;
+  return range(0, pooled.panels).map(panel => {
+    const image = new ImageData(width, height);
+    for (let at = 0, cell = panel * width * height; at < width * height; at++, cell++) {
+      const flags = pooled.flags[cell];
+      if (flags || !photograph) {
+        image.data.set(flags ? [...(flags & NAN ? ALARM : INFINITE), 255] : colourAt(cell), at * 4);
+      }
+    }
+    const canvas = Object.assign(el('canvas'), { width, height });
+    // Kept in main memory: hundreds of small canvases are slow to hand to a GPU.
+    const context = canvas.getContext('2d', { willReadFrequently: true })!;
+    context.putImageData(image, 0, 0);
+    context.globalCompositeOperation = 'destination-over';
+    void photograph?.then(bitmap => bitmap && context.drawImage(bitmap, 0, -panel * height));
+    return canvas;
+  });
 }
 
-/** The values of one axis as a line, or as the band between each cell's extremes. */
+function decoded(bitmap: string): Promise<HTMLImageElement | null> {
+  const image = new Image();
+  image.src = `data:image/${bitmap.startsWith('/9j/') ? 'jpeg' : 'png'};base64,${bitmap}`;
+  return image.decode().then(
+    () => image,
+    () => null,
+  );
+}
+
+/** The values of one axis: as bars where they are few, else as a line or the band of each cell. */
 export function paintCurve(pooled: Pooled): Element {
   const { width, picture } = pooled;
-  const y = (value: number) => (1 - shareOf(pooled, value)).toFixed(3);
-  const isPooled = picture.steps.some(step => step > 1);
-  let path = '';
-  let joined = false;
-  for (const cell of range(0, width)) {
-    const bounds = pooled.bounds(cell);
-    if (bounds && isPooled) {
-      path += `M${cell},${y(bounds[0])}h1V${y(bounds[1])}h-1z`;
-    } else if (bounds) {
-      path += `${joined ? 'L' : 'M'}${cell + 0.5},${y(bounds[0] / 2 + bounds[1] / 2)}h0`;
+  const { scale } = picture;
+  const y = (value: number) => (scale ? depthOf(value, scale) : 0).toFixed(3);
+  const base = y(scale ? anchorOf(scale) : 0);
+  const form = picture.steps.some(step => step > 1)
+    ? 'band'
+    : width <= MOST_BARS
+      ? 'column'
+      : 'curve';
+  const segments = range(0, width).map(cell => {
+    const [low, high] = pooled.bounds(cell) ?? [];
+    if (low === undefined || high === undefined) {
+      return '';
     }
-    joined = bounds !== null;
-  }
-  const { low = 0, high = 0 } = picture.scale ?? {};
+    const middle = y(low / 2 + high / 2);
+    return {
+      band: `M${cell},${y(low)}h1V${y(high)}h-1z`,
+      column: `M${cell + 0.1},${base}h0.8V${middle}h-0.8z`,
+      curve: `${cell && pooled.bounds(cell - 1) ? 'L' : 'M'}${cell + 0.5},${middle}h0`,
+    }[form];
+  });
+  // The same path twice, each in a viewport that cuts it off at zero, gives each sign its colour.
+  const zero = scale && scale.low < 0 ? Number(base) : 1 + MARGIN;
+  const half = (name: string, top: number, height: number) =>
+    height > MARGIN &&
+    svg(
+      'svg',
+      name,
+      {
+        y: top,
+        width,
+        height,
+        viewBox: `0 ${top} ${width} ${height}`,
+        preserveAspectRatio: 'none',
+      },
+      svg('path', form, { d: segments.join('') }),
+    );
   const flagged = range(0, width).filter(cell => pooled.flags[cell]);
+  // Where many cells are flagged and have values too, those stay in view under a tick at the top.
+  const reach = (cell: number) => (flagged.length > width / 20 && pooled.bounds(cell) ? 0.06 : 1);
   return svg(
     'svg',
     '',
     { viewBox: `0 0 ${width} 1`, preserveAspectRatio: 'none' },
-    low < 0 && high > 0 && svg('path', 'zero', { d: `M0,${y(0)}H${width}` }),
-    svg('path', isPooled ? 'band' : 'curve', { d: path }),
+    svg('path', 'zero', { d: `M0,${base}H${width}` }),
+    half('above-zero', -MARGIN, zero + MARGIN),
+    half('below-zero', zero, 1 + MARGIN - zero),
     flagged.map(cell =>
-      svg('path', pooled.flags[cell] & NAN ? 'nan' : 'infinite', { d: `M${cell + 0.5},0v1` }),
+      svg('path', pooled.flags[cell] & NAN ? 'nan' : 'infinite', {
+        d: `M${cell},0h1v${reach(cell)}h-1z`,
+      }),
     ),
   );
 }
 
-/** How far up the scale a value is, from 0 to 1. */
-export function shareOf({ picture: { scale } }: Pooled, value: number): number {
-  const isFlat = !scale || scale.low === scale.high;
-  // Halved, since the distance between the ends may overflow.
-  return isFlat ? 0.5 : clamp((value / 2 - scale.low / 2) / (scale.high / 2 - scale.low / 2), 0, 1);
+/** How far down the scale a value is, from 0 to 1. Halved, since the span may overflow. */
+function depthOf(value: number, { low, high }: Scale): number {
+  return low === high ? 0.5 : clamp((high / 2 - value / 2) / (high / 2 - low / 2), 0, 1);
 }

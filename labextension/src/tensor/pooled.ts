@@ -6,7 +6,7 @@ import { approximate } from '../words.js';
 import { clamp, type Index, range, type Region } from './region.js';
 
 export const NAN = 1;
-const FLAG_NAMES = ['NaN', '+inf', '−inf'];
+const FLAG_NAMES = ['NaN', '+inf', '-inf'];
 const EMPTY = -128;
 const MOST_CELLS = 1 << 20;
 
@@ -48,6 +48,9 @@ export class Pooled {
     this.flags = inflated(picture.flags, size, 0);
     this.shown = inflated(picture.shown, size, EMPTY);
     this.other = picture.other ? inflated(picture.other, size, EMPTY) : null;
+    if (picture.smooth) {
+      [this.shown, this.other].forEach(plane => plane && accumulate(plane));
+    }
   }
 
   get size(): number {
@@ -60,10 +63,6 @@ export class Pooled {
     const code = this.shown[cell];
     const middle = whole || code === 0 ? code : code - Math.sign(code) / 2;
     return code === EMPTY ? null : clamp(middle / levels, -1, 1);
-  }
-
-  isOutlier(cell: number): boolean {
-    return Math.abs(this.shown[cell]) === (this.picture.levels ?? 1) + 1;
   }
 
   /** Bounds on the finite values of a cell, if it has any. */
@@ -80,7 +79,7 @@ export class Pooled {
     ];
   }
 
-  /** `within −2.6 … 3.1`, and what is not finite. */
+  /** `within -2.6 … 3.1`, and what is not finite. */
   describe(cell: number): string {
     const bounds = this.bounds(cell);
     const found = FLAG_NAMES.filter((_, bit) => this.flags[cell] & (1 << bit));
@@ -89,7 +88,7 @@ export class Pooled {
       const [low, high] = bounds.map(bound => approximate(bound, step / 4));
       found.push(bounds[0] === bounds[1] ? low : `within ${low} … ${high}`);
     }
-    return found.join(', ') || 'masked';
+    return found.join(', ') || (this.picture.bitmap ? '' : 'masked');
   }
 
   /** A cell's place along each axis, counted in cells. */
@@ -139,6 +138,12 @@ export class Pooled {
       [low, high] = [Math.ceil(low + inward), Math.floor(high + inward)];
     }
     return [Math.max(low, scale.least), Math.min(high, scale.greatest)];
+  }
+}
+
+function accumulate(plane: Int8Array): void {
+  for (let at = 1; at < plane.length; at++) {
+    plane[at] += plane[at - 1];
   }
 }
 

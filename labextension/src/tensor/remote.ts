@@ -6,19 +6,22 @@ import type { Index, Region } from './region.js';
 
 const BUSY = 'The kernel is busy. This will continue when it is free.';
 
-export type Sought = 'NaN' | 'inf' | 'min' | 'max' | 'striking';
+export type Sought = 'NaN' | 'inf' | 'min' | 'max' | 'striking' | 'error';
 
 interface Requests {
   tensor: [{ threshold?: number }, Tensor];
   place: [{ window?: Region; view?: Region; axes?: Index }, { digits?: Digits; map?: Picture }];
-  find: [{ what: Sought; after?: Index; within?: Region }, { index: Index | null; exact: boolean }];
+  find: [
+    { what: Sought; after?: Index; within?: Region; against?: string },
+    { index: Index | null; exact: boolean },
+  ];
   locate: [{ text: string }, { block: Region }];
 }
 
 export class Remote {
   constructor(
     private readonly link: Link,
-    private readonly key: string,
+    readonly key: string,
     readonly status = statusLine(),
   ) {}
 

@@ -1,15 +1,14 @@
 /** Lays out the panels of a picture, with their captions and the labels of their axes. */
 import { type Child, el } from '../dom.js';
-import { approximate } from '../words.js';
 import type { Pooled } from './pooled.js';
 import { clamp, range } from './region.js';
 
 export type Size = 'overview' | 'map' | 'third';
 
 /** The most pixels, across and down, that all the panels take. */
-const ROOM = { overview: [640, 330], map: [264, 264], third: [290, 240] } as const;
-const CURVE_ROOM = { overview: [640, 96], map: [400, 120], third: [290, 96] } as const;
-const ROOM_FOR_MANY = 1.25;
+const ROOM = { overview: [640, 330], map: [264, 264], third: [270, 260] } as const;
+const CURVE_ROOM = { overview: [640, 96], map: [560, 170], third: [250, 96] } as const;
+const ROOM_FOR_MANY = [660, 440];
 const LARGEST_CELL = 18;
 const TICK_PX = 13;
 const MOST_TICKS = 64;
@@ -36,7 +35,7 @@ export function planLayout(pooled: Pooled, size: Size): Layout {
       height: tall,
     };
   }
-  const [wide, tall] = ROOM[size].map(side => side * (panels > 1 ? ROOM_FOR_MANY : 1));
+  const [wide, tall] = panels > 1 && size === 'overview' ? ROOM_FOR_MANY : ROOM[size];
   if (size === 'map') {
     const side = (most: number, cells: number) => Math.min(most, cells * 2 * LARGEST_CELL);
     return { across: 1, isTable: false, width: side(wide, width), height: side(tall, height) };
@@ -89,7 +88,7 @@ export function arrange(pooled: Pooled, layout: Layout, panels: HTMLElement[]): 
 }
 
 /** The axes along which there is more than one panel. */
-export function longAxes({ panelAxes, counts }: Pooled): number[] {
+function longAxes({ panelAxes, counts }: Pooled): number[] {
   return panelAxes.filter(axis => counts[axis] > 1);
 }
 
@@ -123,9 +122,7 @@ function axisOf(pooled: Pooled, axis: number, pixels: number, way: 'down' | 'acr
 }
 
 function valueAxis({ picture: { scale } }: Pooled): HTMLElement {
-  const ends = scale ? [scale.high, scale.low] : [];
-  const write = (end: number) => approximate(end, ends[0] / 50 - ends[1] / 50);
-  return extents([...new Set(ends.map(write))], 'down');
+  return extents([...new Set(scale?.ends)].reverse(), 'down');
 }
 
 function extents(ends: string[], way: string): HTMLElement {

@@ -2,7 +2,7 @@
 import type { Context } from '../context.js';
 import { button, copyButton, header, toggle } from '../controls.js';
 import { type Child, el, fill, set } from '../dom.js';
-import type { Excerpt, Mode, Tensor } from '../generated/payload.js';
+import type { Excerpt, Mode, Picture, Tensor } from '../generated/payload.js';
 import { notes, phrases } from '../phrases.js';
 import { Cells } from './cells.js';
 import { describeValue, showDigits } from './digits.js';
@@ -10,7 +10,6 @@ import { Explorer } from './explorer.js';
 import { Figure } from './figure.js';
 import { toneOf } from './grid.js';
 import { showHistogram } from './histogram.js';
-import { type Place, windowOf } from './navigator.js';
 import { Pooled } from './pooled.js';
 import {
   between,
@@ -26,14 +25,19 @@ import { type Settings, settingsBar } from './settings.js';
 
 /**
  * `key` names the tensor to the kernel. One that is shown inside another output and that the
- * kernel does not hold, such as a constant of a graph, has none.
+ * kernel does not hold, such as a constant of a graph, has none. The explorer opens at `start`.
  */
 export function showTensor(
   tensor: Tensor,
   context: Context,
   key: string | null = null,
+  start?: Index,
 ): HTMLElement {
-  return new TensorView(tensor, context, key).node;
+  const view = new TensorView(tensor, context, key);
+  if (start) {
+    view.visit(between(start));
+  }
+  return view.node;
 }
 
 class TensorView {
@@ -172,14 +176,14 @@ class TensorView {
   }
 
   private content(mode: Mode): Child {
-    const { histogram } = this.tensor;
+    const { histogram, image, picture } = this.tensor;
     switch (mode) {
       case 'digits':
         return this.excerpt && this.digits(this.excerpt);
       case 'histogram':
         return histogram && showHistogram(histogram, 'large');
       default:
-        return this.heatMap();
+        return this.picture(mode === 'image' ? image : picture);
     }
   }
 
@@ -201,8 +205,8 @@ class TensorView {
     return showDigits({ cells, lengths, entries, edgeitems, select: at => (this.selection = at) });
   }
 
-  private heatMap(): Child {
-    const { picture, histogram, names = [], excerpt } = this.tensor;
+  private picture(picture?: Picture): Child {
+    const { histogram, excerpt } = this.tensor;
     if (!picture) {
       return null;
     }
@@ -212,7 +216,7 @@ class TensorView {
       return cells && offset !== null && describeValue(cells, cornerOf(region), offset);
     };
     const beside = histogram && showHistogram(histogram, 'small');
-    this.figure = new Figure(new Pooled(picture), { names, size: 'overview', exact, beside });
+    this.figure = new Figure(new Pooled(picture), { size: 'overview', exact, beside });
     this.figure.pickable(
       region => (this.selection = region),
       // Where the digits are here already, a click need not go to the kernel.
@@ -222,7 +226,7 @@ class TensorView {
   }
 
   /** Opens the explorer on a region, or else on the whole plane. */
-  private visit(region: Region | null): void {
+  visit(region: Region | null): void {
     const { remote, tensor } = this;
     if (region) {
       this.selection = region;
@@ -236,16 +240,14 @@ class TensorView {
       shape: tensor.shape,
       names: tensor.names ?? [],
       picture: tensor.picture,
-      moved: place => this.follow(place),
+      moved: shown => {
+        this.selection = shown && shown.window;
+        this.figure?.outline(shown && shown.view);
+      },
     });
     this.explorer.setPrecision(this.settings.precision);
     this.exploring.append(...(this.exploring.hasChildNodes() ? [] : [this.explorer.node]));
     this.explorer.open(region);
-  }
-
-  private follow(place: Place | null): void {
-    this.selection = place && windowOf(place);
-    this.figure?.outline(place && place.view);
   }
 }
 

@@ -1,0 +1,57 @@
+/** Which rows of a table are listed, and in what order. */
+import type { TableEntry, TableGroup, TableRow } from '../generated/payload.js';
+
+export interface Order {
+  column: number;
+  descending: boolean;
+}
+
+const NATURAL = new Intl.Collator('en', { numeric: true });
+
+export function isRow(entry: TableEntry): entry is TableRow {
+  return 'cells' in entry;
+}
+
+/** The rows with every group unfolded, and the lines that tell of rows left out. */
+export function unfolded(entries: readonly TableEntry[]): (TableRow | TableGroup)[] {
+  return entries.flatMap(entry =>
+    isRow(entry) || !entry.entries ? [entry] : unfolded(entry.entries),
+  );
+}
+
+/** The rows that hold every word of a query, in any case: `attn weight`, `nan`, `float16`. */
+export function matching(rows: readonly TableRow[], query: string): TableRow[] {
+  const words = query.toLowerCase().split(/\s+/);
+  return rows.filter(row => {
+    const alarm = (row.alarm ?? []).map(each => (typeof each === 'string' ? each : each.text));
+    const text = [...row.cells, row.remark, ...alarm].join(' ').toLowerCase();
+    return words.every(word => text.includes(word));
+  });
+}
+
+/** Rows that have nothing in the column come last, in either direction. */
+export function sorted(
+  rows: readonly TableRow[],
+  order: Order,
+  figures: boolean,
+  width: number,
+): TableRow[] {
+  const keyOf = ({ cells, order: given }: TableRow): number | string | null => {
+    const runsOn = cells.length < width && order.column >= Math.max(cells.length - 1, 1);
+    const text = runsOn ? '' : (cells[order.column] ?? '');
+    const number = parseFloat(text.replaceAll(',', '').replace('inf', 'Infinity'));
+    return (
+      given?.[order.column] ?? (figures ? (Number.isNaN(number) ? null : number) : text || null)
+    );
+  };
+  const keyed = rows.map(row => ({ row, key: keyOf(row) }));
+  keyed.sort(({ key: one }, { key: other }) => {
+    if (one === null || other === null) {
+      return Number(one === null) - Number(other === null);
+    }
+    const bothNumbers = typeof one === 'number' && typeof other === 'number';
+    const rising = bothNumbers ? one - other || 0 : NATURAL.compare(`${one}`, `${other}`);
+    return order.descending ? -rising : rising;
+  });
+  return keyed.map(({ row }) => row);
+}

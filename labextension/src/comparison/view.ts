@@ -1,0 +1,74 @@
+/** The view of a comparison: the verdict, the facts, and both tensors beside their error. */
+import { TableView } from '../collection/table.js';
+import type { Context } from '../context.js';
+import { copyButton, fold, header, statusLine } from '../controls.js';
+import { el } from '../dom.js';
+import type { Comparison, Sides } from '../generated/payload.js';
+import { phrases } from '../phrases.js';
+import { Explorer } from '../tensor/explorer.js';
+import { Figure } from '../tensor/figure.js';
+import { Pooled } from '../tensor/pooled.js';
+import { between, type Region } from '../tensor/region.js';
+import { Remote } from '../tensor/remote.js';
+
+const TITLES = { actual: 'actual', expected: 'expected', error: '|actual − expected|' };
+
+export function showComparison(comparison: Comparison, context: Context): HTMLElement {
+  const { title, pairs, pictures, mismatches } = comparison;
+  const table = pairs && new TableView(pairs);
+  const sides = pictures && showSides(pictures, context);
+  const facts = comparison.facts.map(({ label, line, alarming }) =>
+    el(
+      'tr',
+      alarming ? 'tinted' : '',
+      el('th', alarming ? 'strong' : 'faint', label),
+      el('td', '', phrases(line, sides && (index => sides.visit(between(index))))),
+    ),
+  );
+  return el(
+    'div',
+    '',
+    header(
+      phrases(title),
+      table?.filter,
+      copyButton('copy', () => context.text, 'Copy the text'),
+    ),
+    el('table', 'facts', el('tbody', '', facts)),
+    table?.node,
+    sides?.node,
+    mismatches && fold('first mismatches', new TableView(mismatches).node, !sides),
+  );
+}
+
+function showSides(sides: Sides, { link }: Context) {
+  const { path, kinds, names = [], error } = sides;
+  const status = statusLine();
+  const subjects = ['actual', 'expected'].map((side, at) => ({
+    remote: new Remote(link, path === undefined ? side : `${side}:${path}`, status),
+    kind: kinds[at],
+    caption: side,
+  }));
+  const outline = (region: Region | null) => figures.forEach(figure => figure.outline(region));
+  const moved = (shown: { view: Region } | null) => outline(shown && shown.view);
+  const explorer = new Explorer({ subjects, shape: error.shape, names, picture: error, moved });
+  const visit = (region: Region) => {
+    outline(region);
+    explorer.open(region);
+  };
+  const order = ['actual', 'expected', 'error'] as const;
+  const figures = order.map(side => new Figure(new Pooled(sides[side]), { size: 'third' }));
+  figures.forEach(figure => figure.pickable(outline, visit));
+  const columns = order.map((side, at) =>
+    el('div', '', el('div', 'line', TITLES[side]), figures[at].node),
+  );
+  const node = el(
+    'div',
+    '',
+    path !== undefined && el('div', 'line strong', path),
+    el('div', 'sides', columns),
+    el('div', 'line faint', sides.caption),
+    status,
+    explorer.node,
+  );
+  return { node, visit };
+}

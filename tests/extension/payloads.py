@@ -1,0 +1,45 @@
+"""Reads the payload of a view as a front end would: through strict JSON, against the schema."""
+
+import base64
+import json
+import zlib
+from importlib.resources import files
+
+import numpy as np
+from jsonschema import Draft7Validator
+from referencing import Registry, Resource
+
+from jupyter_tensorview.view import PAYLOAD_TYPE
+
+SCHEMAS = {
+    path.name: json.loads(path.read_text(encoding="utf-8"))
+    for path in (files("jupyter_tensorview.render") / "schema").iterdir()
+}
+_REGISTRY = Registry().with_resources(
+    (name, Resource.from_contents(schema)) for name, schema in SCHEMAS.items()
+)
+
+
+def checked(data, schema="payload.json"):
+    assert json.loads(json.dumps(data, allow_nan=False, ensure_ascii=False).encode()) == data
+    Draft7Validator({"$ref": schema}, registry=_REGISTRY).validate(data)
+    return data
+
+
+def bundle_of(view):
+    bundle = view._repr_mimebundle_()
+    return bundle[0] if isinstance(bundle, tuple) else bundle
+
+
+def content_of(view):
+    return checked(bundle_of(view)[PAYLOAD_TYPE])["content"]
+
+
+def text_of(line):
+    return "".join(piece if isinstance(piece, str) else piece["text"] for piece in line)
+
+
+def plane_of(picture, name):
+    packed = base64.b64decode(picture[name])
+    codes = np.frombuffer(zlib.decompress(packed, -zlib.MAX_WBITS), np.int8)
+    return codes.cumsum(dtype=np.int8) if picture.get("smooth") and name != "flags" else codes
