@@ -22,7 +22,7 @@ _NOTATIONS = [("auto", None), ("fixed", False), ("scientific", True)]
 
 
 def _sized(widget: Callable[..., Any], description: str, width: int, **traits: Any) -> Any:
-    layout = widgets.Layout(width=f"{width}px", margin="2px 14px 2px 0")
+    layout = widgets.Layout(width=f"{width}px", margin="2px 10px 2px 0")
     return widget(
         description=description, layout=layout, style={"description_width": "auto"}, **traits
     )
@@ -42,17 +42,17 @@ class _Panel:
         self.precision = _sized(
             widgets.IntSlider,
             "precision",
-            220,
+            190,
             value=style.precision,
             max=min(max(17, style.precision), MOST_DIGITS),
             continuous_update=False,
         )
         self.threshold = _sized(
-            widgets.IntText, "threshold", 150, value=min(style.threshold, 10**9)
+            widgets.IntText, "threshold", 140, value=min(style.threshold, 10**9)
         )
         self.edgeitems = _sized(widgets.IntText, "edge items", 130, value=style.edgeitems)
         self._notation = _sized(
-            widgets.Dropdown, "notation", 160, options=_NOTATIONS, index=_notation_index(style)
+            widgets.Dropdown, "notation", 150, options=_NOTATIONS, index=_notation_index(style)
         )
         self.trailer = _sized(
             widgets.Dropdown, "trailer", 120, options=TRAILERS, value=options.trailer
@@ -108,7 +108,7 @@ class Controls(_Panel):
         self._slice = _sized(
             widgets.Text,
             "slice",
-            200,
+            190,
             value=slice_text,
             placeholder="0, :, 10:20",
             continuous_update=False,

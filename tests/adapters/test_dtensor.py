@@ -11,7 +11,8 @@ import jupyter_tensorview as tv
 rank, store = int(sys.argv[1]), sys.argv[2]
 patience = datetime.timedelta(seconds=120)
 dist.init_process_group("gloo", f"file://{store}", patience, world_size=2, rank=rank)
-tensor = DTensor.from_local(torch.full((1, 2), rank + 5.0), init_device_mesh("cpu", (2,)), [Shard(0)])
+mesh = init_device_mesh("cpu", (2,))
+tensor = DTensor.from_local(torch.full((1, 2), rank + 5.0), mesh, [Shard(0)])
 if rank == 0:
     tv.view(tensor, trailer="full", stats="exact")._repr_mimebundle_()
     tv.view({"weight": tensor})._repr_mimebundle_()
@@ -40,7 +41,7 @@ def test_one_rank_alone_shows_its_placements_and_its_shard(tmp_path):
     assert printed[0].splitlines()[-6:] == [
         "DTensor(..., size=(2, 2))",
         "[ CPUFloatType{2,2}, placements: (Shard(dim=0)), mesh: (2,) ]",
-        "values unavailable: gathering them would need every rank; .to_local() is this rank's shard",
+        "values unavailable: gathering them needs every rank; .to_local() is this rank's shard",
         "local shard on rank 0:",
         "  tensor([[5., 5.]])",
         "  [ CPUFloatType{1,2} ]",

@@ -18,7 +18,7 @@ from ...tensors.metadata import Metadata
 from ...tensors.source import Array, Block, Source
 from ...tensors.style import PrintStyle
 from . import private
-from .describe import dtype_name, is_per_tensor
+from .describe import bare_name, is_per_tensor
 
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16}
 _CARRIERS = {
@@ -150,7 +150,7 @@ def _decode(raw: Array, dtype: Any) -> Array:
     if dtype == torch.complex32:
         halves = np.ascontiguousarray(raw).view(np.float16)
         return halves.astype(np.float32).view(np.complex64).reshape(raw.shape)
-    if dtype_name(dtype).startswith("float8"):
+    if bare_name(dtype).startswith("float8"):
         return np.asarray(_float8_values(dtype)[raw])
     return raw
 

@@ -31,7 +31,7 @@ _PACKED = {"float4_e2m1fn_x2": "two floats", "quint4x2": "two values", "quint2x4
 
 
 def describe(tensor: Any, shape: tuple[int | str, ...] | None) -> Metadata:
-    dtype = dtype_name(tensor.dtype)
+    dtype = bare_name(tensor.dtype)
     cls = type(tensor)
     dense = tensor.layout == torch.strided and not tensor.is_nested and shape is not None
     sizes = [length for length in shape or () if isinstance(length, int)]
@@ -64,12 +64,13 @@ def shape_of(tensor: Any) -> tuple[int | str, ...]:
     return tuple(length if isinstance(length, int) else str(length) for length in tensor.shape)
 
 
-def dtype_name(dtype: Any) -> str:
-    return str(dtype).removeprefix("torch.")
+def bare_name(constant: Any) -> str:
+    """``float32`` for ``torch.float32``, and so for a layout or a quantization scheme."""
+    return str(constant).removeprefix("torch.")
 
 
 def _kind(dtype: Any) -> Kind:
-    name = dtype_name(dtype)
+    name = bare_name(dtype)
     if name in _PACKED:
         return "other"
     if dtype.is_complex:
@@ -82,7 +83,7 @@ def _kind(dtype: Any) -> Kind:
 def _raw_bytes_note(dtype: Any) -> tuple[str, ...]:
     if _kind(dtype) != "other":
         return ()
-    name = dtype_name(dtype)
+    name = bare_name(dtype)
     what = f"packs {_PACKED[name]} per byte" if name in _PACKED else "has no numeric reading"
     return (f"{name} {what}: these are its raw bytes, as uint{8 * dtype.itemsize}",)
 
@@ -145,7 +146,7 @@ def _suffixes(
 def _qualifiers(tensor: Any) -> tuple[str, ...]:
     facts = ["inference tensor"] if tensor.is_inference() else []
     if tensor.is_quantized:
-        facts.append(f"qscheme: {dtype_name(tensor.qscheme())}")
+        facts.append(f"qscheme: {bare_name(tensor.qscheme())}")
         if is_per_tensor(tensor):
             facts += [f"scale: {tensor.q_scale():g}", f"zero_point: {tensor.q_zero_point()}"]
         else:

@@ -18,6 +18,7 @@ from ...tensors.sparse import (
 )
 from . import private
 from .dense import Parts, TorchSource
+from .describe import bare_name
 
 Opener = Callable[[Any], Source]
 
@@ -61,4 +62,6 @@ def open_sparse(tensor: Any, metadata: Metadata, open_array: Opener) -> Source:
     facts = stored_facts(stored, duplicates=duplicates, summed=summed)
     nbytes = sum(array.nbytes for array in arrays)
     qualifiers = (*metadata.qualifiers, *facts)
-    return PackedSource(replace(metadata, qualifiers=qualifiers, nbytes=nbytes), packed)
+    name = f"{metadata.type_name} {bare_name(tensor.layout)}"
+    metadata = replace(metadata, type_name=name, qualifiers=qualifiers, nbytes=nbytes)
+    return PackedSource(metadata, packed)

@@ -122,7 +122,7 @@ def _open_distributed(tensor: Any, metadata: Metadata) -> Source:
     placements = f"placements: ({', '.join(map(repr, tensor.placements))})"
     qualifiers = (*metadata.qualifiers, placements, f"mesh: {tuple(mesh.shape)}")
     shard = (f"local shard on rank {mesh.get_rank()}", open_tensor(private.local_shard(tensor)))
-    why = "gathering them would need every rank; .to_local() is this rank's shard"
+    why = "gathering them needs every rank; .to_local() is this rank's shard"
     return TorchSource(replace(metadata, qualifiers=qualifiers), why, [shard])
 
 

@@ -17,7 +17,7 @@ from ...tensors.style import PrintStyle
 from .. import markup
 from ..markup import faint, joined, line, tag
 from ..words import format_index, printable, shortened
-from .digits import cell_texts
+from .digits import padded_cells
 
 Item = TypeVar("Item")
 
@@ -37,7 +37,9 @@ def styled_cells(
     excerpt: Excerpt, metadata: Metadata, style: PrintStyle
 ) -> tuple[list[str], list[str]]:
     """The text of each value, and the CSS that marks it."""
-    return cell_texts(excerpt, metadata.spelling.dialect, style), _shades(excerpt.values, metadata)
+    cells = padded_cells(excerpt.values, metadata.spelling.dialect, style)[0]
+    # Cells are set to the right, where numpy's padding lines their decimal points up.
+    return [cell.lstrip() for cell in cells], _shades(excerpt.values, metadata)
 
 
 def _shades(values: Array, metadata: Metadata) -> list[str]:
