@@ -26,7 +26,7 @@ def state_dict() -> None:
         )
 
     size = bundle_bytes(ours())
-    our_time, their_time = seconds(ours, lovely, rounds=3)
+    our_time, their_time = seconds(ours, lovely, rounds=2)
     what = "distilgpt2 state_dict"
     report(f"{what}, time", our_time, "lovely-tensors", their_time, "ms", most=0.1)
     report(f"{what}, output", size, "budget", 100e3, "kB", most=1)
@@ -47,7 +47,11 @@ def no_tensors() -> None:
         report(f"{what}, search for a tensor", ours, "IPython's repr", ipython, "ms", most=0.25)
 
 
-if __name__ == "__main__":
-    heading()
+def main() -> None:
     state_dict()
     no_tensors()
+
+
+if __name__ == "__main__":
+    heading()
+    main()

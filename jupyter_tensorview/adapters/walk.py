@@ -137,7 +137,9 @@ class _Walk:
             # A submodule without tensors, such as an activation, is structure and not content.
             return None if role == "module" else Other(path, value, partial(brief, value), count)
         if found is None:
-            return Other(path, value, lambda: f"{brief(value)} (not searched to its end)", GLANCE)
+            return Other(
+                path, value, lambda: f"{brief(value)} (searched in part)", GLANCE, opaque=True
+            )
         if self.entries_left <= 0 or len(self.ancestors) >= _DEEPEST:
             return Unvisited(path, count)
         return self.branch(path, value, contents)

@@ -250,7 +250,8 @@ def test_a_cycle_is_marked_and_not_followed():
 
 
 @pytest.mark.parametrize("depth", [40, 100])
-def test_a_tree_that_cannot_be_listed_says_how_much_was_not_visited(depth):
+def test_a_tree_that_cannot_be_listed_says_how_much_was_not_visited(depth, monkeypatch):
+    monkeypatch.setattr("jupyter_tensorview.adapters.collections.ENTRIES", 500)
     found = table([Y, nested(depth, X)])
     assert found.totals.unvisited > 0
     assert len(found.lines) <= 160

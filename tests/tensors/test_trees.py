@@ -76,7 +76,8 @@ def test_stats_off_reads_no_statistics():
     assert table([np.ones(5000)], stats="off").lines[0].summary is None
 
 
-def test_the_end_of_a_list_too_long_to_visit_is_examined():
+def test_the_end_of_a_list_too_long_to_visit_is_examined(monkeypatch):
+    monkeypatch.setattr("jupyter_tensorview.adapters.collections.ENTRIES", 500)
     losses = [np.zeros(1)] * 20_000 + [np.array([np.nan])]
     found = table(losses)
     assert found.problems[0].path == "[20000]"

@@ -46,17 +46,10 @@ def headline(collection: Collection, options: Options) -> list[str]:
         facts.append(
             "abridged" + " (threshold=1000 lists more)" * ((options.threshold or 0) < 1000)
         )
-    partial = (
-        totals.sampled or totals.unread or totals.unvisited or not was_scanned(collection, options)
-    )
-    if not (partial or collection.problem_count):
-        facts.append("no NaN or inf")
+    partial = totals.sampled or totals.unread or totals.unvisited or totals.opaque
+    if options.stats != "off" and collection.scanned and not (partial or collection.problem_count):
+        facts.append("all tensors finite" if totals.others else "all finite")
     return facts
-
-
-def was_scanned(collection: Collection, options: Options) -> bool:
-    rows = (line for line in collection.lines if isinstance(line, Row))
-    return options.stats != "off" and any(row.survey for row in rows)
 
 
 def size_phrases(totals: Totals) -> list[str]:
@@ -190,7 +183,7 @@ def notes(row: Row, options: Options, with_device: bool) -> list[str]:
         said.append(f"same as {row.same_as}")
     if survey and has_statistics(row, options):
         tally = survey.tally
-        if metadata.kind == "float" and tally.size > tally.zeros >= tally.size / 10:
+        if metadata.kind == "float" and tally.size > tally.zeros >= max(tally.size / 10, 10):
             said.append(f"{tally.zeros * 100 // tally.size}% zeros")
         said.append("of magnitudes" if metadata.kind == "complex" else None)
     said.append("sampled" if survey and not survey.exact else None)

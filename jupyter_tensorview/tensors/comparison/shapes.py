@@ -37,13 +37,9 @@ def _squeezed(shape: Index) -> Index:
 
 
 def _permutation(actual: Index, expected: Index) -> Index:
-    """One that leaves in place every axis that already fits."""
-    moved = [axis for axis, length in enumerate(actual) if length != expected[axis]]
-    order = list(range(len(actual)))
-    for target in list(moved):
-        order[target] = next(axis for axis in moved if actual[axis] == expected[target])
-        moved.remove(order[target])
-    return tuple(order)
+    """One that keeps axes of equal length in their order, as height and width must be."""
+    axes = {length: iter([a for a, n in enumerate(actual) if n == length]) for length in actual}
+    return tuple(next(axes[length]) for length in expected)
 
 
 def _axes(shape: Index) -> str:

@@ -20,7 +20,7 @@ _BINS = 16
 #: The values that all samples share, and the most and least that one gets.
 _SAMPLES, _LARGEST_SAMPLE, _SMALLEST_SAMPLE = 2**22, 2**16, 2**8
 #: The values that are shown as digits. A string or an object counts as many.
-_DIGITS, _MOST_DIGITS, _WIDE_CELL = 2400, 20_000, 16
+_DIGITS, _MOST_DIGITS, _WIDE_CELL = 2000, 20_000, 16
 _FEW_ROWS, _FEW_DIGITS = 32, 600
 #: A tensor this short takes less room than its statistics would.
 _TINY = 4

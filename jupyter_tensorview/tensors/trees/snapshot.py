@@ -70,6 +70,8 @@ class Totals:
     #: How many tensors were only sampled, and how many have values that were not read at all.
     sampled: int = 0
     unread: int = 0
+    #: Where a NaN could be unnoticed: arrays of records or objects, containers searched in part.
+    opaque: int = 0
     #: Items that were never looked at, and so are in none of the other counts.
     unvisited: int = 0
 
@@ -108,6 +110,8 @@ class Collection:
     problem_count: int = 0
     #: Whether this is a few tensors in plain lists, tuples and dicts, which read well as Python.
     is_small_builtin: bool = False
+    #: Whether statistics were taken.
+    scanned: bool = False
     #: Where the tensors are, listed or not.
     devices: tuple[str, ...] = ()
     #: A module's own repr, which the table takes the place of.

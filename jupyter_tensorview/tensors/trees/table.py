@@ -59,6 +59,7 @@ def tabulate(
         tuple(lines[node.path] for node in called_out),
         len(troubled),
         devices=tuple(dict.fromkeys(filter(None, (row.metadata.device for row in rows.values())))),
+        scanned=options.stats != "off",
         is_small_builtin=tree.builtin and is_small,
     )
     return collection, {leaf.path: leaf.tensor for leaf in kept}
@@ -98,13 +99,19 @@ def _row_totals(row: Row) -> Totals:
         with_nan=int(tally.nan.count > 0),
         with_inf=int(tally.inf.count > 0),
         sampled=int(not all(survey.exact for survey in surveys)),
+        opaque=int(row.metadata.kind == "other"),
         unread=int(row.unavailable is not None),
     )
 
 
 def _other_totals(other: Other) -> Totals:
     problem = _problem_of(other.value)
-    return Totals(others=1, with_nan=int(problem == "NaN"), with_inf=int(problem == "inf"))
+    return Totals(
+        others=1,
+        opaque=int(other.opaque),
+        with_nan=int(problem == "NaN"),
+        with_inf=int(problem == "inf"),
+    )
 
 
 def _problem_of(value: Any) -> str | None:

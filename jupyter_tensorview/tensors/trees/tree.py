@@ -29,6 +29,8 @@ class Other:
     describe: Callable[[], str]
     #: Its length, if it is a container.
     items: int = 1
+    #: Whether the search for a tensor in it was cut short.
+    opaque: bool = False
 
 
 @dataclass(frozen=True, eq=False)
