@@ -23,6 +23,7 @@ _MOST_AXES = 32
 _LARGEST_INTEGER = 2**100
 _MOST_DENSIFIED, _MOST_STORED = 2**22, 2**16
 _MOST_ENTRIES = 100_000
+_LONGEST_RANGE = 2**22
 
 
 def open_operand(value: object) -> Source | None:
@@ -111,10 +112,12 @@ def _operand(node: Leaf | Other) -> Operand:
 
 
 def _of_python(value: Any) -> Source | None:
+    if type(value) is range and not value[_LONGEST_RANGE:]:
+        value = list(value)
     first, depth = value, 0
-    while isinstance(first, list | tuple | range) and first and depth <= _MOST_AXES:
+    while isinstance(first, list | tuple) and first and depth <= _MOST_AXES:
         first, depth = first[0], depth + 1
-    is_empty = isinstance(first, list | tuple | range) and not first
+    is_empty = isinstance(first, list | tuple) and not first
     if not (is_empty or isinstance(first, _NUMBERS) or (depth and isinstance(first, str))):
         return None
     if hasattr(value, "_fields") or Search(is_array, PATIENT).finds(value):

@@ -147,6 +147,8 @@ def test_the_result_is_a_view_with_three_attributes_and_keeps_no_tensor():
         ({"mode": "train", "n": None}, {"mode": "eval", "n": None}, (1, None, None)),
         ({"dtype": torch.float16}, {"dtype": torch.float32}, (1, None, None)),
         ({"cache": object()}, {"cache": object()}, (0, 0, None)),
+        ({"a": range(3)}, {"a": np.arange(3)}, (0, 0, ("a", (0,)))),
+        ({"a": range(10**30)}, {"a": range(10**30)}, (0, 0, None)),
         ({}, {}, (0, 0, None)),
     ],
 )
