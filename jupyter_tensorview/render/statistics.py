@@ -120,9 +120,14 @@ def _moment_phrases(tally: Tally, moments: Moments, kind: Kind, digits: int) -> 
     return [
         extreme(f"{of}min", low, tally.low_at),
         extreme("max", high, tally.high_at),
-        Phrase("mean", format_statistic(mean, fine)),
+        Phrase("mean", format_statistic(_without_noise(mean, std, digits), fine)),
         Phrase("std", format_statistic(std, digits)),
     ]
+
+
+def _without_noise(mean: float, std: float, digits: int) -> float:
+    """A mean that is zero but for the rounding of its sum is written as zero."""
+    return 0.0 if abs(mean) < std * 10.0 ** -(digits + 3) else mean
 
 
 def _alarm(places: Occurrences, name: str, colour: str) -> Phrase:
@@ -136,5 +141,5 @@ def _share(count: int, what: str, total: int) -> str:
     percent = 100 * count / total
     if percent < 0.1:
         return f"{count:,} {what}"
-    written = ">99.9" if 99.9 < percent and count < total else f"{percent:.3g}"
+    written = ">99.9" if percent > 99.9 and count < total else f"{percent:.3g}"
     return f"{count:,} {what} ({written}%)"

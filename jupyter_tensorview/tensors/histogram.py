@@ -40,36 +40,33 @@ def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram 
     least, greatest = float(moments.low), float(moments.high)
     if not picks.size or not -np.inf < least < greatest < np.inf:
         return None
-    picks = np.sort(picks)
-    low, high = _bulk(picks, least, greatest)
-    if isinstance(moments.low, int):
-        if greatest - least < bins:
-            low, high = least, greatest
-        low, high = float(np.floor(low)), float(np.ceil(high))
-        # Whole integers to a bin, or every few bins would hold one more and stand out.
+    whole = isinstance(moments.low, int)
+    low, high = least, greatest
+    if not (whole and greatest - least < bins):
+        low, high = _bulk(picks, least, greatest)
+    inside = picks[(picks >= low) & (picks <= high)]
+    below = int(np.count_nonzero(picks < low))
+    if whole:  # the same number of integers to each bin, or every few bins would stand out
         width = -(-(high - low + 1) // bins)
-        edges = low + width * np.arange(-(-(high - low + 1) // width) + 1)
-    else:
-        shares = np.arange(bins + 1) / bins
-        edges = low * (1 - shares) + high * shares  # high - low may overflow
-    positions = np.maximum.accumulate(picks.searchsorted(edges))
-    positions[-1] = max(picks.searchsorted(high, side="right"), positions[-2])
+        bins, places = int((high - low) // width) + 1, (inside - low) // width
+    else:  # by halves only where the whole width would overflow: half a subnormal is rounded
+        unit = 2 if high - low == np.inf else 1
+        places = (inside / unit - low / unit) / (high / unit - low / unit) * bins
+    counts = np.bincount(np.minimum(places.astype(np.intp), bins - 1), minlength=bins)
     return Histogram(
         low,
         high,
-        tuple(np.diff(positions).tolist()),
-        below=max(int(positions[0]), int(least < low)),
-        above=max(picks.size - int(positions[-1]), int(greatest > high)),
+        tuple(counts.tolist()),
+        below=max(below, int(least < low)),
+        above=max(picks.size - inside.size - below, int(greatest > high)),
         sampled=picks.size < moments.count,
     )
 
 
-def _bulk(ordered: Array, least: float, greatest: float) -> tuple[float, float]:
-    """The whole range, but with an end that lies far out drawn in to the last pick that does not."""
-    trimmed = int(ordered.size * _TAIL)
-    floor, ceiling = fences(float(ordered[trimmed]), float(ordered[-1 - trimmed]), _FAR)
+def _bulk(picks: Array, least: float, greatest: float) -> tuple[float, float]:
+    """The whole range, but an end that lies far out is drawn in to the last pick that does not."""
+    floor, ceiling = fences(picks, picks, _TAIL, _FAR)
     if floor == ceiling:
         return least, greatest
-    inside = ordered[ordered.searchsorted(floor) : ordered.searchsorted(ceiling, side="right")]
-    low = least if least >= floor else float(inside[0])
-    return low, greatest if greatest <= ceiling else float(inside[-1])
+    low = least if least >= floor else float(picks[picks >= floor].min())
+    return low, greatest if greatest <= ceiling else float(picks[picks <= ceiling].max())

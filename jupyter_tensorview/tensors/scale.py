@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .scan.blocks import even_spacing
 from .scan.grid import Grid
 from .scan.moments import is_narrow
 from .source import Array
@@ -17,6 +18,7 @@ _TAIL = 0.01
 _FAR = 0.75
 #: Among fewer values than this, none is an outlier.
 _FEW = 12
+_ENOUGH_FOR_QUANTILES = 3000
 
 
 @dataclass(frozen=True)
@@ -66,21 +68,22 @@ def scale_of(*grids: Grid) -> Scale | None:
         return None
     least, greatest = float(lows.min()), float(highs.max())
     low, high, usual = least, greatest, None
-    if lows.size >= _FEW:
-        trimmed = max(int(lows.size * _TAIL), 1)
-        lows.partition(trimmed)
-        highs.partition(-1 - trimmed)
-        floor, ceiling = fences(float(lows[trimmed]), float(highs[-1 - trimmed]), _FAR)
-        if least < floor or greatest > ceiling:
-            usual = floor, ceiling
-        if usual and floor < ceiling:  # among equal values, outliers are all there is to see
-            low, high = float(lows[lows >= floor].min()), float(highs[highs <= ceiling].max())
+    floor, ceiling = fences(lows, highs, _TAIL, _FAR)
+    if least < floor or greatest > ceiling:
+        usual = floor, ceiling
+    if usual and floor < ceiling:  # among equal values, outliers are all there is to see
+        low, high = float(lows[lows >= floor].min()), float(highs[highs <= ceiling].max())
     if low == high or not is_narrow(low, high):
         low, high = min(low, 0.0), max(high, 0.0)
     return Scale(low, high, least, greatest, usual)
 
 
-def fences(lower: float, upper: float, far: float) -> tuple[float, float]:
-    """The range from `lower` to `upper`, with `far` times its width added at each end."""
+def fences(lows: Array, highs: Array, tail: float, far: float) -> tuple[float, float]:
+    """The range without a `tail` share at each end, widened there by `far` times its width."""
+    spacing = even_spacing(lows.size, _ENOUGH_FOR_QUANTILES)
+    lows, highs = lows[::spacing], highs[::spacing]
+    trimmed = max(int(lows.size * tail), 1) if lows.size >= _FEW else 0
+    lower = float(np.partition(lows, trimmed)[trimmed])
+    upper = float(np.partition(highs, -1 - trimmed)[-1 - trimmed])
     margin = far * (upper - lower)
     return max(lower - margin, -sys.float_info.max), min(upper + margin, sys.float_info.max)

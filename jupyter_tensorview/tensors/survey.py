@@ -63,7 +63,8 @@ def take_survey(
     if not (elided or tiling):
         return None
     binned = tiling and metadata.kind != "bool" and math.prod(tiling.shape) >= _ENOUGH_TO_BIN
-    survey = survey_source(source, exact=exact, tiling=tiling, bins=BINS if binned else 0)
+    bins, rough = BINS if binned else 0, options.precision is None
+    survey = survey_source(source, exact=exact, tiling=tiling, bins=bins, rough=rough)
     if layout and survey.overview:
         image = survey.scale and image_of(layout, survey.overview, survey.scale, metadata)
         return replace(survey, image=image, overview=as_heat_map(survey.overview))
@@ -77,16 +78,20 @@ def survey_source(
     limit: int | None = None,
     tiling: Tiling | None = None,
     bins: int = BINS,
+    rough: bool = True,
 ) -> Survey:
-    """One pass: over everything if `exact` or within `limit`, otherwise over a sample."""
-    request = request_for(tiling, bins)
+    """One pass: over everything if `exact` or within `limit`, otherwise over a sample.
+
+    A `rough` mean and std have at least the digits that a display shows by default.
+    """
+    request = replace(request_for(tiling, bins), rough=rough)
     return survey_of(scan(source, request, exact=exact, limit=limit), tiling, bins)
 
 
 def request_for(tiling: Tiling | None, bins: int = BINS) -> Request:
     # Few bins are smooth with few values, and a table of tensors has many histograms to make.
     picks = PICKS * bins**2 // BINS**2
-    return Request(tiling and tiling.steps, picks, extremes=True)
+    return Request(tiling and tiling.steps, picks, extremes=True, rough=True)
 
 
 def survey_of(found: Findings, tiling: Tiling | None, bins: int = BINS) -> Survey:

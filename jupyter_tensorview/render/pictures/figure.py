@@ -23,7 +23,7 @@ from .mosaic import Mosaic, Pair, plan_mosaic
 from .rings import draw_rings, has_unringed_flags, rings_of
 
 #: Pixels down and across, for one panel and for several.
-_ROOM, _ROOM_FOR_PANELS = (340, 640), (440, 660)
+_ROOM, _ROOM_FOR_PANELS = (384, 640), (440, 660)
 #: With more labelled cells than this in all, a tick for each would make the picture huge.
 _MOST_TICKED_CELLS = 6000
 #: A huge image is pooled so smooth that it needs only half the bytes.

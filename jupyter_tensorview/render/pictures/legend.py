@@ -71,16 +71,16 @@ def histogram_html(histogram: Histogram) -> Markup:
     shares = (bins + 0.5) / len(histogram.counts)
     negative = histogram.low * (1 - shares) + histogram.high * shares < 0
     colours = np.where(negative, palette.ZERO - _BIN_LEVEL, palette.ZERO + _BIN_LEVEL)
-    before, after = (_TAIL * present for present in tails)
-    columns = np.r_[
-        [heights[0]] * before, [0] * before, columns, [0] * after, [heights[-1]] * after
-    ]
-    colours = np.pad(colours, (2 * before, 2 * after), constant_values=palette.MISSING)
-    codes = np.where(_bars(columns, _HISTOGRAM_HEIGHT - 1), colours, palette.CLEAR)
-    codes = np.vstack([codes, np.full(WIDTH, palette.RULE)]).astype(np.uint8)
+    # Rows of the picture: the bars, and a rule under them.
+    codes = np.full((_HISTOGRAM_HEIGHT, WIDTH), palette.CLEAR, np.uint8)
+    bars, codes[-1] = codes[:-1], palette.RULE
+    start = 2 * _TAIL * tails[0]
+    np.copyto(bars[:, start : start + width], colours, "unsafe", _bars(columns, len(bars)))
+    bars[len(bars) - heights[0] :, :_TAIL] = palette.MISSING
+    bars[len(bars) - heights[-1] :, -_TAIL:] = palette.MISSING
     canvas = Canvas(WIDTH, _HISTOGRAM_HEIGHT)
     _label_range(canvas, histogram.low, histogram.high, *tails)
-    encoded = indexed_png(codes, palette.palette())
+    encoded = indexed_png(codes, palette.palette(), noisy=True)
     return canvas.around(image_tag(encoded, WIDTH, _HISTOGRAM_HEIGHT, "histogram"))
 
 

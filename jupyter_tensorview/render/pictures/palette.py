@@ -48,11 +48,11 @@ def palette(*, dimmed: bool = False) -> Array:
 def value_codes(values: Array, scale: Scale) -> Array:
     """Rounded away from zero, so that only zero looks like zero. NaN stands for no value."""
     with np.errstate(all="ignore"):
-        distances = values - scale.anchor
-        levels = np.ceil(np.minimum(np.abs(distances) / (scale.reach or 1), 1) * LEVELS)
-        codes = np.copysign(levels, distances) + ZERO
+        shares = (values - scale.anchor) / (scale.reach or 1)
+        levels = np.ceil(np.fmin(np.abs(shares), 1) * LEVELS)
+    codes = (np.copysign(levels, shares) + ZERO).astype(np.uint8)
     codes[np.isnan(values)] = MISSING
-    return codes.astype(np.uint8)
+    return codes
 
 
 def cell_codes(grid: Grid, scale: Scale | None) -> Array:

@@ -66,10 +66,7 @@ def _pictures(survey: Survey, metadata: Metadata) -> Markup | None:
     if overview is None:
         return None
     tiling = (image.overview if image else overview).tiling
-    if image:
-        figure = image_html(image, metadata)
-    else:
-        figure = figure_html(overview, scale, metadata)
+    figure = image_html(image, metadata) if image else figure_html(overview, scale, metadata)
     barred = not image and tiling.rows is not None and metadata.kind != "bool"
     legend = [
         histogram_html(survey.histogram) if survey.histogram else None,

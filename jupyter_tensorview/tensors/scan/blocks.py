@@ -56,6 +56,17 @@ def block_shape(shape: Index, order: list[int], most: int) -> Index:
     return tuple(extents)
 
 
+def even_spacing(size: int, count: int, total: int | None = None) -> int:
+    """How far apart to take at most `count` of `total` values, `size` of which are in one array.
+
+    It shares no factor with the size, so it meets every column equally often.
+    """
+    spacing = -(-(total or size) // count)
+    while math.gcd(spacing, size) != 1:
+        spacing += 1
+    return spacing
+
+
 def origin_of(block: Block) -> Index:
     return tuple(part.start for part in block)
 

@@ -24,6 +24,8 @@ class Request:
     negatives: bool = False
     #: Whether to locate the least and the greatest value.
     extremes: bool = False
+    #: Whether six digits of the mean and std will do. That halves the time for float32.
+    rough: bool = False
 
 
 @dataclass(frozen=True, eq=False)

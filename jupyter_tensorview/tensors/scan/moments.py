@@ -10,11 +10,12 @@ import numpy as np
 
 from ..source import Array
 
-#: BLAS hands a longer dot product to several threads, which costs more than it saves.
-_ROW = 8192
-_ONES = np.ones(_ROW)
+#: Sums are taken a row at a time. BLAS hands a longer dot product to several threads, which costs
+#: more than it saves, and a float32 sum of more terms would lose digits.
+_ROWS = {"d": 8192, "f": 2048}
+_ONES = {dtype: np.ones(length, dtype) for dtype, length in _ROWS.items()}
 #: Within these magnitudes, a sum of squares neither overflows nor loses digits to underflow.
-_SAFE = (1e-130, 1e130)
+_SAFE, _SAFE_IN_FLOAT32 = (1e-130, 1e130), (1e-12, 1e15)
 
 
 @dataclass(frozen=True)
@@ -76,20 +77,31 @@ def moments_of(values: Array, low: float, high: float, scratch: Array) -> Moment
     if values.dtype != scratch.dtype:
         scratch[:count] = values
         values = scratch[:count]
-    total, squares = _sums(values)
+    total, squares = sums_of(values)
     mean = total / count
     std = math.sqrt(max(squares / count - mean * mean, 0.0))
     return Moments(count, low, high, origin, mean * unit, std * unit)
 
 
-def _sums(values: Array) -> tuple[float, float]:
-    rest = values[values.size - values.size % _ROW :]
-    total, squares = rest.dot(_ONES[: rest.size]), rest.dot(rest)
-    if values.size >= _ROW:
-        rows = values[: values.size - rest.size].reshape(-1, 1, _ROW)
-        total += (rows @ _ONES).sum()
-        squares += (rows @ rows.swapaxes(1, 2)).sum()
-    return float(total), float(squares)
+def rough_moments(sums: tuple[float, float], count: int, low: float, high: float) -> Moments | None:
+    """From sums taken in float32, if they are good for six digits of the spread."""
+    mean, mean_square = sums[0] / count, sums[1] / count
+    variance = mean_square - mean * mean
+    if _SAFE_IN_FLOAT32[0] < max(-low, high) < _SAFE_IN_FLOAT32[1] and mean_square < 5 * variance:
+        return Moments(count, low, high, 0, mean, math.sqrt(variance))
+    return None
+
+
+def sums_of(values: Array) -> tuple[float, float]:
+    """The sum of a flat float32 or float64 array, and the sum of its squares."""
+    ones = _ONES[values.dtype.char]
+    rest = values[values.size - values.size % ones.size :]
+    total, squares = float(rest.dot(ones[: rest.size])), float(rest.dot(rest))
+    if values.size >= ones.size:
+        rows = values[: values.size - rest.size].reshape(-1, 1, ones.size)
+        squares += float((rows @ rows.swapaxes(1, 2)).sum(dtype=np.float64))
+        total += float((rows @ ones).sum(dtype=np.float64))
+    return total, squares
 
 
 def _half_gap(start: float, end: float) -> float:

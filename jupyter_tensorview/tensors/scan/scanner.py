@@ -10,13 +10,15 @@ import numpy as np
 
 from ..metadata import widened
 from ..source import Array, Index
-from .blocks import memory_order
+from .blocks import even_spacing, memory_order
 from .findings import Findings, Request
 from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, cell_of, grid_over, pool
-from .moments import moments_of
+from .moments import moments_of, rough_moments, sums_of
 from .tally import FIRST_FEW, NOWHERE, Occurrences, Tally, unravelled
 
 _NO_SCRATCH = np.empty(0)
+#: Below this many values, summing in float32 saves nothing.
+_WORTH_ROUGHING = 2**15
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -41,7 +43,7 @@ class Scanner:
         self.tally = Tally()
         self.grid = grid_over(shape, origin, request.steps) if request.steps and size else None
         self._picks: list[Array] = []
-        self._spacing = _spacing(total or size, request.picks, size)
+        self._spacing = even_spacing(size, request.picks, total) if request.picks and size else 0
         # Parts start at different phases, or a thousand small chunks would each give their first.
         self._next_pick = hash(origin) % self._spacing if self._spacing > 1 else 0
         self._scratch = _NO_SCRATCH
@@ -88,13 +90,16 @@ class Scanner:
     def _plain_tally(self, block: _Block) -> Tally | None:
         """The quick way, which gives up on meeting a value that is not finite."""
         lows = highs = values = block.values
+        flat, sums = values.reshape(-1), None
+        if self.request.rough and flat.dtype == np.float32 and flat.size >= _WORTH_ROUGHING:
+            sums = sums_of(flat)  # first, since nothing fetches from memory faster than BLAS
         if steps := self.request.steps:
             lows, highs = (block.pool(values, steps, ufunc) for ufunc in (np.minimum, np.maximum))
         low, high = lows.min().item(), highs.max().item()
         if not -math.inf < low <= high < math.inf:
             return None
         self.absorb(block.origin, lows, highs, None)
-        return self._finite_tally(values.reshape(-1), low, high)
+        return self._finite_tally(flat, low, high, sums)
 
     def _mixed_tally(self, block: _Block) -> tuple[Array, Tally]:
         """For a block with NaN, inf or a mask. Also gives its values with NaN for all of those."""
@@ -127,22 +132,30 @@ class Scanner:
             self.absorb(block.origin, low, high, flags)
         return values, tally
 
-    def _finite_tally(self, flat: Array, low: float, high: float) -> Tally:
-        if self._scratch.size < flat.size:
-            self._scratch = np.empty(flat.size)
+    def _finite_tally(
+        self, flat: Array, low: float, high: float, sums: tuple[float, float] | None = None
+    ) -> Tally:
+        moments = rough_moments(sums, flat.size, low, high) if sums else None
+        if moments is None:
+            if self._scratch.size < flat.size:
+                self._scratch = np.empty(flat.size)
+            moments = moments_of(flat, low, high, self._scratch)
         if picking := self.picking(flat.size):
             self.keep(flat[picking])
         zeros = int(np.count_nonzero(flat == 0)) if low <= 0 <= high else 0
-        return Tally(flat.size, moments_of(flat, low, high, self._scratch), zeros)
+        return Tally(flat.size, moments, zeros)
 
     def _located(self, tally: Tally, block: _Block, values: Array) -> Tally:
         """Looks for an extreme only in a block that beats all before it, which few do."""
         ours, best = tally.moments, self.tally.moments
-        if ours and (not best or ours.low < best.low):
-            tally = replace(tally, low_at=block.first(values == values.dtype.type(ours.low)))
-        if ours and (not best or ours.high > best.high):
-            tally = replace(tally, high_at=block.first(values == values.dtype.type(ours.high)))
-        return tally
+        if ours is None:
+            return tally
+        lowest, highest = (np.argmin, np.argmax)
+        if ours.count < tally.size:
+            lowest, highest = np.nanargmin, np.nanargmax
+        low_at = block.index(lowest(values)) if not best or ours.low < best.low else None
+        high_at = block.index(highest(values)) if not best or ours.high > best.high else None
+        return replace(tally, low_at=low_at, high_at=high_at)
 
 
 class _Block:
@@ -171,8 +184,13 @@ class _Block:
         origin, ordered = ([each[axis] for axis in self._order] for each in (self.origin, steps))
         return self._restored(pool(values, origin, ordered, ufunc))
 
-    def first(self, found: Array) -> Index:
-        return unravelled(int(self._restored(found).argmax()), self.shape, self.origin)
+    def index(self, position: np.intp) -> Index:
+        """The index in the whole tensor of a flat position in `values`."""
+        if self._order is None:
+            return unravelled(int(position), self.shape, self.origin)
+        origin = tuple(self.origin[axis] for axis in self._order)
+        ordered = unravelled(int(position), self.values.shape, origin)
+        return tuple(ordered[at] for at in np.argsort(self._order))
 
     def occurrences(self, found: Array, earlier: Occurrences) -> Occurrences:
         count = int(np.count_nonzero(found))
@@ -214,13 +232,3 @@ def _as_double(values: Any) -> Array:
     if values.dtype.itemsize > 8:
         values = np.clip(values, -_LARGEST, _LARGEST)
     return values.astype(np.float64)
-
-
-def _spacing(total: int, picks: int, size: int) -> int:
-    """How far apart picks are. It shares no factor with the size, so it meets every column."""
-    if not picks or not size:
-        return 0
-    spacing = -(-total // picks)
-    while math.gcd(spacing, size) != 1:
-        spacing += 1
-    return spacing
