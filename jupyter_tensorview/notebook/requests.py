@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..options import Options, changed
+from ..options import Options
 from ..render.payload import Json, present
 from ..render.tensor.digits_payload import block_payload
-from ..render.tensor.payload import MOST_CELLS, to_payload
+from ..render.tensor.payload import MOST_CELLS, fits, tensor_payload
 from ..render.tensor.picture_payload import picture_payload
 from ..subjects import OutOfReach, borrow
 from ..tensors.metadata import Metadata, labelled
@@ -115,13 +115,14 @@ def _tensor(request: _Request) -> Json:
     """The whole display of a tensor. With a threshold, its digits at that threshold instead."""
     # Never "exact", which could start a computation that the user has not asked for.
     options = replace(request.options, stats="off" if request.options.stats == "off" else "auto")
-    if "threshold" in request.fields:
-        (threshold,) = _integers([request.fields["threshold"]], "threshold")
-        options = changed(options, {"threshold": min(threshold, MOST_CELLS), "stats": "off"})
-    content = to_payload(take_snapshot(request.source, options), options)
-    if content is None:
-        raise _Invalid(f"More than {MOST_CELLS:,} values cannot be shown here.")
-    return content
+    threshold = request.fields.get("threshold")
+    if threshold is not None:
+        least = min(*_integers([threshold], "threshold"), MOST_CELLS)
+        options = replace(options, threshold=least, stats="off")
+    snapshot = take_snapshot(request.source, options)
+    if not fits(snapshot) or (snapshot.elided and (threshold or 0) > MOST_CELLS):
+        raise _Invalid(f"At most {MOST_CELLS:,} values are shown at once. Explore to see the rest.")
+    return tensor_payload(snapshot, options)
 
 
 def _place(request: _Request) -> Json:
@@ -148,7 +149,8 @@ def _map(request: _Request) -> Json:
     sides = [_MAP_SIDES[len(axes)] if axis in axes else 1 for axis in range(len(shape))]
     steps = tuple(-(-length // side) for length, side in zip(shape, sides, strict=True))
     tiling = Tiling(shape, steps, axes[0] if len(axes) == 2 else None, axes[-1])
-    return picture_payload(survey_source(window, tiling=tiling, bins=0), window.metadata, math.inf)
+    named = replace(window.metadata, axis_names=request.metadata.axis_names)
+    return picture_payload(survey_source(window, tiling=tiling, bins=0), named, math.inf)
 
 
 def _next(test: Callable[[Any], Any]) -> Callable[[_Request], Found]:

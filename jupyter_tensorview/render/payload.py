@@ -30,7 +30,7 @@ def present(**properties: Any) -> Json:
     return {
         name: value
         for name, value in properties.items()
-        if value is not False and value not in (None, "", [], {})
+        if value is not False and value not in (None, "", (), [], {})
     }
 
 

@@ -12,7 +12,7 @@ const PATIENCE_MS = 400;
 
 const NO_KERNEL = 'No kernel is running.';
 const RESTARTED = 'The kernel has restarted since this output was made. Run the cell again.';
-const NOT_LENT = 'This output is not tied to a kernel. Run the cell again.';
+const NOT_LENT = 'The kernel holds no tensor for this output.';
 
 /** A request that could not be answered, with the reason in words for the user. */
 export class Refusal extends Error {

@@ -57,7 +57,7 @@ def _pictures(pair: Pair) -> Json | None:
 
 def _mismatches(pair: Pair) -> Json | None:
     titles = phrases.ELEMENT_TITLES
-    rows = [{"cells": list(map(printable, row))} for row in phrases.element_rows(pair)]
+    rows = [_row(cells, titles) for cells in phrases.element_rows(pair)]
     return _table(titles, titles[1:], rows)
 
 
@@ -69,20 +69,23 @@ def _pairs(found: Collections) -> Json | None:
     if matching:
         inner = [*_rows(aside), *_said(cut and f"… not listed: {cut}")]
         entries.append(present(summary=[phrase(matching, "faint")], entries=inner))
-    # The last title is empty: that column is each row's remark.
-    return _table(phrases.PAIR_TITLES[:-1], phrases.PAIR_FIGURES, entries)
+    return _table(phrases.PAIR_TITLES, phrases.PAIR_FIGURES, entries)
 
 
 def _rows(pairs: Sequence[Pair]) -> list[Json]:
     # Among rows that are all alike, a tint would single out nothing.
     mixed = not all(pair.mismatched for pair in pairs)
-    rows = []
-    for pair in pairs:
-        cells = list(map(printable, phrases.pair_cells(pair)))
-        remark = cells.pop() if len(cells) == len(phrases.PAIR_TITLES) else None
-        tinted = mixed and pair.mismatched > 0 and "nan"
-        rows.append(present(cells=cells, remark=remark, tinted=tinted))
-    return rows
+    return [
+        _row(phrases.pair_cells(pair), phrases.PAIR_TITLES, mixed and pair.mismatched > 0)
+        for pair in pairs
+    ]
+
+
+def _row(cells: Sequence[str], titles: Sequence[str], tinted: bool = False) -> Json:
+    """A last column that has no title holds the row's remark."""
+    texts = list(map(printable, cells))
+    remark = texts.pop() if len(texts) == len(titles) and not titles[-1] else None
+    return present(cells=texts, remark=remark, tinted=tinted and "nan")
 
 
 def _said(text: str | None) -> list[Json]:
@@ -90,5 +93,5 @@ def _said(text: str | None) -> list[Json]:
 
 
 def _table(titles: Sequence[str], figures: Sequence[str], entries: list[Json]) -> Json | None:
-    columns = [present(title=title, figures=title in figures) for title in titles]
+    columns = [present(title=title, figures=title in figures) for title in titles if title]
     return {"columns": columns, "entries": entries} if entries else None

@@ -16,6 +16,8 @@ from ..words import printable, shortened
 from .digits import MASKED, numpy_writes, padded_cells
 
 _LONGEST_TICK = 24
+#: More complex values than this keep their text alone: with both parts they would triple in size.
+_MOST_COMPLEX = 512
 
 
 def excerpt_payload(
@@ -46,7 +48,7 @@ def cells_payload(values: Array, metadata: Metadata, style: PrintStyle) -> Json:
         shortest = dialect != "torch" and numpy_writes(values, style)
         if wide.dtype.kind == "f":
             floats = [_floats(wide, cells, shortest)]
-        else:
+        elif values.size <= _MOST_COMPLEX:
             parts = (wide.real, wide.imag)
             floats = [_floats(part, _texts(part, dialect, style), shortest) for part in parts]
     return {"cells": cells, **present(floats=floats)}

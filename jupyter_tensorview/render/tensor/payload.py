@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...options import Options
-from ...tensors.excerpt import Excerpt
+from ...tensors.excerpt import BUDGET, Excerpt
 from ...tensors.scan.scanner import Scanner
 from ...tensors.snapshot import Snapshot
 from ...tensors.survey import Survey, request_for, survey_of
@@ -30,11 +30,18 @@ from .trailer import notes_of, trailer_text
 MOST_CELLS = 20_000
 #: A browser counts exactly up to here.
 LARGEST_COUNT = 2**53 - 1
+_MOST_CELL_BYTES = 30_000
 _SMALL_BINS = 24
 
 
 def to_payload(snapshot: Snapshot, options: Options) -> Json | None:
-    return tensor_payload(snapshot, options) if fits(snapshot) else None
+    if not fits(snapshot):
+        return None
+    content = tensor_payload(snapshot, options)
+    cells = content["excerpt"]["digits"]["cells"] if "excerpt" in content else []
+    # Long cells are in the bundle twice already. Only a raised threshold excuses a third copy.
+    is_wordy = len(cells) <= BUDGET and len("".join(cells).encode()) > _MOST_CELL_BYTES
+    return None if is_wordy else content
 
 
 def fits(snapshot: Snapshot) -> bool:

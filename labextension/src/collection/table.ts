@@ -1,6 +1,6 @@
 /** A table that folds, sorts and filters. */
 import { searchBox, statusLine } from '../controls.js';
-import { type Child, el, fill, set, svg } from '../dom.js';
+import { type Child, el, fill, mark, set, svg } from '../dom.js';
 import type { Table, TableEntry, TableGroup, TableRow } from '../generated/payload.js';
 import { phrases } from '../phrases.js';
 import { formatCount } from '../words.js';
@@ -8,6 +8,7 @@ import { isRow, matching, type Order, sorted, unfolded } from './rows.js';
 
 /** A longer cell wraps. */
 const WIDEST = 56;
+const BADGE_WIDTH = 6;
 const SORT_SIGNS = { none: '', ascending: '▴', descending: '▾' };
 
 /** What a row's first cell holds, and what stands under the row. */
@@ -105,7 +106,9 @@ export class TableView {
     const whole = ({ cells }: TableRow) =>
       column < cells.length - 1 || cells.length === this.table.columns.length;
     const rows = unfolded(this.table.entries).filter(isRow).filter(whole);
-    const longest = rows.reduce((most, { cells }) => Math.max(most, cells[column].length), 0);
+    const widthOf = ({ cells, alarm }: TableRow) =>
+      cells[column].length + (alarm && !column ? BADGE_WIDTH : 0);
+    const longest = rows.reduce((most, row) => Math.max(most, widthOf(row)), 0);
     head.style.minWidth = `${Math.min(longest, WIDEST)}ch`;
     return set(head, { scope: 'col' });
   }
@@ -122,25 +125,32 @@ export class TableView {
   private row(row: TableRow): HTMLElement[] {
     const { columns } = this.table;
     const opened = this.opener?.(row);
+    const end = [row.counts && sparkline(row.counts), row.remark].filter(Boolean);
     const cells = row.cells.map((text, at) => {
-      const span = at === row.cells.length - 1 ? Math.max(columns.length - at, 1) : 1;
-      const content = at ? text : [opened?.name ?? text, row.alarm && [' ', phrases(row.alarm)]];
-      return set(el('td', span === 1 && columns[at]?.figures ? 'figures' : '', content), {
-        colspan: span,
-      });
+      const cell = el(
+        'td',
+        '',
+        at ? text : [opened?.name ?? text, row.alarm && [' ', phrases(row.alarm)]],
+      );
+      const isLast = at === row.cells.length - 1;
+      const rest = isLast ? columns.length - at - 1 : 0;
+      const runsToEnd = isLast && end.length === 0 && !(columns[at]?.figures && rest === 0);
+      mark(cell, 'figures', rest === 0 && columns[at]?.figures === true);
+      mark(cell, 'wraps', at === 0 || runsToEnd);
+      return set(cell, { colspan: Math.max(1 + rest + Number(runsToEnd), 1) });
     });
     const tint = row.tinted === 'nan' ? 'tinted' : row.tinted === 'inf' ? 'tinted inf' : '';
-    const line = el(
-      'tr',
-      tint,
-      cells,
-      el('td', 'row-end', row.counts && sparkline(row.counts), row.remark),
-    );
+    const hasEnd = cells.reduce((sum, cell) => sum + cell.colSpan, 0) <= columns.length;
+    const line = el('tr', tint, cells, hasEnd && el('td', 'row-end', end));
     return opened ? [line, this.across('below', opened.below)] : [line];
   }
 
   private across(name: string, content: Child): HTMLElement {
-    return el('tr', name, set(el('td', '', content), { colspan: this.table.columns.length + 1 }));
+    return el(
+      'tr',
+      name,
+      set(el('td', 'wraps', content), { colspan: this.table.columns.length + 1 }),
+    );
   }
 }
 

@@ -38,7 +38,7 @@ export class ExplorerBar {
         kind !== 'other' && [el('span', 'choice', searches), el('span', 'choice', this.zooms())],
         button('close', () => explorer.close(), 'Close the explorer'),
       ),
-      shape.length > 2 &&
+      shape.length > axes.length &&
         el(
           'div',
           'bar',

@@ -115,10 +115,14 @@ export class Explorer implements Moves {
   }
 
   close(): void {
-    this.enqueue(async () => undefined);
-    this.node.hidden = true;
-    this.shown = null;
-    this.exploration.moved(null);
+    const shut = async () => {
+      this.node.hidden = true;
+      this.shown = null;
+      this.exploration.moved(null);
+    };
+    // At once, and again after any answer that is still on its way.
+    void shut();
+    this.enqueue(shut);
   }
 
   setPrecision(precision: number | null): void {
@@ -160,7 +164,10 @@ export class Explorer implements Moves {
     this.shown = { place, digits };
     this.bar.update(place);
     this.drawDigits();
-    this.node.hidden = false;
+    if (this.node.hidden) {
+      this.node.hidden = false;
+      this.node.scrollIntoView({ block: 'nearest' });
+    }
   }
 
   private drawDigits(): void {

@@ -46,8 +46,9 @@ export function planLayout(pooled: Pooled, size: Size): Layout {
   const isTable = longAxes(pooled).length > 1 && last <= WIDEST_TABLE && zoomAt(last) >= 1;
   const best = (one: number, other: number) => (zoomAt(other) > zoomAt(one) ? other : one);
   let across = isTable ? last : range(1, panels + 1).reduce(best);
+  const fit = zoomAt(across);
   const least = hasTicks(pooled) ? TICK_PX : 1;
-  const zoom = clamp(Math.floor(zoomAt(across)), least, LARGEST_CELL);
+  const zoom = clamp(fit < 2 ? Math.floor(fit * 2) / 2 : Math.floor(fit), least, LARGEST_CELL);
   if (!isTable) {
     const most = clamp(Math.floor(wide / (width * zoom + 3)), 1, panels);
     across = Math.ceil(panels / Math.ceil(panels / most));
