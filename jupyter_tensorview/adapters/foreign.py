@@ -9,7 +9,7 @@ import numpy as np
 
 from ..tensors.metadata import Kind, Metadata, Spelling
 from ..tensors.source import Array, Block, Source
-from .registry import source_of, unwrapper_of
+from .registry import package_of, source_of, unwrapper_of
 
 _KINDS: dict[str, Kind] = {
     "bool": "bool",
@@ -36,13 +36,9 @@ def open_tensor(tensor: Any) -> Source:
         raise TypeError(f"the adapter for {name} returned a {type(inner).__name__}, not an array")
     spelling = replace(source.metadata.spelling, opening=f"{name}(", heading="")
     source.metadata = replace(
-        source.metadata, framework=_library(tensor), type_name=name, spelling=spelling
+        source.metadata, framework=package_of(type(tensor)), type_name=name, spelling=spelling
     )
     return source
-
-
-def _library(tensor: Any) -> str:
-    return type(tensor).__module__.partition(".")[0]
 
 
 class _ArrayApiSource(Source):
@@ -50,7 +46,7 @@ class _ArrayApiSource(Source):
         self._array = array
         namespace, library, name = (
             array.__array_namespace__(),
-            _library(array),
+            package_of(type(array)),
             type(array).__name__,
         )
         dtype = str(array.dtype).rpartition(".")[2]

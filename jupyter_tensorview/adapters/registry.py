@@ -40,7 +40,7 @@ _FAMILIES = (
     _Family("pandas", ("DataFrame", "Series"), "pandas", automatic=False),
 )
 
-_LIBRARIES = ("numpy", "torch", "jax", "jaxlib", "scipy")
+LIBRARIES = ("numpy", "torch", "jax", "jaxlib", "scipy")
 
 _registered: dict[type, Callable[[Any], object] | None] = {}
 
@@ -94,6 +94,10 @@ def unwrapper_of(cls: type) -> Callable[[Any], object] | None:
     return next((_registered[base] for base in cls.__mro__ if base in _registered), None)
 
 
+def package_of(cls: type) -> str:
+    return str(cls.__module__).partition(".")[0]
+
+
 def is_automatic(cls: type) -> bool:
     """Whether instances display as ours without being asked.
 
@@ -103,7 +107,7 @@ def is_automatic(cls: type) -> bool:
     if not issubclass(cls, automatic_classes()):
         return False
     for base in cls.__mro__:
-        if base in _registered or base.__module__.partition(".")[0] in _LIBRARIES:
+        if base in _registered or package_of(base) in LIBRARIES:
             return True
         if any(
             name in ("__repr__", "_ipython_display_") or name[:6] == "_repr_" for name in vars(base)

@@ -9,7 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
-from ..adapters.registry import automatic_classes, is_automatic, is_tensor_class
+from ..adapters.registry import (
+    LIBRARIES,
+    automatic_classes,
+    is_automatic,
+    is_tensor_class,
+    package_of,
+)
 from ..options import get_options
 from ..render.words import printable
 from ..view import Bundle, View, capture, write_lines
@@ -127,4 +133,6 @@ class Formatters:
 
 
 def _has_hook(cls: type) -> bool:
-    return any(hook in vars(base) for base in cls.__mro__ for hook in _OWN_DISPLAY)
+    """Not counting a framework's own, such as a jaxpr's: we were loaded to replace those."""
+    theirs = (base for base in cls.__mro__ if package_of(base) not in LIBRARIES)
+    return any(hook in vars(base) for base in theirs for hook in _OWN_DISPLAY)

@@ -52,7 +52,7 @@ def _text(element: Any, owner: Array, limit: int) -> str:
     if type(element) in (str, bytes):
         return repr(element[: limit + 1])
     if isinstance(element, np.ndarray) and element.dtype.hasobject and _holds(element, owner):
-        return "<cycle: this array>"
+        return "<cycle>"
     write: Callable[[Any], str] = repr
     if owner.dtype.kind == "V":
         write = str

@@ -175,6 +175,16 @@ def resized(nbytes):
 
 add("freed_storage", lambda: resized(0), "{64,64}", "storage was released")
 add("shrunk_storage", lambda: resized(16), "16 of the 16,384 bytes")
+add("too_many_axes", lambda: torch.ones([1] * 70), "more than the 64 axes")
+add("no_quantizer", lambda: torch.empty(2, dtype=torch.qint8), "QInt8Type{2} ]")
+
+
+@case("storage was released")
+def freed_sparse():
+    tensor = torch.sparse_coo_tensor([[1, 1]], [1.0, 2.0], (3,))
+    tensor._values().untyped_storage().resize_(0)
+    return tensor
+
 
 # torch: autograd and subclasses
 
@@ -268,7 +278,7 @@ add(
 )
 
 
-@case("['head', <cycle: this array>, 3]")
+@case("['head', <cycle>, 3]")
 def object_cycle():
     array = np.array(["head", None, 3], object)
     array[1] = array

@@ -103,6 +103,29 @@ def test_a_functionalized_tensor_shows_writes_through_its_views():
     assert "[11., 12., 13.]" in seen_in(TRANSFORMS["functionalize"], written)
 
 
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda f: func.grad(func.functionalize(f))(X),
+        lambda f: func.vmap(func.functionalize(f))(X),
+        lambda f: func.functionalize(func.vmap(f))(X),
+        lambda f: make_fx(func.functionalize(f))(X)(X * 5),
+    ],
+)
+def test_looking_at_a_stale_view_does_not_cut_it_from_the_outer_transform(run):
+    def program(observe):
+        def through_a_view(x):
+            y = x.clone()
+            first = y[0]
+            y.mul_(10)
+            observe(first)
+            return first.sum()
+
+        return through_a_view
+
+    assert torch.equal(run(program(look)), run(program(id)))
+
+
 @pytest.mark.parametrize("trace", TRACERS.values(), ids=TRACERS)
 def test_looking_records_nothing(trace):
     def program(observe):

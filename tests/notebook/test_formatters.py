@@ -4,6 +4,7 @@ from collections import namedtuple
 from dataclasses import dataclass
 from unittest.mock import MagicMock
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -59,6 +60,7 @@ class DrawnBatch(Batch):
         lambda: Batch(torch.ones(2)),
         lambda: namedtuple("Pair", "a b")(np.ones(2), 3),
         lambda: torch.nn.Linear(2, 2),
+        lambda: jax.make_jaxpr(jnp.sin)(1.0),
         lambda: torch.fx.symbolic_trace(torch.nn.Linear(2, 2)),
     ],
 )

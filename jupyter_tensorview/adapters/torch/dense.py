@@ -18,7 +18,7 @@ from ...tensors.metadata import Metadata
 from ...tensors.source import Array, Block, Source
 from ...tensors.style import PrintStyle
 from . import private
-from .describe import bare_name, is_per_tensor
+from .describe import bare_name, has_quantizer, is_per_tensor
 
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16}
 _CARRIERS = {
@@ -28,6 +28,7 @@ _CARRIERS = {
     "quint8": torch.uint8,
     "qint32": torch.int32,
 }
+_MOST_AXES = 64 if np.lib.NumpyVersion(np.__version__).major >= 2 else 32
 _DEFAULT_STYLE = PrintStyle(precision=4, threshold=1000, edgeitems=3, linewidth=80)
 
 Parts = Sequence[tuple[str, Source]]
@@ -68,7 +69,7 @@ class DenseSource(TorchSource):
         self._gradient = gradient
         self._dtype, self._conj, self._neg = tensor.dtype, tensor.is_conj(), tensor.is_neg()
         self._raw = _alias(tensor, _carrier(tensor.dtype, metadata))
-        self._dequantize = _dequantizer(tensor) if tensor.is_quantized else None
+        self._dequantize = _dequantizer(tensor) if has_quantizer(tensor) else None
         self.strides = tuple(self._raw.stride())
         self._identity = (self._raw.data_ptr(), self.shape, self.strides, self._dtype)
         self._version = private.version_of(tensor)
@@ -89,7 +90,7 @@ class DenseSource(TorchSource):
         return np.asarray(-values) if self._neg else values
 
     def resident(self, block: Block) -> tuple[Any, Any]:
-        if self._dequantize:
+        if self.metadata.dtype.startswith("q"):
             return super().resident(block)
         values = self._raw[block].view(self._dtype)
         if self._raw.dtype != self._dtype:
@@ -110,6 +111,8 @@ class DenseSource(TorchSource):
 
 def storage_problem(tensor: Any) -> str | None:
     """Why the storage must not be read. Reading past its end would crash the process."""
+    if tensor.dim() > _MOST_AXES:
+        return f"it has more than the {_MOST_AXES} axes that numpy can read"
     if private.is_zero_tensor(tensor) or not tensor.numel():
         return None
     try:

@@ -145,13 +145,21 @@ def _suffixes(
 
 def _qualifiers(tensor: Any) -> tuple[str, ...]:
     facts = ["inference tensor"] if tensor.is_inference() else []
-    if tensor.is_quantized:
+    if has_quantizer(tensor):
         facts.append(f"qscheme: {bare_name(tensor.qscheme())}")
         if is_per_tensor(tensor):
             facts += [f"scale: {tensor.q_scale():g}", f"zero_point: {tensor.q_zero_point()}"]
         else:
             facts.append(f"axis: {tensor.q_per_channel_axis()}")
     return tuple(facts)
+
+
+def has_quantizer(tensor: Any) -> bool:
+    """A quantized dtype alone gives no scale: `torch.empty` and `view` make such tensors."""
+    try:
+        return tensor.is_quantized and tensor.qscheme() is not None
+    except RuntimeError:
+        return False
 
 
 def is_per_tensor(quantized: Any) -> bool:

@@ -7,13 +7,15 @@ questions below take a missing call to mean that the thing it detects does not e
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from sys import modules
 from typing import Any
 
 import torch
+
+_FUNCTIONALIZED = "showing a functionalized tensor"
 
 
 class MissingPrivateCall(RuntimeError):
@@ -98,21 +100,28 @@ class Wrapper:
     #: The transform that owns the layer, or ``None`` once it has returned.
     transform: str | None = None
     batch_axis: int | None = None
+    stale: bool = False
 
 
 def unwrap(tensor: Any) -> tuple[Any, tuple[Wrapper, ...]]:
-    """The tensor under every transform's wrapper, and those wrappers, outermost first."""
+    """The tensor under every transform's wrapper, and those wrappers, outermost first.
+
+    Call it outside `inert`: see `_synced`.
+    """
     functorch = getattr(torch._C, "_functorch", None)
     wrappers = []
-    while True:
-        if is_a(tensor, "torch._subclasses.functional_tensor", "FunctionalTensor"):
-            wrappers.append(Wrapper("FunctionalTensor"))
-            tensor = torch._from_functional_tensor(tensor.elem)
-        elif _ask(functorch, "is_functorch_wrapped_tensor", tensor):
-            wrappers.append(_wrapper_of(tensor))
-            tensor = _functorch("get_unwrapped")(tensor)
-        else:
-            return tensor, tuple(wrappers)
+    with _ask(torch._C, "DisableTorchFunction") or nullcontext():
+        while True:
+            if is_a(tensor, "torch._subclasses.functional_tensor", "FunctionalTensor"):
+                tensor = tensor.elem
+            if _ask(functorch, "is_functorch_wrapped_tensor", tensor):
+                wrappers.append(_wrapper_of(tensor))
+                tensor = _functorch("get_unwrapped")(tensor)
+            elif _ask(torch, "_is_functional_tensor", tensor):
+                wrappers.append(Wrapper("FunctionalTensor", stale=not _synced(tensor)))
+                tensor = private("torch._from_functional_tensor", _FUNCTIONALIZED)(tensor)
+            else:
+                return tensor, tuple(wrappers)
 
 
 def _functorch(name: str) -> Any:
@@ -131,9 +140,24 @@ def _wrapper_of(tensor: Any) -> Wrapper:
         return Wrapper("BatchedTensor", level, transform if transform == "vmap" else None, axis)
     if _functorch("is_gradtrackingtensor")(tensor):
         return Wrapper("GradTrackingTensor", level, transform)
-    # Until this is called, writes through an alias have not reached the value underneath.
-    private("torch._sync", "showing a functionalized tensor")(tensor)
-    return Wrapper("FunctionalTensor", level, transform)
+    return Wrapper("FunctionalTensor", level, transform, stale=not _synced(tensor))
+
+
+def _synced(tensor: Any) -> bool:
+    """Brings writes through an alias to a functionalized tensor's value, unless a trace is on.
+
+    The program goes on with the value that a sync makes. Made out of sight of autograd and the
+    outer transforms, it would be a constant to them; made in sight of a tracer, it is recorded.
+    """
+    modes = _ask(torch._C, "_len_torch_dispatch_stack")
+    if (
+        modes
+        or _ask(torch._ops, "_len_torch_dispatch_stack_pre_dispatch")
+        or torch.jit.is_tracing()
+    ):
+        return False
+    private("torch._sync", _FUNCTIONALIZED)(tensor)
+    return True
 
 
 def coo_arrays(tensor: Any) -> tuple[Any, Any]:

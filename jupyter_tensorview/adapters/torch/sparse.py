@@ -44,6 +44,11 @@ def open_sparse(tensor: Any, metadata: Metadata, open_array: Opener) -> Source:
     else:
         arrays = tensor.crow_indices(), tensor.col_indices(), tensor.values()
     stored = arrays[-1].numel()
+    problem = next(filter(None, (open_array(array).unavailable for array in arrays)), None)
+    if stored > MOST_ENTRIES_COPIED and not arrays[-1].is_contiguous():
+        problem = "they are too many to gather from a strided array"
+    if problem:
+        return TorchSource(metadata, problem)
     summed = duplicates and stored <= MOST_ENTRIES_COPIED
     if summed:
         try:

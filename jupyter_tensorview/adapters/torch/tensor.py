@@ -13,7 +13,7 @@ from ...tensors.metadata import Metadata, Spelling
 from ...tensors.source import Array, Block, Source
 from . import private
 from .dense import DenseSource, Parts, TorchSource, storage_problem
-from .describe import describe, is_per_tensor, shape_of, stored_gradient
+from .describe import describe, has_quantizer, is_per_tensor, shape_of, stored_gradient
 from .nested import open_nested
 from .sparse import open_sparse
 
@@ -23,16 +23,17 @@ _MOST_INNER_TENSORS = 4
 
 
 def open_tensor(tensor: Any) -> Source:
-    with private.inert():
-        try:
-            inner, wrappers = private.unwrap(tensor)
+    try:
+        inner, wrappers = private.unwrap(tensor)
+        with private.inert():
             source = _open(inner)
-        except private.MissingPrivateCall as missing:
-            return TorchSource(describe(tensor, _shape_if_any(tensor)), str(missing))
-        if wrappers:
-            notes = (*_wrapper_notes(wrappers, tensor), *source.metadata.notes)
-            source.metadata = replace(source.metadata, notes=notes)
+            if wrappers:
+                notes = _wrapper_notes(wrappers, tensor, source)
+                source.metadata = replace(source.metadata, notes=(*notes, *source.metadata.notes))
         return source
+    except private.MissingPrivateCall as missing:
+        with private.inert():
+            return TorchSource(describe(tensor, _shape_if_any(tensor)), str(missing))
 
 
 def _shape_if_any(tensor: Any) -> tuple[int | str, ...] | None:
@@ -75,7 +76,7 @@ def _open_dense(tensor: Any, metadata: Metadata) -> Source:
     if problem:
         return TorchSource(metadata, problem)
     parts = []
-    if tensor.is_quantized:
+    if has_quantizer(tensor):
         metadata = replace(metadata, spelling=_quantized_spelling(tensor, metadata.spelling))
         if not is_per_tensor(tensor):
             parts.append(("scale", _open(tensor.q_per_channel_scales())))
@@ -94,7 +95,7 @@ def _quantized_spelling(tensor: Any, spelling: Spelling) -> Spelling:
     return replace(spelling, suffixes=tuple(suffixes))
 
 
-def _wrapper_notes(wrappers: Sequence[private.Wrapper], outermost: Any) -> list[str]:
+def _wrapper_notes(wrappers: Sequence[private.Wrapper], outermost: Any, inner: Source) -> list[str]:
     notes = []
     for wrapper in wrappers:
         facts = []
@@ -106,6 +107,8 @@ def _wrapper_notes(wrappers: Sequence[private.Wrapper], outermost: Any) -> list[
         notes.append(f"wrapped in {wrapper.kind}" + f" ({', '.join(facts)})" * bool(facts))
     if any(wrapper.batch_axis is not None for wrapper in wrappers):
         notes.append(f"this is the whole batch; the function sees shape {tuple(outermost.shape)}")
+    if any(wrapper.stale for wrapper in wrappers) and not inner.unavailable:
+        notes.append("writes through an alias may be missing: applying them would be traced")
     return notes
 
 
