@@ -39,25 +39,31 @@ def tag(name: str, *children: Child, **attributes: object) -> Markup:
 
     ``None`` is left out, as is an attribute that is ``False`` or empty; ``class_`` is ``class``.
     """
-    written = "".join(
-        f" {key.rstrip('_')}" + ("" if value is True else f'="{escape(value)}"')
-        for key, value in attributes.items()
-        if value is not None and value is not False and value != ""
-    )
+    written = ""
+    for key, value in attributes.items():
+        if value is True:
+            written += f" {key.rstrip('_')}"
+        elif value is not None and value is not False and value != "":
+            written += f' {key.rstrip("_")}="{escape(value)!s}"'
     if name in ("img", "br"):
         return Markup(f"<{name}{written}>")
-    return Markup(f"<{name}{written}>{joined(children)}</{name}>")
+    return Markup(f"<{name}{written}>{_escaped(children)}</{name}>")
 
 
 def joined(children: Iterable[Child], separator: str = "") -> Markup:
     """The children side by side, escaped. Empty ones get no separator."""
-    return escape(separator).join(_markup(child) for child in children if child)
+    return Markup(_escaped(children, separator and escape(separator)))
 
 
-def _markup(child: Child) -> Markup:
+def _escaped(children: Iterable[Child], separator: str = "") -> str:
+    # str.join, since Markup.join would escape and wrap every child again.
+    return str.join(separator, [_child(child) for child in children if child])
+
+
+def _child(child: str | Iterable[str]) -> str:
     if isinstance(child, Markup):
         return child
-    return escape(printable_lines(child)) if isinstance(child, str) else joined(child or ())
+    return escape(printable_lines(child)) if isinstance(child, str) else _escaped(child)
 
 
 def faint(*children: Child) -> Markup:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from ..options import Options
@@ -81,7 +82,7 @@ def _digits(source: Source, bare: Snapshot, options: Options) -> Snapshot:
     if source.residence == "lazy":
         if options.stats != "exact":
             return replace(bare, unavailable='not computed; stats="exact" computes it')
-        if (bare.metadata.size or 0) > bare.style.threshold:
+        if math.prod(source.shape) > bare.style.threshold:
             return bare  # every corner would be a computation of its own
     return replace(bare, excerpt=take_excerpt(source, bare.style))
 

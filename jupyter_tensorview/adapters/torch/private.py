@@ -37,13 +37,19 @@ def _ask(owner: Any, name: str, *arguments: Any) -> Any:
     return None if call is None else call(*arguments)
 
 
+def _in_a_mode() -> bool:
+    """Whether a dispatch mode may be watching. Where torch cannot say, it may."""
+    below = _ask(torch._C, "_len_torch_dispatch_stack")
+    return below != 0 or _ask(torch._ops, "_len_torch_dispatch_stack_pre_dispatch") != 0
+
+
 @contextmanager
 def inert() -> Iterator[None]:
     """Hides what runs inside from autograd, tracers, transforms, modes and subclasses."""
     with ExitStack() as stack:
         guards = (
             _ask(torch._C, "DisableTorchFunction"),
-            _ask(modules.get("torch.utils._python_dispatch"), "_disable_current_modes"),
+            _in_a_mode() and _ask(torch.utils._python_dispatch, "_disable_current_modes"),
             _ask(torch._C, "_DisableFuncTorch"),
             _ask(torch._C, "_DisableAutocast"),
             torch.no_grad(),
@@ -149,12 +155,7 @@ def _synced(tensor: Any) -> bool:
     The program goes on with the value that a sync makes. Made out of sight of autograd and the
     outer transforms, it would be a constant to them; made in sight of a tracer, it is recorded.
     """
-    modes = _ask(torch._C, "_len_torch_dispatch_stack")
-    if (
-        modes
-        or _ask(torch._ops, "_len_torch_dispatch_stack_pre_dispatch")
-        or torch.jit.is_tracing()
-    ):
+    if _in_a_mode() or torch.jit.is_tracing():
         return False
     private("torch._sync", _FUNCTIONALIZED)(tensor)
     return True

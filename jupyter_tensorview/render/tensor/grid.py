@@ -34,12 +34,12 @@ _INFINITE = f"{markup.fill(markup.INFINITE, 0.3)};font-weight:bold"
 
 
 def styled_cells(
-    excerpt: Excerpt, metadata: Metadata, style: PrintStyle
+    values: Array, metadata: Metadata, style: PrintStyle
 ) -> tuple[list[str], list[str]]:
     """The text of each value, and the CSS that marks it."""
-    cells = padded_cells(excerpt.values, metadata.spelling.dialect, style)[0]
+    cells = padded_cells(values, metadata.spelling.dialect, style)[0]
     # Cells are set to the right, where numpy's padding lines their decimal points up.
-    return [cell.lstrip() for cell in cells], _shades(excerpt.values, metadata)
+    return [cell.lstrip() for cell in cells], _shades(values, metadata)
 
 
 def _shades(values: Array, metadata: Metadata) -> list[str]:
@@ -66,11 +66,11 @@ def _shades(values: Array, metadata: Metadata) -> list[str]:
     return shades
 
 
-def _cells(excerpt: Excerpt, metadata: Metadata, style: PrintStyle) -> list[str]:
+def _cells(values: Array, metadata: Metadata, style: PrintStyle) -> list[str]:
     pad = f"{_PAD};text-align:left" if metadata.kind == "other" else _PAD
     return [
         f'<td style="{pad}{";" * bool(shade)}{shade}">{escape(text)}</td>'
-        for text, shade in zip(*styled_cells(excerpt, metadata, style), strict=True)
+        for text, shade in zip(*styled_cells(values, metadata, style), strict=True)
     ]
 
 
@@ -105,7 +105,7 @@ def _chunks(items: list[Item], length: int) -> list[list[Item]]:
 def entries_html(
     excerpt: Excerpt, entries: Sequence[Index], metadata: Metadata, style: PrintStyle
 ) -> Markup:
-    cells = _cells(excerpt, metadata, style)
+    cells = _cells(excerpt.values, metadata, style)
     rows = [[_label(format_index(at)), cell] for at, cell in zip(entries, cells, strict=True)]
     return _table(_gapped(rows, excerpt.edges[0], [_gap("⋮"), _gap("⋮")]))
 
@@ -114,7 +114,10 @@ def grid_html(
     excerpt: Excerpt, metadata: Metadata, style: PrintStyle, most_slices: int | None = None
 ) -> Markup:
     """The digits of a tensor that has at least one axis and one value on show."""
-    cells = _cells(excerpt, metadata, style)
+    values = excerpt.values
+    if values.ndim > 2:
+        values = values.reshape(-1, *values.shape[-2:])[:most_slices]
+    cells = _cells(values, metadata, style)
     *outer, columns = excerpt.edges
     heads = _gapped(_ticks(excerpt, metadata, len(outer)), columns, _gap("⋯"))
     if not outer:

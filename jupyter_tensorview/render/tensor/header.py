@@ -13,8 +13,8 @@ from ...tensors.style import PrintStyle
 from ..words import format_shape, shortened
 from .trailer import finer_style
 
-#: Beside a picture of the whole, a few slices of corners are enough.
-SLICES_BESIDE_PICTURE = 2
+#: Beside a picture of the whole, the corners of one slice are enough.
+SLICES_BESIDE_PICTURE = 1
 _LONGEST_DTYPE = 120
 
 

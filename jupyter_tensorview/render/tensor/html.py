@@ -35,7 +35,7 @@ def body_html(snapshot: Snapshot, options: Options) -> Markup:
     notes = [line(tag("i", note)) for note in notes_of(snapshot)]
     parts = [_part(label, part, options) for label, part in snapshot.parts]
     if excerpt is not None and not excerpt.edges:
-        (text,), (shade,) = styled_cells(excerpt, metadata, snapshot.style.under(options))
+        (text,), (shade,) = styled_cells(excerpt.values, metadata, snapshot.style.under(options))
         value = tag("b", text, style=f"white-space:pre;{shade}".rstrip(";"))
         said = [value, _header(metadata), faint(trailer) if trailer else None]
         return joined([line(joined(said, "\xa0 ")), notes, parts])
