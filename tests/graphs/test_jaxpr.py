@@ -181,6 +181,27 @@ def test_under_vmap_each_element_leaves_a_loop_in_its_own_time():
     assert ".any():" in printed(jax.vmap(grow), (i32(0, 3, 9), ROWS))
 
 
+def test_a_fori_loop_that_updates_by_index():
+    def cumulate(x):
+        return lax.fori_loop(1, 3, lambda i, a: a.at[i].add(a[i - 1]), x)
+
+    assert printed(cumulate, (ROWS,)) == lines(
+        """
+        def cumulate(x):
+            x = jnp.asarray(x)
+            i = jnp.int32(1)
+            for _ in range(2):
+                i, x = i + 1, x.at[i].add(x[i - 1])
+            return [x]
+        """
+    )
+
+
+def test_the_gradient_of_a_cond_needs_no_private_names():
+    gradient = jax.grad(lambda x: lax.cond(x > 0, jnp.sin, jnp.square, x))
+    assert ".bind" not in printed(gradient, (np.float32(1),), (np.float32(-1),))
+
+
 def test_the_gradient_of_a_rematerialised_scan():
     def rnn(w, xs):
         step = jax.checkpoint(lambda h, x: (jnp.tanh(h * w + x), h))

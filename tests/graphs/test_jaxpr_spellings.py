@@ -72,6 +72,7 @@ ON_A_MATRIX = [
     (lambda x: jnp.fft.fft(x * 1j).conj().astype(jnp.complex64), None),
     (lambda x: x.at[0].apply(jnp.sin), None),
     (lambda x: lax.approx_max_k(x, 1), None),
+    (lambda x: lax.scaled_dot(x, x.T), None),
 ]
 
 
@@ -170,11 +171,11 @@ def test_a_linear_solve_and_its_derivative():
 def test_random_numbers_are_the_same_numbers():
     def draw(key):
         first, second = random.split(random.fold_in(key, 7))
-        return random.normal(first, (2,)), random.bits(second, (2,)), random.key(3, impl="rbg")
+        return random.uniform(first, (2,)), random.bits(second, (2,)), random.key(3, impl="rbg")
 
     source = printed(draw, (random.key(0),))
     assert "jax.random.split(jax.random.fold_in(key, 7))" in source
-    assert "jax.random.normal(first, shape=(2,))" in source
+    assert "jax.random.uniform(first, shape=(2,))" in source
     assert 'jax.random.key(3, impl="rbg")' in source
 
 

@@ -164,6 +164,19 @@ def test_a_loop_with_no_first_condition_heeds_its_body():
     printed(text, *[(np.array(n), f32(1)) for n in (0, 1, 5)])
 
 
+def test_a_condition_that_is_always_true_leaves_a_plain_for():
+    text = """
+    twice (int64 n, float[1] x) => (float[1] y) <bool yes = {1}> {
+        start = Cast<to = 9>(yes)
+        y = Loop(n, start, x) <body = step (int64 i, bool go, float[1] u)
+                => (bool again, float[1] v) {
+            again = Cast<to = 9>(yes)
+            v = Add(u, u)
+        }>
+    }"""
+    assert "break" not in printed(text, (np.array(3), f32(1)))
+
+
 def test_branches_capture_outer_values_and_reuse_names():
     text = """
     pick (bool p, bool[1] q, float[2] x) => (float[2] y) {

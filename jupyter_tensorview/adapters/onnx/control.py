@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +85,7 @@ def _loop(reader: Reader, site: Construct) -> None:
     trips, start, initial = site.input(0), site.input(1), site.inputs[2:]
     # With no first condition, the specification ignores the body's too. onnxruntime heeds it.
     start = _TRUE if start.expr is None else start
-    counted = start.plain is True and _stays_true(body)
+    counted = start.plain is True and _stays_true(body, reader.known)
     counter = Value(body.input[0].name if body.input[0].name.isalpha() else "i", INT)
     step = reader.nested(site.origin)
     going = _TRUE if counted else step.variable(body.input[1], start.type)
@@ -114,17 +114,19 @@ def _loop(reader: Reader, site: Construct) -> None:
         _join(reader, site, position, stack.output, item, 0, length)
 
 
-def _stays_true(body: Any) -> bool:
+def _stays_true(body: Any, outside: Mapping[str, Operand]) -> bool:
     """Whether the body's condition is the one that it was given, or the constant true."""
     name = body.output[0].name
     for node in reversed(body.node):
-        if name in node.output and node.op_type == "Identity":
+        if name in node.output and node.op_type in ("Identity", "Cast"):
             name = node.input[0]
         elif name in node.output:
             tensors = [a.t for a in node.attribute if a.HasField("t")]
             constant = node.op_type == "Constant" and len(tensors) == 1
-            return constant and bool(onnx.numpy_helper.to_array(tensors[0]).all())
-    return bool(name == body.input[1].name)
+            return constant and onnx.numpy_helper.to_array(tensors[0]).ravel().tolist() == [True]
+    if any(name == own.name for own in (*body.input, *body.initializer)):
+        return bool(name == body.input[1].name)
+    return outside.get(name, OMITTED).plain is True
 
 
 def _is_read(graph: Any, name: str) -> bool:

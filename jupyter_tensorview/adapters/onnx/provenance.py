@@ -15,7 +15,7 @@ Scopes = tuple[Scope, ...]
 
 _FRAME = re.compile(r'File "(?P<file>[^"\n]*)", line (?P<line>\d+).*(?:\n {4,}(?P<text>.*))?')
 _TORCH = re.compile(r"[/\\]torch[/\\]")
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z]{2})|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 _CHOSEN = re.compile(r"[^\d/:][^/:]*")
 _COUNTED = re.compile(r".*(_\d+|\.\d{2,})")
 
@@ -99,6 +99,6 @@ def result_name(op: str) -> str:
 def snake_case(op: str) -> str:
     """
     >>> [snake_case(op) for op in ("MaxPool", "IsNaN", "RMSNormalization")]
-    ['max_pool', 'isnan', 'rms_normalization']
+    ['max_pool', 'is_nan', 'rms_normalization']
     """
-    return _WORD_START.sub("_", op).lower()
+    return _WORD_START.sub("_", op.replace("NaN", "Nan")).lower()

@@ -121,6 +121,8 @@ class Reader:
             self.known[node.output[0]] = self._constant(node.output[0], node.attribute[0])
         elif not domain and op in _PLUMBING and len(node.output) == 1:
             self.known[node.output[0]] = _plumbed(op, inputs)
+        elif not domain and op == "Cast" and _changes_nothing(node, inputs):
+            self.known[node.output[0]] = inputs[0]
         else:
             self._operator(node, version, inputs, origin)
         return None
@@ -184,6 +186,12 @@ def _plumbed(op: str, inputs: Sequence[Operand]) -> Operand:
     if op == "OptionalGetElement" and given.type and given.type.HasField("optional_type"):
         return Operand(given.expr, given.type.optional_type.elem_type)
     return given
+
+
+def _changes_nothing(cast: Any, inputs: Sequence[Operand]) -> bool:
+    """Exporters cast every condition to bool, whatever it was."""
+    types = [operand.type.tensor_type.elem_type for operand in inputs if operand.dtype is not None]
+    return bool(types) and types == [a.i for a in cast.attribute if a.name == "to"]
 
 
 def _trimmed(items: Sequence[Any], omitted: Any) -> list[Any]:

@@ -32,8 +32,9 @@ def equations_of(jaxpr: Any) -> list[Equation]:
     makers = _Makers()
     equations = []
     for source in jaxpr.eqns:
+        inputs = tuple(map(makers.original, source.invars))
         equation = Equation(
-            source.primitive.name, (*source.invars,), (*source.outvars,), source.params, source
+            source.primitive.name, inputs, (*source.outvars,), source.params, source
         )
         rule = _RULES.get(equation.name)
         equation = (rule and rule(equation, makers)) or equation
@@ -54,6 +55,16 @@ class _Makers:
             return None
         self.matched.add(maker)
         return maker
+
+    def original(self, atom: Any) -> Any:
+        """Looks through a conversion that only makes a weak type strong."""
+        maker = None if isinstance(atom, Literal) else self.equations.get(atom)
+        if not maker or maker.name != "convert_element_type" or maker.params.get("sharding"):
+            return atom
+        if maker.inputs[0].aval.dtype != atom.aval.dtype:
+            return atom
+        self.matched.add(maker)
+        return maker.inputs[0]
 
     def unwrapped(self, index: Any, length: Any) -> Any:
         """The `i` in ``select(i < 0, i, i + length)``, by which jax counts from the end."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.extend.core import Primitive
 
@@ -86,6 +87,8 @@ WRAPPERS = {
         f"scatter-{name}": Wrapper(f"lax.scatter_{name}", ("dimension_numbers",), derived=_UPDATE)
         for name in ("add", "sub", "mul", "min", "max")
     },
+    **{name: Wrapper(f"lax.{name}", ("axes",)) for name in ("pmax", "pmin", "psum")},
+    "axis_index": Wrapper("lax.axis_index", ("axis_name",)),
     "bitcast_convert_type": Wrapper("lax.bitcast_convert_type", ("new_dtype",)),
     "broadcast_in_dim": Wrapper("lax.broadcast_in_dim", ("shape", "broadcast_dimensions")),
     "cholesky": Wrapper("lax.linalg.cholesky", fixed={"symmetrize_input": False}),
@@ -102,6 +105,8 @@ WRAPPERS = {
     "new_ref": Wrapper("jax.new_ref"),
     "optimization_barrier": Wrapper("lax.optimization_barrier", listed=True),
     "pad": Wrapper("lax.pad", ("padding_config",)),
+    "psum_invariant": Wrapper("lax.psum", ("axes",)),
+    "pvary": Wrapper("lax.pcast", ("axes",), fixed={"to": "varying"}),
     "random_unwrap": Wrapper("jax.random.key_data"),
     "regularized_incomplete_beta": Wrapper("lax.betainc"),
     "reshape": Wrapper("lax.reshape", ("new_sizes",)),
@@ -130,8 +135,15 @@ def bind(primitive: Any, site: Site) -> Expr:
     ):
         rebind = partial(_rebind, primitive, site.params)
         return Apply(Constant(lambda: rebind, Type(primitive.name)), site.exprs)
-    keywords = {name: site[name] for name in site.params}
+    keywords = {name: _exactly(site, value) for name, value in site.params.items()}
     return method(_reference(primitive), "bind", *site.exprs, **keywords)
+
+
+def _exactly(site: Site, value: Any) -> Expr:
+    """A function takes ``jnp.float32`` for a dtype, but a primitive may need the dtype itself."""
+    if type(value) is tuple:
+        return tuple(_exactly(site, item) for item in value)
+    return call("np.dtype", site.spell(value)) if isinstance(value, np.dtype) else site.spell(value)
 
 
 def _rebind(primitive: Any, params: Mapping[str, Any], *operands: Any) -> Any:

@@ -57,6 +57,7 @@ class LibraryCall:
     #: The keyword of each operand, or "" for one that is passed by position.
     keywords: tuple[str, ...]
     static: Mapping[str, Any]
+    defaults: Mapping[str, Any]
 
     def arrange(self, operands: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         pairs = list(zip(self.keywords, operands, strict=True))
@@ -69,7 +70,13 @@ class LibraryCall:
         operands = zip(site.operands, avals, strict=True)
         args, keywords = self.arrange([o.bare if a.weak_type else o.expr for o, a in operands])
         static = {name: site.spell(value) for name, value in self.static.items()}
-        return Apply(public(self.name), args, {**static, **keywords})
+        needed = {
+            name: value
+            for name, value in {**static, **keywords}.items()
+            if type(value) is not type(self.defaults.get(name))
+            or repr(value) != repr(self.defaults[name])
+        }
+        return Apply(public(self.name), args, needed)
 
 
 def opened(body: Any) -> Any:
@@ -97,7 +104,7 @@ def is_from_jax(body: Any) -> bool:
 def recognise(body: Any, settings: Mapping[str, bool]) -> LibraryCall | None:
     jaxpr = opened(body)
     avals = [variable.aval for variable in jaxpr.invars]
-    if not is_from_jax(body) or jaxpr.constvars or not _promotes_safely(avals):
+    if jaxpr.constvars or not _promotes_safely(avals):
         return None
     wanted = opened(innermost(body))
     with ExitStack() as stack:
@@ -126,10 +133,11 @@ def _guesses(jaxpr: Any) -> Iterator[tuple[Any, LibraryCall]]:
         # vars(), since a deprecated attribute warns when it is looked up.
         function = vars(import_module(module)).get(name)
         if callable(function) and not isinstance(function, type):
-            accepted = list(inspect.signature(function).parameters)
+            defaults = {n: p.default for n, p in inspect.signature(function).parameters.items()}
+            accepted = list(defaults)
             keywords = _keywords(argument_names(jaxpr), accepted)
             for static in _static_arguments(jaxpr, accepted):
-                yield function, LibraryCall(f"{prefix}.{name}", keywords, static)
+                yield function, LibraryCall(f"{prefix}.{name}", keywords, static, defaults)
 
 
 def _keywords(names: Sequence[str], accepted: Sequence[str]) -> tuple[str, ...]:

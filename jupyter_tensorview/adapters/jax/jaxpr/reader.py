@@ -61,6 +61,8 @@ class Program:
         return self._constants.setdefault(id(value), constant(value, aval))
 
     def library_call(self, body: Any) -> LibraryCall | None:
+        if not is_from_jax(body):
+            return None
         key = id(innermost(body))
         if key not in self._library:
             self._library[key] = recognise(body, self._settings)
@@ -187,9 +189,11 @@ def _spell(equation: Equation, site: Site) -> Expr:
 
 
 def _unchanged(name: str, site: Site) -> Sequence[Operand] | None:
-    """The results of an equation that computes nothing."""
+    """The results of an equation that computes nothing, as operands."""
     if name in _MARKERS:
         return site.operands
+    if name == "empty2" and is_numeric(site.avals[0]):  # a placeholder, for a branch not taken
+        return [literal(0, site.avals[0])]
     if name == "device_put" and all(device is None for device in site.params["devices"]):
         return site.operands
     if name != "convert_element_type" or site.params.get("sharding") is not None:

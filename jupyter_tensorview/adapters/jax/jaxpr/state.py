@@ -1,4 +1,4 @@
-"""Random keys, mutable references, collectives and debug output, through jax's public functions."""
+"""Random keys, mutable references and debug output, through jax's public functions."""
 
 from __future__ import annotations
 
@@ -90,14 +90,6 @@ def store_target(site: Site) -> Expr | None:
     return None if key is None else Subscript(site.first.expr, key)
 
 
-def _psum(site: Site) -> Expr:
-    return call("lax.psum", site.first.expr, site["axes"])
-
-
-def _pvary(site: Site) -> Expr:
-    return call("lax.pcast", site.first.expr, site["axes"], to="varying")
-
-
 def _debug_print(site: Site) -> Expr | None:
     params = site.params
     if params["static_args"] or params["logging_record"] or not params["has_placeholders"]:
@@ -119,7 +111,5 @@ RULES: dict[str, Rule] = {
     "get": _get,
     "swap": partial(_write, "jax.ref.swap"),
     "addupdate": partial(_write, "jax.ref.addupdate"),
-    "psum_invariant": _psum,
-    "pvary": _pvary,
     "debug_print": _debug_print,
 }
