@@ -84,4 +84,4 @@ def most_striking(tally: Tally) -> Index | None:
         if occurrences.first:
             return occurrences.first[0]
     moments = tally.moments
-    return moments and (tally.high_at if moments.high >= -moments.low else tally.low_at)
+    return tally.high_at if moments and moments.high >= -moments.low else tally.low_at

@@ -16,5 +16,5 @@ export function approximate(value: number, resolution: number): string {
   if (Number.isSafeInteger(value) && size < 1e9) {
     return String(value);
   }
-  return size && (size < 1e-4 || size >= 1e6) ? short.toExponential() : String(short);
+  return size && (size < 1e-4 || size >= 1e9) ? short.toExponential() : String(short);
 }

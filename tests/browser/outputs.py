@@ -28,6 +28,18 @@ def clipboard(output):
     return output.page.evaluate("navigator.clipboard.readText()")
 
 
+def watch_errors(notebook):
+    """A list that collects our uncaught errors. Jupyter and ipywidgets have some of their own."""
+    errors = []
+
+    def collect(error):
+        if "/jupyter_tensorview/" in (error.stack or ""):
+            errors.append(error.stack)
+
+    notebook.page.on("pageerror", collect)
+    return errors
+
+
 def write_notebook(path, outputs):
     """Saves a notebook with one output in each cell: a view, or a bundle."""
     bundles = [each if isinstance(each, dict) else bundle_of(each) for each in outputs]

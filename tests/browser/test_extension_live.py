@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from .outputs import button, cell_texts, clipboard, part
+from .outputs import button, cell_texts, clipboard, part, watch_errors
 
 SETUP = """
 import time, numpy as np, jupyter_tensorview as tv
@@ -17,8 +17,8 @@ LOAD = "%load_ext jupyter_tensorview"
 
 
 def write(notebook, cell, source):
-    change = "([at, text]) => jupyterapp.shell.currentWidget.model.cells.get(at).sharedModel.setSource(text)"  # noqa: E501
-    notebook.page.evaluate(change, [cell, source])
+    model = f"jupyterapp.shell.currentWidget.model.cells.get({cell}).sharedModel"
+    notebook.page.evaluate(f"text => {model}.setSource(text)", source)
 
 
 def run(notebook, cell, source):
@@ -30,10 +30,11 @@ def run(notebook, cell, source):
 @pytest.fixture(scope="module")
 def notebook(server, browser):
     notebook = server.open(browser, [LOAD + SETUP, "", "", "# " + "\n#" * 80])
+    errors = watch_errors(notebook)
     notebook.run(0)
     yield notebook
     notebook.close()
-    assert not notebook.errors
+    assert not errors
 
 
 @pytest.fixture
@@ -214,7 +215,8 @@ def test_a_restart_in_the_middle_of_an_exploration(show, notebook):
 
 def test_notebook_7_explores_a_view_with_no_load_ext(open_notebook):
     notebook = open_notebook([SETUP + "tv.view(x)"], app="notebook")
+    errors = watch_errors(notebook)
     notebook.run(0)
     button(notebook.output(0), "[412, 733]").click()
     expect(readout(notebook.output(0))).to_have_text("[412, 733] = nan")
-    assert not notebook.errors
+    assert not errors

@@ -14,7 +14,7 @@ import jupyter_tensorview as tv
 from jupyter_tensorview.view import PAYLOAD_TYPE
 
 from ..extension.payloads import bundle_of
-from .outputs import button, cell_texts, clipboard, part, tooltip, write_notebook
+from .outputs import button, cell_texts, clipboard, part, tooltip, watch_errors, write_notebook
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/saved-v1.ipynb"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -66,11 +66,12 @@ def saved(server, browser, tmp_path_factory):
     views = outputs()
     path = write_notebook(tmp_path_factory.mktemp("saved") / "saved.ipynb", views.values())
     notebook = server.open(browser, path, kernel=False)
+    errors = watch_errors(notebook)
     assert not notebook.page.evaluate("jupyterapp.shell.currentWidget.model.cells.get(0).trusted")
     yield lambda name: notebook.output(list(views).index(name))
     fetched = notebook.page.evaluate("performance.getEntriesByType('resource').map(it => it.name)")
     notebook.close()
-    assert not notebook.errors
+    assert not errors
     assert [url for url in fetched if not url.startswith((server.url, "data:"))] == []
 
 
@@ -191,6 +192,5 @@ def test_every_output_of_the_saved_v1_notebook_opens(open_notebook):
     assert kinds == {"tensor", "collection", "comparison", "graph", "probe"}
     for at, cell in enumerate(cells):
         root = notebook.output(at).locator(".jp-TensorView:not(.jp-mod-static)")
-        for words in cell.metadata.get("shows", []):
+        for words in cell.metadata.shows:
             expect(root).to_contain_text(words, use_inner_text=True)
-    assert not notebook.errors

@@ -8,9 +8,10 @@ import { range } from './region.js';
 const STOPS = 24;
 
 export function legendOf(pooled: Pooled): Child {
-  const { rows, scale, dimmed, caption = [] } = pooled.picture;
+  const { rows, scale, dimmed, whole, caption = [] } = pooled.picture;
+  const isBinary = whole && scale?.least === 0 && scale.greatest === 1;
   return [
-    rows !== undefined && scale && colourBar(scale, dimmed),
+    rows !== undefined && scale && !isBinary && colourBar(scale, dimmed),
     key(pooled),
     el('div', '', ...caption.map(line => el('div', '', line))),
   ];

@@ -6,7 +6,7 @@ import { clamp, range } from './region.js';
 export type Size = 'overview' | 'map' | 'third';
 
 /** The most pixels, across and down, that all the panels take. */
-const ROOM = { overview: [640, 330], map: [264, 264], third: [270, 260] } as const;
+const ROOM = { overview: [643, 387], map: [264, 264], third: [270, 260] } as const;
 const CURVE_ROOM = { overview: [640, 96], map: [560, 170], third: [250, 96] } as const;
 const ROOM_FOR_MANY = [660, 440];
 const LARGEST_CELL = 18;
