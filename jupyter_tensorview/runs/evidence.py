@@ -39,6 +39,7 @@ class Camera:
         self, operands: Sequence[Operand], *, closely: bool, pictures: int
     ) -> list[tuple[Value, Exhibit]]:
         """Of the first few operands, the flawed ones before any other."""
+        operands = [*{each.datum.value: each for each in operands[::-1]}.values()][::-1]
         ranked = sorted(enumerate(operands), key=lambda pair: pair[1].datum.reading.finite)
         chosen = {number: rank for rank, (number, _) in enumerate(ranked[:MOST_INPUTS])}
         return [

@@ -30,6 +30,8 @@ class Journal:
         self.unread = 0
         #: The earliest fault of each flaw that has no excuse.
         self.first: dict[Flaw, Fault] = {}
+        #: The foremost fault of each flaw that is in the output or in a gradient.
+        self.arrived: dict[Flaw, Fault] = {}
         self.mask: Fault | None = None
         self.failure: Fault | None = None
         self._camera = Camera(source_of, options)
@@ -69,6 +71,7 @@ class Journal:
                 datum.origins[flaw] = known or self._bring_in(flaw, operand, None)
             fault = datum.origins[flaw]
             fault.reaches = fault.reaches or place
+            self.arrived[flaw] = foremost([self.arrived.get(flaw), fault]) or fault
             self._confirm(flaw, fault)
 
     def _add(self, call: Call, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:

@@ -19,7 +19,7 @@ from ..graphs.model import (
     Value,
     Weight,
 )
-from ..graphs.walk import substitute
+from ..graphs.walk import is_atom, substitute
 from .records import Datum, Step
 from .trail import Gap, folds_of
 
@@ -75,11 +75,14 @@ class _Writer:
         operands = {datum.value: self.operand(datum, call.site.module) for datum in entry.inputs}
         expr: Expr = substitute(call.spell(), operands)
         origin = replace(origin, op=call.op or "raise", location=labelled(call.site.location))
-        self.nodes.append(Op(tuple(map(self.define, entry.outputs)), expr, origin, effect=True))
+        outputs = tuple(self.define(d, named=not n) for n, d in enumerate(entry.outputs))
+        # The printer drops a mere copy, unless it has an effect.
+        self.nodes.append(Op(outputs, expr, origin, is_atom(expr)))
 
-    def define(self, datum: Datum) -> Value:
+    def define(self, datum: Datum, named: bool = True) -> Value:
+        """Unless it is `named`, a value that nothing reads prints as `_`."""
         old = datum.value
-        value = self.known[old] = Value(self.names.get(old, old.hint), old.type, named=True)
+        value = self.known[old] = Value(self.names.get(old, old.hint), old.type, named)
         self.data[value] = datum
         return value
 
@@ -113,5 +116,5 @@ def labelled(location: Location | None) -> Location | None:
         return None
     folder, _, name = location.file.replace("\\", "/").rpartition("/")
     in_cell = "ipykernel_" in folder.rpartition("/")[2] or name.startswith("<ipython-input")
-    name = "cell" if in_cell else "<fx>" if name.startswith("<eval_with_key>") else name
+    name = "cell" if in_cell else name
     return Location(name[-80:], location.line, location.text[:120])

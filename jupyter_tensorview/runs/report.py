@@ -9,12 +9,14 @@ from typing import Any
 
 from ..graphs.lines import printable, type_text
 from ..graphs.model import Graph, Value
+from ..graphs.outline import SCREEN
 from ..graphs.passes.variables import Variable
 from ..graphs.printer import print_graph
 from ..graphs.snapshot import Facts, Fold, GraphSnapshot, Statement, snapshot_segments
 from ..options import Options
 from .journal import Journal
 from .program import labelled, write_program
+from .reading import Reading
 from .records import Datum, Fault, Step
 from .selection import select
 from .snapshot import Exhibit, Finding, Kind, RunSnapshot
@@ -22,12 +24,14 @@ from .trail import Gap
 from .verdict import Verdict
 
 #: The most statements that are shown, and what their text may weigh once it is escaped.
-MOST_STATEMENTS = 400
-_MOST_WEIGHT = 75_000
+MOST_STATEMENTS = 520
+_MOST_WEIGHT = 110_000
 _LONGEST_STATEMENT, _LONGEST_MESSAGE = 240, 600
 _MOST_RESULTS = 8
 _MOST_SNAPSHOTS, _FEW_DIGITS = 4, 64
 _UNWRAPPED = 10**9
+#: Stands for a constant of an op's spelling, such as a callback.
+_OPAQUE = Datum(Value(), Reading(unread="not a tensor"))
 
 
 @dataclass
@@ -41,10 +45,6 @@ class Run:
     #: By the name of what each is the gradient of.
     gradients: list[tuple[str, Datum]] = field(default_factory=list)
     error: tuple[str, str] | None = None
-
-    @property
-    def delivered(self) -> list[Datum]:
-        return [*self.results, *(datum for _, datum in self.gradients)]
 
 
 def report(journal: Journal, run: Run, verdict: Verdict) -> RunSnapshot:
@@ -116,7 +116,9 @@ def _print(entries: Sequence[Step | Gap], run: Run, force: bool = False) -> _Pag
     for line, statement in zip(lines, statements, strict=True):
         things: Any = [*zip(statement.defines, line.defines, strict=False)]
         for number, thing in [*things, *zip(statement.uses, line.uses, strict=False)]:
-            data[number] = program.data[thing.values[0] if type(thing) is Variable else thing]
+            data[number] = program.data.get(
+                thing.values[0] if type(thing) is Variable else thing, _OPAQUE
+            )
     for number, entry in enumerate(entries, 1):
         if isinstance(entry, Gap):
             left_out = entry.ops.total()
@@ -149,7 +151,8 @@ def _reopened(fold: Fold, graph: GraphSnapshot, marked: Collection[int]) -> Fold
     return replace(
         fold,
         size=sum(statement.omitted or bool(statement.ops) for statement in inside),
-        open=fold.open or any(fold.start <= number < fold.stop for number in marked),
+        open=any(fold.start <= number < fold.stop for number in marked)
+        or (fold.open and (not marked or len(graph.statements) <= SCREEN)),
         children=tuple(_reopened(child, graph, marked) for child in fold.children),
     )
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from os.path import commonprefix
-from typing import Any
+from itertools import pairwise
 
 from .records import Step
-from .trail import CONTEXT, Gap, folds_of, leave_out
+from .trail import CONTEXT, Gap, folds_of, leave_out, shared_depth
 
 #: A gap takes a line too, so fewer steps than this are shown and not left out.
 _SHORTEST_GAP = 3
@@ -26,8 +25,7 @@ def select(entries: Sequence[Step | Gap], focus: Collection[int], most: int) -> 
     room = max(most - 2 * len(outputs) - CONTEXT, CONTEXT)
     kept.update(sorted(range(len(entries)), key=distances.__getitem__)[:room])
     kept.update(range(len(entries))[-CONTEXT:])
-    places = sorted(kept)
-    for before, after in zip(places, places[1:], strict=False):
+    for before, after in pairwise(sorted(kept)):
         if after - before <= _SHORTEST_GAP:
             kept.update(range(before, after))
     chosen: list[Step | Gap] = []
@@ -42,10 +40,9 @@ def select(entries: Sequence[Step | Gap], focus: Collection[int], most: int) -> 
 def _module_outputs(entries: Sequence[Step | Gap], most: int) -> list[int]:
     """The places of the last steps of modules, for as many outer levels as fit."""
     levels: dict[int, list[int]] = {}
-    for place, (entry, following) in enumerate(zip(entries, entries[1:], strict=False)):
-        pair: Any = [folds_of(entry), folds_of(following)]
-        shared = len(commonprefix(pair))
-        if shared < len(pair[0]):
+    for place, (folds, following) in enumerate(pairwise(map(folds_of, entries))):
+        shared = shared_depth(folds, following)
+        if shared < len(folds):
             levels.setdefault(shared, []).append(place)
     places: list[int] = []
     for level in sorted(levels):

@@ -106,3 +106,8 @@ class RunSnapshot:
     unread: int = 0
     #: Whether the output holds NaN or inf that is only uninitialised memory.
     returns_garbage: bool = False
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether there is nothing to tell of, or only a mask."""
+        return all(finding.kind == "mask" for finding in self.findings)

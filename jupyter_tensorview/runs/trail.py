@@ -25,9 +25,7 @@ class Gap:
     ops: Counter[str] = field(default_factory=Counter)
 
     def absorb(self, entry: Step | Gap) -> None:
-        folds = folds_of(entry)
-        while self.folds != folds[: len(self.folds)]:
-            self.folds = self.folds[:-1]
+        self.folds = self.folds[: shared_depth(self.folds, folds_of(entry))]
         if isinstance(entry, Gap):
             self.ops += entry.ops
         else:
@@ -36,6 +34,13 @@ class Gap:
 
 def folds_of(entry: Step | Gap) -> tuple[Scope, ...]:
     return entry.folds if isinstance(entry, Gap) else entry.call.site.folds
+
+
+def shared_depth(first: tuple[Scope, ...], second: tuple[Scope, ...]) -> int:
+    depth = min(len(first), len(second))
+    while first[:depth] != second[:depth]:
+        depth -= 1
+    return depth
 
 
 def leave_out(entry: Step | Gap, entries: list[Step | Gap]) -> None:

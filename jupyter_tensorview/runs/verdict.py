@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .journal import Journal
-from .records import Datum, Fault, Flaw, foremost
+from .records import Fault, foremost
 from .snapshot import Kind
 
 
@@ -18,15 +18,13 @@ class Verdict:
     shown: Sequence[tuple[Kind, Fault]]
 
 
-def judge(journal: Journal, delivered: Sequence[Datum]) -> Verdict:
+def judge(journal: Journal) -> Verdict:
     """A fault with an excuse counts only if it reaches the output, or becomes a NaN that counts."""
-
-    def arrived(flaw: Flaw) -> Fault | None:
-        return foremost(datum.origins.get(flaw) for datum in delivered)
-
-    nans = _first_and_harmful(journal.first.get("nan"), arrived("nan"))
+    nans = _first_and_harmful(journal.first.get("nan"), journal.arrived.get("nan"))
     causes = [nan.cause for nan in nans]
-    infs = _first_and_harmful(journal.first.get("inf"), foremost([*causes, arrived("inf")]))
+    infs = _first_and_harmful(
+        journal.first.get("inf"), foremost([*causes, journal.arrived.get("inf")])
+    )
     shown: list[tuple[Kind, Fault]] = [("error", journal.failure)] if journal.failure else []
     shown += [("nan", fault) for fault in nans]
     shown += [("inf", fault) for fault in infs]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import os
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -114,6 +115,21 @@ def _step(key: object, keyed: bool) -> str:
     return f"[{key!r}]" if type(key) in (str, int) else "[…]"
 
 
+def scalar_loss(output: Any, tensor_class: type) -> list[Any]:
+    """The output, or what may be the loss in a transformers output, a dict or a tuple."""
+    loss = output.get("loss", output) if isinstance(output, Mapping) else output
+    found = (leaf for _, leaf in leaves([("", getattr(loss, "loss", loss))]))
+    tensors: list[Any] = [leaf for leaf in found if isinstance(leaf, tensor_class)]
+    scalars = [tensor for tensor in tensors if math.prod(tensor.shape) == 1]
+    if not scalars:
+        what = f"shape {tuple(tensors[0].shape)}" if tensors else f"type {type(output).__name__}"
+        raise ValueError(
+            f"backward=True needs a scalar tensor as the output, and this one has {what}: "
+            "probe a function that returns the loss, such as lambda x: model(x).sum()"
+        )
+    return scalars
+
+
 def call_through(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Every call of the user's code or ops goes through here, which marks what it raises."""
     return function(*args, **kwargs)
@@ -122,8 +138,11 @@ def call_through(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 def is_the_calls_own(error: BaseException) -> bool:
     """Whether an exception is the probed call's, and not one from the probe's bookkeeping."""
     codes = [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
-    ours = [code for code in codes if code.co_filename.startswith(_PACKAGE)]
-    return ours[-1] is call_through.__code__
+    folders = ((code, os.path.dirname(code.co_filename)) for code in reversed(codes))
+    ours = (
+        c for c, folder in folders if folder.startswith(_PACKAGE) and folder.endswith("probing")
+    )
+    return next(ours) is call_through.__code__
 
 
 def is_plumbing(file: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -31,8 +31,8 @@ class Recorder:
     def call(self) -> Any:
         return call_through(self.request.function, self.request.args, self.request.kwargs)
 
-    def backward(self, output: Any) -> Callable[[], Sequence[Named]]:
-        """Checks that the output has a backward pass. That then gives each gradient, by name."""
+    def backward(self, output: Any) -> Sequence[Named]:
+        """Runs the backward pass, and gives each gradient under the name of what it is of."""
         raise NotImplementedError
 
     def datum_of(self, tensor: object) -> Datum | None:
@@ -42,3 +42,6 @@ class Recorder:
     def explain(self, error: Exception) -> None:
         """Tells the journal where the call raised."""
         raise NotImplementedError
+
+    def close(self) -> None:
+        """Lets go of the call's tensors now, and not at the next garbage collection."""

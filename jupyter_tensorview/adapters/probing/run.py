@@ -42,6 +42,14 @@ def run_probe(request: Request, options: Options) -> Outcome:
         import_module(f"..{name}.probing.recorder", __package__).open_recorder(journal, request)
         for name in _frameworks(request)
     ]
+    try:
+        return _run(request, journal, recorders)
+    finally:
+        for recorder in recorders:
+            recorder.close()
+
+
+def _run(request: Request, journal: Journal, recorders: Sequence[Recorder]) -> Outcome:
     lead = recorders[0]
     run = Run(lead.title, lead.dialect, [d for each in recorders for d in each.arguments()])
     output = error = None
@@ -53,7 +61,7 @@ def run_probe(request: Request, options: Options) -> Outcome:
                 stack.enter_context(recorder.watching())
             output = lead.call()
             if request.backward:
-                gradients = lead.backward(output)()
+                gradients = lead.backward(output)
     except Exception as raised:
         if not is_the_calls_own(raised):
             raise
@@ -65,7 +73,7 @@ def run_probe(request: Request, options: Options) -> Outcome:
     for name, tensor in gradients:
         delivered = _deliver(tensor, f"the gradient of {name}", journal, recorders)
         run.gradients += [(name, datum) for datum in delivered]
-    verdict = judge(journal, run.delivered)
+    verdict = judge(journal)
     return Outcome(output, error, verdict, report(journal, run, verdict))
 
 

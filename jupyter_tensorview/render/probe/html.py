@@ -43,12 +43,11 @@ def to_html(snapshot: RunSnapshot, options: Options) -> Markup:
     code = _Program(widths, highlighted).rows(rows)
     if len(code) > _MOST_COLOURED:
         code = _Program(widths, escape).rows(rows)
-    calm = not snapshot.findings or snapshot.findings[0].kind == "mask"
     name, *facts = phrases.fact_phrases(snapshot)
     columns = zip(("type", "min … max", "mean ± std"), widths, strict=True)
     heads = "  ".join(head[:width].ljust(width) for head, width in columns)
     return frame(
-        line(tag("b", phrases.headline(snapshot))) if calm else None,
+        line(tag("b", phrases.headline(snapshot))) if snapshot.is_calm else None,
         (_finding(finding, snapshot, options) for finding in snapshot.findings),
         strip_html(snapshot),
         tag(
@@ -87,13 +86,13 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> Marku
         ),
         line(highlighted(source)) if source else None,
         line(phrases.consequence(finding, snapshot).strip(), style="white-space:pre-wrap"),
-        fold(faint("values"), shown, open=_is_compact(finding, snapshot)) if exhibits else None,
+        fold(faint("values"), shown, open=is_compact(finding, snapshot)) if exhibits else None,
         style=f"border-left:3px solid rgb({colour});{fill(colour, 0.06)};padding:3px 10px;"
         "margin-bottom:6px",
     )
 
 
-def _is_compact(finding: Finding, snapshot: RunSnapshot) -> bool:
+def is_compact(finding: Finding, snapshot: RunSnapshot) -> bool:
     """Whether the values leave the program on the first screen."""
     small = all(each.reading.size <= 64 for each in (*finding.inputs, *finding.outputs))
     return small and finding is snapshot.findings[0] and finding.kind != "error"
@@ -103,8 +102,11 @@ def _exhibit(role: str, exhibit: Exhibit, options: Options) -> Markup:
     heading = line(faint(role), " " * bool(role), tag("b", exhibit.name))
     if exhibit.snapshot is None:
         return tag("div", heading, line(f"{exhibit.type} {phrases.reading_text(exhibit.reading)}"))
-    brief = replace(options, trailer="off", threshold=None, edgeitems=None, stats="auto")
-    return tag("div", heading, body_html(exhibit.snapshot, brief))
+    return tag("div", heading, body_html(exhibit.snapshot, exhibit_options(options)))
+
+
+def exhibit_options(options: Options) -> Options:
+    return replace(options, trailer="off", threshold=None, edgeitems=None, stats="auto")
 
 
 def _cells(summary: Summary) -> tuple[str, str, str]:
@@ -158,10 +160,9 @@ class _Program:
         if summary is None:
             return None
         type, span, last = (c.ljust(w) for c, w in zip(_cells(summary), self.widths, strict=True))
-        reading = summary.reading
-        if reading.finite or (summary.masked and not reading.nan):
+        if not summary.tone:
             return tag("span", f"  {type}  {span}  {last}", style="float:right;opacity:.75")
-        flaws = tag("b", last, style=f"color:rgb({ALARM if reading.nan else INFINITE})")
+        flaws = tag("b", last, style=f"color:rgb({_COLOURS[summary.tone]})")
         return tag("span", f"  {type}  {span}  ", flaws, style="float:right")
 
 

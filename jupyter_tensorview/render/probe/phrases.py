@@ -18,7 +18,7 @@ _NOUNS = {"nan": "NaN", "inf": "inf"}
 
 def headline(snapshot: RunSnapshot) -> str:
     """One sentence on the whole run."""
-    if snapshot.findings and snapshot.findings[0].kind != "mask":
+    if not snapshot.is_calm:
         first = snapshot.findings[0]
         return "; ".join(filter(None, [title(first), explanation(first)]))
     if not _op_count(snapshot):

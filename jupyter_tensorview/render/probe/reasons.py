@@ -19,6 +19,8 @@ def reason_for(finding: Finding) -> str:
         return "it was written as a literal"
     if finding.how == "brought":
         return _counted(finding, "it has")
+    if any(not (each.reading.size or each.reading.unread) for each in finding.inputs):
+        return "its input is empty"
     special = _GRADIENT_REASONS if finding.backward else _REASONS[finding.kind == "nan"]
     reasons = (special.get(_family(finding.op)), _infinite_input, _zero_divisor, _overflow)
     if not finding.backward:
@@ -94,11 +96,11 @@ def _giving(finding: Finding) -> str:
 
 
 def _at_zero(finding: Finding) -> str | None:
-    """The formula holds the forward op's input or result, which is 0 where that was."""
-    found = _zero_divisor(finding) or (
-        finding.kind == "inf" and any(map(_zeros_in, finding.inputs))
-    )
-    return f"the slope of {finding.op} is infinite at 0{_giving(finding)}" if found else None
+    """The formula holds the forward op's input or result, unless jax has folded that away."""
+    has_zeros = len(finding.inputs) == 1 or any(map(_zeros_in, finding.inputs))
+    if not has_zeros or _infinite_input(finding):
+        return None
+    return f"the slope of {finding.op} is infinite at 0{_giving(finding)}"
 
 
 def _out_of_range(finding: Finding) -> str | None:

@@ -12,7 +12,7 @@ from ..words import format_count
 from .phrases import gap_text, place_of
 
 #: In a long stretch with no modules, only this many statements either side of a mark are unfolded.
-_NEAR, _LONG = 10, 40
+_NEAR, _LONG = 10, 70
 _MOST_ARGUMENTS = 8
 
 
@@ -20,8 +20,7 @@ _MOST_ARGUMENTS = 8
 class Summary:
     type: str
     reading: Reading
-    #: Whether all its inf are a mask's, and so no cause for alarm.
-    masked: bool = False
+    tone: str
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,20 @@ class Group:
 Row = Code | Remark | Group
 
 
+def tones_of(snapshot: RunSnapshot) -> list[str]:
+    """For each symbol "nan", "inf" or "". What was excused, such as a mask, is no cause for alarm."""
+    blamed = {finding.kind for finding in snapshot.findings}
+    infinite = {n for finding in snapshot.findings if finding.kind == "inf" for n in finding.path}
+    return [
+        "nan"
+        if reading.nan and "nan" in blamed
+        else "inf"
+        if number in infinite or (reading.positive_inf and "inf" in blamed)
+        else ""
+        for number, reading in enumerate(snapshot.readings)
+    ]
+
+
 def rows_of(snapshot: RunSnapshot) -> list[Row]:
     layout = _Layout(snapshot)
     (whole,) = snapshot.graph.segments
@@ -61,7 +74,7 @@ class _Layout:
         self._snapshot, self._statements = snapshot, snapshot.graph.statements
         alarming = [finding for finding in snapshot.findings if finding.kind != "mask"]
         self._marks = {finding.statement: finding for finding in reversed(alarming)}
-        self._infinite = {n for finding in alarming if finding.kind == "inf" for n in finding.path}
+        self._tones = tones_of(snapshot)
 
     def arguments(self) -> Iterator[Row]:
         graph, numbers = self._snapshot.graph, self._statements[0].defines[:_MOST_ARGUMENTS]
@@ -128,15 +141,11 @@ class _Layout:
 
     def _summary(self, symbols: Sequence[int]) -> Summary | None:
         """Of the first value, unless another has NaN or inf."""
-        readings = self._snapshot.readings
-        chosen = min(
-            symbols, key=lambda n: (not readings[n].nan, n not in self._infinite), default=None
-        )
+        chosen = max(symbols, key=lambda n: ("", "inf", "nan").index(self._tones[n]), default=None)
         if chosen is None:
             return None
-        reading = readings[chosen]
-        masked = chosen not in self._infinite and not reading.positive_inf
-        return Summary(self._snapshot.graph.symbols[chosen].type, reading, masked)
+        type = self._snapshot.graph.symbols[chosen].type
+        return Summary(type, self._snapshot.readings[chosen], self._tones[chosen])
 
 
 def _relative(path: str, parent: str) -> str:

@@ -45,13 +45,13 @@ def scale_of(snapshot: RunSnapshot) -> Scale | None:
     return Scale(min(low, math.ceil(high) - 2), high, at_ceiling)
 
 
-def _top(scale: Scale, snapshot: RunSnapshot) -> str:
+def top_text(scale: Scale, snapshot: RunSnapshot) -> str:
     if scale.at_ceiling and snapshot.ceiling:
         return f"{format_statistic(snapshot.ceiling[1], 3)} ({snapshot.ceiling[0]} max)"
-    return _power(scale.high)
+    return power_text(scale.high)
 
 
-def _power(decades: float) -> str:
+def power_text(decades: float) -> str:
     return format_statistic(10.0**decades, 1)
 
 
@@ -65,7 +65,7 @@ def strip_text(snapshot: RunSnapshot) -> list[str]:
     drawn = "".join(
         "!" if b.nan else "∞" if b.inf else c for b, c in zip(bars, blocks, strict=True)
     )
-    key = [f"▁ {_power(scale.low)}", f"█ {_top(scale, snapshot)}"]
+    key = [f"▁ {power_text(scale.low)}", f"█ {top_text(scale, snapshot)}"]
     key += [meaning for meaning in ("∞ inf", "! NaN") if meaning[0] in drawn]
     return [drawn, f"greatest magnitude along the run, log scale: {', '.join(key)}"]
 
@@ -89,8 +89,8 @@ def strip_html(snapshot: RunSnapshot) -> Markup | None:
     )
     ticks = tag(
         "div",
-        tag("div", _top(scale, snapshot)),
-        tag("div", _power(scale.low)),
+        tag("div", top_text(scale, snapshot)),
+        tag("div", power_text(scale.low)),
         style=f"display:flex;flex-direction:column;justify-content:space-between;{_SMALL}",
     )
     key = [

@@ -22,7 +22,7 @@ _FEW_DIGITS = 16
 
 def to_text(snapshot: RunSnapshot, options: Options) -> str:
     lines = []
-    if not snapshot.findings or snapshot.findings[0].kind == "mask":
+    if snapshot.is_calm:
         lines.append(phrases.headline(snapshot))
     for finding in snapshot.findings:
         lines += _finding(finding, snapshot, options)

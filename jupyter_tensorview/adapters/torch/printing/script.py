@@ -6,13 +6,13 @@ TorchScript's own hands Python only finished text, in which the digits are alrea
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from typing import Any
 
 import torch
 
 from ..private import private
 from .operators import callback_of, library, number_of
+from .rebuild import rebuilt
 
 Text = Callable[[object], str]
 
@@ -55,58 +55,13 @@ for _name, _result, _kernel in _REPLACEMENTS.values():
 
 def with_prints_replaced(scripted: Any, text: Text) -> Callable[..., Any] | None:
     """None for anything that is not TorchScript."""
-    if isinstance(scripted, _Printing):
-        return scripted
-    if isinstance(scripted, torch.jit.ScriptModule):
-        return _module(scripted, text)
-    if isinstance(scripted, torch.ScriptMethod):
-        return _Printing(scripted, text, (scripted.owner,))
-    return _Printing(scripted, text) if isinstance(scripted, torch.jit.ScriptFunction) else None
 
-
-def _module(module: Any, text: Text) -> Any:
-    """A second Python handle on the same compiled module, with its methods shadowed."""
-    twin = object.__new__(type(module))
-    vars(twin).update(vars(module))
-    for name in private("torch._C:ScriptModule._method_names", _FEATURE)(module._c):
-        method = private("torch._C:ScriptModule._get_method", _FEATURE)(module._c, name)
-        if name == "forward" or not name.startswith("__"):
-            vars(twin)[name] = _Printing(method, text, (module._c,))
-    return twin
-
-
-class _Printing:
-    """Called like the original function or method, and has its attributes."""
-
-    def __init__(self, original: Any, text: Text, owner: tuple[Any, ...] = ()) -> None:
-        self._original, self._owner = original, owner
+    def edit(original: Any) -> Any:
         graph = original.inlined_graph  # a copy
         _replace_prints(graph, number_of(text))
-        create = private("torch._C:_create_function_from_graph", _FEATURE)
-        self._function = create(original.name, graph)
+        return graph
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._function(*self._positional([*self._owner, *args], kwargs))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_original"), name)
-
-    def __repr__(self) -> str:
-        return f"eager_print({self._original.name})"
-
-    def _positional(self, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
-        """A function made from a graph has lost its parameters' names and defaults."""
-        name = self._original.name
-        for parameter in self._original.schema.arguments[len(args) :]:
-            if parameter.name in kwargs:
-                args.append(kwargs.pop(parameter.name))
-            elif parameter.has_default_value():
-                args.append(deepcopy(parameter.default_value))
-            else:
-                raise TypeError(f"{name}() is missing its argument {parameter.name!r}")
-        if kwargs:
-            raise TypeError(f"{name}() got an unknown or repeated argument {next(iter(kwargs))!r}")
-        return args
+    return rebuilt(scripted, edit, _FEATURE)
 
 
 def _replace_prints(graph: Any, text: int) -> None:

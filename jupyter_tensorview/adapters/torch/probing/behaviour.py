@@ -42,6 +42,7 @@ _PLAIN_NAMES = {
     "_log_softmax": "log_softmax",
     "_local_scalar_dense": "item",
     "_fused_rms_norm": "rms_norm",
+    "_unsafe_view": "view",
     "lift_fresh": "tensor",
     "lift_fresh_copy": "clone",
     "nll_loss_forward": "nll_loss",

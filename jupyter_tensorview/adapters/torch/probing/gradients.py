@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 
 from ....runs.records import Site
-from ...probing.calls import call_through, leaves
+from ...probing.calls import call_through, scalar_loss
 from . import private
 
 
@@ -22,6 +23,8 @@ class Lineage:
         self._sites: dict[int, Site] = {}
         self._next = private.next_node_number()
         self._previous: Site | None = None
+        #: The site of the node that the probe's backward pass entered last.
+        self.running: Site | None = None
 
     def note(self, op: str, site: Site) -> None:
         """Autograd has made an op's node just before the op reaches a mode."""
@@ -33,6 +36,18 @@ class Lineage:
             self._sites[number] = self._previous
         self._previous = self._sites[following - 1] = replace(site, forward=op)
         self._next = following
+
+    @contextmanager
+    def following(self, nodes: Sequence[Any]) -> Iterator[None]:
+        """A node may raise before it runs any op, as when a tensor that it saved has changed."""
+        with ExitStack() as hooks:
+            for node in nodes:
+                enter = partial(self._enter, self.site_of(node))
+                hooks.callback(node.register_prehook(enter).remove)
+            yield
+
+    def _enter(self, site: Site, gradients: object) -> None:
+        self.running = site
 
     def site_of(self, node: Any) -> Site:
         name = node.name().rpartition("::")[2]
@@ -46,17 +61,7 @@ class Lineage:
 
 
 def loss_of(output: Any) -> Any:
-    """The output, or the loss in a transformers output, a dict or a tuple."""
-    loss = output.get("loss", output) if isinstance(output, Mapping) else output
-    loss = getattr(loss, "loss", loss)
-    tensors = [leaf for _, leaf in leaves([("", loss)]) if isinstance(leaf, torch.Tensor)]
-    scalars = [tensor for tensor in tensors if tensor.numel() == 1]
-    if not scalars:
-        found = f"shape {tuple(tensors[0].shape)}" if tensors else f"type {type(output).__name__}"
-        raise ValueError(
-            f"backward=True needs a scalar tensor as the output, and this one has {found}: "
-            "probe a function that returns the loss, such as lambda x: model(x).sum()"
-        )
+    scalars = scalar_loss(output, torch.Tensor)
     loss = next((tensor for tensor in scalars if tensor.requires_grad), None)
     if loss is None:
         raise ValueError(
@@ -66,13 +71,13 @@ def loss_of(output: Any) -> Any:
     return loss
 
 
-def gradients_of(loss: Any, outside: Sequence[Any]) -> list[tuple[Any, Any]]:
+def gradients_of(loss: Any, outside: Sequence[Any], lineage: Lineage) -> list[tuple[Any, Any]]:
     """Each leaf with its gradient. The graph is kept, so that the user can still run it."""
     nodes = [*_nodes(loss)]
     found = [node.variable for node in nodes if hasattr(node, "variable")]
     kept = [t for t in outside if t.requires_grad and (t.is_leaf or t.retains_grad)]
     holders = [*{id(tensor): tensor for tensor in (*found, *kept)}.values()]
-    with _grads_put_aside(holders):
+    with _grads_put_aside(holders), lineage.following(nodes):
         # A reentrant checkpoint hides its part of the graph, and refuses `autograd.grad`.
         if any(type(node).__name__ == "CheckpointFunctionBackward" for node in nodes):
             call_through(loss.backward, (), {"retain_graph": True})

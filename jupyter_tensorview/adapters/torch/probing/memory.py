@@ -58,6 +58,10 @@ class Memory:
         held = ((home, home.tensor()) for home in self._homes)
         return ((home, tensor) for home, tensor in held if tensor is not None)
 
+    def home_of(self, tensor: Any) -> Home | None:
+        storage, layout = self._locate(tensor)
+        return storage.homes.get(layout)
+
     def shares(self, first: Any, second: Any) -> bool:
         return self._locate(first)[0] is self._locate(second)[0]
 

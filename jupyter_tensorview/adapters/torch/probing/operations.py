@@ -197,5 +197,6 @@ def _looks_like_a_birth(inputs: Sequence[Operand], outputs: Sequence[Operand]) -
 
 def _spell(func: Any, args: Sequence[Expr], keywords: Mapping[str, Expr]) -> Expr:
     if private.is_operator(func):
-        return spell_overload(func, args, keywords)
+        is_view = behaviour_of(func).name == "view" and func.__name__.startswith("_")
+        return spell_overload(torch.ops.aten.view.default if is_view else func, args, keywords)
     return Apply(reference(func), tuple(args), keywords)

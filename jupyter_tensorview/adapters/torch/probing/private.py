@@ -54,3 +54,29 @@ def hide_from_compiler(code: CodeType) -> None:
     if frames is not None and hasattr(frames, "_FrameExecStrategy"):
         skip = frames._FrameAction.SKIP
         frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
+
+
+def function_of(graph: Any) -> Any:
+    return private("torch._C:_create_function_from_graph", _FEATURE)("graph", graph.copy())
+
+
+def inline_calls(graph: Any) -> None:
+    private("torch._C:_jit_pass_inline", _FEATURE)(graph)
+
+
+def submodule(compiled: Any, name: str) -> Any:
+    """A child of a compiled TorchScript module, or None for any other attribute."""
+    children = private("torch._C:ModuleDict", _FEATURE)(compiled)
+    return compiled.getattr(name) if children.contains(name) else None
+
+
+def method_of(compiled: Any, name: str) -> Any:
+    return compiled._get_method(name)
+
+
+def class_name(compiled: Any) -> str:
+    return compiled._type().name()
+
+
+def wrapped(compiled: Any) -> Any:
+    return private("torch.jit._recursive:wrap_cpp_module", _FEATURE)(compiled)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from ...graphs import is_graph
+from . import private
 from .sites import Sites
 
 
@@ -15,11 +19,27 @@ from .sites import Sites
 class Runnable:
     function: Any
     dialect: str
+    #: While it is entered, the function tells the sites which of its nodes is running.
+    telling: Callable[[Sites], AbstractContextManager[object]] = lambda _: nullcontext()
     title: str = ""
-
-    def marked(self, sites: Sites) -> AbstractContextManager[Any]:
-        return nullcontext(self.function)
+    #: The module of a TorchScript method, which names its weights.
+    owner: Any = None
 
 
 def runnable(obj: Any) -> Runnable:
-    return Runnable(obj, "torch")
+    if not is_graph(obj):
+        return Runnable(obj, "torch")
+    if isinstance(obj, torch.export.ExportedProgram):
+        return Runnable(obj.module(), "torch.export", title="ExportedProgram")
+    if isinstance(obj, torch.fx.Graph):
+        # A GraphModule takes its graph over, so it gets a copy.
+        graph = deepcopy(obj)
+        return Runnable(torch.fx.GraphModule(obj.owning_module or {}, graph), "torch.fx")
+    if isinstance(obj, torch.fx.GraphModule):
+        return Runnable(obj, "torch.fx")
+    from .script import Marked
+
+    marked = Marked(private.function_of(obj) if isinstance(obj, torch.Graph) else obj)
+    name = getattr(obj, "original_name", None) or getattr(obj, "name", "graph")
+    owner = private.wrapped(obj.owner) if isinstance(obj, torch.ScriptMethod) else None
+    return Runnable(marked.function, "TorchScript", marked.telling, str(name), owner)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from types import FrameType
 from typing import Any
 
 import torch
+import torch.utils.checkpoint
 
 from ....runs.journal import Journal
-from ....runs.records import Datum, Home, Site
+from ....runs.records import Datum, Home, Operand, Site
 from ...probing.calls import Named, Request, call_through, descends_from, leaves
 from ...probing.recorder import Recorder
 from ..private import inert, unwrap
@@ -21,9 +22,9 @@ from .failures import Attempt, from_traceback
 from .gradients import Lineage, gradients_of, loss_of
 from .memory import Memory
 from .modules import Modules, holder
-from .operations import Operation
+from .operations import Operation, tensors_in
 from .programs import runnable
-from .sites import Sites, is_users, stack
+from .sites import Sites, stack
 
 #: Bookkeeping of the profiler's and of this package's own.
 _UNSEEN = ("profiler", "prim", "tensorview")
@@ -42,13 +43,13 @@ class _TorchRecorder(Recorder):
         self.dialect, self.title = program.dialect, program.title or request.title
         self._memory, self._lineage = Memory(), Lineage()
         self._given = [*leaves(self.request.arguments())]
-        captured = [*leaves(self.request.captured())]
+        captured = [*leaves([("self", program.owner), *self.request.captured()])]
         with inert():
             self._name(self._given, "argument")
             self._modules = Modules(self._memory, [*captured, *self._given])
             self._name(captured, "constant")
         self._sites = Sites(self._modules)
-        self._marked = program.marked(self._sites)
+        self._telling = program.telling
         self._base: FrameType | None = None
         self._attempt: Attempt | None = None
         self._differentiating = False
@@ -73,6 +74,8 @@ class _TorchRecorder(Recorder):
     def watching(self) -> Iterator[None]:
         with ExitStack() as modes:
             modes.enter_context(private.compiler_off())
+            # A fused TorchScript kernel would hide the ops in it.
+            modes.enter_context(torch.jit.optimized_execution(False))
             if self.request.backward:
                 modes.enter_context(torch.enable_grad())
             # A function mode turns off the fused kernels of attention, whose results differ.
@@ -84,25 +87,20 @@ class _TorchRecorder(Recorder):
     def call(self) -> Any:
         self._base = sys._getframe()
         try:
-            with self._marked as function:
-                return call_through(function, self.request.args, self.request.kwargs)
+            with self._telling(self._sites):
+                return super().call()
         finally:
             self._base = None
 
-    def backward(self, output: Any) -> Callable[[], Sequence[Named]]:
-        loss = loss_of(output)
-
-        def run() -> Sequence[Named]:
-            self._differentiating, self._base = True, sys._getframe()
-            outside = [*self._memory.from_outside()]
-            try:
-                pairs = gradients_of(loss, [tensor for _, tensor in outside])
-            finally:
-                self._base = None
-            names = {id(tensor): home.name for home, tensor in outside}
-            return [(names.get(id(leaf)) or "a leaf", gradient) for leaf, gradient in pairs]
-
-        return run
+    def backward(self, output: Any) -> Sequence[Named]:
+        loss, outside = loss_of(output), [*self._memory.from_outside()]
+        self._differentiating, self._base = True, sys._getframe()
+        try:
+            pairs = gradients_of(loss, [tensor for _, tensor in outside], self._lineage)
+        finally:
+            self._base = None
+        names = {id(tensor): home.name for home, tensor in outside}
+        return [(names.get(id(leaf)) or "a leaf", gradient) for leaf, gradient in pairs]
 
     def dispatch(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if func.namespace in _UNSEEN:
@@ -110,7 +108,7 @@ class _TorchRecorder(Recorder):
         with private.no_function_modes():
             operation = Operation(func, args, kwargs, self._memory)
             name = operation.behaviour.name
-            site, formula = self._site(name)
+            site, formula = self._site(name, args)
         try:
             result = call_through(func, args, kwargs)
         except Exception as error:
@@ -120,24 +118,26 @@ class _TorchRecorder(Recorder):
             operation.finish(result, site, formula, self.journal)
         return result
 
-    def _site(self, op: str) -> tuple[Site, Hashable]:
-        node, here = private.running_node(), sys._getframe()
-        if node is not None and not self._is_recomputing(here):
+    def _site(self, op: str, args: Sequence[Any]) -> tuple[Site, Hashable]:
+        node = private.running_node()
+        if node is not None and not _is_recomputing(self._frames()):
+            if hasattr(node, "variable"):  # the function's own `backward()` is storing a gradient
+                self._store(node.variable, args)
             return self._lineage.site_of(node), (private.number_of(node), node.name())
         if node is None and self._differentiating:
             return _SEED, None
-        site = self._sites.site(stack(here, self._base))
+        site = self._sites.site(self._frames())
         self._lineage.note(op, site)
         return site, None
 
-    def _is_recomputing(self, here: FrameType) -> bool:
-        """Whether a checkpoint is running its forward pass again, within the backward pass."""
-        for frame in stack(here, self._base) if torch.is_grad_enabled() else ():
-            if frame.f_code.co_name == "_engine_run_backward":
-                break
-            if frame.f_code.co_filename.endswith("checkpoint.py") and not is_users(frame):
-                return True
-        return False
+    def _frames(self) -> Iterator[FrameType]:
+        return stack(sys._getframe(1), self._base)
+
+    def _store(self, leaf: Any, args: Sequence[Any]) -> None:
+        home = self._memory.home_of(leaf)
+        for gradient in tensors_in(args)[-1:]:
+            operand = Operand(self._memory.find(gradient), gradient)
+            self.journal.deliver(operand, f"the gradient of {(home and home.name) or 'a leaf'}")
 
     def note_failure(self, error: Exception, func: Any, args: Any, kwargs: Any) -> None:
         """A function as the user called it has the shapes that the user knows."""
@@ -148,19 +148,37 @@ class _TorchRecorder(Recorder):
         if inner and inner.name.strip("_") != name:
             name = f"{name} ({inner.name})"
         with private.no_function_modes():
-            site = self._sites.site(stack(sys._getframe(), self._base))
+            site = self._sites.site(self._frames())
         self._attempt = Attempt(error, self.journal.count, name, func, args, kwargs, site)
 
     def explain(self, error: Exception) -> None:
         attempt, self._attempt = self._attempt, None
-        # TorchScript raises an exception of its own, with the text of the first.
-        related = attempt and (
-            descends_from(error, attempt.error) or str(attempt.error) in str(error)
-        )
+        related = attempt is not None and descends_from(error, attempt.error)
+        if attempt and attempt.count == self.journal.count and "TorchScript" in str(error):
+            # Its interpreter raises anew, and loses the message of an op that a mode has run.
+            related, message = True, str(attempt.error)
+            if message not in str(error):
+                error.args = (f"{str(error).rstrip()} {message}",)
         with inert():
             if attempt is None or not related:
                 attempt = from_traceback(error, self.journal.count, self._sites)
+                if self._lineage.running and attempt.name:
+                    site = self._lineage.running
+                    attempt = replace(attempt, func=f"{site.forward}_backward", args=(), site=site)
             self.journal.fail(*attempt.described(self._memory))
+
+    def close(self) -> None:
+        self._memory.close()
+
+
+def _is_recomputing(frames: Iterator[FrameType]) -> bool:
+    """Whether a checkpoint is running its forward pass again, within the backward pass."""
+    for frame in frames if torch.is_grad_enabled() else ():
+        if frame.f_code.co_name == "_engine_run_backward":
+            break
+        if frame.f_code.co_filename == torch.utils.checkpoint.__file__:
+            return True
+    return False
 
 
 def _may_run_fused(module: Any) -> bool:
@@ -179,6 +197,12 @@ class _Operators(private.DispatchMode):
         return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.namespace == "higher_order" and func.name() == "cond":
+            # Whole, it would be one op. This handler runs with the mode off.
+            truth, on_true, on_false, operands = args
+            branch = on_true if truth else on_false
+            with self:
+                return call_through(branch, operands, {})
         return self._recorder.dispatch(func, args, kwargs or {})
 
 

@@ -36,8 +36,8 @@ def _rank(file: str) -> int:
     return _LAYER if file.startswith(_LAYERS) else _LIBRARY if file.startswith(_TORCH) else _USERS
 
 
-def is_users(frame: FrameType) -> bool:
-    return _rank(frame.f_code.co_filename) == _USERS
+def is_users_file(file: str) -> bool:
+    return _rank(file) == _USERS
 
 
 def is_torchs(frame: FrameType) -> bool:
@@ -80,6 +80,12 @@ class Sites:
                     if inner is None and not running and rank <= _GENERATED:
                         inner = self._node(module, frame, lines)
                     running.append(module)
+        if inner is not None:
+            # The nodes of a subgraph give their paths from the graph that holds it.
+            while len(running) > 1 and all(
+                isinstance(m, torch.fx.GraphModule) for m in running[:2]
+            ):
+                del running[0]
         scope = self._modules.scopes(running[::-1])
         location = None
         if best is not None:
@@ -105,5 +111,7 @@ class Sites:
     def _location(self, file: str, line: int) -> Location:
         if (file, line) not in self._locations:
             text = linecache.getline(file, line).strip()
-            self._locations[file, line] = Location(file, line, text)
+            # The name of generated code has a serial number, and may quote another file and line.
+            name = "<fx>" if _rank(file) == _GENERATED else file
+            self._locations[file, line] = Location(name, line, text.partition(";  ")[0])
         return self._locations[file, line]

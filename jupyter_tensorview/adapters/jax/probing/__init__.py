@@ -1,0 +1,1 @@
+"""Records the primitives that jax runs."""

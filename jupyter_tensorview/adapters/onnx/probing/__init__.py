@@ -1,0 +1,1 @@
+"""Records the nodes of an ONNX graph as its printed program runs."""

@@ -1,0 +1,69 @@
+"""Runs an edited copy of a TorchScript graph in place of the original, on the same module."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import torch
+
+from ..private import private
+
+#: From a function or a method to an edited copy of its graph.
+Edit = Callable[[Any], Any]
+
+
+def rebuilt(scripted: Any, edit: Edit, feature: str) -> Callable[..., Any] | None:
+    """None for anything that is not TorchScript. `feature` is the public name that asks."""
+    if isinstance(scripted, Rebuilt):
+        return scripted
+    if isinstance(scripted, torch.jit.ScriptModule):
+        return _module(scripted, edit, feature)
+    if isinstance(scripted, torch.ScriptMethod):
+        return Rebuilt(scripted, edit, feature, (scripted.owner,))
+    is_function = isinstance(scripted, torch.jit.ScriptFunction)
+    return Rebuilt(scripted, edit, feature) if is_function else None
+
+
+def _module(module: Any, edit: Edit, feature: str) -> Any:
+    """A second Python handle on the same compiled module, with its methods shadowed."""
+    twin = object.__new__(type(module))
+    vars(twin).update(vars(module))
+    for name in private("torch._C:ScriptModule._method_names", feature)(module._c):
+        method = private("torch._C:ScriptModule._get_method", feature)(module._c, name)
+        if name == "forward" or not name.startswith("__"):
+            vars(twin)[name] = Rebuilt(method, edit, feature, (module._c,))
+    return twin
+
+
+class Rebuilt:
+    """Called like the original function or method, and has its attributes."""
+
+    def __init__(self, original: Any, edit: Edit, feature: str, owner: tuple[Any, ...] = ()):
+        self._original, self._owner, self._feature = original, owner, feature
+        create = private("torch._C:_create_function_from_graph", feature)
+        self._function = create(original.name, edit(original))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*self._positional([*self._owner, *args], kwargs))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_original"), name)
+
+    def __repr__(self) -> str:
+        return f"{self._feature.removeprefix('tv.')}({self._original.name})"
+
+    def _positional(self, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
+        """A function made from a graph has lost its parameters' names and defaults."""
+        name = self._original.name
+        for parameter in self._original.schema.arguments[len(args) :]:
+            if parameter.name in kwargs:
+                args.append(kwargs.pop(parameter.name))
+            elif parameter.has_default_value():
+                args.append(deepcopy(parameter.default_value))
+            else:
+                raise TypeError(f"{name}() is missing its argument {parameter.name!r}")
+        if kwargs:
+            raise TypeError(f"{name}() got an unknown or repeated argument {next(iter(kwargs))!r}")
+        return args

@@ -1,0 +1,20 @@
+"""Lets a test name the line that it expects to be blamed."""
+
+import inspect
+
+
+def source(owner, text):
+    """`file:line` of the one line of a function or a class that holds this text."""
+    owner = inspect.unwrap(owner)
+    lines, start = inspect.getsourcelines(owner)
+    found = [start + n for n, line in enumerate(lines) if text in line and "source(" not in line]
+    assert len(found) == 1, found
+    return f"{inspect.getsourcefile(owner)}:{found[0]}"
+
+
+def named(culprit):
+    return culprit.op, culprit.module, culprit.source
+
+
+def headline(result):
+    return str(result).partition("\n")[0]
