@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from pathlib import PureWindowsPath
 from typing import Generic, TypeVar
 
+from ...graphs.model import Location
+from ...graphs.printer import TABLE
 from ...graphs.snapshot import Fold, GraphSnapshot, Statement, Symbol
 from ...graphs.wrap import STRING
 from ...options import Options
+from ...runs.program import labelled
 from ..payload import Json, present
 from ..tensor.payload import tensor_payload
 from .html import to_html
@@ -19,9 +21,9 @@ from .text import to_text
 
 #: Bytes for a whole bundle, and for a payload that fits beside any static output.
 _BUNDLE, _SURE_TO_FIT = 500_000, 150_000
-_NO_SOURCES = "Modules and source lines are left out to save space: lower the threshold for them"
-_TOKEN = re.compile(rf"{STRING}|#.*|(?<![\w.])(?P<path>[^\W\d]\w*(?:\.\w+|\[\d+\])*)")
-_LAST_STEP = re.compile(r"\.\w+$|\[\d+\]$|^\w+$")
+NO_SOURCES = "Modules and source lines are left out to save space"
+_TOKEN = re.compile(rf"{STRING}|#.*|((\w+)(?:\.\w+|\[\d+\])*)(=?)|\.\w+")
+_LAST_STEP = re.compile(r"(?:\.\w+|\[\d+\])$")
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -64,7 +66,7 @@ def graph_payload(snapshot: GraphSnapshot, options: Options, *, sources: bool) -
         "symbols": symbols,
         "types": list(writer.types.numbers),
         "origins": [_origin(*origin) for origin in writer.origins.numbers],
-        "sources": [present(file=f, line=n, text=text) for f, n, text in writer.sources.numbers],
+        "sources": [_source(labelled(place) or place) for place in writer.sources.numbers],
     } | present(
         title=facts and facts.title,
         facts=facts and fact_phrases(facts, options.trailer),
@@ -73,8 +75,12 @@ def graph_payload(snapshot: GraphSnapshot, options: Options, *, sources: bool) -
             for name, constant in snapshot.constants
         ],
         constantCount=snapshot.constant_count or None,
-        notes=closing_notes(snapshot) + ([] if sources else [_NO_SOURCES]),
+        notes=closing_notes(snapshot) + ([] if sources else [NO_SOURCES]),
     )
+
+
+def _source(place: Location) -> Json:
+    return present(file=place.file, line=place.line, text=place.text)
 
 
 def _origin(ops: Sequence[str], module: str, relative: bool, kind: str, source: int | None) -> Json:
@@ -95,7 +101,7 @@ class _Writer:
     def __init__(self, snapshot: GraphSnapshot, with_sources: bool) -> None:
         self.snapshot, self.with_sources = snapshot, with_sources
         self.types: _Table[str] = _Table()
-        self.sources: _Table[tuple[str, int, str]] = _Table()
+        self.sources: _Table[Location] = _Table()
         self.origins: _Table[tuple[Sequence[str], str, bool, str, int | None]] = _Table()
 
     def statements(
@@ -123,9 +129,8 @@ class _Writer:
         path, kind, source = "", "", None
         if statement.scope and self.with_sources:
             path, kind = statement.scope.path, statement.scope.kind
-        if (place := statement.location) and self.with_sources:
-            # A folder would make the notebook depend on the machine that ran it.
-            source = self.sources((PureWindowsPath(place.file).name, place.line, place.text))
+        if statement.location and self.with_sources:
+            source = self.sources(statement.location)
         if not (statement.ops or path or source is not None):
             return None
         # With relative paths, the layers of a model share their origins.
@@ -149,7 +154,7 @@ def _linked(statement: Statement, symbols: Sequence[Symbol]) -> list[str | int]:
     text = code_of(statement)
     uses = {symbols[number].name: number for number in statement.uses}
     targets = {symbols[number].name: number for number in statement.defines}
-    mentions = list(_mentions(text, uses | targets))
+    mentions = _mentions(text, uses | targets)
     # In `x = f(x)` the target is the first x; in `with f(x) as x:` it is the last.
     order = mentions[::-1] if text.lstrip().startswith("with ") else mentions
     numbers = {at: targets.pop(name) if name in targets else uses.get(name) for at, name in order}
@@ -162,14 +167,16 @@ def _linked(statement: Statement, symbols: Sequence[Symbol]) -> list[str | int]:
     return [piece for piece in (*pieces, text[position:]) if piece != ""]
 
 
-def _mentions(text: str, names: dict[str, int]) -> Iterator[tuple[int, str]]:
+def _mentions(text: str, names: dict[str, int]) -> list[tuple[int, str]]:
     """Where the names stand, outside strings, comments and the keywords of calls."""
     is_signature = text.lstrip().startswith("def ")
+    found = []
     for token in _TOKEN.finditer(text, text.find("(") + 1 if is_signature else 0):
-        path = token["path"]
-        if not path or (text.startswith("=", token.end()) and not is_signature):
-            continue
-        while path not in names and (step := _LAST_STEP.search(path)):
-            path = path[: step.start()]
-        if path in names:
-            yield token.start(), path
+        path, root, keyword = token.groups()
+        if root in ("self", TABLE):
+            while path not in names and (step := _LAST_STEP.search(path)):
+                path = path[: step.start()]
+        name = path if path in names else root
+        if name in names and (is_signature or not keyword):
+            found.append((token.start(), name))
+    return found

@@ -1,6 +1,7 @@
 /** The program as highlighted code, folded by module. Only what is unfolded is in the page. */
 import { type Child, el, fill, mark, set } from '../dom.js';
 import { onKeys } from '../keys.js';
+import { Folding } from './folding.js';
 import { highlighted, markQuery } from './highlight.js';
 import {
   contains,
@@ -9,6 +10,7 @@ import {
   foldNote,
   lineage,
   type Span,
+  spanOf,
   type Statement,
   type Variable,
 } from './program.js';
@@ -17,26 +19,33 @@ import type { Pane, Selection, Session } from './session.js';
 const LABEL =
   'Code. Up and down select a line, left and right a name. Enter opens a fold or goes to a definition.';
 
+const HEADS_HEIGHT = 20;
+
 export class CodePane implements Pane {
-  readonly node = el('div', 'code');
-  private open: Set<Fold>;
-  /** What a search opened closes again when the search moves on. */
-  private borrowed: Fold[] = [];
+  private readonly listing = el('div', 'listing');
+  readonly node = el('div', 'code', this.listing);
+  private open: Folding<Fold>;
   private only?: Fold;
   /** The rows and the names on show, in order. */
   private rows = new Map<HTMLElement, Selection>();
   private names = new Map<HTMLElement, Required<Omit<Selection, 'fold'>>>();
 
   constructor(private readonly session: Session) {
-    this.open = new Set(everyFold(session.program.segments).filter(fold => fold.open));
+    this.open = new Folding(everyFold(session.program.segments).filter(fold => fold.open));
     onKeys(this.node, LABEL, event => this.press(event.key));
     this.node.addEventListener('click', event => this.click(event.target as HTMLElement));
     session.on('select', () => this.markSelection());
-    session.on('search', () => {
-      this.borrowed.splice(0).forEach(fold => this.open.delete(fold));
-      this.draw();
-    });
+    session.on('search', () => this.draw());
     this.draw();
+    let focus = session.overlay?.focus;
+    new ResizeObserver(() => {
+      mark(this.node, 'clipped', this.node.scrollHeight > this.node.clientHeight + 1);
+      // An output has no size until it is in the page.
+      if (focus && this.node.clientHeight) {
+        this.scrollTo({ statement: focus }, 'middle');
+        focus = undefined;
+      }
+    }).observe(this.listing);
   }
 
   showOnly(segment: Fold | undefined): void {
@@ -46,23 +55,17 @@ export class CodePane implements Pane {
 
   setAllOpen(open: boolean): void {
     const folds = everyFold(this.session.program.segments);
-    this.open = new Set(folds.filter(fold => open || (fold.open && !fold.parent)));
-    this.borrowed = [];
+    this.open = new Folding(folds.filter(fold => open || (fold.open && !fold.parent)));
     this.draw();
   }
 
-  reveal(): void {
-    const { fold, statement } = this.session.selection;
+  reveal(place: Selection): void {
+    const { fold, statement } = place;
     const around = lineage(fold ? fold.parent : statement?.fold);
-    const closed = around.filter(each => !this.open.has(each));
-    if (closed.length) {
-      const spent = this.borrowed.filter(each => !around.includes(each));
-      spent.forEach(each => this.open.delete(each));
-      closed.forEach(each => this.open.add(each));
-      this.borrowed = this.session.query ? [...this.borrowed, ...closed] : [];
+    if (this.open.reveal(around, this.session.query !== '')) {
       this.draw();
     }
-    this.scrollToSelection('middle');
+    this.scrollTo(place, 'middle');
   }
 
   private draw(): void {
@@ -70,7 +73,9 @@ export class CodePane implements Pane {
     this.names.clear();
     const { statements, segments } = this.session.program;
     const whole = { start: 0, stop: statements.length, children: segments };
-    fill(this.node, el('div', 'listing', this.contents(this.only ?? whole, 0)));
+    const heads = this.session.overlay?.heading();
+    const contents = this.contents(this.only ?? whole, 0);
+    fill(this.listing, heads && el('div', 'column-heads', heads), contents);
     this.markSelection();
   }
 
@@ -93,13 +98,13 @@ export class CodePane implements Pane {
     const found = open ? 0 : this.session.countMatches(fold);
     const summary = el(
       'span',
-      'summary',
+      'fold-label',
       el('span', 'strong', fold.label),
       fold.repeats > 1 && [' ', el('span', 'chip', `×${fold.repeats}`)],
-      el('span', 'faint', ` ${foldNote(fold)}`),
+      el('span', 'faint', ` ${foldNote(fold, !!this.session.overlay)}`),
       found > 0 && [' ', el('span', 'chip hit', `${found} found`)],
     );
-    summary.style.paddingLeft = `${indent + 2 * level}ch`;
+    indented(summary, indent + 2 * level);
     const row = this.row({ fold }, summary, open ? undefined : fold);
     set(row, { role: 'button', 'aria-expanded': open });
     const body = open && el('div', 'folded', this.contents(fold, level + 1));
@@ -109,24 +114,41 @@ export class CodePane implements Pane {
     return el('div', fold.parent ? '' : 'segment', row, body);
   }
 
-  private line(statement: Statement, level: number): HTMLElement {
+  private line(statement: Statement, level: number): Child {
     const pieces = statement.pieces.map(piece =>
       typeof piece === 'string' ? highlighted(piece) : this.name(statement, piece),
     );
-    const code = el('span', 'statement', statement.text ? pieces : ' ');
-    code.style.paddingLeft = `${2 * level}ch`;
-    const row = this.row({ statement }, code, { start: statement.at, stop: statement.at + 1 });
+    const code = indented(el('span', 'statement', statement.text ? pieces : ' '), 2 * level);
+    const row = this.row({ statement }, code, spanOf(statement));
     if (this.session.matches.has(statement)) {
       mark(row, 'found', true);
       markQuery(code, this.session.query);
     }
-    return row;
+    return this.session.overlay ? this.annotated(row, statement, level) : row;
+  }
+
+  /** In a run, a line has its source above it, and each input has a row for its values. */
+  private annotated(row: HTMLElement, statement: Statement, level: number): Child {
+    const remark = this.session.overlay?.remark(statement);
+    const indent = statement.indent + 2 * level;
+    // A run's lines are wrapped here, and what is carried over hangs under its own line.
+    const code = indented(row.firstElementChild as HTMLElement, indent + 4);
+    code.style.textIndent = `-${statement.indent + 4}ch`;
+    const inputs = statement.keyword === 'def' ? statement.defines : [];
+    return [
+      remark && indented(el('div', 'source-remark', `# ${remark}`), indent),
+      row,
+      inputs.map(variable => {
+        const name = indented(el('span', '', this.name(statement, variable)), indent + 4);
+        return this.row({ statement, variable }, name, spanOf(statement));
+      }),
+    ];
   }
 
   private row(selection: Selection, content: HTMLElement, span?: Span): HTMLElement {
     const { overlay } = this.session;
-    const row = el('div', 'code-row', content, span && overlay?.beside(span, !!selection.fold));
-    const flag = span && overlay?.flag(span);
+    const row = el('div', 'code-row', content, span && overlay?.beside(span, selection.variable));
+    const flag = span && overlay?.flag(span, selection.variable);
     if (flag?.origin) {
       mark(row, `origin-${flag.tone}`, true);
     }
@@ -141,9 +163,9 @@ export class CodePane implements Pane {
   }
 
   private markSelection(): void {
-    const { fold, statement, variable } = this.session.selection;
+    const { statement, variable } = this.session.selection;
     for (const [row, shown] of this.rows) {
-      const selected = shown.fold === fold && shown.statement === statement;
+      const selected = shows(shown, this.session.selection);
       const hides = shown.fold && statement && !this.open.has(shown.fold);
       mark(row, 'selected', selected || (!!hides && contains(shown.fold as Fold, statement.at)));
       set(row, { 'aria-current': selected || null });
@@ -170,9 +192,8 @@ export class CodePane implements Pane {
     }
   }
 
-  private toggle(fold: Fold, open = !this.open.has(fold)): void {
-    this.open[open ? 'add' : 'delete'](fold);
-    this.borrowed = [];
+  private toggle(fold: Fold, open?: boolean): void {
+    this.open.toggle(fold, open);
     this.draw();
   }
 
@@ -198,21 +219,34 @@ export class CodePane implements Pane {
   }
 
   private step(by: number): void {
-    const { fold, statement } = this.session.selection;
     const rows = [...this.rows.values()].filter(row => row.statement?.text !== '');
-    const at = rows.findIndex(row => row.fold === fold && row.statement === statement);
+    const at = rows.map(row => shows(row, this.session.selection)).lastIndexOf(true);
     this.session.select(rows[Math.min(Math.max(at + by, 0), rows.length - 1)] ?? {});
-    this.scrollToSelection('edge');
+    this.scrollTo(this.session.selection, 'edge');
   }
 
   /** Scrolls the pane alone: scrollIntoView would move the notebook too. */
-  private scrollToSelection(to: 'edge' | 'middle'): void {
-    const row = this.node.querySelector('[aria-current]')?.getBoundingClientRect();
+  private scrollTo(place: Selection, to: 'edge' | 'middle'): void {
+    const rows = [...this.rows].filter(([, shown]) => shows(shown, place));
+    const row = rows.at(-1)?.[0].getBoundingClientRect();
     const pane = this.node.getBoundingClientRect();
     const bottom = pane.top + this.node.clientHeight;
-    if (row && (row.top < pane.top || row.bottom > bottom)) {
-      const nearest = row.top < pane.top ? row.top - pane.top : row.bottom - bottom;
+    // The heads of the columns stay in view, over the first row.
+    const top = pane.top + HEADS_HEIGHT;
+    if (row && (row.top < top || row.bottom > bottom)) {
+      const nearest = row.top < top ? row.top - top : row.bottom - bottom;
       this.node.scrollTop += to === 'edge' ? nearest : row.top - (pane.top + bottom) / 2;
     }
   }
+}
+
+function indented(element: HTMLElement, columns: number): HTMLElement {
+  element.style.paddingLeft = `${columns}ch`;
+  return element;
+}
+
+function shows(row: Selection, { fold, statement, variable }: Selection): boolean {
+  return (
+    row.fold === fold && row.statement === statement && (row.variable ?? variable) === variable
+  );
 }

@@ -1,16 +1,16 @@
 /** The dataflow diagram of one function at a time. This module, with dagre, loads on demand. */
-import * as dagre from '@dagrejs/dagre';
-
 import { button } from '../controls.js';
 import { el, mark, set } from '../dom.js';
 import { ARROWS, onKeys } from '../keys.js';
 import { Painter } from './drawing.js';
 import type { Clause } from './flow.js';
-import { type Box, Layout } from './layout.js';
+import { Folding } from './folding.js';
+import type { Box } from './geometry.js';
+import { Layout } from './layout.js';
 import { buildNodes, everyNode, type Node, openAtFirst } from './nodes.js';
 import { contains, type Fold, lineage } from './program.js';
 import { saveSvg } from './save.js';
-import type { Pane, Session } from './session.js';
+import type { Pane, Selection, Session } from './session.js';
 import { Viewport } from './viewport.js';
 
 const LABEL =
@@ -23,7 +23,7 @@ export class DiagramPane implements Pane {
   private readonly painter: Painter;
   private definition?: Clause;
   private root?: Node;
-  private open = new Set<Node>();
+  private open = new Folding<Node>();
   private shown?: { box: Box; drawing: SVGGElement };
 
   constructor(
@@ -53,19 +53,18 @@ export class DiagramPane implements Pane {
   }
 
   setAllOpen(open: boolean): void {
-    this.open = new Set(open && this.root ? everyNode(this.root) : []);
+    this.open = new Folding(open && this.root ? everyNode(this.root) : []);
     this.draw();
   }
 
-  reveal(): void {
-    const { fold, statement } = this.session.selection;
+  reveal(place: Selection): void {
+    const { fold, statement } = place;
     const at = statement?.at ?? fold?.start ?? -1;
     this.showFunction(this.session.flow.functions.find(each => contains(each, at)));
-    const node = this.selected();
-    const closed = lineage(node?.parent).filter(each => each.parent && !this.open.has(each));
-    closed.forEach(each => this.open.add(each));
-    if (closed.length) {
-      this.draw(closed.at(-1));
+    const node = this.nodeOf(place);
+    const around = lineage(node?.parent).slice(0, -1);
+    if (this.open.reveal(around, this.session.query !== '')) {
+      this.draw(around.find(each => this.painter.nodes.has(each)));
     }
     const drawn = node && this.painter.nodes.get(node);
     if (drawn) {
@@ -77,7 +76,7 @@ export class DiagramPane implements Pane {
     if (definition && definition !== this.definition) {
       this.definition = definition;
       this.root = buildNodes(this.session.program, definition, this.session.flow.links);
-      this.open = openAtFirst(this.root);
+      this.open = new Folding(openAtFirst(this.root));
       this.draw();
     }
   }
@@ -89,7 +88,7 @@ export class DiagramPane implements Pane {
     }
     const face = () => anchor && this.painter.nodes.get(anchor)?.face;
     const before = face();
-    const box = new Layout(dagre, this.painter, this.open).box(this.root);
+    const box = new Layout(this.painter, this.open).box(this.root);
     const drawing = this.painter.draw(box);
     const after = face();
     if (before && after) {
@@ -102,8 +101,7 @@ export class DiagramPane implements Pane {
     this.markNodes();
   }
 
-  private selected(): Node | undefined {
-    const { selection } = this.session;
+  private nodeOf(selection: Selection): Node | undefined {
     const { fold, statement, variable } = selection;
     const nodes = this.root ? everyNode(this.root).slice(1) : [];
     const alike = nodes.filter(
@@ -119,7 +117,7 @@ export class DiagramPane implements Pane {
 
   private markNodes(): void {
     const { statement, variable } = this.session.selection;
-    const exact = this.selected();
+    const exact = this.nodeOf(this.session.selection);
     const nearest = lineage(exact).find(node => this.painter.nodes.has(node));
     for (const [node, { element }] of this.painter.nodes) {
       const isOpen = node.children.length > 0 && this.open.has(node);
@@ -142,7 +140,8 @@ export class DiagramPane implements Pane {
     const [node, drawn] = [...this.painter.nodes].find(([, d]) => holds(d.element)) ?? [];
     const links = [...this.painter.wires].find(([element]) => holds(element))?.[1].links;
     const value = links && { statement: links[0].from, variable: links[0].variable };
-    this.session.select(node?.selection ?? value ?? {});
+    const named = value?.variable.name ? value : { statement: value?.statement };
+    this.session.select(node?.selection ?? named);
     if (node?.children.length && drawn) {
       // The heading of an open block is a statement too, so only its chevron closes it.
       const { left, width } = drawn.element.getBoundingClientRect();
@@ -154,16 +153,16 @@ export class DiagramPane implements Pane {
   }
 
   private toggle(node: Node): void {
-    if (!this.open.delete(node)) {
-      this.open.add(node);
-    }
+    this.open.toggle(node);
     this.draw(node);
   }
 
   private press({ key, shiftKey }: KeyboardEvent): boolean {
     const [down, across] = ARROWS[key] ?? [0, 0];
     const zoom = { '+': ZOOM, '=': ZOOM, '-': 1 / ZOOM }[key];
-    const node = lineage(this.selected()).find(each => this.painter.nodes.has(each));
+    const node = lineage(this.nodeOf(this.session.selection)).find(each =>
+      this.painter.nodes.has(each),
+    );
     if ((down || across) && shiftKey) {
       this.viewport.pan(-across * PAN, -down * PAN);
     } else if (down || across) {

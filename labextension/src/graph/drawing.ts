@@ -1,16 +1,10 @@
 /** Draws laid-out boxes as SVG, and says how wide their text is. */
 import { type Child, svg } from '../dom.js';
 import { formatCount } from '../words.js';
-import {
-  type Box,
-  type Metrics,
-  NODE_HEIGHT,
-  type Point,
-  type Rectangle,
-  type Wire,
-} from './layout.js';
+import { type Box, NODE_HEIGHT, type Point, type Rectangle, type Wire } from './geometry.js';
+import type { Metrics } from './layout.js';
 import type { Node } from './nodes.js';
-import type { Program, Variable } from './program.js';
+import { type Program, spanOf, type Variable } from './program.js';
 import type { Flag, Overlay } from './session.js';
 
 /** The font sizes are those of the style sheet. */
@@ -143,16 +137,16 @@ export class Painter implements Metrics {
 
   private wire(wire: Wire): SVGGElement {
     const tones = wire.links.map(
-      ({ from: { at }, variable }) =>
-        this.overlay?.flag({ start: at, stop: at + 1 }, variable)?.tone,
+      ({ from, variable }) => this.overlay?.flag(spanOf(from), variable)?.tone,
     );
     const tone = (['nan', 'inf'] as const).find(each => tones.includes(each));
     const [before, { x, y }] = wire.points.slice(-2);
+    const dashed = wire.carried || wire.links.every(link => link.to.omitted);
     const turn = !wire.carried ? 0 : before.y === y ? 90 : 180;
     const transform = `translate(${tidy(x)} ${tidy(y)}) rotate(${turn})`;
     const element = svg(
       'g',
-      `wire${wire.carried ? ' wire-carried' : ''}${tone ? ` wire-${tone}` : ''}`,
+      `wire${dashed ? ' wire-dashed' : ''}${tone ? ` wire-${tone}` : ''}`,
       {},
       svg('path', 'wire-line', { d: (wire.carried ? rounded : curved)(wire.points) }),
       wire.arrives && svg('path', 'wire-head', { d: 'M0 0l-3-5h6z', transform }),
@@ -180,10 +174,10 @@ export class Painter implements Metrics {
 /** `float32{1,64}` is `1×64` where most tensors are float32. A type with no shape gives nothing. */
 export function shapeText(type: string, usualDtype: string): string {
   const [, dtype, sizes] = TENSOR.exec(type) ?? [];
-  if (!sizes) {
-    return dtype ?? '';
+  if (sizes === undefined) {
+    return '';
   }
-  const shape = sizes.includes(',') ? sizes.replaceAll(',', '×') : `(${sizes},)`;
+  const shape = sizes.includes(',') ? sizes.replaceAll(',', '×') : sizes ? `(${sizes},)` : 'scalar';
   return dtype === usualDtype ? shape : `${dtype} ${shape}`;
 }
 

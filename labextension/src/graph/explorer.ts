@@ -2,13 +2,10 @@
 import { button, choice, copyButton, statusLine } from '../controls.js';
 import { type Child, el, fill, set } from '../dom.js';
 import { CodePane } from './code.js';
-import type { DiagramPane } from './diagram.js';
 import { Inspector } from './inspector.js';
 import { contains, type Fold, type Program } from './program.js';
 import { searchControl } from './search.js';
-import { type Overlay, Session } from './session.js';
-
-const NO_DIAGRAM = 'The diagram could not be loaded from the Jupyter server. Reload the page.';
+import { type Overlay, type Pane, Session } from './session.js';
 
 export interface Extras {
   /** Names a saved diagram. */
@@ -21,8 +18,8 @@ export class Explorer {
   readonly session: Session;
   readonly node: HTMLElement;
   private readonly code: CodePane;
-  private diagram?: DiagramPane;
-  private pane: CodePane | DiagramPane;
+  private diagram?: Pane;
+  private pane: Pane;
   private wanted = 'code';
   private segment?: Fold;
   private readonly picker = el('select', 'input picker');
@@ -38,6 +35,11 @@ export class Explorer {
     const inspector = new Inspector(this.session, extras.valuesOf);
     fill(this.stage, this.code.node);
     this.node = el('div', 'graph', this.toolbar(), this.status, this.stage, inspector.node);
+    this.session.on('select', () => {
+      if (this.session.selection.statement && this.stage.contains(document.activeElement)) {
+        inspector.node.scrollIntoView({ block: 'nearest', behavior: 'smooth' });
+      }
+    });
     this.node.addEventListener('keydown', ({ key }) => key === 'Escape' && this.session.select({}));
   }
 
@@ -96,22 +98,32 @@ export class Explorer {
     if (this.segment && at !== undefined && !contains(this.segment, at)) {
       this.showOnly(this.program.segments.find(segment => contains(segment, at)));
     }
-    this.pane.reveal();
+    this.pane.reveal(this.session.selection);
   }
 
   private async switchTo(name: string): Promise<void> {
     this.wanted = name;
-    if (name === 'diagram' && !this.diagram) {
-      const loaded = await import('./diagram.js').catch(() => null);
-      const font = getComputedStyle(this.node).fontFamily;
-      this.status.textContent = loaded ? '' : NO_DIAGRAM;
-      this.diagram ??= loaded
-        ? new loaded.DiagramPane(this.session, font, this.extras.title)
-        : undefined;
+    this.status.textContent = '';
+    try {
+      if (name === 'diagram') {
+        const { DiagramPane } = await import('./diagram.js');
+        const font = getComputedStyle(this.node).fontFamily;
+        this.diagram ??= new DiagramPane(this.session, font, this.extras.title);
+      }
+      this.show((this.wanted === 'diagram' && this.diagram) || this.code);
+    } catch (error) {
+      // The server that has the diagram's code may be gone by now.
+      this.status.textContent = `The diagram cannot be shown. ${String(error)}`;
+      this.show(this.code);
     }
-    this.pane = (this.wanted === 'diagram' && this.diagram) || this.code;
-    fill(this.stage, this.pane.node);
-    this.showOnly(this.segment);
-    this.reveal();
+  }
+
+  private show(pane: Pane): void {
+    const { selection, overlay } = this.session;
+    const isEmpty = !selection.fold && !selection.statement;
+    this.pane = pane;
+    fill(this.stage, pane.node);
+    pane.showOnly(this.segment);
+    pane.reveal(isEmpty ? { statement: overlay?.focus } : selection);
   }
 }

@@ -2,7 +2,15 @@
 import { button } from '../controls.js';
 import { type Child, el, fill, set } from '../dom.js';
 import { highlighted } from './highlight.js';
-import { contains, type Fold, foldNote, place, type Statement, type Variable } from './program.js';
+import {
+  contains,
+  type Fold,
+  foldNote,
+  place,
+  spanOf,
+  type Statement,
+  type Variable,
+} from './program.js';
 import type { Selection, Session } from './session.js';
 
 type Row = [label: string, content: Child];
@@ -60,7 +68,10 @@ export class Inspector {
     };
     const times = fold.repeats > 1 ? ` ×${fold.repeats}` : '';
     return [
-      [el('span', 'strong', fold.name + times), el('span', 'faint', ` ${foldNote(fold)}`)],
+      [
+        el('span', 'strong', fold.name + times),
+        el('span', 'faint', ` ${foldNote(fold, !!this.session.overlay)}`),
+      ],
       [
         ['reads', crossing('to', 'from')],
         ['gives', crossing('from', 'to')],
@@ -78,7 +89,7 @@ export class Inspector {
       [el('span', 'strong', variable.name), el('span', 'faint', `  ${variable.type}  ${kind}`)],
       [
         ['values', variable.kind === 'constant' && this.valuesOf(variable.name)],
-        ...definitions.flatMap(each => overlay?.describe(each, variable) ?? []),
+        ['summary', overlay?.summary(variable)],
         ['defined', lines(definitions)],
         ['used', lines(this.session.usesOf(statement, variable)) || el('span', 'faint', 'nowhere')],
         ...origin(definitions.length === 1 ? definitions[0] : statement),
@@ -95,10 +106,11 @@ export class Inspector {
     const callees = this.session.flow.functions.filter(
       ({ head }) => !head.indent && head !== statement && calls(statement, head),
     );
+    const flag = this.session.overlay?.flag(spanOf(statement));
+    const badge = flag?.origin && ['  ', el('span', `badge ${flag.tone}`, flag.text)];
     return [
-      highlighted(statement.brief || statement.text.trim()),
+      [highlighted(statement.brief || statement.text.trim()), badge],
       [
-        ...(this.session.overlay?.describe(statement) ?? []),
         ['gives', names(statement.defines)],
         ['reads', names(statement.uses)],
         ['calls', this.listed(callees, ({ head }) => this.lineLink({ statement: head }))],
@@ -122,8 +134,9 @@ export class Inspector {
   }
 
   private nameLink(statement: Statement, variable: Variable): HTMLElement {
-    const face = [variable.name, el('span', 'faint', variable.type && ` ${variable.type}`)];
-    return this.link(face, () => {
+    const summary = this.session.overlay?.summary(variable);
+    const type = el('span', 'faint', variable.type && ` ${variable.type}`);
+    return this.link([variable.name, type, summary && ['  ', summary]], !!summary, () => {
       const [definition = statement, other] = this.session.definitionsOf(statement, variable);
       this.session.goTo({ statement: other ? statement : definition, variable });
     });
@@ -131,13 +144,11 @@ export class Inspector {
 
   private lineLink(selection: Selection & { statement: Statement }): HTMLElement {
     const { brief, text } = selection.statement;
-    const link = this.link(highlighted(brief || text.trim()), () => this.session.goTo(selection));
-    link.style.width = '100%';
-    return link;
+    return this.link(highlighted(brief || text.trim()), true, () => this.session.goTo(selection));
   }
 
-  private link(face: Child, follow: () => void): HTMLElement {
-    const link = el('button', 'reference', face);
+  private link(face: Child, fillsRow: boolean, follow: () => void): HTMLElement {
+    const link = el('button', fillsRow ? 'reference reference-row' : 'reference', face);
     link.addEventListener('click', follow);
     return set(link, { type: 'button' });
   }

@@ -6,7 +6,8 @@ import {
   everyFold,
   type Fold,
   lineage,
-  moduleOf,
+  moduleWithin,
+  spanOf,
   type Program,
   type Span,
   type Statement,
@@ -15,7 +16,7 @@ import {
 import type { Selection } from './session.js';
 
 export interface Node extends Span {
-  role: 'op' | 'input' | 'output' | 'gap' | 'module' | 'part' | 'block' | 'root' | 'tap';
+  role: 'op' | 'input' | 'output' | 'gap' | 'module' | 'part' | 'block' | 'root';
   title: string;
   note: string;
   selection: Selection;
@@ -44,7 +45,7 @@ export function buildNodes(program: Program, definition: Clause, links: readonly
   const root = makeNode('root', definition, '', {});
   const { head } = definition;
   const inputs = head.defines.map(variable =>
-    adopt(root, makeNode('input', only(head), variable.name, { statement: head, variable })),
+    adopt(root, makeNode('input', spanOf(head), variable.name, { statement: head, variable })),
   );
   const nodes = new Map<Statement, Node>();
   const strands: Required<Strand>[] = [];
@@ -66,7 +67,7 @@ export function buildNodes(program: Program, definition: Clause, links: readonly
     }
     group = clause.body.length ? own : group;
   }
-  for (const link of [...withoutBypasses(links), ...intoGaps(program, definition, links)]) {
+  for (const link of [...withoutBypasses(links), ...intoGaps(program, definition)]) {
     const from = link.from === head ? inputs[head.defines.indexOf(link.variable)] : undefined;
     const ends = { from: from ?? nodes.get(link.from), to: nodes.get(link.to) };
     if (ends.from && ends.to) {
@@ -104,7 +105,7 @@ function opsOf({ ops }: Statement): string[] {
   return ops.filter(op => !/^prim::(List|Tuple|Dict)/.test(op));
 }
 
-export function makeNode(
+function makeNode(
   role: Node['role'],
   span: Span,
   title: string,
@@ -123,10 +124,6 @@ function shortened(text: string): string {
   return letters.length > LONGEST_TITLE ? `${letters.slice(0, LONGEST_TITLE - 1).join('')}…` : text;
 }
 
-function only({ at }: Statement): Span {
-  return { start: at, stop: at + 1 };
-}
-
 function adopt(parent: Node, child: Node): Node {
   child.parent = parent;
   parent.children.push(child);
@@ -135,7 +132,7 @@ function adopt(parent: Node, child: Node): Node {
 
 function leaf(clause: Clause): Node {
   const statement = clause.head;
-  const { brief, keyword, module, omitted } = statement;
+  const { brief, keyword, omitted } = statement;
   const ops = opsOf(statement);
   if (omitted) {
     return makeNode('gap', clause, `${formatCount(omitted, 'statement')} left out`, { statement });
@@ -146,20 +143,23 @@ function leaf(clause: Clause): Node {
   const named = ops.length && (!keyword || keyword === 'return');
   const last = ops.slice(-3).map(shortOp);
   const title = named ? [...(ops.length > 3 ? ['…'] : []), ...last].join(' › ') : brief;
-  const around = moduleOf(statement.fold);
-  const inner = module.startsWith(`${around}.`) ? module.slice(around.length + 1) : module;
-  return makeNode('op', clause, title, { statement }, module === around ? '' : inner);
+
+  return makeNode('op', clause, title, { statement }, moduleWithin(statement));
 }
 
 /** A result leaves every module. */
 function output(group: Node, statement: Statement): Node {
   const owner = lineage(group).find(each => each.role !== 'module') ?? group;
-  return adopt(owner, makeNode('output', only(statement), 'return', { statement }));
+  return adopt(owner, makeNode('output', spanOf(statement), 'return', { statement }));
 }
 
 /** What `return f(x)` gives has no name, and its type is in the trailer. */
 function resultOf({ text }: Statement): Variable {
-  return { id: -1, name: '', kind: 'local', type: /# ([\w ]+\{[^{}]*\})$/m.exec(text)?.[1] ?? '' };
+  return unnamed(/# ([\w ]+\{[^{}]*\})$/m.exec(text)?.[1] ?? '');
+}
+
+function unnamed(type: string): Variable {
+  return { id: -1, name: '', kind: 'local', type };
 }
 
 /** The modules of a function, but for any that would cut through a block. */
@@ -187,14 +187,10 @@ function withoutBypasses(links: readonly Link[]): Link[] {
   );
 }
 
-/** A value that nothing on show reads, just before a gap, goes into the gap. */
-function intoGaps({ statements }: Program, definition: Clause, links: readonly Link[]): Link[] {
+/** What a gap reads is not known. A wire from the statement before keeps the code in order. */
+function intoGaps({ statements }: Program, definition: Clause): Link[] {
   const gaps = statements.slice(definition.start + 1, definition.stop).filter(s => s.omitted);
-  return gaps.flatMap(to => {
-    const from = statements[to.at - 1];
-    const unread = from.defines.filter(variable => !links.some(l => l.variable === variable));
-    return unread.map(variable => ({ from, to, variable }));
-  });
+  return gaps.map(to => ({ from: statements[to.at - 1], to, variable: unnamed('') }));
 }
 
 /** Among modules, a long run of loose ops would be all that one sees. */

@@ -100,9 +100,19 @@ export function contains(span: Span, at: number): boolean {
 }
 
 /** What follows a fold's name: `GPT2Block, 40 statements → float32{1,16,768}`. */
-export function foldNote({ name, kind, size, result }: Fold): string {
-  const parts = [kind === name ? '' : kind, formatCount(size, 'statement')];
-  return parts.filter(Boolean).join(', ') + (result && ` → ${result}`);
+export function foldNote({ name, kind, size, result }: Fold, inRun: boolean): string {
+  const parts = [kind === name ? '' : kind, formatCount(size, inRun ? 'op' : 'statement')];
+  return parts.filter(Boolean).join(', ') + (result && !inRun ? ` → ${result}` : '');
+}
+
+export function spanOf({ at }: Statement): Span {
+  return { start: at, stop: at + 1 };
+}
+
+/** A statement's module, where its fold does not name it already. */
+export function moduleWithin({ module, fold }: Statement): string {
+  const around = `${moduleOf(fold)}.`;
+  return `${module}.`.startsWith(around) ? module.slice(around.length) : module;
 }
 
 export function place({ file = '', line }: GraphSource): string {
@@ -130,7 +140,7 @@ function readFolds(graph: Graph, folds: GraphFold[], within: Span, parent?: Fold
 }
 
 /** The innermost fold that is one module: neither a segment nor a run of repeats. */
-export function moduleOf(fold: Fold | undefined): string {
+function moduleOf(fold: Fold | undefined): string {
   return lineage(fold).find(each => each.parent && each.repeats === 1)?.name ?? '';
 }
 

@@ -1,6 +1,6 @@
 /** Saves a drawing as an SVG file that needs no style sheet. */
 import { el, set, svg } from '../dom.js';
-import type { Rectangle } from './layout.js';
+import type { Rectangle } from './geometry.js';
 
 const SHAPE = ['fill', 'stroke', 'stroke-width', 'stroke-dasharray'];
 const TEXT = ['font-family', 'font-size', 'font-weight', 'text-anchor'];

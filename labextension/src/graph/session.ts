@@ -13,24 +13,31 @@ export interface Selection {
 /** A label that is never told by its colour alone. */
 export interface Flag {
   text: string;
-  tone: 'nan' | 'inf' | 'faint';
+  tone: 'nan' | 'inf';
   /** The trouble starts here, and is not just passing through. */
   origin?: boolean;
 }
 
 /** What a run adds to its program. */
 export interface Overlay {
-  /** Stands to the right of a line, or of a closed fold. */
-  beside(span: Span, isFold: boolean): Child;
+  /** Where a pane opens. */
+  focus?: Statement;
+  /** Names what `beside` shows. */
+  heading(): Child;
+  /** A comment to go above a line, or nothing. */
+  remark(statement: Statement): string;
+  /** Stands to the right of a line, a closed fold or an input. */
+  beside(span: Span, variable?: Variable): Child;
   flag(span: Span, variable?: Variable): Flag | undefined;
-  /** Rows for the inspector. */
-  describe(statement: Statement, variable?: Variable): [label: string, content: Child][];
+  summary(variable: Variable): Child;
 }
 
 export interface Pane {
   node: HTMLElement;
-  /** Opens whatever hides the selection, and brings it into view. */
-  reveal(): void;
+  showOnly(segment: Fold | undefined): void;
+  setAllOpen(open: boolean): void;
+  /** Opens whatever hides a place, and brings it into view. */
+  reveal(place: Selection): void;
 }
 
 export class Session {

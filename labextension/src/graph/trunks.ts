@@ -1,31 +1,28 @@
 /** A mask that every layer reads is one wire with taps, and not a wire for each layer. */
-import { makeNode, type Node, type Strand } from './nodes.js';
+import type { Node, Strand } from './nodes.js';
 
-const FEWEST_TAPS = 4;
+const FEWEST_TAPS = 2;
 
-export function withTrunks({ children, strands }: Node): { taps: Node[]; strands: Strand[] } {
+/**
+ * Maps each strand that can be a tap to its trunk: the strand to the value's last reader. A tap's
+ * reader follows from the first and leads to the last, so it lies beside the trunk in any layout.
+ */
+export function findTaps({ children, strands }: Node): Map<Strand, Strand> {
   const position = new Map<Node | undefined, number>(children.map((child, at) => [child, at]));
-  const depths = depthsOf(children, strands);
-  const fans = groupBy(strands, ({ from, link }) => `${position.get(from)} ${link.variable.id}`);
-  const taps: Node[] = [];
-  const routed = [...fans.values()].flatMap(fan => {
-    const levels = [...groupBy(fan, ({ to }) => depths.get(to) ?? Infinity)];
-    if (levels.length < FEWEST_TAPS) {
-      return fan;
-    }
-    const stops = levels.sort(([a], [b]) => a - b).map(([, level]) => level);
-    let from = fan[0].from;
-    return stops.flatMap((level, at) => {
-      const onward = stops.slice(at).flat();
-      const isLast = at === stops.length - 1;
-      const tap = isLast ? from : makeNode('tap', { start: 0, stop: 0 }, '', {});
-      const trunk = isLast ? [] : onward.map(({ link }) => ({ from, to: tap, link }));
-      taps.push(...(tap && !isLast ? [tap] : []));
-      from = tap;
-      return [...trunk, ...level.map(strand => ({ ...strand, from: tap }))];
-    });
-  });
-  return { taps, strands: routed };
+  const before = ancestorsOf(children, strands);
+  const inner = strands.filter(strand => strand.to);
+  const fans = groupBy(inner, ({ from, link }) => `${position.get(from)} ${link.variable.id}`);
+  return new Map(
+    [...fans.values()].flatMap(fan => {
+      fan.sort((a, b) => (position.get(a.to) ?? 0) - (position.get(b.to) ?? 0));
+      const [first, trunk] = [fan[0], fan[fan.length - 1]];
+      const taps = fan.filter(
+        ({ to }) => before.get(to)?.has(first.to) && before.get(trunk.to)?.has(to),
+      );
+      const worthIt = new Set(taps.map(tap => tap.to)).size >= FEWEST_TAPS;
+      return worthIt ? taps.map(tap => [tap, trunk] as const) : [];
+    }),
+  );
 }
 
 export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
@@ -38,13 +35,13 @@ export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): M
   return groups;
 }
 
-/** The longest way to each child. Strands only run forwards, so one pass finds it. */
-function depthsOf(children: Node[], strands: Strand[]): Map<Node | undefined, number> {
+/** What each child follows from. Strands only run forwards, so one pass finds it. */
+function ancestorsOf(children: Node[], strands: Strand[]) {
   const incoming = groupBy(strands, strand => strand.to);
-  const depths = new Map<Node | undefined, number>();
+  const ancestors = new Map<Node | undefined, Set<Node | undefined>>();
   for (const child of children) {
-    const before = (incoming.get(child) ?? []).map(({ from }) => depths.get(from) ?? 0);
-    depths.set(child, before.reduce((a, b) => Math.max(a, b), 0) + 1);
+    const sources = new Set((incoming.get(child) ?? []).map(({ from }) => from));
+    ancestors.set(child, new Set([...sources].flatMap(s => [s, ...(ancestors.get(s) ?? [])])));
   }
-  return depths;
+  return ancestors;
 }

@@ -1,7 +1,7 @@
 /** The view of a graph: its summary line, its explorer and its constants. */
 import type { Context } from '../context.js';
-import { type Child, el, set } from '../dom.js';
-import type { Graph, NamedTensor } from '../generated/payload.js';
+import { type Child, el } from '../dom.js';
+import type { Graph, Tensor } from '../generated/payload.js';
 import { showTensor } from '../tensor/view.js';
 import { formatCount } from '../words.js';
 import { Explorer } from './explorer.js';
@@ -10,42 +10,46 @@ import { readProgram } from './program.js';
 const FEW_CONSTANTS = 2;
 
 export function showGraph(graph: Graph, context: Context): HTMLElement {
-  const { title, facts = [], constants = [], notes = [] } = graph;
+  const { title = 'graph', constants = [], constantCount = constants.length } = graph;
   const valuesOf = (name: string) => {
     const constant = constants.find(each => each.name === name);
-    return constant && showTensor(constant.tensor, { ...context, text: '' });
+    return constant && showInnerTensor(constant.tensor, context);
   };
-  const explorer = new Explorer(readProgram(graph), { title: title ?? 'graph', valuesOf });
+  const rows = () =>
+    constants.map(({ name }) => el('div', 'named-tensor', el('div', '', name), valuesOf(name)));
+  const small = constants.length <= FEW_CONSTANTS && !constants.some(({ tensor }) => tensor.opens);
+  return framed(graph, [
+    new Explorer(readProgram(graph), { title, valuesOf }).node,
+    constants.length > 0 && lazyDetails(formatCount(constantCount, 'constant'), small, rows),
+  ]);
+}
+
+/** Between a graph's summary line and its notes. */
+export function framed({ title, facts = [], notes = [] }: Graph, body: Child): HTMLElement {
+  const summary = [el('span', 'strong', title), el('span', 'faint', ['', ...facts].join(' · '))];
   return el(
     'div',
     '',
-    title !== undefined &&
-      el(
-        'div',
-        'line',
-        el('span', 'strong', title),
-        el('span', 'faint', ['', ...facts].join(' · ')),
-      ),
-    explorer.node,
-    constants.length > 0 && constantTable(constants, graph.constantCount, context),
+    title !== undefined && el('div', 'line', summary),
+    body,
     notes.map(note => el('div', 'line faint', note)),
   );
 }
 
-function constantTable(
-  constants: NamedTensor[],
-  count = constants.length,
-  context: Context,
-): Child {
-  const rows = () =>
-    constants.map(({ name, tensor }) =>
-      el('div', 'named-tensor', el('div', '', name), showTensor(tensor, { ...context, text: '' })),
-    );
-  const table = el('details', '', el('summary', 'faint', formatCount(count, 'constant')));
-  if (constants.length <= FEW_CONSTANTS) {
-    set(table, { open: '' }).append(...rows());
+/** The bundle's text is the whole output's, so this tensor has none to copy. */
+export function showInnerTensor(tensor: Tensor, context: Context): HTMLElement {
+  return showTensor(tensor, { ...context, text: '' });
+}
+
+/** Its content is built when it is first open. */
+export function lazyDetails(label: string, open = false, content: () => Child): HTMLDetailsElement {
+  const details = el('details', 'details', el('summary', 'faint', label));
+  const build = () => details.append(el('div', '', content()));
+  details.open = open;
+  if (open) {
+    build();
   } else {
-    table.addEventListener('toggle', () => table.append(...rows()), { once: true });
+    details.addEventListener('toggle', build, { once: true });
   }
-  return table;
+  return details;
 }

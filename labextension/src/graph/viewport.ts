@@ -1,6 +1,6 @@
 /** Pans and zooms a drawing. The plain wheel is left to the page. */
 import { el, fill, set, svg } from '../dom.js';
-import type { Point, Rectangle } from './layout.js';
+import type { Point, Rectangle } from './geometry.js';
 
 const [LEAST_SCALE, LEGIBLE_SCALE, MOST_SCALE] = [0.02, 0.7, 3];
 const [LEAST_HEIGHT, MOST_HEIGHT, MARGIN, DRAG] = [120, 720, 40, 4];
