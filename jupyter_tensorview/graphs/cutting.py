@@ -11,7 +11,6 @@ THRESHOLD = 1000
 #: What all shown lines may weigh. Text, HTML and JSON each hold them, in 512 kB together.
 _WEIGHT = 110_000
 _LONGEST_LINE = 2000
-_TAIL = 2
 
 
 def clipped(text: str) -> str:
@@ -30,9 +29,7 @@ def kept_lines(roots: Sequence[Region], lines: Sequence[Line], threshold: int | 
             weights[region.start] += 80 + min(len(region.name) + len(region.kind), 320)
             for index in range(region.first_stop, region.stop) if region.repeats > 1 else ():
                 ranks[index] += len(lines)
-    entry = roots[-1]
-    for index in (entry.start, *range(max(entry.stop - _TAIL, entry.start), entry.stop)):
-        ranks[index] = -1
+    ranks[roots[-1].start] = ranks[-1] = -1  # The entry's signature and its result.
     kept = [False] * len(lines)
     count, weight = THRESHOLD if threshold is None else threshold, _WEIGHT
     for index in sorted(range(len(lines)), key=ranks.__getitem__):

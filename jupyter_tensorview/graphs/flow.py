@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from . import model
-from .model import Apply, Attribute, Expr, Origin, Value
+from .model import NOWHERE, Apply, Attribute, Expr, Origin, Value
 from .walk import Inlined, has_effect, is_atom, values_in
 
 # "yield" hands its operands to a branch's outputs; "continue" and "break" hand them to the
@@ -24,7 +24,7 @@ ExitKind = Literal["yield", "continue", "break", "return", "raise", "never"]
 class Exit:
     kind: ExitKind
     operands: list[Expr] = field(default_factory=list)
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
 
 
 @dataclass(slots=True, eq=False)
@@ -37,7 +37,7 @@ class Body:
 class Statement:
     outputs: list[Value]
     operands: list[Expr]
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
     bodies: list[Body] = field(default_factory=list)
 
 

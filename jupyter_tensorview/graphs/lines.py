@@ -122,7 +122,8 @@ class FunctionPrinter:
 
     def _phrases(self, step: Step) -> tuple[str, str, str]:
         """The line as what leads up to its expression, the expression, and what follows."""
-        exprs, first = step.exprs, bare(step.exprs[0]) if step.exprs else None
+        exprs = step.exprs
+        first: model.Expr = bare(exprs[0]) if exprs else None
         if type(first) is tuple and len(first) > 1 and step.keyword == "return":
             exprs = first
         text = self._speller.items(exprs)

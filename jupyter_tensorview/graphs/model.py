@@ -214,6 +214,9 @@ class Origin:
     key: str = ""
 
 
+NOWHERE = Origin()
+
+
 @dataclass(frozen=True, slots=True)
 class Store:
     """`target = value`, for an `Attribute` or a `Subscript`. It is the whole of an op's `expr`."""
@@ -233,7 +236,7 @@ class Op:
 
     outputs: tuple[Value, ...]
     expr: Expr
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
     effect: bool = False
     unpack: bool = False
 
@@ -256,7 +259,7 @@ class If:
     outputs: tuple[Value, ...]
     conditions: tuple[Expr, ...]
     blocks: tuple[Block, ...]
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -288,8 +291,8 @@ class Loop:
     scan is the array or a `zip`. One target takes the item, several unpack it, none ignore it.
 
     `test` runs before every iteration, sees the carries, and yields one truth value. Where an IR's
-    body computes the next condition (TorchScript, ONNX), make the condition a carry and let the test
-    be `Block((), (carry.inner,))`; a pass recovers `while n < limit` where it can.
+    body computes the next condition (TorchScript, ONNX), make the condition a carry and the test
+    `Block((), (carry.inner,))`; a pass recovers `while n < limit` where it can.
     """
 
     body: tuple[Node, ...]
@@ -298,7 +301,7 @@ class Loop:
     targets: tuple[Value, ...] = ()
     test: Block | None = None
     stacks: tuple[Stack, ...] = ()
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -308,7 +311,7 @@ class With:
     context: Expr
     body: tuple[Node, ...]
     target: Value | None = None
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -316,7 +319,7 @@ class Raise:
     """`raise exception`. The results of the block that it ends are ignored."""
 
     exception: Expr
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
 
 
 Node: TypeAlias = Op | If | Loop | With | Raise

@@ -76,7 +76,7 @@ def fold_scopes(
 
 
 def without_wrappers(regions: list[Region], size: int) -> list[Region]:
-    """A fold around nearly everything would leave nothing to see, so its contents take its place."""
+    """A fold around nearly everything would leave nothing to see: its contents replace it."""
     kept = []
     for region in regions:
         wrapper = region.repeats == 1 and region.stop - region.start > 0.8 * size
@@ -123,15 +123,15 @@ def open_to_fit(roots: Sequence[Region], lines: Sequence[Line]) -> None:
     pending = deque([[entry], *([root] for root in others)])
     while pending:
         alike = pending.popleft()
-        growth = sum(height(r) - sum(height(child) - 1 for child in r.children) for r in alike)
-        if (
-            everything
-            or alike[0] is entry
-            or (visible + growth <= SCREEN and alike[0].repeats == 1)
-        ):
+        # A group of repeats is worth opening only along with its first member, as the example.
+        examples = [r.children[0] for r in alike if r.repeats > 1 and r.children]
+        opening = [*alike, *examples]
+        growth = sum(height(r) - sum(height(child) - 1 for child in r.children) for r in opening)
+        if everything or alike[0] is entry or visible + growth <= SCREEN:
             visible += growth
-            children = [child for region in alike for child in region.children]
+            parents = opening if everything else examples or alike
+            children = [c for region in parents for c in region.children if c not in examples]
             # Neighbours of one class open together or not at all.
             pending += (list(run) for _, run in groupby(children, attrgetter("kind", "repeats")))
-            for region in alike:
+            for region in opening:
                 region.open = True

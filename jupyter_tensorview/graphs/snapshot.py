@@ -43,7 +43,7 @@ class Statement:
 
     `text` has its indentation and its trailer comment, and several rows where it was wrapped.
     `defines` and `uses` index `GraphSnapshot.symbols`; a `def` defines the parameters. `ops` and
-    `keys` are parallel, from each op's `Origin`, inlined ops first. `scope` is the innermost module.
+    `keys` are parallel, from each op's `Origin`, inlined ops first. `scope` is the innermost one.
     """
 
     text: str
@@ -62,7 +62,7 @@ class Fold:
     """`statements[start:stop]`: a segment, a module, or `repeats` like modules in a row.
 
     A segment's `kind` is "header", "function", "class" or "method"; a module's is its class. `size`
-    counts its statements, omitted ones too, and `result` is the type that its last one gives.
+    counts its statements, omitted ones too, and `result` is the name and type of its last result.
     """
 
     name: str
@@ -169,13 +169,15 @@ class _Excerpt:
         start = len(self.statements)
         children = self.contents(region)
         last = self.lines[region.stop - 1].defines
+        parts = [last[0].name, type_text(last[0].type, self.trailer)] if len(last) == 1 else []
+        result = " ".join(parts).strip()
         return Fold(
             _label(region.name),
             _label(region.kind),
             start,
             len(self.statements),
             sum(bool(line.text) for line in self.lines[region.start : region.stop]),
-            _label(type_text(last[0].type, self.trailer)) if len(last) == 1 else "",
+            _label(result),
             region.repeats,
             region.open,
             children,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .flow import Assign, Body, Branch, Exit, Repeat, Statement
-from .model import INT, Apply, Expr, Global, Operator, Origin, Value
+from .model import INT, NOWHERE, Apply, Expr, Global, Operator, Origin, Value
 from .passes.variables import Variable
 from .walk import Inlined, bare, has_effect, values_in
 
@@ -30,7 +30,7 @@ class Step:
     keyword: str
     exprs: Sequence[Expr] = ()
     targets: Sequence[Value] = ()
-    origin: Origin = Origin()
+    origin: Origin = NOWHERE
     block: Sequence[Step] | None = None
     unpack: bool = False
 
@@ -158,7 +158,7 @@ def _conditional(conditions: list[Expr], blocks: list[list[Step]], origin: Origi
         if _jumps(blocks[0]):
             return [_guard(conditions[0], blocks[0], origin), *blocks[1]]
     steps = [
-        Step("elif" if index else "if", [condition], (), Origin() if index else origin, block)
+        Step("elif" if index else "if", [condition], (), NOWHERE if index else origin, block)
         for index, (condition, block) in enumerate(zip(conditions, blocks, strict=False))
     ]
     rest = blocks[-1]

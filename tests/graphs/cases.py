@@ -8,6 +8,8 @@ comparison and deep-copy each argument tuple as a whole (this keeps aliasing).
 TorchScript copies list arguments, so writes to them are not seen by the caller.
 """
 
+# The programs are compiled as they stand, so their form matters.
+# ruff: noqa: RET506, UP032
 import torch
 
 CASES = {}

@@ -221,10 +221,8 @@ class SsaWriter:
         return [model.With(Apply(self.scope), self.nodes(known, depth), target)]
 
 
-OPERATORS = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "%": operator.mod},
-    **{"<": operator.lt, "==": operator.eq, ">=": operator.ge, "not": operator.not_},
-}
+NAMES = {"+": "add", "-": "sub", "*": "mul", "%": "mod", "<": "lt", "==": "eq", ">=": "ge"}
+OPERATORS = {symbol: getattr(operator, name) for symbol, name in (NAMES | {"not": "not_"}).items()}
 BUILTINS = {"len": len, "range": range, "sum": sum, "ValueError": ValueError}
 
 
@@ -270,7 +268,8 @@ def interpret(graph, arguments):
         inners = [carry.inner for carry in node.carries]
         assign(inners, [carry.initial for carry in node.carries])
         values.update({stack.output: [] for stack in node.stacks})
-        for values[node.targets[0]] in evaluate(node.over):
+        for item in evaluate(node.over):
+            assign(node.targets, [item])
             if node.test and not block(node.test.nodes, node.test.results)[0]:
                 break
             block(node.body)

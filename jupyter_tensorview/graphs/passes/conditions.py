@@ -23,7 +23,7 @@ _DIFFERENT = object()
 def recover_conditions(function: Body) -> bool:
     loops = [s for body in bodies_in(function) for s in body.statements if isinstance(s, Repeat)]
     uses = count_uses(function) if loops else Counter()
-    return any([_recover(loop, uses) for loop in loops])
+    return sum(_recover(loop, uses) for loop in loops) > 0
 
 
 def _carried_condition(loop: Repeat) -> int | None:

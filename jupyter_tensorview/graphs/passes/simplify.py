@@ -166,4 +166,4 @@ def prune(body: Body) -> bool:
         value = read.pop()
         live.add(value)
         read += feeds.pop(value, ())
-    return any([_keep_results(merge, [out in live for out in merge.outputs]) for merge in merges])
+    return sum(_keep_results(merge, [v in live for v in merge.outputs]) for merge in merges) > 0

@@ -47,7 +47,7 @@ class _Code:
 
     def segments(self) -> Markup:
         parts = parts_of(self.snapshot, 0, len(self.snapshot.statements), self.snapshot.segments)
-        return joined(tag("div", self.segment(part), style="margin:6px 0") for part in parts)
+        return joined(tag("div", self.segment(part), style="margin:6px 0 12px") for part in parts)
 
     def segment(self, part: Fold | Sequence[Statement]) -> Markup:
         if not isinstance(part, Fold):

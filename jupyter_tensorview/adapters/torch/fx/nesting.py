@@ -56,7 +56,8 @@ def _unpack(whole: Value, spec: Any, leaves: Iterator[Value], nodes: list[Node])
         values = list(islice(leaves, spec.num_leaves))
         nodes.append(Op(tuple(values), method(constant(spec), "flatten_up_to", whole), unpack=True))
         return values
-    values, items = [], []
+    values = []
+    items: list[Value] = []
     later: list[Node] = []
     for child in _children(spec):
         items.append(next(leaves) if child.is_leaf() else Value(f"{whole.hint}_{len(items)}"))

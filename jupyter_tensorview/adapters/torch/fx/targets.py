@@ -15,15 +15,13 @@ import torch
 
 from ....graphs.model import Apply, Attribute, Expr, Global, Operator, Store, Subscript
 from ....graphs.names import is_name
-from ..spelling.data import constant, functional, to_expr, torch_name
+from ..spelling.data import constant, functional, symbols, to_expr, torch_name
 from ..spelling.schemas import is_default
 
-_SYMBOLS = {
-    **{"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"},
-    **{"pow": "**", "matmul": "@", "lshift": "<<", "rshift": ">>", "and_": "&", "or_": "|"},
-    **{"xor": "^", "neg": "-", "pos": "+", "invert": "~", "not_": "not"},
-    **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
-}
+_SYMBOLS = symbols(
+    "truediv /, floordiv //, mod %, pow **, matmul @, lshift <<, rshift >>, and_ &, or_ |, xor ^, "
+    "pos +, invert ~, not_ not"
+)
 #: Where a function is looked for by its name, and how it is then written.
 _HOMES = (
     (builtins, Global),

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
 from ..spelling.aten import slice_of
-from ..spelling.data import builtin, method, torch_name
+from ..spelling.data import builtin, method, symbols, torch_name, words
 
 DIVIDE = Helper(
     "divide",
@@ -35,32 +35,29 @@ SCRIPT_STR = Helper(
     ''',
 )
 
-_SYMBOLS = {
-    **{"add": "+", "sub": "-", "mul": "*", "neg": "-", "__not__": "not"},
-    **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
-    **{"__and__": "&", "__or__": "|", "__xor__": "^", "__lshift__": "<<", "__rshift__": ">>"},
-    **{"__is__": "is", "__isnot__": "is not"},
-}
-_BUILTINS = {
-    **{"Int": "int", "IntImplicit": "int", "Float": "float", "FloatImplicit": "float"},
-    **{"Bool": "bool", "Complex": "complex"},
-    **{name: name for name in ("len", "abs", "ord", "chr", "hex", "oct", "bin", "any", "all")},
-    **{name: name for name in ("list", "sorted", "dict")},
-}
-_MATH = frozenset(
+_SYMBOLS = symbols(
+    "__not__ not, __is__ is, __isnot__ is not, __and__ &, __or__ |, __xor__ ^, __lshift__ <<, "
+    "__rshift__ >>"
+)
+#: Each is the Python builtin of its name in lower case, without "Implicit".
+_BUILTINS = words(
+    "Bool Complex Float FloatImplicit Int IntImplicit abs all any bin chr dict hex len list oct "
+    "ord sorted"
+)
+_MATH = words(
     "acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh degrees erf erfc exp expm1 fabs "
     "factorial floor fmod gamma gcd isfinite isinf isnan lgamma log log10 log1p radians sin sinh "
-    "sqrt tan tanh".split()
+    "sqrt tan tanh"
 )
-_CONTAINER_METHODS = frozenset(
+_CONTAINER_METHODS = words(
     "append clear copy count extend get index insert pop popitem remove reverse setdefault sort "
-    "update".split()
+    "update"
 )
 #: With the number of arguments up to which TorchScript's string method is Python's.
 _STRING_METHODS = {"upper": 1, "lower": 1, "join": 2, "startswith": 2, "endswith": 2, "replace": 3}
-_TENSOR_ATTRIBUTES = frozenset(
+_TENSOR_ATTRIBUTES = words(
     "data device grad is_cpu is_cuda is_meta is_mkldnn is_mps is_nested is_quantized is_sparse "
-    "is_sparse_csr requires_grad dtype layout shape".split()
+    "is_sparse_csr requires_grad dtype layout shape"
 )
 #: Python prints these types as TorchScript does.
 _PRINTED_ALIKE = ("int", "str", "bool", "NoneType")
@@ -68,7 +65,7 @@ _PRINTED_ALIKE = ("int", "str", "bool", "NoneType")
 
 @dataclass(frozen=True)
 class Builtin:
-    """One call. `types` has each argument's annotation, and `plain` leaves out trailing defaults."""
+    """One call. `types` has each argument's annotation, and `plain` has no trailing defaults."""
 
     name: str
     args: Sequence[Expr]
@@ -90,7 +87,8 @@ def spell_builtin(call: Builtin) -> Expr | None:
     if name in _SYMBOLS and not (name in ("eq", "ne") and "Tensor" in call.types[0]):
         return Operator(_SYMBOLS[name], args)
     if name in _BUILTINS:
-        return {} if name == "dict" and not args else builtin(_BUILTINS[name], *args)
+        python = name.removesuffix("Implicit").lower()
+        return {} if name == "dict" and not args else builtin(python, *args)
     if name in _MATH and call.on("int", "float"):
         return _math(name, *args)
     if name in _CONTAINER_METHODS and call.on_container:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import torch
 
-from .values import nodes_in
+from .values import MOST_LOCATED, nodes_in
 
 
 def function_graph(call: Any) -> Any:
@@ -42,5 +43,7 @@ def _resolved(stub: Any, call: Any, qualified: str) -> Any:
 
 
 def _sources(graph: Any) -> set[str]:
-    nodes = (node for node in nodes_in(graph) if node.kind() != "prim::Constant")
+    nodes = (
+        node for node in islice(nodes_in(graph), MOST_LOCATED) if node.kind() != "prim::Constant"
+    )
     return {node.sourceRange() for node in nodes} - {""}

@@ -47,6 +47,8 @@ def read_graph(obj: Any) -> Graph:
 
 def _read_module(root: Module, names: list[str]) -> Graph:
     program = Program(root)
+    # torch's containers compile `__len__` and the like, which nobody wrote.
+    names = [name for name in names if not name.startswith("__")] or names
     for name in names:
         program.method(root, name)
     if not names:

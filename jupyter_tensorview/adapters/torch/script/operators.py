@@ -6,6 +6,7 @@ users can take Python's form, it is kept; elsewhere it is converted.
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,11 +24,10 @@ _TABLES = {"ScalarType": "DTYPES", "Layout": "LAYOUTS", "MemoryFormat": "MEMORY_
 
 
 def _table(enumeration: str) -> Helper:
-    members = "".join(
-        f"\n    torch.{name}," for name in list(ENUMERATIONS[enumeration].values())[:16]
-    )
+    members = ", ".join(f"torch.{member}" for member in ENUMERATIONS[enumeration])
+    rows = textwrap.fill(members, 88, initial_indent="    ", subsequent_indent="    ")
     name = _TABLES[enumeration]
-    return Helper(name, f"{name} = ({members}\n)", (Global("torch", "import torch"),))
+    return Helper(name, f"{name} = (\n{rows}\n)", (Global("torch", "import torch"),))
 
 
 _DECODE = Helper(

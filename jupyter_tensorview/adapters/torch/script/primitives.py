@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ....graphs import model
 from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
 from ....graphs.names import identifier
-from ..spelling.data import builtin, method, torch_name
+from ..spelling.data import builtin, method, torch_name, words
 from . import calls
 from .modules import Module
 from .operators import is_tensor_op
@@ -19,9 +19,8 @@ from .values import plain_name, users_of
 if TYPE_CHECKING:
     from .reader import Reader
 
-_CLASSES = {
-    **{"BoolType": "bool", "IntType": "int", "FloatType": "float", "StringType": "str"},
-    **{"ListType": "list", "DictType": "dict", "TupleType": "tuple", "ComplexType": "complex"},
+_CLASSES = {"StringType": "str"} | {
+    f"{name.title()}Type": name for name in words("bool int float complex list dict tuple")
 }
 
 

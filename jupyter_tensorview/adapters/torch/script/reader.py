@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
 from ....graphs import model
@@ -18,7 +18,16 @@ from .modules import Module
 from .operators import schema_of, spell_operator
 from .primitives import PRIMITIVES, unknown
 from .sizes import ARITHMETIC, UNWRAPS, integer_of, unwrapped_sizes
-from .values import is_traced, literal, location_from, name_of, type_from, users_of
+from .values import (
+    MOST_LOCATED,
+    is_traced,
+    literal,
+    location_from,
+    name_of,
+    nodes_in,
+    type_from,
+    users_of,
+)
 
 if TYPE_CHECKING:
     from .program import Program
@@ -38,6 +47,7 @@ class Reader:
         self.traced = bool(is_traced(graph))
         # A trace's names are those of whichever Python frame first saw the tensor.
         self.keeps_names = not (inlined or self.traced)
+        self.located = self.traced or not any(islice(nodes_in(graph), MOST_LOCATED, None))
         self.names: dict[int, Value] = {}
         self.sizes = unwrapped_sizes(graph)
         self.integers: dict[int, Expr] = {}
@@ -83,12 +93,13 @@ class Reader:
         return defined
 
     def origin(self, node: Any) -> Origin:
-        return Origin(node.kind(), self.scope, location_from(node.sourceRange()))
+        location = location_from(node.sourceRange()) if self.located else None
+        return Origin(node.kind(), self.scope, location)
 
     def emit(
         self, node: Any, expr: Expr, effect: bool = False, *, unpack: bool = False, hint: str = ""
     ) -> None:
-        """`hint` names the outputs that the source left unnamed, with a word for each or for all."""
+        """`hint` names outputs that the source left unnamed, a word for each or one for all."""
         if isinstance(expr, model.Store):
             outputs: tuple[Value, ...] = ()
             self.bind(node.outputs(), self.args(node)[: node.outputsSize()])

@@ -14,6 +14,9 @@ from ....graphs.model import Expr, Global, Location, Operator, Subscript, Type
 from ..spelling.data import NUMBER, dtype_name, torch_name
 from ..spelling.frames import users_frame
 
+#: torch searches a script's whole text for each node's line, so a larger graph goes without.
+MOST_LOCATED = 4000
+
 _SCALARS = {
     "BoolType": model.BOOL,
     "IntType": model.INT,

@@ -15,30 +15,27 @@ from typing import Any
 import torch
 
 from ....graphs.model import Apply, Attribute, Expr, Helper, Operator, Subscript
-from .data import is_number, method, torch_name
+from .data import is_number, method, symbols, torch_name, words
 from .layers import spell_layer
 from .schemas import Schema, is_default, schema_of
 
 Given = Mapping[str, Expr]
 
-_OPERATORS = {
-    **{"add": "+", "sub": "-", "mul": "*", "div": "/", "floor_divide": "//", "remainder": "%"},
-    **{"pow": "**", "matmul": "@", "neg": "-", "bitwise_not": "~", "rsub": "-"},
-    **{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
-    **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
-    **{"__and__": "&", "__or__": "|", "__xor__": "^", "__lshift__": "<<", "__rshift__": ">>"},
-}
+_OPERATORS = symbols(
+    "div /, floor_divide //, remainder %, pow **, matmul @, rsub -, bitwise_not ~, bitwise_and &, "
+    "bitwise_or |, bitwise_xor ^, __and__ &, __or__ |, __xor__ ^, __lshift__ <<, __rshift__ >>"
+)
 #: These exist as functions too, but are usually written as methods.
-_METHODS = frozenset(
+_METHODS = words(
     "abs all amax amin any argmax argmin chunk clamp clone cumsum detach flatten flip masked_fill "
     "max mean min narrow numel permute prod reshape split squeeze std sum t transpose unbind "
-    "unflatten unsqueeze var".split()
+    "unflatten unsqueeze var"
 )
 _SPREAD_SIZES = frozenset({"view", "reshape", "permute", "expand", "repeat"})
 #: Python's function or method of this name is not this operator's binding.
-_UNBOUND = frozenset(
+_UNBOUND = words(
     "data istft norm range random stft size.int stride.int set_ copy resize slice select_copy "
-    "lstm gru rnn_tanh rnn_relu nonzero_numpy item is_leaf output_nr retains_grad".split()
+    "lstm gru rnn_tanh rnn_relu nonzero_numpy item is_leaf output_nr retains_grad"
 )
 _SUBMODULES = ("linalg", "fft", "special")
 
@@ -207,6 +204,11 @@ def _assert_metadata(schema: Schema, given: Given) -> Expr | None:
     return Apply(_EXPECT, (checks["a"], checks["dtype"], checks["device"].partition(":")[0]))
 
 
+def _broadcast(schema: Schema, given: Given) -> Expr | None:
+    tensors = given["tensors"]
+    return Apply(torch_name(schema.name), tuple(tensors)) if type(tensors) is list else None
+
+
 def _asks(name: str) -> Callable[[Schema, Given], Expr | None]:
     return lambda _, given: method(given["self"], name, *list(given.values())[1:])
 
@@ -224,6 +226,7 @@ _SPECIAL: Mapping[str, Callable[[Schema, Given], Expr | None]] = {
     "to": _to,
     "_to_copy": _to,
     "einsum": _einsum,
+    "broadcast_tensors": _broadcast,
     "_assert_tensor_metadata": _assert_metadata,
     "alias": lambda _, given: Subscript(given["self"], ...),
     "lift_fresh_copy": _asks("clone"),

@@ -25,6 +25,16 @@ _SCALARS = (
 _NAMED = (torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
 
 
+def words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+def symbols(table: str) -> dict[str, str]:
+    """Operators by name: those that every IR names alike, and these ("truediv /, mod %")."""
+    shared = "add +, sub -, mul *, neg -, eq ==, ne !=, lt <, le <=, gt >, ge >="
+    return dict(entry.split(" ", 1) for entry in f"{shared}, {table}".split(", "))
+
+
 def torch_name(name: str) -> Global:
     return Global(f"torch.{name}", "import torch")
 

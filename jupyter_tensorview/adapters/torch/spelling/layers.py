@@ -9,17 +9,17 @@ from dataclasses import replace
 import torch
 
 from ....graphs.model import Apply, Expr
-from .data import functional
+from .data import functional, words
 from .schemas import Schema, is_default, schema_of
 
 #: The function takes the operator's arguments in their order, and under their names.
-_ALIKE = frozenset(
+_ALIKE = words(
     "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d "
     "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d gelu glu hardsigmoid "
     "hardswish hardtanh leaky_relu linear max_pool1d max_pool2d max_pool3d mish one_hot pad "
-    "pixel_shuffle relu relu6 scaled_dot_product_attention silu softplus softshrink".split()
+    "pixel_shuffle relu relu6 scaled_dot_product_attention silu softplus softshrink"
 )
-_IN_PLACE = frozenset("hardsigmoid_ hardswish_ hardtanh_ leaky_relu_ mish_ relu6_ silu_".split())
+_IN_PLACE = words("hardsigmoid_ hardswish_ hardtanh_ leaky_relu_ mish_ relu6_ silu_")
 
 #: The function, the arguments that it takes by position, and its defaults for all others. An
 #: argument that is in neither keeps the operator's default, or the spelling does not apply.
@@ -33,6 +33,10 @@ _REARRANGED: Mapping[str, tuple[str, str, Mapping[str, Expr]]] = {
     "group_norm": ("group_norm", "input num_groups weight bias", {"eps": 1e-5}),
     "embedding": ("embedding", "indices weight", {"padding_idx": -1, "sparse": False}),
     "dropout": ("dropout", "input p", {"train": True}),
+    "softmax": ("softmax", "self", {"dim": None, "dtype": None}),
+    "log_softmax": ("log_softmax", "self", {"dim": None, "dtype": None}),
+    "_softmax": ("softmax", "self", {"dim": None}),
+    "_log_softmax": ("log_softmax", "self", {"dim": None}),
     "elu": ("elu", "self", {"alpha": 1}),
     "log_sigmoid": ("logsigmoid", "self", {}),
     "mse_loss": ("mse_loss", "self target", {"reduction": 1}),
@@ -44,6 +48,7 @@ _REARRANGED: Mapping[str, tuple[str, str, Mapping[str, Expr]]] = {
         {"reduction": 1, "ignore_index": -100, "label_smoothing": 0.0},
     ),
 }
+_UNSET = {"half_to_float": False}
 _REDUCTIONS = ("none", "mean", "sum")
 _UPSAMPLE = re.compile(r"upsample_(nearest|linear|bilinear|bicubic|trilinear)\dd")
 
@@ -95,7 +100,7 @@ def _rearranged(schema: Schema, given: Mapping[str, Expr]) -> Expr | None:
         # The function reads the cuDNN switch from `torch.backends`, where the graph got it.
         if name not in values or name.startswith("cudnn"):
             continue
-        if is_default(values[name], defaults.get(name, argument.default)):
+        if is_default(values[name], defaults.get(name, _UNSET.get(name, argument.default))):
             continue
         if name not in defaults or (name == "reduction" and type(values[name]) is not int):
             return None

@@ -11,7 +11,7 @@ import torch
 
 from ....graphs.model import Apply, Attribute, Expr, Unavailable
 from ....graphs.names import is_name
-from .data import to_expr, torch_name
+from .data import to_expr, torch_name, words
 
 _REQUIRED = object()
 #: These write running statistics, which their schemas do not declare, when the named flag is set.
@@ -24,24 +24,19 @@ _HIDDEN_WRITES = {
     "instance_norm": "use_input_stats",
 }
 #: A result is named after its operator, or after this part of a long operator's name.
-_HINTS = {
-    **{name: name for name in ("attention", "batch_norm", "layer_norm", "group_norm", "dropout")},
-    **{"convolution": "conv", "lift_fresh": "constant", "_local_scalar": "item", "_to_copy": "to"},
+_HINTS = {"convolution": "conv", "lift_fresh": "constant", "_local_scalar": "item"} | {
+    part: part for part in words("attention batch_norm layer_norm group_norm dropout broadcast")
 }
-#: The codes that stand for torch's enumerations in a schema and in TorchScript.
-ENUMERATIONS: Mapping[str, Mapping[int, str]] = {
-    "Layout": {0: "strided", 1: "sparse_coo", 2: "sparse_csr", 3: "_mkldnn", 4: "sparse_csc"}
-    | {5: "sparse_bsr", 6: "sparse_bsc", 7: "jagged"},
-    "MemoryFormat": dict(
-        enumerate(["contiguous_format", "preserve_format", "channels_last", "channels_last_3d"])
+#: torch's enumerations, in the order of the codes that stand for them in schemas and TorchScript.
+ENUMERATIONS: Mapping[str, tuple[str, ...]] = {
+    "Layout": words(
+        "strided sparse_coo sparse_csr _mkldnn sparse_csc sparse_bsr sparse_bsc jagged"
     ),
-    "ScalarType": dict(
-        enumerate(
-            "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 "
-            "bool qint8 quint8 qint32 bfloat16 quint4x2 quint2x4 bits1x8 bits2x4 bits4x2 bits8 "
-            "bits16 float8_e5m2 float8_e4m3fn float8_e5m2fnuz float8_e4m3fnuz uint16 uint32 "
-            "uint64".split()
-        )
+    "MemoryFormat": words("contiguous_format preserve_format channels_last channels_last_3d"),
+    "ScalarType": words(
+        "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128 bool "
+        "qint8 quint8 qint32 bfloat16 quint4x2 quint2x4 bits1x8 bits2x4 bits4x2 bits8 bits16 "
+        "float8_e5m2 float8_e4m3fn float8_e5m2fnuz float8_e4m3fnuz uint16 uint32 uint64"
     ),
 }
 
@@ -179,5 +174,5 @@ def _argument(argument: Any) -> Argument:
 
 def named(code: Expr, enumeration: str) -> Expr:
     """``torch.float32`` for 6, if the type is an enumeration and the code is a literal."""
-    name = ENUMERATIONS.get(enumeration, {}).get(code) if type(code) is int else None
-    return torch_name(name) if name else code
+    names = ENUMERATIONS.get(enumeration, ())
+    return torch_name(names[code]) if type(code) is int and code in range(len(names)) else code

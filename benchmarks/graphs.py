@@ -1,0 +1,79 @@
+"""Printing graphs: time linear in nodes, a real model against `str`, and the size of outputs."""
+
+import operator
+import warnings
+
+import torch
+
+import jupyter_tensorview as tv
+from tests import models
+
+from .measure import bundle_bytes, bundle_of, heading, report, seconds
+
+SMALL, LARGE = 1_000, 50_000
+
+
+def fx_chain(nodes):
+    """Every result is used once, so that all of them could be inlined into one expression."""
+    graph = torch.fx.Graph()
+    x = graph.placeholder("x")
+    for step in range(nodes):
+        x = graph.call_function(operator.add, (x, step))
+    graph.output(x)
+    return graph
+
+
+def fx_fan(nodes):
+    """Every result stays alive until the last statement."""
+    graph = torch.fx.Graph()
+    x = graph.placeholder("x")
+    results = [graph.call_function(torch.sin, (x,)) for _ in range(nodes // 2)]
+    for result in results:
+        x = graph.call_function(torch.maximum, (result, x))
+    graph.output(x)
+    return graph
+
+
+def script_branches(nodes):
+    """A branch for every four nodes."""
+    lines = ["graph(%x0 : int):", "  %one : int = prim::Constant[value=1]()"]
+    for n in range(nodes // 4):
+        lines += [
+            f"  %c{n} : bool = aten::gt(%x{n}, %one)",
+            f"  %x{n + 1} : int = prim::If(%c{n})",
+            f"    block0():\n      %a{n} : int = aten::sub(%x{n}, %one)\n      -> (%a{n})",
+            f"    block1():\n      %b{n} : int = aten::add(%x{n}, %x{n})\n      -> (%b{n})",
+        ]
+    return torch._C.parse_ir("\n".join([*lines, f"  return (%x{nodes // 4})"]))
+
+
+def display(graph):
+    return bundle_of(tv.view(graph))
+
+
+def scaling(name, build):
+    small, large = build(SMALL), build(LARGE)
+    (few,) = seconds(lambda: tv.to_python(small).source, rounds=5)
+    (many,) = seconds(lambda: tv.to_python(large).source, rounds=1)
+    what = f"{name}: time per 1,000 nodes at {LARGE:,}"
+    report(what, many * SMALL / LARGE, f"at {SMALL:,}", few, "ms", 2)
+    report(f"{name}: output at {LARGE:,}", bundle_bytes(display(large)), "limit", 512e3, "kB", 1)
+
+
+def main():
+    warnings.simplefilter("ignore")
+    heading()
+    scaling("fx chain", fx_chain)
+    scaling("fx, all values alive", fx_fan)
+    scaling("TorchScript branches", script_branches)
+    resnet = models.exported(models.resnet50)
+    source, shown, native = seconds(
+        lambda: tv.to_python(resnet).source, lambda: display(resnet), lambda: str(resnet), rounds=15
+    )
+    report("Exported ResNet-50: `to_python`", source, "`str`", native, "ms", 3)
+    report("Exported ResNet-50: text, HTML and JSON", shown, "`str`", native, "ms", 3)
+    report("Exported ResNet-50: output", bundle_bytes(display(resnet)), "limit", 150e3, "kB", 1)
+
+
+if __name__ == "__main__":
+    main()
