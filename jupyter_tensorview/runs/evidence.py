@@ -53,6 +53,11 @@ class Camera:
         source = self._source_of(operand.tensor) if closely else None
         if source is None or why_no_statistics(source):
             return bare
+        # An output is seen before autograd has marked it, so its state there would mislead.
+        spelling = source.metadata.spelling
+        suffixes = tuple(suffix for suffix in spelling.suffixes if "grad" not in suffix)
+        spelling = replace(spelling, suffixes=suffixes)
+        source.metadata = replace(source.metadata, gradient=None, spelling=spelling)
         tally = scan(source, Request(negatives=True), exact=True).tally
         snapshot = take_snapshot(source, self._options, pictures=picture)
         return replace(bare, reading=reading_of(tally), tally=tally, snapshot=snapshot)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import count
 
 from ..options import Options
 from ..tensors.source import Source
 from .evidence import Camera
 from .progress import Progress
-from .records import FLAWS, Call, Datum, Excuse, Fault, Flaw, Home, Operand, Step, foremost
+from .records import FLAWS, Call, Datum, Excuse, Fault, Flaw, Home, Operand, Site, Step, foremost
 from .strip import Strip
 from .trail import Trail
 
@@ -46,7 +47,7 @@ class Journal:
         for operand in flawed:
             self._follow(operand, call)
         if not call.is_view:
-            self.unread += sum(bool(o.datum.reading.unread and not o.datum.home) for o in outputs)
+            self.unread += sum(output.datum.may_hide_flaws for output in outputs)
         if not all(output.datum.reading.finite for output in outputs):
             for flaw in FLAWS:
                 self._pass_on(flaw, call, inputs, outputs)
@@ -98,10 +99,18 @@ class Journal:
             return
         givers = [o.datum for o in inputs if o.use != "ignored" and o.datum.has(flaw)]
         fault = foremost(datum.origins.get(flaw) for datum in givers)
+        if fault and fault.dormant:
+            if fault.location == call.site.location and all(d.reading.size == 1 for d in givers):
+                # torch has made a tensor of a number, and it is this op that the user wrote.
+                fault, call = None, replace(call, literals=call.literals | {flaw})
+                givers = []
+            elif fault.within is None:
+                self._confirm(flaw, fault)
         if not givers or (flaw == "inf" and _overflows_a_mask(call, fault, givers, heirs)):
             fault = self._give_birth(flaw, call, inputs, outputs)
-        for heir in heirs if fault else ():
-            heir.datum.origins[flaw] = fault
+        if fault:
+            for heir in heirs:
+                heir.datum.origins[flaw] = fault
 
     def _give_birth(
         self, flaw: Flaw, call: Call, inputs: Sequence[Operand], outputs: Sequence[Operand]
@@ -118,7 +127,8 @@ class Journal:
         fault.inputs = self._camera.exhibits(read, closely=closely, pictures=2 * pictures)
         fault.outputs = self._camera.exhibits(heirs[:1], closely=closely, pictures=pictures)
         fault.within = call.formula
-        if call.formula is None:
+        fault.dormant = fault.how == "written" and not read and heirs[0].datum.reading.low is None
+        if call.formula is None and not fault.dormant:
             self._confirm(flaw, fault)
         return fault
 
@@ -127,11 +137,11 @@ class Journal:
         home = datum.home or Home("constant")
         if flaw in home.faults:
             return home.faults[flaw]
-        site = home.site or (call and call.site)
+        site = home.site or (call.site if call else Site())
         op = home.name if datum.is_garbage else f"{home.role} {home.name}".rstrip()
         named = home.role in ("weight", "buffer", "argument")
-        module = home.module if named or site is None else site.module
-        fault = Fault(next(self._orders), op, module, site and site.location, self.count, "brought")
+        module = home.module if named else site.module
+        fault = Fault(next(self._orders), op, module, site.location, self.count, "brought")
         fault.excuse = _excuse_from_outside(flaw, datum, home)
         whole = None if datum.is_outside else home.tensor()
         if whole is not None and home.value is not None:
@@ -162,7 +172,7 @@ class Journal:
         return may_be_first or is_new
 
     def _confirm(self, flaw: Flaw, fault: Fault) -> None:
-        fault.within = None
+        fault.within, fault.dormant = None, False
         if fault.excuse == "mask":
             self.mask = self.mask or fault
         elif not fault.excuse and (flaw not in self.first or fault.order < self.first[flaw].order):

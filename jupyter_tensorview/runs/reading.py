@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..tensors.scan.blocks import blocks, origin_of
 from ..tensors.scan.findings import Request
 from ..tensors.scan.passes import scan
@@ -75,5 +77,5 @@ def read_array(values: Array) -> Reading:
     """As `take_reading`, without the cost of describing a tensor, which a run pays for each op."""
     scanner = Scanner(values.shape, Request())
     for block in blocks(values.shape, values.strides):
-        scanner.add(values[(*block, ...)], origin_of(block))
+        scanner.add(np.asarray(values[block]), origin_of(block))
     return reading_of(scanner.tally)

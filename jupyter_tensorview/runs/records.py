@@ -54,6 +54,8 @@ class Fault:
     excuse: Excuse = ""
     #: The formula that it has not left yet. Many gradients divide by zero and then mask that out.
     within: Hashable = None
+    #: Whether it is a literal that has gone into no result yet, as in `where(bad, nan, x)`.
+    dormant: bool = False
     #: The inf from which a NaN was made.
     cause: Fault | None = None
     inputs: Sequence[tuple[Value, Exhibit]] = ()
@@ -103,6 +105,11 @@ class Datum:
     @property
     def is_outside(self) -> bool:
         return self.home is not None and self.home.value is self.value
+
+    @property
+    def may_hide_flaws(self) -> bool:
+        inexact = "float" in self.dtype or "complex" in self.dtype
+        return bool(self.reading.unread) and inexact and not self.is_garbage
 
     @property
     def is_garbage(self) -> bool:

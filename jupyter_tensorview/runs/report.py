@@ -9,7 +9,6 @@ from typing import Any
 
 from ..graphs.lines import printable, type_text
 from ..graphs.model import Graph, Value
-from ..graphs.outline import SCREEN
 from ..graphs.passes.variables import Variable
 from ..graphs.printer import print_graph
 from ..graphs.snapshot import Facts, Fold, GraphSnapshot, Statement, snapshot_segments
@@ -114,11 +113,10 @@ def _print(entries: Sequence[Step | Gap], run: Run, force: bool = False) -> _Pag
     data: dict[int, Datum] = {}
     statements = list(graph.statements)
     for line, statement in zip(lines, statements, strict=True):
-        things: Any = [*zip(statement.defines, line.defines, strict=False)]
-        for number, thing in [*things, *zip(statement.uses, line.uses, strict=False)]:
-            data[number] = program.data.get(
-                thing.values[0] if type(thing) is Variable else thing, _OPAQUE
-            )
+        defined = zip(statement.defines, line.defines, strict=False)
+        for number, thing in (*defined, *zip(statement.uses, line.uses, strict=False)):
+            operand = thing.values[0] if isinstance(thing, Variable) else thing
+            data[number] = program.data.get(operand, _OPAQUE)
     for number, entry in enumerate(entries, 1):
         if isinstance(entry, Gap):
             left_out = entry.ops.total()
@@ -151,8 +149,7 @@ def _reopened(fold: Fold, graph: GraphSnapshot, marked: Collection[int]) -> Fold
     return replace(
         fold,
         size=sum(statement.omitted or bool(statement.ops) for statement in inside),
-        open=any(fold.start <= number < fold.stop for number in marked)
-        or (fold.open and (not marked or len(graph.statements) <= SCREEN)),
+        open=any(fold.start <= number < fold.stop for number in marked) if marked else fold.open,
         children=tuple(_reopened(child, graph, marked) for child in fold.children),
     )
 

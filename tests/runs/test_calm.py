@@ -221,3 +221,14 @@ def test_the_public_surface():
     result = tv.probe(torch.log, torch.ones(1))
     public = [name for name in dir(result) if not name.startswith("_")]
     assert public == ["error", "first_inf", "first_nan", "output"]
+
+
+def test_a_literal_nan_counts_once_it_is_used():
+    def guarded(x):
+        return torch.where(x < 0, NAN, x)
+
+    assert is_calm(tv.probe(guarded, torch.ones(2)))
+    assert is_calm(tv.probe(torch.logdet, torch.eye(2)))
+    assert is_calm(tv.probe(lambda x: torch.full((2,), NAN).copy_(x), torch.ones(2)))
+    assert tv.probe(guarded, -torch.ones(2)).first_nan.op == "where"
+    assert tv.probe(lambda x: torch.full((2,), NAN), torch.ones(2)).first_nan.op == "full"

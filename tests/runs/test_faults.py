@@ -57,7 +57,12 @@ def test_the_headline_names_the_op_and_the_reason():
         (lambda x: (x.bfloat16() * 40).exp(), "inf", "exp", "bfloat16 overflows"),
         (lambda x: x[:0].mean(), "nan", "mean", "its input is empty"),
         (lambda x: x * NAN, "nan", "mul", "it was written as a literal"),
-        (lambda x: x + torch.tensor([NAN]), "nan", "tensor", "it was written as a literal"),
+        (
+            lambda x: x + torch.tensor([1, 2, 3, NAN]),
+            "nan",
+            "tensor",
+            "it was in the given data",
+        ),
         (lambda x: (x * 1j) / 0, "nan", "div", "4 NaN"),
     ],
 )
@@ -207,7 +212,9 @@ def test_modules_keep_their_paths_however_they_are_reached():
     assert tv.probe(lambda x: model(other(x)), x).first_nan.module == "model.layers.1"
 
 
-def test_inside_vmap():
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*deprecated")
+def test_inside_transforms():
+    assert tv.probe(torch.func.jacfwd(torch.sqrt), torch.zeros(1)).first_inf.op == "div"
     assert tv.probe(torch.vmap(torch.log), -torch.ones(2, 2)).first_nan.op == "log"
 
 

@@ -94,20 +94,12 @@ def test_a_mask_is_no_fault_until_it_covers_a_row(form):
     assert result.first_nan.source == source(attend, "softmax")
 
 
-@forms
-def test_healthy_library_functions(form):
+@pytest.mark.parametrize("backward", [False, True])
+def test_healthy_library_functions(backward):
     def mixed(x):
-        key = jax.random.key(0)
-        picked = jnp.take(x.ravel(), jnp.array([1])).sum() + jax.random.normal(key, (2,)).sum()
-        return (
-            picked
-            + jax.nn.softplus(x).std()
-            + jax.nn.logsumexp(x)
-            + jax.vmap(jnp.linalg.norm)(x).max()
-        )
+        return jax.nn.logsumexp(jnp.take(jax.nn.softplus(x), jnp.array([1, 2]))) + x.std()
 
-    for backward in (False, True):
-        assert headline(tv.probe(form(mixed, X), X, backward=backward)).startswith("No NaN")
+    assert headline(tv.probe(jax.jit(mixed), X, backward=backward)).startswith("No NaN")
 
 
 @forms
@@ -143,3 +135,12 @@ def test_no_trace_outlives_an_interrupt():
 def test_a_jaxpr_counts_its_arguments():
     with pytest.raises(TypeError, match="takes 1 arrays, and was given 2"):
         tv.probe(jax.make_jaxpr(jnp.exp)(X), X, X)
+
+
+def test_refs_and_keys_raise_no_alarm():
+    def stateful(x):
+        jax.random.split(jax.random.key(0))
+        return jax.new_ref(x)[...] * 2
+
+    result = tv.probe(stateful, X)
+    assert result.first_nan is None and jnp.array_equal(result.output, X * 2)

@@ -45,7 +45,7 @@ class Request:
         return [*zip(names, self.args, strict=True), *self.kwargs.items()]
 
     def captured(self) -> list[Named]:
-        """What the function reaches by name besides its arguments: its owner, closure and globals."""
+        """What the function reaches besides its arguments: its owner, closure and globals."""
         function, found = self.function, []
         while isinstance(function, partial):
             found += [*zip(_parameter_names(function.func), function.args, strict=False)]

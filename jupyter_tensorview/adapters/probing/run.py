@@ -95,16 +95,17 @@ def _deliver(
 def _frameworks(request: Request) -> list[str]:
     """The function or its arguments usually say. Otherwise any that is imported may be used."""
     function = request.function
-    if not (callable(function) or is_graph(function)):
+    own = _frameworks_of([function])
+    if not (callable(function) or (own and is_graph(function))):
         raise TypeError(
             f"cannot probe a {type(function).__name__}: expected a function, a module or a graph, "
             "followed by its arguments, as in probe(model, x)"
         )
     if not callable(function):
-        return _frameworks_of([function]) or ["torch"]
-    found = _frameworks_of([function, *(leaf for _, leaf in leaves(request.arguments()))])
+        return own
+    found = own + _frameworks_of([leaf for _, leaf in leaves(request.arguments())])
     named = _frameworks_of([value for _, value in request.captured()])
-    imported = [name for name in ("torch", "jax") if name in sys.modules]
+    imported: list[str] = [name for name in ("torch", "jax") if name in sys.modules]
     chosen = [name for name in dict.fromkeys(found + named) if name != "onnx"] or imported
     if not chosen:
         raise TypeError("probe records the ops of torch and jax, and neither has been imported")

@@ -32,19 +32,20 @@ from .rows import Code, Group, Row, Summary, rows_of
 from .strip import strip_html
 
 _COLOURS = {"error": ALARM, "nan": ALARM, "inf": INFINITE, "mask": NEUTRAL}
-#: Past this size the code goes without colours.
-_MOST_COLOURED = 130_000
+#: Longer code goes without colours, which triple its size.
+_MOST_COLOURED = 28_000
+_INSIDE = f"margin-left:3px;padding-left:10px;border-left:{RULE}"
+_HEADS = ("type", "min … max", "mean ± std")
 _WIDEST_COLUMNS = (26, 22, 20)
 
 
 def to_html(snapshot: RunSnapshot, options: Options) -> Markup:
     rows = rows_of(snapshot)
     widths = _widths(rows)
-    code = _Program(widths, highlighted).rows(rows)
-    if len(code) > _MOST_COLOURED:
-        code = _Program(widths, escape).rows(rows)
+    length = sum(len(statement.text) for statement in snapshot.graph.statements)
+    code = _Program(widths, highlighted if length <= _MOST_COLOURED else escape).rows(rows)
     name, *facts = phrases.fact_phrases(snapshot)
-    columns = zip(("type", "min … max", "mean ± std"), widths, strict=True)
+    columns = zip(_HEADS, widths, strict=True)
     heads = "  ".join(head[:width].ljust(width) for head, width in columns)
     return frame(
         line(tag("b", phrases.headline(snapshot))) if snapshot.is_calm else None,
@@ -125,7 +126,7 @@ def _summaries(rows: Sequence[Row]) -> Iterator[Summary]:
 
 
 def _widths(rows: Sequence[Row]) -> list[int]:
-    cells = [("type", "min … max", "mean ± std"), *map(_cells, _summaries(rows))]
+    cells = [_HEADS, *map(_cells, _summaries(rows))]
     columns = zip(zip(*cells, strict=True), _WIDEST_COLUMNS, strict=True)
     return [min(max(map(len, column)), most) for column, most in columns]
 
@@ -141,8 +142,8 @@ class _Program:
     def _row(self, row: Row) -> Markup:
         if isinstance(row, Group):
             label = [self._values(row.summary), tag("b", row.name), " " * bool(row.name)]
-            inside = tag("div", self.rows(row.rows), style=f"margin-left:3px;{_INSIDE}")
-            return fold([*label, faint(row.note)], inside, open=row.open)
+            inside = tag("div", self.rows(row.rows), style=_INSIDE)
+            return fold(joined([*label, faint(row.note)]), inside, open=row.open)
         if not isinstance(row, Code):
             return tag("div", f"# {row.text}", style="opacity:.5")
         code = self.paint(printable(row.text))
@@ -164,6 +165,3 @@ class _Program:
             return tag("span", f"  {type}  {span}  {last}", style="float:right;opacity:.75")
         flaws = tag("b", last, style=f"color:rgb({_COLOURS[summary.tone]})")
         return tag("span", f"  {type}  {span}  ", flaws, style="float:right")
-
-
-_INSIDE = f"padding-left:10px;border-left:{RULE}"

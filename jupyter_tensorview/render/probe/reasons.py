@@ -16,15 +16,18 @@ Reason = Callable[[Finding], str | None]
 def reason_for(finding: Finding) -> str:
     """A clause such as ``its input has 18 negative values, the first at [0, 0, 0]``, or ""."""
     if finding.how == "written":
-        return "it was written as a literal"
+        return (
+            "it was in the given data" if finding.op == "tensor" else "it was written as a literal"
+        )
     if finding.how == "brought":
         return _counted(finding, "it has")
     if any(not (each.reading.size or each.reading.unread) for each in finding.inputs):
         return "its input is empty"
-    special = _GRADIENT_REASONS if finding.backward else _REASONS[finding.kind == "nan"]
-    reasons = (special.get(_family(finding.op)), _infinite_input, _zero_divisor, _overflow)
-    if not finding.backward:
-        reasons = (reasons[0], _infinite_input, _overflow)
+    family = _family(finding.op)
+    if finding.backward:
+        reasons = [_GRADIENT_REASONS.get(family), _infinite_input, _zero_divisor, _overflow]
+    else:
+        reasons = [_REASONS[finding.kind].get(family), _infinite_input, _overflow]
     found = next(filter(None, (reason(finding) for reason in reasons if reason)), None)
     return found or _counted(finding, "its output has")
 
@@ -45,9 +48,9 @@ def _located(count: int, noun: str, places: Occurrences | None, plural: str | No
 def _flaws(exhibit: Exhibit, nan: bool) -> str:
     reading, tally = exhibit.reading, exhibit.tally
     if nan:
-        return _located(reading.nan, "NaN", tally and tally.nan, "NaN")
+        return _located(reading.nan, "NaN", tally.nan if tally else None, "NaN")
     name = "inf" if reading.positive_inf else "-inf"
-    return _located(reading.inf, name, tally and tally.inf, name)
+    return _located(reading.inf, name, tally.inf if tally else None, name)
 
 
 def _counted(finding: Finding, lead: str) -> str:
@@ -79,7 +82,7 @@ def _zeros_in(exhibit: Exhibit | None) -> str | None:
 def _zero(finding: Finding) -> str | None:
     given = _first(finding)
     zeros = _zeros_in(given)
-    return given and zeros and f"{_subject(finding, given)} has {zeros}{_giving(finding)}"
+    return f"{_subject(finding, given)} has {zeros}{_giving(finding)}" if given and zeros else None
 
 
 def _zero_divisor(finding: Finding) -> str | None:
@@ -92,7 +95,7 @@ def _zero_divisor(finding: Finding) -> str | None:
 
 
 def _giving(finding: Finding) -> str:
-    return _counted(finding, ", which gives" if finding.outputs else "")
+    return _counted(finding, ", which gives")
 
 
 def _at_zero(finding: Finding) -> str | None:
@@ -149,16 +152,16 @@ _SYNONYMS = {
     **dict.fromkeys(["true_divide", "divide", "remainder", "fmod", "rem"], "div"),
     **dict.fromkeys(["integer_pow", "power"], "pow"),
 }
-_GROWING = frozenset(
-    "add addbmm addcmul addmm baddbmm bmm cast conv conv1d conv2d conv3d conv_general_dilated "
-    "convert_element_type convolution copy cosh cumprod cumsum div dot dot_general exp exp2 expm1 "
-    "gemm linear matmul mm mse_loss mul mv pow prod reduce_prod reduce_sum reducesum sinh square "
-    "sub sum to to_copy var".split()
-)
-#: For an inf, and then for a NaN.
-_REASONS: tuple[dict[str, Reason], dict[str, Reason]] = (
-    {"log": _zero, "rsqrt": _zero, "reciprocal": _zero, "div": _zero_divisor},
-    {"div": _zero_divisor, "softmax": _masked_row, "bounded": _out_of_range}
+_GROWING = {
+    *("add", "sub", "mul", "div", "pow", "square", "exp", "exp2", "expm1", "sinh", "cosh"),
+    *("sum", "cumsum", "prod", "cumprod", "reduce_sum", "reduce_prod", "reducesum", "var"),
+    *("mm", "bmm", "mv", "dot", "addmm", "addbmm", "baddbmm", "matmul", "dot_general", "gemm"),
+    *("linear", "conv", "conv1d", "conv2d", "conv3d", "convolution", "conv_general_dilated"),
+    *("to", "to_copy", "copy", "cast", "convert_element_type", "addcmul", "mse_loss"),
+}
+_REASONS: dict[str, dict[str, Reason]] = {
+    "inf": {"log": _zero, "rsqrt": _zero, "reciprocal": _zero, "div": _zero_divisor},
+    "nan": {"div": _zero_divisor, "softmax": _masked_row, "bounded": _out_of_range}
     | dict.fromkeys(["log", "sqrt", "rsqrt", "pow"], _negative),
-)
+}
 _GRADIENT_REASONS: dict[str, Reason] = dict.fromkeys(["sqrt", "rsqrt", "log", "pow"], _at_zero)

@@ -50,7 +50,7 @@ Row = Code | Remark | Group
 
 
 def tones_of(snapshot: RunSnapshot) -> list[str]:
-    """For each symbol "nan", "inf" or "". What was excused, such as a mask, is no cause for alarm."""
+    """For each symbol "nan", "inf" or "". What is excused, as a mask is, raises no alarm."""
     blamed = {finding.kind for finding in snapshot.findings}
     infinite = {n for finding in snapshot.findings if finding.kind == "inf" for n in finding.path}
     return [
@@ -104,7 +104,7 @@ class _Layout:
         if len(span) <= _LONG:
             yield from self._lines(span, parent)
             return
-        centres = [mark for mark in self._marks if mark in span] or [span.start]
+        centres = [number for number in span if number in self._marks] or [span.start]
         shown = [n for n in span if min(abs(n - c) for c in centres) <= _NEAR or n > span.stop - 4]
         start = position = span.start
         for number in (*shown, span.stop):

@@ -18,6 +18,7 @@ _BLOCKS, _COLUMNS = "▁▂▃▄▅▆▇█", 64
 _HEIGHT, _WIDTH, _WIDEST_BAR = 44, 768, 14
 #: The dtype's limit is drawn once values come within this many decades of it.
 _NEAR = 5
+_SMALL = f"font-size:10px;line-height:12px;white-space:nowrap;{FAINT}"
 
 
 @dataclass(frozen=True)
@@ -93,24 +94,21 @@ def strip_html(snapshot: RunSnapshot) -> Markup | None:
         tag("div", power_text(scale.low)),
         style=f"display:flex;flex-direction:column;justify-content:space-between;{_SMALL}",
     )
+    both_ways = any(bar.backward for bar in snapshot.strip)
     key = [
-        ("forward", POSITIVE, True),
-        ("backward", NEGATIVE, any(b.backward for b in snapshot.strip)),
+        ("forward", POSITIVE, both_ways),
+        ("backward", NEGATIVE, both_ways),
+        ("inf", INFINITE, any(bar.inf and not bar.nan for bar in snapshot.strip)),
+        ("NaN", ALARM, any(bar.nan for bar in snapshot.strip)),
     ]
-    key = key if key[1][2] else []
-    key += [("inf", INFINITE, any(b.inf and not b.nan for b in snapshot.strip))]
-    key += [("NaN", ALARM, any(b.nan for b in snapshot.strip))]
     swatches = [
-        ["\u2003", tag("span", "■", style=f"color:rgb({colour})"), f" {name}"]
+        [tag("span", "■", style=f"color:rgb({colour});margin-left:2ch"), f" {name}"]
         for name, colour, present in key
         if present
     ]
     caption = tag("div", "greatest magnitude along the run, log scale", *swatches, style=_SMALL)
     row = tag("div", bars, ticks, style="display:flex;gap:6px;margin-bottom:3px")
     return tag("div", row, caption, style="margin:8px 0")
-
-
-_SMALL = f"font-size:10px;line-height:12px;white-space:nowrap;{FAINT}"
 
 
 def _bar(bar: Bar, scale: Scale) -> Markup:

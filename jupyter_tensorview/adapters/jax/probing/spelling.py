@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from ....graphs.model import Expr, Op, Value
+from ....graphs.model import Apply, Expr, Global, Op, Value
 from ....graphs.walk import substitute
 from ..jaxpr.library import CALLS, innermost, opened
 from ..jaxpr.operands import Operand
@@ -39,8 +39,12 @@ def spell(primitive: Any, params: Mapping[str, Any], given: Sequence[tuple[Any, 
         args = [next(rest) if isinstance(value, Value) else value for value, _ in given]
         return primitive.bind(*args, **params)
 
+    try:
+        jaxpr = jax.make_jaxpr(staged)(*(each.aval for each in operands))
+    except (TypeError, ValueError):  # some cannot stand alone, such as one that makes a ref
+        return Apply(Global(primitive.name), (*(each.expr for each in operands), ...))
     reader = Reader(Program({}), operands)
-    results = reader.inline(jax.make_jaxpr(staged)(*(each.aval for each in operands)), operands)
+    results = reader.inline(jaxpr, operands)
     nested: dict[Value, Expr] = {}
     expr = tuple(result.expr for result in results)
     for node in reader.nodes:

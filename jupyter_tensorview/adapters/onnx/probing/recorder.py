@@ -114,7 +114,7 @@ def _feeds(names: Sequence[str], request: Request) -> dict[str, Any]:
     """The inputs by position, by keyword, or in one dict as onnxruntime takes them."""
     args, feeds = request.args, dict(request.kwargs)
     if len(args) == 1 and isinstance(args[0], Mapping) and args[0].keys() <= set(names):
-        args, feeds = (), {**args[0], **feeds}
+        feeds, args = {**args[0], **feeds}, ()
     if len(args) > len(names) or not feeds.keys() <= set(names[len(args) :]):
         raise TypeError(f"this ONNX graph takes the inputs {', '.join(names) or '(none)'}")
     feeds = {**dict(zip(names, args, strict=False)), **feeds}

@@ -24,9 +24,9 @@ _ALLOCATE = _names(
 )
 #: These overwrite their first argument, or take only its shape and dtype.
 _IGNORE_SELF = _ALLOCATE | _names(
-    "copy_ copy fill_ fill zero_ set_ _foreach_zero_ _foreach_copy_ bernoulli_ cauchy_ exponential_ "
+    "copy_ copy fill_ fill zero_ set_ _foreach_zero_ _foreach_copy_ bernoulli_ cauchy_ "
     "geometric_ log_normal_ normal_ random_ uniform_ zeros_like ones_like full_like rand_like "
-    "randn_like randint_like new_zeros new_ones new_full"
+    "exponential_ randn_like randint_like new_zeros new_ones new_full"
 )
 #: These overwrite part of their first argument, and leave the rest as it is.
 _CARRY_SELF = _names(

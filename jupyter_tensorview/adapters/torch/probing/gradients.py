@@ -32,8 +32,8 @@ class Lineage:
         if following == self._next:
             return
         # A write through a view gets further nodes after it has run.
-        for number in range(self._next, following) if self._previous else ():
-            self._sites[number] = self._previous
+        if self._previous:
+            self._sites.update(dict.fromkeys(range(self._next, following), self._previous))
         self._previous = self._sites[following - 1] = replace(site, forward=op)
         self._next = following
 

@@ -19,7 +19,6 @@ from ..spelling.data import dtype_name, type_of
 from ..tensor import open_tensor
 from . import private
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
 _IN_NUMPY = (torch.float32, torch.float64, torch.float16, torch.int64, torch.int32, torch.bool)
 _WITH_A_RANGE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 #: A model's weights are far more than its activations, so larger ones get only a quick look.
@@ -116,7 +115,8 @@ class Memory:
         _remember(datum, storage, layout, storage.version)
 
     def _locate(self, tensor: Any) -> tuple[_Storage, Hashable]:
-        owner, layout = tensor, None
+        owner = tensor
+        layout: tuple[object, ...] = ()
         if _is_strided(tensor):
             owner = tensor.untyped_storage()
             layout = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
@@ -151,11 +151,13 @@ def _inherit(datum: Datum, storage: _Storage) -> None:
 
 
 def _is_strided(tensor: Any) -> bool:
-    return type(tensor) in _PLAIN and tensor.layout is torch.strided and _has_storage(tensor)
+    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    return is_plain and tensor.layout is torch.strided and _has_storage(tensor)
 
 
 def _has_storage(tensor: Any) -> bool:
-    return not tensor.is_nested and private.has_storage(tensor)
+    shapeless = tensor.is_nested or torch.nn.parameter.is_lazy(tensor)
+    return not shapeless and private.has_storage(tensor)
 
 
 def _spans_storage(tensor: Any) -> bool:

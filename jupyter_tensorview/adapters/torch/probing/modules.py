@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from .memory import Memory
 
 
 class Modules:
-    """One model's paths are those of its `named_modules()`. Several go by their variables' names."""
+    """One model's paths are those of its `named_modules()`. Several go by variable name."""
 
     def __init__(self, memory: Memory, named: Sequence[Named]) -> None:
         self._memory = memory
@@ -27,7 +27,7 @@ class Modules:
         for name, module in roots:
             self._adopt(module, "" if [module] == models else name)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         return (module for module, _ in self._scopes.values())
 
     def scopes(self, running: Sequence[Any]) -> tuple[Scope, ...]:
@@ -66,8 +66,8 @@ def holder(tensor: Any) -> Callable[[], Any]:
 
 def _tensors_of(module: Any) -> list[tuple[Any, str, Any]]:
     plain = [(name, v) for name, v in vars(module).items() if isinstance(v, torch.Tensor)]
-    found = [("weight", *pair) for pair in module.named_parameters(recurse=False)]
-    found += [("buffer", *pair) for pair in (*module.named_buffers(recurse=False), *plain)]
+    found = [("weight", name, t) for name, t in module.named_parameters(recurse=False)]
+    found += [("buffer", name, t) for name, t in (*module.named_buffers(recurse=False), *plain)]
     return [entry for entry in found if not torch.nn.parameter.is_lazy(entry[2])]
 
 

@@ -37,7 +37,7 @@ def tensors_in(data: Any) -> list[Any]:
 
 
 def with_values(data: Any, values: Iterator[Value]) -> Any:
-    """Arguments as expressions, with the next of `values` for each tensor and nothing kept alive."""
+    """Arguments as expressions, with the next of `values` in place of each tensor."""
     if isinstance(data, list | tuple):
         items = [with_values(item, values) for item in data]
         return items if isinstance(data, list) else tuple(items)
@@ -150,9 +150,9 @@ class Operation:
     def _views(self, views: Sequence[Any], site: Site, formula: Hashable, journal: Journal) -> None:
         operands = self.operands(viewed=True)
         # `detach`, and a reshape to the same shape, give nothing new. Autograd adds many of these.
-        if len(views) == 1 and self._memory.knows(views[0]):
-            if self._memory.find(views[0], current=False).value is operands[0].datum.value:
-                return
+        known = len(views) == 1 and self._memory.knows(views[0])
+        if known and self._memory.find(views[0], current=False).value is operands[0].datum.value:
+            return
         call = self.call(site, operands, formula)
         call.is_view = True
         base = operands[-1 if call.op == "set_" else 0].datum

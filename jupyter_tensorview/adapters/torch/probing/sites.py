@@ -68,7 +68,8 @@ class Sites:
 
     def site(self, frames: Iterable[FrameType], lines: Mapping[FrameType, int] = {}) -> Site:
         """`frames` go from the innermost out. Those of a traceback have moved on from `lines`."""
-        best, rank, running = None, _NOBODYS, []
+        best, rank = None, _NOBODYS
+        running: list[Any] = []
         inner = self.scripted
         for frame in frames:
             code = frame.f_code
