@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .scale import fences
+from .scale import fences, quantiles
 from .scan.moments import Moments
 from .source import Array
 
@@ -65,7 +65,7 @@ def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram 
 
 def _bulk(picks: Array, least: float, greatest: float) -> tuple[float, float]:
     """The whole range, but an end that lies far out is drawn in to the last pick that does not."""
-    floor, ceiling = fences(picks, picks, _TAIL, _FAR)
+    floor, ceiling = fences(*quantiles(picks, picks, _TAIL), _FAR)
     if floor == ceiling:
         return least, greatest
     low = least if least >= floor else float(picks[picks >= floor].min())

@@ -15,6 +15,7 @@ from .tiling import CELLS, Tiling, tile_panels
 PIXELS = 110_000
 _LARGEST_PANEL = (340, 640)
 _CHANNEL_COUNTS = (1, 3, 4)
+_CHANNEL_NAMES = ("ch", "colo", "rgb", "band")
 _SHORTEST_SIDE, _MOST_ELONGATED = 16, 4
 #: Where each layout has its rows, columns and channels.
 _AXES = {"CHW": (-2, -1, -3), "HWC": (-3, -2, -1), "HW": (-2, -1, None)}
@@ -101,7 +102,13 @@ def _is_plainly(layout: str, metadata: Metadata, shape: Index) -> bool:
     """Three channels say so. One or four could be heads or features, unless they are bytes."""
     if len(shape) not in (3, 4) or not _fits(layout, shape):
         return False
-    is_bytes = metadata.dtype == "uint8"
-    coloured = metadata.kind == "float" and shape[layout.index("C") - 3] == 3
+    axis = layout.index("C") - 3
+    name = metadata.axis_name(axis)
+    if name and not name.lower().startswith(_CHANNEL_NAMES) and name.lower() != "c":
+        return False
+    if metadata.dtype == "uint8":
+        coloured = shape[axis] != 4 or layout == "HWC"
+    else:
+        coloured = metadata.kind == "float" and shape[axis] == 3
     short, long = sorted(_sides(layout, shape))
-    return (is_bytes or coloured) and short >= _SHORTEST_SIDE and long <= short * _MOST_ELONGATED
+    return coloured and short >= _SHORTEST_SIDE and long <= short * _MOST_ELONGATED

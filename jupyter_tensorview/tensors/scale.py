@@ -16,7 +16,7 @@ from .source import Array
 _TAIL = 0.01
 #: How far out is far, in widths of the rest.
 _FAR = 0.75
-#: Among fewer values than this, none is an outlier.
+#: Among fewer values than this, none is an outlier; and more outliers than this are a tail.
 _FEW = 12
 _ENOUGH_FOR_QUANTILES = 3000
 
@@ -68,22 +68,34 @@ def scale_of(*grids: Grid) -> Scale | None:
         return None
     least, greatest = float(lows.min()), float(highs.max())
     low, high, usual = least, greatest, None
-    floor, ceiling = fences(lows, highs, _TAIL, _FAR)
+    lower, upper = quantiles(lows, highs, _TAIL)
+    floor, ceiling = fences(lower, upper, _FAR)
     if least < floor or greatest > ceiling:
         usual = floor, ceiling
     if usual and floor < ceiling:  # among equal values, outliers are all there is to see
-        low, high = float(lows[lows >= floor].min()), float(highs[highs <= ceiling].max())
+        low, high = -_top(-lows, -lower, -floor), _top(highs, upper, ceiling)
     if low == high or not is_narrow(low, high):
         low, high = min(low, 0.0), max(high, 0.0)
     return Scale(low, high, least, greatest, usual)
 
 
-def fences(lows: Array, highs: Array, tail: float, far: float) -> tuple[float, float]:
-    """The range without a `tail` share at each end, widened there by `far` times its width."""
+def _top(values: Array, upper: float, ceiling: float) -> float:
+    """The greatest value but for the outliers. A heavy tail has no such gap, and is cut lower."""
+    inside = values[values <= ceiling]
+    return float(inside.max()) if values.size - inside.size < _FEW else upper
+
+
+def quantiles(lows: Array, highs: Array, tail: float) -> tuple[float, float]:
+    """About the range that is left without a `tail` share at each end."""
     spacing = even_spacing(lows.size, _ENOUGH_FOR_QUANTILES)
     lows, highs = lows[::spacing], highs[::spacing]
     trimmed = max(int(lows.size * tail), 1) if lows.size >= _FEW else 0
     lower = float(np.partition(lows, trimmed)[trimmed])
     upper = float(np.partition(highs, -1 - trimmed)[-1 - trimmed])
+    return lower, upper
+
+
+def fences(lower: float, upper: float, far: float) -> tuple[float, float]:
+    """The range, widened at each end by `far` times its width."""
     margin = far * (upper - lower)
     return max(lower - margin, -sys.float_info.max), min(upper + margin, sys.float_info.max)

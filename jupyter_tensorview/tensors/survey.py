@@ -46,27 +46,21 @@ def take_survey(
     source: Source, metadata: Metadata, options: Options, *, elided: bool, pictures: bool
 ) -> Survey | None:
     """The survey that a display needs, if it needs one."""
-    axes = _chosen_axes(metadata, options)
     if options.stats == "off" or why_no_statistics(source) or metadata.size == 0:
         return None
-    exact = options.stats == "exact"
-    tiling = layout = None
-    if pictures and source.packed() is None and source.shape and 0 not in source.shape:
-        places = None if exact else sample_places(source)
-        arranged = bool(axes or options.labels)
-        if options.image or not arranged:
-            layout = image_layout(metadata, source.shape, options.image)
-        if layout:
-            tiling = image_tiling(source.shape, layout, places or PIXELS)
-        elif elided or arranged:
-            tiling = plan_tiling(source.shape, axes, places or CELLS)
+    tiling, layout = _plan_picture(source, metadata, options, elided) if pictures else (None, None)
     if not (elided or tiling):
         return None
     binned = tiling and metadata.kind != "bool" and math.prod(tiling.shape) >= _ENOUGH_TO_BIN
-    bins, rough = BINS if binned else 0, options.precision is None
-    survey = survey_source(source, exact=exact, tiling=tiling, bins=bins, rough=rough)
+    survey = survey_source(
+        source,
+        exact=options.stats == "exact",
+        tiling=tiling,
+        bins=BINS if binned else 0,
+        rough=options.precision is None,
+    )
     if layout and survey.overview:
-        image = survey.scale and image_of(layout, survey.overview, survey.scale, metadata)
+        image = image_of(layout, survey.overview, survey.scale, metadata) if survey.scale else None
         return replace(survey, image=image, overview=as_heat_map(survey.overview))
     return survey
 
@@ -91,7 +85,7 @@ def survey_source(
 def request_for(tiling: Tiling | None, bins: int = BINS) -> Request:
     # Few bins are smooth with few values, and a table of tensors has many histograms to make.
     picks = PICKS * bins**2 // BINS**2
-    return Request(tiling and tiling.steps, picks, extremes=True, rough=True)
+    return Request(tiling.steps if tiling else None, picks, extremes=True, rough=True)
 
 
 def survey_of(found: Findings, tiling: Tiling | None, bins: int = BINS) -> Survey:
@@ -101,6 +95,23 @@ def survey_of(found: Findings, tiling: Tiling | None, bins: int = BINS) -> Surve
     if tiling and found.grid:
         overview, scale = Overview(tiling, found.grid), scale_of(found.grid)
     return Survey(found.tally, found.exact, histogram, overview, scale)
+
+
+def _plan_picture(
+    source: Source, metadata: Metadata, options: Options, elided: bool
+) -> tuple[Tiling | None, str | None]:
+    """The tiling, if a picture is wanted, and the layout if it is an image."""
+    if source.packed() is not None or not source.shape or 0 in source.shape:
+        return None, None
+    axes = _chosen_axes(metadata, options)
+    arranged = bool(axes or options.labels)
+    # A sample has something to show only for as many cells as it has places.
+    places = None if options.stats == "exact" else sample_places(source)
+    if options.image or not arranged:
+        layout = image_layout(metadata, source.shape, options.image)
+        if layout:
+            return image_tiling(source.shape, layout, places or PIXELS), layout
+    return plan_tiling(source.shape, axes, places or CELLS) if elided or arranged else None, None
 
 
 def _chosen_axes(metadata: Metadata, options: Options) -> tuple[int, ...] | None:

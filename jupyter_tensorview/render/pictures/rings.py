@@ -44,7 +44,7 @@ def rings_of(panels: Grid, scale: Scale | None) -> list[Ring]:
             found = np.flatnonzero(panels.flags & bit)
             if found.size > _MOST_RINGS:
                 found = found[: int(found.size < panels.flags.size * _PLAIN_TO_SEE)]
-            rings += [Ring(_cell(at, panels), label, colour) for at in found]
+            rings += [Ring(_cell(at, panels), label, colour) for at in found.tolist()]
     if scale:
         digits = telling_digits(scale.low, scale.high, 3)
         for at, value, side in _outliers(panels, scale):
@@ -55,7 +55,7 @@ def rings_of(panels: Grid, scale: Scale | None) -> list[Ring]:
 
 def has_unringed_flags(flags: Array) -> bool:
     """Whether some NaN or inf have only their colour to be seen by, and are too few for that."""
-    count = np.count_nonzero(flags)
+    count = int(np.count_nonzero(flags))
     return _MOST_RINGS < count < flags.size * _PLAIN_TO_SEE
 
 

@@ -27,6 +27,7 @@ LIMITS = {"memory": 2**28, "device": 2**28, "disk": 2**16, "lazy": 0}
 _SAMPLE_SIZE = 2**20
 _SAMPLE_PLACES = {"memory": 4096, "device": 1024, "disk": 256, "lazy": 0}
 _SHORTEST_RUN = 64
+_PAGE, _MOST_PAGES = 4096, 1024
 
 
 def scan(
@@ -45,19 +46,30 @@ def scan(
     stored = _stored_shape(source)
     if stored != shape:
         return _scan_broadcast(source, stored, request, exact, limit)
-    size, unasked = math.prod(shape), LIMITS[source.residence]
+    size, unasked = math.prod(shape), _unasked(source)
     limit = unasked if limit is None else min(limit, unasked)
     if size > limit and not exact:
         return _scan_sample(source, request, min(limit, _SAMPLE_SIZE))
-    # A bar cannot travel to the workers of a lazy array.
-    with progress(size, shown=size > unasked and source.residence != "lazy") as advance:
+    # A lazy array that reduces in its own way does so on workers, where no bar can follow.
+    remote = source.residence == "lazy" and type(source).reduce is not Source.reduce
+    with progress(size, shown=size > unasked and not remote) as advance:
         return source.reduce(partial(_scan_piece, request, size, advance), merge_findings)
 
 
 def sample_places(source: Source) -> int | None:
     """At how many places an unasked pass would sample a dense tensor, unless it reads it all."""
-    sampled = math.prod(_stored_shape(source)) > LIMITS[source.residence]
+    sampled = math.prod(_stored_shape(source)) > _unasked(source)
     return _SAMPLE_PLACES[source.residence] if sampled else None
+
+
+def _unasked(source: Source) -> int:
+    """The most values to read unasked. One column of a file has a page for each value."""
+    limit = LIMITS[source.residence]
+    if source.residence != "disk" or not source.strides:
+        return limit
+    along = zip(source.shape, source.strides, strict=True)
+    per_page = math.prod(min(n, max(_PAGE // abs(stride), 1)) for n, stride in along if stride)
+    return min(limit, _MOST_PAGES * per_page)
 
 
 def _scan_piece(
@@ -131,7 +143,12 @@ def _scan_packed(packed: Packed, request: Request, exact: bool, limit: int | Non
     zeros = packed.implicit_zeros
     if not found.exact:
         zeros = zeros * tally.size // packed.values.shape[0]
-    if zeros:
-        zero = 0 if packed.values.metadata.kind in ("int", "bool") else 0.0
-        tally += Tally(zeros, Moments.constant(zero, zeros), zeros)
-    return replace(found, tally=tally)
+    if not zeros:
+        return replace(found, tally=tally)
+    zero = 0 if packed.values.metadata.kind in ("int", "bool") else 0.0
+    tally += Tally(zeros, Moments.constant(zero, zeros), zeros)
+    picks = found.picks
+    if picks is not None:  # the zeros take their share of the picks
+        share = min(zeros, request.picks * zeros // tally.size)
+        picks = np.append(picks[:: -(-picks.size // (request.picks - share)) or 1], np.zeros(share))
+    return replace(found, tally=tally, picks=picks)

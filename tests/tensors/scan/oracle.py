@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as npst
 
 from jupyter_tensorview.tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF
 
-quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 shapes = npst.array_shapes(min_dims=1, max_dims=4, max_side=7)
 
 

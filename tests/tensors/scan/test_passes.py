@@ -146,3 +146,9 @@ def test_an_interrupt_stops_the_pass_and_clears_the_bar(mapped, capsys, monkeypa
     with patch.object(NumpySource, "read", side_effect=reads), pytest.raises(KeyboardInterrupt):
         tv.view(mapped(4096, 1024), stats="exact", edgeitems=0)
     assert capsys.readouterr().err.endswith(" \r")
+
+
+def test_a_column_of_a_memory_map_is_sampled_since_each_value_has_its_own_page(mapped):
+    array = mapped(4096, 1024)
+    assert tv.summarize(array[:4]).exact
+    assert not tv.summarize(array[:, :1]).exact
