@@ -142,7 +142,7 @@ class _Writer:
         return {"name": fold.name, "start": fold.start, "stop": fold.stop} | present(
             kind=fold.kind,
             size=fold.size if fold.size != fold.stop - fold.start else None,
-            result=self.types(fold.result) if fold.result else None,
+            result=fold.result,
             repeats=fold.repeats if fold.repeats > 1 else None,
             open=fold.open,
             children=[self.fold(child) for child in fold.children],

@@ -67,7 +67,7 @@ export function readProgram(graph: Graph): Program {
     kind: item(kinds, id),
   }));
   const whole = { start: 0, stop: graph.statements.length };
-  const segments = readFolds(graph, graph.segments, whole);
+  const segments = readFolds(graph.segments, whole);
   const innermost = new Array<Fold | undefined>(whole.stop);
   everyFold(segments).forEach(fold => innermost.fill(fold, fold.start, fold.stop));
   const statements = graph.statements.map((statement, at) => ({
@@ -99,7 +99,7 @@ export function contains(span: Span, at: number): boolean {
   return span.start <= at && at < span.stop;
 }
 
-/** What follows a fold's name: `GPT2Block, 40 statements → float32{1,16,768}`. */
+/** What follows a fold's name: `GPT2Block, 40 statements → add float32{1,16,768}`. */
 export function foldNote({ name, kind, size, result }: Fold, inRun: boolean): string {
   const parts = [kind === name ? '' : kind, formatCount(size, inRun ? 'op' : 'statement')];
   return parts.filter(Boolean).join(', ') + (result && !inRun ? ` → ${result}` : '');
@@ -119,7 +119,7 @@ export function place({ file = '', line }: GraphSource): string {
   return line ? `${file}:${line}` : file;
 }
 
-function readFolds(graph: Graph, folds: GraphFold[], within: Span, parent?: Fold): Fold[] {
+function readFolds(folds: GraphFold[], within: Span, parent?: Fold): Fold[] {
   const prefix = `${moduleOf(parent)}.`;
   return folds.map(({ name, kind = '', start, stop, size, result, repeats, ...rest }, at) => {
     if (start < (folds[at - 1]?.stop ?? within.start) || stop <= start || stop > within.stop) {
@@ -129,12 +129,12 @@ function readFolds(graph: Graph, folds: GraphFold[], within: Span, parent?: Fold
       ...{ name, kind, start, stop, parent },
       label: name.startsWith(prefix) ? name.slice(prefix.length) : name,
       size: size ?? stop - start,
-      result: result === undefined ? '' : item(graph.types, result),
+      result: result ?? '',
       repeats: repeats ?? 1,
       open: rest.open ?? false,
       children: [],
     };
-    fold.children = readFolds(graph, rest.children ?? [], fold, fold);
+    fold.children = readFolds(rest.children ?? [], fold, fold);
     return fold;
   });
 }

@@ -1,0 +1,255 @@
+"""Graphs in a notebook that is reopened untrusted and with no kernel."""
+
+import copy
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import jupyter_tensorview as tv
+from jupyter_tensorview.graphs import model
+from jupyter_tensorview.view import PAYLOAD_TYPE
+
+from ..extension.payloads import bundle_of
+from .outputs import button, clipboard, part, watch_errors, write_notebook
+
+MARKUP = "<img src=x onerror=alert(1)>"
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def call(name, *arguments, scope=(), size=8):
+    value = model.Value(name, model.Type("float32", (2, size)), named=True)
+    place = model.Location("net.py", len(name), f"apply_{name}()")
+    function = model.Global(f"F.{name}", "import torch.nn.functional as F")
+    origin = model.Origin(f"aten.{name}.default", scope, place)
+    return model.Op((value,), model.Apply(function, arguments), origin)
+
+
+def network(layers=16, path="layers"):
+    """Residual blocks, and a head that adds a constant."""
+    x = given = model.Value("x", model.Type("float32", (2, 8)))
+    body = []
+    for number in range(layers):
+        scope = (model.Scope(f"{path}.{number}", "Block"),)
+        weight = model.Weight((path, number, "weight"), None, model.Type("float32", (32, 8)))
+        body.append(call("linear", x, weight, scope=scope, size=32))
+        body.append(call("gelu", *body[-1].outputs, scope=scope, size=32))
+        body.append(call("pool", *body[-1].outputs, scope=scope))
+        body.append(call("add", x, *body[-1].outputs, scope=scope))
+        (x,) = body[-1].outputs
+    body.append(call("shift", x, model.Constant(lambda: np.array([1.5, 2.5]))))
+    entry = model.Function(
+        "forward", (model.Parameter(given),), tuple(body), *body[-1].outputs, True
+    )
+    return model.Graph(entry, "test", "Net")
+
+
+def recurrent():
+    start, inner, last, item, chosen = (model.Value(name, named=True) for name in "hhhxy")
+    step, clip = call("tanh", inner, item), call("clamp", last)
+    carry = model.Carry(start, inner, *step.outputs, last)
+    loop = model.Loop((step,), (carry,), model.Apply(model.Global("range"), (3,)), (item,))
+    arms = model.Block((clip,), clip.outputs), model.Block((), (0,))
+    body = loop, model.If((chosen,), (model.Operator(">", (last, 1)),), arms)
+    result = model.Operator("+", (chosen, 1))
+    return model.Graph(model.Function("rnn", (model.Parameter(start),), body, result), "test")
+
+
+def hostile():
+    x = model.Value(MARKUP, model.Type(MARKUP, (MARKUP,)))
+    origin = model.Origin(MARKUP, (model.Scope(MARKUP, MARKUP),), model.Location(MARKUP, 1, MARKUP))
+    body = [model.Op((), model.Apply(model.Global("print"), (x, MARKUP)), origin, True)] * 4
+    entry = model.Function("f", (model.Parameter(x),), tuple(body), x)
+    return model.Graph(entry, MARKUP, MARKUP)
+
+
+def contradictory():
+    bundle = copy.deepcopy(bundle_of(tv.to_python(network(1))))
+    bundle[PAYLOAD_TYPE]["content"]["statements"][-1]["code"] = [999]
+    return bundle
+
+
+@pytest.fixture(scope="module")
+def saved(server, browser, tmp_path_factory):
+    """Gives each output by its name. No test may cause a script error or leave the server."""
+    uses = ("folds", "search", "names", "segments", "diagram", "keys", "gestures", "save")
+    views = dict.fromkeys(uses, tv.to_python(network()))
+    views |= {"loop": tv.to_python(recurrent()), "hostile": tv.to_python(hostile())}
+    views |= {"contradictory": contradictory()}
+    path = write_notebook(tmp_path_factory.mktemp("graphs") / "graphs.ipynb", views.values())
+    notebook = server.open(browser, path, kernel=False)
+    errors = watch_errors(notebook)
+    yield lambda name: notebook.output(list(views).index(name))
+    fetched = notebook.page.evaluate("performance.getEntriesByType('resource').map(it => it.name)")
+    notebook.close()
+    assert not errors
+    assert [url for url in fetched if not url.startswith((server.url, "data:"))] == []
+
+
+def row(output, text):
+    return part(output, "code-row").filter(has_text=text).first
+
+
+def node(output, text):
+    return part(output, "node").filter(has_text=text).first
+
+
+def inspected(output, label):
+    return part(output, "inspector-rows").locator(f"> :text-is('{label}') + div")
+
+
+def diagram_of(output):
+    button(output, "diagram").click()
+    expect(part(output, "node").first).to_be_visible()
+    return output
+
+
+def test_code_is_folded_by_module_with_repeats_noted(saved):
+    output = saved("folds")
+    expect(output).to_contain_text("Net · test · 1 input float32{2,8}")
+    expect(output).to_contain_text("layers.0…15 ×16 Block, 64 statements → add float32{2,8}")
+    expect(output).not_to_contain_text("self.layers[3].weight")
+    row(output, "layers.3 ").click()
+    expect(output).to_contain_text("self.layers[3].weight")
+    expect(output).not_to_contain_text("self.layers[4].weight")
+    button(output, "Unfold everything").click()
+    expect(part(output, "code-row").filter(has_text="F.gelu")).to_have_count(16)
+
+
+def test_search_opens_the_way_to_each_match_and_closes_it_again(saved):
+    output = saved("search")
+    search = output.get_by_label("search")
+    button(output, "Fold everything").click()
+    search.fill("F.GELU")
+    expect(output).to_contain_text("1 of 16")
+    search.press("Enter")
+    expect(inspected(output, "module")).to_have_text("layers.1  Block")
+    expect(part(output, "code-row", "found")).to_have_count(1)
+    assert "".join(output.locator("mark").all_text_contents()) == "F.gelu"
+    search.fill("(.*")
+    expect(output).to_contain_text("no match")
+
+
+def test_a_name_shows_its_type_definition_uses_and_source(saved):
+    output = saved("names")
+    part(row(output, "F.shift"), "variable").filter(has_text="add").click()
+    expect(part(output, "inspector-title")).to_contain_text("add  float32{2,8}")
+    expect(inspected(output, "used")).to_have_text("shift = F.shift(add, CONSTANTS.c0)")
+    expect(inspected(output, "source")).to_have_text("net.py:3  apply_add()")
+    expect(inspected(output, "module")).to_contain_text("layers.15")
+    button(inspected(output, "defined"), "add = F.add(add, pool)").click()
+    expect(part(output, "code-row", "selected")).to_contain_text("add = F.add(add, pool)")
+    part(output, "variable").filter(has_text="CONSTANTS.c0").click()
+    expect(inspected(output, "values")).to_contain_text("2.5")
+
+
+def test_a_segment_is_shown_and_copied_alone(saved):
+    output, program = saved("segments"), tv.to_python(network())
+    button(output, "Copy the code").click()
+    assert clipboard(output) == program.source
+    output.get_by_label("Segment").select_option("forward")
+    expect(output).not_to_contain_text("import torch")
+    button(output, "Copy the code").click()
+    assert clipboard(output) == program.segments["forward"]
+
+
+def test_the_diagram_starts_collapsed_and_shares_the_selection(saved):
+    output = diagram_of(saved("diagram"))
+    expect(part(output, "node-title")).to_have_text(["x", "layers.0…15", "shift", "return"])
+    node(output, "×16").click()
+    node(output, "layers.1").click()
+    expect(part(output, "wire-label").filter(has_text="2×32")).to_have_count(2)
+    node(output, "gelu").click()
+    expect(part(output, "wire", "selected")).to_have_count(2)
+    button(output, "code").click()
+    expect(part(output, "code-row", "selected")).to_contain_text("F.gelu")
+    row(output, "F.shift").click(position={"x": 2, "y": 5})
+    button(output, "diagram").click()
+    expect(part(output, "node", "selected")).to_have_text("shift")
+    pane, shown = (
+        part(output, *names).bounding_box() for names in (["viewport"], ["node", "selected"])
+    )
+    assert 0 < shown["y"] - pane["y"] < pane["height"] - shown["height"]
+
+
+def test_loops_and_branches_are_groups_and_a_carry_runs_back(saved):
+    output = diagram_of(saved("loop"))
+    expect(part(part(output, "node-block"), "node-title")).to_have_text(
+        ["for x in range(3)", re.compile(r"if \w+ > 1"), "else"]
+    )
+    expect(part(output, "wire-dashed")).to_have_count(1)
+
+
+def test_everything_works_by_keyboard(saved):
+    output = saved("keys")
+    part(output, "code").focus()
+    for key in ("End", "ArrowUp", "ArrowRight", "ArrowRight", "Enter"):
+        output.page.keyboard.press(key)
+    expect(part(output, "code-row", "selected")).to_contain_text("F.add")
+    button(output, "diagram").press("Enter")
+    expect(part(output, "node", "selected")).to_contain_text("add")
+    part(output, "viewport").focus()
+    for key in ["ArrowUp"] * 4 + ["Enter"]:
+        output.page.keyboard.press(key)
+    expect(part(output, "node", "selected")).to_have_attribute("aria-expanded", "false")
+    expect(part(output, "inspector-title")).to_contain_text("layers.15")
+    output.page.keyboard.press("Escape")
+    expect(part(output, "inspector")).to_be_hidden()
+
+
+def test_a_drag_pans_and_the_wheel_zooms_only_with_control(saved):
+    output = diagram_of(saved("gestures"))
+    page, target = output.page, node(output, "shift")
+    target.hover()
+    before = target.bounding_box()
+    page.mouse.down()
+    page.mouse.move(before["x"] + before["width"] / 2 + 80, before["y"] + before["height"] / 2)
+    page.mouse.up()
+    assert target.bounding_box()["x"] == pytest.approx(before["x"] + 80, abs=2)
+    expect(part(output, "inspector")).to_be_hidden()
+    stage = part(output, "canvas").locator("> g")
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    expect(stage).to_have_attribute("transform", re.compile(r"scale\(1\.2"))
+    zoomed = stage.get_attribute("transform")
+    page.mouse.wheel(0, -1200)
+    expect(target).not_to_be_in_viewport()
+    expect(stage).to_have_attribute("transform", zoomed)
+
+
+def test_the_diagram_is_saved_as_svg_that_stands_alone(saved):
+    output = diagram_of(saved("save"))
+    with output.page.expect_download() as download:
+        button(output, "save SVG").click()
+    assert download.value.suggested_filename == "Net.svg"
+    root = ElementTree.parse(download.value.path()).getroot()
+    texts = list(root.iter(f"{SVG}text"))
+    assert {"layers.0…15", "shift", "2×8"} <= {text.text for text in texts}
+    assert all(text.get("fill").startswith("rgb(") and text.get("font-size") for text in texts)
+
+
+def test_markup_in_names_stays_text(saved):
+    output = saved("hostile")
+    row(output, "print").click(position={"x": 2, "y": 5})
+    for label in ("op", "module", "source"):
+        expect(inspected(output, label)).to_contain_text(MARKUP)
+    expect(output.locator("img")).to_have_count(0)
+    expect(part(diagram_of(output), "node-module")).to_contain_text(MARKUP)
+    with output.page.expect_download() as download:
+        button(output, "save SVG").click()
+    root = ElementTree.parse(download.value.path()).getroot()
+    assert {each.tag.removeprefix(SVG) for each in root.iter()} == {
+        "svg",
+        "g",
+        "rect",
+        "path",
+        "text",
+    }
+    expect(output.locator("img")).to_have_count(0)
+
+
+def test_a_payload_that_contradicts_itself_shows_the_static_output(saved):
+    expect(saved("contradictory").locator(".jp-mod-static")).to_contain_text("F.gelu(linear)")
