@@ -7,10 +7,8 @@ import { legendOf } from './legend.js';
 import { paintCells, paintCurve } from './paint.js';
 import type { Pooled } from './pooled.js';
 import { clamp, cornerOf, type Region, sliceText } from './region.js';
-import { arrange, type Layout, planLayout, type Size } from './sheet.js';
-
-/** Within its ring, the pointer means the marked cell, which may be a single pixel. */
-const RING_RADIUS_PX = 8;
+import { placeRings, RING_RADIUS_PX } from './rings.js';
+import { arrange, GAP_PX, type Layout, planLayout, type Size } from './sheet.js';
 
 export interface FigureOptions {
   size: Size;
@@ -139,7 +137,7 @@ export class Figure {
       const isHere = this.position(ring.cell).panel === panel;
       return isHere ? Math.hypot(across * box.width - x, down * box.height - y) : Infinity;
     };
-    // A cell as large as a ring can be pointed at as it is.
+    // Within its ring the pointer means the marked cell, unless that is large enough to point at.
     const reach = box.width / width < RING_RADIUS_PX ? RING_RADIUS_PX : 0;
     const near = this.rings.find(ring => distance(ring) <= reach);
     const within = (share: number, count: number) => clamp(Math.floor(share * count), 0, count - 1);
@@ -148,18 +146,25 @@ export class Figure {
     return near?.cell ?? under;
   }
 
-  /** A kind of mark is labelled once. Each outlier has its own value to tell. */
   private drawRings(): void {
-    const labelled = new Set<string>();
-    for (const ring of this.rings) {
-      const [across, down] = this.centre(ring);
-      const label = !labelled.has(ring.label) && el('span', across < 0.7 ? '' : 'left', ring.label);
+    const { across, width, height } = this.layout;
+    const spots = this.rings.map(ring => {
+      const { panel } = this.position(ring.cell);
+      const [x, y] = this.centre(ring);
+      const [row, column] = [Math.floor(panel / across), panel % across];
+      return {
+        ring,
+        x: column * (width + GAP_PX) + x * width,
+        y: row * (height + GAP_PX) + y * height,
+      };
+    });
+    for (const { ring, side } of placeRings(spots, across * (width + GAP_PX))) {
       const tone = ring.tone === 'nan' ? 'nan' : ring.tone === 'inf' ? 'infinite' : 'outlier';
-      const mark = el('i', `ring ${tone}`, label);
-      Object.assign(mark.style, { left: percent(across), top: percent(down) });
+      const mark = el('i', `ring ${tone}`, side && el('span', side, ring.label));
+      const [left, top] = this.centre(ring).map(percent);
+      Object.assign(mark.style, { left, top });
       // The gravest comes first in the list, and last on the page, where it covers the others.
       this.panels[this.position(ring.cell).panel].firstChild?.after(mark);
-      labelled.add(ring.label);
     }
   }
 

@@ -6,13 +6,16 @@ import { clamp, range } from './region.js';
 export type Size = 'overview' | 'map' | 'third';
 
 /** The most pixels, across and down, that all the panels take. */
-const ROOM = { overview: [643, 387], map: [264, 264], third: [270, 260] } as const;
+const ROOM = { overview: [644, 388], map: [264, 264], third: [270, 260] } as const;
 const CURVE_ROOM = { overview: [640, 96], map: [560, 170], third: [250, 96] } as const;
 const ROOM_FOR_MANY = [660, 440];
 const LARGEST_CELL = 18;
 const TICK_PX = 13;
 const MOST_TICKS = 64;
 const WIDEST_TABLE = 32;
+/** More panels than this are labelled by row, and not one by one. */
+const MOST_CAPTIONS = 24;
+export const GAP_PX = 4;
 /** A smaller panel has no room for the numbers at the ends of its axes. */
 const ROOM_FOR_EXTENTS = 72;
 
@@ -41,7 +44,10 @@ export function planLayout(pooled: Pooled, size: Size): Layout {
     return { across: 1, isTable: false, width: side(wide, width), height: side(tall, height) };
   }
   const zoomAt = (across: number) =>
-    Math.min((wide / across - 3) / width, (tall / Math.ceil(panels / across) - 3) / height);
+    Math.min(
+      (wide / across - GAP_PX) / width,
+      (tall / Math.ceil(panels / across) - GAP_PX) / height,
+    );
   const last = pooled.counts[longAxes(pooled).at(-1) ?? -1];
   const isTable = longAxes(pooled).length > 1 && last <= WIDEST_TABLE && zoomAt(last) >= 1;
   const best = (one: number, other: number) => (zoomAt(other) > zoomAt(one) ? other : one);
@@ -50,23 +56,28 @@ export function planLayout(pooled: Pooled, size: Size): Layout {
   const least = hasTicks(pooled) ? TICK_PX : 1;
   const zoom = clamp(fit < 2 ? Math.floor(fit * 2) / 2 : Math.floor(fit), least, LARGEST_CELL);
   if (!isTable) {
-    const most = clamp(Math.floor(wide / (width * zoom + 3)), 1, panels);
-    across = Math.ceil(panels / Math.ceil(panels / most));
+    const most = clamp(Math.floor(wide / (width * zoom + GAP_PX)), 1, panels);
+    // Whole runs of the last axis in each row, where they fit, or else rows of equal length.
+    across =
+      last < panels && last <= most
+        ? most - (most % last)
+        : Math.ceil(panels / Math.ceil(panels / most));
   }
   // A tensor a few values thick is stretched, or it would be a hairline.
-  const side = (cells: number) => Math.max(cells * zoom, Math.min(cells * 8, panels > 1 ? 0 : 48));
+  const side = (cells: number) =>
+    Math.max(cells * zoom, Math.min(cells * 8, panels > 1 ? 0 : size === 'third' ? 48 : 96));
   return { across, isTable, width: side(width), height: side(height) };
 }
 
 export function arrange(pooled: Pooled, layout: Layout, panels: HTMLElement[]): HTMLElement {
   const { across, isTable } = layout;
   const { rows, columns } = pooled.picture;
-  const captioned = pooled.panels > 1;
+  const byRow = isTable || pooled.panels > MOST_CAPTIONS;
   const children: Child[] = [];
   for (let first = 0; first < panels.length; first += across) {
     const line = range(first, Math.min(first + across, panels.length));
     const pad = range(line.length, across).map(() => el('div'));
-    if (captioned && (!isTable || first === 0)) {
+    if (byRow ? isTable && first === 0 : pooled.panels > 1) {
       const captions = line.map(panel => captionOf(pooled, panel).slice(isTable ? -1 : 0));
       children.push(
         el('div'),
@@ -76,7 +87,7 @@ export function arrange(pooled: Pooled, layout: Layout, panels: HTMLElement[]): 
     }
     const side =
       rows === undefined ? valueAxis(pooled) : axisOf(pooled, rows, layout.height, 'down');
-    const name = isTable && caption(captionOf(pooled, first).slice(0, -1));
+    const name = byRow && caption(captionOf(pooled, first).slice(0, isTable ? -1 : undefined));
     children.push(el('div', 'gutter', name, side), panels.slice(first, first + across), pad);
   }
   children.push(
@@ -85,6 +96,7 @@ export function arrange(pooled: Pooled, layout: Layout, panels: HTMLElement[]): 
   );
   const sheet = el('div', 'sheet', children);
   sheet.style.gridTemplateColumns = `auto repeat(${across}, ${layout.width}px)`;
+  sheet.style.gap = `${GAP_PX}px`;
   return sheet;
 }
 
