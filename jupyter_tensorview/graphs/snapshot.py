@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -18,7 +18,7 @@ from .model import Constant, Location, Scope, Weight
 from .outline import Region, fold_scopes, open_to_fit, scopes_of, without_wrappers
 from .passes.variables import Variable
 from .printer import TABLE, Listing, Segment
-from .walk import subexpressions
+from .walk import PARTS, is_atom
 
 _MOST_PORTS, _MOST_CONSTANTS, _MOST_PICTURES, _MOST_DIGITS = 16, 8, 2, 64
 _MOST_LINKS, _LONGEST_LABEL = 64, 160
@@ -110,11 +110,15 @@ class GraphSnapshot:
 def take_snapshot(
     listing: Listing, options: Options, source_of: Callable[[object], Source | None]
 ) -> GraphSnapshot:
+    # The header lists the other constants (callables, tree specs), which have nothing to show.
+    table = {
+        c: name for c, name in listing.constants.items() if not c.type or c.type.shape is not None
+    }
     return replace(
         snapshot_segments(listing, listing.segments, options),
         facts=_facts(listing),
-        constants=tuple(_constants(listing, options, source_of)),
-        constant_count=len(listing.constants),
+        constants=tuple(_constants(table, options, source_of)),
+        constant_count=len(table),
     )
 
 
@@ -237,11 +241,7 @@ def _label(text: str) -> str:
 def _facts(listing: Listing) -> Facts:
     graph = listing.graph
     inputs = [parameter.value for parameter in graph.entry.parameters]
-    outputs = [
-        part
-        for part in subexpressions([graph.entry.result])
-        if isinstance(part, model.Value | Weight | Constant)
-    ]
+    outputs = list(_outputs(graph.entry.result))
     functions = [owner for owner in listing.names if isinstance(owner, model.Function)]
     functions += [
         m for owner in listing.names if isinstance(owner, model.Class) for m in owner.methods
@@ -256,6 +256,16 @@ def _facts(listing: Listing) -> Facts:
         sum(_count_ops(function.body) for function in functions),
         sum(_size(weight.type) for weight in graph.weights if weight.kind == "parameter"),
     )
+
+
+def _outputs(result: model.Expr) -> Iterator[model.Value | Weight | Constant]:
+    """The values in a result, without the classes and tree specs that put them together."""
+    if isinstance(result, model.Value | Weight | Constant):
+        yield result
+    elif not is_atom(result):
+        parts = PARTS[type(result)](result)
+        for part in parts[1:] if isinstance(result, model.Apply) else parts:
+            yield from _outputs(part)
 
 
 def _count_ops(nodes: Sequence[model.Node]) -> int:
@@ -276,14 +286,14 @@ def _size(type: model.Type | None) -> int:
 
 
 def _constants(
-    listing: Listing, options: Options, source_of: Callable[[object], Source | None]
+    table: Mapping[Constant, str], options: Options, source_of: Callable[[object], Source | None]
 ) -> Iterator[tuple[str, tensors.Snapshot]]:
     # The graph's threshold counts statements, and a table of several tensors must stay small.
     brief = replace(
         options, threshold=_MOST_DIGITS, edgeitems=2, axes=None, axis_names=None, labels=None
     )
     pictures = _MOST_PICTURES
-    for constant, name in list(listing.constants.items())[:_MOST_CONSTANTS]:
+    for constant, name in list(table.items())[:_MOST_CONSTANTS]:
         source = source_of(constant.read()) if constant.read else None
         if source is not None:
             snapshot = tensors.take_snapshot(source, brief, pictures=pictures > 0)

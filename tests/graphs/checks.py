@@ -1,6 +1,7 @@
 """Runs a printed program beside its reference."""
 
 import copy
+import re
 import warnings
 from contextlib import contextmanager
 
@@ -18,11 +19,16 @@ def quietly():
         yield
 
 
+def described(structure):
+    """TorchScript makes a class of its own for a named tuple, so its module is left out."""
+    return re.sub(r"<class '[\w.]+\.", "", str(structure))
+
+
 def assert_same(actual, expected):
     """The same structure, the same types and the same bits, NaN and signed zero included."""
     leaves, structure = pytree.tree_flatten(actual)
     expected_leaves, expected_structure = pytree.tree_flatten(expected)
-    assert str(structure) == str(expected_structure)  # Named tuples are compared by name.
+    assert described(structure) == described(expected_structure)
     for leaf, wanted in zip(leaves, expected_leaves, strict=True):
         if isinstance(wanted, torch.Tensor):
             torch.testing.assert_close(leaf, wanted, rtol=0, atol=0, equal_nan=True)

@@ -60,6 +60,8 @@ def test_keyword_and_nested_arguments():
 def test_a_registered_dataclass_goes_in_and_comes_out():
     program = export(lambda self, batch: Batch(batch.y, batch.x + 1), Batch(vec(1), vec(5)))
     assert tv.to_python(program).load()(Batch(vec(2), vec(7))) == Batch(vec(7), vec(3))
+    assert "2 outputs" in str(tv.view(program))
+    assert "not shown" not in str(tv.view(program))
 
 
 @pytest.mark.parametrize("functional", [False, True])

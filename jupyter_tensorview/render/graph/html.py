@@ -17,6 +17,8 @@ from .phrases import closing_notes, code_of, fact_phrases, fold_note, parts_of
 
 #: Past this size the code goes without colours, which can multiply its size by ten.
 _MOST_COLOURED = 170_000
+#: Four characters, in em: the sanitizer of an untrusted notebook drops lengths in ch.
+_INDENT = 2.4
 _CHIP = f"{fill(NEUTRAL, 0.2)};padding:0 4px;border-radius:3px"
 
 
@@ -70,9 +72,9 @@ class _Code:
         label = joined([tag("b", name), times, faint(fold_note(inner, times=False))], " ")
         depth = self.snapshot.statements[inner.start].depth
         # The code inside carries its own indentation, so only the label is indented.
-        summary = tag("summary", label, style=f"cursor:pointer;margin-left:{4 * depth}ch")
+        summary = tag("summary", label, style=f"cursor:pointer;margin-left:{_INDENT * depth:g}em")
         body = self.contents(inner, inner.name if inner.repeats == 1 else parent)
-        body = tag("div", body, style="margin-left:2ch")
+        body = tag("div", body, style="margin-left:1.2em")
         return tag("details", summary, body, open=inner.open)
 
 
@@ -80,7 +82,7 @@ def _constants(snapshot: GraphSnapshot, options: Options) -> Markup | None:
     if not snapshot.constants:
         return None
     rows = [
-        tag("div", tag("div", name), tensor_html(constant, options), style="margin:4px 0 4px 2ch")
+        tag("div", tag("div", name), tensor_html(constant, options), style="margin:4px 0 4px 1.2em")
         for name, constant in snapshot.constants
     ]
     small = len(rows) <= 2 and not any(constant.elided for _, constant in snapshot.constants)
