@@ -1,0 +1,85 @@
+"""The public interface. A name, argument or flag may be added here, and never changed or removed."""
+
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import jupyter_tensorview as tv
+from jupyter_tensorview.notebook.flags import FLAGS
+
+SIGNATURES = {
+    "compare": "(actual, expected, rtol=None, atol=None)",
+    "controls": "(obj, **options)",
+    "eager_print": "(scripted)",
+    "get_options": "()",
+    "load_ipython_extension": "(shell)",
+    "options": "(**changes)",
+    "print": "(*objects, file=None, **options)",
+    "probe": "(function, /, *args, backward=False, **kwargs)",
+    "register_adapter": "(cls, unwrap=None)",
+    "set_options": "(**changes)",
+    "summarize": "(tensor, exact=False)",
+    "to_python": "(graph, **options)",
+    "unload_ipython_extension": "(shell)",
+    "view": "(obj, **options)",
+}
+X = np.ones(2)
+
+
+def unannotated(function):
+    signature = inspect.signature(function)
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    return str(inspect.Signature(bare))
+
+
+def public_names(obj):
+    return {name for name in dir(obj) if not name.startswith("_")}
+
+
+def test_names_and_signatures():
+    assert set(tv.__all__) == {*SIGNATURES, "comptime", "Options", "Program", "Summary", "View"}
+    assert {name: unannotated(getattr(tv, name)) for name in SIGNATURES} == SIGNATURES
+    assert public_names(tv.comptime) == {"print_locals", "print_stack"}
+
+
+@pytest.mark.parametrize(
+    ("build", "names"),
+    [
+        (lambda: tv.view(X), ""),
+        (lambda: tv.controls(X), "precision threshold edgeitems trailer view"),
+        (lambda: tv.compare(X, X), "mismatched max_abs_error worst_index"),
+        (lambda: tv.probe(torch.log, -torch.ones(1)), "output error first_nan first_inf"),
+        (lambda: tv.probe(torch.log, -torch.ones(1)).first_nan, "op module source"),
+        (
+            lambda: tv.to_python(torch.fx.symbolic_trace(torch.nn.ReLU())),
+            "source segments constants load",
+        ),
+        (
+            lambda: tv.summarize(X),
+            "min max mean std nan_count inf_count zero_count nan_indices inf_indices exact",
+        ),
+        (
+            tv.get_options,
+            "precision threshold edgeitems linewidth sci_mode trailer stats "
+            "axes axis_names labels image",
+        ),
+    ],
+)
+def test_attributes_of_results(build, names):
+    assert public_names(build()) == set(names.split())
+
+
+def test_flags_of_the_magic():
+    assert " ".join(FLAGS) == (
+        "precision threshold edgeitems linewidth sci-mode trailer stats axes axis-names image slice"
+    )
+
+
+def test_importing_the_package_imports_no_framework():
+    script = "import sys, jupyter_tensorview; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"torch", "jax", "onnx", "scipy", "IPython", "ipywidgets", "PIL"} & set(imported)
