@@ -11,10 +11,11 @@ PATIENCE = 3.0
 
 class Progress:
     def __init__(self) -> None:
-        self._due = monotonic() + PATIENCE
+        self._due: float | None = None
         self._bar: Any = None
 
     def advance(self, count: int) -> None:
+        self._due = self._due or monotonic() + PATIENCE
         if self._bar is not None:
             self._bar.update()
         elif monotonic() >= self._due:
