@@ -9,8 +9,8 @@ from .source import Index
 
 #: The cells of a whole picture. Noise takes about three bits a cell in a PNG.
 CELLS = 25_000
-#: One panel needs fewer than many do, and every later step costs in proportion.
-_LARGEST_PANEL = 128 * 128
+#: Enough for one panel, and for a huge tensor, whose panels show only broad patterns at any size.
+_FEWER_CELLS, _HUGE = 128 * 128, 2**26
 _MOST_ROWS, _MOST_COLUMNS, _MOST_POINTS = 200, 360, 320
 _MOST_PANELS = 256
 #: Fewer cells than this along a side, or in a panel, show no pattern.
@@ -67,7 +67,8 @@ def plan_tiling(shape: Index, axes: tuple[int, ...] | None = None, cells: int = 
         steps[columns] = _step(shape[columns], min(cells, _MOST_POINTS))
         return Tiling(shape, tuple(steps), None, columns)
     panels = math.prod(shape) // (shape[rows[0]] * shape[columns])
-    cells = min(cells, panels * _LARGEST_PANEL)
+    if panels == 1 or math.prod(shape) >= _HUGE:
+        cells = min(cells, _FEWER_CELLS)
     return tile_panels(Tiling(shape, shape, rows[0], columns), cells)
 
 

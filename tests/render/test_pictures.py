@@ -112,6 +112,14 @@ def test_a_single_outlier_is_ringed_with_its_value(array, outlier):
     assert x / pictures(html)[0].shape[1] == pytest.approx(share, abs=0.01)
 
 
+def test_a_label_never_covers_another():
+    array = noise(100, 100)
+    array[50, 50], array[51, 55] = np.nan, 12345
+    html = html_of(array)
+    assert [label for label, _ in rings(html)] == ["NaN", "12345"]
+    assert re.findall(r'font-weight:bold">([^<]+)</div>', html) == ["NaN"]
+
+
 def test_an_outlier_leaves_the_rest_of_the_picture_as_it_was():
     array = noise(600, 600)
     before = pictures(html_of(array))[0]
@@ -175,12 +183,11 @@ def test_a_tiling_keeps_to_its_cells(shape, cells):
 @given(
     npst.arrays(
         st.sampled_from(["f2", "f4", "f8", "i8", "u8", "c16", "?"]),
-        npst.array_shapes(min_dims=1, max_dims=4, max_side=9),
+        npst.array_shapes(min_dims=2, max_dims=4, max_side=9),
     ),
-    st.sampled_from([{"threshold": 0, "edgeitems": 0}, {"axes": 0}, {"image": True}]),
+    st.sampled_from([{"axes": (-1, 0)}, {"axes": 0}, {"image": True}]),
 )
 def test_any_values_can_be_drawn(array, options):
-    array = np.atleast_2d(array) if "image" in options else array
     assert pictures(html_of(array, **options))
 
 

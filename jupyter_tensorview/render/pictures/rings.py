@@ -66,7 +66,8 @@ def draw_rings(
     diameter = max(_DIAMETER, cell + 10)
     radius = diameter / 2
     drawn: list[tuple[float, float]] = []
-    labelled = set()
+    labelled: set[str] = set()
+    boxes: list[tuple[float, float, float]] = []
     for ring in rings:
         y, x = centre(ring)
         if any(math.dist((y, x), other) < radius for other in drawn):
@@ -77,19 +78,25 @@ def draw_rings(
         edge = f"border:2px solid rgb({ring.colour});box-shadow:0 0 0 1px #fff,inset 0 0 0 1px #fff"
         canvas.mark(x - radius, y - radius, f"{shape};{edge}", title=ring.label)
         # An outlier's ring is the colour of its neighbours, so each needs its label.
-        if ring.label not in labelled or ring.side:
+        if ring.label in labelled and not ring.side:
+            continue
+        width = width_of(ring.label) + 6
+        fits = x + radius + 2 + width <= canvas.width or x < canvas.width / 2
+        left = x + radius + 2 if fits else x - radius - 2 - width
+        # A label that would cover another is left to the ring's tooltip.
+        if all(
+            abs(y - at) > LINE or left > end or left + width < start for at, start, end in boxes
+        ):
             labelled.add(ring.label)
-            _draw_label(canvas, ring, y, x, radius)
+            boxes.append((y, left, left + width))
+            _draw_label(canvas, ring, y - LINE / 2, left, width)
 
 
-def _draw_label(canvas: Canvas, ring: Ring, y: float, x: float, radius: float) -> None:
-    width = width_of(ring.label) + 6
-    fits = x + radius + 2 + width <= canvas.width or x < canvas.width / 2
-    left = x + radius + 2 if fits else x - radius - 2 - width
-    canvas.claim(left, y - LINE / 2, width, LINE)
+def _draw_label(canvas: Canvas, ring: Ring, top: float, left: float, width: int) -> None:
+    canvas.claim(left, top, width, LINE)
     ground = "#333" if ring.side else f"rgb({ring.colour})"
     style = f"background:{ground};color:#fff;padding:0 3px;border-radius:3px;font-weight:bold"
-    canvas.mark(left, y - LINE / 2, style, ring.label)
+    canvas.mark(left, top, style, ring.label)
 
 
 def _outliers(panels: Grid, scale: Scale) -> Iterator[tuple[int, float, int]]:
