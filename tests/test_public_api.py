@@ -1,4 +1,4 @@
-"""The public interface. A name, argument or flag may be added here, and never changed or removed."""
+"""The public interface. A name, argument or flag may be added, and never changed or removed."""
 
 import inspect
 import subprocess
