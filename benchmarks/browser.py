@@ -4,7 +4,6 @@ from tests.browser.lab import ROOT, launch_browser, start_server
 
 from .measure import heading, report
 
-ROUNDS = 5
 MODELS = f"""
 import sys; sys.path.insert(0, {str(ROOT)!r})
 import torchvista
@@ -87,9 +86,9 @@ OPEN = """async ([path, selector]) => {
 OURS, TREESCOPE = ".jp-TensorView :is(td, canvas)", "canvas"
 
 
-def least(page, *calls):
+def least(page, *calls, rounds=5):
     """The least time of each script with its argument. They take turns."""
-    times = [[page.evaluate(*call) for call in calls] for _ in range(ROUNDS)]
+    times = [[page.evaluate(*call) for call in calls] for _ in range(rounds)]
     return map(min, zip(*times, strict=True))
 
 
@@ -130,7 +129,7 @@ def hundred_outputs(server, browser, notebook):
         written.run_all()
         calls.append((OPEN, [written.save().name, selector]))
         written.close()
-    ours, peer = least(notebook.page, *calls)
+    ours, peer = least(notebook.page, *calls, rounds=2)
     report("opening a notebook of 100 outputs", ours, "treescope", peer, "ms", 1)
 
 

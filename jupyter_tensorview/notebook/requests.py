@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..options import Options
+from ..options import Options, without_axes
 from ..render.payload import Json, present
 from ..render.tensor.digits_payload import block_payload
 from ..render.tensor.payload import MOST_CELLS, fits, tensor_payload
@@ -23,6 +23,7 @@ from ..tensors.snapshot import take_snapshot
 from ..tensors.source import Block, Index, Source, whole
 from ..tensors.survey import survey_source
 from ..tensors.tiling import Tiling
+from ..view import allowing_underflow
 
 #: The most values in a window of digits, and the most cells along a map, by its number of axes.
 _MOST_DIGITS = 1024
@@ -78,7 +79,8 @@ class _Request:
 def answer(fields: Any) -> Json:
     """A result, or an error and whether it is `final` for this tensor."""
     try:
-        return {"result": _ANSWERS[_choice(fields, "ask", _ANSWERS)](_opened(fields))}
+        with allowing_underflow():
+            return {"result": _ANSWERS[_choice(fields, "ask", _ANSWERS)](_opened(fields))}
     except (OutOfReach, _Invalid) as refusal:
         return {"error": str(refusal), "final": isinstance(refusal, OutOfReach)}
 
@@ -86,8 +88,8 @@ def answer(fields: Any) -> Json:
 def _opened(fields: dict[str, Any]) -> _Request:
     subjects, options = borrow(_text(fields, "token"))
     key = _text(fields, "key")
-    if key:  # these describe one tensor, and not whichever a collection holds
-        options = replace(options, axes=None, axis_names=None, labels=None, image=None)
+    if key:
+        options = replace(without_axes(options), image=None)
     return _Request(fields, subjects.open(key), options)
 
 
