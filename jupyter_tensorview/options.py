@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from threading import Lock
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def _whole(least: int, most: int = sys.maxsize) -> Callable[[Any], int]:
 
     def check(value: Any) -> int:
         if isinstance(value, Real) and not isinstance(value, bool):
-            number = min(float(value), sys.maxsize)  # inf is the usual way to say "all"
+            number = min(cast(float, value), sys.maxsize)  # inf is the usual way to say "all"
             if least <= number <= most and number == math.floor(number):
                 return int(number)
         raise _Expected(f"a whole number {wanted}")
@@ -81,8 +81,8 @@ def _flag(value: Any) -> bool:
 
 
 def _image(value: Any) -> bool | str:
-    if isinstance(value, bool):
-        return value
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
     # A leading N is how people name a batch; leading axes are a batch in any case.
     layout = value.strip().upper().removeprefix("N") if isinstance(value, str) else None
     if layout in IMAGE_LAYOUTS:
@@ -95,7 +95,7 @@ def _axis(value: Any) -> Axis:
         return value
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         return int(value)
-    raise _Expected("axes given by position or by name")
+    raise _Expected("given by an axis's position or name")
 
 
 def _items(value: Any, wanted: str) -> tuple[Any, ...]:
@@ -157,6 +157,11 @@ def validated(changes: Mapping[str, Any]) -> dict[str, Any]:
 
 def changed(base: Options, changes: Mapping[str, Any]) -> Options:
     return replace(base, **validated(changes)) if changes else base
+
+
+def without_axes(options: Options) -> Options:
+    """For a tensor other than the one whose axes the options choose, name and label."""
+    return replace(options, axes=None, axis_names=None, labels=None)
 
 
 _defaults = Options()

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .adapters.graphs import is_graph, snapshot_graph
 from .adapters.registry import source_of
@@ -72,12 +75,19 @@ class View:
 
     def _render(self, form: str) -> str:
         renderer = import_module(f"{__package__}.render.{self._kind}.{form}")
-        return str(getattr(renderer, f"to_{form}")(self._snapshot, self._options))
+        with allowing_underflow():
+            return str(getattr(renderer, f"to_{form}")(self._snapshot, self._options))
 
     def _payload(self) -> Bundle | None:
         from .render.payload import to_payload
 
-        return to_payload(self._kind, self._snapshot, self._options)
+        with allowing_underflow():
+            return to_payload(self._kind, self._snapshot, self._options)
+
+
+def allowing_underflow() -> AbstractContextManager[object]:
+    """numpy's default, which scaling a tiny value relies on, and `np.seterr` may have changed."""
+    return np.errstate(under="ignore")
 
 
 def view(obj: object, **options: Any) -> View:
@@ -89,8 +99,11 @@ def view(obj: object, **options: Any) -> View:
            [0.  , 0.33]])
     [ numpy float64{2,2} ]
     """
-    base = obj._options if isinstance(obj, View) else get_options()
-    return required_view(obj, changed(base, options))
+    return required_view(obj, options_for(obj, options))
+
+
+def options_for(obj: object, changes: Mapping[str, Any]) -> Options:
+    return changed(obj._options if isinstance(obj, View) else get_options(), changes)
 
 
 def required_view(obj: object, options: Options, selection: Selection = ()) -> View:
@@ -105,8 +118,7 @@ def required_view(obj: object, options: Options, selection: Selection = ()) -> V
 
 def view_of(obj: object, changes: Mapping[str, Any], *, pictures: bool = True) -> View | None:
     """The view of an object that is ours to show. Text alone needs no `pictures`."""
-    base = obj._options if isinstance(obj, View) else get_options()
-    return _view(obj, changed(base, changes), pictures=pictures)
+    return _view(obj, options_for(obj, changes), pictures=pictures)
 
 
 def _view(
@@ -124,17 +136,19 @@ def _view(
 
 def capture(obj: object, options: Options, *, pictures: bool, patient: bool) -> Capture | None:
     """Reads an object. Only an object that was asked for by name gets a `patient` search."""
-    source = source_of(obj)
-    if source is not None:
-        from .tensors.snapshot import take_snapshot
+    with allowing_underflow():
+        source = source_of(obj)
+        if source is not None:
+            from .tensors.snapshot import take_snapshot, take_unasked_snapshot
 
-        return Capture("tensor", take_snapshot(source, options, pictures=pictures), {"": obj})
-    if is_graph(obj):
-        return Capture("graph", snapshot_graph(obj, options))
-    from .adapters.collections import snapshot_collection
+            take = take_snapshot if patient else take_unasked_snapshot
+            return Capture("tensor", take(source, options, pictures=pictures), {"": obj})
+        if is_graph(obj):
+            return Capture("graph", snapshot_graph(obj, options))
+        from .adapters.collections import snapshot_collection
 
-    found = snapshot_collection(obj, options, pictures=pictures, patient=patient)
-    return None if found is None else Capture("collection", *found)
+        found = snapshot_collection(obj, options, pictures=pictures, patient=patient)
+        return None if found is None else Capture("collection", *found)
 
 
 def _capture_slice(obj: object, options: Options, selection: Selection) -> Capture:
@@ -143,7 +157,8 @@ def _capture_slice(obj: object, options: Options, selection: Selection) -> Captu
     source = source_of(obj)
     if source is None:
         raise ValueError(f"slice: only a tensor can be sliced, not a {type(obj).__name__}")
-    return Capture("tensor", take_sliced_snapshot(source, selection, options))
+    with allowing_underflow():
+        return Capture("tensor", take_sliced_snapshot(source, selection, options))
 
 
 def write_lines(printer: Any, text: str) -> None:

@@ -1,4 +1,5 @@
 import asyncio
+import sys
 from threading import Thread
 
 import numpy as np
@@ -79,3 +80,8 @@ def test_a_scope_belongs_to_its_thread_or_task():
         thread.start()
         thread.join()
     assert seen == {"thread": None, 1: 1, 2: 2}
+
+
+def test_numbers_beyond_floats_and_numpy_booleans_are_understood():
+    tv.set_options(threshold=10**400, image=np.True_)
+    assert tv.get_options() == tv.Options(threshold=sys.maxsize, image=True)

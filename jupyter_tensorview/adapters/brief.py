@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tensors.cells import shortened
 from .containers import Contents, ends, opener_of
 from .registry import is_tensor_class
 
@@ -27,14 +28,14 @@ def brief(value: Any, depth: int = 2) -> str:
     if is_tensor_class(cls) and not issubclass(cls, np.generic):
         return f"<{cls.__name__}>"
     if cls in (str, bytes, bytearray):
-        return _cut(repr(value[: _LONGEST + 1]))
+        return shortened(repr(value[: _LONGEST + 1]), _LONGEST)
     if cls in (set, frozenset) and len(value) > _ITEMS:
         return f"{cls.__name__} of {len(value):,} items"
     opener = opener_of(cls)
     contents = opener(value) if opener else None
     if contents is not None and (cls in _BRACKETS or not _is_shallow(contents)):
         return _container(cls, contents, depth)
-    return _cut(" ".join(own_repr(value)[: 4 * _LONGEST].split()))
+    return shortened(" ".join(own_repr(value)[: 4 * _LONGEST].split()), _LONGEST)
 
 
 def own_repr(value: object) -> str:
@@ -64,7 +65,3 @@ def _container(cls: type, contents: Contents, depth: int) -> str:
     if count <= _ITEMS and len(text) < _LONGEST:
         return text + closing
     return f"{size}: {text[: _LONGEST // 2]}…"
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"

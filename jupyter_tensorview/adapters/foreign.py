@@ -34,7 +34,7 @@ def open_tensor(tensor: Any) -> Source:
     source = None if type(inner) is type(tensor) else source_of(inner)
     if source is None:
         raise TypeError(f"the adapter for {name} returned a {type(inner).__name__}, not an array")
-    spelling = replace(source.metadata.spelling, opening=f"{name}(", heading="")
+    spelling = replace(source.metadata.spelling, opening=f"{name}(", heading="", wrapper="")
     source.metadata = replace(
         source.metadata, framework=package_of(type(tensor)), type_name=name, spelling=spelling
     )

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..tensors.metadata import Metadata, Spelling, kind_of
-from ..tensors.source import Array, Block, Source
+from ..tensors.source import Array, Block, Source, cut
 
-_IMPLIED_DTYPES = tuple(map(np.dtype, (int, float, complex, bool)))
+_IMPLIED_TYPES = tuple(np.dtype(each).type for each in (int, float, complex, bool))
 
 
 class NumpySource(Source):
@@ -30,10 +30,10 @@ class NumpySource(Source):
                 self.unavailable = "its memory map is closed"
 
     def read(self, block: Block) -> Array:
-        values = self._data[(*block, ...)]
+        values = cut(self._data, block)
         if self._mask is None:
             return values
-        mask = self._mask[(*block, ...)] if self._mask.ndim else self._mask
+        mask = cut(self._mask, block) if self._mask.ndim else self._mask
         return np.ma.masked_array(values, mask)
 
     def identity(self) -> Hashable:
@@ -52,7 +52,7 @@ def describe(array: Array) -> Metadata:
     name = dtype_name(dtype)
     cls = type(array)
     opening = "array" if cls is np.ndarray else "masked_array" if _is_masked(array) else None
-    implied = dtype in _IMPLIED_DTYPES and array.size > 0
+    implied = dtype.type in _IMPLIED_TYPES and dtype.isnative and array.size > 0
     suffixes = () if implied else (f"dtype={_dtype_literal(dtype)}",)
     return Metadata(
         framework="numpy",

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tensors.cells import shortened
 from ..tensors.trees.tree import Branch, Leaf, Node, Other, Unvisited
 from .brief import brief
 from .containers import Contents, ends, hidden_fields, opener_of
@@ -23,6 +24,8 @@ _PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None)})
 _NAME = re.compile(r"[\w./:~-]+")
 _DEEPEST = 64
 _LONGEST_PATH = 160
+#: A string counts as one more item for each this many characters.
+_LINE = 200
 #: Opening a container costs about as much as checking the type of this many items.
 _COST_OF_OPENING = 150
 
@@ -100,7 +103,7 @@ class _Walk:
         builtin = type(obj) in (list, tuple, dict) and all(
             child.builtin for child in children if isinstance(child, Branch)
         )
-        return Branch(path, type(obj).__name__, children, builtin)
+        return Branch(path, shortened(type(obj).__name__, _LONGEST_PATH), children, builtin)
 
     def _children(self, path: str, obj: object, contents: Contents) -> Iterator[Node]:
         """Both ends of a container that is too long, since a run goes wrong at its end."""
@@ -121,7 +124,7 @@ class _Walk:
             elif node is not None:
                 yield node
 
-    def _node(self, path: str, value: object, role: str | None) -> Node | None:
+    def _node(self, path: str, value: Any, role: str | None) -> Node | None:
         cls: Any = type(value)
         source = source_of(value) if self.search.is_tensor(cls) else None
         if source is not None:
@@ -131,7 +134,8 @@ class _Walk:
             return Other(path, text, lambda: text)
         contents = self.search.open(value)
         if contents is None:
-            return Other(path, value, partial(brief, value))
+            lines = len(value) // _LINE if cls in (str, bytes) else 0
+            return Other(path, value, partial(brief, value), 1 + lines)
         count, found = len(contents.values), self.search.finds(value, 5 * GLANCE)
         if found is False:
             # A submodule without tensors, such as an activation, is structure and not content.

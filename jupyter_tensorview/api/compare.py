@@ -11,7 +11,7 @@ from ..options import Options, get_options
 from ..tensors.comparison.snapshot import Collections, Pair
 from ..tensors.comparison.trees import Given, compare_collections, compare_tensors
 from ..tensors.source import Source
-from ..view import Capture, View
+from ..view import Capture, View, allowing_underflow
 
 
 class Comparison(View):
@@ -58,7 +58,8 @@ def compare(
     (1, 0.5, (1,))
     """
     given, options = (_tolerance("rtol", rtol), _tolerance("atol", atol)), get_options()
-    return Comparison(_capture(actual, expected, given, options), options)
+    with allowing_underflow():
+        return Comparison(_capture(actual, expected, given, options), options)
 
 
 def _tolerance(name: str, value: Any) -> float | None:

@@ -13,11 +13,9 @@ from IPython.display import Pretty, display
 from ..options import MOST_DIGITS, TRAILERS, Options, changed, get_options, set_options
 from ..render.markup import ALARM, frame, tag
 from ..tensors.slicing import parse_slice
-from ..tensors.style import PrintStyle
-from ..view import View, required_view
+from ..tensors.style import DEFAULT_STYLE, PrintStyle
+from ..view import View, options_for, required_view
 
-#: Where the widgets start when no framework's print options apply.
-_NEUTRAL = PrintStyle(precision=4, threshold=1000, edgeitems=3, linewidth=80)
 _NOTATIONS = [("auto", None), ("fixed", False), ("scientific", True)]
 
 
@@ -102,7 +100,7 @@ class Controls(_Panel):
 
     def __init__(self, obj: object, changes: Mapping[str, Any], slice_text: str = "") -> None:
         self._obj = obj
-        self._options = changed(get_options(), changes)
+        self._options = options_for(obj, changes)
         self._selection = parse_slice(slice_text)
         self.view: View = required_view(obj, self._options, self._selection)
         self._slice = _sized(
@@ -117,7 +115,7 @@ class Controls(_Panel):
         if self.view._kind == "tensor":
             super().__init__(self._options, self.view._snapshot.style, self._slice)
         else:
-            super().__init__(self._options, _NEUTRAL)
+            super().__init__(self._options, DEFAULT_STYLE)
 
     def _apply(self, changes: Mapping[str, Any]) -> None:
         selection = parse_slice(changes["slice"]) if "slice" in changes else self._selection
@@ -136,7 +134,7 @@ class DefaultsPanel(_Panel):
     """The defaults, and widgets that change them."""
 
     def __init__(self) -> None:
-        super().__init__(get_options(), _NEUTRAL)
+        super().__init__(get_options(), DEFAULT_STYLE)
 
     def _apply(self, changes: Mapping[str, Any]) -> None:
         set_options(**changes)
@@ -146,7 +144,7 @@ class DefaultsPanel(_Panel):
 
     def __repr__(self) -> str:
         values = asdict(get_options())
-        unset = dict.fromkeys(asdict(_NEUTRAL), "as the framework prints")
+        unset = dict.fromkeys(asdict(DEFAULT_STYLE), "as the framework prints")
         shown = {
             name: unset.get(name) if value is None else value for name, value in values.items()
         }

@@ -33,20 +33,30 @@ _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+")
 _WORDS = {"true": True, "on": True, "false": False, "off": False, "none": None, "auto": None}
 
 
+def _letters(flag: str) -> str:
+    return re.sub("[-_]", "", flag).lower()
+
+
+_NAMES = {_letters(name): name for name in FLAGS}
+
+
 @dataclass
 class Line:
     options: dict[str, Any] = field(default_factory=dict)
     slice: str = ""
     #: What follows the flags.
     rest: str = ""
+    help: bool = False
 
 
 def parse_line(text: str) -> Line:
     """Reads the flags. A ValueError names the flag or value that is wrong."""
     line, rest = Line(), text.strip()
     while flag := _FLAG.match(rest):
-        name = flag[1].replace("_", "-").lower()
-        if name not in FLAGS:
+        if flag[1] == "help":
+            return Line(help=True)
+        name = _NAMES.get(_letters(flag[1]))
+        if name is None:
             known = ", ".join(f"--{each}" for each in FLAGS)
             raise ValueError(f"unknown flag --{flag[1]}; the flags are {known}")
         value = _VALUE.match(rest, flag.end())
@@ -87,7 +97,7 @@ def completions(line: str, word: str) -> list[str]:
     if word.startswith("-"):
         offers = [f"--{name}" for name in (*FLAGS, "help")]
     elif before and before[-1].startswith("--"):
-        offers = list(FLAGS.get(before[-1][2:].replace("_", "-"), ()))
+        offers = list(FLAGS.get(_NAMES.get(_letters(before[-1]), ""), ()))
     else:
         offers = []
     return [offer for offer in offers if offer.startswith(word)]

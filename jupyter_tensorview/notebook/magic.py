@@ -77,15 +77,17 @@ class Magic:
 
         The value `none` hands an option back to the framework's own print options.
         """
-        words = line.split()
-        # With a variable h, "-h" is its negative.
-        if words == ["--help"] or (words == ["-h"] and "h" not in self._shell.user_ns):
-            print(cleandoc(self.run.__doc__ or ""))
-            return
         with _as_usage_error():
             parsed = parse_line(line)
             parse_slice(parsed.slice)
+        names = self._names(local_ns)
         switch = parsed.rest.partition("#")[0].strip()
+        if switch.lstrip("-") not in names:  # with a variable h, "-h" is its negative
+            switch = switch.lower()
+            parsed.help |= switch in ("-h", "help")
+        if parsed.help:
+            print(cleandoc(self.run.__doc__ or ""))
+            return
         if parsed.slice and (cell is not None or switch in ("", "on", "off")):
             raise UsageError("--slice needs an expression: %tensorview --slice 0 x")
         if cell is not None:
@@ -94,7 +96,7 @@ class Magic:
             set_options(**parsed.options)
             (self._formatters.turn_on if switch == "on" else self._formatters.turn_off)()
         elif parsed.rest:
-            self._show_value(parsed, local_ns)
+            self._show_value(parsed, names)
         elif parsed.options:
             set_options(**parsed.options)
         else:
@@ -102,16 +104,21 @@ class Magic:
 
             display(DefaultsPanel())
 
-    def _show_value(self, line: Line, local_ns: Any) -> None:
+    def _names(self, local_ns: Any) -> dict[str, Any]:
+        """One namespace, since a comprehension or a lambda under `eval` sees no locals."""
+        names = self._shell.user_ns
+        return names if local_ns is None or local_ns is names else {**names, **local_ns}
+
+    def _show_value(self, line: Line, names: dict[str, Any]) -> None:
         from .controls import Controls
 
         try:
-            code = compile(line.rest, "<%tensorview>", "eval")
+            code = compile(line.rest.removesuffix(";"), "<%tensorview>", "eval")
         except SyntaxError as error:
             raise UsageError(
                 f"{line.rest!r} is not an expression ({error.msg}); flags go before it"
             ) from None
-        value = eval(code, self._shell.user_ns, local_ns)
+        value = eval(code, names)
         with _as_usage_error():
             panel = Controls(value, line.options, line.slice)
         display(panel)
@@ -130,8 +137,13 @@ class Magic:
             if last is not None:
                 code = shell.compile(ast.Expression(last.value), name, "eval")
                 value = eval(code, shell.user_ns, local_ns)
-                if not source.rstrip().endswith(";"):
+                if not _is_silenced(last, source):
                     shell.displayhook(value)
+
+
+def _is_silenced(statement: ast.stmt, source: str) -> bool:
+    last_line = source.encode().splitlines()[(statement.end_lineno or 1) - 1]
+    return last_line[statement.end_col_offset :].lstrip().startswith(b";")
 
 
 def _complete(shell: Any, event: Any) -> list[str]:

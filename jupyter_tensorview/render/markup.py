@@ -80,6 +80,10 @@ def line(*children: Child, style: str = "") -> Markup:
     return tag("div", *children, style=f"margin:2px 0;{style}".rstrip(";"))
 
 
+def preformatted(text: str) -> Markup:
+    return tag("div", text, style="white-space:pre")
+
+
 def fold(summary: Child, *children: Child, open: bool = False) -> Markup:
     return tag("details", tag("summary", summary, style="cursor:pointer"), *children, open=open)
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..tensors.cells import shortened as shortened
+
 
 def printable(text: str) -> str:
     """The user's text with control characters spelled out, so that it cannot steer a terminal."""
@@ -14,10 +16,6 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def format_count(count: int, noun: str, plural: str | None = None) -> str:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from .cells import frozen_cells
-from .source import Array, Block, Index, Source
+from .source import Array, Block, Index, Source, whole
 from .style import PrintStyle
 
 #: The most values shown unless the user asks for more.
 BUDGET = 1500
 #: The most values shown whatever the user asks.
 LIMIT = 100_000
+_MOST_UNSHOWN = 20_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Excerpt:
     over_budget: bool = False
     #: The length to which some cell was cut, if one was.
     cell_limit: int | None = None
+    #: With no edge items, numpy shows the last value in a format that would suit all of these.
+    unshown: Array | None = None
 
     @property
     def elided(self) -> bool:
@@ -62,6 +65,8 @@ class Excerpt:
 def take_excerpt(source: Source, style: PrintStyle) -> Excerpt:
     shape = source.shape
     summarised = math.prod(shape) > style.threshold
+    if summarised and not style.edgeitems and source.metadata.spelling.dialect != "torch":
+        return _last_value(source)
     # An empty tensor keeps no position: its other axes may be of any length.
     items = style.edgeitems if summarised else math.prod(shape)
     edges = [Edges.of(length, items) for length in shape]
@@ -72,6 +77,14 @@ def take_excerpt(source: Source, style: PrintStyle) -> Excerpt:
         edges = _shrunk(shape, max(style.edgeitems, 1), budget // 4)
     values, cell_limit = frozen_cells(_gather(source, edges, ()))
     return Excerpt(values, tuple(edges), summarised, over_budget, cell_limit)
+
+
+def _last_value(source: Source) -> Excerpt:
+    edges = [Edges(length, 0, 1) for length in source.shape]
+    values, cell_limit = frozen_cells(_gather(source, edges, ()))
+    few_numbers = source.metadata.kind != "other" and math.prod(source.shape) <= _MOST_UNSHOWN
+    unshown = source.read(whole(source.shape)).copy() if few_numbers else None
+    return Excerpt(values, tuple(edges), True, cell_limit=cell_limit, unshown=unshown)
 
 
 def _count(edges: list[Edges]) -> int:
@@ -94,10 +107,10 @@ def _gather(source: Source, edges: list[Edges], block: Block) -> Array:
     if len(block) == len(edges):
         return source.read(block)
     axis = edges[len(block)]
-    head = _gather(source, edges, (*block, slice(0, axis.head)))
-    if not axis.tail:
-        return head
-    tail = _gather(source, edges, (*block, slice(axis.length - axis.tail, axis.length)))
-    if isinstance(head, np.ma.MaskedArray):
-        return np.ma.concatenate([head, tail], len(block))
-    return np.concatenate([head, tail], len(block))
+    head, tail = slice(0, axis.head), slice(axis.length - axis.tail, axis.length)
+    if not (axis.head and axis.tail):
+        return _gather(source, edges, (*block, tail if axis.tail else head))
+    ends = [_gather(source, edges, (*block, end)) for end in (head, tail)]
+    if isinstance(ends[0], np.ma.MaskedArray):
+        return np.ma.concatenate(ends, len(block))
+    return np.concatenate(ends, len(block))

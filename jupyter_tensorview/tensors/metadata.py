@@ -23,6 +23,8 @@ class Spelling:
     suffixes: tuple[str, ...] = ()
     #: A line above the values, such as ``Parameter containing:``.
     heading: str = ""
+    #: A name whose brackets go around the rest, as ``Parameter`` does around a subclass.
+    wrapper: str = ""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from ..options import Options
+from ..options import Options, without_axes
+from .cells import shortened
 from .excerpt import Excerpt, take_excerpt
 from .metadata import Metadata, labelled
 from .slicing import Selection, sliced
@@ -15,6 +16,11 @@ from .survey import Survey, take_survey
 
 #: A sparse tensor takes a line for each entry, so it is cut sooner than a dense one.
 _ENTRY_THRESHOLD = 16
+#: Several parts share the room that one tensor has.
+_PART_THRESHOLD, _PART_EDGEITEMS = 250, 2
+_LONGEST_NAME, _LONGEST_SUFFIX = 100, 2000
+
+NOT_COMPUTED = 'not computed; stats="exact" computes it'
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
     metadata = labelled(source.metadata, options)
     style = source.print_style().under(options)
     parts = _parts(source, options, pictures)
-    snapshot = _digits(source, Snapshot(metadata, style, parts=parts), options)
+    snapshot = _digits(source, Snapshot(_bounded(metadata), style, parts=parts), options)
     if snapshot.unavailable:
         return snapshot
     survey = take_survey(source, metadata, options, elided=snapshot.elided, pictures=pictures)
@@ -58,15 +64,46 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
 def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> Snapshot:
     """The snapshot of ``tensor[selection]``, under options that name the whole tensor's axes."""
     source.metadata = labelled(source.metadata, options)
-    rest = replace(options, axes=None, axis_names=None, labels=None)
-    return take_snapshot(sliced(source, selection), rest)
+    return take_snapshot(sliced(source, selection), without_axes(options))
+
+
+def take_unasked_snapshot(source: Source, options: Options, *, pictures: bool) -> Snapshot:
+    """For whatever ends a cell, whose axes the defaults may not have been meant for."""
+    plain = replace(without_axes(options), image=options.image and None)
+    try:
+        return take_snapshot(source, options, pictures=pictures)
+    except ValueError as misfit:
+        if options == plain:
+            raise
+        notes = (*source.metadata.notes, f"not applied: {misfit}")
+    source.metadata = replace(source.metadata, notes=notes)
+    return take_snapshot(source, plain, pictures=pictures)
+
+
+def _bounded(metadata: Metadata) -> Metadata:
+    """With the names that a user chose, for a class, a field or an axis, cut to a bound."""
+
+    def cut(name: str) -> str:
+        return shortened(name, _LONGEST_NAME)
+
+    spelling = metadata.spelling
+    suffixes = tuple(shortened(suffix, _LONGEST_SUFFIX) for suffix in spelling.suffixes)
+    return replace(
+        metadata,
+        type_name=cut(metadata.type_name),
+        spelling=replace(spelling, opening=cut(spelling.opening[:-1]) + "(", suffixes=suffixes),
+        axis_names=tuple(name and cut(name) for name in metadata.axis_names),
+        tick_labels=tuple(ticks and tuple(map(cut, ticks)) for ticks in metadata.tick_labels),
+    )
 
 
 def _parts(source: Source, options: Options, pictures: bool) -> tuple[tuple[str, Snapshot], ...]:
     parts = source.parts()
     if not parts:
         return ()
-    options = replace(options, axes=None, axis_names=None, labels=None)
+    options = without_axes(options)
+    if len(parts) > 1 and options.threshold is None and options.edgeitems is None:
+        options = replace(options, threshold=_PART_THRESHOLD, edgeitems=_PART_EDGEITEMS)
     if source.packed() is not None:  # the statistics of the whole cover its components
         options = replace(options, stats="off")
     pictures = pictures and len(parts) == 1
@@ -81,7 +118,7 @@ def _digits(source: Source, bare: Snapshot, options: Options) -> Snapshot:
         return replace(bare, unavailable=source.unavailable)
     if source.residence == "lazy":
         if options.stats != "exact":
-            return replace(bare, unavailable='not computed; stats="exact" computes it')
+            return replace(bare, unavailable=NOT_COMPUTED)
         if math.prod(source.shape) > bare.style.threshold:
             return bare  # every corner would be a computation of its own
     return replace(bare, excerpt=take_excerpt(source, bare.style))

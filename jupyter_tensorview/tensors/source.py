@@ -101,5 +101,10 @@ class Packed:
     implicit_zeros: int = 0
 
 
+def cut(array: Any, block: Block) -> Array:
+    """One block of a host array. Without the ``...``, a 0-d array would give a scalar."""
+    return array[(*block, ...)]
+
+
 def whole(shape: Index) -> Block:
     return tuple(slice(0, length) for length in shape)

@@ -25,6 +25,10 @@ class PrintStyle:
         return replace(self, **changes) if changes else self
 
 
+#: torch's defaults, which also stand in where no framework's options apply.
+DEFAULT_STYLE = PrintStyle(precision=4, threshold=1000, edgeitems=3, linewidth=80)
+
+
 def numpy_style() -> PrintStyle:
     """numpy's current print options, which jax follows too."""
     own = np.get_printoptions()
@@ -33,4 +37,5 @@ def numpy_style() -> PrintStyle:
         threshold=int(min(own["threshold"], sys.maxsize)),
         edgeitems=own["edgeitems"],
         linewidth=int(min(own["linewidth"], sys.maxsize)),
+        sci_mode=False if own["suppress"] else None,
     )

@@ -131,3 +131,16 @@ def test_a_missing_private_call_is_named_by_the_feature_that_needs_it(monkeypatc
     seen = []
     torch.vmap(lambda x: seen.append(str(look(x))) or x)(torch.ones(2, 3))
     assert "inside torch.func needs torch._C._functorch.maybe_get_bdim, which torch" in seen[0]
+
+
+@pytest.mark.parametrize(
+    "display",
+    [tv.view, lambda array: tv.view([array]), lambda array: tv.compare(array, array[::-1])],
+)
+def test_numpys_error_settings_do_not_matter(display):
+    array = np.array([1e308, -1e308, 5e-324, 1e-310] * 300)
+    usual = display(array)._repr_html_()
+    with np.errstate(all="raise"):
+        strict = display(array)
+        strict._repr_mimebundle_()
+        assert strict._repr_html_() == usual

@@ -114,6 +114,20 @@ def test_a_long_list_of_tensors_is_bounded(shell):
     assert len(shown(shell, [torch.ones(30, 30) for _ in range(300)])["text/plain"]) < 30_000
 
 
+def test_a_long_string_beside_a_tensor_is_cut(shell):
+    assert len(shown(shell, {"x": np.ones(2), "corpus": "word " * 10**5})["text/plain"]) < 1000
+
+
+@pytest.mark.parametrize("default", [{"axes": (2, 3)}, {"axis_names": "a b"}, {"image": True}])
+def test_a_default_that_does_not_fit_a_tensor_is_set_aside(shell, default):
+    tv.set_options(**default)
+    *usual, note = shown(shell, np.arange(2))["text/plain"].splitlines()
+    assert usual == ["array([0, 1])", "[ numpy int64{2} ]"]
+    assert note.startswith(f"not applied: {next(iter(default))}: ")
+    with pytest.raises(ValueError, match=next(iter(default))):
+        tv.view(np.arange(2))
+
+
 def test_include_and_exclude(shell):
     assert shown(shell, torch.ones(2, 2), include=["text/plain"]) == {"text/plain": ONES}
     assert "text/html" not in shown(shell, torch.ones(2, 2), exclude=["text/html"])

@@ -26,6 +26,7 @@ def run(shell, cell):
             {"precision": 2, "trailer": "full"},
         ),
         ("—precision 2", {"precision": 2}),
+        ("--edge-items 2 --line_width 60", {"edgeitems": 2, "linewidth": 60}),
         ("--threshold 1e4 --sci_mode False", {"threshold": 10_000, "sci_mode": False}),
         ("--threshold 10,000 --sci-mode true", {"threshold": 10_000, "sci_mode": True}),
         ("--axes -2, -1 --axis-names (a, b)", {"axes": (-2, -1), "axis_names": ("a", "b")}),
@@ -72,6 +73,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(shell, line, named):
         ("{'a b': x}['a b']", "array([1, 2])"),
         ("np.array(['$x', \"{x}  '\"])", "array(['$x', \"{x}  '\"], dtype='<U6')"),
         ("x[[0]]  # the first", "array([1])"),
+        ("x;", "array([1, 2])"),
         ('--slice "::-1" x', "array([2, 1])"),
     ],
 )
@@ -82,7 +84,7 @@ def test_expressions_reach_python_untouched(shell, expression, expected):
 
 
 def test_an_expression_sees_local_variables(shell):
-    cell = "def f(inner):\n    %tensorview --trailer off inner\nf(np.arange(2))"
+    cell = "def f(inner):\n    %tensorview --trailer off (lambda: inner)()\nf(np.arange(2))"
     assert run(shell, cell) == "array([0, 1])"
 
 
@@ -90,6 +92,11 @@ def test_cell_options_hold_for_that_cell(shell):
     cell = "%%tensorview --precision 1 --trailer off\ny = np.array([0.123])\ndisplay(y)\ny * 2"
     assert run(shell, cell) == "array([0.1])\narray([0.2])"
     assert run(shell, "y") == "array([0.123])\n[ numpy float64{1} ]"
+
+
+@pytest.mark.parametrize(("last", "expected"), [("'é'; # quiet", ""), ("'é' # loud;", "'é'")])
+def test_a_semicolon_silences_a_cell(shell, last, expected):
+    assert run(shell, f"%%tensorview --precision 1\n{last}") == expected
 
 
 def test_a_failing_cell_fails_and_restores_the_options(shell):
@@ -100,7 +107,7 @@ def test_a_failing_cell_fails_and_restores_the_options(shell):
 
 def test_off_and_on(shell):
     assert run(shell, "%tensorview off\nnp.arange(2)") == "array([0, 1])"
-    assert run(shell, "%tensorview on\nnp.arange(2)") == "array([0, 1])\n[ numpy int64{2} ]"
+    assert run(shell, "%tensorview ON\nnp.arange(2)") == "array([0, 1])\n[ numpy int64{2} ]"
 
 
 def test_alone_it_shows_the_defaults(shell):
@@ -108,8 +115,10 @@ def test_alone_it_shows_the_defaults(shell):
     assert said[:2] == ["precision  3", "threshold  as the framework prints"]
 
 
-def test_help(shell):
-    assert "--trailer off|short|full" in run(shell, "%tensorview --help")
+@pytest.mark.parametrize("line", ["--help", "-h", "help", "--precision 2 --help"])
+def test_help(shell, line):
+    assert "--trailer off|short|full" in run(shell, f"%tensorview {line}")
+    assert tv.get_options() == tv.Options()
     assert "--precision N" in shell.object_inspect("%tensorview")["docstring"]
 
 

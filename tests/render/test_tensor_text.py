@@ -70,3 +70,25 @@ def test_statistics_appear_only_where_values_are_elided():
 def test_a_view_can_be_viewed_again_with_other_options():
     again = tv.view(tv.view(np.array([1 / 3]), trailer="off"), precision=1)
     assert str(again) == "array([0.3])"
+
+
+@pytest.mark.parametrize("edgeitems", [0, 1, 5])
+def test_viewing_a_view_again_keeps_its_gap(edgeitems):
+    again = tv.view(tv.view(np.arange(2000)), edgeitems=edgeitems)
+    assert str(again).startswith("array([   0,    1,    2, ..., 1997, 1998, 1999]")
+
+
+def cells(*elements):
+    array = np.empty(len(elements), object)
+    for at, element in enumerate(elements):
+        array[at] = element
+    return array
+
+
+def test_a_large_tensor_in_a_cell_is_named_and_not_written():
+    array = cells(np.broadcast_to(1.0, (2,) * 10), torch.ones(30, 30), ["x" * 10**6])
+    assert str(tv.view(array, trailer="off")).splitlines() == [
+        "array([ndarray(..., shape=(2, 2, 2, 2, 2, 2, 2, 2, 2, 2)),",
+        "       Tensor(..., shape=(30, 30)),",
+        "       list(['xxxxxxxxxxxx...xxxxxxxxxxxxx'])], dtype=object)",
+    ]

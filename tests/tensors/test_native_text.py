@@ -52,7 +52,7 @@ def print_options(**more):
     known = {
         "precision": st.integers(0, 10),
         "threshold": st.sampled_from([0, 5, 30, 1000]),
-        "edgeitems": st.integers(1, 4),
+        "edgeitems": st.integers(0, 4),
         "linewidth": st.integers(10, 140),
     }
     return st.fixed_dictionaries({}, optional={**known, **more})
@@ -70,7 +70,7 @@ def torch_printoptions(**options):
 @EXAMPLES
 @given(
     arrays(),
-    print_options(sci_mode=st.booleans(), edgeitems=st.integers(0, 4)),
+    print_options(sci_mode=st.booleans()),
     st.sampled_from(["plain", "bfloat16", "leaf", "result", "parameter", "transposed"]),
 )
 def test_torch(array, options, form):
@@ -131,6 +131,10 @@ class Tagged(torch.Tensor):
     pass
 
 
+class Weight(torch.nn.Parameter):
+    pass
+
+
 class Plain(np.ndarray):
     pass
 
@@ -140,6 +144,8 @@ class Plain(np.ndarray):
     [
         lambda: jnp.asarray(2.0),
         lambda: torch.ones(40, 40).as_subclass(Tagged),
+        lambda: torch.nn.Parameter(torch.ones(2, 2).as_subclass(Tagged)),
+        lambda: Weight(torch.ones(2, 2)),
         lambda: torch.tensor([1 + 2j, 3 - 4j]).conj(),
         lambda: torch.tensor([1 + 2j, 3 - 4j]).conj().imag,
         lambda: torch.tensor([0.5, 1, 2]).to(torch.float8_e4m3fn),
@@ -149,6 +155,9 @@ class Plain(np.ndarray):
         lambda: np.array([1.5, 2], ml_dtypes.bfloat16),
         lambda: np.array(["2021-03-04", "NaT"], "M8[D]"),
         lambda: np.array([(1, (0.5, 2.0))], [("id", "i2"), ("xy", "f4", 2)]),
+        lambda: np.array([("a", 1.5), ("b", 22.25)], [("name", "U200"), ("x", "f8")]),
+        lambda: np.arange(3, dtype=np.longlong),
+        lambda: np.array([np.eye(2), np.ones(3)], object),
         lambda: np.array([[1, 2], None, {"a": 1}], object),
         lambda: np.array(["a", "bc"], np.dtypes.StringDType()),
     ],
@@ -171,3 +180,15 @@ def test_notation_can_be_chosen_for_numpy_too():
     array = np.array([1e-6, 1.5])
     assert bare(array, sci_mode=True, precision=2) == "array([1.00e-06, 1.50e+00])"
     assert bare(array, sci_mode=False) == "array([0.000001, 1.5     ])"
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.bool, torch.complex64])
+def test_with_no_digits_to_tell_the_dtype_it_is_named(dtype):
+    tensor = torch.empty(2, dtype=dtype, device="meta")
+    assert bare(tensor).splitlines()[0] == repr(tensor)
+
+
+def test_a_view_keeps_the_notation_that_numpy_was_set_to():
+    with np.printoptions(suppress=True):
+        view = tv.view(np.array([1e-6, 1.5]), trailer="off")
+    assert str(view) == "array([0.000001, 1.5     ])"

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...tensors.cells import Cell
 from ...tensors.metadata import Kind, Metadata, Spelling, kind_of
-from ...tensors.source import Array, Block, Index, Partial, Source
+from ...tensors.source import Array, Block, Index, Partial, Source, cut
 
 
 def open_tensor(array: Any) -> Source:
@@ -57,7 +57,7 @@ class _OneDevice(Source):
 
     def read(self, block: Block) -> Array:
         if self._host is not None:
-            return self._host[(*block, ...)]
+            return cut(self._host, block)
         with _untraced():
             return np.asarray(self.resident(block)[1])
 
@@ -85,7 +85,7 @@ class _Sharded(Source):
         self.residence = next(iter(self._shards.values())).residence
 
     def read(self, block: Block) -> Array:
-        wanted = [range(length)[cut] for cut, length in zip(block, self.shape, strict=True)]
+        wanted = [range(length)[part] for part, length in zip(block, self.shape, strict=True)]
         values = np.empty([len(axis) for axis in wanted], self._dtype)
         for origin, shard in self._shards.items():
             overlaps = list(map(_overlap, wanted, origin, shard.shape))

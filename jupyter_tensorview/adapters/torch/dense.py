@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 from ...tensors.metadata import Metadata
-from ...tensors.source import Array, Block, Source
-from ...tensors.style import PrintStyle
+from ...tensors.source import Array, Block, Source, cut
+from ...tensors.style import DEFAULT_STYLE, PrintStyle
 from . import private
 from .describe import bare_name, has_quantizer, is_per_tensor
 
@@ -29,7 +29,6 @@ _CARRIERS = {
     "qint32": torch.int32,
 }
 _MOST_AXES = 64 if np.lib.NumpyVersion(np.__version__).major >= 2 else 32
-_DEFAULT_STYLE = PrintStyle(precision=4, threshold=1000, edgeitems=3, linewidth=80)
 
 Parts = Sequence[tuple[str, Source]]
 
@@ -50,7 +49,7 @@ class TorchSource(Source):
     def print_style(self) -> PrintStyle:
         own = private.print_options()
         if own is None:
-            return _DEFAULT_STYLE
+            return DEFAULT_STYLE
         threshold, linewidth = (int(min(limit, 2**62)) for limit in (own.threshold, own.linewidth))
         return PrintStyle(own.precision, threshold, own.edgeitems, linewidth, own.sci_mode)
 
@@ -80,7 +79,7 @@ class DenseSource(TorchSource):
 
     def read(self, block: Block) -> Array:
         if self._host is not None:
-            raw = self._host[(*block, ...)]
+            raw = cut(self._host, block)
         else:
             with private.inert():
                 raw = np.from_dlpack(self._raw[block].cpu())

@@ -37,19 +37,13 @@ def describe(tensor: Any, shape: tuple[int | str, ...] | None) -> Metadata:
     sizes = [length for length in shape or () if isinstance(length, int)]
     concrete = dense and len(sizes) == len(shape or ())
     grad_fn = _grad_fn_name(tensor)
-    is_parameter = cls is torch.nn.Parameter
     return Metadata(
         framework="torch",
         type_name=cls.__name__,
         dtype=dtype,
         kind=_kind(tensor.dtype),
         shape=shape,
-        spelling=Spelling(
-            "torch",
-            "tensor(" if is_parameter or cls is torch.Tensor else f"{cls.__name__}(",
-            _suffixes(tensor, shape, grad_fn),
-            "Parameter containing:" if is_parameter else "",
-        ),
+        spelling=_spelling(tensor, _suffixes(tensor, shape, grad_fn)),
         type_label=f"{_backend(tensor)}{_aten_name(dtype)}Type",
         device=str(tensor.device),
         nbytes=math.prod(sizes) * tensor.dtype.itemsize if concrete else None,
@@ -125,12 +119,23 @@ def _leaf_state(tensor: Any) -> str | None:
     return "requires_grad" if tensor.grad is None else "has grad"
 
 
+def _spelling(tensor: Any, suffixes: tuple[str, ...]) -> Spelling:
+    cls, parameter = type(tensor), torch.nn.Parameter
+    heading = "Parameter containing:" if cls.__repr__ is parameter.__repr__ else ""
+    if cls in (torch.Tensor, parameter):
+        return Spelling("torch", "tensor(", suffixes, heading)
+    # A fake tensor or a wrapper subclass has a repr of its own, which is not imitated.
+    wrapped = isinstance(tensor, parameter) and (heading or cls.__repr__ is torch.Tensor.__repr__)
+    return Spelling("torch", f"{cls.__name__}(", suffixes, heading, "Parameter" if wrapped else "")
+
+
 def _suffixes(
     tensor: Any, shape: tuple[int | str, ...] | None, grad_fn: str | None
 ) -> tuple[str, ...]:
     default = torch.get_default_dtype()
     implied = {default}
-    if 0 not in (shape or ()):
+    # Other dtypes go without saying only where there are digits to tell them by.
+    if 0 not in (shape or ()) and not (tensor.is_meta or private.is_fake(tensor)):
         implied |= {torch.int64, torch.bool}
         implied.add(torch.complex128 if default == torch.float64 else torch.complex64)
     suffixes = {

@@ -13,7 +13,7 @@ from ...tensors.histogram import Histogram
 from ...tensors.snapshot import Snapshot
 from ...tensors.trees.snapshot import Collection, Entry, Gap, Group, Row, Value
 from .. import markup
-from ..markup import Child, badge, faint, fold, frame, joined, line, tag
+from ..markup import Child, badge, faint, fold, frame, joined, line, preformatted, tag
 from ..pictures.legend import sparkline
 from ..tensor.grid import grid_html
 from ..tensor.header import digits_style
@@ -44,7 +44,7 @@ def to_html(collection: Collection, options: Options) -> Markup:
     else:
         shown = [fold(title, body, open=True)]
     if collection.structure:
-        shown.append(fold(faint("structure"), _preformatted(collection.structure)))
+        shown.append(fold(faint("structure"), preformatted(collection.structure)))
     return frame(shown)
 
 
@@ -67,10 +67,6 @@ def _problems(collection: Collection) -> Markup:
 def _problem(entry: Row | Value) -> Markup:
     found = (joined([alarm_badge(alarm), alarm.where], " ") for alarm in phrases.alarms(entry))
     return line(joined([tag("b", entry.path), *found], " "))
-
-
-def _preformatted(text: str) -> Markup:
-    return tag("div", text, style="white-space:pre")
 
 
 def _labels(collection: Collection) -> dict[str, str]:
@@ -164,7 +160,7 @@ class _Table:
         if excerpt and excerpt.edges and dense and 0 < excerpt.values.size <= _GRID_VALUES:
             shown = grid_html(excerpt, digits.metadata, digits_style(digits, options))
         else:
-            shown = _preformatted(tensor_text(digits, options))
+            shown = preformatted(tensor_text(digits, options))
         if digits.elided or (excerpt and excerpt.values.size > _GRID_VALUES):
             shown = fold(faint("corners" if digits.elided else "digits"), shown)
         return tag("div", shown, style="margin:0 0 6px 14px;overflow-x:auto")

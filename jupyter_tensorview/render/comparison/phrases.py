@@ -61,7 +61,7 @@ def _share(part: int, whole: int) -> str:
 def _collections_count(found: Collections) -> str:
     entries = format_count(found.common, "common entry", "common entries")
     values = format_count(found.mismatched, "value")
-    verb = "differs" if found.differing == 1 else "differ"
+    verb = "differs" if 1 in (found.differing, found.common) else "differ"
     parts = {
         f"{found.differing:,} of {entries} {verb}" if found.mismatched else entries: True,
         f"{found.only_actual[0]:,} only in actual": found.only_actual[0],

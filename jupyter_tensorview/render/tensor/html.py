@@ -5,6 +5,7 @@ from __future__ import annotations
 from markupsafe import Markup
 
 from ...options import Options
+from ...tensors.excerpt import BUDGET
 from ...tensors.metadata import Metadata
 from ...tensors.snapshot import Snapshot
 from .. import markup
@@ -18,9 +19,12 @@ from .header import (
     header_of,
     nothing_text,
 )
+from .layout import write_literal
 from .survey import survey_html
 from .trailer import notes_of, trailer_text
 
+#: In bytes. Short rows need a label for nearly every value: past this, digits are plain text.
+_HEAVIEST_GRID = 110_000
 _ALARM_COLOURS = {"NaN": markup.ALARM, "inf": markup.INFINITE}
 
 
@@ -71,10 +75,14 @@ def _digits(snapshot: Snapshot, options: Options, surveyed: bool) -> Markup | No
     style = digits_style(snapshot, options)
     if snapshot.entries is not None:
         return entries_html(excerpt, snapshot.entries, metadata, style)
-    if not (surveyed and snapshot.survey and snapshot.survey.has_picture):
-        return grid_html(excerpt, metadata, style)
+    pictured = surveyed and snapshot.survey and snapshot.survey.has_picture
     asked = asks_for_slices(options)
-    grid = grid_html(excerpt, metadata, style, None if asked else SLICES_BESIDE_PICTURE)
+    most_slices = SLICES_BESIDE_PICTURE if pictured and not asked else None
+    grid = grid_html(excerpt, metadata, style, most_slices)
+    if len(grid) > _HEAVIEST_GRID and excerpt.values.size <= BUDGET:
+        grid = markup.preformatted(write_literal(metadata, excerpt, style))
+    if not pictured:
+        return grid
     unfolded = asked or options.precision is not None
     return fold(faint("corners" if excerpt.elided else "digits"), grid, open=unfolded)
 

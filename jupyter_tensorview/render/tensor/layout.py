@@ -37,6 +37,7 @@ def write_literal(metadata: Metadata, excerpt: Excerpt | None, style: PrintStyle
         suffixes.insert(after_device, f"{word}={format_shape(metadata.shape)}")
     close = {"torch": _close_torch, "numpy": _close_numpy, "jax": _close_jax}[spelling.dialect]
     text = close(opening, body, suffixes, style.linewidth)
+    text = f"{spelling.wrapper}({text})" if spelling.wrapper else text
     return f"{spelling.heading}\n{text}" if spelling.heading else text
 
 
@@ -64,14 +65,16 @@ def _body(excerpt: Excerpt, dialect: str, opening: str, style: PrintStyle) -> st
         cells, width = padded_cells(values, dialect, style)
         spacing = _Spacing(width, style.linewidth, 2 if excerpt.over_budget else values.ndim)
         return _nested(iter(cells), excerpt.edges, len(opening), spacing)
+    # From the excerpt and not the style, which differs when a view is written again.
+    starts = [axis.head for axis in excerpt.edges if axis.tail]
     written = np.array2string(
-        _with_gaps(excerpt),
+        _with_gaps(excerpt) if excerpt.unshown is None else excerpt.unshown,
         max_line_width=style.linewidth,
         separator=", ",
         prefix=opening,
         suffix=")",
-        threshold=0 if excerpt.elided else sys.maxsize,
-        edgeitems=style.edgeitems,
+        threshold=0 if starts else sys.maxsize,
+        edgeitems=max(starts, default=0),
         **numpy_arguments(style),
     )
     return printable_lines(written)
@@ -97,7 +100,7 @@ def _nested(cells: Iterator[str], edges: tuple[Edges, ...], column: int, spacing
         items[axis.head : axis.head] = ["..."] * axis.cut
         return "[" + ("," + "\n" * min(len(inner), spacing.most_breaks) + margin).join(items) + "]"
     items = [next(cells) for _ in range(axis.count)]
-    items[axis.head : axis.head] = [" ..." if items else "..."] * axis.cut
+    items[axis.head : axis.head] = [" ..." if axis.head else "..."] * axis.cut
     per_line = max((spacing.linewidth - column) // (spacing.cell_width + 2), 1)
     lines = (", ".join(items[at : at + per_line]) for at in range(0, len(items), per_line))
     return "[" + f",\n{margin}".join(lines) + "]"

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..cells import shortened
 from ..overview import Overview
 from ..scale import Scale, scale_of
 from ..scan.blocks import Window, blocks, origin_of
@@ -133,7 +134,7 @@ def _text(single: Array, facing: Array) -> str:
     value: Any = values[0]
     is_string = isinstance(value, str | bytes)
     text = repr(np.asarray(value[:80]).item()) if is_string else str(value)
-    return text if len(text) <= 60 else text[:59] + "…"
+    return shortened(text, 60)
 
 
 @dataclass

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from ...options import Options
+from ...options import Options, without_axes
 from ..scan.passes import LIMITS
 from ..scan.progress import progress
-from ..snapshot import Snapshot, take_snapshot
+from ..snapshot import NOT_COMPUTED, Snapshot, take_snapshot
 from ..source import Source
 from ..summary import why_no_statistics
 from ..survey import Survey, survey_source
@@ -37,7 +37,7 @@ def first_holders(leaves: Sequence[Leaf]) -> dict[Leaf, Leaf]:
 def why_unread(source: Source, options: Options) -> str | None:
     """Why a tensor's values are not looked at."""
     if source.residence == "lazy" and options.stats != "exact":
-        return 'not computed; stats="exact" computes it'
+        return NOT_COMPUTED
     return _stored(source).unavailable
 
 
@@ -87,7 +87,7 @@ def _size(source: Source) -> int:
 
 def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, Snapshot]:
     """The values of a few tensors, of several small ones, or else of the tiny ones only."""
-    plain = replace(options, stats="off", axes=None, axis_names=None, labels=None, image=False)
+    plain = replace(without_axes(options), stats="off", image=False)
     left = min(max(_DIGITS, options.threshold or 0), _MOST_DIGITS)
     readable = [leaf for leaf in leaves if not why_unread(leaf.source, plain)]
     modest = len(leaves) <= _FEW_ROWS and sum(map(_cost, readable)) <= _FEW_DIGITS

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from ..histogram import Histogram
 from ..metadata import Metadata
 from ..snapshot import Snapshot
-from ..summary import Summary
 from ..survey import Survey
 
 
@@ -32,16 +31,8 @@ class Row:
     digits: Snapshot | None = None
 
     @property
-    def summary(self) -> Summary | None:
-        return self.survey.summary if self.survey else None
-
-    @property
     def histogram(self) -> Histogram | None:
         return self.survey.histogram if self.survey else None
-
-    @property
-    def gradient(self) -> Summary | None:
-        return self.gradient_survey.summary if self.gradient_survey else None
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ class Other:
     value: object
     #: Deferred, since it may call a ``__repr__`` and most rows of a long table are cut.
     describe: Callable[[], str]
-    #: Its length, if it is a container.
+    #: Its length, if it is a container. A long string counts as several.
     items: int = 1
     #: Whether the search for a tensor in it was cut short.
     opaque: bool = False
