@@ -134,7 +134,8 @@ class Journal:
 
     def _bring_in(self, flaw: Flaw, operand: Operand, call: Call | None) -> Fault:
         datum = operand.datum
-        home = datum.home or Home("constant")
+        # A result that no op gave was computed out of our sight: in numpy, say.
+        home = datum.home or (Home("constant") if call else Home("result", "of unrecorded code"))
         if flaw in home.faults:
             return home.faults[flaw]
         site = home.site or (call.site if call else Site())

@@ -72,7 +72,7 @@ def foremost(faults: Iterable[Fault | None]) -> Fault | None:
 class Home:
     """Where values come from that no op of the run computed."""
 
-    role: Literal["argument", "weight", "buffer", "constant", "uninitialised"]
+    role: Literal["argument", "weight", "buffer", "constant", "uninitialised", "result"]
     name: str = ""
     #: The module that owns a weight or a buffer.
     module: str = ""

@@ -269,3 +269,8 @@ def test_an_exception_of_the_users_own_keeps_the_nan_before_it():
 def test_what_cannot_be_called_is_refused():
     with pytest.raises(TypeError, match="cannot probe a Tensor"):
         tv.probe(torch.ones(2))
+
+
+def test_a_nan_made_out_of_sight_is_not_passed_off_as_a_constant():
+    result = tv.probe(lambda x: x.numpy() * float("nan"), torch.ones(2))
+    assert result.first_nan.op == "result of unrecorded code"
