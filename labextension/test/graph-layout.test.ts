@@ -19,7 +19,7 @@ function unfolded(graph: Graph): Box {
   const program = readProgram(graph);
   const { functions, links } = traceFlow(program);
   const root = buildNodes(program, functions[0], links);
-  return new Layout(METRICS, new Set(everyNode(root))).box(root);
+  return new Layout(METRICS).box(root, new Set(everyNode(root)));
 }
 
 /** Every box, with its corner in the coordinates of the whole. */

@@ -21,6 +21,7 @@ export class DiagramPane implements Pane {
   private readonly viewport = new Viewport(event => this.click(event));
   readonly node = el('div', 'diagram', this.viewport.node);
   private readonly painter: Painter;
+  private readonly layout: Layout;
   private definition?: Clause;
   private root?: Node;
   private open = new Folding<Node>();
@@ -32,12 +33,12 @@ export class DiagramPane implements Pane {
     title: string,
   ) {
     this.painter = new Painter(session.program, fontFamily, session.overlay);
-    const save = () => this.shown && saveSvg(this.shown.drawing, this.shown.box, title);
+    this.layout = new Layout(this.painter);
     const tools = [
       button('−', () => this.viewport.zoom(1 / ZOOM), 'Zoom out'),
       button('+', () => this.viewport.zoom(ZOOM), 'Zoom in (or Ctrl and the wheel)'),
       button('fit', () => this.viewport.fit(), 'Fit the whole diagram'),
-      button('save SVG', save),
+      button('save SVG', () => this.save(title)),
     ];
     this.node.append(el('div', 'diagram-tools', tools));
     onKeys(this.viewport.node, LABEL, event => this.press(event));
@@ -72,6 +73,17 @@ export class DiagramPane implements Pane {
     }
   }
 
+  /** The file shows neither the selection nor the search. */
+  private save(title: string): void {
+    if (this.shown) {
+      for (const element of this.shown.drawing.querySelectorAll('g')) {
+        ['selected', 'found'].forEach(name => mark(element, name, false));
+      }
+      saveSvg(this.shown.drawing, this.shown.box, title);
+      this.markNodes();
+    }
+  }
+
   private showFunction(definition: Clause | undefined): void {
     if (definition && definition !== this.definition) {
       this.definition = definition;
@@ -88,7 +100,7 @@ export class DiagramPane implements Pane {
     }
     const face = () => anchor && this.painter.nodes.get(anchor)?.face;
     const before = face();
-    const box = new Layout(this.painter, this.open).box(this.root);
+    const box = this.layout.box(this.root, this.open);
     const drawing = this.painter.draw(box);
     const after = face();
     if (before && after) {

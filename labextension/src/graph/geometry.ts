@@ -100,12 +100,14 @@ export class Frame {
     });
     const wires = new Map<string, Wire>();
     for (const { link } of bundle) {
+      const [inlet, outlet] = [group.inlets, group.outlets].map(at => at.get(link.variable) ?? 0);
+      const ahead = middle[0]?.x ?? (target ? target.x + target.width / 2 : outlet);
       const start = source
-        ? this.leg(source, source.outlets.get(link.variable), middle[0], 1)
-        : [NODE_HEIGHT, this.ports[0]].map(y => ({ x: group.inlets.get(link.variable) ?? 0, y }));
+        ? this.leg(source, source.outlets.get(link.variable), ahead, 1)
+        : [NODE_HEIGHT, this.ports[0]].map(y => ({ x: inlet, y }));
       const end = target
-        ? this.leg(target, target.inlets.get(link.variable), middle[middle.length - 1], -1)
-        : [group.height, this.ports[1]].map(y => ({ x: group.outlets.get(link.variable) ?? 0, y }));
+        ? this.leg(target, target.inlets.get(link.variable), (middle.at(-1) ?? start[0]).x, -1)
+        : [group.height, this.ports[1]].map(y => ({ x: outlet, y }));
       const key = `${start[0].x} ${end[0].x}`;
       const points = [...start, ...middle, ...end.reverse()];
       wires.set(key, wires.get(key) ?? { points, links: [], arrives: !!target });
@@ -117,17 +119,17 @@ export class Frame {
   /** Leaves a trunk under the row of boxes above its target. */
   tap(trunk: Wire, link: Link, target: Box): Wire {
     const port = target.inlets.get(link.variable);
-    const row = this.leg(target, port, target, -1)[1].y;
+    const row = this.leg(target, port, target.x, -1)[1].y;
     const start = trunk.points.filter(({ y }) => y < row - TAP_DROP).at(-1) ?? trunk.points[0];
-    const points = [start, ...this.leg(target, port, start, -1).reverse()];
+    const points = [start, ...this.leg(target, port, start.x, -1).reverse()];
     return { points, links: [link], arrives: true };
   }
 
   /** From the bottom (1) or the top (-1) of a box to that edge of its row. */
-  private leg(box: Box, port: number | undefined, toward: Point, side: 1 | -1): Point[] {
+  private leg(box: Box, port: number | undefined, toward: number, side: 1 | -1): Point[] {
     const [centre, y] = [box.x + box.width / 2, box.y + box.height / 2];
     const reach = Math.max(box.width / 2 - INSET, 0);
-    const leaning = centre + Math.min(Math.max(toward.x - centre, -reach), reach);
+    const leaning = centre + Math.min(Math.max(toward - centre, -reach), reach);
     const x = port === undefined ? leaning : box.x + port;
     const row = [...this.rows].find(([middle]) => Math.abs(middle + this.shift.y - y) < 0.01);
     return [box.height / 2, row?.[1] ?? box.height / 2].map(half => ({ x, y: y + side * half }));

@@ -39,20 +39,29 @@ interface Bundle {
 }
 
 export class Layout {
-  constructor(
-    private readonly metrics: Metrics,
-    private readonly open: Pick<Set<Node>, 'has'>,
-  ) {}
+  /** A box is good for as long as the boxes inside it are the same. */
+  private readonly latest = new WeakMap<Node, Box>();
 
-  box(node: Node): Box {
+  constructor(private readonly metrics: Metrics) {}
+
+  box(node: Node, open: Pick<Set<Node>, 'has'>): Box {
+    const shown = open.has(node) || !node.parent ? node.children : [];
+    const children = shown.map(child => this.box(child, open));
+    const known = this.latest.get(node);
+    if (
+      known?.children.length === children.length &&
+      known.children.every((c, at) => c === children[at])
+    ) {
+      return known;
+    }
     const box: Box = {
       ...{ node, x: 0, y: 0, width: this.metrics.nodeWidth(node), height: NODE_HEIGHT },
-      ...{ children: [], wires: [], inlets: new Map(), outlets: new Map() },
+      ...{ children, wires: [], inlets: new Map(), outlets: new Map() },
     };
-    if (node.children.length && (this.open.has(node) || !node.parent)) {
-      box.children = node.children.map(child => this.box(child));
+    if (children.length) {
       this.arrange(box);
     }
+    this.latest.set(node, box);
     return box;
   }
 
@@ -73,8 +82,10 @@ export class Layout {
         if (!target) group.outlets.set(link.variable, frame.point(graph.node(to)).x);
       }
       const edge: Placed = graph.edge(from, to);
-      const wires = frame.wires(edge.points.slice(1, -1), strands, source, target);
       const label = this.labelOf(strands);
+      // Between neighbouring rows, dagre's one bend is only the place for a label.
+      const bends = label.text || edge.points.length > 3 ? edge.points.slice(1, -1) : [];
+      const wires = frame.wires(bends, strands, source, target);
       wires[0].label = label.text ? { ...label, ...frame.point(edge) } : undefined;
       group.wires.push(...wires);
     }

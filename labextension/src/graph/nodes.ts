@@ -140,9 +140,12 @@ function leaf(clause: Clause): Node {
   if (clause.body.length) {
     return makeNode('block', clause, brief.replace(/:$/, ''), { statement });
   }
-  const named = ops.length && (!keyword || keyword === 'return');
+  // TorchScript's op for a call does not say what it calls.
+  const telling = ops.length > 0 && !ops.some(op => op.startsWith('prim::Call'));
+  const named = telling && (!keyword || keyword === 'return');
+  const code = ops.length ? brief.replace(/^(?:return |[\w, ]+ = )/, '') : brief;
   const last = ops.slice(-3).map(shortOp);
-  const title = named ? [...(ops.length > 3 ? ['…'] : []), ...last].join(' › ') : brief;
+  const title = named ? [...(ops.length > 3 ? ['…'] : []), ...last].join(' › ') : code;
 
   return makeNode('op', clause, title, { statement }, moduleWithin(statement));
 }
@@ -229,7 +232,7 @@ function part(parent: Node, members: Node[], name: string): Node {
     ...{ name, label: name, kind: '', start, stop, size: stop - start },
     ...{ result: '', repeats: 1, open: false, children: [] },
   };
-  const modules = new Set(members.map(member => member.note).filter(Boolean));
+  const modules = new Set(members.flatMap(({ note }) => note.match(/[^.]+(?:\.\d+)*$/) ?? []));
   const note = [...modules].join(', ') || `${first.title} … ${last.title}`;
   const box = { ...makeNode('part', fold, name, { fold }, note), parent };
   members.forEach(member => adopt(box, member));
