@@ -38,12 +38,11 @@ function colourBar(scale: Scale, dimmed?: boolean): HTMLElement {
 
 /** Names the colours that are not on the scale, so that none is a sign by itself. */
 function key(pooled: Pooled): Child {
-  const flags = pooled.flags.reduce((all, each) => all | each, 0);
-  const isMasked = (each: number, cell: number) => !each && pooled.strength(cell) === null;
+  const flags = pooled.picture.flags ? pooled.flags.reduce((all, each) => all | each, 0) : 0;
   const entries = [
     flags & NAN && ['nan', 'NaN'],
     flags & ~NAN && ['infinite', ['+inf', '-inf', '±inf'][(flags >> 1) - 1]],
-    !pooled.picture.bitmap && pooled.flags.some(isMasked) && ['masked', 'masked'],
+    pooled.hasMasked && ['masked', 'masked'],
   ].flatMap(entry => (entry ? [el('span', '', el('i', `swatch ${entry[0]}`), entry[1])] : []));
   return entries.length > 0 && el('div', 'key', entries);
 }

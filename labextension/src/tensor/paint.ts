@@ -28,22 +28,21 @@ export function colourOf(strength: number, dimmed = false): readonly number[] {
 /** One canvas for each panel, with a pixel for each cell. The style sheet enlarges them. */
 export function paintCells(pooled: Pooled): HTMLCanvasElement[] {
   const { width, height, picture } = pooled;
-  const colours = new Map<number | null, readonly number[]>([[null, [...NEUTRAL, 128]]]);
-  const colourAt = (cell: number) => {
-    const strength = pooled.strength(cell);
-    if (!colours.has(strength)) {
-      colours.set(strength, colourOf(strength ?? 0, picture.dimmed));
-    }
-    return colours.get(strength) ?? [];
-  };
+  const { flags, shown } = pooled;
+  // A pixel for each code, as a signed byte, and after them those for inf and NaN.
+  const colours = range(-128, 128).map(code => {
+    const strength = pooled.strength(code);
+    return strength === null ? [...NEUTRAL, 128] : colourOf(strength, picture.dimmed);
+  });
+  const bytes = Uint8Array.from([...colours.flat(), ...INFINITE, 255, ...ALARM, 255]);
+  const palette = new Uint32Array(bytes.buffer);
   const photograph = picture.bitmap ? decoded(picture.bitmap) : null;
+  palette.fill(0, 0, photograph ? colours.length : 0);
   return range(0, pooled.panels).map(panel => {
     const image = new ImageData(width, height);
-    for (let at = 0, cell = panel * width * height; at < width * height; at++, cell++) {
-      const flags = pooled.flags[cell];
-      if (flags || !photograph) {
-        image.data.set(flags ? [...(flags & NAN ? ALARM : INFINITE), 255] : colourAt(cell), at * 4);
-      }
+    const pixels = new Uint32Array(image.data.buffer);
+    for (let at = 0, cell = panel * pixels.length; at < pixels.length; at++, cell++) {
+      pixels[at] = palette[flags[cell] ? 256 + (flags[cell] & NAN) : shown[cell] + 128];
     }
     const canvas = Object.assign(el('canvas'), { width, height });
     // Kept in main memory: hundreds of small canvases are slow to hand to a GPU.

@@ -1,5 +1,5 @@
 /** The cells of a picture, decoded: which values each stands for, and what is known of them. */
-import { inflateSync } from 'fflate';
+import { inflateSync, strToU8 } from 'fflate';
 
 import type { Picture, Scale } from '../generated/payload.js';
 import { approximate } from '../words.js';
@@ -27,7 +27,7 @@ export class Pooled {
   readonly height: number;
   readonly width: number;
   readonly flags: Int8Array;
-  private readonly shown: Int8Array;
+  readonly shown: Int8Array;
   private readonly other: Int8Array | null;
 
   /** `origin` is the index of the first value, for a picture of part of a tensor. */
@@ -53,14 +53,23 @@ export class Pooled {
     }
   }
 
+  /** Whether some cell has no value at all, finite or not. */
+  get hasMasked(): boolean {
+    const { shown, flags, picture } = this;
+    return (
+      !picture.bitmap &&
+      shown.includes(EMPTY) &&
+      shown.some((code, cell) => code === EMPTY && !flags[cell])
+    );
+  }
+
   get size(): number {
     return this.shown.length;
   }
 
-  /** How strong a cell's colour is, from -1 to 1, or null if it has no finite value. */
-  strength(cell: number): number | null {
+  /** How strong the colour of a code is, from -1 to 1, or null for no finite value. */
+  strength(code: number): number | null {
     const { levels = 1, whole } = this.picture;
-    const code = this.shown[cell];
     const middle = whole || code === 0 ? code : code - Math.sign(code) / 2;
     return code === EMPTY ? null : clamp(middle / levels, -1, 1);
   }
@@ -151,7 +160,7 @@ function inflated(plane: string | undefined, size: number, otherwise: number): I
   if (plane === undefined) {
     return new Int8Array(size).fill(otherwise);
   }
-  const packed = Uint8Array.from(atob(plane), character => character.charCodeAt(0));
+  const packed = strToU8(atob(plane), true);
   // One byte to spare shows a plane that is too long, and no more is ever written.
   const bytes = inflateSync(packed, { out: new Uint8Array(size + 1) });
   if (bytes.length !== size) {
