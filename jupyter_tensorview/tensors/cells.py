@@ -48,7 +48,8 @@ def frozen_cells(values: Array) -> tuple[Array, int | None]:
         data = data[list(dtype.names[:limit])]  # the other fields would be cut in any case
     texts = [_text(data[index], data, limit) for index in np.ndindex(data.shape)]
     cut = any(len(text) > limit for text in texts)
-    if not (cut or objects or values.nbytes > _MOST_BYTES_KEPT):
+    summarised = any("..." in text for text in texts)  # as a field that is a large array is
+    if not (cut or summarised or objects or values.nbytes > _MOST_BYTES_KEPT):
         return values.copy(), None  # for numpy to write, which aligns the fields of records
     cells = np.empty(len(texts), object)
     cells[:] = [Cell(text if len(text) <= limit else text[:limit] + "…") for text in texts]
