@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch import func
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -164,6 +165,23 @@ def test_modes_see_nothing(base):
         assert calls == []
         X + 1
     assert len(calls) == 1
+
+
+def test_a_dual_tensor_can_be_read_by_a_modes_own_handler():
+    seen = []
+
+    class Logger(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            seen.append([look(dual), look(X)])
+            return function(*args, **(kwargs or {}))
+
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(X.clone(), X * 2)
+        expected = [look(dual), look(X)]
+        with Logger():
+            X + 1
+    assert "tangent" in expected[0]
+    assert seen == [expected]
 
 
 def test_a_default_device_does_not_matter():

@@ -15,6 +15,7 @@ from typing import Any
 
 import torch
 
+_DUAL = "showing a tensor under forward-mode autograd"
 _FUNCTIONALIZED = "showing a functionalized tensor"
 
 
@@ -49,7 +50,7 @@ def inert() -> Iterator[None]:
     with ExitStack() as stack:
         guards = (
             _ask(torch._C, "DisableTorchFunction"),
-            _in_a_mode() and _ask(torch.utils._python_dispatch, "_disable_current_modes"),
+            _ask(torch.utils._python_dispatch, "_disable_current_modes") if _in_a_mode() else None,
             _ask(torch._C, "_DisableFuncTorch"),
             _ask(torch._C, "_DisableAutocast"),
             torch.no_grad(),
@@ -89,7 +90,11 @@ def tangent_of(tensor: Any) -> Any:
     forward_ad = torch.autograd.forward_ad
     if getattr(forward_ad, "_current_level", -1) < 0:
         return None
-    return forward_ad.unpack_dual(tensor).tangent
+    # Inside a dispatch mode's handler autograd's keys are off, and torch asserts that they are on.
+    keys = private("torch._C:DispatchKey", _DUAL)
+    excluding = private("torch._C:_SetExcludeDispatchKeyGuard", _DUAL)
+    with excluding(keys.AutogradFunctionality, False), excluding(keys.ADInplaceOrView, False):
+        return forward_ad.unpack_dual(tensor).tangent
 
 
 def print_options() -> Any:

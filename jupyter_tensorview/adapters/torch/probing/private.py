@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from types import CodeType
 from typing import Any
 
@@ -29,19 +29,6 @@ has_storage: Callable[[Any], bool] = private("torch._C:_has_storage", _FEATURE)
 
 def number_of(node: Any) -> int:
     return node._sequence_nr()
-
-
-def bookkeeping() -> AbstractContextManager[object]:
-    """For reading tensors from within a dispatch mode, where autograd's keys are switched off."""
-    if getattr(torch.autograd.forward_ad, "_current_level", -1) < 0:
-        return no_function_modes()
-    # Asking for a tangent would fail without them.
-    guards, keys = ExitStack(), private("torch._C:DispatchKey", _FEATURE)
-    exclusion = private("torch._C:_SetExcludeDispatchKeyGuard", _FEATURE)
-    guards.enter_context(no_function_modes())
-    for key in (keys.AutogradFunctionality, keys.ADInplaceOrView):
-        guards.enter_context(exclusion(key, False))
-    return guards
 
 
 def is_operator(func: Any) -> bool:

@@ -105,7 +105,7 @@ class _TorchRecorder(Recorder):
     def dispatch(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if func.namespace in _UNSEEN:
             return call_through(func, args, kwargs)
-        with private.bookkeeping():
+        with private.no_function_modes():
             operation = Operation(func, args, kwargs, self._memory)
             name = operation.behaviour.name
             site, formula = self._site(name, args)
@@ -114,7 +114,7 @@ class _TorchRecorder(Recorder):
         except Exception as error:
             self._attempt = Attempt(error, self.journal.count, name, func, args, kwargs, site)
             raise
-        with private.bookkeeping():
+        with private.no_function_modes():
             operation.finish(result, site, formula, self.journal)
         return result
 
@@ -147,7 +147,7 @@ class _TorchRecorder(Recorder):
         name = str(getattr(func, "__name__", "")).strip("_").partition(".")[0]
         if inner and inner.name.strip("_") != name:
             name = f"{name} ({inner.name})"
-        with private.bookkeeping():
+        with private.no_function_modes():
             site = self._sites.site(self._frames())
         self._attempt = Attempt(error, self.journal.count, name, func, args, kwargs, site)
 
