@@ -76,8 +76,11 @@ OPEN = """async ([path, selector]) => {
   const time = await timed(async () => {
     const kernelPreference = {shouldStart: false, canStart: false};
     opened = await jupyterapp.commands.execute('docmanager:open', {path, kernelPreference});
-    await until(() => opened.node.querySelectorAll('.jp-OutputArea-output').length >= 100);
-    await painted(opened.node.querySelector('.jp-OutputArea-output').parentNode, selector);
+    // By cells, since treescope writes several outputs in each. It paints only those in view.
+    const output = '.jp-OutputArea-output';
+    const filled = () => opened.content.widgets.filter(it => it.node.querySelector(output));
+    await until(() => filled().length >= 100);
+    await painted(filled()[0].node, selector);
   });
   opened.dispose();
   return time;
