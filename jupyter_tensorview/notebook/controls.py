@@ -40,7 +40,7 @@ class _Panel:
         self.precision = _sized(
             widgets.IntSlider,
             "precision",
-            190,
+            260,
             value=style.precision,
             max=min(max(17, style.precision), MOST_DIGITS),
             continuous_update=False,
