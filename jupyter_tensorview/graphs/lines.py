@@ -89,6 +89,8 @@ class FunctionPrinter:
             rows = [f"{indent}def {name}(", *listed, f"{indent}):"]
         elif entries and len(rows[0]) > width:
             rows = wrap(f"def {name}", inside, ":", indent, width, parenthesise=True)
+        if function.decorator:
+            rows.insert(0, f"{indent}@{function.decorator}")
         inputs = [self._variables[parameter.value] for parameter in function.parameters]
         return Line("\n".join(rows), depth, defines=inputs)
 

@@ -352,6 +352,7 @@ class Function:
     body: tuple[Node, ...]
     result: Expr
     method: bool = False
+    decorator: str = ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -151,6 +151,7 @@ class _ModulePrinter:
             for m in owner.methods
         ]
         lines = [line for method in methods for line in (Line(""), *method.lines)][1:]
+        lines = lines or [Line(f"{INDENT}pass", 1)]
         return Segment(name, "class", [Line(f"class {name}:"), *lines], methods)
 
     def function(self, function: Function, name: str, reserved: set[str], depth: int) -> list[Line]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
 from ..spelling.aten import slice_of
 from ..spelling.data import builtin, method, symbols, torch_name, words
+from .text import spell_format, spell_percent, spell_str
 
 DIVIDE = Helper(
     "divide",
@@ -22,16 +23,14 @@ DIVIDE = Helper(
     (Global("math", "import math"),),
 )
 
-SCRIPT_STR = Helper(
-    "script_str",
+POP_FIRST = Helper(
+    "pop_first",
     '''
-    def script_str(value):
-        """TorchScript writes 2.0 as "2.", and strings in a list without their quotes."""
-        if isinstance(value, float):
-            return f"{value:.0f}." if value.is_integer() and abs(value) < 2**63 else f"{value:.17g}"
-        if isinstance(value, list):
-            return f"[{', '.join(map(script_str, value))}]"
-        return str(value)
+    def pop_first(table):
+        """TorchScript's `popitem` takes the oldest item, and Python's the newest."""
+        for key in table:
+            return key, table.pop(key)
+        raise KeyError("popitem(): dictionary is empty")
     ''',
 )
 
@@ -44,14 +43,14 @@ _BUILTINS = words(
     "Bool Complex Float FloatImplicit Int IntImplicit abs all any bin chr dict hex len list oct "
     "ord sorted"
 )
+#: Python computes `gamma` and `lgamma` by a method of its own, with other last bits.
 _MATH = words(
     "acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh degrees erf erfc exp expm1 fabs "
-    "factorial floor fmod gamma gcd isfinite isinf isnan lgamma log log10 log1p radians sin sinh "
+    "factorial floor fmod gcd isfinite isinf isnan log log10 log1p radians sin sinh "
     "sqrt tan tanh"
 )
 _CONTAINER_METHODS = words(
-    "append clear copy count extend get index insert pop popitem remove reverse setdefault sort "
-    "update"
+    "append clear copy count extend get index insert pop remove reverse setdefault sort update"
 )
 #: With the number of arguments up to which TorchScript's string method is Python's.
 _STRING_METHODS = {"upper": 1, "lower": 1, "join": 2, "startswith": 2, "endswith": 2, "replace": 3}
@@ -59,8 +58,6 @@ _TENSOR_ATTRIBUTES = words(
     "data device grad is_cpu is_cuda is_meta is_mkldnn is_mps is_nested is_quantized is_sparse "
     "is_sparse_csr requires_grad dtype layout shape"
 )
-#: Python prints these types as TorchScript does.
-_PRINTED_ALIKE = ("int", "str", "bool", "NoneType")
 
 
 @dataclass(frozen=True)
@@ -71,6 +68,8 @@ class Builtin:
     args: Sequence[Expr]
     types: Sequence[str]
     plain: Sequence[Expr]
+    #: Whether the first argument is a list that cannot be empty.
+    has_items: bool
 
     def on(self, *types: str) -> bool:
         return all(type in types for type in self.types)
@@ -135,29 +134,13 @@ def _round(call: Builtin) -> Expr | None:
     return builtin("round", call.args[0], 0) if call.types == ["float"] else None
 
 
-def as_text(value: Expr, type: str) -> Expr:
-    """Something that Python formats as TorchScript formats the value."""
-    return value if type in _PRINTED_ALIKE else Apply(SCRIPT_STR, (value,))
-
-
-def _str(call: Builtin) -> Expr:
-    text = as_text(call.args[0], call.types[0])
-    return builtin("str", text) if text is call.args[0] else text
-
-
-def _format(call: Builtin) -> Expr | None:
-    template = call.args[0]
-    if type(template) is str:  # TorchScript knows only "{}", and leaves other braces alone.
-        pieces = (piece.replace("{", "{{").replace("}", "}}") for piece in template.split("{}"))
-        template = "{}".join(pieces)
-    return method(template, "format", *map(as_text, call.args[1:], call.types[1:]))
-
-
 def _tensor(call: Builtin) -> Expr:
     options = dict(zip(("dtype", "device", "requires_grad"), call.args[1:], strict=False))
     keywords = {name: v for name, v in options.items() if v is not None and v is not False}
-    if "dtype" not in keywords and call.args[0] == []:
-        keywords["dtype"] = torch_name("int64") if "int" in call.types[0] else None
+    # Python makes floats of an empty list, where TorchScript knows what it would hold.
+    element = {"List[int]": "int64", "List[bool]": "bool"}.get(call.types[0])
+    if element and not call.has_items:
+        keywords.setdefault("dtype", torch_name(element))
     return Apply(torch_name(call.name), (call.args[0],), keywords)
 
 
@@ -186,8 +169,12 @@ _SPECIAL: Mapping[str, Callable[[Builtin], Expr | None]] = {
     "max": _extreme,
     "round": _round,
     "sum": lambda call: builtin("sum", *call.args) if call.types == ["List[int]"] else None,
-    "str": _str,
-    "format": _format,
+    "str": lambda call: spell_str(call.args, call.types),
+    "format": lambda call: spell_format(call.args, call.types),
+    "percentFormat": lambda call: spell_percent(call.args, call.types),
+    "einsum": lambda call: Apply(torch_name("einsum"), tuple(call.args)),
+    "has_torch_function": lambda call: False,
+    "popitem": lambda call: Apply(POP_FIRST, tuple(call.args)),
     "tensor": _tensor,
     "as_tensor": _tensor,
     "slice": _slice,

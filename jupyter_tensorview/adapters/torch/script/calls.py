@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ....graphs import model
-from ....graphs.model import SELF, Apply, Expr, Op, Unavailable
+from ....graphs.model import SELF, Apply, Attribute, Expr, Op, Store, Unavailable
 from ....graphs.walk import is_atom, substitute
 from ..spelling.data import functional, method, to_expr, torch_name
 from ..spelling.schemas import is_default
 from .modules import Module
 from .operators import decoded
-from .values import plain_name, users_of
+from .values import plain_name, property_of, users_of
 
 if TYPE_CHECKING:
     from .reader import Reader
@@ -75,7 +75,22 @@ def call_method(reader: Reader, node: Any) -> None:
     else:
         program.any_method(receiver.type(), name, [value.type() for value in node.inputs()])
     args = reader.args(node)
-    reader.emit(node, method(args[0], name, *args[1:]), effect=True, hint="result")
+    attribute, role = property_of(name) or ("", "")
+    if role == "getter":
+        reader.emit(node, Attribute(args[0], attribute), effect=True, hint=attribute)
+    elif role == "setter":
+        reader.emit(node, Store(Attribute(args[0], attribute), args[1]), effect=True)
+        reader.bind(node.outputs(), [None])
+    else:
+        reader.emit(node, method(args[0], name, *args[1:]), effect=True, hint="result")
+
+
+def note_ordering(reader: Reader, node: Any) -> None:
+    """Sorting a list of objects calls their `__lt__`, which no node mentions."""
+    if node.kind() in ("aten::sort", "aten::sorted"):
+        for type in node.inputsAt(0).type().containedTypes():
+            if type.kind() == "ClassType":
+                reader.program.any_method(type, "__lt__", [type, type])
 
 
 def _inline(reader: Reader, node: Any, owner: Module, graph: Any) -> None:

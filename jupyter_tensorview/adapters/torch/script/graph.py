@@ -7,7 +7,18 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import Apply, Class, Expr, Function, Graph, Helper, Op, Unavailable, Value
+from ....graphs.model import (
+    Apply,
+    Class,
+    Expr,
+    Function,
+    Global,
+    Graph,
+    Helper,
+    Op,
+    Unavailable,
+    Value,
+)
 from ..private import inert
 from ..spelling.data import builtin
 from .modules import Module
@@ -18,13 +29,19 @@ _COPIED = Helper(
     "copied",
     '''
     def copied(value):
-        """TorchScript works on a copy of every list and dict that it is given."""
+        """TorchScript works on a copy of every list, dict and object that it is given."""
         if isinstance(value, dict):
             return {key: copied(item) for key, item in value.items()}
         if type(value) in (list, tuple):
             return type(value)(map(copied, value))
+        if hasattr(value, "_make"):
+            return value._make(map(copied, value))
+        if hasattr(value, "__dict__") and not isinstance(value, (torch.Tensor, enum.Enum)):
+            value = copy.copy(value)
+            vars(value).update(copied(vars(value)))
         return value
     ''',
+    tuple(Global(module, f"import {module}") for module in ("copy", "enum", "torch")),
 )
 
 
@@ -67,13 +84,15 @@ def _read_module(root: Module, names: list[str]) -> Graph:
 
 
 def _with_copied_arguments(entry: Function, program: Program) -> Function:
-    """The caller of a compiled function never sees it write to a list or a dict."""
+    """The caller of a compiled function never sees it write to a list, a dict or an object."""
     containers = [type for type in program.written if type.startswith(("List[", "Dict["))]
     parameters, copies = [], []
     for parameter in entry.parameters:
         inner = parameter.value
         type = inner.type.name if inner.type else ""
-        if any(container in type for container in containers):
+        # The name of a class or a named tuple does not say which containers it holds.
+        holds_objects = inner in program.objects and bool(containers or program.writes_objects)
+        if holds_objects or any(container in type for container in containers):
             outer = Value(inner.hint, inner.type, named=True)
             copies.append(Op((inner,), _copy(outer, type)))
             parameter = replace(parameter, value=outer)

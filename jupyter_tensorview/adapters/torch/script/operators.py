@@ -17,7 +17,12 @@ from ..spelling.schemas import ENUMERATIONS, Schema, is_default, named, parse_sc
 from .builtins import Builtin, spell_builtin
 from .values import literal, users_of
 
-_GETTERS = {"prim::dtype": "ScalarType", "prim::layout": "Layout"}
+_GETTERS = {
+    "prim::dtype": "ScalarType",
+    "aten::promote_types": "ScalarType",
+    "aten::result_type": "ScalarType",
+    "prim::layout": "Layout",
+}
 _COMPARISONS = ("aten::eq", "aten::ne")
 _READS_SEQUENCE = ("prim::ListUnpack", "aten::__getitem__", "aten::len")
 _TABLES = {"ScalarType": "DTYPES", "Layout": "LAYOUTS", "MemoryFormat": "MEMORY_FORMATS"}
@@ -50,6 +55,19 @@ def is_tensor_op(node: Any) -> bool:
     return schema is not None and schema.dispatched
 
 
+def is_written(container: Any) -> bool:
+    """Whether something writes to this list or dict, or to one that it holds."""
+    if container.type().kind() not in ("ListType", "DictType"):
+        return False
+    for user in (use.user for use in container.uses() if use.offset == 0):
+        schema = schema_of(user)
+        if schema and schema.arguments and schema.arguments[0].written:
+            return True
+        if user.kind() == "aten::__getitem__" and is_written(user.output()):
+            return True
+    return False
+
+
 def decoded(value: Any, expr: Expr, enumeration: str) -> Expr:
     """The dtype, layout or memory format that a value stands for."""
     if enumeration not in ENUMERATIONS or expr is None or _stays_decoded(value):
@@ -73,9 +91,23 @@ def _takes(use: Any, enumeration: str) -> bool:
         if _GETTERS.get(other.node().kind()) == enumeration:
             return len(other.uses()) == len(use.user.inputsAt(use.offset).uses()) == 1
         return type(literal(other)) is int
+    return _is_passed_as(use, enumeration)
+
+
+def _is_passed_as(use: Any, enumeration: str) -> bool:
     schema = schema_of(use.user)
     arguments = schema.arguments[use.offset :] if schema else ()
     return bool(arguments) and arguments[0].type == enumeration
+
+
+def _is_dtype_parameter(value: Any) -> bool:
+    """A parameter annotated `torch.dtype` is an `int` in the graph, so only its uses can tell."""
+    if value.node().kind() != "prim::Param" or value.type().kind() != "IntType":
+        return False
+    compared = (v for u in users_of(value) if u.kind() in _COMPARISONS for v in u.inputs())
+    return any(_GETTERS.get(other.node().kind()) == "ScalarType" for other in compared) or any(
+        _is_passed_as(use, "ScalarType") for use in value.uses()
+    )
 
 
 def spell_operator(node: Any, schema: Schema, args: Sequence[Expr]) -> tuple[Expr, bool]:
@@ -84,6 +116,7 @@ def spell_operator(node: Any, schema: Schema, args: Sequence[Expr]) -> tuple[Exp
     types = [argument.type for argument in schema.arguments]
     if node.kind() in _COMPARISONS:
         native = next((_GETTERS[v.node().kind()] for v in inputs if _stays_decoded(v)), "")
+        native = "ScalarType" if any(map(_is_dtype_parameter, inputs)) else native
         types[:2] = [native, native]
     args = [*map(decoded, inputs, args, types), *args[len(types) :]]
     given = aten.bind(schema, args, {})
@@ -91,6 +124,8 @@ def spell_operator(node: Any, schema: Schema, args: Sequence[Expr]) -> tuple[Exp
     expr = None if schema.dispatched else spell_builtin(_builtin(schema, inputs, args))
     if expr is None and _writes_container(schema):
         expr = Apply(Unavailable(node.kind(), "it writes to a container"), tuple(args))
+    elif expr is None and len(args) > len(schema.arguments):
+        expr = Apply(Unavailable(node.kind(), "Python cannot pass its arguments"), tuple(args))
     elif expr is None:
         expr = (
             aten.spell(schema, given)
@@ -109,7 +144,14 @@ def _builtin(schema: Schema, inputs: Sequence[Any], args: Sequence[Expr]) -> Bui
     plain = list(args[: len(schema.arguments)])
     while plain and is_default(plain[-1], schema.arguments[len(plain) - 1].default):
         plain.pop()
-    return Builtin(schema.name, args, [value.type().annotation_str for value in inputs], plain)
+    types = [value.type().annotation_str for value in inputs]
+    return Builtin(schema.name, args, types, plain, bool(inputs) and _has_items(inputs[0]))
+
+
+def _has_items(value: Any) -> bool:
+    if value.node().kind() != "prim::ListConstruct":
+        return type(literal(value)) is list and bool(literal(value)) and not is_written(value)
+    return value.node().inputsSize() > 0 and len(value.uses()) == 1
 
 
 def _converted(node: Any, schema: Schema, expr: Expr) -> Expr:

@@ -8,20 +8,17 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ....graphs import model
-from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
+from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Store, Subscript
 from ....graphs.names import identifier
-from ..spelling.data import builtin, method, torch_name, words
+from ..spelling.data import builtin, method, torch_name
 from . import calls
+from .isinstance import spell_isinstance
 from .modules import Module
 from .operators import is_tensor_op
 from .values import plain_name, users_of
 
 if TYPE_CHECKING:
     from .reader import Reader
-
-_CLASSES = {"StringType": "str"} | {
-    f"{name.title()}Type": name for name in words("bool int float complex list dict tuple")
-}
 
 
 def unknown(reader: Reader, node: Any) -> None:
@@ -102,6 +99,7 @@ def _get_attribute(reader: Reader, node: Any) -> None:
 def _set_attribute(reader: Reader, node: Any) -> None:
     owner, value = reader.args(node)
     reader.program.written.add(node.inputsAt(1).type().annotation_str)
+    reader.program.writes_objects |= not isinstance(reader.raw(node.inputsAt(0)), Module)
     reader.emit(node, Store(Attribute(owner, node.s("name")), value), effect=True)
 
 
@@ -122,23 +120,8 @@ def _to_tensor(reader: Reader, node: Any) -> None:
 
 
 def _isinstance(reader: Reader, node: Any) -> None:
-    (value,), kinds = reader.args(node), [type.kind() for type in node.tys("types")]
-    if kinds == ["NoneType"]:
-        reader.emit(node, Operator("is", (value, None)))
-        return
-    classes = [
-        torch_name("Tensor") if k == "TensorType" else Global(_CLASSES.get(k, "")) for k in kinds
-    ]
-    # Python cannot ask what a container holds, so the kind must settle it.
-    options = [type.kind() for type in node.input().type().containedTypes()]
-    if Global("") in classes or any(options.count(kind) > 1 for kind in kinds):
-        unknown(reader, node)
-    elif "IntType" in kinds and "BoolType" not in kinds and len(kinds) == 1:
-        reader.emit(node, Operator("is", (builtin("type", value), classes[0])))
-    else:
-        reader.emit(
-            node, builtin("isinstance", value, tuple(classes) if len(classes) > 1 else classes[0])
-        )
+    (value,) = reader.args(node)
+    reader.emit(node, spell_isinstance(value, node.input().type(), node.tys("types")))
 
 
 def _chunk(reader: Reader, node: Any) -> None:

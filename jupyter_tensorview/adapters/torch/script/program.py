@@ -13,7 +13,7 @@ from ..spelling.data import constant, path_of, to_expr, weight
 from .callees import function_graph, method_graph
 from .modules import Module
 from .reader import Reader
-from .values import annotation_of, name_of, plain_name, type_from
+from .values import annotation_of, name_of, plain_name, property_of, type_from
 
 
 class Program:
@@ -24,8 +24,13 @@ class Program:
         self.class_names: dict[Path, str] = {}
         #: The types of the containers that something writes to.
         self.written: set[str] = set()
+        self.writes_objects = False
+        #: The parameters that are, or hold, objects or named tuples.
+        self.objects: set[Value] = set()
         self._functions: dict[str, Function] = {}
         self._classes: dict[str, tuple[Class, list[Function]]] = {}
+        #: Each class's methods, with their argument types. A call may precede the constructor's.
+        self._called: dict[str, dict[str, Sequence[Any]]] = {}
         self._constants: dict[int, Expr] = {}
         graphs = root.graphs() if root else ()
         stores = (node for graph in graphs for node in graph.findAllNodes("prim::SetAttr"))
@@ -59,9 +64,12 @@ class Program:
         inputs = list(graph.inputs())[skip:]
         arguments = schema.arguments[skip:] if schema else [None] * len(inputs)
         parameters = tuple(map(_parameter, inputs, arguments))
+        typed = zip(parameters, inputs, strict=True)
+        self.objects.update(p.value for p, value in typed if _holds_objects(value.type()))
         reader = Reader(graph, self)
         result = reader.read([receiver] * skip + [parameter.value for parameter in parameters])
-        return Function(name, parameters, tuple(reader.nodes), result, method=skip)
+        function = Function(name, parameters, tuple(reader.nodes), result, method=skip)
+        return _as_property(function) if skip else function
 
     def read_bare(self, graph: Any) -> Function:
         """A graph alone has no weights. A method's graph still shows which it would read."""
@@ -80,6 +88,8 @@ class Program:
         methods = self.methods.setdefault(owner.path, {})
         self.class_names[owner.path] = owner.class_name
         if name not in methods:
+            if _getter_for(name):
+                self.method(owner, _getter_for(name))
             compiled = owner.handle._get_method(name)
             receiver = replace(owner, base=len(owner.path))
             methods[name] = self.read(name, compiled.graph, compiled.schema, receiver)
@@ -91,18 +101,27 @@ class Program:
         matching = [m for m in modules if m.handle._type().isSubtypeOf(type)]
         for module in matching:
             self.method(module, name)
-        if matching or type.kind() != "ClassType" or type.annotation_str not in self._classes:
+        if matching or type.kind() != "ClassType":
             return
-        methods = self._classes[type.annotation_str][1]
-        if not any(method.name == name for method in methods):
-            graph = method_graph(name, types)
-            methods.append(self.read(name, graph, receiver=SELF))
+        if _getter_for(name):
+            self.any_method(type, _getter_for(name), types[:1])
+        called = self._called.setdefault(type.annotation_str, {})
+        if name not in called:
+            called[name] = types
+            if type.annotation_str in self._classes:
+                self._add_method(name, types)
+
+    def _add_method(self, name: str, types: Sequence[Any]) -> None:
+        method = self.read(name, method_graph(name, types), receiver=SELF)
+        self._classes[types[0].annotation_str][1].append(method)
 
     def script_class(self, type: Any) -> Class:
         """A class whose methods are added as calls of them turn up."""
         if type.annotation_str not in self._classes:
             methods: Any = []
             self._classes[type.annotation_str] = Class(type.name(), methods), methods
+            for name, types in [*self._called.get(type.annotation_str, {}).items()]:
+                self._add_method(name, types)
         return self._classes[type.annotation_str][0]
 
     def function(self, call: Any) -> Function:
@@ -123,6 +142,23 @@ class Program:
         parameters = tuple(Parameter(value) for value in given if isinstance(value, Value))
         uses_self = len(parameters) < len(given)
         return Function("forked", parameters, tuple(reader.nodes), result, uses_self)
+
+
+def _holds_objects(type: Any) -> bool:
+    named = type.annotation_str.startswith("__torch__.") and type.kind() != "EnumType"
+    return named or any(map(_holds_objects, type.containedTypes()))
+
+
+def _getter_for(method: str) -> str:
+    """The method that Python must define before this one, if this is a property's setter."""
+    name, role = property_of(method) or ("", "")
+    return f"__{name}_getter" if role == "setter" else ""
+
+
+def _as_property(method: Function) -> Function:
+    name, role = property_of(method.name) or (method.name, "")
+    decorator = {"getter": "property", "setter": f"{name}.setter"}.get(role, "")
+    return replace(method, name=name, decorator=decorator)
 
 
 def _state(owner: Module, name: str) -> Weight:

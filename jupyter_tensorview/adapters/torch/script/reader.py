@@ -12,10 +12,11 @@ from ....graphs import model
 from ....graphs.model import Apply, Block, Expr, Global, Op, Operator, Origin, Scope, Value
 from ..spelling.data import builtin, to_expr
 from ..spelling.schemas import is_default
+from .calls import note_ordering
 from .iteration import Iteration, iteration_of
 from .loops import ENDLESS, LoopParts, parts_of
 from .modules import Module
-from .operators import schema_of, spell_operator
+from .operators import is_written, schema_of, spell_operator
 from .primitives import PRIMITIVES, unknown
 from .sizes import ARITHMETIC, UNWRAPS, integer_of, unwrapped_sizes
 from .values import (
@@ -65,7 +66,10 @@ class Reader:
     def raw(self, value: Any) -> Expr:
         """An expression, or the `Module` that the value is known to be."""
         if value.unique() not in self.exprs:
-            self.exprs[value.unique()] = to_expr(literal(value), self.program.constant)
+            data, constant = literal(value), self.program.constant
+            # Freezing can turn an attribute that is still written to into a constant.
+            shared = is_written(value)
+            self.exprs[value.unique()] = constant(data) if shared else to_expr(data, constant)
         return self.exprs[value.unique()]
 
     def expr(self, value: Any) -> Expr:
@@ -157,6 +161,7 @@ class Reader:
         if schema.arguments and schema.arguments[0].written:
             self.program.written.add(node.inputsAt(0).type().annotation_str)
             hint = getattr(args[0], "hint", hint)
+        note_ordering(self, node)
         expr, effect = spell_operator(node, schema, args)
         if _is_skipped_axis(node, expr):
             expr = args[0]

@@ -71,6 +71,12 @@ def plain_name(qualified: str) -> str:
     return re.sub(r"___torch_mangle_\d+\.", "", qualified).removeprefix("__torch__.")
 
 
+def property_of(method: str) -> tuple[str, str] | None:
+    """``("size", "getter")`` for ``__size_getter``, which is how a property is compiled."""
+    found = re.fullmatch(r"__(.+)_([gs]etter)", method)
+    return (found[1], found[2]) if found else None
+
+
 def nodes_in(block: Any) -> Iterator[Any]:
     for node in block.nodes():
         yield node

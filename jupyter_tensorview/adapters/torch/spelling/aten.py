@@ -35,7 +35,8 @@ _SPREAD_SIZES = frozenset({"view", "reshape", "permute", "expand", "repeat"})
 #: Python's function or method of this name is not this operator's binding.
 _UNBOUND = words(
     "data istft norm range random stft size.int stride.int set_ copy resize slice select_copy "
-    "lstm gru rnn_tanh rnn_relu nonzero_numpy item is_leaf output_nr retains_grad"
+    "lstm gru rnn_tanh rnn_relu nonzero_numpy item is_leaf output_nr retains_grad "
+    "bernoulli.Tensor"
 )
 _SUBMODULES = ("linalg", "fft", "special")
 
@@ -88,7 +89,8 @@ def _operator(schema: Schema, given: Given) -> Expr | None:
 
 def _public(schema: Schema, given: Given) -> Expr | None:
     name = schema.name
-    if not schema.dispatched or name.startswith("_") or name in _UNBOUND:
+    unbound = name in _UNBOUND or f"{name}.{schema.overload}" in _UNBOUND
+    if not schema.dispatched or name.startswith("_") or unbound:
         return None
     function = _function(name)
     first = schema.arguments[0] if schema.arguments else None

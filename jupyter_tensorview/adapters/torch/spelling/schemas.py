@@ -116,7 +116,7 @@ class Schema:
 
 def _reads_well_unnamed(argument: Argument, index: int) -> bool:
     if argument.required:
-        return argument.type != "bool" or index < 2
+        return argument.type != "MemoryFormat" and (argument.type != "bool" or index < 2)
     return "Tensor" in argument.type and argument.name in ("weight", "bias")
 
 
