@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..graphs.lines import type_text
 from ..graphs.model import Value
-from ..options import Options
+from ..options import Options, without_axes
 from ..tensors.scan.findings import Request
 from ..tensors.scan.passes import scan
 from ..tensors.snapshot import take_snapshot
@@ -25,14 +25,7 @@ class Camera:
     def __init__(self, source_of: Callable[[object], Source | None], options: Options) -> None:
         self._source_of = source_of
         self._options = replace(
-            options,
-            threshold=_MOST_DIGITS,
-            edgeitems=2,
-            stats="auto",
-            axes=None,
-            axis_names=None,
-            labels=None,
-            image=False,
+            without_axes(options), threshold=_MOST_DIGITS, edgeitems=2, stats="auto", image=False
         )
 
     def exhibits(

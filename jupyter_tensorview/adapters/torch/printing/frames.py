@@ -51,6 +51,14 @@ class Unread:
     value: object
 
 
+def locals_of(frame: Any) -> dict[str, Any]:
+    """A frame's variables, with the arguments that Dynamo drops since they are never read."""
+    deleted = {each.argval for each in frame.instructions if each.opname == "DELETE_FAST"}
+    passed = frame.f_locals if frame.parent is None else {}
+    unread = {name: Unread(value) for name, value in passed.items() if name not in deleted}
+    return {**unread, **frame.symbolic_locals}
+
+
 def settled(variable: Any, frame: Any) -> Any:
     """The variable behind a lazy one or a cell. `Unread` or None (unbound) where there is none."""
     if is_kind(variable, "LazyVariableTracker"):

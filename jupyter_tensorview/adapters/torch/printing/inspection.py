@@ -16,7 +16,17 @@ import torch
 
 from ....tensors.frame import FrameSnapshot, Slot
 from ..private import inert
-from .frames import Unread, caller, contents, example_of, is_kind, is_repeat, outwards, settled
+from .frames import (
+    Unread,
+    caller,
+    contents,
+    example_of,
+    is_kind,
+    is_repeat,
+    locals_of,
+    outwards,
+    settled,
+)
 
 _MOST_SLOTS = 200
 _MOST_ITEMS = 8
@@ -36,7 +46,7 @@ def snapshot_frame(context: Any, part: Literal["locals", "stack"]) -> FrameSnaps
     if frame is None:  # ours was called from code that is not being compiled
         return None
     if part == "locals":
-        variables = [pair for pair in frame.symbolic_locals.items() if not _ADDED.match(pair[0])]
+        variables = [pair for pair in locals_of(frame).items() if not _ADDED.match(pair[0])]
     else:
         frames = reversed(list(outwards(frame)))
         variables = [(_function_name(f), variable) for f in frames for variable in f.stack]
