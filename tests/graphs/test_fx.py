@@ -168,3 +168,11 @@ def test_showing_symbolic_sizes_adds_no_guard():
     guards = list(size.node.shape_env.guards)
     assert f"float32{{{size},2}}" in str(tv.view(program))
     assert size.node.shape_env.guards == guards
+
+
+def test_an_overload_that_the_public_function_lacks():
+    graph = torch.fx.Graph()
+    x = graph.placeholder("x")
+    graph.output(graph.call_function(torch.ops.aten.bernoulli.Tensor, (x, x)))
+    module = torch.fx.GraphModule({}, graph)
+    assert_agrees(module, module, [(torch.full([8], 0.5),)])

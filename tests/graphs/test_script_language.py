@@ -1,5 +1,6 @@
 """TorchScript's language where it looks like Python and is not: text, types and objects."""
 
+import enum
 from typing import Any
 
 import pytest
@@ -107,6 +108,7 @@ def test_objects_have_their_properties_and_their_order():
 
     compiled = torch.jit.script(stack)
     assert "box.girth = box.girth + 4" in body_of(assert_agrees(compiled, compiled, [(3,)]))
+    assert "    @girth.setter\n    def girth(self, girth: int):" in str(tv.view(compiled))
 
 
 def test_an_object_argument_is_copied_before_it_is_written_to():
@@ -148,6 +150,29 @@ class Log(nn.Module):
 def test_a_module_keeps_its_properties_and_its_lists(finish):
     printed, reference = (finish(torch.jit.script(Log().eval())) for _ in range(2))
     assert_agrees(printed, reference, [(vec(1),), (vec(1, 2),)])
+
+
+class Mode(enum.Enum):
+    FAST = "f"
+    SLOW = "s"
+
+
+class Machine(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mode, self.box = Mode.SLOW, Box(2)
+
+    def forward(self, measure: bool):
+        names = [mode.name for mode in Mode]
+        return self.mode == Mode.SLOW, self.mode.value, names, self.box.side if measure else 0
+
+
+def test_a_loaded_module_whose_classes_were_never_imported(monkeypatch):
+    loaded = reloaded(torch.jit.script(Machine()))
+    monkeypatch.setattr(torch.jit._state, "_name_to_pyclass", {})
+    assert_agrees(loaded, loaded, [(False,)])
+    with pytest.raises(RuntimeError, match=r"no data for self\.box"):
+        tv.to_python(loaded).load()(True)
 
 
 def test_a_module_with_only_overloads_displays():

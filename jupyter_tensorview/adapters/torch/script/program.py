@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import SELF, Class, Expr, Function, Parameter, Path, Value, Weight
+from ....graphs.model import SELF, Class, Constant, Expr, Function, Parameter, Path, Value, Weight
 from ..spelling.data import constant, path_of, to_expr, weight
 from .callees import function_graph, method_graph
 from .modules import Module
+from .orphans import UNREADABLE, attribute_data
 from .reader import Reader
 from .values import annotation_of, name_of, plain_name, property_of, type_from
 
@@ -37,6 +38,8 @@ class Program:
         self._rebound = {node.s("name") for node in stores}
 
     def constant(self, data: Any) -> Expr:
+        if data is UNREADABLE:
+            return Constant(None)
         return self._constants.setdefault(id(data), constant(data))
 
     def attribute(self, owner: Module, name: str, type: Any) -> Module | Weight | None:
@@ -46,10 +49,10 @@ class Program:
             if type.kind() == "ClassType":
                 return Module(None, path)
             self.weights.setdefault(path, Weight(path, None, type_from(type), "attribute"))
-        elif isinstance(owner.handle.getattr(name), torch._C.ScriptModule):
+        elif torch._C.ModuleDict(owner.handle).contains(name):
             return owner.child(name)
         elif path not in self.weights:
-            self.weights[path] = _state(owner, name)
+            self.weights[path] = _state(owner, name, type)
         if name in self._rebound:
             return None
         return (
@@ -161,12 +164,15 @@ def _as_property(method: Function) -> Function:
     return replace(method, name=name, decorator=decorator)
 
 
-def _state(owner: Module, name: str) -> Weight:
-    entry = weight(owner.path + path_of(name), owner.handle.getattr(name))
+def _state(owner: Module, name: str, type: Any) -> Weight:
+    path, data = owner.path + path_of(name), attribute_data(owner.handle, name, type)
+    if data is UNREADABLE:
+        return Weight(path, None, type_from(type), "attribute")
+    entry = weight(path, data)
     if torch._C.ParameterDict(owner.handle).contains(name):
         return replace(entry, kind="parameter")
     # Each load gets a list or a dict of its own.
-    return replace(entry, read=lambda: owner.handle.getattr(name))
+    return replace(entry, read=lambda: attribute_data(owner.handle, name, type))
 
 
 def _parameter(value: Any, argument: Any) -> Parameter:

@@ -13,6 +13,7 @@ from ....graphs import model
 from ....graphs.model import Expr, Global, Location, Operator, Subscript, Type
 from ..spelling.data import NUMBER, dtype_name, torch_name
 from ..spelling.frames import users_frame
+from .orphans import constant_data
 
 #: torch searches a script's whole text for each node's line, so a larger graph goes without.
 MOST_LOCATED = 4000
@@ -107,4 +108,4 @@ def literal(value: Any) -> Any:
     """A constant's data, or `NotImplemented` for a value that is computed."""
     constant = value.node().kind() == "prim::Constant" and value.type().kind() != "FunctionType"
     with torch._C.DisableTorchFunction():
-        return value.toIValue() if constant else NotImplemented
+        return constant_data(value) if constant else NotImplemented
