@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from ..options import Options
+from ..options import Options, without_axes
 from ..tensors import snapshot as tensors
 from ..tensors.source import Source
 from . import model
@@ -289,9 +289,7 @@ def _constants(
     table: Mapping[Constant, str], options: Options, source_of: Callable[[object], Source | None]
 ) -> Iterator[tuple[str, tensors.Snapshot]]:
     # The graph's threshold counts statements, and a table of several tensors must stay small.
-    brief = replace(
-        options, threshold=_MOST_DIGITS, edgeitems=2, axes=None, axis_names=None, labels=None
-    )
+    brief = replace(without_axes(options), threshold=_MOST_DIGITS, edgeitems=2)
     pictures = _MOST_PICTURES
     for constant, name in list(table.items())[:_MOST_CONSTANTS]:
         source = source_of(constant.read()) if constant.read else None

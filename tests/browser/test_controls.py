@@ -28,15 +28,18 @@ def test_controls_change_an_output_that_outlives_the_kernel(open_notebook):
     notebook.run_all()
     panel = notebook.output(1)
     shown = panel.locator(".tensorview").last
-    expect(shown).to_contain_text("3.33333333")
+
+    def cell(text):
+        return shown.get_by_role("cell", name=text, exact=True)
+
+    expect(cell("3.33333333")).to_be_visible()
 
     panel.locator(".noUi-handle").press("ArrowLeft")
-    expect(shown).not_to_contain_text("3.33333333")
-    expect(shown).to_contain_text("3.3333333")
+    expect(cell("3.3333333")).to_be_visible()
 
     enter(panel.get_by_label("threshold"), "10")
     expect(shown).to_contain_text("⋯")
-    expect(shown).not_to_contain_text("3.3333333")
+    expect(cell("3.3333333")).to_have_count(0)
 
     panel.get_by_label("trailer").select_option("full")
     expect(shown).to_contain_text("strides: (160, 8)")
@@ -44,13 +47,13 @@ def test_controls_change_an_output_that_outlives_the_kernel(open_notebook):
     enter(panel.get_by_label("slice"), "1, open")
     expect(panel).to_contain_text("slice: 'open' is not an index")
     enter(panel.get_by_label("slice"), "1, 10:12")
-    expect(shown).to_contain_text("10.3333333")
+    expect(cell("10.3333333")).to_be_visible()
 
     reopened = open_notebook(notebook.save(), kernel=False)
     expect(reopened.output(1).locator(".tensorview")).to_contain_text("10.3333333")
 
 
-def test_an_untrusted_or_exported_output_keeps_its_marks_and_its_text(open_notebook):
+def test_an_untrusted_or_exported_output_keeps_its_marks_and_its_text(open_notebook, browser):
     cells = [SETUP, "np.array([1, np.nan])", "np.array(['$x$', '<b>a</b>'])"]
     notebook = open_notebook(cells)
     notebook.run_all()
@@ -63,7 +66,7 @@ def test_an_untrusted_or_exported_output_keeps_its_marks_and_its_text(open_noteb
             html = HTMLExporter(template_name="basic").from_notebook_node(nbformat.read(saved, 4))[
                 0
             ]
-            page = page.context.new_page()
+            page = browser.new_page()
             page.set_content(html)
         nan = page.locator(".tensorview td", has_text="nan")
         expect(nan).to_have_css("background-color", "rgb(215, 40, 45)")
