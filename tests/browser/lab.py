@@ -1,5 +1,6 @@
 """A real Jupyter server on loopback, and a browser page that drives a notebook in it."""
 
+import fcntl
 import json
 import os
 import secrets
@@ -32,12 +33,15 @@ def chromium_path():
     def on_path():
         return next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 
-    if not on_path() and shutil.which("apt-get") and os.geteuid() == 0:
-        subprocess.run(["apt-get", "update", "-qq"], check=True)
-        subprocess.run(["apt-get", "install", "-qqy", "chromium", "fonts-dejavu-core"], check=True)
-    if not on_path():
-        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-    return on_path()
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel test workers must not both install it.
+        if not on_path() and shutil.which("apt-get") and os.geteuid() == 0:
+            subprocess.run(["apt-get", "update", "-qq"], check=True)
+            packages = ["chromium", "fonts-dejavu-core"]
+            subprocess.run(["apt-get", "install", "-qqy", *packages], check=True)
+        if not on_path():
+            subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+        return on_path()
 
 
 @contextmanager
