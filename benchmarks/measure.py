@@ -61,10 +61,15 @@ def report(what: str, ours: float, peer_name: str, peer: float, unit: str, most:
     scale, ratio = _SCALES[unit], ours / peer
     verdict = "met" if ratio <= most else "**missed**"
     print(
-        f"| {what} | {ours * scale:.3g} {unit} | {peer_name}: {peer * scale:.3g} {unit} "
+        f"| {what} | {_rounded(ours * scale)} {unit} "
+        f"| {peer_name}: {_rounded(peer * scale)} {unit} "
         f"| {ratio:.3g} | ≤ {most:.3g}, {verdict} |",
         flush=True,
     )
+
+
+def _rounded(figure: float) -> str:
+    return f"{float(f'{figure:.3g}'):,g}"
 
 
 def heading() -> None:

@@ -145,6 +145,8 @@ class Notebook:
             self.command("docmanager:open", path=name, kernelPreference=preference)
             page.evaluate("window.jupyterapp.shell.collapseLeft()")
             page.locator("#jupyterlab-splash").wait_for(state="detached")
+        # Until the file has been read, the notebook holds one blank cell, which is trusted.
+        page.wait_for_function("window.jupyterapp.shell.currentWidget?.context?.isReady")
         page.locator(".jp-Notebook .jp-Cell").first.wait_for()
         if kernel:
             self.wait_until_idle()
