@@ -10,8 +10,12 @@ from .measure import heading, report, seconds
 def main() -> None:
     torch.manual_seed(0)
     tensor = torch.randn(30, 30)
-    ours, theirs = seconds(lambda: str(tv.view(tensor)), lambda: repr(tensor), rounds=200)
-    report("Text, torch 30×30", ours, "`repr`", theirs, "ms", 1 / 8)
+    calls = lambda: str(tv.view(tensor)), lambda: repr(tensor)
+    (ours,), (theirs,) = (seconds(call, rounds=500) for call in calls)
+    report("Text, torch 30×30, each call repeated", ours, "`repr`", theirs, "ms", 1 / 8)
+    # Here `repr` drives our code out of the processor's caches between calls.
+    ours, theirs = seconds(*calls, rounds=200)
+    report("Text, torch 30×30, taking turns", ours, "`repr`", theirs, "ms", 1 / 8)
 
     array = tensor.numpy()
     ours, theirs = seconds(lambda: str(tv.view(array)), lambda: repr(array), rounds=200)

@@ -12,6 +12,7 @@ from ...tensors.metadata import kind_of, widened
 from ...tensors.source import Array
 from ...tensors.style import PrintStyle
 from ..words import printable_lines
+from .decimals import decimals
 
 MASKED = "--"
 
@@ -51,18 +52,22 @@ def _torch_floats(values: Array, style: PrintStyle) -> tuple[list[str], int]:
     """torch picks one notation and one width for all, from the finite values other than zero."""
     with np.errstate(all="ignore"):
         numbers = values.astype(np.float64)
-        telling = np.isfinite(numbers) & (numbers != 0)
-        sizes = np.abs(numbers[telling])
-        whole = bool((sizes == np.ceil(sizes)).all())
-        scientific = style.sci_mode if sizes.size else False
-        if scientific is None:
-            least, most = sizes.min(), sizes.max()
-            scientific = bool(most / least > 1000 or most > 1e8 or least < 1e-4)
-    # "#" keeps the point of a whole number, and adds none to nan or inf.
-    spec = f"%.{style.precision}e" if scientific else "%#.0f" if whole else f"%.{style.precision}f"
-    cells = [spec % number for number in numbers.tolist()]
-    width = max((len(cells[at]) for at in np.flatnonzero(telling).tolist()), default=1)
-    return [cell.rjust(width) for cell in cells], width
+        telling = numbers[np.isfinite(numbers) & (numbers != 0)]
+        whole = bool((telling == np.ceil(telling)).all())
+    # The longest is among the nearest to zero and the farthest from it, on either side.
+    sides = telling[telling < 0], telling[telling > 0]
+    ends = [float(end) for side in sides if side.size for end in (side.min(), side.max())]
+    scientific = style.sci_mode if ends else False
+    if scientific is None:
+        least, most = min(map(abs, ends)), max(map(abs, ends))
+        scientific = most / least > 1000 or most > 1e8 or least < 1e-4
+    if whole and not scientific:
+        # "#" keeps the point of a whole number, and adds none to nan or inf.
+        width = max((len(f"{end:#.0f}") for end in ends), default=1)
+        return (f"%#{width}.0f\n" * numbers.size % tuple(numbers.tolist())).splitlines(), width
+    notation = "e" if scientific else "f"
+    width = max(len(f"{end:.{style.precision}{notation}}") for end in ends)
+    return decimals(numbers, width, style.precision, notation), width
 
 
 def numpy_arguments(style: PrintStyle) -> dict[str, Any]:

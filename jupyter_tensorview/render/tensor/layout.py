@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -99,10 +100,10 @@ def _nested(cells: Iterator[str], edges: tuple[Edges, ...], column: int, spacing
         items = [_nested(cells, inner, column + 1, spacing) for _ in range(axis.count)]
         items[axis.head : axis.head] = ["..."] * axis.cut
         return "[" + ("," + "\n" * min(len(inner), spacing.most_breaks) + margin).join(items) + "]"
-    items = [next(cells) for _ in range(axis.count)]
+    items = list(islice(cells, axis.count))
     items[axis.head : axis.head] = [" ..." if axis.head else "..."] * axis.cut
     per_line = max((spacing.linewidth - column) // (spacing.cell_width + 2), 1)
-    lines = (", ".join(items[at : at + per_line]) for at in range(0, len(items), per_line))
+    lines = [", ".join(items[at : at + per_line]) for at in range(0, len(items), per_line)]
     return "[" + f",\n{margin}".join(lines) + "]"
 
 

@@ -55,16 +55,15 @@ def finer_style(snapshot: Snapshot, options: Options) -> tuple[PrintStyle, list[
     excerpt = snapshot.excerpt
     if excerpt is None or snapshot.metadata.kind != "float" or options.stats == "off":
         return None
-    values = widened(np.ma.compressed(excerpt.values))
+    values = excerpt.values
+    values = widened(values.compressed() if isinstance(values, np.ma.MaskedArray) else values)
     values = values[np.isfinite(values)]
-    if not values.size or values.min() == values.max():
+    if not values.size or (low := values.min()) == (high := values.max()):
         return None
     dialect, style = snapshot.metadata.spelling.dialect, snapshot.style.under(options)
-    if float(values.max()) - float(values.min()) > max(float(abs(values).max()), 1) * 10.0 ** (
-        -style.precision
-    ):
+    if float(high) - float(low) > max(-float(low), float(high), 1) * 10.0**-style.precision:
         return None  # too far apart to round alike, so spare the formatting
-    if len(set(padded_cells(np.array([values.min(), values.max()]), dialect, style)[0])) > 1:
+    if len(set(padded_cells(np.array([low, high]), dialect, style)[0])) > 1:
         return None
     distinct = values[np.sort(np.unique(values, return_index=True)[1])[:_MOST_FINER_VALUES]]
     for precision in range(style.precision + 1, 22):
