@@ -83,6 +83,8 @@ OPEN = """async ([path, selector]) => {
     await painted(filled()[0].node, selector);
   });
   opened.dispose();
+  // So that the next notebook does not pay for taking this one down.
+  await new Promise(resolve => setTimeout(resolve, 500));
   return time;
 }"""
 
@@ -132,7 +134,7 @@ def hundred_outputs(server, browser, notebook):
         written.run_all()
         calls.append((OPEN, [written.save().name, selector]))
         written.close()
-    ours, peer = least(notebook.page, *calls, rounds=2)
+    ours, peer = least(notebook.page, *calls, rounds=9)
     report("opening a notebook of 100 outputs", ours, "treescope", peer, "ms", 1)
 
 

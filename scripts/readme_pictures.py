@@ -43,7 +43,7 @@ class Block(nn.Module):
 
 model = nn.Sequential()
 model.layers = nn.Sequential(Block(1e-5), Block(-1.0), Block(1e-5))
-x, program = torch.randn(4, 16, 64), exported(resnet50)
+x, program = torch.randn(4, 6, 64), exported(resnet50)
 """
 SETUP = f"""%load_ext jupyter_tensorview
 import sys

@@ -18,14 +18,14 @@ export function showHistogram(histogram: Histogram, size: 'small' | 'large'): HT
   const tallest = bars.reduce((most, { count }) => Math.max(most, count), 1);
   const total = bars.reduce((sum, bar) => sum + bar.count, 0);
   const columns = bars.map(({ count, tone }) => {
-    const bar = el('i', tone);
+    const column = el('span', tone);
     // As square roots, a spike flattens nothing.
-    bar.style.height = `${Math.ceil(100 * Math.sqrt(count / tallest))}%`;
-    return el('span', tone === 'tail' ? 'apart' : '', bar);
+    column.style.backgroundSize = `100% ${Math.ceil(100 * Math.sqrt(count / tallest))}%`;
+    return column;
   });
   const plot = el('div', 'bars', columns);
   tipOnHover(plot, event => {
-    const bar = bars[columns.findIndex(column => column.contains(event.target as Node))];
+    const bar = bars[columns.indexOf(event.target as HTMLElement)];
     return bar && describe(bar, total, sampled === true);
   });
   const axis = rangeLabels(ends, below > 0, above > 0);
