@@ -7,9 +7,11 @@ import operator
 import re
 import weakref
 
+import nbformat
 import numpy as np
 import pytest
 import torch
+from nbconvert import HTMLExporter
 from torch import nn
 
 import jupyter_tensorview as tv
@@ -207,3 +209,22 @@ def test_any_output_is_bounded(kind):
     bundle = shown(HUGE[kind]())._repr_mimebundle_()
     assert len(json.dumps(bundle).encode()) < 512_000
     assert "left out" in bundle["text/plain"]
+
+
+def test_nbconvert_keeps_the_indentation():
+    source = """
+def f(x: Tensor, n: int):
+    for i in range(n):
+        if i > 2:
+            x = x.sin()
+        else:
+            x = x.cos()
+    return x
+"""
+    shown = tv.view(torch.jit.CompilationUnit(source).f)._repr_html_()
+    output = nbformat.v4.new_output("display_data", {"text/html": shown})
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=[output])])
+    exported, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
+    before, after = (html.unescape(re.sub("<[^>]*>", "", page)) for page in (shown, exported))
+    assert "\n        else:\n" in before
+    assert before in after

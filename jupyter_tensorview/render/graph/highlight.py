@@ -21,6 +21,8 @@ _STYLES = {
 _KEYWORDS = frozenset(keyword.kwlist)
 # A dotted path is one token, so that a weight's long name costs one step.
 _TOKEN = re.compile(rf"(?P<comment>#.*)|(?P<string>{STRING})|(?P<word>\w[\w.\[\]]*)(?P<call>\()?")
+# nbconvert shrinks text that is white space alone, which would undo an indentation.
+_BARE_SPACE = re.compile(r"(^|</span>)(\s{2,})(<span [^>]*>)")
 
 
 def highlighted(code: str) -> Markup:
@@ -29,7 +31,8 @@ def highlighted(code: str) -> Markup:
     x &lt; F.<span style="color:#3a86d9">relu</span>()
     """
     # Quotes need no escape between tags, and the tokens are told by them.
-    return Markup(_TOKEN.sub(_painted, html.escape(code, quote=False)))
+    painted = _TOKEN.sub(_painted, html.escape(code, quote=False))
+    return Markup(_BARE_SPACE.sub(r"\1\3\2", painted))
 
 
 def _painted(token: re.Match[str]) -> str:

@@ -60,7 +60,7 @@ def to_html(snapshot: RunSnapshot, options: Options) -> Markup:
                 style=f"border-bottom:{RULE};padding-bottom:2px",
             ),
             code,
-            style="white-space:pre-wrap;min-width:90ch;max-width:150ch;margin-top:6px",
+            style="white-space:pre-wrap;min-width:54em;max-width:90em;margin-top:6px",
         ),
         (line(faint(note)) for note in phrases.closing_notes(snapshot)),
     )

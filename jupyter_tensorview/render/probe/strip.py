@@ -102,7 +102,7 @@ def strip_html(snapshot: RunSnapshot) -> Markup | None:
         ("NaN", ALARM, any(bar.nan for bar in snapshot.strip)),
     ]
     swatches = [
-        [tag("span", "■", style=f"color:rgb({colour});margin-left:2ch"), f" {name}"]
+        [tag("span", "■", style=f"color:rgb({colour});margin-left:1.2em"), f" {name}"]
         for name, colour, present in key
         if present
     ]
