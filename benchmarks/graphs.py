@@ -54,7 +54,7 @@ def display(graph):
 def scaling(name, build):
     small, large = build(SMALL), build(LARGE)
     (few,) = seconds(lambda: tv.to_python(small).source, rounds=5)
-    (many,) = seconds(lambda: tv.to_python(large).source, rounds=1)
+    (many,) = seconds(lambda: tv.to_python(large).source, rounds=3)
     what = f"{name}: time per 1,000 nodes at {LARGE:,}"
     report(what, many * SMALL / LARGE, f"at {SMALL:,}", few, "ms", 2)
     report(f"{name}: output at {LARGE:,}", bundle_bytes(display(large)), "limit", 512e3, "kB", 1)

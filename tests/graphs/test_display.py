@@ -212,19 +212,9 @@ def test_any_output_is_bounded(kind):
 
 
 def test_nbconvert_keeps_the_indentation():
-    source = """
-def f(x: Tensor, n: int):
-    for i in range(n):
-        if i > 2:
-            x = x.sin()
-        else:
-            x = x.cos()
-    return x
-"""
-    shown = tv.view(torch.jit.CompilationUnit(source).f)._repr_html_()
+    shown = tv.view(torch.export.export(nn.Tanh(), (vec(1, 2),)))._repr_html_()
     output = nbformat.v4.new_output("display_data", {"text/html": shown})
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(outputs=[output])])
     exported, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
-    before, after = (html.unescape(re.sub("<[^>]*>", "", page)) for page in (shown, exported))
-    assert "\n        else:\n" in before
-    assert before in after
+    assert "# input: float32{2}\n    return" in words_of(shown)
+    assert words_of(shown) in words_of(exported)
