@@ -139,7 +139,7 @@ def hundred_outputs(server, browser, notebook):
 
 
 def main():
-    with start_server() as server, launch_browser() as browser:
+    with start_server(windowing=True) as server, launch_browser() as browser:
         notebook = server.open(browser, [SETUP + MODELS, ""], height=1400)
         notebook.run(0)
         notebook.page.evaluate(HELPERS)

@@ -20,7 +20,6 @@ ROOT = Path(__file__).parents[2]
 PATIENCE = 90  # seconds; importing torch in a new kernel is slow on a busy machine
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none"},
     "docmanager-extension/plugin": {"autosave": False},
 }
 
@@ -55,12 +54,16 @@ def launch_browser():
 
 
 @contextmanager
-def start_server(*, extension=True):
-    """Serves JupyterLab and Notebook 7 from a temporary folder, with nothing of the user's."""
+def start_server(*, extension=True, windowing=False):
+    """Serves JupyterLab and Notebook 7 from a temporary folder, with nothing of the user's.
+
+    With `windowing`, JupyterLab skips the cells out of view, as it does by default.
+    """
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         (home / "notebooks").mkdir()
-        for name, values in SETTINGS.items():
+        tracker = {} if windowing else {"windowingMode": "none"}
+        for name, values in {**SETTINGS, "notebook-extension/tracker": tracker}.items():
             _write_json(home / f"settings/@jupyterlab/{name}.jupyterlab-settings", values)
         disabled = {"disabledExtensions": {"jupyter_tensorview": not extension}}
         _write_json(home / "config/labconfig/page_config.json", disabled)
