@@ -64,7 +64,7 @@ def _torch_floats(values: Array, style: PrintStyle) -> tuple[list[str], int]:
     if whole and not scientific:
         # "#" keeps the point of a whole number, and adds none to nan or inf.
         width = max((len(f"{end:#.0f}") for end in ends), default=1)
-        return (f"%#{width}.0f\n" * numbers.size % tuple(numbers.tolist())).splitlines(), width
+        return [f"{number:#{width}.0f}" for number in numbers.tolist()], width
     notation = "e" if scientific else "f"
     width = max(len(f"{end:.{style.precision}{notation}}") for end in ends)
     return decimals(numbers, width, style.precision, notation), width

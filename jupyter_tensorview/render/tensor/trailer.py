@@ -55,8 +55,7 @@ def finer_style(snapshot: Snapshot, options: Options) -> tuple[PrintStyle, list[
     excerpt = snapshot.excerpt
     if excerpt is None or snapshot.metadata.kind != "float" or options.stats == "off":
         return None
-    values = excerpt.values
-    values = widened(values.compressed() if isinstance(values, np.ma.MaskedArray) else values)
+    values = widened(np.ma.compressed(excerpt.values))
     values = values[np.isfinite(values)]
     if not values.size or (low := values.min()) == (high := values.max()):
         return None
