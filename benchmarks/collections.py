@@ -8,7 +8,7 @@ from IPython.lib.pretty import pretty
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.collections import snapshot_collection
+from jupyter_tensorview.collections.capture import snapshot_collection
 
 from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, seconds
 

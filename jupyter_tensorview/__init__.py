@@ -52,14 +52,18 @@ __all__ = [
 _HOMES = {
     "Program": ".api.to_python",
     "Summary": ".tensors.summary",
+    "assert_close": ".api.compare",
     "compare": ".api.compare",
     "controls": ".notebook.controls",
     "eager_print": ".api.eager_print",
+    "load": ".api.load",
     "load_ipython_extension": ".notebook.extension",
     "probe": ".api.probe",
+    "record": ".api.record",
     "summarize": ".api.summarize",
     "to_python": ".api.to_python",
     "unload_ipython_extension": ".notebook.extension",
+    "watch": ".api.watch",
 }
 
 if "ipykernel" in _modules:  # so that tv.view(x) can be explored with no %load_ext

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping
-from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .adapters.graphs import is_graph, snapshot_graph
 from .adapters.registry import source_of
+from .live.handles import TensorHandles
 from .options import Options, changed, get_options
-from .subjects import Subjects
+from .tensors.floating import allowing_underflow
 
 if TYPE_CHECKING:
+    from .render.writers import Document
     from .tensors.slicing import Selection
+    from .tensors.snapshot import TensorSnapshot
 
 PAYLOAD_TYPE = "application/vnd.tensorview.v1+json"
 
 Bundle = dict[str, Any]
+Snapshot = TypeVar("Snapshot")
 
 
 class NotViewable(TypeError):
@@ -28,12 +30,11 @@ class NotViewable(TypeError):
 
 
 @dataclass(frozen=True)
-class Capture:
-    """What was read from an object, once."""
+class Capture(Generic[Snapshot]):
+    """What was read from an object, and the function that lays it out."""
 
-    #: The package under `render` that can show the snapshot.
-    kind: str
-    snapshot: Any
+    snapshot: Snapshot
+    layout: Callable[[Snapshot, Options], Document]
     #: The tensors that a front end may explore, by the key it knows them by.
     tensors: Mapping[str, object] = field(default_factory=dict)
 
@@ -41,20 +42,26 @@ class Capture:
 class View:
     """A display of an object as it was when `view` was called. It keeps no tensor alive."""
 
-    def __init__(self, capture: Capture, options: Options) -> None:
-        self._kind = capture.kind
-        self._snapshot = capture.snapshot
-        self._subjects = Subjects(capture.tensors)
+    def __init__(self, capture: Capture[Snapshot], options: Options) -> None:
+        self._snapshot: object = capture.snapshot
+        self._layout: Callable[[Options], Document] = partial(capture.layout, capture.snapshot)
+        self._handles = TensorHandles(capture.tensors)
         self._options = options
 
     def __repr__(self) -> str:
-        return self._render("text")
+        from .render.writers import write_text
+
+        with allowing_underflow():
+            return write_text(self._document)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         write_lines(printer, repr(self))
 
     def _repr_html_(self) -> str:
-        return self._render("html")
+        from .render.writers import write_html
+
+        with allowing_underflow():
+            return str(write_html(self._document))
 
     def _repr_mimebundle_(
         self, include: Container[str] | None = None, exclude: Container[str] | None = None
@@ -70,24 +77,25 @@ class View:
             if (not include or mime in include) and not (exclude and mime in exclude)
         }
         data = {mime: value for mime, value in rendered.items() if value is not None}
-        handle = self._subjects.lend(self._options) if PAYLOAD_TYPE in data else None
+        handle = self._handles.register(self._options) if PAYLOAD_TYPE in data else None
         return data if handle is None else (data, {PAYLOAD_TYPE: handle})
 
-    def _render(self, form: str) -> str:
-        renderer = import_module(f"{__package__}.render.{self._kind}.{form}")
-        with allowing_underflow():
-            return str(getattr(renderer, f"to_{form}")(self._snapshot, self._options))
-
     def _payload(self) -> Bundle | None:
-        from .render.payload import to_payload
+        from .render.writers import write_payload
 
         with allowing_underflow():
-            return to_payload(self._kind, self._snapshot, self._options)
+            return write_payload(self._document)
 
+    @cached_property
+    def _document(self) -> Document:
+        return self._layout(self._options)
 
-def allowing_underflow() -> AbstractContextManager[object]:
-    """numpy's default, which scaling a tiny value relies on, and `np.seterr` may have changed."""
-    return np.errstate(under="ignore")
+    def _under(self, options: Options) -> View:
+        """The same snapshot, laid out under other options."""
+        other = copy(self)
+        other._options = options
+        vars(other).pop("_document", None)
+        return other
 
 
 def view(obj: object, **options: Any) -> View:
@@ -127,38 +135,46 @@ def _view(
     if selection:
         return View(_capture_slice(obj, options, selection), options)
     if isinstance(obj, View):
-        again = View(Capture(obj._kind, obj._snapshot), options)
-        again._subjects = obj._subjects
-        return again
-    captured = capture(obj, options, pictures=pictures, patient=True)
+        return obj._under(options)
+    captured = capture(obj, options, pictures=pictures, explicit=True)
     return None if captured is None else View(captured, options)
 
 
-def capture(obj: object, options: Options, *, pictures: bool, patient: bool) -> Capture | None:
-    """Reads an object. Only an object that was asked for by name gets a `patient` search."""
+def capture(
+    obj: object, options: Options, *, pictures: bool, explicit: bool
+) -> Capture[Any] | None:
+    """Reads an object. An `explicit` call searches a container for longer."""
     with allowing_underflow():
         source = source_of(obj)
         if source is not None:
-            from .tensors.snapshot import take_snapshot, take_unasked_snapshot
+            from .render.tensor.layout import lay_out_tensor
+            from .tensors.snapshot import auto_display_snapshot, take_snapshot
 
-            take = take_snapshot if patient else take_unasked_snapshot
-            return Capture("tensor", take(source, options, pictures=pictures), {"": obj})
+            take = take_snapshot if explicit else auto_display_snapshot
+            return Capture(take(source, options, pictures=pictures), lay_out_tensor, {"": obj})
         if is_graph(obj):
-            return Capture("graph", snapshot_graph(obj, options))
-        from .adapters.collections import snapshot_collection
+            from .render.graph.layout import lay_out_graph
 
-        found = snapshot_collection(obj, options, pictures=pictures, patient=patient)
-        return None if found is None else Capture("collection", *found)
+            return Capture(snapshot_graph(obj, options), lay_out_graph)
+        from .collections.capture import snapshot_collection
+
+        found = snapshot_collection(obj, options, pictures=pictures, explicit=explicit)
+        if found is None:
+            return None
+        from .render.collection.layout import lay_out_collection
+
+        return Capture(found[0], lay_out_collection, found[1])
 
 
-def _capture_slice(obj: object, options: Options, selection: Selection) -> Capture:
+def _capture_slice(obj: object, options: Options, selection: Selection) -> Capture[TensorSnapshot]:
+    from .render.tensor.layout import lay_out_tensor
     from .tensors.snapshot import take_sliced_snapshot
 
     source = source_of(obj)
     if source is None:
         raise ValueError(f"slice: only a tensor can be sliced, not a {type(obj).__name__}")
     with allowing_underflow():
-        return Capture("tensor", take_sliced_snapshot(source, selection, options))
+        return Capture(take_sliced_snapshot(source, selection, options), lay_out_tensor)
 
 
 def write_lines(printer: Any, text: str) -> None:

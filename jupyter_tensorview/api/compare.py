@@ -6,16 +6,20 @@ import math
 from numbers import Real
 from typing import Any
 
-from ..adapters.operands import broadcast, open_collections, open_operand
+from ..comparison.operands import broadcast, open_collections, open_operand
+from ..comparison.snapshot import CollectionComparison, ComparisonSnapshot, TensorComparison
+from ..comparison.trees import Given, compare_collections, compare_tensors
 from ..options import Options, get_options
-from ..tensors.comparison.snapshot import Collections, Pair
-from ..tensors.comparison.trees import Given, compare_collections, compare_tensors
+from ..render.comparison.layout import lay_out_comparison
+from ..tensors.floating import allowing_underflow
 from ..tensors.source import Source
-from ..view import Capture, View, allowing_underflow
+from ..view import Capture, View
 
 
 class Comparison(View):
     """What `compare` found. It keeps neither side alive."""
+
+    _snapshot: ComparisonSnapshot
 
     @property
     def mismatched(self) -> int:
@@ -37,11 +41,11 @@ class Comparison(View):
         if worst is None or worst.largest_error is None:
             return None
         index = worst.largest_error[1]
-        return (worst.path, index) if isinstance(self._snapshot, Collections) else index
+        return (worst.path, index) if isinstance(self._snapshot, CollectionComparison) else index
 
-    def _worst(self) -> Pair | None:
+    def _worst(self) -> TensorComparison | None:
         snapshot = self._snapshot
-        return snapshot.worst if isinstance(snapshot, Collections) else snapshot
+        return snapshot.worst if isinstance(snapshot, CollectionComparison) else snapshot
 
 
 def compare(
@@ -75,12 +79,14 @@ def _tolerance(name: str, value: Any) -> float | None:
     return float(number)
 
 
-def _capture(actual: object, expected: object, given: Given, options: Options) -> Capture:
+def _capture(
+    actual: object, expected: object, given: Given, options: Options
+) -> Capture[ComparisonSnapshot]:
     ours, theirs = open_operand(actual), open_operand(expected)
     if ours is not None and theirs is not None:
         ours, theirs = _spread(actual, ours, theirs), _spread(expected, theirs, ours)
         pair = compare_tensors(ours, theirs, given, options)
-        return Capture("comparison", pair, {"actual": actual, "expected": expected})
+        return Capture(pair, lay_out_comparison, {"actual": actual, "expected": expected})
     names = type(actual).__name__, type(expected).__name__
     contents = open_collections(actual, expected)
     if contents is None:
@@ -92,7 +98,7 @@ def _capture(actual: object, expected: object, given: Given, options: Options) -
     path = found.featured.path if found.featured else ""
     sides = zip(("actual", "expected"), contents, strict=True)
     tensors = {f"{name}:{path}": side.tensors[path] for name, side in sides if path in side.tensors}
-    return Capture("comparison", found, tensors)
+    return Capture(found, lay_out_comparison, tensors)
 
 
 def _spread(value: object, source: Source, other: Source) -> Source:

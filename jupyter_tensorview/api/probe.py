@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..adapters.probing.calls import Request
-from ..adapters.probing.run import Outcome, run_probe
 from ..options import Options, get_options
+from ..recording.calls import UserCall
+from ..recording.driver import Outcome, run_probe
+from ..render.probe.layout import lay_out_probe
 from ..runs.records import Fault
 from ..view import Capture, View
 
@@ -35,7 +36,7 @@ class Probe(View):
     """What one call did. Of the call's tensors, it keeps only `output` and what `error` holds."""
 
     def __init__(self, outcome: Outcome, options: Options) -> None:
-        super().__init__(Capture("probe", outcome.snapshot), options)
+        super().__init__(Capture(outcome.snapshot, lay_out_probe), options)
         #: What the call returned, or None if it raised.
         self.output: Any = outcome.output
         self.error: Exception | None = outcome.error
@@ -59,4 +60,4 @@ def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -
     if not isinstance(backward, bool):
         raise TypeError(f"backward must be True or False, not {backward!r:.80}")
     options = get_options()
-    return Probe(run_probe(Request(function, args, kwargs, backward), options), options)
+    return Probe(run_probe(UserCall(function, args, kwargs, backward), options), options)

@@ -13,6 +13,7 @@ from ..graphs.loading import load
 from ..graphs.model import Graph
 from ..graphs.snapshot import snapshot_segments
 from ..options import Options, changed, get_options
+from ..render.graph.layout import lay_out_graph
 from ..view import Capture, View
 
 
@@ -39,7 +40,7 @@ class _Segment(str, _Displayed):
 
     def _view(self) -> View:
         listing, segment, options = self._printed
-        return View(Capture("graph", snapshot_segments(listing, [segment], options)), options)
+        return View(Capture(snapshot_segments(listing, [segment], options), lay_out_graph), options)
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str(self),)
@@ -91,7 +92,9 @@ class Program(_Displayed):
 
     @cached_property
     def _shown(self) -> View:
-        return View(Capture("graph", snapshot_listing(self._listing, self._options)), self._options)
+        return View(
+            Capture(snapshot_listing(self._listing, self._options), lay_out_graph), self._options
+        )
 
     def _view(self) -> View:
         return self._shown

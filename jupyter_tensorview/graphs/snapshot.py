@@ -99,7 +99,7 @@ class GraphSnapshot:
     segments: tuple[Fold, ...]
     symbols: tuple[Symbol, ...]
     #: The first few tensors of the table, by their printed names.
-    constants: tuple[tuple[str, tensors.Snapshot], ...] = ()
+    constants: tuple[tuple[str, tensors.TensorSnapshot], ...] = ()
     constant_count: int = 0
 
     @property
@@ -287,7 +287,7 @@ def _size(type: model.Type | None) -> int:
 
 def _constants(
     table: Mapping[Constant, str], options: Options, source_of: Callable[[object], Source | None]
-) -> Iterator[tuple[str, tensors.Snapshot]]:
+) -> Iterator[tuple[str, tensors.TensorSnapshot]]:
     # The graph's threshold counts statements, and a table of several tensors must stay small.
     brief = replace(without_axes(options), threshold=_MOST_DIGITS, edgeitems=2)
     pictures = _MOST_PICTURES

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from ..subjects import listening, recall_loans
+from ..live.handles import clear_handles, listening
 
 TARGET = "jupyter_tensorview.v1"
 
@@ -28,7 +28,7 @@ def unregister(shell: Any = None) -> None:
     if manager is not None and TARGET in manager.targets:
         manager.unregister_target(TARGET, _on_open)
     listening.clear()
-    recall_loans()
+    clear_handles()
 
 
 def _comm_manager(shell: Any) -> Any:
@@ -38,7 +38,7 @@ def _comm_manager(shell: Any) -> Any:
 
 
 def _on_open(comm: Any, message: dict[str, Any]) -> None:
-    from .requests import answer
+    from ..live.requests import answer
 
     reply = {"error": "The request failed. The kernel's log has the cause.", "final": False}
     try:

@@ -13,6 +13,7 @@ from IPython.display import Pretty, display
 from ..options import MOST_DIGITS, TRAILERS, Options, changed, get_options, set_options
 from ..render.markup import ALARM, frame, tag
 from ..tensors.slicing import parse_slice
+from ..tensors.snapshot import TensorSnapshot
 from ..tensors.style import DEFAULT_STYLE, PrintStyle
 from ..view import View, options_for, required_view
 
@@ -112,7 +113,7 @@ class Controls(_Panel):
             continuous_update=False,
         )
         self._slice.observe(lambda change: self._changed({"slice": change.new}), "value")
-        if self.view._kind == "tensor":
+        if isinstance(self.view._snapshot, TensorSnapshot):
             super().__init__(self._options, self.view._snapshot.style, self._slice)
         else:
             super().__init__(self._options, DEFAULT_STYLE)

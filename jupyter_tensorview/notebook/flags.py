@@ -41,7 +41,7 @@ _NAMES = {_letters(name): name for name in FLAGS}
 
 
 @dataclass
-class Line:
+class MagicLine:
     options: dict[str, Any] = field(default_factory=dict)
     slice: str = ""
     #: What follows the flags.
@@ -49,12 +49,12 @@ class Line:
     help: bool = False
 
 
-def parse_line(text: str) -> Line:
+def parse_line(text: str) -> MagicLine:
     """Reads the flags. A ValueError names the flag or value that is wrong."""
-    line, rest = Line(), text.strip()
+    line, rest = MagicLine(), text.strip()
     while flag := _FLAG.match(rest):
         if flag[1] == "help":
-            return Line(help=True)
+            return MagicLine(help=True)
         name = _NAMES.get(_letters(flag[1]))
         if name is None:
             known = ", ".join(f"--{each}" for each in FLAGS)

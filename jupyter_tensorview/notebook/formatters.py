@@ -16,6 +16,7 @@ from ..adapters.registry import (
     is_tensor_class,
     package_of,
 )
+from ..collections.snapshot import CollectionSnapshot
 from ..options import get_options
 from ..render.words import printable
 from ..view import Bundle, View, capture, write_lines
@@ -54,10 +55,10 @@ def _guarded(
     try:
         options = get_options()
         pictures = include is None or "text/html" in include
-        captured = capture(obj, options, pictures=pictures, patient=False)
+        captured = capture(obj, options, pictures=pictures, explicit=False)
         if captured is None:
             return None
-        if captured.kind == "collection" and captured.snapshot.is_small_builtin:
+        if isinstance(captured.snapshot, CollectionSnapshot) and captured.snapshot.is_small_builtin:
             exclude = {_TEXT, *(exclude or ())}  # left to IPython, which nests our digits
         bundle = View(captured, options)._repr_mimebundle_(include, exclude)
         return bundle if isinstance(bundle, tuple) else (bundle, {})

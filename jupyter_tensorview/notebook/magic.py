@@ -15,7 +15,7 @@ from IPython.display import display
 from ..options import options, set_options
 from ..tensors.slicing import parse_slice
 from ..view import NotViewable
-from .flags import Line, completions, parse_line
+from .flags import MagicLine, completions, parse_line
 from .formatters import Formatters
 
 _NAME = "tensorview"
@@ -109,7 +109,7 @@ class Magic:
         names = self._shell.user_ns
         return names if local_ns is None or local_ns is names else {**names, **local_ns}
 
-    def _show_value(self, line: Line, names: dict[str, Any]) -> None:
+    def _show_value(self, line: MagicLine, names: dict[str, Any]) -> None:
         from .controls import Controls
 
         try:
@@ -123,7 +123,7 @@ class Magic:
             panel = Controls(value, line.options, line.slice)
         display(panel)
 
-    def _run_cell(self, line: Line, cell: str, local_ns: Any) -> None:
+    def _run_cell(self, line: MagicLine, cell: str, local_ns: Any) -> None:
         if line.rest:
             raise UsageError(f"%%tensorview takes only flags, not {line.rest!r}")
         shell = self._shell

@@ -5,10 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any
 
-from ..options import Options
 from .words import printable
 
 Json = dict[str, Any]
@@ -17,12 +15,6 @@ Line = list[Json | str]
 #: Raised only by a change that a renderer of the version before would show wrongly.
 VERSION = 1
 _INDEX = re.compile(r"(\[(?:0|[1-9][0-9]{0,14})(?:, (?:0|[1-9][0-9]{0,14}))*\])")
-
-
-def to_payload(kind: str, snapshot: Any, options: Options) -> Json | None:
-    """The payload of a snapshot, or ``None`` where the static output is all there is to show."""
-    content = import_module(f"{__package__}.{kind}.payload").to_payload(snapshot, options)
-    return None if content is None else {"version": VERSION, "kind": kind, "content": content}
 
 
 def present(**properties: Any) -> Json:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..tensors.metadata import Kind
 from ..tensors.scan.moments import Moments
-from ..tensors.scan.tally import Occurrences, Tally
+from ..tensors.scan.statistics import Occurrences, Statistics
 from ..tensors.source import Index
 from .markup import ALARM, INFINITE
 from .words import format_count, format_index
@@ -68,45 +68,51 @@ def telling_digits(low: float, high: float, digits: int = DIGITS) -> int:
     return min(digits + max(shared - 1, 0), _MOST_DIGITS)
 
 
-def phrases_of(tally: Tally, kind: Kind, exact: bool, precision: int | None = None) -> list[Phrase]:
-    """The statistics line. Only an exact tally says that all is well."""
-    moments = tally.moments
+def phrases_of(
+    statistics: Statistics, kind: Kind, exact: bool, precision: int | None = None
+) -> list[Phrase]:
+    """The statistics line. Only an exact statistics says that all is well."""
+    moments = statistics.moments
     if kind == "bool" and moments:
-        true = moments.count - tally.zeros
+        true = moments.count - statistics.zeros
         phrases = [Phrase("", _share(true, "True", moments.count))]
-        phrases.append(Phrase("", f"{tally.zeros:,} False"))
+        phrases.append(Phrase("", f"{statistics.zeros:,} False"))
     elif moments:
-        phrases = _moment_phrases(tally, moments, kind, max(precision or DIGITS, 1))
-        if tally.zeros:
-            zeros = "zero" if tally.zeros == 1 else "zeros"
-            phrases.append(Phrase("", _share(tally.zeros, zeros, tally.size)))
+        phrases = _moment_phrases(statistics, moments, kind, max(precision or DIGITS, 1))
+        if statistics.zeros:
+            zeros = "zero" if statistics.zeros == 1 else "zeros"
+            phrases.append(Phrase("", _share(statistics.zeros, zeros, statistics.size)))
     else:
-        phrases = [Phrase("", "no finite values" if tally.size > tally.masked else "no values")]
-    if tally.masked:
-        phrases.append(Phrase("", _share(tally.masked, "masked", tally.size)))
-    alarms = alarms_of(tally, kind)
+        phrases = [
+            Phrase("", "no finite values" if statistics.size > statistics.masked else "no values")
+        ]
+    if statistics.masked:
+        phrases.append(Phrase("", _share(statistics.masked, "masked", statistics.size)))
+    alarms = alarms_of(statistics, kind)
     if exact and moments and not alarms and kind in ("float", "complex"):
         phrases.append(Phrase("", "all finite"))
     return phrases + alarms
 
 
-def alarms_of(tally: Tally, kind: Kind) -> list[Phrase]:
+def alarms_of(statistics: Statistics, kind: Kind) -> list[Phrase]:
     """A phrase each for NaN, +inf and -inf, where there is any."""
     found = [
-        (tally.nan, "NaN", ALARM),
-        (tally.positive_inf, "inf" if kind == "complex" else "+inf", INFINITE),
-        (tally.negative_inf, "-inf", INFINITE),
+        (statistics.nan, "NaN", ALARM),
+        (statistics.positive_inf, "inf" if kind == "complex" else "+inf", INFINITE),
+        (statistics.negative_inf, "-inf", INFINITE),
     ]
     return [_alarm(places, name, colour) for places, name, colour in found if places.count]
 
 
-def sample_note(tally: Tally, size: int | None) -> str:
-    """What must go before the phrases of a tally that is not exact."""
+def sample_note(statistics: Statistics, size: int | None) -> str:
+    """What must go before the phrases of a statistics that is not exact."""
     whole = f" of {size:,}" if size else ""
-    return f"sampled {format_count(tally.size, 'value')}{whole}"
+    return f"sampled {format_count(statistics.size, 'value')}{whole}"
 
 
-def _moment_phrases(tally: Tally, moments: Moments, kind: Kind, digits: int) -> list[Phrase]:
+def _moment_phrases(
+    statistics: Statistics, moments: Moments, kind: Kind, digits: int
+) -> list[Phrase]:
     low, high, mean, std = moments.low, moments.high, moments.mean, moments.std
     of = "|z| " if kind == "complex" else ""
     fine = telling_digits(low, high, digits)
@@ -118,8 +124,8 @@ def _moment_phrases(tally: Tally, moments: Moments, kind: Kind, digits: int) -> 
         )
 
     return [
-        extreme(f"{of}min", low, tally.low_at),
-        extreme("max", high, tally.high_at),
+        extreme(f"{of}min", low, statistics.low_at),
+        extreme("max", high, statistics.high_at),
         Phrase("mean", format_statistic(_without_noise(mean, std, digits), fine)),
         Phrase("std", format_statistic(std, digits)),
     ]

@@ -8,14 +8,14 @@ from dataclasses import replace
 from ..graphs.lines import type_text
 from ..graphs.model import Value
 from ..options import Options, without_axes
-from ..tensors.scan.findings import Request
 from ..tensors.scan.passes import scan
+from ..tensors.scan.result import ScanRequest
 from ..tensors.snapshot import take_snapshot
 from ..tensors.source import Source
 from ..tensors.summary import why_no_statistics
 from .reading import reading_of
 from .records import Operand
-from .snapshot import Exhibit
+from .snapshot import OperandSnapshot
 
 MOST_INPUTS = 5
 _MOST_DIGITS = 64
@@ -30,7 +30,7 @@ class Camera:
 
     def exhibits(
         self, operands: Sequence[Operand], *, closely: bool, pictures: int
-    ) -> list[tuple[Value, Exhibit]]:
+    ) -> list[tuple[Value, OperandSnapshot]]:
         """Of the first few operands, the flawed ones before any other."""
         operands = [*{each.datum.value: each for each in operands[::-1]}.values()][::-1]
         ranked = sorted(enumerate(operands), key=lambda pair: pair[1].datum.reading.finite)
@@ -40,9 +40,11 @@ class Camera:
             for n in sorted(chosen)
         ]
 
-    def _exhibit(self, operand: Operand, closely: bool, picture: bool) -> Exhibit:
+    def _exhibit(self, operand: Operand, closely: bool, picture: bool) -> OperandSnapshot:
         datum = operand.datum
-        bare = Exhibit("", type_text(datum.value.type), datum.reading, position=operand.position)
+        bare = OperandSnapshot(
+            "", type_text(datum.value.type), datum.reading, position=operand.position
+        )
         source = self._source_of(operand.tensor) if closely else None
         if source is None or why_no_statistics(source):
             return bare
@@ -51,6 +53,8 @@ class Camera:
         suffixes = tuple(suffix for suffix in spelling.suffixes if "grad" not in suffix)
         spelling = replace(spelling, suffixes=suffixes)
         source.metadata = replace(source.metadata, gradient=None, spelling=spelling)
-        tally = scan(source, Request(negatives=True), exact=True).tally
+        statistics = scan(source, ScanRequest(negatives=True), exact=True).statistics
         snapshot = take_snapshot(source, self._options, pictures=picture)
-        return replace(bare, reading=reading_of(tally), tally=tally, snapshot=snapshot)
+        return replace(
+            bare, reading=reading_of(statistics), statistics=statistics, snapshot=snapshot
+        )

@@ -10,7 +10,19 @@ from ..options import Options
 from ..tensors.source import Source
 from .evidence import Camera
 from .progress import Progress
-from .records import FLAWS, Call, Datum, Excuse, Fault, Flaw, Home, Operand, Site, Step, foremost
+from .records import (
+    FLAWS,
+    BenignReason,
+    CallSite,
+    ExternalTensor,
+    Fault,
+    Flaw,
+    OpCall,
+    Operand,
+    RecordedOp,
+    ValueState,
+    foremost,
+)
 from .strip import Strip
 from .trail import Trail
 
@@ -41,7 +53,7 @@ class Journal:
         self._pins = 0
         self._pinned = False
 
-    def record(self, call: Call, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:
+    def record(self, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:
         """Notes an op that has run, and gives each output the origins of its flaws."""
         flawed = [o for o in inputs if o.use != "ignored" and not o.datum.reading.finite]
         for operand in flawed:
@@ -53,7 +65,7 @@ class Journal:
                 self._pass_on(flaw, call, inputs, outputs)
         self._add(call, inputs, outputs)
 
-    def fail(self, call: Call, inputs: Sequence[Operand]) -> None:
+    def fail(self, call: OpCall, inputs: Sequence[Operand]) -> None:
         """Notes the op that raised, which is the last."""
         self.failure = self._fault(call)
         self.failure.inputs = self._camera.exhibits(inputs, closely=True, pictures=0)
@@ -75,14 +87,14 @@ class Journal:
             self.arrived[flaw] = foremost([self.arrived.get(flaw), fault]) or fault
             self._confirm(flaw, fault)
 
-    def _add(self, call: Call, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:
-        step = Step(self.count, call, [o.datum for o in inputs], [o.datum for o in outputs])
+    def _add(self, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:
+        step = RecordedOp(self.count, call, [o.datum for o in inputs], [o.datum for o in outputs])
         self.trail.add(step, pinned=self._pinned)
         self.strip.add(step)
         self.count, self._pinned = self.count + 1, False
         self.progress.advance(self.count)
 
-    def _follow(self, operand: Operand, call: Call) -> None:
+    def _follow(self, operand: Operand, call: OpCall) -> None:
         datum = operand.datum
         for flaw in filter(datum.has, FLAWS):
             if flaw not in datum.origins and operand.use == "read":
@@ -92,7 +104,7 @@ class Journal:
                 self._confirm(flaw, fault)
 
     def _pass_on(
-        self, flaw: Flaw, call: Call, inputs: Sequence[Operand], outputs: Sequence[Operand]
+        self, flaw: Flaw, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]
     ) -> None:
         heirs = [output for output in outputs if output.datum.has(flaw)]
         if not heirs or call.is_view:
@@ -113,7 +125,7 @@ class Journal:
                 heir.datum.origins[flaw] = fault
 
     def _give_birth(
-        self, flaw: Flaw, call: Call, inputs: Sequence[Operand], outputs: Sequence[Operand]
+        self, flaw: Flaw, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]
     ) -> Fault:
         read = [operand for operand in inputs if operand.use != "ignored"]
         heirs = [output for output in outputs if output.datum.has(flaw)]
@@ -132,13 +144,15 @@ class Journal:
             self._confirm(flaw, fault)
         return fault
 
-    def _bring_in(self, flaw: Flaw, operand: Operand, call: Call | None) -> Fault:
+    def _bring_in(self, flaw: Flaw, operand: Operand, call: OpCall | None) -> Fault:
         datum = operand.datum
         # A result that no op gave was computed out of our sight: in numpy, say.
-        home = datum.home or (Home("constant") if call else Home("result", "of unrecorded code"))
+        home = datum.home or (
+            ExternalTensor("constant") if call else ExternalTensor("result", "of unrecorded code")
+        )
         if flaw in home.faults:
             return home.faults[flaw]
-        site = home.site or (call.site if call else Site())
+        site = home.site or (call.site if call else CallSite())
         op = home.name if datum.is_garbage else f"{home.role} {home.name}".rstrip()
         named = home.role in ("weight", "buffer", "argument")
         module = home.module if named else site.module
@@ -146,7 +160,7 @@ class Journal:
         fault.excuse = _excuse_from_outside(flaw, datum, home)
         whole = None if datum.is_outside else home.tensor()
         if whole is not None and home.value is not None:
-            operand = Operand(Datum(home.value, datum.reading), whole)
+            operand = Operand(ValueState(home.value, datum.reading), whole)
         closely = self._deserves_a_look(flaw, fault)
         shown = Operand(operand.datum, operand.tensor)
         fault.outputs = self._camera.exhibits([shown], closely=closely, pictures=not fault.excuse)
@@ -154,7 +168,7 @@ class Journal:
         self._confirm(flaw, fault)
         return fault
 
-    def _fault(self, call: Call) -> Fault:
+    def _fault(self, call: OpCall) -> Fault:
         site = call.site
         op, backward = site.forward or call.op, bool(site.forward)
         return Fault(
@@ -180,7 +194,9 @@ class Journal:
             self.first[flaw] = fault
 
 
-def _excuse(flaw: Flaw, call: Call, read: Sequence[Operand], outputs: Sequence[Operand]) -> Excuse:
+def _excuse(
+    flaw: Flaw, call: OpCall, read: Sequence[Operand], outputs: Sequence[Operand]
+) -> BenignReason:
     if call.has_scratch and not outputs[0].datum.has(flaw):
         return "scratch"
     if flaw == "nan":
@@ -191,7 +207,7 @@ def _excuse(flaw: Flaw, call: Call, read: Sequence[Operand], outputs: Sequence[O
     return "mask" if "inf" in call.literals or (floored and sinks) else ""
 
 
-def _excuse_from_outside(flaw: Flaw, datum: Datum, home: Home) -> Excuse:
+def _excuse_from_outside(flaw: Flaw, datum: ValueState, home: ExternalTensor) -> BenignReason:
     if datum.is_garbage:
         return "scratch"
     if flaw == "nan" or home.role == "weight":
@@ -200,7 +216,7 @@ def _excuse_from_outside(flaw: Flaw, datum: Datum, home: Home) -> Excuse:
 
 
 def _overflows_a_mask(
-    call: Call, inherited: Fault | None, givers: Sequence[Datum], heirs: Sequence[Operand]
+    call: OpCall, inherited: Fault | None, givers: Sequence[ValueState], heirs: Sequence[Operand]
 ) -> bool:
     return (
         inherited is not None

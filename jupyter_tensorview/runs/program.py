@@ -20,8 +20,8 @@ from ..graphs.model import (
     Weight,
 )
 from ..graphs.walk import is_atom, substitute
-from .records import Datum, Step
-from .trail import Gap, folds_of
+from .records import RecordedOp, ValueState
+from .trail import OmittedOps, folds_of
 
 _MOST_PARAMETERS = 32
 
@@ -29,18 +29,18 @@ Operand = Value | Weight | Constant
 
 
 @dataclass
-class Program:
+class RunGraph:
     function: Function
     #: What each value, weight and constant of the function stands for.
-    data: Mapping[Operand, Datum]
+    data: Mapping[Operand, ValueState]
 
 
 def write_program(
-    entries: Sequence[Step | Gap],
-    arguments: Sequence[Datum],
-    results: Sequence[Datum],
+    entries: Sequence[RecordedOp | OmittedOps],
+    arguments: Sequence[ValueState],
+    results: Sequence[ValueState],
     names: Mapping[Value, str],
-) -> Program:
+) -> RunGraph:
     """An op's key is its step's index. `names` overrides the hints of some values."""
     writer = _Writer(names)
     parameters = [Parameter(writer.define(datum)) for datum in arguments[:_MOST_PARAMETERS]]
@@ -51,7 +51,7 @@ def write_program(
         writer.nodes[place] = replace(writer.nodes[place], outputs=tuple(outputs))
     result = returned[0] if len(returned) == 1 else returned or None
     method = any(isinstance(operand, Weight) for operand in writer.data)
-    return Program(
+    return RunGraph(
         Function("run", tuple(parameters), tuple(writer.nodes), result, method), writer.data
     )
 
@@ -60,14 +60,14 @@ def write_program(
 class _Writer:
     names: Mapping[Value, str]
     nodes: list[Op] = field(default_factory=list)
-    data: dict[Operand, Datum] = field(default_factory=dict)
+    data: dict[Operand, ValueState] = field(default_factory=dict)
     #: For the place of each gap among the nodes, its values that later steps read.
     hidden: dict[int, list[Value]] = field(default_factory=dict)
     known: dict[object, Operand] = field(default_factory=dict)
 
-    def add(self, entry: Step | Gap) -> None:
+    def add(self, entry: RecordedOp | OmittedOps) -> None:
         origin = Origin("…", folds_of(entry), None, str(entry.index))
-        if isinstance(entry, Gap):
+        if isinstance(entry, OmittedOps):
             self.hidden[len(self.nodes)] = []
             self.nodes.append(Op((), Apply(Global("gap")), origin, effect=True))
             return
@@ -79,14 +79,14 @@ class _Writer:
         # The printer drops a mere copy, unless it has an effect.
         self.nodes.append(Op(outputs, expr, origin, is_atom(expr)))
 
-    def define(self, datum: Datum, named: bool = True) -> Value:
+    def define(self, datum: ValueState, named: bool = True) -> Value:
         """Unless it is `named`, a value that nothing reads prints as `_`."""
         old = datum.value
         value = self.known[old] = Value(self.names.get(old, old.hint), old.type, named)
         self.data[value] = datum
         return value
 
-    def operand(self, datum: Datum, module: str) -> Operand:
+    def operand(self, datum: ValueState, module: str) -> Operand:
         value, home = datum.value, datum.home if datum.is_outside else None
         if value in self.known:
             return self.known[value]

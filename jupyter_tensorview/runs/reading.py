@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..tensors.scan.blocks import blocks, origin_of
-from ..tensors.scan.findings import Request
 from ..tensors.scan.passes import scan
+from ..tensors.scan.result import ScanRequest
 from ..tensors.scan.scanner import Scanner
-from ..tensors.scan.tally import Tally
+from ..tensors.scan.statistics import Statistics
 from ..tensors.source import Array, Source
 from ..tensors.summary import why_no_statistics
 
@@ -60,22 +60,26 @@ class Reading:
 UNINITIALISED = Reading(unread="uninitialised")
 
 
-def reading_of(tally: Tally) -> Reading:
-    counts = tally.nan.count, tally.positive_inf.count, tally.negative_inf.count
-    moments = tally.moments
+def reading_of(statistics: Statistics) -> Reading:
+    counts = statistics.nan.count, statistics.positive_inf.count, statistics.negative_inf.count
+    moments = statistics.moments
     if moments is None:
-        return Reading(tally.size, None, None, None, None, *counts)
-    return Reading(tally.size, moments.low, moments.high, moments.mean, moments.std, *counts)
+        return Reading(statistics.size, None, None, None, None, *counts)
+    return Reading(statistics.size, moments.low, moments.high, moments.mean, moments.std, *counts)
 
 
 def take_reading(source: Source) -> Reading:
     why = why_no_statistics(source)
-    return Reading(unread=why) if why else reading_of(scan(source, Request(), exact=True).tally)
+    return (
+        Reading(unread=why)
+        if why
+        else reading_of(scan(source, ScanRequest(), exact=True).statistics)
+    )
 
 
 def read_array(values: Array) -> Reading:
     """As `take_reading`, without the cost of describing a tensor, which a run pays for each op."""
-    scanner = Scanner(values.shape, Request())
+    scanner = Scanner(values.shape, ScanRequest())
     for block in blocks(values.shape, values.strides):
         scanner.add(np.asarray(values[block]), origin_of(block))
-    return reading_of(scanner.tally)
+    return reading_of(scanner.statistics)

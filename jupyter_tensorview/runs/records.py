@@ -1,6 +1,6 @@
 """What a recorder tells the journal, and what the journal notes in return.
 
-Only an `Operand` and a `Home` refer to a tensor, and neither outlives the probe.
+Only an `Operand` and a `ExternalTensor` refer to a tensor, and neither outlives the probe.
 """
 
 from __future__ import annotations
@@ -11,18 +11,18 @@ from typing import Literal
 
 from ..graphs.model import Expr, Location, Scope, Value
 from .reading import Reading
-from .snapshot import Exhibit
+from .snapshot import OperandSnapshot
 
 Flaw = Literal["nan", "inf"]
 #: An inf comes first, since a NaN may be made from it.
 FLAWS: tuple[Flaw, ...] = ("inf", "nan")
-Excuse = Literal["", "mask", "scratch"]
+BenignReason = Literal["", "mask", "scratch"]
 
 BACKWARD = Scope("backward")
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class CallSite:
     """Where an op ran. In the backward pass, this is where its `forward` op did."""
 
     scope: tuple[Scope, ...] = ()
@@ -51,15 +51,15 @@ class Fault:
     how: Literal["computed", "written", "brought"] = "computed"
     backward: bool = False
     #: A mask, or memory that nobody should read. It counts only once it does harm.
-    excuse: Excuse = ""
+    excuse: BenignReason = ""
     #: The formula that it has not left yet. Many gradients divide by zero and then mask that out.
     within: Hashable = None
     #: Whether it is a literal that has gone into no result yet, as in `where(bad, nan, x)`.
     dormant: bool = False
     #: The inf from which a NaN was made.
     cause: Fault | None = None
-    inputs: Sequence[tuple[Value, Exhibit]] = ()
-    outputs: Sequence[tuple[Value, Exhibit]] = ()
+    inputs: Sequence[tuple[Value, OperandSnapshot]] = ()
+    outputs: Sequence[tuple[Value, OperandSnapshot]] = ()
     reaches: str = ""
 
 
@@ -69,7 +69,7 @@ def foremost(faults: Iterable[Fault | None]) -> Fault | None:
 
 
 @dataclass(slots=True, eq=False)
-class Home:
+class ExternalTensor:
     """Where values come from that no op of the run computed."""
 
     role: Literal["argument", "weight", "buffer", "constant", "uninitialised", "result"]
@@ -79,20 +79,20 @@ class Home:
     #: The tensor under that name, or None once it is gone. An op may read only a view of it.
     tensor: Callable[[], object] = lambda: None
     #: For uninitialised memory, where it was allocated.
-    site: Site | None = None
+    site: CallSite | None = None
     #: Set by the journal when the run first meets it.
     value: Value | None = None
     faults: dict[Flaw, Fault] = field(default_factory=dict)
 
 
 @dataclass(slots=True, eq=False)
-class Datum:
+class ValueState:
     """A value at one moment. A write through an alias gives the same `value` a new datum."""
 
     value: Value
     reading: Reading
     #: Set for a tensor from outside and for its views.
-    home: Home | None = None
+    home: ExternalTensor | None = None
     origins: dict[Flaw, Fault] = field(default_factory=dict)
 
     def has(self, flaw: Flaw) -> bool:
@@ -117,14 +117,14 @@ class Datum:
         return self.home is not None and self.home.role == "uninitialised"
 
 
-def outside(value: Value, reading: Reading, home: Home) -> Datum:
+def outside(value: Value, reading: Reading, home: ExternalTensor) -> ValueState:
     home.value = value
-    return Datum(value, reading, home)
+    return ValueState(value, reading, home)
 
 
 @dataclass(slots=True)
 class Operand:
-    datum: Datum
+    datum: ValueState
     #: For an input that the op overwrites, a copy from before, or None if there is none.
     tensor: object
     position: int = -1
@@ -133,9 +133,9 @@ class Operand:
 
 
 @dataclass(slots=True)
-class Call:
+class OpCall:
     op: str
-    site: Site
+    site: CallSite
     #: Called only if the op is shown. It must not keep a tensor alive.
     spell: Callable[[], Expr]
     #: The flaws among its arguments that are plain numbers.
@@ -149,11 +149,11 @@ class Call:
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class RecordedOp:
     index: int
-    call: Call
-    inputs: Sequence[Datum]
-    outputs: Sequence[Datum]
+    call: OpCall
+    inputs: Sequence[ValueState]
+    outputs: Sequence[ValueState]
 
 
 def flaws_among(numbers: Iterable[object]) -> frozenset[Flaw]:

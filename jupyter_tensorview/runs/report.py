@@ -16,10 +16,10 @@ from ..options import Options
 from .journal import Journal
 from .program import labelled, write_program
 from .reading import Reading
-from .records import Datum, Fault, Step
+from .records import Fault, RecordedOp, ValueState
 from .selection import select
-from .snapshot import Exhibit, Finding, Kind, RunSnapshot
-from .trail import Gap
+from .snapshot import Finding, Kind, OperandSnapshot, RunSnapshot
+from .trail import OmittedOps
 from .verdict import Verdict
 
 #: The most statements that are shown, and what their text may weigh once it is escaped.
@@ -30,7 +30,7 @@ _MOST_RESULTS = 8
 _MOST_SNAPSHOTS, _FEW_DIGITS = 4, 64
 _UNWRAPPED = 10**9
 #: Stands for a constant of an op's spelling, such as a callback.
-_OPAQUE = Datum(Value(), Reading(unread="not a tensor"))
+_OPAQUE = ValueState(Value(), Reading(unread="not a tensor"))
 
 
 @dataclass
@@ -39,10 +39,10 @@ class Run:
 
     title: str
     dialect: str
-    arguments: list[Datum] = field(default_factory=list)
-    results: list[Datum] = field(default_factory=list)
+    arguments: list[ValueState] = field(default_factory=list)
+    results: list[ValueState] = field(default_factory=list)
     #: By the name of what each is the gradient of.
-    gradients: list[tuple[str, Datum]] = field(default_factory=list)
+    gradients: list[tuple[str, ValueState]] = field(default_factory=list)
     error: tuple[str, str] | None = None
 
 
@@ -68,7 +68,7 @@ def report(journal: Journal, run: Run, verdict: Verdict) -> RunSnapshot:
         tuple(
             (number, tuple((_label(op), times) for op, times in entry.ops.most_common(3)))
             for number, entry in enumerate(page.entries, 1)
-            if isinstance(entry, Gap)
+            if isinstance(entry, OmittedOps)
         ),
         journal.unread,
         any(d.is_garbage and not d.reading.finite and not d.origins for d in run.results),
@@ -79,10 +79,10 @@ def report(journal: Journal, run: Run, verdict: Verdict) -> RunSnapshot:
 class _Page:
     """The printed steps: the signature, and then one statement for each entry."""
 
-    entries: Sequence[Step | Gap]
+    entries: Sequence[RecordedOp | OmittedOps]
     graph: GraphSnapshot
     #: One for each symbol.
-    data: Sequence[Datum]
+    data: Sequence[ValueState]
 
     def statement(self, step: int) -> int:
         return bisect_right(self.entries, step, key=lambda entry: entry.index)
@@ -94,7 +94,9 @@ class _Page:
         return next(names, _label(value.hint))
 
 
-def _print(entries: Sequence[Step | Gap], run: Run, force: bool = False) -> _Page | None:
+def _print(
+    entries: Sequence[RecordedOp | OmittedOps], run: Run, force: bool = False
+) -> _Page | None:
     """None if it would be too heavy."""
     flawed = [datum for _, datum in run.gradients if not datum.reading.finite]
     results = [*run.results[:_MOST_RESULTS], *flawed[:_MOST_RESULTS]]
@@ -110,7 +112,7 @@ def _print(entries: Sequence[Step | Gap], run: Run, force: bool = False) -> _Pag
     graph = snapshot_segments(listing, [replace(segment, lines=lines)], Options())
     if not force and (graph.omitted or sum(map(_weight, graph.statements)) > _MOST_WEIGHT):
         return None
-    data: dict[int, Datum] = {}
+    data: dict[int, ValueState] = {}
     statements = list(graph.statements)
     for line, statement in zip(lines, statements, strict=True):
         defined = zip(statement.defines, line.defines, strict=False)
@@ -118,7 +120,7 @@ def _print(entries: Sequence[Step | Gap], run: Run, force: bool = False) -> _Pag
             operand = thing.values[0] if isinstance(thing, Variable) else thing
             data[number] = program.data.get(operand, _OPAQUE)
     for number, entry in enumerate(entries, 1):
-        if isinstance(entry, Gap):
+        if isinstance(entry, OmittedOps):
             left_out = entry.ops.total()
             statements[number] = replace(
                 statements[number], text="", ops=(), keys=(), omitted=left_out
@@ -191,7 +193,7 @@ def _finding(kind: Kind, fault: Fault, page: _Page, verdict: Verdict, run: Run) 
     )
 
 
-def _carries(datum: Datum, fault: Fault) -> bool:
+def _carries(datum: ValueState, fault: Fault) -> bool:
     faults: Mapping[Any, Fault] = datum.origins or (datum.home.faults if datum.home else {})
     return any(datum.has(flaw) and origin is fault for flaw, origin in faults.items())
 
@@ -200,7 +202,7 @@ def _trimmed(finding: Finding, number: int) -> Finding:
     """Only the headline has room for pictures, and for more than a few digits."""
     room = _MOST_SNAPSHOTS
 
-    def trim(exhibit: Exhibit) -> Exhibit:
+    def trim(exhibit: OperandSnapshot) -> OperandSnapshot:
         nonlocal room
         snapshot, room = exhibit.snapshot, room - 1
         if snapshot is None or (number == 0 and room >= 0):

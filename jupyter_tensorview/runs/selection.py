@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
-from .records import Step
-from .trail import CONTEXT, Gap, folds_of, leave_out, shared_depth
+from .records import RecordedOp
+from .trail import CONTEXT, OmittedOps, folds_of, leave_out, shared_depth
 
 #: A gap takes a line too, so fewer steps than this are shown and not left out.
 _SHORTEST_GAP = 3
 
 
-def select(entries: Sequence[Step | Gap], focus: Collection[int], most: int) -> list[Step | Gap]:
+def select(
+    entries: Sequence[RecordedOp | OmittedOps], focus: Collection[int], most: int
+) -> list[RecordedOp | OmittedOps]:
     """About `most` entries. `focus` holds the indices of the steps that must be among them."""
     if len(entries) <= most:
         return list(entries)
@@ -28,16 +30,16 @@ def select(entries: Sequence[Step | Gap], focus: Collection[int], most: int) -> 
     for before, after in pairwise(sorted(kept)):
         if after - before <= _SHORTEST_GAP:
             kept.update(range(before, after))
-    chosen: list[Step | Gap] = []
+    chosen: list[RecordedOp | OmittedOps] = []
     for place, entry in enumerate(entries):
-        if place in kept and isinstance(entry, Step):
+        if place in kept and isinstance(entry, RecordedOp):
             chosen.append(entry)
         else:
             leave_out(entry, chosen)
     return chosen
 
 
-def _module_outputs(entries: Sequence[Step | Gap], most: int) -> list[int]:
+def _module_outputs(entries: Sequence[RecordedOp | OmittedOps], most: int) -> list[int]:
     """The places of the last steps of modules, for as many outer levels as fit."""
     levels: dict[int, list[int]] = {}
     for place, (folds, following) in enumerate(pairwise(map(folds_of, entries))):

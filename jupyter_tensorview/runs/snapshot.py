@@ -7,8 +7,8 @@ from typing import Literal
 
 from ..graphs.model import Location
 from ..graphs.snapshot import GraphSnapshot
-from ..tensors.scan.tally import Tally
-from ..tensors.snapshot import Snapshot
+from ..tensors.scan.statistics import Statistics
+from ..tensors.snapshot import TensorSnapshot
 from .reading import Reading
 
 #: A "mask" is an inf that was written on purpose and did no harm.
@@ -16,7 +16,7 @@ Kind = Literal["error", "nan", "inf", "mask"]
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class OperandSnapshot:
     """An input or an output of a culprit. An input is as it was before the op ran."""
 
     #: As the program spells it.
@@ -25,8 +25,8 @@ class Exhibit:
     type: str
     reading: Reading
     #: Where its NaN, inf and negative values are. Only the first few faults have these.
-    tally: Tally | None = None
-    snapshot: Snapshot | None = None
+    statistics: Statistics | None = None
+    snapshot: TensorSnapshot | None = None
     #: Its position among the op's arguments, or -1 for an output.
     position: int = -1
 
@@ -43,9 +43,9 @@ class Finding:
     location: Location | None
     #: Indexes `graph.statements`. For what was brought in, the first statement to read it.
     statement: int | None
-    inputs: tuple[Exhibit, ...] = ()
+    inputs: tuple[OperandSnapshot, ...] = ()
     #: For what was brought in, the tensor itself.
-    outputs: tuple[Exhibit, ...] = ()
+    outputs: tuple[OperandSnapshot, ...] = ()
     #: "computed" from inputs that had none, "written" as a literal, or "brought" in from outside.
     how: Literal["computed", "written", "brought"] = "computed"
     #: Whether it was the gradient of `op`.

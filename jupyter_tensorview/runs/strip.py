@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .reading import LARGEST
-from .records import Datum, Flaw, Step
+from .records import Flaw, RecordedOp, ValueState
 from .snapshot import Bar
 
 MOST_BARS = 128
@@ -41,7 +41,7 @@ class Strip:
         self._width = self._room = 1
         self._dtypes: set[str] = set()
 
-    def add(self, step: Step) -> None:
+    def add(self, step: RecordedOp) -> None:
         call = step.call
         outputs = step.outputs[:1] if call.has_scratch else step.outputs
         floats = [datum for datum in outputs if datum.dtype in LARGEST and not datum.home]
@@ -76,7 +76,7 @@ class Strip:
         return None if narrowest is None else (narrowest, LARGEST[narrowest])
 
 
-def _peak(datum: Datum) -> float | None:
+def _peak(datum: ValueState) -> float | None:
     reading = datum.reading
     if reading.low is None or reading.high is None:
         return None
@@ -85,6 +85,6 @@ def _peak(datum: Datum) -> float | None:
     return None if reading.high == reading.low else abs(reading.high)
 
 
-def _is_flawed(datum: Datum, flaw: Flaw) -> bool:
+def _is_flawed(datum: ValueState, flaw: Flaw) -> bool:
     fault = datum.origins.get(flaw)
     return fault is not None and not fault.excuse

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from ..graphs.model import Scope
-from .records import Step
+from .records import RecordedOp
 
 #: How often one op of one line of one module is remembered before it counts as a loop's.
 MOST_ROUNDS = 8
@@ -17,23 +17,23 @@ CONTEXT = 12
 
 
 @dataclass(slots=True, eq=False)
-class Gap:
+class OmittedOps:
     """Steps that are left out, from `index` on. `folds` encloses them all."""
 
     index: int
     folds: tuple[Scope, ...]
     ops: Counter[str] = field(default_factory=Counter)
 
-    def absorb(self, entry: Step | Gap) -> None:
+    def absorb(self, entry: RecordedOp | OmittedOps) -> None:
         self.folds = self.folds[: shared_depth(self.folds, folds_of(entry))]
-        if isinstance(entry, Gap):
+        if isinstance(entry, OmittedOps):
             self.ops += entry.ops
         else:
             self.ops[entry.call.op] += 1
 
 
-def folds_of(entry: Step | Gap) -> tuple[Scope, ...]:
-    return entry.folds if isinstance(entry, Gap) else entry.call.site.folds
+def folds_of(entry: RecordedOp | OmittedOps) -> tuple[Scope, ...]:
+    return entry.folds if isinstance(entry, OmittedOps) else entry.call.site.folds
 
 
 def shared_depth(first: tuple[Scope, ...], second: tuple[Scope, ...]) -> int:
@@ -43,23 +43,23 @@ def shared_depth(first: tuple[Scope, ...], second: tuple[Scope, ...]) -> int:
     return depth
 
 
-def leave_out(entry: Step | Gap, entries: list[Step | Gap]) -> None:
+def leave_out(entry: RecordedOp | OmittedOps, entries: list[RecordedOp | OmittedOps]) -> None:
     """Adds an entry to the gap at the end of `entries`, or to a new one."""
     gap = entries[-1] if entries else None
-    if not isinstance(gap, Gap):
-        gap = Gap(entry.index, folds_of(entry))
+    if not isinstance(gap, OmittedOps):
+        gap = OmittedOps(entry.index, folds_of(entry))
         entries.append(gap)
     gap.absorb(entry)
 
 
 class Trail:
     def __init__(self) -> None:
-        self._entries: list[Step | Gap] = []
-        self._recent: deque[Step] = deque()
+        self._entries: list[RecordedOp | OmittedOps] = []
+        self._recent: deque[RecordedOp] = deque()
         self._rounds: Counter[object] = Counter()
         self._kept_until = -1
 
-    def add(self, step: Step, *, pinned: bool) -> None:
+    def add(self, step: RecordedOp, *, pinned: bool) -> None:
         if pinned:
             self._kept_until = step.index + CONTEXT
         self._recent.append(step)
@@ -69,12 +69,12 @@ class Trail:
         elif len(self._recent) > CONTEXT:
             leave_out(self._recent.popleft(), self._entries)
 
-    def _is_new(self, step: Step) -> bool:
+    def _is_new(self, step: RecordedOp) -> bool:
         if len(self._entries) >= MOST_STEPS:
             return False
         key = step.call.op, step.call.site
         self._rounds[key] += 1
         return self._rounds[key] <= MOST_ROUNDS
 
-    def entries(self) -> list[Step | Gap]:
+    def entries(self) -> list[RecordedOp | OmittedOps]:
         return [*self._entries, *self._recent]

@@ -24,7 +24,7 @@ NOT_COMPUTED = 'not computed; stats="exact" computes it'
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class TensorSnapshot:
     metadata: Metadata
     #: The framework's print options when the snapshot was taken, under the user's.
     style: PrintStyle
@@ -33,7 +33,7 @@ class Snapshot:
     entries: tuple[Index, ...] | None = None
     #: Statistics and pictures. Absent where the digits say everything.
     survey: Survey | None = None
-    parts: tuple[tuple[str, Snapshot], ...] = ()
+    parts: tuple[tuple[str, TensorSnapshot], ...] = ()
     #: Why there are no values to show.
     unavailable: str | None = None
 
@@ -49,25 +49,25 @@ class Snapshot:
         )
 
 
-def take_snapshot(source: Source, options: Options, *, pictures: bool = True) -> Snapshot:
+def take_snapshot(source: Source, options: Options, *, pictures: bool = True) -> TensorSnapshot:
     """Reads what a display needs. Text alone needs no `pictures`."""
     metadata = labelled(source.metadata, options)
     style = source.print_style().under(options)
     parts = _parts(source, options, pictures)
-    snapshot = _digits(source, Snapshot(_bounded(metadata), style, parts=parts), options)
+    snapshot = _digits(source, TensorSnapshot(_bounded(metadata), style, parts=parts), options)
     if snapshot.unavailable:
         return snapshot
     survey = take_survey(source, metadata, options, elided=snapshot.elided, pictures=pictures)
     return replace(snapshot, survey=survey) if survey else snapshot
 
 
-def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> Snapshot:
+def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> TensorSnapshot:
     """The snapshot of ``tensor[selection]``, under options that name the whole tensor's axes."""
     source.metadata = labelled(source.metadata, options)
     return take_snapshot(sliced(source, selection), without_axes(options))
 
 
-def take_unasked_snapshot(source: Source, options: Options, *, pictures: bool) -> Snapshot:
+def auto_display_snapshot(source: Source, options: Options, *, pictures: bool) -> TensorSnapshot:
     """For whatever ends a cell, whose axes the defaults may not have been meant for."""
     plain = replace(without_axes(options), image=options.image and None)
     try:
@@ -97,7 +97,9 @@ def _bounded(metadata: Metadata) -> Metadata:
     )
 
 
-def _parts(source: Source, options: Options, pictures: bool) -> tuple[tuple[str, Snapshot], ...]:
+def _parts(
+    source: Source, options: Options, pictures: bool
+) -> tuple[tuple[str, TensorSnapshot], ...]:
     parts = source.parts()
     if not parts:
         return ()
@@ -110,7 +112,7 @@ def _parts(source: Source, options: Options, pictures: bool) -> tuple[tuple[str,
     return tuple((label, take_snapshot(part, options, pictures=pictures)) for label, part in parts)
 
 
-def _digits(source: Source, bare: Snapshot, options: Options) -> Snapshot:
+def _digits(source: Source, bare: TensorSnapshot, options: Options) -> TensorSnapshot:
     packed = source.packed()
     if packed is not None:
         return bare if bare.parts else _entries(packed, bare, options)
@@ -124,7 +126,7 @@ def _digits(source: Source, bare: Snapshot, options: Options) -> Snapshot:
     return replace(bare, excerpt=take_excerpt(source, bare.style))
 
 
-def _entries(packed: Packed, bare: Snapshot, options: Options) -> Snapshot:
+def _entries(packed: Packed, bare: TensorSnapshot, options: Options) -> TensorSnapshot:
     if packed.values.unavailable:
         return replace(bare, unavailable=packed.values.unavailable)
     excerpt = take_excerpt(

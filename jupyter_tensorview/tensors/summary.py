@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .scan.findings import Findings, Request
 from .scan.passes import scan
-from .scan.tally import Tally
+from .scan.result import ScanRequest, ScanResult
+from .scan.statistics import Statistics
 from .source import Index, Source
 
 
@@ -34,17 +34,17 @@ class Summary:
     exact: bool
 
 
-def summary_of(tally: Tally, exact: bool) -> Summary:
-    moments, inf = tally.moments, tally.inf
+def summary_of(statistics: Statistics, exact: bool) -> Summary:
+    moments, inf = statistics.moments, statistics.inf
     return Summary(
         min=moments.low if moments else None,
         max=moments.high if moments else None,
         mean=moments.mean if moments else None,
         std=moments.std if moments else None,
-        nan_count=tally.nan.count,
+        nan_count=statistics.nan.count,
         inf_count=inf.count,
-        zero_count=tally.zeros,
-        nan_indices=tally.nan.first,
+        zero_count=statistics.zeros,
+        nan_indices=statistics.nan.first,
         inf_indices=inf.first,
         exact=exact,
     )
@@ -52,8 +52,8 @@ def summary_of(tally: Tally, exact: bool) -> Summary:
 
 def summarize_source(source: Source, *, exact: bool = False, limit: int | None = None) -> Summary:
     """Of a source for which `why_no_statistics` has no answer."""
-    found: Findings = scan(source, Request(), exact=exact, limit=limit)
-    return summary_of(found.tally, found.exact)
+    found: ScanResult = scan(source, ScanRequest(), exact=exact, limit=limit)
+    return summary_of(found.statistics, found.exact)
 
 
 def why_no_statistics(source: Source) -> str | None:

@@ -11,9 +11,9 @@ from .image import PIXELS, Image, as_heat_map, image_layout, image_of, image_til
 from .metadata import Metadata
 from .overview import Overview
 from .scale import Scale, scale_of
-from .scan.findings import Findings, Request
 from .scan.passes import sample_places, scan
-from .scan.tally import Tally
+from .scan.result import ScanRequest, ScanResult
+from .scan.statistics import Statistics
 from .source import Source
 from .summary import Summary, summary_of, why_no_statistics
 from .tiling import CELLS, Tiling, plan_tiling
@@ -23,8 +23,8 @@ _ENOUGH_TO_BIN = 64
 
 @dataclass(frozen=True)
 class Survey:
-    tally: Tally
-    #: Whether the tally is of every value, and not of a sample.
+    statistics: Statistics
+    #: Whether the statistics is of every value, and not of a sample.
     exact: bool
     histogram: Histogram | None = None
     overview: Overview | None = None
@@ -35,7 +35,7 @@ class Survey:
 
     @property
     def summary(self) -> Summary:
-        return summary_of(self.tally, self.exact)
+        return summary_of(self.statistics, self.exact)
 
     @property
     def has_picture(self) -> bool:
@@ -82,19 +82,19 @@ def survey_source(
     return survey_of(scan(source, request, exact=exact, limit=limit), tiling, bins)
 
 
-def request_for(tiling: Tiling | None, bins: int = BINS) -> Request:
+def request_for(tiling: Tiling | None, bins: int = BINS) -> ScanRequest:
     # Few bins are smooth with few values, and a table of tensors has many histograms to make.
     picks = PICKS * bins**2 // BINS**2
-    return Request(tiling.steps if tiling else None, picks, extremes=True, rough=True)
+    return ScanRequest(tiling.steps if tiling else None, picks, extremes=True, rough=True)
 
 
-def survey_of(found: Findings, tiling: Tiling | None, bins: int = BINS) -> Survey:
+def survey_of(found: ScanResult, tiling: Tiling | None, bins: int = BINS) -> Survey:
     histogram = overview = scale = None
-    if found.picks is not None and found.tally.moments:
-        histogram = histogram_of(found.picks, found.tally.moments, bins)
+    if found.picks is not None and found.statistics.moments:
+        histogram = histogram_of(found.picks, found.statistics.moments, bins)
     if tiling and found.grid:
         overview, scale = Overview(tiling, found.grid), scale_of(found.grid)
-    return Survey(found.tally, found.exact, histogram, overview, scale)
+    return Survey(found.statistics, found.exact, histogram, overview, scale)
 
 
 def _plan_picture(

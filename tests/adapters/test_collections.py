@@ -17,8 +17,8 @@ import torch
 from transformers.modeling_outputs import BaseModelOutput
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.collections import snapshot_collection
-from jupyter_tensorview.tensors.trees.snapshot import Gap, Row, Value
+from jupyter_tensorview.collections.capture import snapshot_collection
+from jupyter_tensorview.collections.snapshot import Gap, PlainRow, Row
 
 X, Y = np.ones(2), np.zeros(3)
 Point = namedtuple("Point", "x y")
@@ -58,7 +58,7 @@ def paths(obj):
 
 
 def values(obj):
-    return {line.path: line.text for line in table(obj).lines if isinstance(line, Value)}
+    return {line.path: line.text for line in table(obj).lines if isinstance(line, PlainRow)}
 
 
 def reordered():
@@ -195,16 +195,16 @@ def test_a_tensor_is_found_beside_or_inside_something_huge():
 def test_a_patient_search_goes_further_and_takes_lazy_arrays():
     buried = [0] * 50_000 + [X] + [0] * 50_000
     assert snapshot_collection(buried, tv.Options()) is None
-    found, _ = snapshot_collection(buried, tv.Options(), patient=True)
+    found, _ = snapshot_collection(buried, tv.Options(), explicit=True)
     assert found.totals.unvisited > 0
-    found, _ = snapshot_collection([da.ones(3)], tv.Options(), patient=True)
+    found, _ = snapshot_collection([da.ones(3)], tv.Options(), explicit=True)
     assert found.lines[0].unavailable == 'not computed; stats="exact" computes it'
 
 
 def test_finding_nothing_imports_no_framework_and_no_renderer():
     code = (
         "import sys, jupyter_tensorview as tv\n"
-        "from jupyter_tensorview.adapters.collections import snapshot_collection\n"
+        "from jupyter_tensorview.collections.capture import snapshot_collection\n"
         "assert snapshot_collection([{'a': object()}], tv.Options()) is None\n"
         "print([m for m in ('torch', 'jax', 'PIL', 'markupsafe', 'tqdm') if m in sys.modules])"
     )
@@ -251,7 +251,7 @@ def test_a_cycle_is_marked_and_not_followed():
 
 @pytest.mark.parametrize("depth", [40, 100])
 def test_a_tree_that_cannot_be_listed_says_how_much_was_not_visited(depth, monkeypatch):
-    monkeypatch.setattr("jupyter_tensorview.adapters.collections.ENTRIES", 500)
+    monkeypatch.setattr("jupyter_tensorview.collections.capture.ENTRIES", 500)
     found = table([Y, nested(depth, X)])
     assert found.totals.unvisited > 0
     assert len(found.lines) <= 160

@@ -8,8 +8,8 @@ from distributed import Client, LocalCluster
 
 import jupyter_tensorview as tv
 from jupyter_tensorview.adapters.registry import source_of
-from jupyter_tensorview.tensors.scan.findings import Request
 from jupyter_tensorview.tensors.scan.passes import scan
+from jupyter_tensorview.tensors.scan.result import ScanRequest
 from tests.tensors.scan.oracle import assert_pools, assert_summarizes
 
 
@@ -40,7 +40,7 @@ def test_looking_computes_nothing():
 def test_exact_gives_what_numpy_would(values, chunks):
     lazy = da.from_array(values, chunks=chunks)
     assert_summarizes(tv.summarize(lazy, exact=True), values)
-    assert_pools(scan(source_of(lazy), Request((8, 6)), exact=True).grid, values, (8, 6))
+    assert_pools(scan(source_of(lazy), ScanRequest((8, 6)), exact=True).grid, values, (8, 6))
     view = tv.view(lazy, stats="exact")
     assert str(view).splitlines()[-1] == str(tv.view(values)).splitlines()[-1]
     assert "overview of the tensor" in view._repr_html_()

@@ -1,19 +1,19 @@
 import pytest
 
-from jupyter_tensorview import subjects
-from jupyter_tensorview.notebook.requests import answer
+from jupyter_tensorview.live import handles
+from jupyter_tensorview.live.requests import answer
 from jupyter_tensorview.view import PAYLOAD_TYPE
 
 
 @pytest.fixture
-def lend():
+def show():
     """Displays a view as a kernel would, and gives the function by which a front end asks."""
 
-    def lend(view):
+    def show(view):
         token = view._repr_mimebundle_()[1][PAYLOAD_TYPE]["token"]
         return lambda ask, key="", **fields: answer(dict(ask=ask, key=key, token=token, **fields))
 
-    subjects.listening.set()
-    yield lend
-    subjects.listening.clear()
-    subjects.recall_loans()
+    handles.listening.set()
+    yield show
+    handles.listening.clear()
+    handles.clear_handles()

@@ -9,9 +9,8 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview import subjects
-from jupyter_tensorview.notebook.requests import answer
-from jupyter_tensorview.tensors import search
+from jupyter_tensorview.live import handles, search
+from jupyter_tensorview.live.requests import answer
 
 from .payloads import checked, plane_of
 
@@ -24,8 +23,8 @@ def cube():
     return values
 
 
-def test_a_window_has_the_exact_digits(lend, cube):
-    ask = lend(tv.view(cube))
+def test_a_window_has_the_exact_digits(show, cube):
+    ask = show(tv.view(cube))
     digits = ask("place", window=[[1, 2], [20, 21], [29, 32]])["result"]["digits"]
     assert checked(digits, "tensor.json#/definitions/digits")["cells"] == [
         "160029.",
@@ -34,17 +33,17 @@ def test_a_window_has_the_exact_digits(lend, cube):
     ]
 
 
-def test_a_map_is_bounded_and_may_be_transposed(lend, cube):
-    ask = lend(tv.view(cube))
+def test_a_map_is_bounded_and_may_be_transposed(show, cube):
+    ask = show(tv.view(cube))
     picture = ask("place", view=[[1, 2], [0, 300], [0, 500]], axes=[2, 1])["result"]["map"]
     assert (checked(picture, "picture.json")["rows"], picture["steps"]) == (2, [1, 3, 4])
     assert np.argwhere(plane_of(picture, "flags").reshape(125, 100)).tolist() == [[7, 6]]
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_the_next_nan_is_row_major_and_wraps_round(lend, cube, order):
+def test_the_next_nan_is_row_major_and_wraps_round(show, cube, order):
     values = np.asarray(cube, order=order)
-    ask, at, visited = lend(tv.view(values)), [0, 0, 0], []
+    ask, at, visited = show(tv.view(values)), [0, 0, 0], []
     for _ in range(3):
         at = ask("find", what="NaN", after=at)["result"]["index"]
         visited.append(at)
@@ -61,25 +60,25 @@ def test_the_next_nan_is_row_major_and_wraps_round(lend, cube, order):
         ({"what": "striking", "within": [[0, 1], [18, 24], [28, 35]]}, [0, 23, 34]),
     ],
 )
-def test_a_search(lend, cube, fields, index):
-    assert lend(tv.view(cube))("find", **fields) == {"result": {"index": index, "exact": True}}
+def test_a_search(show, cube, fields, index):
+    assert show(tv.view(cube))("find", **fields) == {"result": {"index": index, "exact": True}}
 
 
-def test_a_masked_nan_is_not_found(lend):
+def test_a_masked_nan_is_not_found(show):
     values = np.ma.masked_invalid([1.0, np.nan])
-    assert lend(tv.view(values))("find", what="NaN")["result"] == {"index": None, "exact": True}
+    assert show(tv.view(values))("find", what="NaN")["result"] == {"index": None, "exact": True}
 
 
-def test_a_search_of_a_huge_tensor_gives_up_and_says_so(lend, monkeypatch):
+def test_a_search_of_a_huge_tensor_gives_up_and_says_so(show, monkeypatch):
     monkeypatch.setattr(search, "REACH", 2**20)
     values = np.broadcast_to(np.float32(1), (10**7, 10**7))
-    assert lend(tv.view(values))("find", what="NaN")["result"] == {"index": None, "exact": False}
+    assert show(tv.view(values))("find", what="NaN")["result"] == {"index": None, "exact": False}
 
 
-def test_the_worst_error_of_a_block(lend, cube):
+def test_the_worst_error_of_a_block(show, cube):
     other = cube.copy()
     other[0, 7, 9] += 5
-    ask = lend(tv.compare(cube, other))
+    ask = show(tv.compare(cube, other))
     found = ask(
         "find", "actual", what="error", against="expected", within=[[0, 1], [4, 9], [5, 20]]
     )
@@ -93,18 +92,18 @@ def test_the_worst_error_of_a_block(lend, cube):
         ("0, :, 10:20", [[0, 1], [0, 300], [10, 20]]),
     ],
 )
-def test_a_typed_index_or_slice_is_located(lend, cube, text, block):
-    assert lend(tv.view(cube))("locate", text=text) == {"result": {"block": block}}
+def test_a_typed_index_or_slice_is_located(show, cube, text, block):
+    assert show(tv.view(cube))("locate", text=text) == {"result": {"block": block}}
 
 
-def test_a_raised_threshold_gives_every_digit(lend):
+def test_a_raised_threshold_gives_every_digit(show):
     values = np.arange(2000)
-    tensor = lend(tv.view(values))("tensor", threshold=2000)["result"]
+    tensor = show(tv.view(values))("tensor", threshold=2000)["result"]
     assert checked(tensor, "tensor.json")["excerpt"]["digits"]["cells"] == list(map(str, values))
 
 
-def test_a_row_opens_by_its_path(lend, cube):
-    tensor = lend(tv.view({"layer": {"w": cube}, "b": cube[0]}))("tensor", "layer.w")["result"]
+def test_a_row_opens_by_its_path(show, cube):
+    tensor = show(tv.view({"layer": {"w": cube}, "b": cube[0]}))("tensor", "layer.w")["result"]
     assert checked(tensor, "tensor.json")["picture"]["shape"] == [4, 300, 500]
 
 
@@ -129,8 +128,8 @@ def test_a_row_opens_by_its_path(lend, cube):
         ("tensor", {"threshold": "all"}, "threshold: expected whole numbers"),
     ],
 )
-def test_a_wrong_request_is_refused_by_name(lend, cube, ask, fields, error):
-    reply = lend(tv.view(cube))(ask, **fields)
+def test_a_wrong_request_is_refused_by_name(show, cube, ask, fields, error):
+    reply = show(tv.view(cube))(ask, **fields)
     assert reply["error"].startswith(error)
     assert not reply["final"]
 
@@ -139,12 +138,12 @@ def test_a_request_that_is_no_object_is_refused():
     assert answer([1]) == {"error": "ask: expected a string", "final": False}
 
 
-def test_a_lazy_array_is_never_computed(lend):
+def test_a_lazy_array_is_never_computed(show):
     computed = []
     lazy = dask.array.ones((50, 50)).map_blocks(
         lambda block: computed.append(1) or block, meta=np.ones((0, 0))
     )
-    ask = lend(tv.view(lazy, stats="exact"))
+    ask = show(tv.view(lazy, stats="exact"))
     computed.clear()
     assert (
         ask("place", window=[[0, 1], [0, 1]])["error"] == "Exploring a lazy array would compute it."
@@ -154,13 +153,13 @@ def test_a_lazy_array_is_never_computed(lend):
 
 
 @pytest.mark.parametrize("make", [np.ones, torch.ones])
-def test_a_tensor_is_held_weakly(lend, make):
+def test_a_tensor_is_held_weakly(show, make):
     values = make((50, 50))
-    ask, reference = lend(tv.view(values)), weakref.ref(values)
+    ask, reference = show(tv.view(values)), weakref.ref(values)
     del values
     gc.collect()
     assert reference() is None
-    assert ask("tensor") == {"error": subjects._GONE, "final": True}
+    assert ask("tensor") == {"error": handles._GONE, "final": True}
 
 
 @pytest.mark.parametrize(
@@ -173,23 +172,23 @@ def test_a_tensor_is_held_weakly(lend, make):
     ],
     ids=["one torch value", "through .data", "freed storage", "numpy"],
 )
-def test_a_changed_tensor_is_not_explored(lend, make, change):
+def test_a_changed_tensor_is_not_explored(show, make, change):
     values = make((50, 50))
-    ask = lend(tv.view(values))
+    ask = show(tv.view(values))
     assert "result" in ask("tensor")
     change(values)
-    assert ask("tensor") == {"error": subjects._CHANGED, "final": True}
+    assert ask("tensor") == {"error": handles._CHANGED, "final": True}
 
 
 def test_the_token_of_another_kernel_means_a_restart():
     reply = answer({"ask": "tensor", "key": "", "token": "0123456789abcdef-0"})
-    assert reply == {"error": subjects._RESTARTED, "final": True}
+    assert reply == {"error": handles._RESTARTED, "final": True}
 
 
-def test_only_the_latest_loans_are_kept(lend, monkeypatch, cube):
-    monkeypatch.setattr(subjects, "_MOST_LOANS", 2)
-    first, _, last = (lend(tv.view(cube, stats="off")) for _ in range(3))
-    assert first("tensor")["error"] == subjects._FORGOTTEN
+def test_only_the_latest_handles_are_kept(show, monkeypatch, cube):
+    monkeypatch.setattr(handles, "_MOST_OUTPUTS", 2)
+    first, _, last = (show(tv.view(cube, stats="off")) for _ in range(3))
+    assert first("tensor")["error"] == handles._FORGOTTEN
     assert "result" in last("tensor")
 
 

@@ -164,7 +164,7 @@ def ts_raise():
     return scripted(guarded, [(vec(2, 4), 2), (vec(1), 0), (vec(1), -3)])
 
 
-class Tally(torch.nn.Module):
+class Statistics(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.calls = 0
@@ -179,14 +179,14 @@ class Tally(torch.nn.Module):
 class Ledger(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.tally = Tally()
+        self.statistics = Statistics()
         self.steps = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.Tanh())
 
     def forward(self, x):
-        calls = self.tally.calls
-        total = self.tally.total
-        now = self.tally(self.steps(x))
-        return now - total, self.tally.calls - calls, calls
+        calls = self.statistics.calls
+        total = self.statistics.total
+        now = self.statistics(self.steps(x))
+        return now - total, self.statistics.calls - calls, calls
 
 
 @case

@@ -117,7 +117,7 @@ PRINTED = {
         import torch.nn.functional as F
 
 
-        class Tally:
+        class Statistics:
             def forward(self, x):
                 self.calls = self.calls + 1
                 self.total = self.total + x
@@ -126,12 +126,12 @@ PRINTED = {
 
         class Ledger:
             def forward(self, x):
-                calls = self.tally.calls
-                total = self.tally.total
+                calls = self.statistics.calls
+                total = self.statistics.total
                 relu = F.relu(x)
                 tanh = torch.tanh(relu)
-                now = self.tally.forward(tanh)
-                return now - total, self.tally.calls - calls, calls
+                now = self.statistics.forward(tanh)
+                return now - total, self.statistics.calls - calls, calls
     """,
     "ts_fork_and_with": """
         import torch

@@ -33,13 +33,13 @@ def test_the_public_surface():
 def test_segments_make_up_the_source_and_each_stands_alone():
     with quietly():
         program = tv.to_python(CASES["ts_module_state"]()[0])
-    assert list(program.segments) == ["header", "Tally", "Ledger"]
+    assert list(program.segments) == ["header", "Statistics", "Ledger"]
     assert "\n\n".join(program.segments.values()) == program.source
-    tally = program.segments["Tally"]
-    assert ast.parse(tally).body[0].name == "Tally"
-    assert "Tally" in tally._repr_html_()
-    assert "Ledger" not in tally._repr_html_()
-    assert pickle.loads(pickle.dumps(tally)) == tally
+    statistics = program.segments["Statistics"]
+    assert ast.parse(statistics).body[0].name == "Statistics"
+    assert "Statistics" in statistics._repr_html_()
+    assert "Ledger" not in statistics._repr_html_()
+    assert pickle.loads(pickle.dumps(statistics)) == statistics
 
 
 def test_each_method_is_a_segment():
@@ -75,7 +75,7 @@ def test_each_load_has_state_of_its_own():
     program = tv.to_python(module)
     first, second = program.load(), program.load()
     assert [function(vec(1, 2))[2] for function in (first, first, second)] == [0, 1, 0]
-    assert module.tally.calls == 0
+    assert module.statistics.calls == 0
 
 
 @pytest.mark.parametrize("name", ["ts_early_exits", "ts_fork_and_with", "fx_nested_cond"])

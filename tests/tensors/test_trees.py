@@ -3,10 +3,10 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.collections import snapshot_collection
+from jupyter_tensorview.collections.capture import snapshot_collection
+from jupyter_tensorview.collections.folding import total
+from jupyter_tensorview.collections.snapshot import Gap, Group, Row
 from jupyter_tensorview.tensors.scan.passes import LIMITS
-from jupyter_tensorview.tensors.trees.layout import total
-from jupyter_tensorview.tensors.trees.snapshot import Gap, Group, Row
 
 
 def table(obj, **options):
@@ -79,7 +79,7 @@ def test_stats_off_reads_no_statistics():
 
 
 def test_the_end_of_a_list_too_long_to_visit_is_examined(monkeypatch):
-    monkeypatch.setattr("jupyter_tensorview.adapters.collections.ENTRIES", 500)
+    monkeypatch.setattr("jupyter_tensorview.collections.capture.ENTRIES", 500)
     losses = [np.zeros(1)] * 20_000 + [np.array([np.nan])]
     found = table(losses)
     assert found.problems[0].path == "[20000]"

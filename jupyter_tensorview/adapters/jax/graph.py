@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ...graphs.model import Apply, Expr, Function, Graph, Node, Op, Parameter, Value, With
-from .jaxpr.operands import Operand, builtin, is_numeric, public, type_of
+from .jaxpr.operands import JaxOperand, builtin, is_numeric, public, type_of
 from .jaxpr.provenance import argument_names, function_name
-from .jaxpr.reader import Program, Reader
+from .jaxpr.reader import JaxprReader, SharedTables
 from .jaxpr.settings import settings_of
 
 
@@ -21,13 +21,13 @@ def read_graph(obj: Any) -> Graph:
         variables[:0] = jaxpr.constvars
         names[:0] = ["const"] * len(jaxpr.constvars)
     inputs = [
-        Operand(Value(name, type_of(variable.aval), named=True), variable.aval)
+        JaxOperand(Value(name, type_of(variable.aval), named=True), variable.aval)
         for name, variable in zip(names, variables, strict=True)
     ]
 
     settings = settings_of(jaxpr)
     conversion, arrays = _as_jax_arrays(inputs)
-    reader = Reader(Program(settings), arrays)
+    reader = JaxprReader(SharedTables(settings), arrays)
     results = reader.inline(obj, arrays)
     body: tuple[Node, ...] = (*conversion, *reader.nodes)
     for name, value in settings.items():
@@ -39,7 +39,7 @@ def read_graph(obj: Any) -> Graph:
     return Graph(entry, "jaxpr", name)
 
 
-def _as_jax_arrays(inputs: list[Operand]) -> tuple[list[Node], list[Operand]]:
+def _as_jax_arrays(inputs: list[JaxOperand]) -> tuple[list[Node], list[JaxOperand]]:
     """On numpy arguments, Python's operators would follow numpy's rules and not jax's."""
     arrays = {
         given.expr: Value(given.expr.hint, named=True) for given in inputs if is_numeric(given.aval)
@@ -49,4 +49,4 @@ def _as_jax_arrays(inputs: list[Operand]) -> tuple[list[Node], list[Operand]]:
     if len(arrays) == 1:
         expr = Apply(convert, tuple(arrays))
     nodes: list[Node] = [Op(tuple(arrays.values()), expr)] if arrays else []
-    return nodes, [Operand(arrays.get(given.expr, given.expr), given.aval) for given in inputs]
+    return nodes, [JaxOperand(arrays.get(given.expr, given.expr), given.aval) for given in inputs]

@@ -23,11 +23,11 @@ from ...graphs.model import (
     Subscript,
     Value,
 )
-from .operands import OMITTED, Operand, call, shape_of, spell_dtype, support, written_out
+from .operands import OMITTED, OnnxOperand, call, shape_of, spell_dtype, support, written_out
 from .schemas import nested_nodes
 
 if TYPE_CHECKING:
-    from .reader import Reader
+    from .reader import OnnxReader
 
 _BACKWARDS = slice(None, None, -1)
 _TRUE = written_out(onnx.numpy_helper.from_array(np.array(True)))
@@ -39,11 +39,11 @@ class Construct:
     """A node that holds graphs, with its inputs and the values of its attributes."""
 
     node: Any
-    inputs: Sequence[Operand]
+    inputs: Sequence[OnnxOperand]
     attributes: dict[str, Any]
     origin: Origin
 
-    def input(self, position: int) -> Operand:
+    def input(self, position: int) -> OnnxOperand:
         return self.inputs[position] if position < len(self.inputs) else OMITTED
 
     def output(self, position: int) -> str:
@@ -53,7 +53,7 @@ class Construct:
         return self.attributes.get(name) or [0] * count
 
 
-def _if(reader: Reader, site: Construct) -> None:
+def _if(reader: OnnxReader, site: Construct) -> None:
     blocks, types = [], []
     for name in ("then_branch", "else_branch"):
         inner = reader.nested(site.origin)
@@ -80,7 +80,7 @@ def _either(first: Any, second: Any) -> Any:
     return onnx.helper.make_tensor_type_proto(first.tensor_type.elem_type, shape)
 
 
-def _loop(reader: Reader, site: Construct) -> None:
+def _loop(reader: OnnxReader, site: Construct) -> None:
     body = site.attributes["body"]
     trips, start, initial = site.input(0), site.input(1), site.inputs[2:]
     # With no first condition, the specification ignores the body's too. onnxruntime heeds it.
@@ -92,7 +92,7 @@ def _loop(reader: Reader, site: Construct) -> None:
     carried = [
         step.variable(v, _unsized(x.type)) for v, x in zip(body.input[2:], initial, strict=True)
     ]
-    count = Operand(call("np.int64", counter), _COUNTER, counter)
+    count = OnnxOperand(call("np.int64", counter), _COUNTER, counter)
     again, *results = step.inline(body, [count, going, *carried])
 
     carries = _carries(reader, site, initial, carried, results)
@@ -114,7 +114,7 @@ def _loop(reader: Reader, site: Construct) -> None:
         _join(reader, site, position, stack.output, item, 0, length)
 
 
-def _stays_true(body: Any, outside: Mapping[str, Operand]) -> bool:
+def _stays_true(body: Any, outside: Mapping[str, OnnxOperand]) -> bool:
     """Whether the body's condition is the one that it was given, or the constant true."""
     name = body.output[0].name
     for node in reversed(body.node):
@@ -143,7 +143,7 @@ def _unsized(proto: Any) -> Any:
     return onnx.helper.make_tensor_type_proto(proto.tensor_type.elem_type, None)
 
 
-def _scan(reader: Reader, site: Construct) -> None:
+def _scan(reader: OnnxReader, site: Construct) -> None:
     body, count = site.attributes["body"], site.attributes["num_scan_inputs"]
     states = len(site.inputs) - count
     initial, scanned = site.inputs[:states], site.inputs[states:]
@@ -175,7 +175,7 @@ def _scan(reader: Reader, site: Construct) -> None:
         _join(reader, site, states + i, items, item, axis, length)
 
 
-def _sliced(array: Operand, axis: int) -> Any:
+def _sliced(array: OnnxOperand, axis: int) -> Any:
     shape = shape_of(array.type)
     if not shape:
         return _unsized(array.type)
@@ -183,7 +183,7 @@ def _sliced(array: Operand, axis: int) -> Any:
     return onnx.helper.make_tensor_type_proto(array.type.tensor_type.elem_type, rest)
 
 
-def _sequence_map(reader: Reader, site: Construct) -> None:
+def _sequence_map(reader: OnnxReader, site: Construct) -> None:
     body = site.attributes["body"]
     step = reader.nested(site.origin)
     arguments, sequences, targets = [], [], []
@@ -214,11 +214,11 @@ def _zipped(iterables: Sequence[Expr]) -> Expr:
 
 
 def _carries(
-    reader: Reader,
+    reader: OnnxReader,
     site: Construct,
-    initial: Sequence[Operand],
-    carried: Sequence[Operand],
-    results: Sequence[Operand],
+    initial: Sequence[OnnxOperand],
+    carried: Sequence[OnnxOperand],
+    results: Sequence[OnnxOperand],
 ) -> tuple[Carry, ...]:
     return tuple(
         Carry(first.expr, inner.expr, new.expr, reader.define(site.output(i), inner.type))
@@ -226,16 +226,16 @@ def _carries(
     )
 
 
-def _stacks(site: Construct, start: int, items: Sequence[Operand]) -> tuple[Stack, ...]:
+def _stacks(site: Construct, start: int, items: Sequence[OnnxOperand]) -> tuple[Stack, ...]:
     return tuple(Stack(item.expr, Value(site.output(i))) for i, item in enumerate(items, start))
 
 
 def _join(
-    reader: Reader,
+    reader: OnnxReader,
     site: Construct,
     position: int,
     items: Expr,
-    item: Operand,
+    item: OnnxOperand,
     axis: int,
     length: Any,
 ) -> None:
@@ -259,7 +259,7 @@ def _join(
 
 #: Each reads one node into the reader's nodes and defines its outputs, from this opset on.
 #: Before opset 9, `Scan` had a batch axis, and it runs as any other operator does.
-STRUCTURES: dict[str, tuple[int, Callable[[Reader, Construct], None]]] = {
+STRUCTURES: dict[str, tuple[int, Callable[[OnnxReader, Construct], None]]] = {
     "If": (1, _if),
     "Loop": (1, _loop),
     "Scan": (9, _scan),

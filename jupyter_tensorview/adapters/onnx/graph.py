@@ -11,7 +11,7 @@ from ...graphs.model import Function, Graph, Parameter
 from . import tensors
 from .library import Library, opsets_of
 from .order import free_names
-from .reader import Reader
+from .reader import OnnxReader
 from .schemas import assumed_opsets
 
 #: These make up the names of values.
@@ -40,7 +40,7 @@ def _dialect(opsets: Mapping[str, int]) -> str:
 
 def _read(graph: Any, library: Library, opsets: Mapping[str, int], dialect: str) -> Graph:
     weights = tensors.Weights()
-    reader = Reader(library, opsets, {}, weights)
+    reader = OnnxReader(library, opsets, {}, weights)
     stored = {tensors.name_of(t): t for t in (*graph.initializer, *graph.sparse_initializer)}
     # The body of a loop or a branch, taken alone, also needs what it read from outside.
     outside = [onnx.ValueInfoProto(name=name) for name in free_names(graph)]

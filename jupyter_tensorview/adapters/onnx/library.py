@@ -15,7 +15,7 @@ from .attributes import spell_attribute
 from .control import STRUCTURES
 from .operands import support
 from .provenance import snake_case
-from .reader import Reader
+from .reader import OnnxReader
 from .schemas import domain_of, nested_nodes
 
 #: The domains for which onnx or onnxruntime has kernels, and what printed code calls each.
@@ -91,7 +91,7 @@ class Library:
         namer = Namer(self._reserved)
         keywords = {name: namer.fresh(name) for name in (*proto.attribute, *defaults)}
         attributes = {name: Value(keyword, named=True) for name, keyword in keywords.items()}
-        reader = Reader(self, {**self._opsets, **opsets_of(proto)}, attributes, None)
+        reader = OnnxReader(self, {**self._opsets, **opsets_of(proto)}, attributes, None)
         infos = {info.name: info for info in getattr(proto, "value_info", ())}
         parameters = []
         for name in proto.input:

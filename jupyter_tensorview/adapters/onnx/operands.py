@@ -79,7 +79,7 @@ def type_of(proto: Any) -> Type | None:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Operand:
+class OnnxOperand:
     """`expr` is a numpy array or scalar of the right dtype, a list of them, or None."""
 
     expr: Expr
@@ -125,18 +125,20 @@ class Operand:
         return self.expr if self.rank == 0 else call("np.squeeze", self.expr)
 
 
-OMITTED = Operand(None)
+OMITTED = OnnxOperand(None)
 
 
-def written_out(tensor: Any) -> Operand:
+def written_out(tensor: Any) -> OnnxOperand:
     """A scalar or a short vector, as an expression."""
     array = onnx.numpy_helper.to_array(tensor)
     proto = onnx.helper.make_tensor_type_proto(tensor.data_type, array.shape)
     if array.ndim:
         numbers = [python_number(item) for item in array]
-        return Operand(
+        return OnnxOperand(
             call("np.array", numbers, spell_dtype(array.dtype)), proto, (*numbers,), tensor
         )
     number = python_number(array[()])
     expr: Expr = Apply(spell_dtype(array.dtype), (number,))
-    return Operand(public(f"np.{number}_") if type(number) is bool else expr, proto, number, tensor)
+    return OnnxOperand(
+        public(f"np.{number}_") if type(number) is bool else expr, proto, number, tensor
+    )

@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 
 from ...graphs.model import Apply, Attribute, Expr, Operator, Subscript
-from .operands import Operand, call, dtype_of, spell_dtype
+from .operands import OnnxOperand, call, dtype_of, spell_dtype
 
-Rule = Callable[[Sequence[Operand], Mapping[str, Expr]], Expr | None]
+Rule = Callable[[Sequence[OnnxOperand], Mapping[str, Expr]], Expr | None]
 
 _SYMBOLS = {
     "Add": "+", "Sub": "-", "Mul": "*", "And": "&", "Or": "|", "Xor": "^",
@@ -22,14 +22,18 @@ _SYMBOLS = {
 _FLOATS = ("float16", "float32", "float64")
 
 
-def spell_directly(op: str, inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr | None:
+def spell_directly(
+    op: str, inputs: Sequence[OnnxOperand], keywords: Mapping[str, Expr]
+) -> Expr | None:
     counts, rule = _RULES.get(op, ((), None))
     if rule is None or (counts and len(inputs) not in counts):
         return None
     return rule(inputs, keywords)
 
 
-def _binary(symbol: str, inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr | None:
+def _binary(
+    symbol: str, inputs: Sequence[OnnxOperand], keywords: Mapping[str, Expr]
+) -> Expr | None:
     if keywords:  # before opset 7, broadcasting followed attributes of its own
         return None
     left, right = inputs
@@ -40,24 +44,26 @@ def _binary(symbol: str, inputs: Sequence[Operand], keywords: Mapping[str, Expr]
     )
 
 
-def _takes_on_dtype(operand: Operand, beside: Operand) -> bool:
+def _takes_on_dtype(operand: OnnxOperand, beside: OnnxOperand) -> bool:
     """Before numpy 2, a Python number made a 0-d array as wide as itself."""
     if operand.number is None or operand.dtype is None or operand.dtype.kind not in "biuf":
         return False
     return bool(beside.rank) or operand.dtype.name in ("bool", "int64", "float64")
 
 
-def _floating(symbol: str, inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr | None:
+def _floating(
+    symbol: str, inputs: Sequence[OnnxOperand], keywords: Mapping[str, Expr]
+) -> Expr | None:
     """Integers divide towards zero, and numpy multiplies bfloat16 matrices into float32."""
     known = any(str(operand.dtype) in _FLOATS for operand in inputs)
     return _binary(symbol, inputs, keywords) if known else None
 
 
-def _unary(symbol: str, inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr:
+def _unary(symbol: str, inputs: Sequence[OnnxOperand], keywords: Mapping[str, Expr]) -> Expr:
     return Operator(symbol, (inputs[0].expr,))
 
 
-def _cast(inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr | None:
+def _cast(inputs: Sequence[OnnxOperand], keywords: Mapping[str, Expr]) -> Expr | None:
     name = getattr(keywords.get("to"), "name", "").removeprefix("onnx.TensorProto.")
     source, target = inputs[0].dtype, dtype_of(getattr(onnx.TensorProto, name, 0))
     if source is None or target is None or not (_is_standard(source) and _is_standard(target)):
@@ -71,7 +77,7 @@ def _is_standard(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "biuf" and dtype.type.__module__ == "numpy"
 
 
-def _insert(inputs: Sequence[Operand], keywords: Mapping[str, Expr]) -> Expr:
+def _insert(inputs: Sequence[OnnxOperand], keywords: Mapping[str, Expr]) -> Expr:
     sequence, item = inputs[0].expr, [inputs[1].array]
     if len(inputs) == 2:
         return Operator("+", (sequence, item))

@@ -14,7 +14,7 @@ from ...graphs.model import Apply, Expr, Node, Op, Operator, Origin, Value
 from . import tensors
 from .attributes import spell_attributes
 from .control import STRUCTURES, Construct
-from .operands import OMITTED, Operand, call, spell_dtype, type_of
+from .operands import OMITTED, OnnxOperand, call, spell_dtype, type_of
 from .operators import spell_directly
 from .order import in_running_order
 from .provenance import is_chosen, result_name, trace_origins
@@ -30,7 +30,7 @@ _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomUniform
 _CONSTANT_DTYPES = {"float": "float32", "int": "int64", "string": "object"}
 
 
-class Reader:
+class OnnxReader:
     """Collects the nodes of one block of one function."""
 
     def __init__(
@@ -41,26 +41,26 @@ class Reader:
         weights: tensors.Weights | None,
     ) -> None:
         self.nodes: list[Node] = []
-        self.known: ChainMap[str, Operand] = ChainMap({"": OMITTED})
+        self.known: ChainMap[str, OnnxOperand] = ChainMap({"": OMITTED})
         self._library, self._opsets = library, opsets
         self._attributes, self._weights = attributes, weights
         self._declared: dict[str, Any] = {}
-        self._from_kernels: set[Operand] = set()
+        self._from_kernels: set[OnnxOperand] = set()
         self._outer = Origin()
 
-    def nested(self, outer: Origin) -> Reader:
+    def nested(self, outer: Origin) -> OnnxReader:
         """A reader for a graph inside the node that has this origin. It sees the names so far."""
         inner = copy(self)
         inner.nodes, inner.known, inner._outer = [], self.known.new_child(), outer
         return inner
 
-    def variable(self, info: Any, inferred: Any = None) -> Operand:
+    def variable(self, info: Any, inferred: Any = None) -> OnnxOperand:
         """A parameter or a loop variable, from its ValueInfoProto.
 
         ONNX names every value, so a name is only a hint, and no sign of a variable in some source.
         """
         proto = info.type if info.type.WhichOneof("value") else inferred
-        return Operand(Value(info.name, type_of(proto)), proto)
+        return OnnxOperand(Value(info.name, type_of(proto)), proto)
 
     def define(self, name: str, inferred: Any = None, op: str = "") -> Value:
         """The value of a node's output. An output that is not asked for has no name."""
@@ -68,10 +68,10 @@ class Reader:
         chosen = self._library.keeps_names and is_chosen(name)
         value = Value(name if chosen else result_name(op), type_of(proto))
         if name:
-            self.known[name] = Operand(value, proto)
+            self.known[name] = OnnxOperand(value, proto)
         return value
 
-    def inline(self, graph: Any, arguments: Sequence[Operand]) -> list[Operand]:
+    def inline(self, graph: Any, arguments: Sequence[OnnxOperand]) -> list[OnnxOperand]:
         """Adds the nodes of a GraphProto, and returns its results."""
         names = (value.name for value in graph.input)
         given = dict(zip(names, arguments, strict=False))
@@ -88,12 +88,12 @@ class Reader:
         for node, origin in zip(nodes, trace_origins(nodes, self._outer), strict=True):
             self._node(node, origin)
 
-    def _result(self, name: str) -> Operand:
+    def _result(self, name: str) -> OnnxOperand:
         found = self.operand(name)
         known = found.type is not None or name not in self._declared
-        return found if known else Operand(found.expr, self._declared[name])
+        return found if known else OnnxOperand(found.expr, self._declared[name])
 
-    def leaving(self, results: Sequence[Operand]) -> list[Expr]:
+    def leaving(self, results: Sequence[OnnxOperand]) -> list[Expr]:
         """The program's outputs, as arrays: numpy's operators turn a 0-d array into a scalar."""
         return [
             call("np.asarray", result.expr)
@@ -102,7 +102,7 @@ class Reader:
             for result in results
         ]
 
-    def operand(self, name: str) -> Operand:
+    def operand(self, name: str) -> OnnxOperand:
         if name not in self.known:
             raise ValueError(f"this ONNX function reads {name!r}, which nothing defines")
         return self.known[name]
@@ -127,18 +127,18 @@ class Reader:
             self._operator(node, version, inputs, origin)
         return None
 
-    def _constant(self, name: str, attribute: Any) -> Operand:
+    def _constant(self, name: str, attribute: Any) -> OnnxOperand:
         dtype = _CONSTANT_DTYPES.get(attribute.name.removeprefix("value_").removesuffix("s"))
         if attribute.ref_attr_name:
             given = self._attributes.get(attribute.ref_attr_name)
             if dtype is None:
-                return Operand(given)
+                return OnnxOperand(given)
             spelled = spell_dtype(np.dtype(dtype))
             element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
             shape = [None] if attribute.name.endswith("s") else []
             proto = onnx.helper.make_tensor_type_proto(element, shape)
             scalar = not shape and dtype != "object"
-            return Operand(
+            return OnnxOperand(
                 Apply(spelled, (given,)) if scalar else call("np.array", given, spelled), proto
             )
         value = onnx.helper.get_attribute_value(attribute)
@@ -146,7 +146,7 @@ class Reader:
             value = onnx.numpy_helper.from_array(np.array(value, dtype))
         return tensors.constant(name, value, self._weights)
 
-    def _operator(self, node: Any, version: int, inputs: list[Operand], origin: Origin) -> None:
+    def _operator(self, node: Any, version: int, inputs: list[OnnxOperand], origin: Origin) -> None:
         domain, op = domain_of(node), node.op_type
         schema = schema_of(op, version, domain)
         names = _trimmed(node.output, "")
@@ -166,7 +166,7 @@ class Reader:
             self._from_kernels.update(self.known[name] for name in names)
         self.nodes.append(Op(outputs, expr, origin, effect=op.startswith(_RANDOM)))
 
-    def _call(self, node: Any, callee: Callee, inputs: list[Operand], origin: Origin) -> None:
+    def _call(self, node: Any, callee: Callee, inputs: list[OnnxOperand], origin: Origin) -> None:
         keywords = callee.keywords
         padded = [*inputs, *[OMITTED] * callee.inputs][: callee.inputs]
         given = spell_attributes(node, None, self._attributes)
@@ -177,18 +177,18 @@ class Reader:
         self.nodes.append(Op(outputs, expr, origin))
 
 
-def _plumbed(op: str, inputs: Sequence[Operand]) -> Operand:
+def _plumbed(op: str, inputs: Sequence[OnnxOperand]) -> OnnxOperand:
     given = inputs[0] if inputs else OMITTED
     if op == "OptionalHasElement":
         test = given.expr is not None and Operator("is not", (given.expr, None))
         proto = onnx.helper.make_tensor_type_proto(onnx.TensorProto.BOOL, ())
-        return Operand(call("np.bool_", test), proto, test)
+        return OnnxOperand(call("np.bool_", test), proto, test)
     if op == "OptionalGetElement" and given.type and given.type.HasField("optional_type"):
-        return Operand(given.expr, given.type.optional_type.elem_type)
+        return OnnxOperand(given.expr, given.type.optional_type.elem_type)
     return given
 
 
-def _changes_nothing(cast: Any, inputs: Sequence[Operand]) -> bool:
+def _changes_nothing(cast: Any, inputs: Sequence[OnnxOperand]) -> bool:
     """Exporters cast every condition to bool, whatever it was."""
     types = [operand.type.tensor_type.elem_type for operand in inputs if operand.dtype is not None]
     return bool(types) and types == [a.i for a in cast.attribute if a.name == "to"]

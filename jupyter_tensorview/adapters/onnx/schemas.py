@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 
-from .operands import Operand
+from .operands import OnnxOperand
 
 
 def domain_of(proto: Any) -> str:
@@ -58,7 +58,7 @@ def _fits(version: int, domain: str, op: str, inputs: int, outputs: int, *attrib
 
 
 def infer_types(
-    schema: Any, node: Any, inputs: Sequence[Operand], opsets: Mapping[str, int]
+    schema: Any, node: Any, inputs: Sequence[OnnxOperand], opsets: Mapping[str, int]
 ) -> Mapping[str, Any]:
     """One node at a time, since inferring a whole model would serialise its weights."""
     given = {name: operand for name, operand in zip(node.input, inputs, strict=True) if name}

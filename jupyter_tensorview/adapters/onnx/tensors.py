@@ -17,7 +17,7 @@ import onnx
 
 from ...graphs.model import Constant, Path, Weight
 from ...graphs.names import identifier
-from .operands import Operand, dtype_of, type_of, written_out
+from .operands import OnnxOperand, dtype_of, type_of, written_out
 
 _LONGEST_WRITTEN = 8
 _LARGEST_CONSTANT = 4096
@@ -34,12 +34,12 @@ class Weights:
         self._leaves: set[Path] = set()
         self._branches: set[Path] = set()
 
-    def add(self, name: str, tensor: Any, *, learned: bool) -> Operand:
+    def add(self, name: str, tensor: Any, *, learned: bool) -> OnnxOperand:
         proto = _type(tensor)
         path, read = self._claim(name), _reader(tensor)
         weight = Weight(path, read, type_of(proto), "parameter" if learned else "buffer")
         self.found.append(weight)
-        return Operand(weight, proto)
+        return OnnxOperand(weight, proto)
 
     def _claim(self, name: str) -> Path:
         first, *rest = name.split(".")
@@ -61,7 +61,7 @@ def _step(name: str) -> str:
     return identifier(name.strip("_"))
 
 
-def initializer(tensor: Any, weights: Weights | None) -> Operand:
+def initializer(tensor: Any, weights: Weights | None) -> OnnxOperand:
     name = name_of(tensor)
     generated = bool(_GENERATED.fullmatch(name))
     floating = "float" in str(dtype_of(_values(tensor).data_type))
@@ -70,13 +70,13 @@ def initializer(tensor: Any, weights: Weights | None) -> Operand:
     return weights.add(name, tensor, learned=True)
 
 
-def constant(name: str, tensor: Any, weights: Weights | None) -> Operand:
+def constant(name: str, tensor: Any, weights: Weights | None) -> OnnxOperand:
     if _is_short(tensor):
         return written_out(tensor)
     if weights is not None and not is_small(tensor):
         return weights.add(name, tensor, learned=bool(re.fullmatch(r"val_\d+", name)))
     proto = _type(tensor)
-    return Operand(Constant(_reader(tensor), type_of(proto)), proto)
+    return OnnxOperand(Constant(_reader(tensor), type_of(proto)), proto)
 
 
 def name_of(tensor: Any) -> str:

@@ -17,7 +17,7 @@ import torch
 from ...tensors.metadata import Metadata
 from ...tensors.source import Array, Block, Source, cut
 from ...tensors.style import DEFAULT_STYLE, PrintStyle
-from . import private
+from .compat import tensors as compat
 from .describe import bare_name, has_quantizer, is_per_tensor
 
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16}
@@ -44,10 +44,10 @@ class TorchSource(Source):
         return self._parts
 
     def inert(self) -> AbstractContextManager[object]:
-        return private.inert()
+        return compat.inert()
 
     def print_style(self) -> PrintStyle:
-        own = private.print_options()
+        own = compat.print_options()
         if own is None:
             return DEFAULT_STYLE
         threshold, linewidth = (int(min(limit, 2**62)) for limit in (own.threshold, own.linewidth))
@@ -55,7 +55,7 @@ class TorchSource(Source):
 
 
 class DenseSource(TorchSource):
-    """Construct it inside `private.inert`, for a tensor that `storage_problem` has passed."""
+    """Construct it inside `compat.inert`, for a tensor that `storage_problem` has passed."""
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class DenseSource(TorchSource):
         self._dequantize = _dequantizer(tensor) if has_quantizer(tensor) else None
         self.strides = tuple(self._raw.stride())
         self._identity = (self._raw.data_ptr(), self.shape, self.strides, self._dtype)
-        self._version = private.version_of(tensor)
+        self._version = compat.version_of(tensor)
         on_host = tensor.device.type == "cpu"
         self.residence = "memory" if on_host else "device"
         # Through DLPack, since Tensor.numpy() would forbid resizing the storage ever after.
@@ -81,7 +81,7 @@ class DenseSource(TorchSource):
         if self._host is not None:
             raw = cut(self._host, block)
         else:
-            with private.inert():
+            with compat.inert():
                 raw = np.from_dlpack(self._raw[block].cpu())
         values = self._dequantize(raw, block) if self._dequantize else _decode(raw, self._dtype)
         if self._conj:
@@ -112,7 +112,7 @@ def storage_problem(tensor: Any) -> str | None:
     """Why the storage must not be read. Reading past its end would crash the process."""
     if tensor.dim() > _MOST_AXES:
         return f"it has more than the {_MOST_AXES} axes that numpy can read"
-    if private.is_zero_tensor(tensor) or not tensor.numel():
+    if compat.is_zero_tensor(tensor) or not tensor.numel():
         return None
     try:
         storage = tensor.untyped_storage()
@@ -137,7 +137,7 @@ def _carrier(dtype: Any, metadata: Metadata) -> Any:
 
 
 def _alias(tensor: Any, carrier: Any) -> Any:
-    if private.is_zero_tensor(tensor) or not tensor.numel():
+    if compat.is_zero_tensor(tensor) or not tensor.numel():
         zero = torch.zeros((), dtype=carrier, device=tensor.device)
         return zero.expand(tensor.shape)
     alias = torch.empty(0, dtype=carrier, device=tensor.device)
@@ -159,7 +159,7 @@ def _decode(raw: Array, dtype: Any) -> Array:
 
 @cache
 def _float8_values(dtype: Any) -> Array:
-    with private.inert():
+    with compat.inert():
         return np.array(torch.arange(256, dtype=torch.uint8).view(dtype).float().tolist(), "f4")
 
 

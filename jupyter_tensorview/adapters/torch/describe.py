@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ...tensors.metadata import Kind, Metadata, Spelling
-from . import private
+from .compat import tensors as compat
 
 #: ATen's names, where they are not torch's own with a capital.
 _ATEN_NAMES = {
@@ -135,7 +135,7 @@ def _suffixes(
     default = torch.get_default_dtype()
     implied = {default}
     # Other dtypes go without saying only where there are digits to tell them by.
-    if 0 not in (shape or ()) and not (tensor.is_meta or private.is_fake(tensor)):
+    if 0 not in (shape or ()) and not (tensor.is_meta or compat.is_fake(tensor)):
         implied |= {torch.int64, torch.bool}
         implied.add(torch.complex128 if default == torch.float64 else torch.complex64)
     suffixes = {
@@ -173,10 +173,10 @@ def is_per_tensor(quantized: Any) -> bool:
 
 def _layout(tensor: Any, concrete: bool) -> tuple[str, ...]:
     facts = [f"strides: {tuple(tensor.stride())}"]
-    if concrete and not private.is_fake(tensor):
+    if concrete and not compat.is_fake(tensor):
         facts.append("contiguous" if tensor.is_contiguous() else "non-contiguous")
         facts += [f"offset: {tensor.storage_offset()}"] * bool(tensor.storage_offset())
-    facts.append("view" if private.is_view(tensor) else "not a view")
+    facts.append("view" if compat.is_view(tensor) else "not a view")
     return (*facts, *["conj bit"] * tensor.is_conj(), *["neg bit"] * tensor.is_neg())
 
 

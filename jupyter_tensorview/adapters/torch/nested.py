@@ -12,7 +12,7 @@ import torch
 from ...tensors.excerpt import Edges
 from ...tensors.source import Array, Index, Packed, Source
 from ...tensors.sparse import segment_of, unravelled
-from . import private
+from .compat import tensors as compat
 from .dense import TorchSource
 from .describe import describe, shape_of
 from .sparse import Opener, PackedSource
@@ -32,7 +32,7 @@ class _Ragged:
 
 def open_nested(tensor: Any, open_array: Opener) -> Source:
     if tensor.layout == torch.jagged:
-        offsets = open_array(private.jagged_arrays(tensor)[1])
+        offsets = open_array(compat.jagged_arrays(tensor)[1])
         if offsets.unavailable:
             return TorchSource(describe(tensor, shape_of(tensor)), offsets.unavailable)
         ragged = _jagged(tensor, offsets, open_array)
@@ -68,7 +68,7 @@ def _listed(lengths: Array) -> str:
 def _strided(tensor: Any, open_array: Opener) -> _Ragged:
     if tensor.dim() == 1 and not tensor.size(0):
         return _Ragged(np.zeros((0, 0), int), tensor.__getitem__, None)
-    sizes = np.from_dlpack(private.nested_sizes(tensor))
+    sizes = np.from_dlpack(compat.nested_sizes(tensor))
     ends = np.cumsum(sizes.prod(axis=1))
 
     def locate(position: int) -> Index:
@@ -81,7 +81,7 @@ def _strided(tensor: Any, open_array: Opener) -> _Ragged:
 
 
 def _jagged(tensor: Any, offsets: Source, open_array: Opener) -> _Ragged:
-    values, _, given_lengths, ragged_axis = private.jagged_arrays(tensor)
+    values, _, given_lengths, ragged_axis = compat.jagged_arrays(tensor)
     axis = ragged_axis - 1
     starts = offsets.read((slice(0, offsets.shape[0]),))
     lengths = np.diff(starts) if given_lengths is None else np.array(given_lengths.tolist())

@@ -16,7 +16,7 @@ from ...tensors.sparse import (
     coordinate_entries,
     stored_facts,
 )
-from . import private
+from .compat import tensors as compat
 from .dense import Parts, TorchSource
 from .describe import bare_name
 
@@ -38,7 +38,7 @@ def open_sparse(tensor: Any, metadata: Metadata, open_array: Opener) -> Source:
     by_column = tensor.layout in (torch.sparse_csc, torch.sparse_bsc)
     arrays: tuple[Any, ...]
     if tensor.is_sparse:
-        arrays = private.coo_arrays(tensor)
+        arrays = compat.coo_arrays(tensor)
     elif by_column:
         arrays = tensor.ccol_indices(), tensor.row_indices(), tensor.values()
     else:
@@ -52,7 +52,7 @@ def open_sparse(tensor: Any, metadata: Metadata, open_array: Opener) -> Source:
     summed = duplicates and stored <= MOST_ENTRIES_COPIED
     if summed:
         try:
-            arrays = private.coo_arrays(tensor.coalesce())
+            arrays = compat.coo_arrays(tensor.coalesce())
         except NotImplementedError:  # no kernel for this dtype
             summed = False
     *indices, values = arrays

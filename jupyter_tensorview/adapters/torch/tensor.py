@@ -11,7 +11,7 @@ import torch
 
 from ...tensors.metadata import Metadata, Spelling
 from ...tensors.source import Array, Block, Source
-from . import private
+from .compat import tensors as compat
 from .dense import DenseSource, Parts, TorchSource, storage_problem
 from .describe import describe, has_quantizer, is_per_tensor, shape_of, stored_gradient
 from .nested import open_nested
@@ -24,15 +24,15 @@ _MOST_INNER_TENSORS = 4
 
 def open_tensor(tensor: Any) -> Source:
     try:
-        inner, wrappers = private.unwrap(tensor)
-        with private.inert():
+        inner, wrappers = compat.unwrap(tensor)
+        with compat.inert():
             source = _open(inner)
             if wrappers:
                 notes = _wrapper_notes(wrappers, tensor, source)
                 source.metadata = replace(source.metadata, notes=(*notes, *source.metadata.notes))
         return source
-    except private.MissingPrivateCall as missing:
-        with private.inert():
+    except compat.MissingPrivateCall as missing:
+        with compat.inert():
             return TorchSource(describe(tensor, _shape_if_any(tensor)), str(missing))
 
 
@@ -46,11 +46,11 @@ def _open(tensor: Any) -> Source:
     metadata = describe(tensor, _shape_if_any(tensor))
     if metadata.shape is None:
         return TorchSource(metadata, "it is not initialized yet")
-    if private.is_fake(tensor):
+    if compat.is_fake(tensor):
         return TorchSource(metadata, "a fake tensor has no data")
-    if private.is_a(tensor, "torch.distributed.tensor", "DTensor"):
+    if compat.is_a(tensor, "torch.distributed.tensor", "DTensor"):
         return _open_distributed(tensor, metadata)
-    if private.is_a(tensor, "torch.masked", "MaskedTensor") and not tensor.is_sparse:
+    if compat.is_a(tensor, "torch.masked", "MaskedTensor") and not tensor.is_sparse:
         return _open_masked(tensor, metadata)
     if tensor.is_meta:
         return TorchSource(metadata, "a meta tensor has no data")
@@ -81,7 +81,7 @@ def _open_dense(tensor: Any, metadata: Metadata) -> Source:
         if not is_per_tensor(tensor):
             parts.append(("scale", _open(tensor.q_per_channel_scales())))
             parts.append(("zero_point", _open(tensor.q_per_channel_zero_points())))
-    elif (tangent := private.tangent_of(tensor)) is not None:
+    elif (tangent := compat.tangent_of(tensor)) is not None:
         parts.append(("tangent", open_tensor(tangent)))
     grad = stored_gradient(tensor)
     return DenseSource(tensor, metadata, parts, lambda: None if grad is None else open_tensor(grad))
@@ -95,7 +95,7 @@ def _quantized_spelling(tensor: Any, spelling: Spelling) -> Spelling:
     return replace(spelling, suffixes=tuple(suffixes))
 
 
-def _wrapper_notes(wrappers: Sequence[private.Wrapper], outermost: Any, inner: Source) -> list[str]:
+def _wrapper_notes(wrappers: Sequence[compat.Wrapper], outermost: Any, inner: Source) -> list[str]:
     notes = []
     for wrapper in wrappers:
         facts = []
@@ -114,7 +114,7 @@ def _wrapper_notes(wrappers: Sequence[private.Wrapper], outermost: Any, inner: S
 
 def _held(subclass: Any) -> Parts:
     """The plain tensors that a wrapper subclass keeps as attributes."""
-    if private.is_a(subclass, "torch.distributed._functional_collectives", "AsyncCollectiveTensor"):
+    if compat.is_a(subclass, "torch.distributed._functional_collectives", "AsyncCollectiveTensor"):
         return ()  # a collective may still be writing to it
     held = [(name, value) for name, value in vars(subclass).items() if type(value) is torch.Tensor]
     return [(f".{name}", open_tensor(value)) for name, value in held[:_MOST_INNER_TENSORS]]
@@ -124,7 +124,7 @@ def _open_distributed(tensor: Any, metadata: Metadata) -> Source:
     mesh = tensor.device_mesh
     placements = f"placements: ({', '.join(map(repr, tensor.placements))})"
     qualifiers = (*metadata.qualifiers, placements, f"mesh: {tuple(mesh.shape)}")
-    shard = (f"local shard on rank {mesh.get_rank()}", open_tensor(private.local_shard(tensor)))
+    shard = (f"local shard on rank {mesh.get_rank()}", open_tensor(compat.local_shard(tensor)))
     why = "gathering them needs every rank; .to_local() is this rank's shard"
     return TorchSource(replace(metadata, qualifiers=qualifiers), why, [shard])
 
@@ -139,5 +139,5 @@ class _MaskedSource(TorchSource):
 
 
 def _open_masked(tensor: Any, metadata: Metadata) -> Source:
-    data, keep = map(_open, private.masked_arrays(tensor))
+    data, keep = map(_open, compat.masked_arrays(tensor))
     return _MaskedSource(data, keep, replace(metadata, qualifiers=("masked",)))

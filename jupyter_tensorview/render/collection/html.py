@@ -8,19 +8,21 @@ from itertools import groupby
 
 from markupsafe import Markup
 
+from ...collections.snapshot import CollectionSnapshot, Entry, Gap, Group, PlainRow, Row
 from ...options import Options
 from ...tensors.histogram import Histogram
-from ...tensors.snapshot import Snapshot
-from ...tensors.trees.snapshot import Collection, Entry, Gap, Group, Row, Value
+from ...tensors.snapshot import TensorSnapshot
 from .. import markup
 from ..markup import Child, badge, faint, fold, frame, joined, line, preformatted, tag
 from ..pictures.legend import sparkline
 from ..tensor.grid import grid_html
 from ..tensor.header import digits_style
+from ..tensor.layout import lay_out_tensor
 from ..tensor.text import to_text as tensor_text
 from ..words import printable
 from . import phrases
 from .columns import fit_columns, html_heading, html_row, html_table, spaced
+from .document import CollectionDocument
 
 #: A longer table starts with only the first of its groups open.
 _OPEN_LINES = 40
@@ -33,7 +35,8 @@ _LONG_PATH = 44
 _SPARKLINE_WIDTH, _BADGE_WIDTH = 9, 5
 
 
-def to_html(collection: Collection, options: Options) -> Markup:
+def to_html(document: CollectionDocument) -> Markup:
+    collection, options = document.snapshot, document.options
     sections = _Table(collection, options).sections(collection.entries, heading=True)
     body = tag("div", sections, style="max-height:50em;overflow:auto")
     headline = faint(" · ".join(phrases.headline(collection, options)))
@@ -56,7 +59,7 @@ def _colour(alarm: phrases.Alarm) -> str:
     return markup.ALARM if alarm.is_nan else markup.INFINITE
 
 
-def _problems(collection: Collection) -> Markup:
+def _problems(collection: CollectionSnapshot) -> Markup:
     more = phrases.more_problems(collection)
     style = f"margin:4px 0;padding:1px 8px;border-left:3px solid rgba({markup.NEUTRAL},.5)"
     return tag(
@@ -64,12 +67,12 @@ def _problems(collection: Collection) -> Markup:
     )
 
 
-def _problem(entry: Row | Value) -> Markup:
+def _problem(entry: Row | PlainRow) -> Markup:
     found = (joined([alarm_badge(alarm), alarm.where], " ") for alarm in phrases.alarms(entry))
     return line(joined([tag("b", entry.path), *found], " "))
 
 
-def _labels(collection: Collection) -> dict[str, str]:
+def _labels(collection: CollectionSnapshot) -> dict[str, str]:
     """What the first column says, by path."""
 
     def under(prefix: str, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
@@ -86,7 +89,7 @@ def _labels(collection: Collection) -> dict[str, str]:
 
 
 class _Table:
-    def __init__(self, collection: Collection, options: Options) -> None:
+    def __init__(self, collection: CollectionSnapshot, options: Options) -> None:
         lines = collection.lines
         self.options, self.all_open = options, len(lines) <= _OPEN_LINES
         self.with_device = phrases.has_several_devices(collection)
@@ -96,10 +99,10 @@ class _Table:
         texts = [self._texts(entry) for entry in lines if not isinstance(entry, Gap)]
         self.columns = fit_columns(titles, texts, right=["bytes"])
 
-    def _texts(self, entry: Row | Value) -> list[str]:
+    def _texts(self, entry: Row | PlainRow) -> list[str]:
         """What decides the widths of the columns."""
         path = self.labels[entry.path] + " " * _BADGE_WIDTH * bool(phrases.alarms(entry))
-        if isinstance(entry, Value):
+        if isinstance(entry, PlainRow):
             return [path, entry.text]
         picture = " " * _SPARKLINE_WIDTH * bool(self._histogram(entry))
         notes = ", ".join(phrases.notes(entry, self.options, self.with_device))
@@ -129,14 +132,14 @@ class _Table:
         if isinstance(entry, Gap):
             badges = map(alarm_badge, phrases.total_alarms(entry.totals))
             yield html_row([joined([faint(phrases.gap_text(entry)), *badges], " ")], self.columns)
-        elif isinstance(entry, Value):
+        elif isinstance(entry, PlainRow):
             yield self._marked(entry, [entry.text])
         elif isinstance(entry, Row):
             yield self._marked(entry, self._cells(entry))
             if entry.digits and phrases.has_digits_below(entry, self.options):
                 yield html_row([self._digits(entry.digits)], self.columns)
 
-    def _marked(self, entry: Row | Value, cells: Sequence[Child]) -> Markup:
+    def _marked(self, entry: Row | PlainRow, cells: Sequence[Child]) -> Markup:
         """The sign of trouble stands by the path, where a narrow window does not hide it."""
         label, alarms = self.labels[entry.path], phrases.alarms(entry)
         path = printable(label)
@@ -154,13 +157,13 @@ class _Table:
         histogram = self._histogram(row)
         return [*facts, spaced(figures), sparkline(histogram) if histogram else None, notes]
 
-    def _digits(self, digits: Snapshot) -> Markup:
+    def _digits(self, digits: TensorSnapshot) -> Markup:
         options, excerpt = replace(self.options, trailer="off"), digits.excerpt
         dense = digits.entries is None and not digits.parts
         if excerpt and excerpt.edges and dense and 0 < excerpt.values.size <= _GRID_VALUES:
             shown = grid_html(excerpt, digits.metadata, digits_style(digits, options))
         else:
-            shown = preformatted(tensor_text(digits, options))
+            shown = preformatted(tensor_text(lay_out_tensor(digits, options)))
         if digits.elided or (excerpt and excerpt.values.size > _GRID_VALUES):
             shown = fold(faint("corners" if digits.elided else "digits"), shown)
         return tag("div", shown, style="margin:0 0 6px 14px;overflow-x:auto")

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ...collections.snapshot import CollectionSnapshot, Entry, Gap, Group, PlainRow, Row, Totals
 from ...options import Options
-from ...tensors.trees.snapshot import Collection, Entry, Gap, Group, Row, Totals, Value
 from ..payload import Json, Line, linked, phrase, present, spaced
 from ..tensor.payload import fits, tensor_payload
 from ..words import printable, printable_lines
 from . import phrases
+from .document import CollectionDocument
 
 #: A longer table starts with only the first of its groups open.
 _OPEN_LINES = 40
 
 
-def to_payload(collection: Collection, options: Options) -> Json:
+def to_payload(document: CollectionDocument) -> Json:
+    collection, options = document.snapshot, document.options
     title = phrases.figures(collection.lines, options)[0].split()
     columns = [
         *({"title": name} for name in ("path", "shape", "dtype")),
@@ -48,7 +50,7 @@ def _badge(alarm: phrases.Alarm) -> Json | str:
     return phrase(alarm.label, _tone(alarm))
 
 
-def _problem(entry: Row | Value) -> Json:
+def _problem(entry: Row | PlainRow) -> Json:
     line: Line = [phrase(entry.path, "strong")]
     for alarm in phrases.alarms(entry):
         where = alarm.where and f" {alarm.where}"
@@ -58,7 +60,7 @@ def _problem(entry: Row | Value) -> Json:
 
 
 class _Entries:
-    def __init__(self, collection: Collection, options: Options) -> None:
+    def __init__(self, collection: CollectionSnapshot, options: Options) -> None:
         self.options = options
         self.all_open = len(collection.lines) <= _OPEN_LINES
         self.with_device = phrases.has_several_devices(collection)
@@ -79,13 +81,13 @@ class _Entries:
             else:
                 yield self._line(entry)
 
-    def _line(self, entry: Row | Value) -> Json:
+    def _line(self, entry: Row | PlainRow) -> Json:
         worst = max(phrases.alarms(entry), key=lambda alarm: alarm.is_nan, default=None)
         marks = worst and {
             "alarm": [phrase(_tone(worst), _tone(worst))],
             "tinted": _tone(worst).lower(),
         }
-        if isinstance(entry, Value):
+        if isinstance(entry, PlainRow):
             return {"cells": [printable(entry.path), printable(entry.text)], **(marks or {})}
         return {**self._row(entry), "key": entry.path, **(marks or {})}
 

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ...collections.snapshot import CollectionSnapshot, Gap, PlainRow, Row, Totals
 from ...options import Options
-from ...tensors.scan.tally import Occurrences
+from ...tensors.scan.statistics import Occurrences
 from ...tensors.survey import Survey
-from ...tensors.trees.snapshot import Collection, Gap, Row, Totals, Value
 from ..statistics import format_statistic, telling_digits
 from ..tensor.digits import cell_texts
 from ..tensor.header import digits_style
@@ -32,7 +32,7 @@ class Alarm:
     where: str = ""
 
 
-def headline(collection: Collection, options: Options) -> list[str]:
+def headline(collection: CollectionSnapshot, options: Options) -> list[str]:
     """The facts that follow the collection's type."""
     totals = collection.totals
     facts = [*size_phrases(totals), *_devices(collection)]
@@ -83,13 +83,13 @@ def total_alarms(totals: Totals) -> list[Alarm]:
     ]
 
 
-def more_problems(collection: Collection) -> str | None:
+def more_problems(collection: CollectionSnapshot) -> str | None:
     more = collection.problem_count - len(collection.problems)
     return f"… and {more:,} more with NaN or inf" if more else None
 
 
-def alarms(line: Row | Value) -> list[Alarm]:
-    if isinstance(line, Value):
+def alarms(line: Row | PlainRow) -> list[Alarm]:
+    if isinstance(line, PlainRow):
         return [Alarm(line.problem == "NaN", line.problem)] if line.problem else []
     return [*_alarms(line.survey, ""), *_alarms(line.gradient_survey, " in grad")]
 
@@ -97,10 +97,10 @@ def alarms(line: Row | Value) -> list[Alarm]:
 def _alarms(survey: Survey | None, place: str) -> Iterator[Alarm]:
     if survey is None:
         return
-    for what, found in (("NaN", survey.tally.nan), ("inf", survey.tally.inf)):
+    for what, found in (("NaN", survey.statistics.nan), ("inf", survey.statistics.inf)):
         if found.count:
             label = f"{'≥' * (not survey.exact)}{found.count:,} {what}{place}"
-            everywhere = survey.exact and found.count == survey.tally.size
+            everywhere = survey.exact and found.count == survey.statistics.size
             yield Alarm(what == "NaN", label, "(every value)" if everywhere else places(found))
 
 
@@ -117,7 +117,7 @@ def facts(row: Row) -> list[str]:
     return [shortened(format_shape(metadata.shape), 80), shortened(metadata.dtype, 24), nbytes]
 
 
-def figures(lines: Iterable[Row | Value | Gap], options: Options) -> tuple[str, dict[str, str]]:
+def figures(lines: Iterable[Row | PlainRow | Gap], options: Options) -> tuple[str, dict[str, str]]:
     """The title of the statistics, and each row's by its path, lined up under it."""
     said = {line.path: _figures(line, options) for line in lines if isinstance(line, Row)}
     numbers = [texts for texts in said.values() if len(texts) > 1]
@@ -139,7 +139,7 @@ def _figures(row: Row, options: Options) -> list[str]:
         return [shortened(row.unavailable or "empty", 100)]
     if row.survey is None or options.stats == "off":
         return [""]
-    moments = row.survey.tally.moments
+    moments = row.survey.statistics.moments
     if moments is None:
         return ["no finite value" if row.survey.exact else "no finite value in a sample"]
     digits = options.precision or _DIGITS
@@ -149,7 +149,7 @@ def _figures(row: Row, options: Options) -> list[str]:
 
 
 def has_statistics(row: Row, options: Options) -> bool:
-    surveyed = options.stats != "off" and row.survey is not None and row.survey.tally.moments
+    surveyed = options.stats != "off" and row.survey is not None and row.survey.statistics.moments
     return bool(surveyed) and inline_digits(row, options) is None
 
 
@@ -182,9 +182,11 @@ def notes(row: Row, options: Options, with_device: bool) -> list[str]:
     if row.same_as is not None:
         said.append(f"same as {row.same_as}")
     if survey and has_statistics(row, options):
-        tally = survey.tally
-        if metadata.kind == "float" and tally.size > tally.zeros >= max(tally.size / 10, 10):
-            said.append(f"{tally.zeros * 100 // tally.size}% zeros")
+        statistics = survey.statistics
+        if metadata.kind == "float" and statistics.size > statistics.zeros >= max(
+            statistics.size / 10, 10
+        ):
+            said.append(f"{statistics.zeros * 100 // statistics.size}% zeros")
         said.append("of magnitudes" if metadata.kind == "complex" else None)
     said.append("sampled" if survey and not survey.exact else None)
     return [shortened(note, 100) for note in (*said, *metadata.qualifiers, *metadata.notes) if note]
@@ -194,26 +196,26 @@ def _gradient_state(row: Row) -> str | None:
     state, survey = row.metadata.gradient, row.gradient_survey
     if state is None:
         return {"parameter": "frozen", "buffer": "buffer"}.get(row.role or "")
-    tally = survey.tally if survey else None
-    if tally and (tally.nan.count or tally.inf.count):
+    statistics = survey.statistics if survey else None
+    if statistics and (statistics.nan.count or statistics.inf.count):
         return None  # its alarm says more
-    if not (survey and tally and tally.moments):
+    if not (survey and statistics and statistics.moments):
         return state
     if not survey.exact:
         return f"{state} (sampled)"
-    if tally.zeros == tally.size:
+    if statistics.zeros == statistics.size:
         return "grad all zero"
-    moments = tally.moments
+    moments = statistics.moments
     norm = math.hypot(moments.mean, moments.std) * math.sqrt(moments.count)
     return f"grad norm {format_statistic(norm, _DIGITS)}"
 
 
-def has_several_devices(collection: Collection) -> bool:
+def has_several_devices(collection: CollectionSnapshot) -> bool:
     # numpy's and torch's "cpu" is jax's "cpu:0".
     return len({device.removesuffix(":0") for device in collection.devices}) > 1
 
 
-def _devices(collection: Collection) -> list[str]:
+def _devices(collection: CollectionSnapshot) -> list[str]:
     devices = collection.devices
     if has_several_devices(collection):
         return [f"on {format_count(len(devices), 'device')}"]

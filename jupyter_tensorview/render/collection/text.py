@@ -5,15 +5,18 @@ from __future__ import annotations
 from dataclasses import replace
 from textwrap import indent
 
+from ...collections.snapshot import Gap, PlainRow, Row
 from ...options import Options
-from ...tensors.trees.snapshot import Collection, Gap, Row, Value
+from ..tensor.layout import lay_out_tensor
 from ..tensor.text import to_text as tensor_text
 from ..words import printable
 from . import phrases
 from .columns import fit_columns, text_heading, text_row
+from .document import CollectionDocument
 
 
-def to_text(collection: Collection, options: Options) -> str:
+def to_text(document: CollectionDocument) -> str:
+    collection, options = document.snapshot, document.options
     lines = collection.lines
     with_device = phrases.has_several_devices(collection)
     title, figures = phrases.figures(lines, options)
@@ -27,19 +30,23 @@ def to_text(collection: Collection, options: Options) -> str:
     for line, cells in zip(lines, rows, strict=True):
         written.append(text_row(cells, columns))
         if isinstance(line, Row) and line.digits and phrases.has_digits_below(line, options):
-            written.append(indent(tensor_text(line.digits, replace(options, trailer="off")), "  "))
+            written.append(
+                indent(
+                    tensor_text(lay_out_tensor(line.digits, replace(options, trailer="off"))), "  "
+                )
+            )
     return "\n".join(written)
 
 
-def _problem(line: Row | Value) -> str:
+def _problem(line: Row | PlainRow) -> str:
     found = "; ".join(f"{alarm.label} {alarm.where}".rstrip() for alarm in phrases.alarms(line))
     return printable(f"! {line.path}: {found}")
 
 
 def _cells(
-    line: Row | Value | Gap, figures: dict[str, str], options: Options, with_device: bool
+    line: Row | PlainRow | Gap, figures: dict[str, str], options: Options, with_device: bool
 ) -> list[str]:
-    if isinstance(line, Value):
+    if isinstance(line, PlainRow):
         return [line.path, line.text]
     if isinstance(line, Gap):
         alarms = (alarm.label for alarm in phrases.total_alarms(line.totals))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from ...options import Options
-from ...tensors.comparison.snapshot import Collections, Comparison, Pair
+from ...comparison.snapshot import CollectionComparison, TensorComparison
 from ...tensors.metadata import Metadata
 from .. import markup
 from ..collection.columns import fit_columns, html_heading, html_row, html_table
@@ -16,6 +15,7 @@ from ..pictures.figure import figure_html
 from ..pictures.legend import colour_bar, key
 from ..words import printable
 from . import phrases
+from .document import ComparisonDocument
 
 #: Pixels down and across for each of the three pictures.
 _ROOM = (260, 260)
@@ -24,11 +24,14 @@ _SMALL = 64
 _FACT = "padding:0 14px 0 0;text-align:left;vertical-align:top"
 
 
-def to_html(comparison: Comparison, options: Options) -> Markup:
+def to_html(document: ComparisonDocument) -> Markup:
+    comparison = document.snapshot
     word, count = phrases.verdict(comparison)
     sign = badge(word) if comparison.mismatched else tag("b", f"✓ {word}")
     facts = tag("table", map(_fact, phrases.facts(comparison)), style=markup.TABLE)
-    body = _pairs(comparison) if isinstance(comparison, Collections) else _details(comparison)
+    body = (
+        _pairs(comparison) if isinstance(comparison, CollectionComparison) else _details(comparison)
+    )
     return frame(line(joined([sign, count], " ")), facts, body)
 
 
@@ -42,7 +45,7 @@ def _fact(fact: phrases.Fact) -> Markup:
     return tag("tr", cells, style=style)
 
 
-def _details(pair: Pair) -> Markup:
+def _details(pair: TensorComparison) -> Markup:
     rows, titles = phrases.element_rows(pair), phrases.ELEMENT_TITLES
     is_small = pair.difference is not None and pair.difference.size <= _SMALL
     first = fold(
@@ -53,7 +56,7 @@ def _details(pair: Pair) -> Markup:
     return joined([first if rows else None, _pictures(pair)])
 
 
-def _pairs(found: Collections) -> Markup:
+def _pairs(found: CollectionComparison) -> Markup:
     listed, aside = phrases.split_pairs(found)
     differing, matching = phrases.left_out(found, listed)
     featured = found.featured
@@ -78,7 +81,7 @@ def _pairs(found: Collections) -> Markup:
     )
 
 
-def _pair_table(pairs: Sequence[Pair]) -> Markup | None:
+def _pair_table(pairs: Sequence[TensorComparison]) -> Markup | None:
     rows = [phrases.pair_cells(pair) for pair in pairs]
     marked = [pair.mismatched > 0 for pair in pairs]
     return _table(phrases.PAIR_TITLES, rows, phrases.PAIR_FIGURES, marked) if rows else None
@@ -100,7 +103,7 @@ def _table(
     return tag("div", table, style="margin:4px 0;max-height:36em;overflow:auto")
 
 
-def _pictures(pair: Pair) -> Markup | None:
+def _pictures(pair: TensorComparison) -> Markup | None:
     pictures, metadata = pair.pictures, pair.actual
     if pictures is None or not isinstance(metadata, Metadata):
         return None

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...options import Options
-from ...tensors.comparison.snapshot import Collections, Comparison, Pair
+from ...comparison.snapshot import CollectionComparison, TensorComparison
 from ...tensors.metadata import Metadata
 from ..payload import Json, linked, phrase, present, spaced
 from ..tensor.picture_payload import ROOM, overview_payload
 from ..words import printable
 from . import phrases
+from .document import ComparisonDocument
 
 
-def to_payload(comparison: Comparison, options: Options) -> Json:
+def to_payload(document: ComparisonDocument) -> Json:
+    comparison = document.snapshot
     word, count = phrases.verdict(comparison)
     sign = phrase(word, "nan") if comparison.mismatched else phrase(f"✓ {word}", "strong")
-    if isinstance(comparison, Collections):
+    if isinstance(comparison, CollectionComparison):
         featured = comparison.featured
         pictures = featured and _pictures(featured)
         body = present(
@@ -26,7 +27,7 @@ def to_payload(comparison: Comparison, options: Options) -> Json:
         )
     else:
         body = present(pictures=_pictures(comparison), mismatches=_mismatches(comparison))
-    explorable = isinstance(comparison, Pair) and "pictures" in body
+    explorable = isinstance(comparison, TensorComparison) and "pictures" in body
     facts = [
         {
             "label": fact.label,
@@ -38,7 +39,7 @@ def to_payload(comparison: Comparison, options: Options) -> Json:
     return {"title": spaced(sign, phrase(count)), "facts": facts, **body}
 
 
-def _pictures(pair: Pair) -> Json | None:
+def _pictures(pair: TensorComparison) -> Json | None:
     pictures, actual, expected = pair.pictures, pair.actual, pair.expected
     if not (pictures and isinstance(actual, Metadata) and isinstance(expected, Metadata)):
         return None
@@ -55,13 +56,13 @@ def _pictures(pair: Pair) -> Json | None:
     )
 
 
-def _mismatches(pair: Pair) -> Json | None:
+def _mismatches(pair: TensorComparison) -> Json | None:
     titles = phrases.ELEMENT_TITLES
     rows = [_row(cells, titles) for cells in phrases.element_rows(pair)]
     return _table(titles, titles[1:], rows)
 
 
-def _pairs(found: Collections) -> Json | None:
+def _pairs(found: CollectionComparison) -> Json | None:
     listed, aside = phrases.split_pairs(found)
     differing, matching = phrases.left_out(found, listed)
     cut = phrases.left_out(found, aside)[1]
@@ -72,7 +73,7 @@ def _pairs(found: Collections) -> Json | None:
     return _table(phrases.PAIR_TITLES, phrases.PAIR_FIGURES, entries)
 
 
-def _rows(pairs: Sequence[Pair]) -> list[Json]:
+def _rows(pairs: Sequence[TensorComparison]) -> list[Json]:
     # Among rows that are all alike, a tint would single out nothing.
     mixed = not all(pair.mismatched for pair in pairs)
     return [

@@ -6,8 +6,14 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...tensors.comparison.snapshot import Collections, Comparison, Difference, Element, Pair
-from ...tensors.comparison.tolerance import Tolerance
+from ...comparison.snapshot import (
+    CollectionComparison,
+    ComparisonSnapshot,
+    Difference,
+    Element,
+    TensorComparison,
+)
+from ...comparison.tolerance import Tolerance
 from ...tensors.metadata import Metadata
 from ...tensors.tiling import Tiling
 from ..collection.phrases import places
@@ -37,9 +43,9 @@ class Fact:
     alarming: bool = False
 
 
-def verdict(comparison: Comparison) -> tuple[str, str]:
+def verdict(comparison: ComparisonSnapshot) -> tuple[str, str]:
     """A word or two, and the count behind them."""
-    if isinstance(comparison, Collections):
+    if isinstance(comparison, CollectionComparison):
         return "mismatch" if comparison.mismatched else "match", _collections_count(comparison)
     difference = comparison.difference
     if difference is None:
@@ -58,7 +64,7 @@ def _share(part: int, whole: int) -> str:
     return "<0.01%" if share < 0.01 else ">99.9%" if 99.9 < share < 100 else f"{share:.3g}%"
 
 
-def _collections_count(found: Collections) -> str:
+def _collections_count(found: CollectionComparison) -> str:
     entries = format_count(found.common, "common entry", "common entries")
     values = format_count(found.mismatched, "value")
     verb = "differs" if 1 in (found.differing, found.common) else "differ"
@@ -72,8 +78,8 @@ def _collections_count(found: Collections) -> str:
     return " · ".join(part for part, holds in parts.items() if holds)
 
 
-def facts(comparison: Comparison) -> Iterator[Fact]:
-    if isinstance(comparison, Collections):
+def facts(comparison: ComparisonSnapshot) -> Iterator[Fact]:
+    if isinstance(comparison, CollectionComparison):
         yield from _collections_facts(comparison)
         return
     yield Fact("actual", _side(comparison.actual))
@@ -117,7 +123,7 @@ def _located(error: float, element: Element) -> str:
     return f"{format_statistic(error)}{place}: {element.actual} against {element.expected}"
 
 
-def _collections_facts(found: Collections) -> Iterator[Fact]:
+def _collections_facts(found: CollectionComparison) -> Iterator[Fact]:
     yield Fact("actual", found.actual_type)
     yield Fact("expected", found.expected_type)
     tolerances = {pair.difference.tolerance: None for pair in found.pairs if pair.difference}
@@ -136,7 +142,7 @@ def _collections_facts(found: Collections) -> Iterator[Fact]:
         )
 
 
-def element_rows(pair: Pair) -> list[list[str]]:
+def element_rows(pair: TensorComparison) -> list[list[str]]:
     """The first mismatches of a tensor that has indices."""
     first = pair.difference.first if pair.difference else ()
     rows = [
@@ -158,7 +164,9 @@ def _figure(number: float | None) -> str:
     return "" if number is None else format_statistic(number)
 
 
-def split_pairs(found: Collections) -> tuple[Sequence[Pair], Sequence[Pair]]:
+def split_pairs(
+    found: CollectionComparison,
+) -> tuple[Sequence[TensorComparison], Sequence[TensorComparison]]:
     """The pairs to list, and those to set aside since they match."""
     if found.common <= _FEW_PAIRS:
         return found.pairs, ()
@@ -168,7 +176,9 @@ def split_pairs(found: Collections) -> tuple[Sequence[Pair], Sequence[Pair]]:
     )
 
 
-def left_out(found: Collections, listed: Sequence[Pair]) -> tuple[str | None, str | None]:
+def left_out(
+    found: CollectionComparison, listed: Sequence[TensorComparison]
+) -> tuple[str | None, str | None]:
     """Of the pairs that are not listed: how many differ, and how many match."""
     differing = found.differing - sum(pair.mismatched > 0 for pair in listed)
     matching = found.common - found.differing - found.uncompared
@@ -179,7 +189,7 @@ def left_out(found: Collections, listed: Sequence[Pair]) -> tuple[str | None, st
     )
 
 
-def pair_cells(pair: Pair) -> list[str]:
+def pair_cells(pair: TensorComparison) -> list[str]:
     ours, theirs, difference = pair.actual, pair.expected, pair.difference
     if not (isinstance(ours, Metadata) and isinstance(theirs, Metadata)):
         sides = f"{_side(ours)} against {_side(theirs)}" if pair.mismatched else _side(ours)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...options import Options
-from ...tensors.comparison.snapshot import Collections, Comparison
+from ...comparison.snapshot import CollectionComparison
 from ..collection.columns import fit_columns, text_heading, text_row
 from ..words import printable
 from . import phrases
+from .document import ComparisonDocument
 
 
-def to_text(comparison: Comparison, options: Options) -> str:
+def to_text(document: ComparisonDocument) -> str:
+    comparison = document.snapshot
     facts = list(phrases.facts(comparison))
     width = max(len(fact.label) for fact in facts)
     lines = [": ".join(phrases.verdict(comparison))]
     lines += (f"{fact.label:<{width}}  {fact.text}" for fact in facts)
-    if isinstance(comparison, Collections):
+    if isinstance(comparison, CollectionComparison):
         listed, _ = phrases.split_pairs(comparison)
         rows = [phrases.pair_cells(pair) for pair in listed]
         lines += _table(phrases.PAIR_TITLES, rows, phrases.PAIR_FIGURES)

@@ -11,7 +11,9 @@ from ...graphs.snapshot import Fold, GraphSnapshot, Statement
 from ...options import Options
 from ..markup import NEUTRAL, RULE, faint, fill, fold, frame, joined, line, tag
 from ..tensor.html import to_html as tensor_html
+from ..tensor.layout import lay_out_tensor
 from ..words import format_count
+from .document import GraphDocument
 from .highlight import highlighted
 from .phrases import closing_notes, code_of, fact_phrases, fold_note, parts_of
 
@@ -22,7 +24,8 @@ _INDENT = 2.4
 _CHIP = f"{fill(NEUTRAL, 0.2)};padding:0 4px;border-radius:3px"
 
 
-def to_html(snapshot: GraphSnapshot, options: Options) -> Markup:
+def to_html(document: GraphDocument) -> Markup:
+    snapshot, options = document.snapshot, document.options
     code = _Code(snapshot, highlighted).segments()
     if len(code) > _MOST_COLOURED:
         code = _Code(snapshot, escape).segments()
@@ -82,7 +85,12 @@ def _constants(snapshot: GraphSnapshot, options: Options) -> Markup | None:
     if not snapshot.constants:
         return None
     rows = [
-        tag("div", tag("div", name), tensor_html(constant, options), style="margin:4px 0 4px 1.2em")
+        tag(
+            "div",
+            tag("div", name),
+            tensor_html(lay_out_tensor(constant, options)),
+            style="margin:4px 0 4px 1.2em",
+        )
         for name, constant in snapshot.constants
     ]
     small = len(rows) <= 2 and not any(constant.elided for _, constant in snapshot.constants)

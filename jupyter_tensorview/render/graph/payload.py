@@ -15,6 +15,7 @@ from ...options import Options
 from ...runs.program import labelled
 from ..payload import Json, present
 from ..tensor.payload import tensor_payload
+from .document import GraphDocument
 from .html import to_html
 from .phrases import closing_notes, code_of, fact_phrases, parts_of
 from .text import to_text
@@ -28,10 +29,11 @@ _LAST_STEP = re.compile(r"(?:\.\w+|\[\d+\])$")
 Item = TypeVar("Item", bound=Hashable)
 
 
-def to_payload(snapshot: GraphSnapshot, options: Options) -> Json | None:
+def to_payload(document: GraphDocument) -> Json | None:
+    snapshot, options = document.snapshot, document.options
     return fitted(
         lambda sources: graph_payload(snapshot, options, sources=sources),
-        lambda: [to_text(snapshot, options), to_html(snapshot, options)],
+        lambda: [to_text(document), to_html(document)],
     )
 
 

@@ -8,14 +8,16 @@ from collections.abc import Iterator
 from ...graphs.printer import LINEWIDTH
 from ...graphs.snapshot import Fold, GraphSnapshot
 from ...graphs.wrap import INDENT
-from ...options import Options
+from ..tensor.layout import lay_out_tensor
 from ..tensor.text import to_text as tensor_text
+from .document import GraphDocument
 from .phrases import closing_notes, code_of, fact_phrases, fold_note, parts_of
 
 _GLUE = "\N{NO-BREAK SPACE}"
 
 
-def to_text(snapshot: GraphSnapshot, options: Options) -> str:
+def to_text(document: GraphDocument) -> str:
+    snapshot, options = document.snapshot, document.options
     width = options.linewidth or LINEWIDTH
     # Text cannot be clicked open, so a threshold, which asks for that many lines, unfolds it.
     writer = _Writer(snapshot, width, unfold=options.threshold is not None)
@@ -33,7 +35,7 @@ def to_text(snapshot: GraphSnapshot, options: Options) -> str:
         rows[:0] = [row.replace(_GLUE, " ") for row in heading]
     remarks = []
     for name, constant in snapshot.constants:
-        first, *rest = tensor_text(constant, options).split("\n")
+        first, *rest = tensor_text(lay_out_tensor(constant, options)).split("\n")
         remarks += [f"# {name} = {first}"]
         remarks += [f"# {' ' * len(name)}   {row}".rstrip() for row in rest]
     notes = closing_notes(snapshot)

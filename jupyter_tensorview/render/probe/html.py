@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from markupsafe import Markup, escape
 
 from ...options import Options
-from ...runs.snapshot import Exhibit, Finding, RunSnapshot
+from ...runs.snapshot import Finding, OperandSnapshot, RunSnapshot
 from ..graph.highlight import highlighted
 from ..markup import (
     ALARM,
@@ -28,6 +28,7 @@ from ..markup import (
 from ..tensor.html import body_html
 from ..words import printable
 from . import phrases
+from .document import ProbeDocument
 from .rows import Code, Group, Row, Summary, rows_of
 from .strip import strip_html
 
@@ -39,7 +40,8 @@ _HEADS = ("type", "min … max", "mean ± std")
 _WIDEST_COLUMNS = (26, 22, 20)
 
 
-def to_html(snapshot: RunSnapshot, options: Options) -> Markup:
+def to_html(document: ProbeDocument) -> Markup:
+    snapshot, options = document.snapshot, document.options
     rows = rows_of(snapshot)
     widths = _widths(rows)
     length = sum(len(statement.text) for statement in snapshot.graph.statements)
@@ -99,7 +101,7 @@ def is_compact(finding: Finding, snapshot: RunSnapshot) -> bool:
     return small and finding is snapshot.findings[0] and finding.kind != "error"
 
 
-def _exhibit(role: str, exhibit: Exhibit, options: Options) -> Markup:
+def _exhibit(role: str, exhibit: OperandSnapshot, options: Options) -> Markup:
     heading = line(faint(role), " " * bool(role), tag("b", exhibit.name))
     if exhibit.snapshot is None:
         return tag("div", heading, line(f"{exhibit.type} {phrases.reading_text(exhibit.reading)}"))

@@ -5,19 +5,22 @@ from __future__ import annotations
 from ...graphs.wrap import INDENT
 from ...options import Options
 from ...runs.reading import Reading
-from ...runs.snapshot import Bar, Exhibit, Finding, RunSnapshot
+from ...runs.snapshot import Bar, Finding, OperandSnapshot, RunSnapshot
 from ..graph.payload import NO_SOURCES, fitted, graph_payload
 from ..payload import Json, present
 from ..statistics import format_statistic
+from ..tensor.layout import lay_out_tensor
 from ..tensor.payload import to_payload as tensor_payload
 from . import phrases
+from .document import ProbeDocument
 from .html import exhibit_options, is_compact, to_html
 from .rows import tones_of
 from .strip import Scale, power_text, scale_of, top_text
 from .text import to_text
 
 
-def to_payload(snapshot: RunSnapshot, options: Options) -> Json | None:
+def to_payload(document: ProbeDocument) -> Json | None:
+    snapshot, options = document.snapshot, document.options
     run = {
         "readings": list(map(_reading, snapshot.readings, tones_of(snapshot))),
         "findings": [_finding(finding, snapshot, options) for finding in snapshot.findings],
@@ -25,7 +28,7 @@ def to_payload(snapshot: RunSnapshot, options: Options) -> Json | None:
     }
     return fitted(
         lambda sources: {"graph": _graph(snapshot, options, sources), **run},
-        lambda: [to_text(snapshot, options), to_html(snapshot, options)],
+        lambda: [to_text(document), to_html(document)],
     )
 
 
@@ -71,8 +74,10 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> Json:
     )
 
 
-def _exhibit(role: str, exhibit: Exhibit, options: Options) -> Json:
-    tensor = exhibit.snapshot and tensor_payload(exhibit.snapshot, exhibit_options(options))
+def _exhibit(role: str, exhibit: OperandSnapshot, options: Options) -> Json:
+    tensor = exhibit.snapshot and tensor_payload(
+        lay_out_tensor(exhibit.snapshot, exhibit_options(options))
+    )
     summary = None if tensor else f"{exhibit.type} {phrases.reading_text(exhibit.reading)}"
     return {"name": exhibit.name} | present(role=role, tensor=tensor, summary=summary)
 

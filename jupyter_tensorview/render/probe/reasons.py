@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ...runs.reading import LARGEST
-from ...runs.snapshot import Exhibit, Finding
-from ...tensors.scan.tally import Occurrences
+from ...runs.snapshot import Finding, OperandSnapshot
+from ...tensors.scan.statistics import Occurrences
 from ..statistics import format_statistic
 from ..words import format_count, format_index
 
@@ -45,12 +45,12 @@ def _located(count: int, noun: str, places: Occurrences | None, plural: str | No
     return f"{text}{', the first' if count > 1 else ','} at {format_index(places.first[0])}"
 
 
-def _flaws(exhibit: Exhibit, nan: bool) -> str:
-    reading, tally = exhibit.reading, exhibit.tally
+def _flaws(exhibit: OperandSnapshot, nan: bool) -> str:
+    reading, statistics = exhibit.reading, exhibit.statistics
     if nan:
-        return _located(reading.nan, "NaN", tally.nan if tally else None, "NaN")
+        return _located(reading.nan, "NaN", statistics.nan if statistics else None, "NaN")
     name = "inf" if reading.positive_inf else "-inf"
-    return _located(reading.inf, name, tally.inf if tally else None, name)
+    return _located(reading.inf, name, statistics.inf if statistics else None, name)
 
 
 def _counted(finding: Finding, lead: str) -> str:
@@ -58,24 +58,24 @@ def _counted(finding: Finding, lead: str) -> str:
     return f"{lead} {flaws[0]}" if flaws else ""
 
 
-def _subject(finding: Finding, exhibit: Exhibit) -> str:
+def _subject(finding: Finding, exhibit: OperandSnapshot) -> str:
     return "its input" if len(finding.inputs) == 1 else f"its input {exhibit.name}"
 
 
-def _first(finding: Finding) -> Exhibit | None:
+def _first(finding: Finding) -> OperandSnapshot | None:
     return next((exhibit for exhibit in finding.inputs if exhibit.position == 0), None)
 
 
 def _negative(finding: Finding) -> str | None:
     given = _first(finding)
-    if given is None or given.tally is None or not given.tally.negative.count:
+    if given is None or given.statistics is None or not given.statistics.negative.count:
         return None
-    places = given.tally.negative
+    places = given.statistics.negative
     return f"{_subject(finding, given)} has {_located(places.count, 'negative value', places)}"
 
 
-def _zeros_in(exhibit: Exhibit | None) -> str | None:
-    zeros = exhibit.tally.zeros if exhibit and exhibit.tally else 0
+def _zeros_in(exhibit: OperandSnapshot | None) -> str | None:
+    zeros = exhibit.statistics.zeros if exhibit and exhibit.statistics else 0
     return format_count(zeros, "zero") if zeros else None
 
 
@@ -128,7 +128,7 @@ def _infinite_input(finding: Finding) -> str | None:
     return f"{_subject(finding, given)} has {_flaws(given, nan=False)}"
 
 
-def _peak(exhibits: Sequence[Exhibit]) -> float:
+def _peak(exhibits: Sequence[OperandSnapshot]) -> float:
     ends = (end for exhibit in exhibits for end in (exhibit.reading.low, exhibit.reading.high))
     return max((abs(end) for end in ends if end is not None), default=0.0)
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from ...options import Options
-from ...runs.snapshot import Exhibit, Finding, RunSnapshot
+from ...runs.snapshot import Finding, OperandSnapshot, RunSnapshot
 from ..statistics import alarms_of
+from ..tensor.layout import lay_out_tensor
 from ..tensor.text import to_text as tensor_text
 from ..words import printable, printable_lines
 from . import phrases
+from .document import ProbeDocument
 from .rows import Code, Group, Row, Summary, rows_of
 from .strip import strip_text
 
@@ -20,7 +22,8 @@ _CODE_COLUMN = 56
 _FEW_DIGITS = 16
 
 
-def to_text(snapshot: RunSnapshot, options: Options) -> str:
+def to_text(document: ProbeDocument) -> str:
+    snapshot, options = document.snapshot, document.options
     lines = []
     if snapshot.is_calm:
         lines.append(phrases.headline(snapshot))
@@ -49,16 +52,20 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> list[
     return [heading, *(indent(detail, _INDENT) for detail in details if detail)]
 
 
-def _exhibit(role: str, exhibit: Exhibit, options: Options) -> str:
+def _exhibit(role: str, exhibit: OperandSnapshot, options: Options) -> str:
     reading, snapshot = exhibit.reading, exhibit.snapshot
     lead = f"{role} {exhibit.name}: {exhibit.type}".lstrip()
     if snapshot and not snapshot.elided and reading.size <= _FEW_DIGITS:
-        digits = tensor_text(snapshot, Options(precision=options.precision, trailer="off"))
+        digits = tensor_text(
+            lay_out_tensor(snapshot, Options(precision=options.precision, trailer="off"))
+        )
         return f"{lead}, {digits}" if "\n" not in digits else f"{lead}\n{indent(digits, '    ')}"
-    if exhibit.tally is None:
+    if exhibit.statistics is None:
         return f"{lead}, {phrases.reading_text(reading)}"
     facts = [phrases.range_text(reading), phrases.spread_text(reading)]
-    return ", ".join(filter(None, [lead, *facts, *map(str, alarms_of(exhibit.tally, "float"))]))
+    return ", ".join(
+        filter(None, [lead, *facts, *map(str, alarms_of(exhibit.statistics, "float"))])
+    )
 
 
 def _program(rows: Sequence[Row], margin: str, options: Options) -> Iterator[tuple[str, str]]:

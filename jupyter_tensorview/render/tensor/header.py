@@ -8,7 +8,7 @@ import numpy as np
 
 from ...options import Options
 from ...tensors.metadata import Metadata, widened
-from ...tensors.snapshot import Snapshot
+from ...tensors.snapshot import TensorSnapshot
 from ...tensors.style import PrintStyle
 from ..words import format_shape, shortened
 from .trailer import finer_style
@@ -39,7 +39,7 @@ def header_of(metadata: Metadata) -> Header:
     )
 
 
-def digit_alarms(snapshot: Snapshot) -> dict[str, str]:
+def digit_alarms(snapshot: TensorSnapshot) -> dict[str, str]:
     """Counts of the "NaN" and "inf" among the digits, for where no statistics line gives them."""
     if snapshot.excerpt is None or snapshot.metadata.kind not in ("float", "complex"):
         return {}
@@ -50,13 +50,13 @@ def digit_alarms(snapshot: Snapshot) -> dict[str, str]:
     return {what: f"{count:,} {what}{where}" for what, count in counts.items() if count}
 
 
-def digits_style(snapshot: Snapshot, options: Options) -> PrintStyle:
+def digits_style(snapshot: TensorSnapshot, options: Options) -> PrintStyle:
     """The framework's style, made finer where values that differ would all look alike."""
     finer = finer_style(snapshot, options) if options.precision is None else None
     return finer[0] if finer else snapshot.style.under(options)
 
 
-def nothing_text(snapshot: Snapshot) -> str:
+def nothing_text(snapshot: TensorSnapshot) -> str:
     """What stands for an excerpt that has no values."""
     if snapshot.elided and snapshot.metadata.size:
         return "⋯"

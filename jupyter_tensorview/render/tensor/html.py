@@ -7,9 +7,10 @@ from markupsafe import Markup
 from ...options import Options
 from ...tensors.excerpt import BUDGET
 from ...tensors.metadata import Metadata
-from ...tensors.snapshot import Snapshot
+from ...tensors.snapshot import TensorSnapshot
 from .. import markup
 from ..markup import badge, faint, fold, frame, joined, line, tag
+from .document import TensorDocument
 from .grid import entries_html, grid_html, styled_cells
 from .header import (
     SLICES_BESIDE_PICTURE,
@@ -19,7 +20,7 @@ from .header import (
     header_of,
     nothing_text,
 )
-from .layout import write_literal
+from .literal import write_literal
 from .survey import survey_html
 from .trailer import notes_of, trailer_text
 
@@ -28,11 +29,12 @@ _HEAVIEST_GRID = 110_000
 _ALARM_COLOURS = {"NaN": markup.ALARM, "inf": markup.INFINITE}
 
 
-def to_html(snapshot: Snapshot, options: Options) -> Markup:
+def to_html(document: TensorDocument) -> Markup:
+    snapshot, options = document.snapshot, document.options
     return frame(body_html(snapshot, options))
 
 
-def body_html(snapshot: Snapshot, options: Options) -> Markup:
+def body_html(snapshot: TensorSnapshot, options: Options) -> Markup:
     """The display without its frame, for a display that holds others."""
     metadata, excerpt = snapshot.metadata, snapshot.excerpt
     trailer = trailer_text(metadata, options.trailer)
@@ -62,11 +64,11 @@ def _header(metadata: Metadata) -> Markup:
     return joined(facts, " ")
 
 
-def _alarms(snapshot: Snapshot) -> list[Markup]:
+def _alarms(snapshot: TensorSnapshot) -> list[Markup]:
     return [badge(text, _ALARM_COLOURS[what]) for what, text in digit_alarms(snapshot).items()]
 
 
-def _digits(snapshot: Snapshot, options: Options, surveyed: bool) -> Markup | None:
+def _digits(snapshot: TensorSnapshot, options: Options, surveyed: bool) -> Markup | None:
     metadata, excerpt = snapshot.metadata, snapshot.excerpt
     if excerpt is None:
         return None
@@ -87,6 +89,6 @@ def _digits(snapshot: Snapshot, options: Options, surveyed: bool) -> Markup | No
     return fold(faint("corners" if excerpt.elided else "digits"), grid, open=unfolded)
 
 
-def _part(label: str, part: Snapshot, options: Options) -> Markup:
+def _part(label: str, part: TensorSnapshot, options: Options) -> Markup:
     style = f"margin:4px 0;padding-left:10px;border-left:{markup.RULE}"
     return tag("div", line(tag("b", label)), body_html(part, options), style=style)

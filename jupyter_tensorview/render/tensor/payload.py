@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from ...options import Options
 from ...tensors.excerpt import BUDGET, Excerpt
 from ...tensors.scan.scanner import Scanner
-from ...tensors.snapshot import Snapshot
+from ...tensors.snapshot import TensorSnapshot
 from ...tensors.survey import Survey, request_for, survey_of
 from ...tensors.tiling import plan_tiling
 from ..payload import Json, Line, linked, phrase, present, spaced
 from ..statistics import Phrase, sample_note
 from ..words import printable
 from .digits_payload import excerpt_payload
+from .document import TensorDocument
 from .header import (
     SLICES_BESIDE_PICTURE,
     asks_for_slices,
@@ -34,7 +35,8 @@ _MOST_CELL_BYTES = 30_000
 _SMALL_BINS = 24
 
 
-def to_payload(snapshot: Snapshot, options: Options) -> Json | None:
+def to_payload(document: TensorDocument) -> Json | None:
+    snapshot, options = document.snapshot, document.options
     if not fits(snapshot):
         return None
     content = tensor_payload(snapshot, options)
@@ -44,7 +46,7 @@ def to_payload(snapshot: Snapshot, options: Options) -> Json | None:
     return None if is_wordy else content
 
 
-def fits(snapshot: Snapshot) -> bool:
+def fits(snapshot: TensorSnapshot) -> bool:
     metadata, excerpt = snapshot.metadata, snapshot.excerpt
     lengths = [length for length in metadata.shape or () if isinstance(length, int)]
     return (
@@ -54,7 +56,7 @@ def fits(snapshot: Snapshot) -> bool:
     )
 
 
-def tensor_payload(snapshot: Snapshot, options: Options, *, brief: bool = False) -> Json:
+def tensor_payload(snapshot: TensorSnapshot, options: Options, *, brief: bool = False) -> Json:
     """Of a snapshot that `fits`. One that is `brief` gains no pictures to switch to."""
     metadata, excerpt = snapshot.metadata, snapshot.excerpt
     survey = snapshot.survey if options.stats != "off" else None
@@ -83,7 +85,7 @@ def tensor_payload(snapshot: Snapshot, options: Options, *, brief: bool = False)
     )
 
 
-def _title(snapshot: Snapshot, with_alarms: bool) -> Line:
+def _title(snapshot: TensorSnapshot, with_alarms: bool) -> Line:
     header = header_of(snapshot.metadata)
     alarms = digit_alarms(snapshot) if with_alarms and snapshot.metadata.shape else {}
     return spaced(
@@ -96,7 +98,9 @@ def _title(snapshot: Snapshot, with_alarms: bool) -> Line:
 
 
 def _sample_notes(survey: Survey | None, size: int | None) -> list[str]:
-    return [f"{sample_note(survey.tally, size)}; {UNREAD}"] if survey and not survey.exact else []
+    return (
+        [f"{sample_note(survey.statistics, size)}; {UNREAD}"] if survey and not survey.exact else []
+    )
 
 
 def _statistics(phrases: Sequence[Phrase]) -> list[Line]:
@@ -116,7 +120,7 @@ def _opens(survey: Survey, options: Options) -> list[str]:
     return ["image" if survey.image else "heat map", *["digits"] * wants_digits]
 
 
-def _excerpt(snapshot: Snapshot, excerpt: Excerpt, options: Options, pictured: bool) -> Json:
+def _excerpt(snapshot: TensorSnapshot, excerpt: Excerpt, options: Options, pictured: bool) -> Json:
     style, most_cells = digits_style(snapshot, options), None
     if pictured and excerpt.elided and len(excerpt.edges) > 2 and not asks_for_slices(options):
         most_cells = SLICES_BESIDE_PICTURE * excerpt.edges[-2].count * excerpt.edges[-1].count
@@ -133,7 +137,7 @@ def _excerpt(snapshot: Snapshot, excerpt: Excerpt, options: Options, pictured: b
     }
 
 
-def _survey_of_digits(snapshot: Snapshot) -> Survey | None:
+def _survey_of_digits(snapshot: TensorSnapshot) -> Survey | None:
     """A heat map and a histogram to switch to, for a tensor whose digits are all on show."""
     excerpt = snapshot.excerpt
     if excerpt is None or snapshot.entries is not None or snapshot.metadata.kind == "other":

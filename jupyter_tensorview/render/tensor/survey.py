@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from ...options import Options
 from ...tensors.metadata import Metadata
-from ...tensors.snapshot import Snapshot
+from ...tensors.snapshot import TensorSnapshot
 from ...tensors.survey import Survey
 from ...tensors.tiling import Tiling
 from ..markup import FAINT, badge, faint, joined, line, tag
@@ -22,30 +22,30 @@ _CAPTION = f"{SMALL};{FAINT};white-space:pre-wrap;line-height:14px"
 _COLOUR_MEANS = {"bool": "colour: True", "complex": "colour: magnitude"}
 
 
-def statistics_phrases(snapshot: Snapshot, options: Options) -> list[Phrase]:
+def statistics_phrases(snapshot: TensorSnapshot, options: Options) -> list[Phrase]:
     survey = snapshot.survey
     assert survey is not None
-    return phrases_of(survey.tally, snapshot.metadata.kind, survey.exact, options.precision)
+    return phrases_of(survey.statistics, snapshot.metadata.kind, survey.exact, options.precision)
 
 
-def statistics_text(snapshot: Snapshot, options: Options) -> str:
+def statistics_text(snapshot: TensorSnapshot, options: Options) -> str:
     """The line under the trailer, for a snapshot with a survey."""
     survey = snapshot.survey
     assert survey is not None
     said = ", ".join(map(str, statistics_phrases(snapshot, options)))
     if survey.exact:
         return said
-    return f"{sample_note(survey.tally, snapshot.metadata.size)}: {said}; {UNREAD}"
+    return f"{sample_note(survey.statistics, snapshot.metadata.size)}: {said}; {UNREAD}"
 
 
-def survey_html(snapshot: Snapshot, options: Options) -> Markup:
+def survey_html(snapshot: TensorSnapshot, options: Options) -> Markup:
     """The statistics line and the pictures, for a snapshot with a survey."""
     survey, metadata = snapshot.survey, snapshot.metadata
     assert survey is not None
     phrases = statistics_phrases(snapshot, options)
     calm = [_phrase_html(phrase) for phrase in phrases if not phrase.alarm]
     alarms = [_phrase_html(phrase) for phrase in phrases if phrase.alarm]
-    note = None if survey.exact else f"{sample_note(survey.tally, metadata.size)}; {UNREAD}"
+    note = None if survey.exact else f"{sample_note(survey.statistics, metadata.size)}; {UNREAD}"
     return joined(
         [
             line(tag("i", note)) if note else None,

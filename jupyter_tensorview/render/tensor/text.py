@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from textwrap import indent
 
-from ...options import Options
 from ...tensors.excerpt import Excerpt
-from ...tensors.snapshot import Snapshot
 from ...tensors.source import Index
 from ...tensors.style import PrintStyle
+from ..tensor.layout import lay_out_tensor
 from ..words import format_index, printable
 from .digits import padded_cells
-from .layout import write_literal
+from .document import TensorDocument
+from .literal import write_literal
 from .survey import statistics_text
 from .trailer import finer_style, notes_of, trailer_text
 
 
-def to_text(snapshot: Snapshot, options: Options) -> str:
+def to_text(document: TensorDocument) -> str:
+    snapshot, options = document.snapshot, document.options
     metadata, excerpt = snapshot.metadata, snapshot.excerpt
     style = snapshot.style.under(options)
     if excerpt is not None and snapshot.entries is not None:
@@ -34,7 +35,7 @@ def to_text(snapshot: Snapshot, options: Options) -> str:
             f"these values differ; at precision {finer[0].precision}: {', '.join(finer[1])}"
         )
     for label, part in snapshot.parts:
-        lines += [f"{printable(label)}:", indent(to_text(part, options), "  ")]
+        lines += [f"{printable(label)}:", indent(to_text(lay_out_tensor(part, options)), "  ")]
     return "\n".join(filter(None, lines))
 
 

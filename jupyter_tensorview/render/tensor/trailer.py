@@ -9,7 +9,7 @@ import numpy as np
 from ...options import Options
 from ...tensors.excerpt import LIMIT
 from ...tensors.metadata import Metadata, widened
-from ...tensors.snapshot import Snapshot
+from ...tensors.snapshot import TensorSnapshot
 from ...tensors.style import PrintStyle
 from ..words import format_bytes, printable, shortened
 from .digits import padded_cells
@@ -34,7 +34,7 @@ def trailer_text(metadata: Metadata, trailer: str) -> str:
     return printable(f"[ {', '.join(facts)} ]")
 
 
-def notes_of(snapshot: Snapshot) -> list[str]:
+def notes_of(snapshot: TensorSnapshot) -> list[str]:
     """What is said whatever the options: missing values, wrappers, and cuts of our own."""
     notes = list(snapshot.metadata.notes)
     if snapshot.unavailable:
@@ -50,7 +50,7 @@ def notes_of(snapshot: Snapshot) -> list[str]:
     return [printable(note) for note in notes]
 
 
-def finer_style(snapshot: Snapshot, options: Options) -> tuple[PrintStyle, list[str]] | None:
+def finer_style(snapshot: TensorSnapshot, options: Options) -> tuple[PrintStyle, list[str]] | None:
     """Where values that differ would all look alike: a style that parts them, and a few in it."""
     excerpt = snapshot.excerpt
     if excerpt is None or snapshot.metadata.kind != "float" or options.stats == "off":

@@ -18,7 +18,7 @@ from ..source import Array, Block, Index, Source
 from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, pool_with
 from .moments import Moments, is_narrow
 from .scanner import Scanner
-from .tally import FIRST_FEW, Occurrences, Tally, unravelled
+from .statistics import FIRST_FEW, Occurrences, Statistics, unravelled
 
 #: Larger than on the host, since every block makes the host wait for the device several times.
 DEVICE_BLOCK_SIZE = 2**22
@@ -35,7 +35,9 @@ def add_resident(scanner: Scanner, source: Source, block: Block, origin: Index) 
         if xp is np:
             scanner.add(values, origin)
         else:
-            scanner.tally += _Resident(xp, values, source.metadata.kind, origin).tally(scanner)
+            scanner.statistics += _Resident(xp, values, source.metadata.kind, origin).statistics(
+                scanner
+            )
 
 
 class _Resident:
@@ -50,36 +52,38 @@ class _Resident:
             values = xp.asarray(values, dtype=xp.float32 if self._floating else xp.int32)
         self._values = values.reshape(-1)
 
-    def tally(self, scanner: Scanner) -> Tally:
+    def statistics(self, scanner: Scanner) -> Statistics:
         xp, values, request = self._xp, self._values, scanner.request
         finite = xp.isfinite(values)
         count = self._count(finite)
-        tally = Tally(self._size, zeros=self._count(values == 0))
+        statistics = Statistics(self._size, zeros=self._count(values == 0))
         lows = highs = values
         flagged = {}
         if count < self._size:
             lows, highs = xp.where(finite, values, math.inf), xp.where(finite, values, -math.inf)
             nan, positive, negative = xp.isnan(values), values == math.inf, values == -math.inf
             flagged = {NAN: nan, POSITIVE_INF: positive, NEGATIVE_INF: negative}
-            tally = replace(
-                tally,
-                nan=self._occurrences(nan, scanner.tally.nan),
-                positive_inf=self._occurrences(positive, scanner.tally.positive_inf),
-                negative_inf=self._occurrences(negative, scanner.tally.negative_inf),
+            statistics = replace(
+                statistics,
+                nan=self._occurrences(nan, scanner.statistics.nan),
+                positive_inf=self._occurrences(positive, scanner.statistics.positive_inf),
+                negative_inf=self._occurrences(negative, scanner.statistics.negative_inf),
             )
         if count:
             low, high = xp.amin(lows), xp.amax(highs)
-            tally = replace(tally, moments=self._moments(finite, count, low, high))
+            statistics = replace(statistics, moments=self._moments(finite, count, low, high))
             if request.extremes:
                 low_at, high_at = (self._first(values == end, 1)[0] for end in (low, high))
-                tally = replace(tally, low_at=low_at, high_at=high_at)
+                statistics = replace(statistics, low_at=low_at, high_at=high_at)
         if request.negatives:
-            tally = replace(tally, negative=self._occurrences(values < 0, scanner.tally.negative))
+            statistics = replace(
+                statistics, negative=self._occurrences(values < 0, scanner.statistics.negative)
+            )
         if request.steps:
             scanner.absorb(self._origin, *self._cells(lows, highs, flagged, request.steps))
         if picking := scanner.picking(self._size):
             scanner.keep(self._picks(picking))
-        return tally
+        return statistics
 
     def _moments(self, finite: Any, count: int, least: Any, greatest: Any) -> Moments:
         xp, values = self._xp, self._values
@@ -126,7 +130,7 @@ class _Resident:
 
     def _occurrences(self, found: Any, earlier: Occurrences) -> Occurrences:
         count = self._count(found)
-        wanted = min(count, FIRST_FEW) if earlier.could_gain(self._origin) else 0
+        wanted = min(count, FIRST_FEW) if earlier.may_hold_earlier(self._origin) else 0
         return Occurrences(count, self._first(found, wanted) if wanted else ())
 
     def _first(self, found: Any, count: int) -> tuple[Index, ...]:

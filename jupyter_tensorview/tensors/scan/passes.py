@@ -14,12 +14,12 @@ import numpy as np
 from ..source import Index, Packed, Source
 from .blocks import BLOCK_SIZE, Window, blocks, origin_of
 from .device import DEVICE_BLOCK_SIZE, add_resident
-from .findings import Findings, Request, merge_findings
 from .moments import Moments
 from .progress import progress
+from .result import ScanRequest, ScanResult, merge_findings
 from .sample import even_steps, lattice_of
 from .scanner import Scanner
-from .tally import FIRST_FEW, Tally
+from .statistics import FIRST_FEW, Statistics
 
 #: The most values that are read unasked, by where they are.
 LIMITS = {"memory": 2**28, "device": 2**28, "disk": 2**16, "lazy": 0}
@@ -31,8 +31,8 @@ _PAGE, _MOST_PAGES = 4096, 1024
 
 
 def scan(
-    source: Source, request: Request, *, exact: bool = False, limit: int | None = None
-) -> Findings:
+    source: Source, request: ScanRequest, *, exact: bool = False, limit: int | None = None
+) -> ScanResult:
     """Reads every value if `exact`, or if there are few enough; otherwise a sample.
 
     `limit` lowers the number that is few enough. A lazy tensor's sample is empty.
@@ -41,7 +41,7 @@ def scan(
     if packed is not None:
         return _scan_packed(packed, request, exact, limit)
     if source.residence == "lazy" and not exact:
-        return Findings(Tally(), exact=False)
+        return ScanResult(Statistics(), exact=False)
     shape = source.shape
     stored = _stored_shape(source)
     if stored != shape:
@@ -73,30 +73,30 @@ def _unasked(source: Source) -> int:
 
 
 def _scan_piece(
-    request: Request,
+    request: ScanRequest,
     total: int,
     advance: Callable[[int], object],
     piece: Source,
     origin: Index,
-) -> Findings:
+) -> ScanResult:
     shape = piece.shape
     scanner = Scanner(shape, request, origin, total)
     on_device = piece.residence == "device"
     most = DEVICE_BLOCK_SIZE if on_device else BLOCK_SIZE
     for block in blocks(shape, piece.strides, most, request.steps):
         corner = tuple(map(operator.add, origin, origin_of(block)))
-        done = scanner.tally.size
+        done = scanner.statistics.size
         if on_device:
             add_resident(scanner, piece, block, corner)
         else:
             scanner.add(piece.read(block), corner)
-        advance(scanner.tally.size - done)
+        advance(scanner.statistics.size - done)
     return scanner.findings()
 
 
-def _scan_sample(source: Source, request: Request, size: int) -> Findings:
+def _scan_sample(source: Source, request: ScanRequest, size: int) -> ScanResult:
     if size < 1:
-        return Findings(Tally(), exact=False)
+        return ScanResult(Statistics(), exact=False)
     places = max(min(_SAMPLE_PLACES[source.residence], size // _SHORTEST_RUN), 1)
     lattice = lattice_of(source, request.steps or even_steps(source.shape, places), size)
     values = lattice.read(source)
@@ -104,7 +104,9 @@ def _scan_sample(source: Source, request: Request, size: int) -> Findings:
     for block in blocks(values.shape):
         scanner.add(values[block], origin_of(block))
     found = scanner.findings()
-    return replace(found, tally=found.tally.mapped(lambda at: [lattice.place(at)]), exact=False)
+    return replace(
+        found, statistics=found.statistics.mapped(lambda at: [lattice.place(at)]), exact=False
+    )
 
 
 def _stored_shape(source: Source) -> Index:
@@ -116,8 +118,8 @@ def _stored_shape(source: Source) -> Index:
 
 
 def _scan_broadcast(
-    source: Source, stored: Index, request: Request, exact: bool, limit: int | None
-) -> Findings:
+    source: Source, stored: Index, request: ScanRequest, exact: bool, limit: int | None
+) -> ScanResult:
     shape, steps = source.shape, request.steps
     core = Window(source, tuple(slice(0, length) for length in stored))
     inner = replace(request, steps=steps and tuple(map(min, steps, stored)))
@@ -133,22 +135,24 @@ def _scan_broadcast(
         cells = [-(-length // step) for length, step in zip(shape, steps, strict=True)]
         grid = grid.mapped(lambda array: np.broadcast_to(array, cells))
     copies = math.prod(shape) // math.prod(stored)
-    return replace(found, tally=found.tally.mapped(places, copies), grid=grid)
+    return replace(found, statistics=found.statistics.mapped(places, copies), grid=grid)
 
 
-def _scan_packed(packed: Packed, request: Request, exact: bool, limit: int | None) -> Findings:
+def _scan_packed(
+    packed: Packed, request: ScanRequest, exact: bool, limit: int | None
+) -> ScanResult:
     found = scan(packed.values, replace(request, steps=None), exact=exact, limit=limit)
-    tally = found.tally.mapped(lambda index: [packed.locate(index[0])])
+    statistics = found.statistics.mapped(lambda index: [packed.locate(index[0])])
     # A sample of the stored values stands with the same share of the zeros.
     zeros = packed.implicit_zeros
     if not found.exact:
-        zeros = zeros * tally.size // packed.values.shape[0]
+        zeros = zeros * statistics.size // packed.values.shape[0]
     if not zeros:
-        return replace(found, tally=tally)
+        return replace(found, statistics=statistics)
     zero = 0 if packed.values.metadata.kind in ("int", "bool") else 0.0
-    tally += Tally(zeros, Moments.constant(zero, zeros), zeros)
+    statistics += Statistics(zeros, Moments.constant(zero, zeros), zeros)
     picks = found.picks
     if picks is not None:  # the zeros take their share of the picks
-        share = min(zeros, request.picks * zeros // tally.size)
+        share = min(zeros, request.picks * zeros // statistics.size)
         picks = np.append(picks[:: -(-picks.size // (request.picks - share)) or 1], np.zeros(share))
-    return replace(found, tally=tally, picks=picks)
+    return replace(found, statistics=statistics, picks=picks)

@@ -11,10 +11,10 @@ import numpy as np
 from ..metadata import widened
 from ..source import Array, Index
 from .blocks import even_spacing, memory_order
-from .findings import Findings, Request
 from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, cell_of, grid_over, pool
 from .moments import moments_of, rough_moments, sums_of
-from .tally import FIRST_FEW, NOWHERE, Occurrences, Tally, unravelled
+from .result import ScanRequest, ScanResult
+from .statistics import FIRST_FEW, NOWHERE, Occurrences, Statistics, unravelled
 
 _NO_SCRATCH = np.empty(0)
 #: Below this many values, summing in float32 saves nothing.
@@ -25,22 +25,26 @@ _LARGEST = np.finfo(np.float64).max
 class Scanner:
     """Gathers the findings of a tensor, or of the part of one that starts at `origin`.
 
-    >>> scanner = Scanner((2, 2), Request())
+    >>> scanner = Scanner((2, 2), ScanRequest())
     >>> scanner.add(np.array([[1.0, np.nan]]), (0, 0))
     >>> scanner.add(np.array([[3.0, 5.0]]), (1, 0))
-    >>> tally = scanner.findings().tally
-    >>> tally.moments.mean, tally.nan.first
+    >>> statistics = scanner.findings().statistics
+    >>> statistics.moments.mean, statistics.nan.first
     (3.0, ((0, 1),))
     """
 
     def __init__(
-        self, shape: Index, request: Request, origin: Index | None = None, total: int | None = None
+        self,
+        shape: Index,
+        request: ScanRequest,
+        origin: Index | None = None,
+        total: int | None = None,
     ) -> None:
         """`total` is the size of the whole tensor, where `shape` is that of a part."""
         size = math.prod(shape)
         origin = origin or (0,) * len(shape)
         self.request = request
-        self.tally = Tally()
+        self.statistics = Statistics()
         self.grid = grid_over(shape, origin, request.steps) if request.steps and size else None
         self._picks: list[Array] = []
         self._spacing = even_spacing(size, request.picks, total) if request.picks and size else 0
@@ -52,11 +56,11 @@ class Scanner:
         """Takes in the block whose first value has this index in the whole tensor."""
         if values.size:
             with np.errstate(all="ignore"):
-                self.tally += self._tally(_Block(values, origin))
+                self.statistics += self._tally(_Block(values, origin))
 
-    def findings(self) -> Findings:
+    def findings(self) -> ScanResult:
         picks = np.concatenate(self._picks) if self._picks else None
-        return Findings(self.tally, self.grid, picks)
+        return ScanResult(self.statistics, self.grid, picks)
 
     def picking(self, size: int) -> slice | None:
         """Which of the next `size` values belong in the histogram, if one is wanted."""
@@ -75,19 +79,19 @@ class Scanner:
                 low, high = _as_double(low), _as_double(high)
             self.grid.absorb(cell_of(origin, self.request.steps), low, high, flags)
 
-    def _tally(self, block: _Block) -> Tally:
+    def _tally(self, block: _Block) -> Statistics:
         values = block.values
-        tally = self._plain_tally(block) if block.mask is None else None
-        if tally is None:
-            values, tally = self._mixed_tally(block)
+        statistics = self._plain_tally(block) if block.mask is None else None
+        if statistics is None:
+            values, statistics = self._mixed_tally(block)
         if self.request.negatives and (
-            tally.negative_inf.count or (tally.moments and tally.moments.low < 0)
+            statistics.negative_inf.count or (statistics.moments and statistics.moments.low < 0)
         ):
-            negative = block.occurrences(block.values < 0, self.tally.negative)
-            tally = replace(tally, negative=negative)
-        return self._located(tally, block, values) if self.request.extremes else tally
+            negative = block.occurrences(block.values < 0, self.statistics.negative)
+            statistics = replace(statistics, negative=negative)
+        return self._located(statistics, block, values) if self.request.extremes else statistics
 
-    def _plain_tally(self, block: _Block) -> Tally | None:
+    def _plain_tally(self, block: _Block) -> Statistics | None:
         """The quick way, which gives up on meeting a value that is not finite."""
         lows = highs = values = block.values
         flat, sums = values.reshape(-1), None
@@ -101,20 +105,20 @@ class Scanner:
         self.absorb(block.origin, lows, highs, None)
         return self._finite_tally(flat, low, high, sums)
 
-    def _mixed_tally(self, block: _Block) -> tuple[Array, Tally]:
+    def _mixed_tally(self, block: _Block) -> tuple[Array, Statistics]:
         """For a block with NaN, inf or a mask. Also gives its values with NaN for all of those."""
-        values, seen = block.values, self.tally
+        values, seen = block.values, self.statistics
         nan, positive, negative = np.isnan(values), values == np.inf, values == -np.inf
         usable = np.isfinite(values)
         masked = 0
         if block.mask is not None:
             masked = int(np.count_nonzero(block.mask))
             usable &= ~block.mask
-        finite, tally = values[usable], Tally()
+        finite, statistics = values[usable], Statistics()
         if finite.size:
-            tally = self._finite_tally(finite, finite.min().item(), finite.max().item())
-        tally = replace(
-            tally,
+            statistics = self._finite_tally(finite, finite.min().item(), finite.max().item())
+        statistics = replace(
+            statistics,
             size=values.size,
             masked=masked,
             nan=block.occurrences(nan, seen.nan),
@@ -130,11 +134,11 @@ class Scanner:
                 if found.any():
                     flags |= block.pool(found.view(np.uint8), steps, np.maximum) * np.uint8(bit)
             self.absorb(block.origin, low, high, flags)
-        return values, tally
+        return values, statistics
 
     def _finite_tally(
         self, flat: Array, low: float, high: float, sums: tuple[float, float] | None = None
-    ) -> Tally:
+    ) -> Statistics:
         moments = rough_moments(sums, flat.size, low, high) if sums else None
         if moments is None:
             if self._scratch.size < flat.size:
@@ -143,19 +147,19 @@ class Scanner:
         if picking := self.picking(flat.size):
             self.keep(flat[picking])
         zeros = int(np.count_nonzero(flat == 0)) if low <= 0 <= high else 0
-        return Tally(flat.size, moments, zeros)
+        return Statistics(flat.size, moments, zeros)
 
-    def _located(self, tally: Tally, block: _Block, values: Array) -> Tally:
+    def _located(self, statistics: Statistics, block: _Block, values: Array) -> Statistics:
         """Looks for an extreme only in a block that beats all before it, which few do."""
-        ours, best = tally.moments, self.tally.moments
+        ours, best = statistics.moments, self.statistics.moments
         if ours is None:
-            return tally
+            return statistics
         lowest, highest = (np.argmin, np.argmax)
-        if ours.count < tally.size:
+        if ours.count < statistics.size:
             lowest, highest = np.nanargmin, np.nanargmax
         low_at = block.index(lowest(values)) if not best or ours.low < best.low else None
         high_at = block.index(highest(values)) if not best or ours.high > best.high else None
-        return replace(tally, low_at=low_at, high_at=high_at)
+        return replace(statistics, low_at=low_at, high_at=high_at)
 
 
 class _Block:
@@ -194,7 +198,7 @@ class _Block:
 
     def occurrences(self, found: Array, earlier: Occurrences) -> Occurrences:
         count = int(np.count_nonzero(found))
-        if not count or not earlier.could_gain(self.origin):
+        if not count or not earlier.may_hold_earlier(self.origin):
             return Occurrences(count) if count else NOWHERE
         flat, position, first = self._restored(found).reshape(-1), -1, []
         for _ in range(min(count, FIRST_FEW)):

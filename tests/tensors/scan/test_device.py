@@ -13,7 +13,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import jupyter_tensorview as tv
 from jupyter_tensorview.adapters.registry import source_of
 from jupyter_tensorview.tensors.scan import passes
-from jupyter_tensorview.tensors.scan.findings import Request
+from jupyter_tensorview.tensors.scan.result import ScanRequest
 from jupyter_tensorview.tensors.source import Source
 from jupyter_tensorview.tensors.summary import summarize_source, summary_of
 
@@ -34,14 +34,14 @@ class OnDevice(Source):
 
 
 def check(tensor, array, steps):
-    found = passes.scan(OnDevice(tensor), Request(steps, 10**4, negatives=True, extremes=True))
-    tally = found.tally
-    assert_summarizes(summary_of(tally, found.exact), array, tolerance=1e-5)
+    found = passes.scan(OnDevice(tensor), ScanRequest(steps, 10**4, negatives=True, extremes=True))
+    statistics = found.statistics
+    assert_summarizes(summary_of(statistics, found.exact), array, tolerance=1e-5)
     assert_pools(found.grid, array, steps)
-    assert tally.negative.first == indices(array < 0)
+    assert statistics.negative.first == indices(array < 0)
     assert np.array_equal(np.sort(found.picks), np.sort(array[np.isfinite(array)]).astype(float))
-    if tally.moments:
-        assert array[tally.high_at] == tally.moments.high
+    if statistics.moments:
+        assert array[statistics.high_at] == statistics.moments.high
 
 
 @quick
@@ -87,6 +87,6 @@ def test_a_sharded_array_is_reduced_shard_by_shard(monkeypatch):
         sharded = jax.device_put(array, sharding)
         source = source_of(sharded)
         monkeypatch.setattr(source, "read", None)
-        assert_pools(passes.scan(source, Request((7, 8))).grid, array, (7, 8))
+        assert_pools(passes.scan(source, ScanRequest((7, 8))).grid, array, (7, 8))
         assert_summarizes(tv.summarize(sharded), array)
         assert sharded._npy_value is None  # jax's cache of the gathered array

@@ -11,8 +11,8 @@ import jupyter_tensorview as tv
 from jupyter_tensorview.adapters.numpy import NumpySource
 from jupyter_tensorview.tensors.scan import passes, progress
 from jupyter_tensorview.tensors.scan.blocks import Window, blocks
-from jupyter_tensorview.tensors.scan.findings import Request
 from jupyter_tensorview.tensors.scan.passes import scan
+from jupyter_tensorview.tensors.scan.result import ScanRequest
 
 from .oracle import assert_pools, indices, quick, restrided, shapes
 
@@ -43,31 +43,34 @@ def test_cells_keep_their_extremes_and_flags(array, block_size, data):
     if data.draw(st.booleans()):
         array = np.ma.masked_array(array, data.draw(npst.arrays(bool, array.shape)))
     with patch.object(passes, "BLOCK_SIZE", block_size):
-        assert_pools(scan(NumpySource(array), Request(steps)).grid, array, steps)
+        assert_pools(scan(NumpySource(array), ScanRequest(steps)).grid, array, steps)
 
 
 @pytest.mark.parametrize("steps", [(70, 90, 1), (7, 3, 3), (300, 64, 2), (1, 200, 3)])
 def test_long_runs_pool_like_short_ones(steps):
     array = np.random.default_rng(0).normal(size=(300, 200, 3))[:, : 200 if steps[1] > 3 else 20]
     for view in (array, np.asfortranarray(array)):
-        assert_pools(scan(NumpySource(view), Request(steps)).grid, array, steps)
+        assert_pools(scan(NumpySource(view), ScanRequest(steps)).grid, array, steps)
 
 
 @quick
 @given(arrays)
 def test_negatives_and_extremes_are_located(array):
     with patch.object(passes, "BLOCK_SIZE", 8):
-        tally = scan(NumpySource(array), Request(negatives=True, extremes=True)).tally
-    assert (tally.negative.count, tally.negative.first) == ((array < 0).sum(), indices(array < 0))
-    assert tally.negative_inf.count == (array == -np.inf).sum()
-    if tally.moments:
-        assert array[tally.low_at] == tally.moments.low
-        assert array[tally.high_at] == tally.moments.high
+        statistics = scan(NumpySource(array), ScanRequest(negatives=True, extremes=True)).statistics
+    assert (statistics.negative.count, statistics.negative.first) == (
+        (array < 0).sum(),
+        indices(array < 0),
+    )
+    assert statistics.negative_inf.count == (array == -np.inf).sum()
+    if statistics.moments:
+        assert array[statistics.low_at] == statistics.moments.low
+        assert array[statistics.high_at] == statistics.moments.high
 
 
 def test_picks_meet_every_column():
     array = np.tile(np.arange(64.0), (4096, 1))
-    picks = scan(NumpySource(array), Request(picks=4096)).picks
+    picks = scan(NumpySource(array), ScanRequest(picks=4096)).picks
     assert np.ptp(np.bincount(picks.astype(int), minlength=64)) <= 1
 
 
@@ -83,11 +86,11 @@ def test_a_sample_keeps_to_its_limit_and_gives_true_indices(shape, limit, transp
     array = np.arange(math.prod(shape), dtype=float).reshape(shape)
     array.flat[1::3] = np.nan
     array = array.T if transposed else array
-    found = scan(NumpySource(array), Request(extremes=True), limit=limit)
+    found = scan(NumpySource(array), ScanRequest(extremes=True), limit=limit)
     assert found.exact == (array.size <= limit)
-    assert 0 < found.tally.size <= limit
-    assert all(np.isnan(array[index]) for index in found.tally.nan.first)
-    assert array[found.tally.high_at] == found.tally.moments.high
+    assert 0 < found.statistics.size <= limit
+    assert all(np.isnan(array[index]) for index in found.statistics.nan.first)
+    assert array[found.statistics.high_at] == found.statistics.moments.high
 
 
 @pytest.mark.parametrize("shape", [(2**22,), (2**11, 2**11), (2**20, 4), (16, 16, 128, 128)])

@@ -15,9 +15,9 @@ from jax import lax
 from ....graphs.model import Expr, Operator
 from .functions import WRAPPERS
 from .operands import call, kind, method, peers, public, spell_dtype
-from .parameters import Site
+from .parameters import PrimitiveCall
 
-Rule = Callable[[Site], Expr | None]
+Rule = Callable[[PrimitiveCall], Expr | None]
 
 _OPERATORS = {
     "add": "+", "add_any": "+", "sub": "-", "mul": "*", "neg": "-",
@@ -28,35 +28,35 @@ _OPERATORS = {
 _ACCUMULATORS = ("float32", "float64", "complex64", "complex128")
 
 
-def _operator(symbol: str, site: Site) -> Expr | None:
+def _operator(symbol: str, site: PrimitiveCall) -> Expr | None:
     if any(value is not None for value in site.params.values()):
         return None
     return Operator(symbol, peers(*site.operands))
 
 
-def _inexact_operator(symbol: str, site: Site) -> Expr | None:
+def _inexact_operator(symbol: str, site: PrimitiveCall) -> Expr | None:
     """Integers divide towards zero, and an integer exponent takes another path."""
     left, right = (operand.aval for operand in site.operands)
     inexact = kind(left) in ("float", "complex") and left.dtype == right.dtype
     return _operator(symbol, site) if inexact else None
 
 
-def _integer_pow(site: Site) -> Expr:
+def _integer_pow(site: PrimitiveCall) -> Expr:
     return Operator("**", (site.first.array, site["y"]))
 
 
-def _extreme(name: str, site: Site) -> Expr:
+def _extreme(name: str, site: PrimitiveCall) -> Expr:
     return call(name, *peers(*site.operands))
 
 
-def _select(site: Site) -> Expr | None:
+def _select(site: PrimitiveCall) -> Expr | None:
     which, *cases = site.operands
     if kind(which.aval) != "bool" or len(cases) != 2:
         return None
     return call("jnp.where", which.expr, *peers(*reversed(cases)))
 
 
-def _convert(site: Site) -> Expr | None:
+def _convert(site: PrimitiveCall) -> Expr | None:
     source, target = site.first.aval, site.avals[0]
     # Dropping an imaginary part warns through `astype`.
     narrows = kind(source) == "complex" and kind(target) != "complex"
@@ -65,7 +65,9 @@ def _convert(site: Site) -> Expr | None:
     return method(site.first.array, "astype", spell_dtype(target.dtype))
 
 
-def _reduction(name: str, exact: Callable[[Site], bool], site: Site) -> Expr | None:
+def _reduction(
+    name: str, exact: Callable[[PrimitiveCall], bool], site: PrimitiveCall
+) -> Expr | None:
     axes = site["axes"]
     if not axes or not exact(site) or site.params.get("out_sharding") is not None:
         return None
@@ -74,33 +76,33 @@ def _reduction(name: str, exact: Callable[[Site], bool], site: Site) -> Expr | N
     return method(site.first.array, name, axis=axes[0] if len(axes) == 1 else axes)
 
 
-def _accumulates(site: Site) -> bool:
+def _accumulates(site: PrimitiveCall) -> bool:
     return site.first.aval.dtype.name in _ACCUMULATORS
 
 
-def _is_filled(site: Site) -> bool:
+def _is_filled(site: PrimitiveCall) -> bool:
     return 0 not in site.first.aval.shape
 
 
-def _is_boolean(site: Site) -> bool:
+def _is_boolean(site: PrimitiveCall) -> bool:
     return kind(site.first.aval) == "bool"
 
 
-def _position(name: str, site: Site) -> Expr:
+def _position(name: str, site: PrimitiveCall) -> Expr:
     return call(name, site.first.expr, site["axes"][0], site["index_dtype"])
 
 
-def _round(site: Site) -> Expr | None:
+def _round(site: PrimitiveCall) -> Expr | None:
     to_even = site.params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN
     return call("jnp.rint", site.first.expr) if to_even else None
 
 
-def _top_k(site: Site) -> Expr | None:
+def _top_k(site: PrimitiveCall) -> Expr | None:
     last = site.params.get("axis") == len(site.first.aval.shape) - 1
     return call("lax.top_k", site.first.expr, site["k"]) if last else None
 
 
-def _dot(site: Site) -> Expr | None:
+def _dot(site: PrimitiveCall) -> Expr | None:
     left, right = (operand.aval for operand in site.operands)
     params = dict(site.params)
     if left.dtype == right.dtype == params["preferred_element_type"]:
@@ -123,7 +125,7 @@ def _is_matmul(left: int, right: int, summed: Expr, batch: Expr) -> bool:
     return left == right and summed == ((left - 1,), (right - 2,)) and batch == (leading, leading)
 
 
-def _convolution(site: Site) -> Expr | None:
+def _convolution(site: PrimitiveCall) -> Expr | None:
     params = dict(site.params)
     for name in ("lhs_dilation", "rhs_dilation"):
         if all(step == 1 for step in params[name]):
@@ -143,7 +145,7 @@ def _convolution(site: Site) -> Expr | None:
     return WRAPPERS["conv_general_dilated"].spell(replace(site, params=params))
 
 
-def _window(combine: str, identity: float, site: Site) -> Expr | None:
+def _window(combine: str, identity: float, site: PrimitiveCall) -> Expr | None:
     """`lax.reduce_window` binds these primitives when it is given their identity."""
     if kind(site.first.aval) != "float":
         return None

@@ -8,13 +8,13 @@ from typing import Any
 from ....graphs.model import Apply, Expr, Function
 from .library import opened
 from .operands import call
-from .parameters import Site
+from .parameters import PrimitiveCall
 from .settings import nested_jaxprs
 
 Printer = Callable[[Any], Function]
 
 
-def spell_with_callback(name: str, site: Site, function_of: Printer) -> Expr | None:
+def spell_with_callback(name: str, site: PrimitiveCall, function_of: Printer) -> Expr | None:
     """None for a body that branches on its values: jax will trace it, and Python's `if` cannot."""
     if name not in _RULES:
         return None
@@ -24,13 +24,13 @@ def spell_with_callback(name: str, site: Site, function_of: Printer) -> Expr | N
     return _RULES[name](site, function_of)
 
 
-def _reduce(site: Site, function_of: Printer) -> Expr | None:
+def _reduce(site: PrimitiveCall, function_of: Printer) -> Expr | None:
     if len(site.operands) != 2:
         return None
     return call("lax.reduce", *site.exprs, function_of(site.params["jaxpr"]), site["dimensions"])
 
 
-def _reduce_window(site: Site, function_of: Printer) -> Expr | None:
+def _reduce_window(site: PrimitiveCall, function_of: Printer) -> Expr | None:
     if len(site.operands) != 2 or site.params["consts"]:
         return None
     names = ("window_dimensions", "window_strides", "padding", "base_dilation", "window_dilation")
@@ -38,7 +38,7 @@ def _reduce_window(site: Site, function_of: Printer) -> Expr | None:
     return call("lax.reduce_window", *site.exprs, function, *(site[name] for name in names))
 
 
-def _shard_map(site: Site, function_of: Printer) -> Expr | None:
+def _shard_map(site: PrimitiveCall, function_of: Printer) -> Expr | None:
     params = site.params
     if not site.avals or params["newly_manual_axes"] != frozenset(params["mesh"].axis_names):
         return None
@@ -54,7 +54,7 @@ def _shard_map(site: Site, function_of: Printer) -> Expr | None:
     return Apply(mapped, site.exprs)
 
 
-_RULES: dict[str, Callable[[Site, Printer], Expr | None]] = {
+_RULES: dict[str, Callable[[PrimitiveCall, Printer], Expr | None]] = {
     "reduce": _reduce,
     "reduce_window": _reduce_window,
     "shard_map": _shard_map,

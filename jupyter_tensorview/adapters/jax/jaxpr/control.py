@@ -20,18 +20,20 @@ from ....graphs.model import (
     Subscript,
     Value,
 )
-from .operands import Operand, builtin, call, kind, method, spell_dtype, type_of
-from .parameters import Site
+from .operands import JaxOperand, builtin, call, kind, method, spell_dtype, type_of
+from .parameters import PrimitiveCall
 from .provenance import argument_names
 from .shapes import subscript
 
 if TYPE_CHECKING:
-    from .reader import Reader
+    from .reader import JaxprReader
 
 _BACKWARDS = slice(None, None, -1)
 
 
-def _cond(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) -> None:
+def _cond(
+    reader: JaxprReader, site: PrimitiveCall, outputs: Sequence[Value], origin: Origin
+) -> None:
     index, *operands = site.operands
     branches = list(site.params["branches"])
     conditions: list[Expr] = [Operator("==", (index.expr, n)) for n in range(len(branches) - 1)]
@@ -46,7 +48,9 @@ def _cond(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) 
     reader.nodes.append(If(tuple(outputs), tuple(conditions), tuple(blocks), origin))
 
 
-def _while(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) -> None:
+def _while(
+    reader: JaxprReader, site: PrimitiveCall, outputs: Sequence[Value], origin: Origin
+) -> None:
     condition, body = site.params["cond_jaxpr"], site.params["body_jaxpr"]
     for_test, for_body, initial = _split(site, "cond_nconsts", "body_nconsts")
     carried = _variables(body, len(for_body), len(initial), named=False)
@@ -65,13 +69,15 @@ def _while(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin)
     reader.nodes.append(Loop(tuple(step.nodes), carries, test=block, origin=origin))
 
 
-def _masked(mask: Operand, new: Expr, old: Operand) -> Expr:
+def _masked(mask: JaxOperand, new: Expr, old: JaxOperand) -> Expr:
     missing = len(old.aval.shape) - len(mask.aval.shape)
     where = subscript(mask.array, [..., *[None] * missing]) if missing else mask.expr
     return call("jnp.where", where, new, old.expr)
 
 
-def _scan(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) -> None:
+def _scan(
+    reader: JaxprReader, site: PrimitiveCall, outputs: Sequence[Value], origin: Origin
+) -> None:
     body, reverse = site.params["jaxpr"], site.params["reverse"]
     captured, initial, scanned = _split(site, "num_consts", "num_carry")
     count = len(initial)
@@ -100,31 +106,31 @@ def _scan(reader: Reader, site: Site, outputs: Sequence[Value], origin: Origin) 
         reader.nodes.append(Op((output,), stacked, replace(origin, op="")))
 
 
-def _iterable(arrays: Sequence[Expr], site: Site) -> Expr:
+def _iterable(arrays: Sequence[Expr], site: PrimitiveCall) -> Expr:
     if not arrays:
         return Apply(builtin("range"), (site["length"],))
     return arrays[0] if len(arrays) == 1 else Apply(builtin("zip"), tuple(arrays))
 
 
-def _split(site: Site, first: str, second: str) -> tuple[Sequence[Operand], ...]:
+def _split(site: PrimitiveCall, first: str, second: str) -> tuple[Sequence[JaxOperand], ...]:
     """The operands in three groups; these parameters give the sizes of the first two."""
     middle = site.params[first]
     end = middle + site.params[second]
     return site.operands[:middle], site.operands[middle:end], site.operands[end:]
 
 
-def _variables(body: Any, start: int, count: int, *, named: bool) -> list[Operand]:
+def _variables(body: Any, start: int, count: int, *, named: bool) -> list[JaxOperand]:
     """Some of a body's parameters. One that is not `named` takes the name of what it is given."""
     parameters = list(zip(argument_names(body.jaxpr), body.jaxpr.invars, strict=True))
     return [
-        Operand(Value(name, type_of(variable.aval), named), variable.aval)
+        JaxOperand(Value(name, type_of(variable.aval), named), variable.aval)
         for name, variable in parameters[start : start + count]
     ]
 
 
 def _carries(
-    initial: Sequence[Operand],
-    carried: Sequence[Operand],
+    initial: Sequence[JaxOperand],
+    carried: Sequence[JaxOperand],
     following: Sequence[Expr],
     outputs: Sequence[Value],
 ) -> tuple[Carry, ...]:
@@ -133,7 +139,7 @@ def _carries(
 
 
 #: Each reads one equation into the reader's nodes, and defines its outputs.
-STRUCTURES: dict[str, Callable[[Reader, Site, Sequence[Value], Origin], None]] = {
+STRUCTURES: dict[str, Callable[[JaxprReader, PrimitiveCall, Sequence[Value], Origin], None]] = {
     "cond": _cond,
     "while": _while,
     "scan": _scan,

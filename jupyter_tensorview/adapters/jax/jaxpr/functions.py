@@ -15,13 +15,13 @@ from jax import lax
 from jax.extend.core import Primitive
 
 from ....graphs.model import Apply, Constant, Expr, Global, Type
+from ..compat.graphs import home_of
 from .operands import call, method, public
-from .parameters import Site
-from .private import home_of
+from .parameters import PrimitiveCall
 
 
 @dataclass(frozen=True)
-class Wrapper:
+class PublicFunction:
     """A public function that takes the operands, then `positional`, then the rest by keyword."""
 
     name: str
@@ -33,7 +33,7 @@ class Wrapper:
     #: Arguments that keep the function from doing more than the primitive does.
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
-    def spell(self, site: Site) -> Expr | None:
+    def spell(self, site: PrimitiveCall) -> Expr | None:
         """None if a parameter is set that the function cannot take."""
         defaults = _defaults(self.name)
         keywords = dict(self.fixed)
@@ -79,46 +79,50 @@ _REDUCTIONS = ("and", "max", "min", "or", "prod", "sum", "xor")
 _UPDATE = ("update_jaxpr", "update_consts")
 
 WRAPPERS = {
-    **{name: Wrapper(f"jnp.{name}") for name in _SAME_IN_NUMPY},
-    **{name: Wrapper(f"lax.{name}") for name in _SAME_IN_LAX},
-    **{name: Wrapper(f"lax.linalg.{name}") for name in _SAME_IN_LINALG},
-    **{f"reduce_{name}": Wrapper(f"lax.reduce_{name}", ("axes",)) for name in _REDUCTIONS},
+    **{name: PublicFunction(f"jnp.{name}") for name in _SAME_IN_NUMPY},
+    **{name: PublicFunction(f"lax.{name}") for name in _SAME_IN_LAX},
+    **{name: PublicFunction(f"lax.linalg.{name}") for name in _SAME_IN_LINALG},
+    **{f"reduce_{name}": PublicFunction(f"lax.reduce_{name}", ("axes",)) for name in _REDUCTIONS},
     **{
-        f"scatter-{name}": Wrapper(f"lax.scatter_{name}", ("dimension_numbers",), derived=_UPDATE)
+        f"scatter-{name}": PublicFunction(
+            f"lax.scatter_{name}", ("dimension_numbers",), derived=_UPDATE
+        )
         for name in ("add", "sub", "mul", "min", "max")
     },
-    **{name: Wrapper(f"lax.{name}", ("axes",)) for name in ("pmax", "pmin", "psum")},
-    "axis_index": Wrapper("lax.axis_index", ("axis_name",)),
-    "bitcast_convert_type": Wrapper("lax.bitcast_convert_type", ("new_dtype",)),
-    "broadcast_in_dim": Wrapper("lax.broadcast_in_dim", ("shape", "broadcast_dimensions")),
-    "cholesky": Wrapper("lax.linalg.cholesky", fixed={"symmetrize_input": False}),
-    "concatenate": Wrapper("jnp.concatenate", ("dimension",), listed=True),
-    "conj": Wrapper("lax.conj", derived=("input_dtype",)),
-    "conv_general_dilated": Wrapper("lax.conv_general_dilated", ("window_strides", "padding")),
-    "dot_general": Wrapper("lax.dot_general", ("dimension_numbers",)),
-    "eigh": Wrapper("lax.linalg.eigh", fixed={"symmetrize_input": False}),
-    "fft": Wrapper("lax.fft", ("fft_type", "fft_lengths")),
-    "freeze": Wrapper("jax.freeze"),
-    "gather": Wrapper("lax.gather", ("dimension_numbers", "slice_sizes")),
-    "is_finite": Wrapper("jnp.isfinite"),
-    "logistic": Wrapper("jax.nn.sigmoid"),
-    "new_ref": Wrapper("jax.new_ref"),
-    "optimization_barrier": Wrapper("lax.optimization_barrier", listed=True),
-    "pad": Wrapper("lax.pad", ("padding_config",)),
-    "psum_invariant": Wrapper("lax.psum", ("axes",)),
-    "pvary": Wrapper("lax.pcast", ("axes",), fixed={"to": "varying"}),
-    "random_unwrap": Wrapper("jax.random.key_data"),
-    "regularized_incomplete_beta": Wrapper("lax.betainc"),
-    "reshape": Wrapper("lax.reshape", ("new_sizes",)),
-    "rev": Wrapper("lax.rev", ("dimensions",)),
-    "round": Wrapper("lax.round"),
-    "scatter": Wrapper("lax.scatter", ("dimension_numbers",), derived=("update_consts",)),
-    "sort": Wrapper("lax.sort", listed=True),
-    "split": Wrapper("lax.split", ("sizes",)),
-    "stack": Wrapper("jnp.stack", listed=True),
-    "tile": Wrapper("jnp.tile", ("reps",)),
-    "top_k": Wrapper("lax.top_k", ("k",)),
-    "unstack": Wrapper("jnp.unstack"),
+    **{name: PublicFunction(f"lax.{name}", ("axes",)) for name in ("pmax", "pmin", "psum")},
+    "axis_index": PublicFunction("lax.axis_index", ("axis_name",)),
+    "bitcast_convert_type": PublicFunction("lax.bitcast_convert_type", ("new_dtype",)),
+    "broadcast_in_dim": PublicFunction("lax.broadcast_in_dim", ("shape", "broadcast_dimensions")),
+    "cholesky": PublicFunction("lax.linalg.cholesky", fixed={"symmetrize_input": False}),
+    "concatenate": PublicFunction("jnp.concatenate", ("dimension",), listed=True),
+    "conj": PublicFunction("lax.conj", derived=("input_dtype",)),
+    "conv_general_dilated": PublicFunction(
+        "lax.conv_general_dilated", ("window_strides", "padding")
+    ),
+    "dot_general": PublicFunction("lax.dot_general", ("dimension_numbers",)),
+    "eigh": PublicFunction("lax.linalg.eigh", fixed={"symmetrize_input": False}),
+    "fft": PublicFunction("lax.fft", ("fft_type", "fft_lengths")),
+    "freeze": PublicFunction("jax.freeze"),
+    "gather": PublicFunction("lax.gather", ("dimension_numbers", "slice_sizes")),
+    "is_finite": PublicFunction("jnp.isfinite"),
+    "logistic": PublicFunction("jax.nn.sigmoid"),
+    "new_ref": PublicFunction("jax.new_ref"),
+    "optimization_barrier": PublicFunction("lax.optimization_barrier", listed=True),
+    "pad": PublicFunction("lax.pad", ("padding_config",)),
+    "psum_invariant": PublicFunction("lax.psum", ("axes",)),
+    "pvary": PublicFunction("lax.pcast", ("axes",), fixed={"to": "varying"}),
+    "random_unwrap": PublicFunction("jax.random.key_data"),
+    "regularized_incomplete_beta": PublicFunction("lax.betainc"),
+    "reshape": PublicFunction("lax.reshape", ("new_sizes",)),
+    "rev": PublicFunction("lax.rev", ("dimensions",)),
+    "round": PublicFunction("lax.round"),
+    "scatter": PublicFunction("lax.scatter", ("dimension_numbers",), derived=("update_consts",)),
+    "sort": PublicFunction("lax.sort", listed=True),
+    "split": PublicFunction("lax.split", ("sizes",)),
+    "stack": PublicFunction("jnp.stack", listed=True),
+    "tile": PublicFunction("jnp.tile", ("reps",)),
+    "top_k": PublicFunction("lax.top_k", ("k",)),
+    "unstack": PublicFunction("jnp.unstack"),
 }
 
 _PUBLIC_MODULES = {
@@ -128,7 +132,7 @@ _PUBLIC_MODULES = {
 }
 
 
-def bind(primitive: Any, site: Site) -> Expr:
+def bind(primitive: Any, site: PrimitiveCall) -> Expr:
     """``primitive.bind(*operands, **params)``, which is what an equation means."""
     if type(primitive).get_bind_params is not Primitive.get_bind_params or (
         "get_bind_params" in vars(primitive)
@@ -139,7 +143,7 @@ def bind(primitive: Any, site: Site) -> Expr:
     return method(_reference(primitive), "bind", *site.exprs, **keywords)
 
 
-def _exactly(site: Site, value: Any) -> Expr:
+def _exactly(site: PrimitiveCall, value: Any) -> Expr:
     """A function takes ``jnp.float32`` for a dtype, but a primitive may need the dtype itself."""
     if type(value) is tuple:
         return tuple(_exactly(site, item) for item in value)

@@ -20,7 +20,7 @@ import numpy as np
 
 from ....graphs.model import Apply, Expr, Operator
 from .operands import kind, peers, public
-from .parameters import Site
+from .parameters import PrimitiveCall
 from .provenance import argument_names
 
 _MODULES = {
@@ -63,7 +63,7 @@ class LibraryCall:
         pairs = list(zip(self.keywords, operands, strict=True))
         return tuple(x for key, x in pairs if not key), {key: x for key, x in pairs if key}
 
-    def spell(self, site: Site, avals: Sequence[Any]) -> Expr:
+    def spell(self, site: PrimitiveCall, avals: Sequence[Any]) -> Expr:
         """`avals` are those that the call was traced with: only a weak literal may be bare."""
         if self.name in _OPERATORS and len({aval.dtype for aval in avals}) == 1:
             return Operator(_OPERATORS[self.name], peers(*site.operands))

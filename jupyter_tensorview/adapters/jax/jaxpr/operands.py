@@ -72,7 +72,7 @@ def type_of(aval: Any) -> Type:
 
 
 @dataclass(frozen=True, slots=True)
-class Operand:
+class JaxOperand:
     """`expr` has the right dtype, and any jax function accepts it."""
 
     expr: Expr
@@ -95,19 +95,19 @@ class Operand:
         return self.number
 
 
-def literal(value: Any, aval: Any) -> Operand:
+def literal(value: Any, aval: Any) -> JaxOperand:
     if not is_numeric(aval) or aval.shape:
         return constant(value, aval)
     number = python_number(np.asarray(value, aval.dtype)[()])
-    return Operand(Apply(spell_dtype(aval.dtype), (number,)), aval, number)
+    return JaxOperand(Apply(spell_dtype(aval.dtype), (number,)), aval, number)
 
 
-def constant(value: Any, aval: Any) -> Operand:
+def constant(value: Any, aval: Any) -> JaxOperand:
     on_host = is_numeric(aval) and not isinstance(value, jax.Array)
-    return Operand(Constant(lambda: value, type_of(aval)), aval, on_host=on_host)
+    return JaxOperand(Constant(lambda: value, type_of(aval)), aval, on_host=on_host)
 
 
-def peers(*operands: Operand) -> tuple[Expr, ...]:
+def peers(*operands: JaxOperand) -> tuple[Expr, ...]:
     """Operands of one dtype, for an operator: one is a jax array, and the rest may be bare."""
     anchor = min(operands, key=lambda operand: (operand.number is not None, operand.on_host))
     position = next(i for i, operand in enumerate(operands) if operand is anchor)

@@ -14,7 +14,7 @@ from jax import lax
 
 from ....graphs.model import Apply, Attribute, Constant, Expr, Operator, Subscript, Unavailable
 from ...scalars import python_number
-from .operands import Operand, builtin, public, spell_dtype
+from .operands import JaxOperand, builtin, public, spell_dtype
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Pow: "**", ast.USub: "-"}
@@ -25,10 +25,10 @@ Sizes = Mapping[str, Expr]
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class PrimitiveCall:
     """One application of a primitive: all that a spelling may depend on."""
 
-    operands: tuple[Operand, ...]
+    operands: tuple[JaxOperand, ...]
     params: Mapping[str, Any]
     #: The abstract values of the outputs.
     avals: tuple[Any, ...]
@@ -39,7 +39,7 @@ class Site:
         return tuple(operand.expr for operand in self.operands)
 
     @property
-    def first(self) -> Operand:
+    def first(self) -> JaxOperand:
         return self.operands[0]
 
     def spell(self, value: Any) -> Expr:
@@ -49,7 +49,7 @@ class Site:
         return self.spell(self.params[name])
 
 
-def sizes_in(parameters: Iterable[Operand]) -> Sizes:
+def sizes_in(parameters: Iterable[JaxOperand]) -> Sizes:
     sizes: dict[str, Expr] = {}
     for parameter in parameters:
         for axis, size in enumerate(getattr(parameter.aval, "shape", ())):

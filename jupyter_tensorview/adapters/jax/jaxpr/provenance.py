@@ -13,8 +13,8 @@ from typing import Any
 from jax.extend.core import Literal
 
 from ....graphs.model import Location, Origin, Scope
+from ..compat.graphs import user_frame
 from .equations import Equation
-from .private import user_frame
 
 _ASSIGNMENT = re.compile(r"\s*(?P<targets>[\w\s,()]+?)\s*(?P<sign>[-+*/@]?)=\s*(?!=)")
 

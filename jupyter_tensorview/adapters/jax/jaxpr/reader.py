@@ -15,10 +15,10 @@ from . import arithmetic, shapes, state
 from .callbacks import spell_with_callback
 from .control import STRUCTURES
 from .equations import Equation, equations_of
-from .functions import WRAPPERS, Wrapper, bind
+from .functions import WRAPPERS, PublicFunction, bind
 from .library import CALLS, LibraryCall, innermost, is_from_jax, opened, recognise
-from .operands import Operand, constant, is_numeric, literal, type_of
-from .parameters import Site, sizes_in
+from .operands import JaxOperand, constant, is_numeric, literal, type_of
+from .parameters import PrimitiveCall, sizes_in
 from .provenance import argument_names, function_name, trace_origins
 
 _RULES = {**arithmetic.RULES, **shapes.RULES, **state.RULES}
@@ -26,7 +26,7 @@ _RULES = {**arithmetic.RULES, **shapes.RULES, **state.RULES}
 _MARKERS = ("name", "stage")
 #: A helper of jax's own that is no longer than this reads better in place than as a function.
 _LONGEST_INLINED = 4
-_SVD = Wrapper("lax.linalg.svd")
+_SVD = PublicFunction("lax.linalg.svd")
 _HINTS = {
     "add_any": "add",
     "broadcast_in_dim": "broadcast",
@@ -48,16 +48,16 @@ _HINTS = {
 }
 
 
-class Program:
+class SharedTables:
     """What all the functions of one graph share. Its tables go by the identity of jax's objects."""
 
     def __init__(self, settings: Mapping[str, bool]) -> None:
         self._settings = settings
-        self._constants: dict[int, Operand] = {}
+        self._constants: dict[int, JaxOperand] = {}
         self._functions: dict[int, Function] = {}
         self._library: dict[int, LibraryCall | None] = {}
 
-    def constant(self, value: Any, aval: Any) -> Operand:
+    def constant(self, value: Any, aval: Any) -> JaxOperand:
         return self._constants.setdefault(id(value), constant(value, aval))
 
     def library_call(self, body: Any) -> LibraryCall | None:
@@ -73,10 +73,10 @@ class Program:
         if id(body) not in self._functions:
             jaxpr = opened(body)
             inputs = [
-                Operand(Value(name, type_of(variable.aval), named=True), variable.aval)
+                JaxOperand(Value(name, type_of(variable.aval), named=True), variable.aval)
                 for name, variable in zip(argument_names(jaxpr), jaxpr.invars, strict=True)
             ]
-            reader = Reader(self, inputs)
+            reader = JaxprReader(self, inputs)
             results = tuple(result.array for result in reader.inline(innermost(body), inputs))
             self._functions[id(body)] = Function(
                 function_name(jaxpr),
@@ -87,29 +87,29 @@ class Program:
         return self._functions[id(body)]
 
 
-class Reader:
+class JaxprReader:
     """Collects the nodes of one block of one function."""
 
-    def __init__(self, program: Program, parameters: Sequence[Operand]) -> None:
+    def __init__(self, program: SharedTables, parameters: Sequence[JaxOperand]) -> None:
         self.nodes: list[Node] = []
         self._program = program
         self._sizes = sizes_in(parameters)
         self._outer = Origin()
 
-    def nested(self, outer: Origin) -> Reader:
+    def nested(self, outer: Origin) -> JaxprReader:
         """A reader for a block of the node that has this origin."""
         inner = copy(self)
         inner.nodes, inner._outer = [], outer
         return inner
 
-    def inline(self, body: Any, arguments: Sequence[Operand]) -> list[Operand]:
+    def inline(self, body: Any, arguments: Sequence[JaxOperand]) -> list[JaxOperand]:
         """Adds the nodes of a Jaxpr or ClosedJaxpr, and returns its results."""
         jaxpr = opened(body)
         constants = zip(getattr(body, "consts", ()), jaxpr.constvars, strict=False)
         given = [*(self._program.constant(value, v.aval) for value, v in constants), *arguments]
         known = dict(zip((*jaxpr.constvars, *jaxpr.invars), given, strict=True))
 
-        def operands(atoms: Sequence[Any]) -> tuple[Operand, ...]:
+        def operands(atoms: Sequence[Any]) -> tuple[JaxOperand, ...]:
             return tuple(
                 literal(a.val, a.aval) if isinstance(a, Literal) else known[a] for a in atoms
             )
@@ -118,17 +118,17 @@ class Reader:
         origins, names = trace_origins(equations, jaxpr.outvars, self._outer)
         for equation, origin in zip(equations, origins, strict=True):
             avals = tuple(variable.aval for variable in equation.outputs)
-            site = Site(operands(equation.inputs), equation.params, avals, self._sizes)
+            site = PrimitiveCall(operands(equation.inputs), equation.params, avals, self._sizes)
             outputs = [_output(v, names.get(v), equation) for v in equation.outputs]
             results = self._read(equation, site, outputs, origin)
             if results is None:
-                results = list(map(Operand, outputs, avals))
+                results = list(map(JaxOperand, outputs, avals))
             known.update(zip(equation.outputs, results, strict=True))
         return list(operands(jaxpr.outvars))
 
     def _read(
-        self, equation: Equation, site: Site, outputs: list[Value], origin: Origin
-    ) -> Sequence[Operand] | None:
+        self, equation: Equation, site: PrimitiveCall, outputs: list[Value], origin: Origin
+    ) -> Sequence[JaxOperand] | None:
         """Defines `outputs`, or else returns operands that stand for them."""
         name, source = equation.name, equation.source
         if name in STRUCTURES:
@@ -154,8 +154,8 @@ class Reader:
         return None
 
     def _call(
-        self, body: Any, site: Site, outputs: list[Value], origin: Origin, effect: bool
-    ) -> Sequence[Operand] | None:
+        self, body: Any, site: PrimitiveCall, outputs: list[Value], origin: Origin, effect: bool
+    ) -> Sequence[JaxOperand] | None:
         jaxpr = opened(innermost(body))
         if known := self._program.library_call(body):
             expr = known.spell(site, [variable.aval for variable in jaxpr.invars])
@@ -180,7 +180,7 @@ def _output(variable: Any, name: str | None, equation: Equation) -> Value:
     return Value("" if equation.name in STRUCTURES else hint, type_of(variable.aval))
 
 
-def _spell(equation: Equation, site: Site) -> Expr:
+def _spell(equation: Equation, site: PrimitiveCall) -> Expr:
     rule, wrapper = _RULES.get(equation.name), WRAPPERS.get(equation.name)
     expr = rule(site) if rule else None
     if expr is None and wrapper:
@@ -188,7 +188,7 @@ def _spell(equation: Equation, site: Site) -> Expr:
     return bind(equation.source.primitive, site) if expr is None else expr
 
 
-def _unchanged(name: str, site: Site) -> Sequence[Operand] | None:
+def _unchanged(name: str, site: PrimitiveCall) -> Sequence[JaxOperand] | None:
     """The results of an equation that computes nothing, as operands."""
     if name in _MARKERS:
         return site.operands
@@ -207,7 +207,7 @@ def _unchanged(name: str, site: Site) -> Sequence[Operand] | None:
     return None
 
 
-def _solver(site: Site) -> tuple[Any, Site]:
+def _solver(site: PrimitiveCall) -> tuple[Any, PrimitiveCall]:
     """A `custom_linear_solve` runs its `solve`; the other bodies serve differentiation."""
     lengths = site.params["const_lengths"]
     start = lengths.matvec + lengths.vecmat

@@ -9,7 +9,7 @@ from itertools import dropwhile
 from ....graphs.model import Attribute, Expr, Subscript
 from .arithmetic import Rule
 from .operands import call, is_numeric, method, spell_dtype
-from .parameters import Site
+from .parameters import PrimitiveCall
 
 _WHOLE = slice(None)
 _FILLS = {
@@ -32,12 +32,12 @@ def subscript(owner: Expr, key: Sequence[Expr]) -> Expr:
     return Subscript(owner, short_key(key))
 
 
-def _is_sharded(site: Site) -> bool:
+def _is_sharded(site: PrimitiveCall) -> bool:
     sharding = site.params.get("sharding")
     return sharding is not None and any(sharding.spec)
 
 
-def _broadcast(site: Site) -> Expr | None:
+def _broadcast(site: PrimitiveCall) -> Expr | None:
     source, result = site.first, site.avals[0]
     kept = site["broadcast_dimensions"]
     if _is_sharded(site) or not is_numeric(result):
@@ -56,7 +56,7 @@ def _broadcast(site: Site) -> Expr | None:
     return call("lax.broadcast_in_dim", source.expr, site["shape"], kept)
 
 
-def _iota(site: Site) -> Expr | None:
+def _iota(site: PrimitiveCall) -> Expr | None:
     if _is_sharded(site):
         return None
     if len(site.avals[0].shape) == 1:
@@ -64,25 +64,25 @@ def _iota(site: Site) -> Expr | None:
     return call("lax.broadcasted_iota", site["dtype"], site["shape"], site["dimension"])
 
 
-def _reshape(site: Site) -> Expr | None:
+def _reshape(site: PrimitiveCall) -> Expr | None:
     if _is_sharded(site) or site.params["dimensions"] is not None:
         return None
     return method(site.first.array, "reshape", *(site["new_sizes"] or [()]))
 
 
-def _transpose(site: Site) -> Expr:
+def _transpose(site: PrimitiveCall) -> Expr:
     order = site["permutation"]
     if order == (1, 0):
         return Attribute(site.first.array, "T")
     return method(site.first.array, "transpose", *order)
 
 
-def _squeeze(site: Site) -> Expr:
+def _squeeze(site: PrimitiveCall) -> Expr:
     axes = site["dimensions"]
     return method(site.first.array, "squeeze", axes[0] if len(axes) == 1 else axes)
 
 
-def _reverse(site: Site) -> Expr:
+def _reverse(site: PrimitiveCall) -> Expr:
     axes = range(len(site.first.aval.shape))
     backwards = slice(None, None, -1)
     return subscript(
@@ -90,7 +90,7 @@ def _reverse(site: Site) -> Expr:
     )
 
 
-def _slice(site: Site) -> Expr:
+def _slice(site: PrimitiveCall) -> Expr:
     lengths = site.spell(site.first.aval.shape)
     steps = site["strides"] or (1,) * len(lengths)
     bounds = zip(site["start_indices"], site["limit_indices"], steps, lengths, strict=True)
@@ -103,18 +103,18 @@ def _slice(site: Site) -> Expr:
     return subscript(site.first.array, key)
 
 
-def _index(site: Site) -> Expr:
+def _index(site: PrimitiveCall) -> Expr:
     indices = dict(zip(site.params["axes"], site.exprs[1:], strict=True))
     return subscript(site.first.array, [indices.get(a, _WHOLE) for a in range(max(indices) + 1)])
 
 
-def _at(site: Site) -> Expr:
+def _at(site: PrimitiveCall) -> Expr:
     array, rows, values = site.operands
     place = Subscript(Attribute(array.array, "at"), rows.expr)
     return method(place, site.params["update"], values.bare)
 
 
-def _dynamic(name: str, arrays: int, site: Site) -> Expr:
+def _dynamic(name: str, arrays: int, site: PrimitiveCall) -> Expr:
     starts = site.operands[arrays:]
     # Beside an index of another width, a bare number would not do.
     bare = all(start.aval.dtype.name == "int32" for start in starts)
@@ -125,7 +125,7 @@ def _dynamic(name: str, arrays: int, site: Site) -> Expr:
     return call(name, *arguments, **keywords)
 
 
-def _size(site: Site) -> Expr:
+def _size(site: PrimitiveCall) -> Expr:
     return call("jnp.asarray", site["dim"], spell_dtype(site.avals[0].dtype))
 
 

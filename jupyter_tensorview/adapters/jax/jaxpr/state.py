@@ -10,13 +10,13 @@ import jax
 from ....graphs.model import Expr, Subscript
 from .arithmetic import Rule
 from .operands import call, public
-from .parameters import Site
+from .parameters import PrimitiveCall
 from .shapes import short_key
 
 _GENERATORS = ("threefry2x32", "rbg", "unsafe_rbg")
 
 
-def _key(name: str, site: Site) -> Expr | None:
+def _key(name: str, site: PrimitiveCall) -> Expr | None:
     generator = site.params["impl"].name
     if generator not in _GENERATORS:
         return None
@@ -26,29 +26,29 @@ def _key(name: str, site: Site) -> Expr | None:
     return call(f"jax.random.{name}", site.first.bare, **({} if usual else {"impl": generator}))
 
 
-def _is_single(site: Site) -> bool:
+def _is_single(site: PrimitiveCall) -> bool:
     """The public functions refuse an array of keys, which `vmap` gives to the primitives."""
     return not any(operand.aval.shape for operand in site.operands)
 
 
-def _split(site: Site) -> Expr | None:
+def _split(site: PrimitiveCall) -> Expr | None:
     shape = site["shape"]
     count = () if shape == (2,) else shape if len(shape) == 1 else (shape,)
     return call("jax.random.split", site.first.expr, *count) if _is_single(site) else None
 
 
-def _fold_in(site: Site) -> Expr | None:
+def _fold_in(site: PrimitiveCall) -> Expr | None:
     key, data = site.operands
     return call("jax.random.fold_in", key.expr, data.bare) if _is_single(site) else None
 
 
-def _bits(site: Site) -> Expr | None:
+def _bits(site: PrimitiveCall) -> Expr | None:
     dtype = public(f"jnp.uint{site.params['bit_width']}")
     bits = call("jax.random.bits", site.first.expr, site["shape"], dtype)
     return bits if _is_single(site) else None
 
 
-def _index_into_ref(site: Site, arrays: int) -> Expr | None:
+def _index_into_ref(site: PrimitiveCall, arrays: int) -> Expr | None:
     """The key of a read or write. None for a view that is reshaped, or sliced at run time."""
     transforms = site.params["tree"].unflatten(site.operands[arrays:])
     if not transforms:
@@ -72,25 +72,25 @@ def _index(index: Any, length: Any) -> Expr | None:
     return slice(start or None, None if stop >= length else stop, None if step == 1 else step)
 
 
-def _get(site: Site) -> Expr | None:
+def _get(site: PrimitiveCall) -> Expr | None:
     key = _index_into_ref(site, 1)
     return None if key is None else Subscript(site.first.expr, key)
 
 
-def _write(name: str, site: Site) -> Expr | None:
+def _write(name: str, site: PrimitiveCall) -> Expr | None:
     key = _index_into_ref(site, 2)
     if type(key) is slice or (type(key) is tuple and slice in map(type, key)):
         key = Subscript(public("jnp.s_"), key)
     return None if key is None else call(name, site.first.expr, key, site.operands[1].expr)
 
 
-def store_target(site: Site) -> Expr | None:
+def store_target(site: PrimitiveCall) -> Expr | None:
     """For a `swap` whose old value is not read: the ``ref[key]`` to assign to."""
     key = _index_into_ref(site, 2)
     return None if key is None else Subscript(site.first.expr, key)
 
 
-def _debug_print(site: Site) -> Expr | None:
+def _debug_print(site: PrimitiveCall) -> Expr | None:
     params = site.params
     if params["static_args"] or params["logging_record"] or not params["has_placeholders"]:
         return None

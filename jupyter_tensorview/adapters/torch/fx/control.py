@@ -14,12 +14,12 @@ from ..spelling.schemas import schema_of
 from .origins import example_of, type_from
 
 if TYPE_CHECKING:
-    from .reader import Reader, Subgraph
+    from .reader import FxReader, Subgraph
 
 
 @dataclass(frozen=True)
 class Call:
-    reader: Reader
+    reader: FxReader
     node: Any
     origin: Origin
 

@@ -13,7 +13,7 @@ from ....graphs.model import Block, Expr, Function, Graph, Op, Operator, Value
 from ..spelling.data import builtin, constant, method, path_of, weight
 from .nesting import nested, read_signature
 from .origins import example_of, type_from
-from .reader import Reader, State, Subgraph, parameters_of
+from .reader import FxReader, State, Subgraph, parameters_of
 
 
 def read_graph(obj: Any) -> Graph:
@@ -26,7 +26,7 @@ def read_graph(obj: Any) -> Graph:
 
 def _read_module(graph: Any, module: Any) -> Graph:
     state = State()
-    reader = Reader(Subgraph(graph, module), state)
+    reader = FxReader(Subgraph(graph, module), state)
     parameters = parameters_of(graph)
     inputs = [parameter.value for parameter in parameters]
     trees = getattr(getattr(graph, "_codegen", None), "pytree_info", None)
@@ -57,7 +57,7 @@ def _counted_once(state: State) -> tuple[model.Weight, ...]:
 
 def _read_exported(program: Any) -> Graph:
     state = State()
-    reader = Reader(Subgraph(program.graph, program.graph_module), state)
+    reader = FxReader(Subgraph(program.graph, program.graph_module), state)
     placeholders = program.graph.find_nodes(op="placeholder")
     specs = program.graph_signature.input_specs
     users = {

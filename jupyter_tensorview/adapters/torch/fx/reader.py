@@ -43,7 +43,7 @@ class State:
     functions: dict[Path, model.Function] = field(default_factory=dict)
 
 
-class Reader:
+class FxReader:
     """Converts one graph, whose placeholders stand for `inputs`."""
 
     def __init__(self, source: Subgraph, state: State, scope: tuple[Scope, ...] = ()) -> None:
@@ -66,14 +66,14 @@ class Reader:
         return None
 
     def inline(self, source: Subgraph, inputs: Sequence[Expr], origin: Origin) -> model.Block:
-        reader = Reader(source, self.state, origin.scope)
+        reader = FxReader(source, self.state, origin.scope)
         result = reader.read(inputs)
         results = result if isinstance(result, tuple | list) else [result]
         return model.Block(tuple(reader.nodes), tuple(results))
 
     def function(self, source: Subgraph) -> model.Function:
         if source.path not in self.state.functions:
-            reader = Reader(source, self.state)
+            reader = FxReader(source, self.state)
             parameters = parameters_of(source.graph)
             result = reader.read([parameter.value for parameter in parameters])
             name = str(source.path[-1])

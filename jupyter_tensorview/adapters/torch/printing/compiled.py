@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from ..private import private
+from ..compat.tensors import private
 from .frames import attributes, caller, contents, dynamo, example_of, is_kind, is_repeat
 from .operators import callback_of, library, number_of
 

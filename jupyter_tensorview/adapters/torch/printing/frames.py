@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ..private import private
+from ..compat.tensors import private
 
 _FEATURE = "printing under torch.compile"
 

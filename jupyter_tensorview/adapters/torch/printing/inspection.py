@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from ....tensors.frame import FrameSnapshot, Slot
-from ..private import inert
+from ..compat.tensors import inert
 from .frames import (
     Unread,
     caller,

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..private import private
+from ..compat.tensors import private
 
 #: From a function or a method to an edited copy of its graph.
 Edit = Callable[[Any], Any]

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..private import private
+from ..compat.tensors import private
 from .operators import callback_of, library, number_of
 from .rebuild import rebuilt
 

@@ -19,7 +19,7 @@ from .operators import decoded
 from .values import plain_name, property_of, users_of
 
 if TYPE_CHECKING:
-    from .reader import Reader
+    from .reader import ScriptReader
 
 #: Classes that TorchScript compiled from torch's own, which Python has already.
 _TORCH_CLASSES = {
@@ -29,7 +29,7 @@ _TORCH_CLASSES = {
 }
 
 
-def call_function(reader: Reader, node: Any) -> None:
+def call_function(reader: ScriptReader, node: Any) -> None:
     callee, *inputs = node.inputs()
     name = plain_name(callee.type().annotation_str)
     args = [reader.expr(value) for value in inputs]
@@ -60,7 +60,7 @@ def _functional_call(qualified: str, inputs: Sequence[Any], args: Sequence[Expr]
     return Apply(functional(name), tuple(positional), keywords)
 
 
-def call_method(reader: Reader, node: Any) -> None:
+def call_method(reader: ScriptReader, node: Any) -> None:
     receiver, name = node.inputsAt(0), node.s("name")
     owner, program = reader.raw(receiver), reader.program
     if isinstance(owner, Module) and owner.handle is not None:
@@ -85,7 +85,7 @@ def call_method(reader: Reader, node: Any) -> None:
         reader.emit(node, method(args[0], name, *args[1:]), effect=True, hint="result")
 
 
-def note_ordering(reader: Reader, node: Any) -> None:
+def note_ordering(reader: ScriptReader, node: Any) -> None:
     """Sorting a list of objects calls their `__lt__`, which no node mentions."""
     if node.kind() in ("aten::sort", "aten::sorted"):
         for type in node.inputsAt(0).type().containedTypes():
@@ -93,7 +93,7 @@ def note_ordering(reader: Reader, node: Any) -> None:
                 reader.program.any_method(type, "__lt__", [type, type])
 
 
-def _inline(reader: Reader, node: Any, owner: Module, graph: Any) -> None:
+def _inline(reader: ScriptReader, node: Any, owner: Module, graph: Any) -> None:
     entered = owner.scope.path and owner.scope not in reader.scope[-1:]
     scope = (*reader.scope, owner.scope) if entered else reader.scope
     inner = type(reader)(graph, reader.program, scope, inlined=True)
@@ -104,7 +104,7 @@ def _inline(reader: Reader, node: Any, owner: Module, graph: Any) -> None:
     reader.nodes += inner.nodes
 
 
-def create_object(reader: Reader, node: Any) -> None:
+def create_object(reader: ScriptReader, node: Any) -> None:
     users = users_of(node.output())
     if not any(
         user.kind() == "prim::CallMethod" and user.s("name") == "__init__" for user in users
@@ -113,7 +113,7 @@ def create_object(reader: Reader, node: Any) -> None:
         reader.emit(node, method(model.Global("object"), "__new__", cls), effect=True, hint="item")
 
 
-def _construct(reader: Reader, node: Any) -> None:
+def _construct(reader: ScriptReader, node: Any) -> None:
     created, *inputs = node.inputs()
     cls = _class_of(reader, created)
     args = [reader.expr(value) for value in inputs]
@@ -130,12 +130,12 @@ def _construct(reader: Reader, node: Any) -> None:
     )
 
 
-def _class_of(reader: Reader, value: Any) -> Expr:
+def _class_of(reader: ScriptReader, value: Any) -> Expr:
     name = _TORCH_CLASSES.get(plain_name(value.type().annotation_str))
     return torch_name(name) if name else reader.program.script_class(value.type())
 
 
-def call_python(reader: Reader, node: Any) -> None:
+def call_python(reader: ScriptReader, node: Any) -> None:
     """An ignored function, or an `autograd.Function` in a trace. The graph holds the callable."""
     function: Expr = reader.program.constant(node.pyobj())
     if any(isinstance(reader.raw(value), Module) for value in node.inputs()):
@@ -145,7 +145,7 @@ def call_python(reader: Reader, node: Any) -> None:
     reader.emit(node, Apply(function, tuple(args)), effect=True, hint=node.pyname().lower())
 
 
-def fork(reader: Reader, node: Any) -> None:
+def fork(reader: ScriptReader, node: Any) -> None:
     inputs = [reader.raw(value) for value in node.inputs()]
     function = reader.program.subgraph(node.g("Subgraph"), inputs)
     args = [expr for expr in inputs if not isinstance(expr, Module)]

@@ -19,10 +19,10 @@ from ....graphs.model import (
     Unavailable,
     Value,
 )
-from ..private import inert
+from ..compat.tensors import inert
 from ..spelling.data import builtin
 from .modules import Module
-from .program import Program
+from .program import ScriptUnit
 
 _DIALECT = "TorchScript"
 _COPIED = Helper(
@@ -54,7 +54,7 @@ def read_graph(obj: Any) -> Graph:
             return _read_module(Module(obj), obj._method_names())
         if isinstance(obj, torch._C.ScriptMethod):
             return _read_module(Module(obj.owner), [obj.name])
-        program = Program(None)
+        program = ScriptUnit(None)
         if isinstance(obj, torch._C.ScriptFunction):
             entry = program.read(obj.name, obj.graph, obj.schema)
         else:
@@ -63,7 +63,7 @@ def read_graph(obj: Any) -> Graph:
 
 
 def _read_module(root: Module, names: list[str]) -> Graph:
-    program = Program(root)
+    program = ScriptUnit(root)
     # torch's containers compile `__len__` and the like, which nobody wrote.
     names = [name for name in names if not name.startswith("__")] or names
     for name in names:
@@ -83,7 +83,7 @@ def _read_module(root: Module, names: list[str]) -> Graph:
     return Graph(entry, _DIALECT, root.class_name, program.state(), objects)
 
 
-def _with_copied_arguments(entry: Function, program: Program) -> Function:
+def _with_copied_arguments(entry: Function, program: ScriptUnit) -> Function:
     """The caller of a compiled function never sees it write to a list, a dict or an object."""
     containers = [type for type in program.written if type.startswith(("List[", "Dict["))]
     parameters, copies = [], []

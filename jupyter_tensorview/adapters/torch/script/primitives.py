@@ -18,23 +18,23 @@ from .operators import is_tensor_op
 from .values import plain_name, users_of
 
 if TYPE_CHECKING:
-    from .reader import Reader
+    from .reader import ScriptReader
 
 
-def unknown(reader: Reader, node: Any) -> None:
+def unknown(reader: ScriptReader, node: Any) -> None:
     call = Apply(model.Unavailable(node.kind()), tuple(reader.args(node)))
     reader.emit(node, call, effect=True)
 
 
-def _spelled(spell: Callable[..., Expr], **how: Any) -> Callable[[Reader, Any], None]:
+def _spelled(spell: Callable[..., Expr], **how: Any) -> Callable[[ScriptReader, Any], None]:
     return lambda reader, node: reader.emit(node, spell(*reader.args(node)), **how)
 
 
-def _same(reader: Reader, node: Any) -> None:
+def _same(reader: ScriptReader, node: Any) -> None:
     reader.bind(node.outputs(), [reader.raw(node.inputsAt(0))])
 
 
-def _list(reader: Reader, node: Any) -> None:
+def _list(reader: ScriptReader, node: Any) -> None:
     users = users_of(node.output())
     if users and all(map(is_tensor_op, users)):
         # Written out at the call, where it can be told from a default or spread into arguments.
@@ -43,7 +43,7 @@ def _list(reader: Reader, node: Any) -> None:
         reader.emit(node, reader.args(node), hint="items")
 
 
-def _tuple(reader: Reader, node: Any) -> None:
+def _tuple(reader: ScriptReader, node: Any) -> None:
     type, items = node.output().type(), tuple(reader.args(node))
     fields = _fields(type.str()) if type.annotation_str.startswith("__torch__.") else []
     if not fields and reader.inlined and _is_only_returned(node.output()):
@@ -73,12 +73,12 @@ def _is_only_returned(value: Any) -> bool:
     return [user.kind() for user in users_of(value)] == ["prim::Return"]
 
 
-def _dict(reader: Reader, node: Any) -> None:
+def _dict(reader: ScriptReader, node: Any) -> None:
     args = reader.args(node)
     reader.emit(node, dict(zip(args[::2], args[1::2], strict=True)), hint="table")
 
 
-def _unpack(reader: Reader, node: Any) -> None:
+def _unpack(reader: ScriptReader, node: Any) -> None:
     source = reader.expr(node.input())
     if type(source) is tuple:
         reader.bind(node.outputs(), source)
@@ -86,7 +86,7 @@ def _unpack(reader: Reader, node: Any) -> None:
         reader.emit(node, source, unpack=True, hint="item")
 
 
-def _get_attribute(reader: Reader, node: Any) -> None:
+def _get_attribute(reader: ScriptReader, node: Any) -> None:
     owner, name = reader.raw(node.input()), node.s("name")
     if isinstance(owner, Module):
         known = reader.program.attribute(owner, name, node.output().type())
@@ -96,14 +96,14 @@ def _get_attribute(reader: Reader, node: Any) -> None:
     reader.emit(node, Attribute(reader.expr(node.input()), name), hint=name)
 
 
-def _set_attribute(reader: Reader, node: Any) -> None:
+def _set_attribute(reader: ScriptReader, node: Any) -> None:
     owner, value = reader.args(node)
     reader.program.written.add(node.inputsAt(1).type().annotation_str)
     reader.program.writes_objects |= not isinstance(reader.raw(node.inputsAt(0)), Module)
     reader.emit(node, Store(Attribute(owner, node.s("name")), value), effect=True)
 
 
-def _raise(reader: Reader, node: Any) -> None:
+def _raise(reader: ScriptReader, node: Any) -> None:
     message, *rest = reader.args(node)
     name = rest[0].removeprefix("builtins.") if rest and rest[0] else "AssertionError"
     if not isinstance(vars(builtins).get(name), type):
@@ -114,26 +114,26 @@ def _raise(reader: Reader, node: Any) -> None:
     reader.nodes.append(model.Raise(error, reader.origin(node)))
 
 
-def _to_tensor(reader: Reader, node: Any) -> None:
+def _to_tensor(reader: ScriptReader, node: Any) -> None:
     dtype = {"dtype": torch_name("float64")} if node.input().type().kind() == "FloatType" else {}
     reader.emit(node, Apply(torch_name("tensor"), tuple(reader.args(node)), dtype), hint="size")
 
 
-def _isinstance(reader: Reader, node: Any) -> None:
+def _isinstance(reader: ScriptReader, node: Any) -> None:
     (value,) = reader.args(node)
     reader.emit(node, spell_isinstance(value, node.input().type(), node.tys("types")))
 
 
-def _chunk(reader: Reader, node: Any) -> None:
+def _chunk(reader: ScriptReader, node: Any) -> None:
     chunks = method(reader.expr(node.input()), "chunk", node.i("chunks"), dim=node.i("dim"))
     reader.emit(node, chunks, unpack=True, hint="chunk")
 
 
-def _tuple_slice(reader: Reader, node: Any) -> None:
+def _tuple_slice(reader: ScriptReader, node: Any) -> None:
     reader.emit(node, Subscript(reader.expr(node.input()), slice(node.i("beg"), node.i("end"))))
 
 
-PRIMITIVES: Mapping[str, Callable[[Reader, Any], None]] = {
+PRIMITIVES: Mapping[str, Callable[[ScriptReader, Any], None]] = {
     "prim::ListConstruct": _list,
     "prim::TupleConstruct": _tuple,
     "prim::DictConstruct": _dict,

@@ -13,11 +13,11 @@ from ..spelling.data import constant, path_of, to_expr, weight
 from .callees import function_graph, method_graph
 from .modules import Module
 from .orphans import UNREADABLE, attribute_data
-from .reader import Reader
+from .reader import ScriptReader
 from .values import annotation_of, name_of, plain_name, property_of, type_from
 
 
-class Program:
+class ScriptUnit:
     def __init__(self, root: Module | None) -> None:
         self.root = root
         self.weights: dict[Path, Weight] = {}
@@ -69,7 +69,7 @@ class Program:
         parameters = tuple(map(_parameter, inputs, arguments))
         typed = zip(parameters, inputs, strict=True)
         self.objects.update(p.value for p, value in typed if _holds_objects(value.type()))
-        reader = Reader(graph, self)
+        reader = ScriptReader(graph, self)
         result = reader.read([receiver] * skip + [parameter.value for parameter in parameters])
         function = Function(name, parameters, tuple(reader.nodes), result, method=skip)
         return _as_property(function) if skip else function
@@ -140,7 +140,7 @@ class Program:
             expr if isinstance(expr, Module) else Value(name_of(value), type_from(value.type()))
             for value, expr in zip(graph.inputs(), inputs, strict=True)
         ]
-        reader = Reader(graph, self)
+        reader = ScriptReader(graph, self)
         result = reader.read(given)
         parameters = tuple(Parameter(value) for value in given if isinstance(value, Value))
         uses_self = len(parameters) < len(given)

@@ -31,16 +31,16 @@ from .values import (
 )
 
 if TYPE_CHECKING:
-    from .program import Program
+    from .program import ScriptUnit
 
 _COUNT = Apply(Global("itertools.count", "import itertools"))
 
 
-class Reader:
+class ScriptReader:
     """Values are known by their `unique()` number, which holds within one graph."""
 
     def __init__(
-        self, graph: Any, program: Program, scope: tuple[Scope, ...] = (), inlined: bool = False
+        self, graph: Any, program: ScriptUnit, scope: tuple[Scope, ...] = (), inlined: bool = False
     ) -> None:
         self.graph, self.program, self.scope, self.inlined = graph, program, scope, inlined
         self.exprs: dict[int, Expr] = {}

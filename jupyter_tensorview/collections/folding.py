@@ -1,0 +1,152 @@
+"""Decides which rows of a long table are kept, and which of them fold together."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from .snapshot import Entry, Gap, Group, PlainRow, Row, Totals, unfolded
+from .tree import Branch, Leaf, Node, Other, Unvisited
+
+#: A table of up to this many lines is whole. A longer one is cut to five eighths of it.
+MOST_LINES = 160
+#: A branch of up to this many lines is listed whole or not at all.
+_BLOCK = 30
+_SMALLEST_GROUP = 4
+#: Fewer lines than this read better without folds among them.
+_FEW_LINES = 16
+_SEGMENT = re.compile(r"[./]?[^./\[]+(?=[./])")
+_MOST_SEGMENTS = 12
+
+
+def arrange(
+    tree: Branch,
+    totals_of: Callable[[Leaf | Other], Totals],
+    line_of: Callable[[Leaf | Other], Row | PlainRow],
+    needed: Collection[Node],
+    most_lines: int,
+) -> tuple[tuple[Entry, ...], Totals]:
+    """The entries of a table, with the `needed` nodes among them, and its totals."""
+    root = _measure(replace(tree, children=_by_prefix(tree)), totals_of, needed)
+    budget = root.lines if root.lines <= most_lines else most_lines * 5 // 8
+    entries = tuple(_entries(root, budget, line_of))
+    return tuple(_with_useful_folds(entries, _lines(entries))), root.totals
+
+
+def total(parts: Iterable[Totals]) -> Totals:
+    return Totals(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def _by_prefix(branch: Branch, segments: int = 0) -> tuple[Node, ...]:
+    """The children, with neighbours such as ``h.0.weight`` and ``h.0.bias`` under one branch."""
+
+    def prefix(node: Node) -> str | None:
+        match = _SEGMENT.match(node.path, len(branch.path))
+        return node.path[: match.end()] if match and segments < _MOST_SEGMENTS else None
+
+    nested: list[Node] = []
+    for path, run in groupby(branch.children, prefix):
+        if path is None:
+            nested += (
+                replace(node, children=_by_prefix(node)) if isinstance(node, Branch) else node
+                for node in run
+            )
+        else:
+            shared = Branch(path, "", tuple(run))
+            nested.append(replace(shared, children=_by_prefix(shared, segments + 1)))
+    return tuple(nested)
+
+
+@dataclass(frozen=True)
+class _Measured:
+    node: Node
+    totals: Totals
+    needed: bool
+    lines: int = 1
+    children: Sequence[_Measured] = ()
+
+
+def _measure(
+    node: Node, totals_of: Callable[[Leaf | Other], Totals], needed: Collection[Node]
+) -> _Measured:
+    if isinstance(node, Unvisited):
+        return _Measured(node, Totals(unvisited=node.count), needed=False)
+    if not isinstance(node, Branch):
+        return _Measured(node, totals_of(node), node in needed)
+    children = [_measure(child, totals_of, needed) for child in node.children]
+    if len(children) == 1 and not node.type_name:
+        return children[0]
+    return _Measured(
+        node,
+        total(child.totals for child in children),
+        any(child.needed for child in children),
+        sum(child.lines for child in children),
+        children,
+    )
+
+
+def _entries(
+    branch: _Measured, budget: int, line_of: Callable[[Leaf | Other], Row | PlainRow]
+) -> Iterator[Entry]:
+    """In about `budget` lines. What is needed is listed even if that is 0."""
+    allotted = zip(branch.children, _allot(branch, budget), strict=True)
+    for listed, run in groupby(allotted, lambda item: _is_listed(*item)):
+        if not listed:
+            yield Gap(total(child.totals for child, _ in run))
+            continue
+        for child, lines in run:
+            node = child.node
+            if isinstance(node, Leaf | Other):
+                yield line_of(node)
+            elif lines == 1 < child.lines and not child.needed:
+                yield Gap(child.totals, node.path)
+            elif isinstance(node, Branch):
+                inner = tuple(_entries(child, lines, line_of))
+                yield Group(node.path, node.type_name, child.totals, inner)
+
+
+def _is_listed(child: _Measured, lines: int) -> bool:
+    return (lines > 0 or child.needed) and not isinstance(child.node, Unvisited)
+
+
+def _allot(branch: _Measured, budget: int) -> list[int]:
+    """Lines for each child. One layer in full tells more than a sliver of every layer."""
+    sizes = [child.lines for child in branch.children]
+    if branch.lines <= budget:
+        return sizes
+    # Where there is room, every child gets a line for its name and totals.
+    least = int(len(sizes) <= budget // 2)
+    lines, left = [least] * len(sizes), budget - least * len(sizes)
+    # From both ends, three from the start for each one from the end.
+    order = sorted(range(len(sizes)), key=lambda at: min(at, 3 * (len(sizes) - 1 - at) + 0.5))
+    if least:  # and what is short comes first, such as the step count beside a model
+        order.sort(key=lambda at: sizes[at] > _BLOCK)
+    for rank, at in enumerate(order):
+        extra = sizes[at] - least
+        if sizes[at] > _BLOCK:
+            extra = min(extra, max(left // (len(order) - rank), _BLOCK))
+        if extra <= left:
+            lines[at] += extra
+            left -= extra
+        elif not least:
+            break
+    return lines
+
+
+def _lines(entries: tuple[Entry, ...]) -> int:
+    return sum(1 for _ in unfolded(entries))
+
+
+def _with_useful_folds(entries: tuple[Entry, ...], around: int) -> Iterator[Entry]:
+    """Dissolves groups too small to fold, and those that are most of the group around them."""
+    for entry in entries:
+        if not isinstance(entry, Group):
+            yield entry
+            continue
+        lines = _lines(entry.entries)
+        if around > _FEW_LINES and _SMALLEST_GROUP <= lines <= around * 3 / 4:
+            yield replace(entry, entries=tuple(_with_useful_folds(entry.entries, lines)))
+        else:
+            yield from _with_useful_folds(entry.entries, around)

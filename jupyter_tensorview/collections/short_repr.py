@@ -1,0 +1,67 @@
+"""One short line for anything that stands beside tensors, however large it is."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from ..adapters.registry import is_tensor_class
+from ..tensors.cells import shortened
+from .containers import Contents, ends, opener_of
+
+_LONGEST = 100
+_ITEMS = 8
+_BRACKETS: dict[type, str] = {list: "[]", tuple: "()", dict: "{}"}
+#: An address would make the same cell give another output each time.
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+def brief(value: Any, depth: int = 2) -> str:
+    """Like ``repr``, on one line, saying so wherever it is cut."""
+    cls = type(value)
+    if cls is int and value.bit_length() > 256:  # past 4,300 digits, str raises
+        return f"int of {value.bit_length():,} bits"
+    if cls is int or issubclass(cls, np.number | np.bool_):
+        return str(value)
+    if is_tensor_class(cls) and not issubclass(cls, np.generic):
+        return f"<{cls.__name__}>"
+    if cls in (str, bytes, bytearray):
+        return shortened(repr(value[: _LONGEST + 1]), _LONGEST)
+    if cls in (set, frozenset) and len(value) > _ITEMS:
+        return f"{cls.__name__} of {len(value):,} items"
+    opener = opener_of(cls)
+    contents = opener(value) if opener else None
+    if contents is not None and (cls in _BRACKETS or not _is_shallow(contents)):
+        return _container(cls, contents, depth)
+    return shortened(" ".join(own_repr(value)[: 4 * _LONGEST].split()), _LONGEST)
+
+
+def own_repr(value: object) -> str:
+    try:
+        return _ADDRESS.sub("", repr(value))
+    except Exception as error:  # noqa: BLE001 - the user's own __repr__ may raise anything
+        return f"<{type(value).__name__}: repr raised {type(error).__name__}>"
+
+
+def _is_shallow(contents: Contents) -> bool:
+    """Whether the container's own repr is sure to be short work."""
+    few = len(contents.values) <= 4 * _ITEMS
+    return few and not any(opener_of(type(value)) for value in contents.values)
+
+
+def _container(cls: type, contents: Contents, depth: int) -> str:
+    count = len(contents.values)
+    size = f"{cls.__name__} of {count:,} item{'s' * (count != 1)}"
+    if count and (not depth or cls not in _BRACKETS):
+        return size
+    items = [brief(value, depth - 1) for value in ends(contents.values, _ITEMS, 0)]
+    if cls is dict:
+        keys = ends(contents.keys, _ITEMS, 0)
+        items = [f"{brief(key, 0)}: {item}" for key, item in zip(keys, items, strict=False)]
+    opening, closing = _BRACKETS[cls][0], _BRACKETS[cls][1]
+    text = opening + ", ".join(items) + "," * (cls is tuple and count == 1)
+    if count <= _ITEMS and len(text) < _LONGEST:
+        return text + closing
+    return f"{size}: {text[: _LONGEST // 2]}…"

@@ -1,0 +1,122 @@
+"""All that the table of a collection needs: plain, bounded and frozen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..tensors.histogram import Histogram
+from ..tensors.metadata import Metadata
+from ..tensors.snapshot import TensorSnapshot
+from ..tensors.survey import Survey
+
+
+@dataclass(frozen=True)
+class Row:
+    """One tensor."""
+
+    #: Unique in the table, and the key by which a front end asks for the tensor.
+    path: str
+    metadata: Metadata
+    survey: Survey | None = None
+    #: Of the gradient accumulated on it.
+    gradient_survey: Survey | None = None
+    #: What a module says of it: ``parameter`` or ``buffer``.
+    role: str | None = None
+    #: The path of an earlier tensor with the same memory and layout.
+    same_as: str | None = None
+    #: Why there are no values.
+    unavailable: str | None = None
+    #: The values, where there is room for them.
+    digits: TensorSnapshot | None = None
+
+    @property
+    def histogram(self) -> Histogram | None:
+        return self.survey.histogram if self.survey else None
+
+
+@dataclass(frozen=True)
+class PlainRow:
+    """Something that is not a tensor, as short text."""
+
+    path: str
+    text: str
+    #: ``NaN`` or ``inf``, for a number that is.
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Of a part of a collection. A shared tensor's elements and bytes count where it first is."""
+
+    tensors: int = 0
+    elements: int = 0
+    nbytes: int = 0
+    shared: int = 0
+    #: Entries that are not tensors.
+    others: int = 0
+    #: How many rows have a NaN, and how many an infinity, in their values or their gradient.
+    with_nan: int = 0
+    with_inf: int = 0
+    #: How many tensors were only sampled, and how many have values that were not read at all.
+    sampled: int = 0
+    unread: int = 0
+    #: Where a NaN could be unnoticed: arrays of records or objects, containers searched in part.
+    opaque: int = 0
+    #: Items that were never looked at, and so are in none of the other counts.
+    unvisited: int = 0
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Consecutive entries that are cut from the table."""
+
+    totals: Totals
+    #: The container that they are, if they are exactly one.
+    path: str | None = None
+
+
+@dataclass(frozen=True)
+class Group:
+    """Entries that fold together."""
+
+    path: str
+    #: May be empty.
+    type_name: str
+    totals: Totals
+    entries: tuple[Entry, ...]
+
+
+Entry = Row | PlainRow | Gap | Group
+
+
+@dataclass(frozen=True)
+class CollectionSnapshot:
+    type_name: str
+    totals: Totals
+    entries: tuple[Entry, ...]
+    #: The first few rows with NaN or inf, worst kind first. Each is among the entries too.
+    problems: tuple[Row | PlainRow, ...] = ()
+    #: How many such rows there are in all.
+    problem_count: int = 0
+    #: Whether this is a few tensors in plain lists, tuples and dicts, which read well as Python.
+    is_small_builtin: bool = False
+    #: Whether statistics were taken.
+    scanned: bool = False
+    #: Where the tensors are, listed or not.
+    devices: tuple[str, ...] = ()
+    #: A module's own repr, which the table takes the place of.
+    structure: str | None = None
+
+    @property
+    def lines(self) -> tuple[Row | PlainRow | Gap, ...]:
+        """The entries in order, with every group unfolded."""
+        return tuple(unfolded(self.entries))
+
+
+def unfolded(entries: tuple[Entry, ...]) -> Iterator[Row | PlainRow | Gap]:
+    for entry in entries:
+        if isinstance(entry, Group):
+            yield from unfolded(entry.entries)
+        else:
+            yield entry

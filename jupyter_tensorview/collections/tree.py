@@ -1,0 +1,63 @@
+"""A collection as the walk finds it. It refers to the user's objects, so no snapshot keeps it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ..tensors.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """A tensor. Paths, such as ``layers[0].weight``, are unique within a tree."""
+
+    path: str
+    tensor: object
+    source: Source
+    #: What a module says of it: ``parameter`` or ``buffer``.
+    role: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Other:
+    """Anything beside the tensors: a number, a string, a container in which none was found."""
+
+    path: str
+    value: object
+    #: Deferred, since it may call a ``__repr__`` and most rows of a long table are cut.
+    describe: Callable[[], str]
+    #: Its length, if it is a container. A long string counts as several.
+    items: int = 1
+    #: Whether the search for a tensor in it was cut short.
+    opaque: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Unvisited:
+    """Items of the container at `path` that the walk had no budget for."""
+
+    path: str
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    path: str
+    #: Empty for the branch that keys with a common dotted prefix form.
+    type_name: str
+    children: tuple[Node, ...]
+    #: Whether this is exactly a list, a tuple or a dict, and so is every branch under it.
+    builtin: bool = False
+
+
+Node = Leaf | Other | Unvisited | Branch
+
+
+def tips(node: Node) -> Iterator[Leaf | Other | Unvisited]:
+    """Everything but the branches, in order."""
+    if isinstance(node, Branch):
+        for child in node.children:
+            yield from tips(child)
+    else:
+        yield node

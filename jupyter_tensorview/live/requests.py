@@ -1,0 +1,212 @@
+"""Checks and answers the extension's requests. Nothing in one is evaluated, or trusted."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..options import Options, without_axes
+from ..render.payload import Json, present
+from ..render.tensor.digits_payload import block_payload
+from ..render.tensor.payload import MOST_CELLS, fits, tensor_payload
+from ..render.tensor.picture_payload import picture_payload
+from ..tensors.floating import allowing_underflow
+from ..tensors.metadata import Metadata, labelled
+from ..tensors.scan.blocks import Window
+from ..tensors.slicing import parse_slice, resolved
+from ..tensors.snapshot import take_snapshot
+from ..tensors.source import Block, Index, Source, whole
+from ..tensors.survey import survey_source
+from ..tensors.tiling import Tiling
+from .handles import OutOfReach, look_up
+from .search import Found, find_in, find_next, find_worst_error, most_striking
+
+#: The most values in a window of digits, and the most cells along a map, by its number of axes.
+_MOST_DIGITS = 1024
+_MAP_SIDES = {1: 320, 2: 132}
+
+
+class _Invalid(Exception):
+    """The request is wrong. The message is for the user."""
+
+
+@dataclass(frozen=True)
+class _Request:
+    fields: dict[str, Any]
+    source: Source
+    options: Options
+
+    @property
+    def metadata(self) -> Metadata:
+        return labelled(self.source.metadata, self.options)
+
+    def dense(self) -> Source:
+        """The tensor, if blocks of it can be read at once."""
+        source = self.source
+        if source.residence == "lazy":
+            raise OutOfReach("Exploring a lazy array would compute it.")
+        if source.unavailable or source.packed() or not (source.metadata.size and source.shape):
+            raise OutOfReach("Only a dense tensor with values can be explored.")
+        return source
+
+    def numeric(self) -> Source:
+        if self.source.metadata.kind == "other":
+            raise _Invalid("These values are not numbers.")
+        return self.dense()
+
+    def index(self, name: str) -> Index:
+        shape = self.dense().shape
+        index = _integers(self.fields.get(name), name)
+        if len(index) != len(shape) or not all(map(int.__lt__, index, shape)):
+            raise _Invalid(f"{name}: not an index in shape {shape}")
+        return index
+
+    def block(self, name: str) -> Block:
+        shape, runs = self.dense().shape, self.fields.get(name)
+        bounds = [_integers(run, name) for run in runs] if isinstance(runs, list) else []
+        if len(bounds) != len(shape) or not all(
+            len(run) == 2 and run[0] < run[1] <= length
+            for run, length in zip(bounds, shape, strict=True)
+        ):
+            raise _Invalid(f"{name}: not a block of shape {shape}")
+        return tuple(slice(*run) for run in bounds)
+
+
+def answer(fields: Any) -> Json:
+    """A result, or an error and whether it is `final` for this tensor."""
+    try:
+        with allowing_underflow():
+            return {"result": _ANSWERS[_choice(fields, "ask", _ANSWERS)](_opened(fields))}
+    except (OutOfReach, _Invalid) as refusal:
+        return {"error": str(refusal), "final": isinstance(refusal, OutOfReach)}
+
+
+def _opened(fields: dict[str, Any]) -> _Request:
+    subjects, options = look_up(_text(fields, "token"))
+    key = _text(fields, "key")
+    if key:
+        options = replace(without_axes(options), image=None)
+    return _Request(fields, subjects.open(key), options)
+
+
+def _text(fields: Any, name: str) -> str:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    if not isinstance(value, str):
+        raise _Invalid(f"{name}: expected a string")
+    return value
+
+
+def _choice(fields: Any, name: str, choices: dict[str, Any]) -> str:
+    chosen = _text(fields, name)
+    if chosen not in choices:
+        raise _Invalid(f"{name}: expected one of {', '.join(choices)}")
+    return chosen
+
+
+def _integers(items: Any, name: str) -> Index:
+    if not (isinstance(items, list) and all(type(item) is int and item >= 0 for item in items)):
+        raise _Invalid(f"{name}: expected whole numbers that are not negative")
+    return tuple(items)
+
+
+def _tensor(request: _Request) -> Json:
+    """The whole display of a tensor. With a threshold, its digits at that threshold instead."""
+    # Never "exact", which could start a computation that the user has not asked for.
+    options = replace(request.options, stats="off" if request.options.stats == "off" else "auto")
+    threshold = request.fields.get("threshold")
+    if threshold is not None:
+        least = min(*_integers([threshold], "threshold"), MOST_CELLS)
+        options = replace(options, threshold=least, stats="off")
+    snapshot = take_snapshot(request.source, options)
+    if not fits(snapshot) or (snapshot.elided and (threshold or 0) > MOST_CELLS):
+        raise _Invalid(f"At most {MOST_CELLS:,} values are shown at once. Explore to see the rest.")
+    return tensor_payload(snapshot, options)
+
+
+def _place(request: _Request) -> Json:
+    """The digits of a `window`, the map of a `view`, or both."""
+    fields = request.fields
+    return present(
+        digits="window" in fields and _digits(request), map="view" in fields and _map(request)
+    )
+
+
+def _digits(request: _Request) -> Json:
+    source, block = request.source, request.block("window")
+    if math.prod(part.stop - part.start for part in block) > _MOST_DIGITS:
+        raise _Invalid(f"window: more than {_MOST_DIGITS:,} values")
+    style = source.print_style().under(request.options)
+    return block_payload(source.read(block), block, request.metadata, style)
+
+
+def _map(request: _Request) -> Json:
+    window = Window(request.numeric(), request.block("view"))
+    shape, axes = window.shape, _integers(request.fields.get("axes"), "axes")
+    if len(axes) not in _MAP_SIDES or len(set(axes)) < len(axes) or max(axes) >= len(shape):
+        raise _Invalid(f"axes: expected one or two of the {len(shape)} axes")
+    sides = [_MAP_SIDES[len(axes)] if axis in axes else 1 for axis in range(len(shape))]
+    steps = tuple(-(-length // side) for length, side in zip(shape, sides, strict=True))
+    tiling = Tiling(shape, steps, axes[0] if len(axes) == 2 else None, axes[-1])
+    named = replace(window.metadata, axis_names=request.metadata.axis_names)
+    return picture_payload(survey_source(window, tiling=tiling, bins=0), named, math.inf)
+
+
+def _next(test: Callable[[Any], Any]) -> Callable[[_Request], Found]:
+    def search(request: _Request) -> Found:
+        after = request.index("after") if "after" in request.fields else None
+        return find_next(request.numeric(), test, after)
+
+    return search
+
+
+def _best(pick: Callable[[Any], Index | None]) -> Callable[[_Request], Found]:
+    def search(request: _Request) -> Found:
+        source = request.numeric()
+        block = request.block("within") if "within" in request.fields else whole(source.shape)
+        return find_in(source, block, pick)
+
+    return search
+
+
+def _worst_error(request: _Request) -> Found:
+    """Where a block differs most from the same block of the tensor whose key is `against`."""
+    other = _opened({**request.fields, "key": _text(request.fields, "against")})
+    if other.numeric().shape != request.numeric().shape:
+        raise _Invalid("against: the two tensors differ in shape")
+    return find_worst_error(request.source, other.source, request.block("within"))
+
+
+_SEARCHES = {
+    "error": _worst_error,
+    "NaN": _next(np.isnan),
+    "inf": _next(np.isinf),
+    "min": _best(lambda statistics: statistics.low_at),
+    "max": _best(lambda statistics: statistics.high_at),
+    "striking": _best(most_striking),
+}
+
+
+def _find(request: _Request) -> Json:
+    found = _SEARCHES[_choice(request.fields, "what", _SEARCHES)](request)
+    return {"index": found.index and list(found.index), "exact": found.exact}
+
+
+def _locate(request: _Request) -> Json:
+    """The block that a typed index or slice stands for."""
+    try:
+        items = resolved(parse_slice(_text(request.fields, "text")), request.dense().shape)
+    except ValueError as error:
+        raise _Invalid(str(error)) from None
+    runs = [range(item, item + 1) if isinstance(item, int) else item for item in items]
+    if not all(runs):
+        raise _Invalid("slice: it selects no value")
+    if any(run.step != 1 for run in runs):
+        raise _Invalid("slice: the map shows neighbours, so it takes no step")
+    return {"block": [[run.start, run.stop] for run in runs]}
+
+
+_ANSWERS = {"tensor": _tensor, "place": _place, "find": _find, "locate": _locate}

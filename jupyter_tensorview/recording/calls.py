@@ -1,0 +1,157 @@
+"""The call that is probed: its names, its tensors, and which exceptions are its own."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import os
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from traceback import walk_tb
+from typing import Any
+
+from ..adapters.registry import is_tensor_class
+from ..adapters.torch.module import is_module_class
+from ..collections.containers import opener_of
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_RECORDING = os.path.dirname(__file__) + os.sep
+_STANDARD = sysconfig.get_path("stdlib") + os.sep
+_DEEPEST, _MOST_VISITS = 12, 20_000
+
+Named = tuple[str, Any]
+
+
+@dataclass(frozen=True)
+class UserCall:
+    function: Any
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    backward: bool
+
+    @property
+    def title(self) -> str:
+        function = self.function.func if isinstance(self.function, partial) else self.function
+        name = getattr(function, "__name__", None) or getattr(function, "original_name", None)
+        return name if isinstance(name, str) else type(function).__name__
+
+    def arguments(self) -> list[Named]:
+        """Under the names of the function's parameters, where it has any."""
+        callee = self.function.forward if is_module_class(type(self.function)) else self.function
+        names = [*_parameter_names(callee)][: len(self.args)]
+        rest = range(len(self.args) - len(names))
+        names += [f"args[{number}]" if len(rest) > 1 or names else "x" for number in rest]
+        return [*zip(names, self.args, strict=True), *self.kwargs.items()]
+
+    def captured(self) -> list[Named]:
+        """What the function reaches besides its arguments: its owner, closure and globals."""
+        function, found = self.function, []
+        while isinstance(function, partial):
+            found += [*zip(_parameter_names(function.func), function.args, strict=False)]
+            found += function.keywords.items()
+            function = function.func
+        owner = function.__self__ if inspect.ismethod(function) else function
+        if is_module_class(type(owner)):
+            return [("self", owner), *found]
+        if not inspect.isroutine(owner):
+            found += getattr(owner, "__dict__", {}).items()
+        return found + _free_variables(function)
+
+
+def _parameter_names(function: Any) -> Iterator[str]:
+    if (schema := getattr(function, "schema", None)) is not None and hasattr(schema, "arguments"):
+        yield from (argument.name for argument in schema.arguments if argument.name != "self")
+        return
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):  # a builtin may have no signature
+        return
+    yield from (
+        p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)
+    )
+
+
+def _free_variables(function: Any) -> list[Named]:
+    function = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
+    if not inspect.isfunction(function):
+        return []
+    code, found = function.__code__, []
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            found.append((name, cell.cell_contents))
+        except ValueError:  # a variable that has no value yet
+            continue
+    codes = [code]
+    for outer in codes:
+        codes += filter(inspect.iscode, outer.co_consts)
+    names = dict.fromkeys(name for each in codes for name in each.co_names)
+    return found + [(n, function.__globals__[n]) for n in names if n in function.__globals__]
+
+
+def leaves(named: Sequence[Named]) -> Iterator[Named]:
+    """The tensors, modules and floats within containers, each with the way to it.
+
+    >>> list(leaves([("batch", {"loss": [0.5, "text"]})]))
+    [("batch['loss'][0]", 0.5)]
+    """
+    for root in named:
+        pending, visits = [(*root, 0)], _MOST_VISITS
+        while pending and visits > 0:
+            name, obj, depth = pending.pop()
+            cls = type(obj)
+            if is_tensor_class(cls) or is_module_class(cls) or cls in (float, complex):
+                yield name, obj
+            elif depth < _DEEPEST and (opener := opener_of(cls)) and (contents := opener(obj)):
+                items = [*zip(range(visits), contents.keys, contents.values, strict=False)]
+                visits -= len(items)
+                keyed = isinstance(obj, Mapping)
+                pending += [(name + _step(k, keyed), v, depth + 1) for _, k, v in reversed(items)]
+
+
+def _step(key: object, keyed: bool) -> str:
+    if isinstance(key, str) and not keyed:
+        return f".{key}"
+    return f"[{key!r}]" if type(key) in (str, int) else "[…]"
+
+
+def scalar_loss(output: Any, tensor_class: type) -> list[Any]:
+    """The output, or what may be the loss in a transformers output, a dict or a tuple."""
+    loss = output.get("loss", output) if isinstance(output, Mapping) else output
+    found = (leaf for _, leaf in leaves([("", getattr(loss, "loss", loss))]))
+    tensors: list[Any] = [leaf for leaf in found if isinstance(leaf, tensor_class)]
+    scalars = [tensor for tensor in tensors if math.prod(tensor.shape) == 1]
+    if not scalars:
+        what = f"shape {tuple(tensors[0].shape)}" if tensors else f"type {type(output).__name__}"
+        raise ValueError(
+            f"backward=True needs a scalar tensor as the output, and this one has {what}: "
+            "probe a function that returns the loss, such as lambda x: model(x).sum()"
+        )
+    return scalars
+
+
+def call_through(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Every call of the user's code or ops goes through here, which marks what it raises."""
+    return function(*args, **kwargs)
+
+
+def is_the_calls_own(error: BaseException) -> bool:
+    """Whether an exception is the probed call's, and not one from the probe's bookkeeping."""
+    codes = [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
+    ours = (code for code in reversed(codes) if code.co_filename.startswith(_RECORDING))
+    return next(ours) is call_through.__code__
+
+
+def is_plumbing(file: str) -> bool:
+    """Whether a file is of this package or of Python's library, and so of no model."""
+    standard = file.startswith(_STANDARD) and "-packages" not in file
+    return standard or file.startswith((_PACKAGE, "<frozen "))
+
+
+def descends_from(error: BaseException | None, earlier: BaseException) -> bool:
+    seen = set()
+    while error is not None and error is not earlier and id(error) not in seen:
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return error is earlier

@@ -1,0 +1,79 @@
+"""Finds what raised. Many shape checks are made before any operator reaches the dispatcher."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from traceback import walk_tb
+from types import FrameType
+from typing import Any
+
+import torch
+
+from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.fx.targets import reference
+from ...adapters.torch.spelling.aten import spell_overload
+from ...adapters.torch.spelling.data import method
+from ...graphs.model import Apply, Expr, Global, Value
+from ...runs.records import CallSite, OpCall, Operand
+from ..calls import is_plumbing
+from .memory import Memory
+from .operations import tensors_in, with_values
+from .sites import Sites, is_torchs
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A function, a method or an operator that raised."""
+
+    error: Exception
+    #: How many ops had been recorded by then.
+    count: int
+    name: str
+    func: Any
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    site: CallSite
+
+    def described(self, memory: Memory) -> tuple[OpCall, list[Operand]]:
+        given = enumerate((*self.args, *self.kwargs.values()))
+        operands = [
+            Operand(memory.find(tensor), tensor, position)
+            for position, data in given
+            for tensor in tensors_in(data)
+        ]
+        values = (operand.datum.value for operand in operands)
+        args = with_values(tuple(self.args), values)
+        keywords = {name: with_values(data, values) for name, data in self.kwargs.items()}
+        expr = _spell(self.func, args, keywords)
+        return OpCall(self.name, self.site, lambda: expr), operands
+
+
+def _spell(func: Any, args: tuple[Expr, ...], keywords: Mapping[str, Expr]) -> Expr:
+    if compat.is_operator(func):
+        return spell_overload(func, args, keywords)
+    if isinstance(func, str):
+        return Apply(Global(func), args, keywords)
+    name = getattr(func, "__name__", "")
+    if args and isinstance(args[0], Value) and getattr(torch.Tensor, name, None) is func:
+        return method(args[0], name, *args[1:], **keywords)
+    found = reference(func)
+    return Apply(found if isinstance(found, Global) else Global(name or "function"), args, keywords)
+
+
+def from_traceback(error: Exception, count: int, sites: Sites) -> Attempt:
+    """For an exception that Python code raised: the innermost function, with its tensors."""
+    lines = dict(walk_tb(error.__traceback__))
+    frames = [frame for frame in reversed(lines) if not is_plumbing(frame.f_code.co_filename)]
+    inside_torch = frames and is_torchs(frames[0]) and frames[0].f_code.co_name.isidentifier()
+    name = frames[0].f_code.co_name if inside_torch else ""
+    tensors = _tensor_arguments(frames[0]) if frames else []
+    return Attempt(
+        error, count, name, name or "raised_with", tensors, {}, sites.site(frames, lines)
+    )
+
+
+def _tensor_arguments(frame: FrameType) -> list[Any]:
+    code, variables = frame.f_code, frame.f_locals
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return [variables[name] for name in names if isinstance(variables.get(name), torch.Tensor)]

@@ -1,0 +1,45 @@
+"""Makes a callable of each kind of torch graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from ...adapters.graphs import is_graph
+from ...adapters.torch.compat import recording as compat
+from .sites import Sites
+
+
+@dataclass(frozen=True)
+class Runnable:
+    function: Any
+    dialect: str
+    #: While it is entered, the function tells the sites which of its nodes is running.
+    telling: Callable[[Sites], AbstractContextManager[object]] = lambda _: nullcontext()
+    title: str = ""
+    #: The module of a TorchScript method, which names its weights.
+    owner: Any = None
+
+
+def runnable(obj: Any) -> Runnable:
+    if not is_graph(obj):
+        return Runnable(obj, "torch")
+    if isinstance(obj, torch.export.ExportedProgram):
+        return Runnable(obj.module(), "torch.export", title="ExportedProgram")
+    if isinstance(obj, torch.fx.Graph):
+        # A GraphModule takes its graph over, so it gets a copy.
+        graph = deepcopy(obj)
+        return Runnable(torch.fx.GraphModule(obj.owning_module or {}, graph), "torch.fx")
+    if isinstance(obj, torch.fx.GraphModule):
+        return Runnable(obj, "torch.fx")
+    from .script import Marked
+
+    marked = Marked(compat.function_of(obj) if isinstance(obj, torch.Graph) else obj)
+    name = getattr(obj, "original_name", None) or getattr(obj, "name", "graph")
+    owner = compat.wrapped(obj.owner) if isinstance(obj, torch.ScriptMethod) else None
+    return Runnable(marked.function, "TorchScript", marked.telling, str(name), owner)

@@ -1,0 +1,111 @@
+"""Makes a TorchScript graph say where it is. Its ops reach a mode with no frame of their own.
+
+The real interpreter runs a copy of the graph, in which a marker goes before each op.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+
+from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.printing.operators import library
+from ...adapters.torch.printing.rebuild import rebuilt
+from ...adapters.torch.script.values import location_from, nodes_in
+from ...graphs.model import Location, Scope
+from .sites import Inner, Sites, is_users_file
+
+_MARKER = "tensorview::script_mark"
+_listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
+
+
+def _on_marker(number: int) -> None:
+    if listener := _listener.get():
+        listener(number)
+
+
+library().define("script_mark(int number) -> ()", alias_analysis="CONSERVATIVE")
+library().impl("script_mark", _on_marker, "CompositeImplicitAutograd")
+
+
+class Marked:
+    """`function` is called like the original, or is None if that is not TorchScript."""
+
+    def __init__(self, scripted: Any) -> None:
+        self._places: list[Inner] = []
+        self.function = rebuilt(scripted, self._graph, "tv.probe")
+
+    @contextmanager
+    def telling(self, sites: Sites) -> Iterator[None]:
+        token = _listener.set(lambda number: setattr(sites, "scripted", self._places[number]))
+        try:
+            yield
+            sites.scripted = None
+        finally:
+            _listener.reset(token)
+
+    def _graph(self, original: Any) -> Any:
+        owner = original.owner if isinstance(original, torch.ScriptMethod) else None
+        graph = self._with_modules_inlined(original, owner, Inner((), None))
+        compat.inline_calls(graph)
+        current = Inner((), None)
+        for node in [*nodes_in(graph)]:
+            if node.kind() == _MARKER:
+                current = self._places[node.input().toIValue()]
+            elif not node.kind().startswith("prim::") or node.kind() in _ACTIVE:
+                self._mark(graph, node, Inner(current.scope, _nearest(node, current.location)))
+        return graph
+
+    def _with_modules_inlined(self, method: Any, owner: Any, place: Inner) -> Any:
+        """torch's own inlining forgets the containers in a module's path."""
+        graph = method.graph.copy()
+        path = place.scope[-1].path if place.scope else ""
+        modules = {} if owner is None else {next(graph.inputs()).unique(): (owner, path)}
+        for node in [*nodes_in(graph)]:
+            receiver = next(node.inputs(), None)
+            module, path = modules.get(receiver and receiver.unique(), (None, ""))
+            if module is not None and node.kind() == "prim::GetAttr":
+                if (child := compat.submodule(module, node.s("name"))) is not None:
+                    modules[node.output().unique()] = child, f"{path}.{node.s('name')}".lstrip(".")
+            elif node.kind() in ("prim::CallMethod", "prim::CallFunction"):
+                entered = module is not None and module is not owner
+                scope = (*place.scope, Scope(path, compat.class_name(module))) if entered else None
+                inside = Inner(scope or place.scope, _nearest(node, place.location))
+                self._mark(graph, node, inside)
+                following = self._mark(graph, node, place)
+                node.moveBefore(following)
+                if module is not None:
+                    callee = compat.method_of(module, node.s("name"))
+                    _inline(graph, node, self._with_modules_inlined(callee, module, inside))
+        return graph
+
+    def _mark(self, graph: Any, before: Any, place: Inner) -> Any:
+        graph.setInsertPoint(before)
+        marker = graph.create(_MARKER, [graph.insertConstant(len(self._places))], 0)
+        self._places.append(place)
+        graph.insertNode(marker)
+        graph.setInsertPoint(graph.block())
+        return marker
+
+
+#: The nodes of the language itself that run ops or raise.
+_ACTIVE = ("prim::RaiseException", "prim::PythonOp", "prim::fork", "prim::CallMethod")
+
+
+def _nearest(node: Any, caller: Location | None) -> Location | None:
+    """The node's own line, unless that is inside torch and its caller's is known."""
+    own = location_from(node.sourceRange())
+    return own if own and is_users_file(own.file) else caller or own
+
+
+def _inline(graph: Any, call: Any, callee: Any) -> None:
+    graph.setInsertPoint(call)
+    results = graph.insertGraph(callee, list(call.inputs()))
+    graph.setInsertPoint(graph.block())
+    for old, new in zip(call.outputs(), results, strict=True):
+        old.replaceAllUsesWith(new)
+    call.destroy()

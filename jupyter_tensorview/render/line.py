@@ -1,0 +1,58 @@
+"""A line of text with emphasis, and how text, HTML and JSON each write it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from markupsafe import Markup
+
+from ..tensors.source import Index
+from .markup import ALARM, INFINITE, badge, faint, joined, tag
+from .payload import Json, phrase
+from .words import printable
+
+Tone = Literal["", "faint", "strong", "nan", "inf"]
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    #: "nan" is the red badge, which errors have too.
+    tone: Tone = ""
+    #: The element that the text speaks of. An interactive view links to it.
+    index: Index | None = None
+
+
+Line = tuple[Span | str, ...]
+
+
+def line_of(*pieces: Span | str | None, separator: str = " ") -> Line:
+    """The pieces that are not empty, with a separator between them."""
+    kept = [piece for piece in pieces if piece and _span(piece).text]
+    return tuple(each for piece in kept for each in (separator, piece) if each)[bool(separator) :]
+
+
+def line_text(line: Line) -> str:
+    return printable("".join(_span(piece).text for piece in line))
+
+
+def line_html(line: Line) -> Markup:
+    return joined(_span_html(_span(piece)) for piece in line)
+
+
+def line_payload(line: Line) -> list[Json | str]:
+    return [phrase(span.text, span.tone, span.index) for span in map(_span, line)]
+
+
+def _span(piece: Span | str) -> Span:
+    return Span(piece) if isinstance(piece, str) else piece
+
+
+def _span_html(span: Span) -> str:
+    text = printable(span.text)
+    if span.tone in ("nan", "inf"):
+        return badge(text, ALARM if span.tone == "nan" else INFINITE)
+    if span.tone == "faint":
+        return faint(text)
+    return tag("b", text) if span.tone == "strong" else text

@@ -1,0 +1,1 @@
+"""A general document of lines, tables, code and other documents."""
