@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .scan.passes import scan
-from .scan.result import ScanRequest, ScanResult
+from .scan.result import ScanRequest
 from .scan.statistics import Statistics
 from .source import Index, Source
 
@@ -34,29 +34,28 @@ class Summary:
     exact: bool
 
 
-def summary_of(statistics: Statistics, exact: bool) -> Summary:
-    moments, inf = statistics.moments, statistics.inf
+def summary_of(statistics: Statistics, exact: bool = True) -> Summary:
     return Summary(
-        min=moments.low if moments else None,
-        max=moments.high if moments else None,
-        mean=moments.mean if moments else None,
-        std=moments.std if moments else None,
-        nan_count=statistics.nan.count,
-        inf_count=inf.count,
+        min=statistics.min,
+        max=statistics.max,
+        mean=statistics.mean,
+        std=statistics.std,
+        nan_count=statistics.nan_count,
+        inf_count=statistics.inf_count,
         zero_count=statistics.zeros,
         nan_indices=statistics.nan.first,
-        inf_indices=inf.first,
-        exact=exact,
+        inf_indices=statistics.inf.first,
+        exact=exact and statistics.exact,
     )
 
 
 def summarize_source(source: Source, *, exact: bool = False, limit: int | None = None) -> Summary:
-    """Of a source for which `why_no_statistics` has no answer."""
-    found: ScanResult = scan(source, ScanRequest(), exact=exact, limit=limit)
-    return summary_of(found.statistics, found.exact)
+    """Scans a source. Call it only if `why_no_statistics` returns None."""
+    return summary_of(scan(source, ScanRequest(), exact=exact, limit=limit).statistics)
 
 
 def why_no_statistics(source: Source) -> str | None:
+    """The reason why a source cannot be scanned, as a phrase for the user, or None if it can."""
     packed = source.packed()
     values = source if packed is None else packed.values
     if values.unavailable:

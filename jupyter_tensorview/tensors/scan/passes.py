@@ -11,12 +11,12 @@ from functools import partial
 
 import numpy as np
 
-from ..source import Index, Packed, Source
+from ..source import Array, Index, Packed, Source, cut
 from .blocks import BLOCK_SIZE, Window, blocks, origin_of
 from .device import DEVICE_BLOCK_SIZE, add_resident
 from .moments import Moments
 from .progress import progress
-from .result import ScanRequest, ScanResult, merge_findings
+from .result import ScanRequest, ScanResult, merge_results
 from .sample import even_steps, lattice_of
 from .scanner import Scanner
 from .statistics import FIRST_FEW, Statistics
@@ -41,7 +41,7 @@ def scan(
     if packed is not None:
         return _scan_packed(packed, request, exact, limit)
     if source.residence == "lazy" and not exact:
-        return ScanResult(Statistics(), exact=False)
+        return ScanResult(Statistics(exact=False))
     shape = source.shape
     stored = _stored_shape(source)
     if stored != shape:
@@ -53,7 +53,15 @@ def scan(
     # A lazy array that reduces in its own way does so on workers, where no bar can follow.
     remote = source.residence == "lazy" and type(source).reduce is not Source.reduce
     with progress(size, shown=size > unasked and not remote) as advance:
-        return source.reduce(partial(_scan_piece, request, size, advance), merge_findings)
+        return source.reduce(partial(_scan_piece, request, size, advance), merge_results)
+
+
+def scan_array(values: Array, request: ScanRequest) -> ScanResult:
+    """Reads every value of a host array, without the cost of opening a `Source` for it."""
+    scanner = Scanner(values.shape, request)
+    for block in blocks(values.shape, values.strides, steps=request.steps):
+        scanner.add(cut(values, block), origin_of(block))
+    return scanner.result()
 
 
 def sample_places(source: Source) -> int | None:
@@ -91,22 +99,17 @@ def _scan_piece(
         else:
             scanner.add(piece.read(block), corner)
         advance(scanner.statistics.size - done)
-    return scanner.findings()
+    return scanner.result()
 
 
 def _scan_sample(source: Source, request: ScanRequest, size: int) -> ScanResult:
     if size < 1:
-        return ScanResult(Statistics(), exact=False)
+        return ScanResult(Statistics(exact=False))
     places = max(min(_SAMPLE_PLACES[source.residence], size // _SHORTEST_RUN), 1)
     lattice = lattice_of(source, request.steps or even_steps(source.shape, places), size)
-    values = lattice.read(source)
-    scanner = Scanner(values.shape, replace(request, steps=request.steps and lattice.runs))
-    for block in blocks(values.shape):
-        scanner.add(values[block], origin_of(block))
-    found = scanner.findings()
-    return replace(
-        found, statistics=found.statistics.mapped(lambda at: [lattice.place(at)]), exact=False
-    )
+    found = scan_array(lattice.read(source), replace(request, steps=request.steps and lattice.runs))
+    statistics = found.statistics.mapped(lambda at: [lattice.place(at)])
+    return replace(found, statistics=replace(statistics, exact=False))
 
 
 def _stored_shape(source: Source) -> Index:

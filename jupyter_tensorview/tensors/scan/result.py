@@ -1,4 +1,4 @@
-"""What a pass is asked for, and what it brings back."""
+"""What a scan is asked for, and what it returns."""
 
 from __future__ import annotations
 
@@ -30,17 +30,19 @@ class ScanRequest:
 
 @dataclass(frozen=True, eq=False)
 class ScanResult:
-    """Small, whatever the size of the tensor: this is all that travels from a shard or chunk."""
+    """The result of a scan. Its size does not depend on the size of the tensor."""
 
     statistics: Statistics
     grid: Grid | None = None
     #: Finite values, picked evenly.
     picks: Array | None = None
-    #: Whether every value was read.
-    exact: bool = True
+
+    @property
+    def exact(self) -> bool:
+        return self.statistics.exact
 
 
-def merge_findings(parts: Sequence[ScanResult]) -> ScanResult:
+def merge_results(parts: Sequence[ScanResult]) -> ScanResult:
     if len(parts) == 1:
         return parts[0]
     grids = [part.grid for part in parts if part.grid]

@@ -28,7 +28,7 @@ class Scanner:
     >>> scanner = Scanner((2, 2), ScanRequest())
     >>> scanner.add(np.array([[1.0, np.nan]]), (0, 0))
     >>> scanner.add(np.array([[3.0, 5.0]]), (1, 0))
-    >>> statistics = scanner.findings().statistics
+    >>> statistics = scanner.result().statistics
     >>> statistics.moments.mean, statistics.nan.first
     (3.0, ((0, 1),))
     """
@@ -58,9 +58,11 @@ class Scanner:
             with np.errstate(all="ignore"):
                 self.statistics += self._tally(_Block(values, origin))
 
-    def findings(self) -> ScanResult:
+    def result(self) -> ScanResult:
         picks = np.concatenate(self._picks) if self._picks else None
         return ScanResult(self.statistics, self.grid, picks)
+
+    findings = result
 
     def picking(self, size: int) -> slice | None:
         """Which of the next `size` values belong in the histogram, if one is wanted."""

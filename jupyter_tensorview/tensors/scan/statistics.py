@@ -1,4 +1,4 @@
-"""What a pass counts and where it first saw it. Statistics of parts merge in any order."""
+"""The statistics of a tensor or of a part of one. Those of parts add up, in any order."""
 
 from __future__ import annotations
 
@@ -14,8 +14,10 @@ FIRST_FEW = 5
 
 @dataclass(frozen=True)
 class Occurrences:
+    """How many values are of some kind, such as NaN, and where the first few are."""
+
     count: int = 0
-    #: The first few, row-major.
+    #: The indices of the first few, in row-major order.
     first: tuple[Index, ...] = ()
 
     def __add__(self, other: Occurrences) -> Occurrences:
@@ -24,7 +26,7 @@ class Occurrences:
         return Occurrences(self.count + other.count, first_few(self.first + other.first))
 
     def may_hold_earlier(self, origin: Index) -> bool:
-        """Whether a block with this corner may hold one of the first few."""
+        """Whether a block that starts at `origin` could change `first`."""
         return len(self.first) < FIRST_FEW or origin < self.first[-1]
 
 
@@ -33,7 +35,9 @@ NOWHERE = Occurrences()
 
 @dataclass(frozen=True)
 class Statistics:
-    #: How many values were looked at, of every kind.
+    """Counts, range, mean and std. The public `Summary` is a projection of this."""
+
+    #: How many values were read, of every kind.
     size: int = 0
     #: Of the finite, unmasked values, if there is one. Complex values count by their magnitude.
     moments: Moments | None = None
@@ -47,14 +51,52 @@ class Statistics:
     #: One place where each extreme stands. Found on request only.
     low_at: Index | None = None
     high_at: Index | None = None
+    #: Whether every value was read. If not, all other fields describe a sample.
+    exact: bool = True
+
+    @property
+    def count(self) -> int:
+        """How many values are finite and unmasked. `min`, `max`, `mean` and `std` are of those."""
+        return self.moments.count if self.moments else 0
+
+    @property
+    def min(self) -> float | None:
+        return self.moments.low if self.moments else None
+
+    @property
+    def max(self) -> float | None:
+        return self.moments.high if self.moments else None
+
+    @property
+    def mean(self) -> float | None:
+        return self.moments.mean if self.moments else None
+
+    @property
+    def std(self) -> float | None:
+        return self.moments.std if self.moments else None
+
+    @property
+    def nan_count(self) -> int:
+        return self.nan.count
+
+    @property
+    def inf_count(self) -> int:
+        return self.positive_inf.count + self.negative_inf.count
+
+    @property
+    def has_nonfinite(self) -> bool:
+        """Whether a NaN or inf was found. Unless `exact`, False says nothing of the rest."""
+        return bool(self.nan.count or self.positive_inf.count or self.negative_inf.count)
 
     @property
     def inf(self) -> Occurrences:
         return self.positive_inf + self.negative_inf
 
     def __add__(self, other: Statistics) -> Statistics:
+        exact = self.exact and other.exact
         if not (self.size and other.size):
-            return self if self.size else other
+            kept = self if self.size else other
+            return kept if kept.exact == exact else replace(kept, exact=exact)
         ours, theirs = self.moments, other.moments
         if ours and theirs:
             moments: Moments | None = ours.merged(theirs)
@@ -72,10 +114,14 @@ class Statistics:
             self.negative + other.negative,
             other.low_at if lower else self.low_at,
             other.high_at if higher else self.high_at,
+            exact,
         )
 
     def mapped(self, places: Callable[[Index], Iterable[Index]], copies: int = 1) -> Statistics:
-        """Those of a tensor that holds each value `copies` times, first at these `places`."""
+        """The statistics of a tensor that holds each of these values `copies` times.
+
+        `places` maps an index here to the first few indices of its copies there.
+        """
 
         def moved(found: Occurrences) -> Occurrences:
             first = first_few(place for index in found.first for place in places(index))
@@ -95,6 +141,7 @@ class Statistics:
             moved(self.negative),
             low_at,
             high_at,
+            self.exact,
         )
 
 
