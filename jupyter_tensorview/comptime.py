@@ -55,14 +55,16 @@ def _show_stack(context: _Any) -> None:
 def _show(context: _Any, part: _Literal["locals", "stack"]) -> None:
     from .adapters.torch.printing.inspection import snapshot_frame
     from .render.frame.html import to_html
+    from .render.frame.layout import lay_out_frame
     from .render.frame.text import to_text
 
     snapshot = snapshot_frame(context, part)
     if snapshot is None:
         return
+    document = lay_out_frame(snapshot)
     # A kernel's own stream, and not one that the user has redirected, leads to a notebook.
     if type(_sys.stdout).__module__.startswith("ipykernel"):
-        bundle = {"text/plain": to_text(snapshot), "text/html": str(to_html(snapshot))}
+        bundle = {"text/plain": to_text(document), "text/html": str(to_html(document))}
         _sys.modules["IPython.display"].display(bundle, raw=True)
     else:
-        print(to_text(snapshot))
+        print(to_text(document))

@@ -21,12 +21,23 @@ from .probe import html as probe_html
 from .probe import payload as probe_payload
 from .probe import text as probe_text
 from .probe.document import ProbeDocument
+from .report import html as report_html
+from .report import payload as report_payload
+from .report import text as report_text
+from .report.document import Report
 from .tensor import html as tensor_html
 from .tensor import payload as tensor_payload
 from .tensor import text as tensor_text
 from .tensor.document import TensorDocument
 
-Document = TensorDocument | CollectionDocument | ComparisonDocument | GraphDocument | ProbeDocument
+Document = (
+    TensorDocument
+    | CollectionDocument
+    | ComparisonDocument
+    | GraphDocument
+    | ProbeDocument
+    | Report
+)
 
 
 def write_text(document: Document) -> str:
@@ -41,6 +52,8 @@ def write_text(document: Document) -> str:
             return graph_text.to_text(document)
         case ProbeDocument():
             return probe_text.to_text(document)
+        case Report():
+            return report_text.to_text(document, write_text)
 
 
 def write_html(document: Document) -> Markup:
@@ -55,6 +68,8 @@ def write_html(document: Document) -> Markup:
             return graph_html.to_html(document)
         case ProbeDocument():
             return probe_html.to_html(document)
+        case Report():
+            return report_html.to_html(document, write_html)
 
 
 def write_payload(document: Document) -> Json | None:
@@ -71,4 +86,6 @@ def write_payload(document: Document) -> Json | None:
             kind, content = "graph", graph_payload.to_payload(document)
         case ProbeDocument():
             kind, content = "probe", probe_payload.to_payload(document)
+        case Report():
+            kind, content = "report", report_payload.to_payload(document, write_payload)
     return None if content is None else {"version": VERSION, "kind": kind, "content": content}

@@ -5,6 +5,7 @@ import type { Context } from './context.js';
 import type { Payload } from './generated/payload.js';
 import { showGraph } from './graph/view.js';
 import { showProbe } from './probe/view.js';
+import { showReport } from './report/view.js';
 import { showTensor } from './tensor/view.js';
 
 type Contents = { [Each in Payload as Each['kind']]: Each['content'] };
@@ -18,6 +19,7 @@ const VIEWS: Views = {
   tensor: (tensor, context) => showTensor(tensor, context, ''),
   graph: showGraph,
   probe: showProbe,
+  report: (report, context) => showReport(report, context, show),
 };
 
 export function show<Kind extends keyof Contents>(

@@ -5,3 +5,4 @@ import './graph.css';
 import './diagram.css';
 import './collection.css';
 import './probe.css';
+import './report.css';

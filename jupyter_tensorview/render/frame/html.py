@@ -4,31 +4,24 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
-from ...tensors.frame import FrameSnapshot, Slot
+from ...tensors.frame import Slot
 from ..markup import FAINT, NEGATIVE, ROW, RULE, TABLE, Child, faint, fill, frame, joined, line, tag
-from .text import NOTHING
+from .layout import FrameDocument
 
 _CELL = "text-align:left;vertical-align:top;padding:1px 18px 1px 0;max-width:none"
 _SYMBOL = f"{fill(NEGATIVE, 0.22)};border-radius:3px;padding:0 2px"
-_TITLES = {"locals": "locals", "stack": "value stack"}
 _UNREAD = "The compiler has not looked at this value: it has no guard, and no symbolic sizes yet."
 
 
-def to_html(snapshot: FrameSnapshot) -> Markup:
-    title = line(
-        tag("b", f"{_TITLES[snapshot.part]} of {snapshot.function}"),
-        faint(f" · line {snapshot.line} · at compile time"),
-    )
-    if not snapshot.slots:
-        return frame(title, line(faint(NOTHING[snapshot.part])))
-    names = ("name" if snapshot.part == "locals" else "in", "type", "value", "")
-    style = f"{_CELL};font-weight:normal;{FAINT}"
-    head = tag(
-        "tr", [tag("th", name, style=style) for name in names], style=f"{ROW};border-bottom:{RULE}"
-    )
-    table = tag("table", head, map(_row, snapshot.slots), style=TABLE)
+def to_html(document: FrameDocument) -> Markup:
+    names = ("name" if document.named else "in", "type", "value", "")
+    cells = [tag("th", name, style=f"{_CELL};font-weight:normal;{FAINT}") for name in names]
+    head = tag("tr", cells, style=f"{ROW};border-bottom:{RULE}")
+    rows = list(map(_row, document.variables))
     return frame(
-        title, table, (snapshot.left_out and line(faint(f"… {snapshot.left_out:,} more"))) or None
+        line(tag("b", document.title), faint(f" · {document.place}")),
+        tag("table", head, rows, style=TABLE) if rows else None,
+        line(faint(document.note)) if document.note else None,
     )
 
 

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from ...tensors.frame import FrameSnapshot
 from ..words import printable
+from .layout import FrameDocument
 
-NOTHING = {"locals": "(no local variables)", "stack": "(the value stack is empty)"}
 
-
-def to_text(snapshot: FrameSnapshot) -> str:
+def to_text(document: FrameDocument) -> str:
     lines = [
-        printable(f"{slot.name} = {slot.text}" if snapshot.part == "locals" else f"- {slot.text}")
-        for slot in snapshot.slots
+        printable(f"{each.name} = {each.text}" if document.named else f"- {each.text}")
+        for each in document.variables
     ]
-    if snapshot.left_out:
-        lines.append(f"… {snapshot.left_out:,} more")
-    return "\n".join(lines) or NOTHING[snapshot.part]
+    return "\n".join(filter(None, [*lines, document.note]))

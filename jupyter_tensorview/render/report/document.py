@@ -10,6 +10,9 @@ from ..line import Line
 if TYPE_CHECKING:
     from ..writers import Document
 
+#: As in a diff or a traceback: "+" is added, "-" removed, and ">" the line in question.
+LineMark = Literal["", "+", "-", ">"]
+
 
 @dataclass(frozen=True)
 class Paragraph:
@@ -43,15 +46,20 @@ class PlainTable:
 
 @dataclass(frozen=True)
 class SourceLine:
-    text: str
-    #: As in a diff or a traceback: "+" is added, "-" removed, and ">" the line in question.
-    mark: Literal["", "+", "-", ">"] = ""
+    #: Pieces of text, each with its kind: "keyword", "call", "string", "comment" or "".
+    tokens: tuple[tuple[str, str], ...]
+    mark: LineMark = ""
 
 
 @dataclass(frozen=True)
 class SourceCode:
+    """`source.source_code` makes one from text."""
+
     lines: tuple[SourceLine, ...]
-    language: Literal["python", "mlir", "text"] = "python"
+
+    @property
+    def is_marked(self) -> bool:
+        return any(line.mark for line in self.lines)
 
 
 @dataclass(frozen=True)
