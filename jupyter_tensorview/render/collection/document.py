@@ -4,11 +4,42 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...collections.snapshot import CollectionSnapshot
-from ...options import Options
+from ..line import Line, Span
+from ..table.document import TableDocument
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A row with NaN or inf, named above the table."""
+
+    path: str
+    #: ``3 NaN at [0, 1], …``: one line for each kind of value, in the tensor and in its gradient.
+    findings: tuple[Line, ...]
+    #: The key of the row's tensor, if it is one.
+    key: str | None = None
+
+    @property
+    def line(self) -> Line:
+        return (
+            Span(self.path, "strong"),
+            *(span for each in self.findings for span in (" ", *each)),
+        )
 
 
 @dataclass(frozen=True)
 class CollectionDocument:
-    snapshot: CollectionSnapshot
-    options: Options
+    type_name: str
+    #: The totals, and what was left unread.
+    facts: str
+    #: Badges that count the rows with NaN and inf. Text has the problems alone.
+    alarms: Line
+    problems: tuple[Problem, ...]
+    #: Counts the problems that are not named. May be empty.
+    more_problems: str
+    table: TableDocument
+    #: A module's own repr.
+    structure: str | None = None
+
+    @property
+    def title(self) -> Line:
+        return (Span(self.type_name, "strong"), " ", Span(self.facts, "faint"), *self.alarms)
