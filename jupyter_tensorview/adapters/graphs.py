@@ -1,8 +1,11 @@
-"""Recognises a graph, and finds its front end. Every displayed object is asked: keep it light."""
+"""Recognises a graph and finds its reader.
+
+Every displayed object is tested here, so a reader is imported only when it is called.
+"""
 
 from __future__ import annotations
 
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,59 +14,88 @@ if TYPE_CHECKING:
     from ..graphs.snapshot import GraphSnapshot
     from ..options import Options
 
-_SCRIPT, _FX, _JAX, _ONNX = ".torch.script.graph", ".torch.fx.graph", ".jax.graph", ".onnx.graph"
+GraphReader = Callable[[Any], "Graph"]
 
-#: Each graph class by its top-level package and its name (the modules between them move), and the
-#: module whose `read_graph` converts it.
-_FRONT_ENDS = {
-    ("torch", "ScriptFunction"): _SCRIPT,
-    ("torch", "ScriptMethod"): _SCRIPT,
-    ("torch", "ScriptModule"): _SCRIPT,
-    ("torch", "GraphModule"): _FX,
-    ("torch", "ExportedProgram"): _FX,
-    ("jax", "Jaxpr"): _JAX,
-    ("jax", "ClosedJaxpr"): _JAX,
-    ("onnx", "ModelProto"): _ONNX,
-    ("onnx", "GraphProto"): _ONNX,
-    ("onnx", "FunctionProto"): _ONNX,
+
+class HoldsGraph:
+    """A result of this package that is shown as the graph that it was made from."""
+
+    _graph: Graph
+
+
+def _read_script(obj: Any) -> Graph:
+    from .torch.script.graph import read_graph
+
+    return read_graph(obj)
+
+
+def _read_fx(obj: Any) -> Graph:
+    from .torch.fx.graph import read_graph
+
+    return read_graph(obj)
+
+
+def _read_jaxpr(obj: Any) -> Graph:
+    from .jax.graph import read_graph
+
+    return read_graph(obj)
+
+
+def _read_onnx(obj: Any) -> Graph:
+    from .onnx.graph import read_graph
+
+    return read_graph(obj)
+
+
+#: By a class's top-level package and its name, since the modules between them move.
+_READERS: Mapping[tuple[str, str], GraphReader] = {
+    ("torch", "ScriptFunction"): _read_script,
+    ("torch", "ScriptMethod"): _read_script,
+    ("torch", "ScriptModule"): _read_script,
+    ("torch", "GraphModule"): _read_fx,
+    ("torch", "ExportedProgram"): _read_fx,
+    ("jax", "Jaxpr"): _read_jaxpr,
+    ("jax", "ClosedJaxpr"): _read_jaxpr,
+    ("onnx", "ModelProto"): _read_onnx,
+    ("onnx", "GraphProto"): _read_onnx,
+    ("onnx", "FunctionProto"): _read_onnx,
 }
-#: "Graph" is too common a name for its package to settle it.
-_PLAIN_GRAPHS = {"torch": _SCRIPT, "torch._C": _SCRIPT, "torch.fx.graph": _FX}
+#: Several of torch's classes are named "Graph", so these are told apart by their whole module.
+_GRAPH_MODULES: Mapping[str, GraphReader] = {
+    "torch": _read_script,
+    "torch._C": _read_script,
+    "torch.fx.graph": _read_fx,
+}
 
 
-def _front_end(obj: object) -> str | None:
+def _reader_of(obj: object) -> GraphReader | None:
     for cls in type(obj).__mro__:
         module, name = str(cls.__module__), cls.__name__
         package = module.partition(".")[0].partition("_")[0]  # protobuf may say "onnx_ml_pb2"
-        found = _PLAIN_GRAPHS.get(module) if name == "Graph" else _FRONT_ENDS.get((package, name))
+        found = _GRAPH_MODULES.get(module) if name == "Graph" else _READERS.get((package, name))
         if found:
             return found
     return None
 
 
 def is_graph(obj: object) -> bool:
-    return _front_end(obj) is not None or _is_program(obj)
+    return issubclass(type(obj), HoldsGraph) or _reader_of(obj) is not None
 
 
-def _is_program(obj: object) -> bool:
-    return "_tensorview_graph" in vars(type(obj))
-
-
-def read_graph(obj: Any) -> Graph:
+def read_graph(obj: object) -> Graph:
     from ..graphs.model import Graph
 
     if isinstance(obj, Graph):
         return obj
-    if _is_program(obj):
-        return obj._tensorview_graph()
-    front_end = _front_end(obj)
-    if front_end is None:
+    if isinstance(obj, HoldsGraph):
+        return obj._graph
+    reader = _reader_of(obj)
+    if reader is None:
         raise TypeError(
             f"cannot print a {type(obj).__name__} as Python: expected a graph from TorchScript, "
             "torch.fx, torch.export, jax.make_jaxpr or ONNX"
         )
-    graph: Graph = import_module(front_end, __package__).read_graph(obj)
-    return graph
+    return reader(obj)
 
 
 def print_object(obj: object, options: Options) -> Listing:

@@ -7,10 +7,9 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-from ..adapters.graphs import print_object, snapshot_listing
+from ..adapters.graphs import HoldsGraph, print_object, snapshot_listing
 from ..graphs import printer
 from ..graphs.loading import load
-from ..graphs.model import Graph
 from ..graphs.snapshot import snapshot_segments
 from ..options import Options, changed, get_options
 from ..render.graph.layout import lay_out_graph
@@ -46,11 +45,12 @@ class _Segment(str, _Displayed):
         return str, (str(self),)
 
 
-class Program(_Displayed):
+class Program(_Displayed, HoldsGraph):
     """A graph printed as Python. It refers to the graph's weights, and copies none."""
 
     def __init__(self, listing: printer.Listing, options: Options) -> None:
         self._listing = listing
+        self._graph = listing.graph
         self._options = options
 
     @property
@@ -87,9 +87,6 @@ class Program(_Displayed):
     def __repr__(self) -> str:
         return repr(self._view())
 
-    def _tensorview_graph(self) -> Graph:
-        return self._listing.graph
-
     @cached_property
     def _shown(self) -> View:
         return View(
@@ -103,7 +100,18 @@ class Program(_Displayed):
 def to_python(graph: object, **options: Any) -> Program:
     """Prints a TorchScript, fx, export, jaxpr or ONNX graph as Python that computes the same.
 
-    The options `trailer` and `linewidth` shape the source.
+    Args:
+        graph: A TorchScript function, method, module or graph; an `fx.Graph`, a `GraphModule` or
+            an `ExportedProgram`; a jaxpr; or an ONNX model, graph or function.
+        **options: `trailer` ("short", "full" or "off") chooses the type comments and `linewidth`
+            where lines wrap. Any other option affects only how the result is displayed.
+
+    Returns:
+        A `Program`, with the `source`, its `segments` and `constants`, and `load()` to run it.
+
+    Raises:
+        TypeError: If `graph` is none of those.
+        ValueError: If an option is invalid, or the graph nests too deeply for Python.
 
     >>> import torch
     >>> program = to_python(torch.fx.symbolic_trace(lambda x: (-2) ** x))

@@ -1,4 +1,4 @@
-"""The passes' own copy of a function: still SSA, but mutable and with Python's jumps.
+"""The form of a function that the passes work on: still SSA, but mutable and with jumps.
 
 Every statement keeps its expressions in `operands`, its results in `outputs` and its blocks in
 `bodies`, so that most passes need not tell the kinds apart.
@@ -29,12 +29,12 @@ class Exit:
 
 @dataclass(slots=True, eq=False)
 class Body:
-    statements: list[Statement]
+    statements: list[FlowStatement]
     exit: Exit
 
 
 @dataclass(slots=True, eq=False)
-class Statement:
+class FlowStatement:
     outputs: list[Value]
     operands: list[Expr]
     origin: Origin = NOWHERE
@@ -42,7 +42,7 @@ class Statement:
 
 
 @dataclass(slots=True, eq=False)
-class Assign(Statement):
+class Assign(FlowStatement):
     """One operand, the op's expression. `effect` covers the ops inlined into it."""
 
     effect: bool = False
@@ -50,7 +50,7 @@ class Assign(Statement):
 
 
 @dataclass(slots=True, eq=False)
-class Branch(Statement):
+class IfStatement(FlowStatement):
     """The operands are the conditions."""
 
     def open_arms(self) -> list[Body]:
@@ -59,7 +59,7 @@ class Branch(Statement):
 
 
 @dataclass(slots=True, eq=False)
-class Repeat(Statement):
+class LoopStatement(FlowStatement):
     """The operands are the carries' initial values and then, in a `for` loop, the iterable."""
 
     inners: list[Value] = field(default_factory=list)
@@ -73,12 +73,12 @@ class Repeat(Statement):
         """The bodies that end in one of these jumps, aimed at this loop."""
         found = list(self.bodies)
         for body in found:
-            found += [b for s in body.statements if type(s) is not Repeat for b in s.bodies]
+            found += [b for s in body.statements if type(s) is not LoopStatement for b in s.bodies]
         return [body for body in found if body.exit.kind in kinds]
 
 
 @dataclass(slots=True, eq=False)
-class Within(Statement):
+class WithStatement(FlowStatement):
     """One operand, the context manager. An output is the `as` target."""
 
 
@@ -125,7 +125,7 @@ def lower(function: model.Function) -> Body:
 
 
 def _lower(nodes: Iterable[model.Node], exit: Exit) -> Body:
-    statements: list[Statement] = []
+    statements: list[FlowStatement] = []
     for node in nodes:
         match node:
             case model.Op():
@@ -134,14 +134,16 @@ def _lower(nodes: Iterable[model.Node], exit: Exit) -> Body:
                 )
             case model.If():
                 arms = [_lower(b.nodes, Exit("yield", [*b.results])) for b in node.blocks]
-                statements.append(Branch([*node.outputs], [*node.conditions], node.origin, arms))
+                statements.append(
+                    IfStatement([*node.outputs], [*node.conditions], node.origin, arms)
+                )
             case model.Loop():
                 statements += [Assign([stack.output], [[]]) for stack in node.stacks]
                 statements.append(_lower_loop(node))
             case model.With():
                 body = _lower(node.body, Exit("yield"))
                 outputs = [node.target] if node.target else []
-                statements.append(Within(outputs, [node.context], node.origin, [body]))
+                statements.append(WithStatement(outputs, [node.context], node.origin, [body]))
             case model.Raise():
                 return Body(statements, Exit("raise", [node.exception], node.origin))
         if always_jumps(statements[-1]):
@@ -149,13 +151,13 @@ def _lower(nodes: Iterable[model.Node], exit: Exit) -> Body:
     return Body(statements, exit)
 
 
-def always_jumps(statement: Statement) -> bool:
-    return type(statement) in (Branch, Within) and all(
+def always_jumps(statement: FlowStatement) -> bool:
+    return type(statement) in (IfStatement, WithStatement) and all(
         body.exit.kind != "yield" for body in statement.bodies
     )
 
 
-def _lower_loop(loop: model.Loop) -> Repeat:
+def _lower_loop(loop: model.Loop) -> LoopStatement:
     inners = [carry.inner for carry in loop.carries]
     # Nothing in the loop can read these lists, so appending to them is no effect.
     appends = [
@@ -166,7 +168,7 @@ def _lower_loop(loop: model.Loop) -> Repeat:
     if loop.test:
         test = _lower(loop.test.nodes, Exit("yield"))
         arms = [Body([], Exit("yield")), Body([], Exit("break", [*inners]))]
-        guard = Branch([], [*loop.test.results], _place(loop), arms)
+        guard = IfStatement([], [*loop.test.results], _place(loop), arms)
         body.statements[:0] = [*test.statements, guard]
         if test.exit.kind != "yield":
             body = test
@@ -174,7 +176,7 @@ def _lower_loop(loop: model.Loop) -> Repeat:
     if loop.over is not None:
         operands.append(loop.over)
     outputs = [carry.output for carry in loop.carries]
-    return Repeat(outputs, operands, loop.origin, [body], inners, loop.targets)
+    return LoopStatement(outputs, operands, loop.origin, [body], inners, loop.targets)
 
 
 def _place(loop: model.Loop) -> Origin:

@@ -1,4 +1,4 @@
-"""Prints one function as lines that remember what they compute."""
+"""Prints one function as lines, each with its ops and the variables that it defines and uses."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from . import model
 from .expressions import Speller
 from .model import Constant, Operator, Origin, Store, Type, Value, Weight
 from .passes.variables import Variable
-from .steps import Step
+from .steps import PythonStatement
 from .walk import Inlined, bare, subexpressions
 from .wrap import INDENT, wrap
 
@@ -21,13 +21,13 @@ _TRAILER_TYPES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class CodeStyle:
     linewidth: int
     trailer: str
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class CodeLine:
     """A statement or a clause's heading. `text` is indented, and has several rows if wrapped.
 
     `origins` holds its ops, each after the ops that were inlined into it.
@@ -61,13 +61,13 @@ def type_text(type: Type | None, trailer: str = "short") -> str:
 
 class FunctionPrinter:
     def __init__(
-        self, variables: Mapping[Value, Variable], name_of: Callable[[Any], str], layout: Layout
+        self, variables: Mapping[Value, Variable], name_of: Callable[[Any], str], style: CodeStyle
     ) -> None:
         self._variables = variables
-        self._layout = layout
+        self._style = style
         self._speller = Speller(lambda e: variables[e].name if type(e) is Value else name_of(e))
 
-    def signature(self, name: str, function: model.Function, depth: int) -> Line:
+    def signature(self, name: str, function: model.Function, depth: int) -> CodeLine:
         entries = [("self", "")] if function.method else []
         starred = False
         for parameter in function.parameters:
@@ -75,10 +75,10 @@ class FunctionPrinter:
                 entries.append(("*", ""))
             starred |= parameter.kind in ("keyword", "*")
             entries.append((self._parameter(parameter), self._trailer([parameter.value])))
-        indent, width = INDENT * depth, self._layout.linewidth
+        indent, width = INDENT * depth, self._style.linewidth
         inside = ", ".join(text for text, _ in entries)
         trailers = [
-            f"{self._variables[p.value].name}: {type_text(p.value.type, self._layout.trailer)}"
+            f"{self._variables[p.value].name}: {type_text(p.value.type, self._style.trailer)}"
             for p in function.parameters
             if self._trailer([p.value])
         ]
@@ -92,7 +92,7 @@ class FunctionPrinter:
         if function.decorator:
             rows.insert(0, f"{indent}@{function.decorator}")
         inputs = [self._variables[parameter.value] for parameter in function.parameters]
-        return Line("\n".join(rows), depth, defines=inputs)
+        return CodeLine("\n".join(rows), depth, defines=inputs)
 
     def _parameter(self, parameter: model.Parameter) -> str:
         stars = parameter.kind if "*" in parameter.kind else ""
@@ -101,13 +101,13 @@ class FunctionPrinter:
             text, equals = f"{text}: {self._speller.spell(parameter.annotation)}", " = "
         return text + "".join(equals + self._speller.spell(d) for d in parameter.default)
 
-    def block(self, steps: Sequence[Step], depth: int) -> Iterator[Line]:
-        for step in steps or [Step("pass")]:
+    def block(self, steps: Sequence[PythonStatement], depth: int) -> Iterator[CodeLine]:
+        for step in steps or [PythonStatement("pass")]:
             yield self._line(step, depth)
             if step.block is not None:
                 yield from self.block(step.block, depth + 1)
 
-    def _line(self, step: Step, depth: int) -> Line:
+    def _line(self, step: PythonStatement, depth: int) -> CodeLine:
         parts = subexpressions(step.exprs)
         origins = [part.origin for part in reversed(parts) if type(part) is Inlined]
         uses = [
@@ -120,9 +120,9 @@ class FunctionPrinter:
             typed = [e.value for e in step.exprs if type(e) is Inlined]
         text = self._fitted(*self._phrases(step), self._trailer(typed), INDENT * depth)
         defines = [self._variables[target] for target in step.targets]
-        return Line(text, depth, [*origins, step.origin], defines, [*dict.fromkeys(uses)])
+        return CodeLine(text, depth, [*origins, step.origin], defines, [*dict.fromkeys(uses)])
 
-    def _phrases(self, step: Step) -> tuple[str, str, str]:
+    def _phrases(self, step: PythonStatement) -> tuple[str, str, str]:
         """The line as what leads up to its expression, the expression, and what follows."""
         exprs = step.exprs
         first: model.Expr = bare(exprs[0]) if exprs else None
@@ -152,7 +152,7 @@ class FunctionPrinter:
         lead = f"{self._speller.spell(store.target)} = "
         return (lead, text[len(lead) :], "") if text.startswith(lead) else ("", text, "")
 
-    def _updates(self, step: Step, expr: model.Expr) -> bool:
+    def _updates(self, step: PythonStatement, expr: model.Expr) -> bool:
         """Whether `n = n + 1` may be `n += 1`, which would write into a tensor or a list."""
         if len(step.targets) != 1 or type(expr) is not Operator or len(expr.operands) != 2:
             return False
@@ -165,7 +165,7 @@ class FunctionPrinter:
         )
 
     def _trailer(self, values: Sequence[Value]) -> str:
-        trailer = self._layout.trailer
+        trailer = self._style.trailer
         types = [value.type for value in values]
         if not any(t and (t.shape is not None or trailer == "full") for t in types):
             return ""
@@ -177,7 +177,7 @@ class FunctionPrinter:
         return "" if trailer == "off" else f"  # {', '.join(texts)}"
 
     def _fitted(self, lead: str, text: str, end: str, trailer: str, indent: str) -> str:
-        width = self._layout.linewidth
+        width = self._style.linewidth
         flat = indent + lead + text + end
         if len(flat) + len(trailer) <= width or not text:
             return flat + trailer

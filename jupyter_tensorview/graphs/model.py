@@ -40,12 +40,15 @@ only if that is harmless, as with `np.float32(0.1)`; anything else is the result
 """
 
 Path: TypeAlias = tuple[str | int, ...]
-"""The way from `self` to a weight: `("layer1", 0, "bias")` is `self.layer1[0].bias`."""
+"""The attributes and indices that lead from `self` to a weight.
+
+`("layer1", 0, "bias")` is `self.layer1[0].bias`.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class Type:
-    """What a trailer says of a value: `Type("float32", (2, "n"))` is `float32{2,n}`.
+    """A value's dtype and shape: `Type("float32", (2, "n"))` is `float32{2,n}`.
 
     `shape` is None for a value that is no tensor, or whose rank is unknown; a size is None where it
     is unknown. `detail` (device, strides, weak type) shows only in the full trailer.
@@ -196,6 +199,16 @@ class Location:
     file: str
     line: int
     text: str = ""
+
+    def shortened(self) -> Location:
+        """Without its folder. A notebook cell, whose file differs in every kernel, is "cell".
+
+        >>> Location("/tmp/ipykernel_71/2209.py", 3).shortened().file
+        'cell'
+        """
+        folder, _, name = self.file.replace("\\", "/").rpartition("/")
+        in_cell = "ipykernel_" in folder.rpartition("/")[2] or name.startswith("<ipython-input")
+        return Location("cell" if in_cell else name[-80:], self.line, self.text[:120])
 
 
 @dataclass(frozen=True, slots=True)

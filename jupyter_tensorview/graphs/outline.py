@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 from operator import attrgetter
 
-from .lines import Line
+from .lines import CodeLine
 from .model import Scope
 
 #: Rows that fit on one screen, with room for the cell above them.
@@ -38,7 +38,7 @@ class Region:
             yield from child.walk()
 
 
-def scopes_of(lines: Sequence[Line]) -> list[tuple[Scope, ...]]:
+def scopes_of(lines: Sequence[CodeLine]) -> list[tuple[Scope, ...]]:
     """Each line's modules. A line with no op is in whatever its neighbours share."""
     own = [next((o.scope for o in reversed(line.origins) if o.op), None) for line in lines]
     following: list[tuple[Scope, ...]] = [()]
@@ -57,7 +57,7 @@ def _shared(a: tuple[Scope, ...], b: tuple[Scope, ...]) -> tuple[Scope, ...]:
 
 
 def fold_scopes(
-    lines: Sequence[Line], scopes: Sequence[tuple[Scope, ...]], span: range, level: int = 0
+    lines: Sequence[CodeLine], scopes: Sequence[tuple[Scope, ...]], span: range, level: int = 0
 ) -> list[Region]:
     """The folds within `span`, whose lines all share their first `level` scopes."""
     regions = []
@@ -76,7 +76,7 @@ def fold_scopes(
 
 
 def without_wrappers(regions: list[Region], size: int) -> list[Region]:
-    """A fold around nearly everything would leave nothing to see: its contents replace it."""
+    """Replaces each fold that holds nearly all `size` lines by its children."""
     kept = []
     for region in regions:
         wrapper = region.repeats == 1 and region.stop - region.start > 0.8 * size
@@ -84,7 +84,7 @@ def without_wrappers(regions: list[Region], size: int) -> list[Region]:
     return kept
 
 
-def _runs(regions: Sequence[Region], lines: Sequence[Line]) -> list[list[Region]]:
+def _runs(regions: Sequence[Region], lines: Sequence[CodeLine]) -> list[list[Region]]:
     """Neighbours of one class that do the same ops."""
     runs: list[list[Region]] = []
     previous = None
@@ -108,7 +108,7 @@ def _grouped(run: list[Region]) -> list[Region]:
     return [Region(name, first.kind, first.start, last.stop, members, len(run), first.stop)]
 
 
-def open_to_fit(roots: Sequence[Region], lines: Sequence[Line]) -> None:
+def open_to_fit(roots: Sequence[Region], lines: Sequence[CodeLine]) -> None:
     """Opens the last root, and then whatever keeps the whole on one screen, outermost first."""
     rows = [0, *accumulate(line.text.count("\n") + 1 for line in lines)]
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from .expressions import IMPLICIT_BUILTINS, quote
 from .flow import Body, operands_in
-from .lines import FunctionPrinter, Layout, Line, type_text
+from .lines import CodeLine, CodeStyle, FunctionPrinter, type_text
 from .model import (
     Class,
     Constant,
@@ -38,7 +38,7 @@ _REFERENCE_TYPES = (Global, Helper, Unavailable, Function, Class)
 class Segment:
     name: str
     kind: Literal["header", "function", "class", "method"]
-    lines: Sequence[Line]
+    lines: Sequence[CodeLine]
     methods: Sequence[Segment] = ()
 
     @cached_property
@@ -70,12 +70,12 @@ def print_graph(
     graph: Graph, *, linewidth: int | None = None, trailer: str = "short", inline: bool = True
 ) -> Listing:
     """With `inline=False`, every op keeps a line of its own."""
-    return _ModulePrinter(graph, Layout(linewidth or LINEWIDTH, trailer), inline).listing()
+    return _ModulePrinter(graph, CodeStyle(linewidth or LINEWIDTH, trailer), inline).listing()
 
 
 class _ModulePrinter:
-    def __init__(self, graph: Graph, layout: Layout, inline: bool) -> None:
-        self.graph, self.layout, self.inline = graph, layout, inline
+    def __init__(self, graph: Graph, style: CodeStyle, inline: bool) -> None:
+        self.graph, self.style, self.inline = graph, style, inline
         self.bodies: dict[Function, Body] = {}
         self.mentions: dict[_Reference, list[_Reference]] = {}
         self.names: dict[Any, str] = {}
@@ -150,17 +150,19 @@ class _ModulePrinter:
             Segment(f"{name}.{m.name}", "method", self.function(m, m.name, reserved, 1))
             for m in owner.methods
         ]
-        lines = [line for method in methods for line in (Line(""), *method.lines)][1:]
-        lines = lines or [Line(f"{INDENT}pass", 1)]
-        return Segment(name, "class", [Line(f"class {name}:"), *lines], methods)
+        lines = [line for method in methods for line in (CodeLine(""), *method.lines)][1:]
+        lines = lines or [CodeLine(f"{INDENT}pass", 1)]
+        return Segment(name, "class", [CodeLine(f"class {name}:"), *lines], methods)
 
-    def function(self, function: Function, name: str, reserved: set[str], depth: int) -> list[Line]:
+    def function(
+        self, function: Function, name: str, reserved: set[str], depth: int
+    ) -> list[CodeLine]:
         parameters = [parameter.value for parameter in function.parameters]
         body = self.bodies[function]
         variables = assign_variables(parameters, body, Namer(reserved))
         if function is self.graph.entry:
             self.renamed = {p.hint: variables[p].name for p in parameters}
-        printer = FunctionPrinter(variables, self.name_of, self.layout)
+        printer = FunctionPrinter(variables, self.name_of, self.style)
         signature = printer.signature(name, function, depth)
         return [signature, *printer.block(to_steps(body, variables), depth + 1)]
 
@@ -171,7 +173,7 @@ class _ModulePrinter:
             raise TypeError(f"a front end left a {type(reference).__name__} in an expression")
         return self.names[reference]
 
-    def header(self) -> list[Line]:
+    def header(self) -> list[CodeLine]:
         imports = {r.imports for r in self.mentions if isinstance(r, Global) and r.imports}
         groups = [sorted(imports, key=lambda line: (line.startswith("from"), line))]
         if self.constants:
@@ -183,11 +185,11 @@ class _ModulePrinter:
             elif isinstance(reference, Unavailable):
                 groups.append(["", *self.stub(reference)])
         rows = [row for group in groups if group for row in ("", *group)]
-        return [Line(row) for row in "\n".join(rows).strip().splitlines()]
+        return [CodeLine(row) for row in "\n".join(rows).strip().splitlines()]
 
     def stub(self, missing: Unavailable) -> list[str]:
         error = f"NotImplementedError({quote(f'{missing.op} cannot run: {missing.reason}')})"
         rows = [f"{INDENT}raise {error}"]
-        if len(rows[0]) > self.layout.linewidth:
-            rows = wrap("raise ", error, "", INDENT, self.layout.linewidth)
+        if len(rows[0]) > self.style.linewidth:
+            rows = wrap("raise ", error, "", INDENT, self.style.linewidth)
         return [f"def {self.names[missing]}(*args, **kwargs):", *rows]

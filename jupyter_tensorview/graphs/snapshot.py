@@ -13,7 +13,7 @@ from ..tensors.source import Source
 from . import model
 from .cutting import clipped, kept_lines
 from .expressions import spell_path
-from .lines import Line, printable, type_text
+from .lines import CodeLine, printable, type_text
 from .model import Constant, Location, Scope, Weight
 from .outline import Region, fold_scopes, open_to_fit, scopes_of, without_wrappers
 from .passes.variables import Variable
@@ -135,16 +135,16 @@ def snapshot_segments(
         roots.append(Region(segment.name, segment.kind, span.start, span.stop, children))
     open_to_fit(roots, lines)
     kept = kept_lines(roots, lines, options.threshold)
-    return _Excerpt(listing, lines, scopes, kept, options.trailer).snapshot(roots)
+    return _SnapshotBuilder(listing, lines, scopes, kept, options.trailer).snapshot(roots)
 
 
-class _Excerpt:
+class _SnapshotBuilder:
     """Copies the kept lines, with a gap for each run of the others."""
 
     def __init__(
         self,
         listing: Listing,
-        lines: Sequence[Line],
+        lines: Sequence[CodeLine],
         scopes: Sequence[tuple[Scope, ...]],
         kept: Sequence[bool],
         trailer: str,
@@ -201,7 +201,7 @@ class _Excerpt:
         if gap:
             self.statements.append(Statement("", depth, omitted=gap))
 
-    def statement(self, line: Line, scope: tuple[Scope, ...]) -> Statement:
+    def statement(self, line: CodeLine, scope: tuple[Scope, ...]) -> Statement:
         origins = [origin for origin in line.origins if origin.op][-_MOST_LINKS:]
         place = next((o.location for o in reversed(line.origins) if o.location), None)
         signature = line.text.lstrip().startswith("def ")
@@ -231,7 +231,7 @@ class _Excerpt:
 
 
 def _label(text: str) -> str:
-    """The end of a path or a file's name says most."""
+    """Printable and bounded. Long text keeps its end, which for a path is the specific part."""
     if len(text) <= _LONGEST_LABEL and text.isprintable():
         return text
     text = printable(text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from .flow import Assign, Body, Branch, Exit, Repeat, Statement
+from .flow import Assign, Body, Exit, FlowStatement, IfStatement, LoopStatement
 from .model import INT, NOWHERE, Apply, Expr, Global, Operator, Origin, Value
 from .passes.variables import Variable
 from .walk import Inlined, bare, has_effect, values_in
@@ -24,18 +24,18 @@ _OPPOSITES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PythonStatement:
     """A statement or a clause. An assignment or a bare expression has no keyword."""
 
     keyword: str
     exprs: Sequence[Expr] = ()
     targets: Sequence[Value] = ()
     origin: Origin = NOWHERE
-    block: Sequence[Step] | None = None
+    block: Sequence[PythonStatement] | None = None
     unpack: bool = False
 
 
-def to_steps(body: Body, variables: Mapping[Value, Variable]) -> list[Step]:
+def to_steps(body: Body, variables: Mapping[Value, Variable]) -> list[PythonStatement]:
     steps = _Writer(variables).body(body, (), (), last=False)
     if steps and steps[-1].keyword == "return" and not steps[-1].exprs:
         steps.pop()
@@ -48,12 +48,12 @@ class _Writer:
 
     def body(
         self, body: Body, outputs: Sequence[Value], carries: Sequence[Value], last: bool
-    ) -> list[Step]:
+    ) -> list[PythonStatement]:
         """`last` says that the loop's next iteration follows anyway, without a `continue`."""
         if body.exit.kind in ("continue", "break"):
             body = self.with_updates_in_place(body, carries)
         ending = self.exit(body.exit, outputs, carries, last)
-        steps: list[Step] = []
+        steps: list[PythonStatement] = []
         for statement in body.statements:
             final = last and not ending and statement is body.statements[-1]
             steps += self.statement(statement, carries, final)
@@ -82,15 +82,21 @@ class _Writer:
 
     def exit(
         self, exit: Exit, outputs: Sequence[Value], carries: Sequence[Value], last: bool
-    ) -> list[Step]:
+    ) -> list[PythonStatement]:
         if exit.kind in ("return", "raise"):
-            return [Step(exit.kind, [e for e in exit.operands if e is not None], (), exit.origin)]
+            return [
+                PythonStatement(
+                    exit.kind, [e for e in exit.operands if e is not None], (), exit.origin
+                )
+            ]
         if exit.kind in ("yield", "never"):
             return self.copies(outputs, exit.operands)
         implied = last and exit.kind == "continue"
-        return self.copies(carries, exit.operands) + ([] if implied else [Step(exit.kind)])
+        return self.copies(carries, exit.operands) + (
+            [] if implied else [PythonStatement(exit.kind)]
+        )
 
-    def copies(self, targets: Sequence[Value], sources: Sequence[Expr]) -> list[Step]:
+    def copies(self, targets: Sequence[Value], sources: Sequence[Expr]) -> list[PythonStatement]:
         """A parallel assignment, split wherever no later source reads an earlier target."""
         pairs = [
             (target, source)
@@ -107,49 +113,60 @@ class _Writer:
             reach = max(reach, last_read.get(self.name(target), 0))
             if reach <= index:
                 group = pairs[start : index + 1]
-                steps.append(Step("", [source for _, source in group], [t for t, _ in group]))
+                steps.append(
+                    PythonStatement("", [source for _, source in group], [t for t, _ in group])
+                )
                 start = index + 1
         return steps
 
     def name(self, value: Value) -> str:
         return self.variables[value].name
 
-    def statement(self, statement: Statement, carries: Sequence[Value], last: bool) -> list[Step]:
+    def statement(
+        self, statement: FlowStatement, carries: Sequence[Value], last: bool
+    ) -> list[PythonStatement]:
         outputs, origin = statement.outputs, statement.origin
         if isinstance(statement, Assign):
             if statement.effect and len(outputs) == 1 and not statement.unpack:
                 outputs = [output for output in outputs if self.variables[output].reads]
-            return [Step("", statement.operands, outputs, origin, unpack=statement.unpack)]
-        if isinstance(statement, Repeat):
+            return [
+                PythonStatement("", statement.operands, outputs, origin, unpack=statement.unpack)
+            ]
+        if isinstance(statement, LoopStatement):
             return self.loop(statement)
-        if isinstance(statement, Branch):
+        if isinstance(statement, IfStatement):
             blocks = [self.body(arm, outputs, carries, last) for arm in statement.bodies]
             return _conditional([*map(_truth, statement.operands)], blocks, origin)
         block = self.body(statement.bodies[0], (), carries, last=False)
         outputs = [output for output in outputs if self.variables[output].reads]
-        return [Step("with", statement.operands, outputs, origin, block)]
+        return [PythonStatement("with", statement.operands, outputs, origin, block)]
 
-    def loop(self, loop: Repeat) -> list[Step]:
+    def loop(self, loop: LoopStatement) -> list[PythonStatement]:
         start = self.copies(loop.inners, loop.operands)
         block = self.body(loop.bodies[0], (), loop.inners, last=True)
         if loop.iterates:
-            return [*start, Step("for", loop.operands[-1:], loop.targets, loop.origin, block)]
+            return [
+                *start,
+                PythonStatement("for", loop.operands[-1:], loop.targets, loop.origin, block),
+            ]
         condition = True
         if _is_plain_if(block[:2]) and [step.keyword for step in block[0].block or ()] == ["break"]:
             condition = _negated(block.pop(0).exprs[0])
-        return [*start, Step("while", [condition], (), loop.origin, block)]
+        return [*start, PythonStatement("while", [condition], (), loop.origin, block)]
 
 
-def _is_plain_if(steps: Sequence[Step]) -> bool:
+def _is_plain_if(steps: Sequence[PythonStatement]) -> bool:
     keywords = [step.keyword for step in steps]
     return keywords[:1] == ["if"] and keywords[1:2] not in (["elif"], ["else"])
 
 
-def _jumps(block: Sequence[Step]) -> bool:
+def _jumps(block: Sequence[PythonStatement]) -> bool:
     return bool(block) and block[-1].keyword in _JUMPS
 
 
-def _conditional(conditions: list[Expr], blocks: list[list[Step]], origin: Origin) -> list[Step]:
+def _conditional(
+    conditions: list[Expr], blocks: list[list[PythonStatement]], origin: Origin
+) -> list[PythonStatement]:
     if len(conditions) == 1:
         then, other = blocks
         guard = _jumps(other) and (not _jumps(then) or other[-1].keyword == "raise")
@@ -158,20 +175,22 @@ def _conditional(conditions: list[Expr], blocks: list[list[Step]], origin: Origi
         if _jumps(blocks[0]):
             return [_guard(conditions[0], blocks[0], origin), *blocks[1]]
     steps = [
-        Step("elif" if index else "if", [condition], (), NOWHERE if index else origin, block)
+        PythonStatement(
+            "elif" if index else "if", [condition], (), NOWHERE if index else origin, block
+        )
         for index, (condition, block) in enumerate(zip(conditions, blocks, strict=False))
     ]
     rest = blocks[-1]
     if rest and rest[0].keyword == "if" and all(s.keyword in ("elif", "else") for s in rest[1:]):
         return [*steps, replace(rest[0], keyword="elif"), *rest[1:]]
-    return [*steps, Step("else", block=rest)] if rest else steps
+    return [*steps, PythonStatement("else", block=rest)] if rest else steps
 
 
-def _guard(condition: Expr, block: list[Step], origin: Origin) -> Step:
+def _guard(condition: Expr, block: list[PythonStatement], origin: Origin) -> PythonStatement:
     error = bare(block[0].exprs[0]) if block[0].keyword == "raise" else None
     if type(error) is Apply and error.function == Global("AssertionError") and len(error.args) < 2:
-        return Step("assert", [_negated(condition), *error.args], (), origin)
-    return Step("if", [condition], (), origin, block)
+        return PythonStatement("assert", [_negated(condition), *error.args], (), origin)
+    return PythonStatement("if", [condition], (), origin, block)
 
 
 def _truth(condition: Expr) -> Expr:

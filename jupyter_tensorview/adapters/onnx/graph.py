@@ -14,7 +14,7 @@ from .order import free_names
 from .reader import OnnxReader
 from .schemas import assumed_opsets
 
-#: These make up the names of values.
+#: Producers that generate the names of values, which then say nothing.
 _EXPORTERS = ("pytorch", "tf2onnx", "keras2onnx", "skl2onnx", "onnx.quantize")
 #: With more inputs that have initializers, an exporter has listed all the weights as inputs.
 _MOST_DEFAULTS = 8

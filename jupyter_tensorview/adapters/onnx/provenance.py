@@ -34,7 +34,7 @@ def trace_origins(nodes: Sequence[Any], outer: Origin) -> list[Origin]:
 
 
 def _scopes(name: str, metadata: dict[str, str]) -> Scopes | None:
-    """Both end with the node itself."""
+    """From the namespace or else the name, without the last step, which is the node itself."""
     if "namespace" in metadata:
         return _from_namespace(metadata["namespace"].rpartition("/")[0])
     return _from_name(name.rpartition("/")[0]) if "/" in name else None

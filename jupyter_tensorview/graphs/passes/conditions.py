@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from ..flow import (
     Body,
-    Branch,
     Exit,
-    Repeat,
+    IfStatement,
+    LoopStatement,
     bodies_in,
     count_uses,
     name_operands,
@@ -21,15 +21,21 @@ _DIFFERENT = object()
 
 
 def recover_conditions(function: Body) -> bool:
-    loops = [s for body in bodies_in(function) for s in body.statements if isinstance(s, Repeat)]
+    loops = [
+        s for body in bodies_in(function) for s in body.statements if isinstance(s, LoopStatement)
+    ]
     uses = count_uses(function) if loops else Counter()
     return sum(_recover(loop, uses) for loop in loops) > 0
 
 
-def _carried_condition(loop: Repeat) -> int | None:
+def _carried_condition(loop: LoopStatement) -> int | None:
     """The carry `go`, if the body starts with `if not go: break` and that changes no carry."""
     statements = loop.bodies[0].statements
-    if not statements or not isinstance(statements[0], Branch) or len(statements[0].bodies) != 2:
+    if (
+        not statements
+        or not isinstance(statements[0], IfStatement)
+        or len(statements[0].bodies) != 2
+    ):
         return None
     guard = statements[0]
     stay, leave = guard.bodies
@@ -42,7 +48,7 @@ def _carried_condition(loop: Repeat) -> int | None:
     return next((k for k, inner in enumerate(loop.inners) if inner is guard.operands[0]), None)
 
 
-def _recover(loop: Repeat, uses: Counter[Value]) -> bool:
+def _recover(loop: LoopStatement, uses: Counter[Value]) -> bool:
     index = _carried_condition(loop)
     if index is None:
         return False
@@ -52,7 +58,7 @@ def _recover(loop: Repeat, uses: Counter[Value]) -> bool:
         for body in continues:
             results = name_operands(body)
             arms = [Body([], Exit("yield")), Body([], Exit("break", [*results]))]
-            body.statements.append(Branch([], [results[index]], bodies=arms))
+            body.statements.append(IfStatement([], [results[index]], bodies=arms))
         return True
     last = [body for body in continues if body.exit.operands[index] is False]
     for body in last:
@@ -62,7 +68,7 @@ def _recover(loop: Repeat, uses: Counter[Value]) -> bool:
     return bool(last) or (private and not loop.iterates and _test_in_place(loop, index))
 
 
-def _test_in_place(loop: Repeat, index: int) -> bool:
+def _test_in_place(loop: LoopStatement, index: int) -> bool:
     """Test in the guard what is computed, alike, before the loop and at each iteration's end."""
     rows = [loop.operands, *(body.exit.operands for body in loop.jumps("continue"))]
     if is_atom(loop.operands[index]) or any(map(has_effect, rows)):

@@ -10,10 +10,10 @@ from itertools import islice, pairwise
 
 from ..flow import (
     Body,
-    Branch,
     Exit,
-    Repeat,
-    Statement,
+    FlowStatement,
+    IfStatement,
+    LoopStatement,
     bodies_in,
     name_operands,
 )
@@ -35,7 +35,7 @@ def recover_exits(function: Body) -> bool:
     return changed
 
 
-def _flag(branch: Statement) -> tuple[Expr, tuple[bool, bool]]:
+def _flag(branch: FlowStatement) -> tuple[Expr, tuple[bool, bool]]:
     """What a two-way branch tests, and that flag's value in each arm."""
     condition = bare(branch.operands[0])
     if type(condition) is Operator and condition.symbol == "not":
@@ -43,8 +43,8 @@ def _flag(branch: Statement) -> tuple[Expr, tuple[bool, bool]]:
     return condition, (True, False)
 
 
-def _tests_flag_of(before: Statement, branch: Statement) -> bool:
-    if not isinstance(branch, Branch) or not isinstance(before, Branch | Repeat):
+def _tests_flag_of(before: FlowStatement, branch: FlowStatement) -> bool:
+    if not isinstance(branch, IfStatement) or not isinstance(before, IfStatement | LoopStatement):
         return False
     flag = _flag(branch)[0]
     return len(branch.bodies) == 2 and any(flag is v and v.type is BOOL for v in before.outputs)
@@ -59,7 +59,8 @@ def _only_jumps(arm: Body) -> bool:
         and len(tests) <= _MOST_TESTS
         and all(body.exit.kind != "raise" for body in bodies)
         and all(
-            type(t) is Branch and not t.outputs and all(map(is_atom, t.operands)) for t in tests
+            type(t) is IfStatement and not t.outputs and all(map(is_atom, t.operands))
+            for t in tests
         )
     )
 
@@ -67,8 +68,8 @@ def _only_jumps(arm: Body) -> bool:
 def _copy(jumps: Body, outputs: list[Value], results: list[Expr]) -> Body:
     """A copy of a body that only jumps, for a place where `outputs` are known to be `results`."""
     known = dict(zip(outputs, results, strict=True))
-    tests: list[Statement] = [
-        Branch(
+    tests: list[FlowStatement] = [
+        IfStatement(
             [],
             [substitute(operand, known) for operand in test.operands],
             test.origin,
@@ -89,7 +90,7 @@ def _finish(body: Body, jumps: Body, outputs: list[Value]) -> None:
 
 def _sink(body: Body) -> bool:
     branch, exit = body.statements[-1] if body.statements else None, body.exit
-    if not isinstance(branch, Branch) or len(branch.open_arms()) < 2:
+    if not isinstance(branch, IfStatement) or len(branch.open_arms()) < 2:
         return False
     if exit.kind not in _JUMPS or not all(map(is_atom, exit.operands)):
         return False
@@ -102,7 +103,7 @@ def _sink(body: Body) -> bool:
     return True
 
 
-def _thread(before: Statement, branch: Statement) -> bool:
+def _thread(before: FlowStatement, branch: FlowStatement) -> bool:
     flag, values = _flag(branch)
     index = before.outputs.index(flag)
     changed = False
@@ -112,16 +113,16 @@ def _thread(before: Statement, branch: Statement) -> bool:
             arm.exit.operands = substitute(arm.exit.operands, {flag: taken})
         if changed or not _only_jumps(arm):
             continue
-        if isinstance(before, Repeat):
+        if isinstance(before, LoopStatement):
             changed = _return_from_loop(before, index, taken, arm)
-        elif isinstance(before, Branch):
+        elif isinstance(before, IfStatement):
             changed = _jump_from_arms(before, index, taken, arm)
     if changed and not values[0]:
         branch.operands, branch.bodies = [flag], branch.bodies[::-1]
     return changed
 
 
-def _jump_from_arms(branch: Branch, index: int, taken: bool, jumps: Body) -> bool:
+def _jump_from_arms(branch: IfStatement, index: int, taken: bool, jumps: Body) -> bool:
     """Afterwards the flag is never `taken`, which leaves its test for `simplify` to remove."""
     arms = [arm for arm in branch.open_arms() if arm.exit.operands[index] is not (not taken)]
     for arm in arms:
@@ -131,12 +132,12 @@ def _jump_from_arms(branch: Branch, index: int, taken: bool, jumps: Body) -> boo
             _finish(arm, jumps, branch.outputs)
         else:
             sides = [_copy(jumps, branch.outputs, results), Body([], Exit("yield"))]
-            arm.statements.append(Branch([], [flag], bodies=sides if taken else sides[::-1]))
+            arm.statements.append(IfStatement([], [flag], bodies=sides if taken else sides[::-1]))
             results[index] = not taken
     return bool(arms)
 
 
-def _return_from_loop(loop: Repeat, index: int, taken: bool, jumps: Body) -> bool:
+def _return_from_loop(loop: LoopStatement, index: int, taken: bool, jumps: Body) -> bool:
     if jumps.statements or jumps.exit.kind != "return":
         return False
     breaks = [body for body in loop.jumps("break") if body.exit.operands[index] is taken]

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..expressions import Speller
-from ..flow import Assign, Body, Branch, Exit, Statement, count_uses
+from ..flow import Assign, Body, Exit, FlowStatement, IfStatement, count_uses
 from ..model import BOOL, FLOAT, INT, STR, Apply, Attribute, Expr, Operator, Store, Value
 from ..walk import PARTS, Inlined, has_effect, substitute, values_in
 
@@ -27,17 +27,17 @@ def inline(function: Body, *, choices: bool) -> None:
     _inline_body(function, count_uses(function), choices)
 
 
-class _Run:
+class _Inliner:
     """The statements of one body so far, and which of them may still move."""
 
     def __init__(self, uses: Counter[Value]) -> None:
         self.uses = uses
-        self.statements: dict[Statement, None] = {}
+        self.statements: dict[FlowStatement, None] = {}
         # Each movable op, with the number of effects that were standing before it.
         self.movable: dict[Value, tuple[Assign, int]] = {}
         self.effects = 0
 
-    def add(self, statement: Statement) -> None:
+    def add(self, statement: FlowStatement) -> None:
         self.statements[statement] = None
         if isinstance(statement, Assign) and len(statement.outputs) == 1 and not statement.unpack:
             output = statement.outputs[0]
@@ -45,9 +45,9 @@ class _Run:
                 self.movable[output] = statement, self.effects
         self.effects += not isinstance(statement, Assign) or statement.effect
 
-    def absorb(self, user: Statement | Exit) -> None:
+    def absorb(self, user: FlowStatement | Exit) -> None:
         # Only a branch's first condition is sure to be evaluated.
-        eager = user.operands[:1] if isinstance(user, Branch) else user.operands
+        eager = user.operands[:1] if isinstance(user, IfStatement) else user.operands
         candidates = [self.movable[value][0] for value in values_in(eager) if value in self.movable]
         if all(_leaves_scope(op, user) for op in candidates):
             return
@@ -80,22 +80,22 @@ class _Run:
 
 
 def _inline_body(body: Body, uses: Counter[Value], choices: bool) -> None:
-    run = _Run(uses)
+    inliner = _Inliner(uses)
     for statement in body.statements:
         for inner in statement.bodies:
             _inline_body(inner, uses, choices)
-        run.absorb(statement)
-        run.add(_as_expression(statement, choices))
-    run.absorb(body.exit)
-    body.statements = list(run.statements)
+        inliner.absorb(statement)
+        inliner.add(_as_expression(statement, choices))
+    inliner.absorb(body.exit)
+    body.statements = list(inliner.statements)
 
 
 def _width(exprs: list[Expr]) -> int:
     return sum(len(_ESTIMATE.spell(expr)) for expr in exprs)
 
 
-def _leaves_scope(op: Assign, user: Statement | Exit) -> bool:
-    """A line belongs to one module, so that folding by scope tells the truth."""
+def _leaves_scope(op: Assign, user: FlowStatement | Exit) -> bool:
+    """Whether inlining would mix two modules on one line, which is folded under only one."""
     if isinstance(user, Exit) and user.kind != "return":
         return False
     return bool(op.origin.op) and op.origin.scope != user.origin.scope
@@ -130,9 +130,9 @@ def _events(expr: Expr) -> Iterator[Value | None]:
             yield None
 
 
-def _as_expression(branch: Statement, choices: bool) -> Statement:
+def _as_expression(branch: FlowStatement, choices: bool) -> FlowStatement:
     """`a and b`, `a or b` or `x if c else y`, for a branch that only picks a Python scalar."""
-    if not isinstance(branch, Branch) or len(branch.bodies) != 2 or len(branch.outputs) != 1:
+    if not isinstance(branch, IfStatement) or len(branch.bodies) != 2 or len(branch.outputs) != 1:
         return branch
     if any(arm.statements or arm.exit.kind != "yield" for arm in branch.bodies):
         return branch

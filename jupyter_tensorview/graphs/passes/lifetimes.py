@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..flow import Body, Branch, Repeat, Statement, Within
+from ..flow import Body, FlowStatement, IfStatement, LoopStatement, WithStatement
 from ..model import Expr, Value
 from ..walk import substitute, values_in
 
@@ -54,7 +54,7 @@ class Lifetimes:
         self.reads: Counter[Value] = Counter()
         self._clock = 0
         self._spans: defaultdict[Value, Lifetime] = defaultdict(list)
-        self._homes: dict[Value, tuple[_Region, int]] = {}
+        self._definitions: dict[Value, tuple[_Region, int]] = {}
         self._uses: list[tuple[Value, _Region, int]] = []
         self._deferred: list[tuple[Body, _Region, int]] = []
         self._carries: Sequence[Value] = ()
@@ -77,7 +77,7 @@ class Lifetimes:
     def _define(self, values: Iterable[Value], region: _Region) -> None:
         now = self._tick()
         for value in values:
-            self._homes[value] = region, now
+            self._definitions[value] = region, now
             self._spans[self.same.get(value, value)].append((now, now))
 
     def _copy(self, targets: Sequence[Value], sources: Sequence[Expr], region: _Region) -> int:
@@ -102,22 +102,22 @@ class Lifetimes:
         targets = self._carries if body.exit.kind in ("continue", "break") else outputs
         self._copy(targets, body.exit.operands, region)
 
-    def _statement(self, statement: Statement, region: _Region) -> None:
-        if isinstance(statement, Repeat):
+    def _statement(self, statement: FlowStatement, region: _Region) -> None:
+        if isinstance(statement, LoopStatement):
             self._loop(statement, region)
         else:
             entry = self._use(statement.operands, region)
-        if isinstance(statement, Branch):
+        if isinstance(statement, IfStatement):
             for arm in statement.bodies:
                 if arm.exit.kind == "yield":
                     self._body(arm, _Region(region, entry, self._tick()), statement.outputs)
                 else:
                     self._deferred.append((arm, region, entry))
         self._define(statement.outputs, region)
-        if isinstance(statement, Within):
+        if isinstance(statement, WithStatement):
             self._body(statement.bodies[0], region, ())
 
-    def _loop(self, loop: Repeat, region: _Region) -> None:
+    def _loop(self, loop: LoopStatement, region: _Region) -> None:
         count = len(loop.inners)
         initials = loop.operands[:count]
         initialised = self._copy(loop.inners, initials, region)
@@ -139,9 +139,9 @@ class Lifetimes:
     def _reach(self, value: Value, region: _Region, position: int) -> None:
         """Keep the value alive from its definition to one use."""
         self.reads[value] += 1
-        home, defined = self._homes.get(value, (None, 0))
+        defining, defined = self._definitions.get(value, (None, 0))
         spans = self._spans[self.same.get(value, value)]
-        while region is not home:
+        while region is not defining:
             if region.parent is None:
                 raise ValueError(
                     f"the graph reads {value.hint or 'a value'!r} but never defines it"

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..flow import Assign, Body, Repeat, bodies_in
+from ..flow import Assign, Body, LoopStatement, bodies_in
 from ..model import INT, Type, Value
 from ..names import Namer
 from .lifetimes import Lifetime, Lifetimes, join, overlap
@@ -44,7 +44,7 @@ def assign_variables(
     for output, inner in lifetimes.same.items():
         carry = variables[output] = variables[inner]
         carry.values.append(output)
-        _adopt(carry, output.hint, output.named, output.type)
+        _inherit_hint(carry, output.hint, output.named, output.type)
     for parameter in parameters:
         variables[parameter].named = True
     links = [(target, source) for target, source in lifetimes.copies if type(source) is Value]
@@ -57,7 +57,7 @@ def assign_variables(
     return variables
 
 
-def _adopt(variable: Variable, hint: str, named: bool, type: Type | None) -> None:
+def _inherit_hint(variable: Variable, hint: str, named: bool, type: Type | None) -> None:
     if hint and (not variable.hint or (named and not variable.named)):
         variable.hint, variable.named = hint, named
     variable.type = variable.type or type
@@ -68,7 +68,7 @@ def _merge(target: Variable, source: Variable, variables: dict[Value, Variable])
     distinct = target.named and source.named and target.hint != source.hint
     if target is source or distinct or overlap(target.lifetime, source.lifetime):
         return
-    _adopt(target, source.hint, source.named, source.type)
+    _inherit_hint(target, source.hint, source.named, source.type)
     source.hint, source.named, source.type = target.hint, target.named, target.type
     small, large = sorted((source, target), key=lambda variable: len(variable.values))
     large.lifetime = join(large.lifetime, small.lifetime)
@@ -84,11 +84,13 @@ def _suggest_hints(body: Body, variables: Mapping[Value, Variable]) -> None:
                     _discard_unread(statement.outputs, variables)
                 op = re.split("[.:]+", statement.origin.op)[-1]
                 for output in statement.outputs:
-                    _adopt(variables[output], "" if op == "If" else op.lower(), False, None)
-            elif isinstance(statement, Repeat):
+                    _inherit_hint(variables[output], "" if op == "If" else op.lower(), False, None)
+            elif isinstance(statement, LoopStatement):
                 _discard_unread(statement.targets, variables)
                 for target in statement.targets:
-                    _adopt(variables[target], "i" if target.type is INT else "item", False, None)
+                    _inherit_hint(
+                        variables[target], "i" if target.type is INT else "item", False, None
+                    )
 
 
 def _discard_unread(values: Sequence[Value], variables: Mapping[Value, Variable]) -> None:

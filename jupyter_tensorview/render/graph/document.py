@@ -2,13 +2,64 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...graphs.snapshot import GraphSnapshot
-from ...options import Options
+from ...graphs.snapshot import Statement, Symbol
+from ..tensor.document import TensorDocument
+
+
+@dataclass(frozen=True)
+class CodeFold:
+    """`statements[start:stop]` under a label: a segment, a module, or like modules in a row."""
+
+    name: str
+    #: The name without the path of the module around it.
+    short_name: str
+    #: A module's class. For a segment: "header", "function", "class" or "method".
+    kind: str
+    start: int
+    stop: int
+    #: Its statements, omitted ones too.
+    size: int
+    #: The name and type of its last result.
+    result: str
+    repeats: int
+    open: bool
+    #: Text cannot be clicked open, so it may show a fold that starts closed elsewhere.
+    open_in_text: bool
+    children: tuple[CodeFold, ...]
 
 
 @dataclass(frozen=True)
 class GraphDocument:
-    snapshot: GraphSnapshot
-    options: Options
+    #: Empty, like `facts`, when a segment is shown alone.
+    title: str
+    #: The phrases of the summary line.
+    facts: tuple[str, ...]
+    #: The text of a gap is the comment that stands for what it omits.
+    statements: tuple[Statement, ...]
+    #: In order, with the entry last.
+    segments: tuple[CodeFold, ...]
+    symbols: tuple[Symbol, ...]
+    #: The first few tensors of the constant table, by their printed names.
+    constants: tuple[tuple[str, TensorDocument], ...]
+    constant_count: int
+    constants_open: bool
+    #: What was left out.
+    notes: tuple[str, ...]
+    #: Where comments wrap in the text.
+    linewidth: int
+    #: The bytes that are left for the JSON beside the text and the HTML.
+    payload_room: int
+
+    def parts(self, outer: CodeFold | None = None) -> Iterator[CodeFold | Sequence[Statement]]:
+        """The folds directly inside `outer` (or the segments), and the statements between them."""
+        start, stop = (outer.start, outer.stop) if outer else (0, len(self.statements))
+        for fold in outer.children if outer else self.segments:
+            if start < fold.start:
+                yield self.statements[start : fold.start]
+            yield fold
+            start = fold.stop
+        if start < stop:
+            yield self.statements[start:stop]

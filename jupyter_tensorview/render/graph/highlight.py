@@ -11,6 +11,8 @@ from markupsafe import Markup
 from ...graphs.wrap import STRING
 from ..markup import FAINT
 
+#: Past this many characters of markup, code goes without colours.
+MOST_COLOURED = 170_000
 # Mid tones, which read on a light and on a dark page.
 _STYLES = {
     "comment": FAINT,

@@ -9,19 +9,14 @@ from typing import Generic, TypeVar
 
 from ...graphs.model import Location
 from ...graphs.printer import TABLE
-from ...graphs.snapshot import Fold, GraphSnapshot, Statement, Symbol
+from ...graphs.snapshot import GraphSnapshot, Statement, Symbol
 from ...graphs.wrap import STRING
 from ...options import Options
-from ...runs.program import labelled
 from ..payload import Json, present
-from ..tensor.payload import tensor_payload
-from .document import GraphDocument
-from .html import to_html
-from .phrases import closing_notes, code_of, fact_phrases, parts_of
-from .text import to_text
+from ..tensor.payload import to_payload as tensor_payload
+from .document import CodeFold, GraphDocument
+from .layout import lay_out_graph
 
-#: Bytes for a whole bundle, and for a payload that fits beside any static output.
-_BUNDLE, _SURE_TO_FIT = 500_000, 150_000
 NO_SOURCES = "Modules and source lines are left out to save space"
 _TOKEN = re.compile(rf"{STRING}|#.*|((\w+)(?:\.\w+|\[\d+\])*)(=?)|\.\w+")
 _LAST_STEP = re.compile(r"(?:\.\w+|\[\d+\])$")
@@ -30,54 +25,51 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 def to_payload(document: GraphDocument) -> Json | None:
-    snapshot, options = document.snapshot, document.options
-    return fitted(
-        lambda sources: graph_payload(snapshot, options, sources=sources),
-        lambda: [to_text(document), to_html(document)],
+    return payload_that_fits(
+        lambda sources: program_payload(document, sources=sources), document.payload_room
     )
 
 
-def fitted(write: Callable[[bool], Json], static: Callable[[], list[str]]) -> Json | None:
-    """What `write` gives with sources, or else without, if the bundle has room for either."""
-    payload = write(True)
-    if _bytes(payload) <= _SURE_TO_FIT:
-        return payload
-    room = _BUNDLE - _bytes(static())
-    if _bytes(payload) > room:
-        payload = write(False)
-    return payload if _bytes(payload) <= room else None
+def payload_that_fits(write: Callable[[bool], Json], room: int) -> Json | None:
+    """What `write` gives with sources, or else without, if either takes at most `room` bytes."""
+    payloads = map(write, (True, False))
+    return next((payload for payload in payloads if len(json.dumps(payload)) <= room), None)
 
 
-def _bytes(data: object) -> int:
-    return len(json.dumps(data))
-
-
-def graph_payload(snapshot: GraphSnapshot, options: Options, *, sources: bool) -> Json:
-    writer = _Writer(snapshot, sources)
-    statements = list(writer.statements(0, len(snapshot.statements), snapshot.segments, None))
+def program_payload(document: GraphDocument, *, sources: bool) -> Json:
+    """Without `sources`, statements lose their module and their source line."""
+    writer = _Writer(document, sources)
+    statements = list(writer.statements(None, ""))
     symbols = {
-        "names": [symbol.name for symbol in snapshot.symbols],
-        "types": [writer.types(symbol.type) for symbol in snapshot.symbols],
-        "kinds": [symbol.kind for symbol in snapshot.symbols],
+        "names": [symbol.name for symbol in document.symbols],
+        "types": [writer.types(symbol.type) for symbol in document.symbols],
+        "kinds": [symbol.kind for symbol in document.symbols],
     }
-    segments = [writer.fold(segment) for segment in snapshot.segments]
-    facts = snapshot.facts
+    constants = ((name, tensor_payload(constant)) for name, constant in document.constants)
     return {
         "statements": statements,
-        "segments": segments,
+        "segments": list(map(_fold, document.segments)),
         "symbols": symbols,
         "types": list(writer.types.numbers),
         "origins": [_origin(*origin) for origin in writer.origins.numbers],
-        "sources": [_source(labelled(place) or place) for place in writer.sources.numbers],
+        "sources": [_source(place.shortened()) for place in writer.sources.numbers],
     } | present(
-        title=facts and facts.title,
-        facts=facts and fact_phrases(facts, options.trailer),
-        constants=[
-            present(name=name, tensor=tensor_payload(constant, options))
-            for name, constant in snapshot.constants
-        ],
-        constantCount=snapshot.constant_count or None,
-        notes=closing_notes(snapshot) + ([] if sources else [NO_SOURCES]),
+        title=document.title,
+        facts=list(document.facts),
+        constants=[{"name": name, "tensor": tensor} for name, tensor in constants if tensor],
+        constantCount=document.constant_count or None,
+        notes=[*document.notes, *[NO_SOURCES] * (not sources)],
+    )
+
+
+def _fold(fold: CodeFold) -> Json:
+    return {"name": fold.name, "start": fold.start, "stop": fold.stop} | present(
+        kind=fold.kind,
+        size=fold.size if fold.size != fold.stop - fold.start else None,
+        result=fold.result,
+        repeats=fold.repeats if fold.repeats > 1 else None,
+        open=fold.open,
+        children=list(map(_fold, fold.children)),
     )
 
 
@@ -100,25 +92,23 @@ class _Table(Generic[Item]):
 
 
 class _Writer:
-    def __init__(self, snapshot: GraphSnapshot, with_sources: bool) -> None:
-        self.snapshot, self.with_sources = snapshot, with_sources
+    def __init__(self, document: GraphDocument, with_sources: bool) -> None:
+        self.document, self.with_sources = document, with_sources
         self.types: _Table[str] = _Table()
         self.sources: _Table[Location] = _Table()
         self.origins: _Table[tuple[Sequence[str], str, bool, str, int | None]] = _Table()
 
-    def statements(
-        self, start: int, stop: int, folds: Sequence[Fold], module: str | None
-    ) -> Iterator[Json]:
-        """`module` names the innermost module fold: "" within a segment, None outside."""
-        for part in parts_of(self.snapshot, start, stop, folds):
-            if isinstance(part, Fold):
-                inner = "" if module is None else part.name if part.repeats == 1 else module
-                yield from self.statements(part.start, part.stop, part.children, inner)
+    def statements(self, outer: CodeFold | None, module: str) -> Iterator[Json]:
+        """`module` names the innermost module fold around `outer`'s contents, if there is one."""
+        for part in self.document.parts(outer):
+            if isinstance(part, CodeFold):
+                is_module = outer is not None and part.repeats == 1
+                yield from self.statements(part, part.name if is_module else module)
             else:
-                yield from (self.statement(statement, module or "") for statement in part)
+                yield from (self.statement(statement, module) for statement in part)
 
     def statement(self, statement: Statement, module: str) -> Json:
-        code = _linked(statement, self.snapshot.symbols)
+        code = _linked(statement, self.document.symbols)
         implied = set(code) - set(statement.defines)
         return {"code": code} | present(
             defines=list(statement.defines),
@@ -140,20 +130,10 @@ class _Writer:
         path = path.removeprefix(module) if relative else path
         return self.origins((statement.ops, path, relative, kind, source))
 
-    def fold(self, fold: Fold) -> Json:
-        return {"name": fold.name, "start": fold.start, "stop": fold.stop} | present(
-            kind=fold.kind,
-            size=fold.size if fold.size != fold.stop - fold.start else None,
-            result=fold.result,
-            repeats=fold.repeats if fold.repeats > 1 else None,
-            open=fold.open,
-            children=[self.fold(child) for child in fold.children],
-        )
-
 
 def _linked(statement: Statement, symbols: Sequence[Symbol]) -> list[str | int]:
     """The code, with each symbol's number in place of its name."""
-    text = code_of(statement)
+    text = statement.text
     uses = {symbols[number].name: number for number in statement.uses}
     targets = {symbols[number].name: number for number in statement.defines}
     mentions = _mentions(text, uses | targets)
@@ -182,3 +162,11 @@ def _mentions(text: str, names: dict[str, int]) -> list[tuple[int, str]]:
         if name in names and (is_signature or not keyword):
             found.append((token.start(), name))
     return found
+
+
+def fitted(write: Callable[[bool], Json], static: Callable[[], list[str]]) -> Json | None:
+    return payload_that_fits(write, max(150_000, 500_000 - len(json.dumps(static()))))
+
+
+def graph_payload(snapshot: GraphSnapshot, options: Options, *, sources: bool) -> Json:
+    return program_payload(lay_out_graph(snapshot, options), sources=sources)

@@ -3,46 +3,59 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ...graphs.printer import LINEWIDTH
-from ...graphs.snapshot import Fold, GraphSnapshot
+from ...graphs.snapshot import Statement
 from ...graphs.wrap import INDENT
-from ..tensor.layout import lay_out_tensor
 from ..tensor.text import to_text as tensor_text
-from .document import GraphDocument
-from .phrases import closing_notes, code_of, fact_phrases, fold_note, parts_of
+from .document import CodeFold, GraphDocument
+from .layout import fold_note
 
 _GLUE = "\N{NO-BREAK SPACE}"
+_FOLD_NOTE = "▸ marks a fold: to_python(…).source has every statement"
 
 
 def to_text(document: GraphDocument) -> str:
-    snapshot, options = document.snapshot, document.options
-    width = options.linewidth or LINEWIDTH
-    # Text cannot be clicked open, so a threshold, which asks for that many lines, unfolds it.
-    writer = _Writer(snapshot, width, unfold=options.threshold is not None)
-    parts = parts_of(snapshot, 0, len(snapshot.statements), snapshot.segments)
-    blocks = [
-        "\n".join(writer.fold(part) if isinstance(part, Fold) else map(code_of, part))
-        for part in parts
-    ]
-    rows = ["\n\n".join(blocks)]
-    if snapshot.facts:
-        phrases = fact_phrases(snapshot.facts, options.trailer)
+    width = document.linewidth
+    rows = ["\n\n".join("\n".join(_rows(document, part)) for part in document.parts())]
+    if document.facts:
         # A line may break between phrases only.
-        summary = ", ".join(phrase.replace(" ", _GLUE) for phrase in phrases)
-        heading = _comment(f"{snapshot.facts.title}: {summary}", "", width)
+        summary = ", ".join(phrase.replace(" ", _GLUE) for phrase in document.facts)
+        heading = _comment(f"{document.title}: {summary}", "", width)
         rows[:0] = [row.replace(_GLUE, " ") for row in heading]
     remarks = []
-    for name, constant in snapshot.constants:
-        first, *rest = tensor_text(lay_out_tensor(constant, options)).split("\n")
+    for name, constant in document.constants:
+        first, *rest = tensor_text(constant).split("\n")
         remarks += [f"# {name} = {first}"]
         remarks += [f"# {' ' * len(name)}   {row}".rstrip() for row in rest]
-    notes = closing_notes(snapshot)
-    if writer.folded:
-        notes.append("▸ marks a fold: to_python(…).source has every statement")
+    notes = [*document.notes, *[_FOLD_NOTE] * _any_closed(document.segments)]
     remarks += [row for note in notes for row in _comment(note, "", width)]
     return "\n".join([*rows, "", *remarks] if remarks else rows)
+
+
+def _rows(document: GraphDocument, part: CodeFold | Sequence[Statement]) -> Iterator[str]:
+    if not isinstance(part, CodeFold):
+        yield from (statement.text for statement in part)
+        return
+    if not part.open_in_text or part.repeats > 1:
+        yield from _label(document, part)
+    for inner in document.parts(part) if part.open_in_text else ():
+        yield from _rows(document, inner)
+
+
+def _label(document: GraphDocument, fold: CodeFold) -> list[str]:
+    """Drops the first steps of a module's path if the label would otherwise take more rows."""
+    indent = INDENT * document.statements[fold.start].depth
+    mark, note = "" if fold.open_in_text else "▸ ", fold_note(fold)
+    steps = fold.name.split(".")
+    names = [fold.name, *("…" + ".".join(steps[n:]) for n in range(1, len(steps) - 1))]
+    return min(
+        (_comment(f"{mark}{name}: {note}", indent, document.linewidth) for name in names), key=len
+    )
+
+
+def _any_closed(folds: Sequence[CodeFold]) -> bool:
+    return any(not fold.open_in_text or _any_closed(fold.children) for fold in folds)
 
 
 def _comment(text: str, indent: str, width: int) -> list[str]:
@@ -54,30 +67,3 @@ def _comment(text: str, indent: str, width: int) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
-
-
-class _Writer:
-    def __init__(self, snapshot: GraphSnapshot, width: int, unfold: bool) -> None:
-        self.snapshot, self.width, self.unfold = snapshot, width, unfold
-        self.folded = False
-
-    def fold(self, fold: Fold) -> Iterator[str]:
-        indent = INDENT * self.snapshot.statements[fold.start].depth
-        # With no modules to fold, the text shows every function.
-        plain = not any(segment.children for segment in self.snapshot.segments)
-        plain = plain and fold.kind != "header"
-        if not (fold.open or self.unfold or plain):
-            self.folded = True
-            yield from self.label("▸ ", fold, indent)
-            return
-        if fold.repeats > 1:
-            yield from self.label("", fold, indent)
-        for part in parts_of(self.snapshot, fold.start, fold.stop, fold.children):
-            yield from self.fold(part) if isinstance(part, Fold) else map(code_of, part)
-
-    def label(self, mark: str, fold: Fold, indent: str) -> list[str]:
-        """A module's path loses its first steps sooner than its label takes a second row."""
-        steps, note = fold.name.split("."), fold_note(fold)
-        names = [fold.name, *("…" + ".".join(steps[n:]) for n in range(1, len(steps) - 1))]
-        labels = [_comment(f"{mark}{name}: {note}", indent, self.width) for name in names]
-        return min(labels, key=len)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....graphs import model
 from ....graphs.model import Apply, Block, Carry, Expr, Op, Origin, Stack, Value
+from ..compat.graphs import is_overload
 from ..spelling import aten
 from ..spelling.data import builtin, torch_name
 from ..spelling.schemas import schema_of
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Call:
+class HigherOrderCall:
+    """One call of a higher-order operator, and the reader that its nodes are added to."""
+
     reader: FxReader
     node: Any
     origin: Origin
@@ -49,7 +52,9 @@ def _hints(initials: Sequence[Expr]) -> list[str]:
     return [getattr(initial, "hint", "") or "carry" for initial in initials]
 
 
-def _cond(call: Call, test: Expr, yes: Subgraph, no: Subgraph, operands: Sequence[Expr]) -> Expr:
+def _cond(
+    call: HigherOrderCall, test: Expr, yes: Subgraph, no: Subgraph, operands: Sequence[Expr]
+) -> Expr:
     blocks = call.block(yes, *operands), call.block(no, *operands)
     outputs = call.outputs(len(blocks[0].results), "result")
     call.add(model.If(outputs, (test,), blocks, call.origin))
@@ -57,7 +62,11 @@ def _cond(call: Call, test: Expr, yes: Subgraph, no: Subgraph, operands: Sequenc
 
 
 def _while_loop(
-    call: Call, test: Subgraph, step: Subgraph, initials: Sequence[Expr], extras: Sequence[Expr]
+    call: HigherOrderCall,
+    test: Subgraph,
+    step: Subgraph,
+    initials: Sequence[Expr],
+    extras: Sequence[Expr],
 ) -> Expr:
     inners = _inputs(step, _hints(initials))
     condition, body = call.block(test, *inners, *extras), call.block(step, *inners, *extras)
@@ -68,7 +77,7 @@ def _while_loop(
 
 
 def _scan(
-    call: Call,
+    call: HigherOrderCall,
     step: Subgraph,
     initials: Sequence[Expr],
     rows: Sequence[Expr],
@@ -90,30 +99,40 @@ def _scan(
     return tuple(None if k in items and k not in stacks else v for k, v in enumerate(outputs))
 
 
-def _within(call: Call, context: Expr, source: Subgraph, operands: Sequence[Expr]) -> Expr:
+def _within(
+    call: HigherOrderCall, context: Expr, source: Subgraph, operands: Sequence[Expr]
+) -> Expr:
     body = call.block(source, *operands)
     call.add(model.With(context, body.nodes, origin=call.origin))
     returned = source.graph.output_node().args[0]
     return body.results if isinstance(returned, tuple | list) else body.results[0]
 
 
-def _with_grad(call: Call, enabled: bool, source: Subgraph, *operands: Expr) -> Expr:
+def _with_grad(call: HigherOrderCall, enabled: bool, source: Subgraph, *operands: Expr) -> Expr:
     context = Apply(torch_name("enable_grad" if enabled else "no_grad"))
     return _within(call, context, source, operands)
 
 
 def _with_autocast(
-    call: Call, device: str, dtype: Expr, enabled: bool, cache: Expr, body: Subgraph, *args: Expr
+    call: HigherOrderCall,
+    device: str,
+    dtype: Expr,
+    enabled: bool,
+    cache: Expr,
+    body: Subgraph,
+    *args: Expr,
 ) -> Expr:
     options = {"dtype": dtype, "enabled": enabled, "cache_enabled": cache}
     options = {name: value for name, value in options.items() if value not in (None, True)}
     return _within(call, Apply(torch_name("autocast"), (device,), options), body, args)
 
 
-def _with_effects(call: Call, token: Expr, op: Expr, *args: Expr, **keywords: Expr) -> Expr:
+def _with_effects(
+    call: HigherOrderCall, token: Expr, op: Expr, *args: Expr, **keywords: Expr
+) -> Expr:
     """A token only orders effects, as Python's statements do by themselves."""
     target, outputs = call.node.args[1], call.outputs(2, "result")[1:]
-    if hasattr(target, "_schema"):
+    if is_overload(target):
         expr, outputs = aten.spell_overload(target, args, keywords), outputs[: _returns(target)]
     else:
         expr = Apply(op, args, keywords)
@@ -125,7 +144,7 @@ def _returns(op: Any) -> int:
     return len(schema_of(op).returns)
 
 
-def _assert_scalar(call: Call, condition: Expr, assert_msg: str) -> Expr:
+def _assert_scalar(call: HigherOrderCall, condition: Expr, assert_msg: str) -> Expr:
     failure = Block((model.Raise(builtin("RuntimeError", assert_msg), call.plumbing),))
     call.add(model.If((), (condition,), (Block(), failure), call.origin))
     return None

@@ -10,10 +10,11 @@ import torch
 
 from ....graphs import model
 from ....graphs.model import Block, Expr, Function, Graph, Op, Operator, Value
+from ..compat.graphs import pytree_info
 from ..spelling.data import builtin, constant, method, path_of, weight
 from .nesting import nested, read_signature
 from .origins import example_of, type_from
-from .reader import FxReader, State, Subgraph, parameters_of
+from .reader import FxReader, SharedState, Subgraph, parameters_of
 
 
 def read_graph(obj: Any) -> Graph:
@@ -25,11 +26,11 @@ def read_graph(obj: Any) -> Graph:
 
 
 def _read_module(graph: Any, module: Any) -> Graph:
-    state = State()
+    state = SharedState()
     reader = FxReader(Subgraph(graph, module), state)
     parameters = parameters_of(graph)
     inputs = [parameter.value for parameter in parameters]
-    trees = getattr(getattr(graph, "_codegen", None), "pytree_info", None)
+    trees = pytree_info(graph)
     if trees:
         names = [name for name in trees.orig_args if name != "self"]
         parameters, inputs = read_signature(trees.in_spec, names, inputs, reader.nodes)
@@ -44,7 +45,7 @@ def _read_module(graph: Any, module: Any) -> Graph:
     return Graph(entry, "torch.fx", title, _counted_once(state))
 
 
-def _counted_once(state: State) -> tuple[model.Weight, ...]:
+def _counted_once(state: SharedState) -> tuple[model.Weight, ...]:
     """A tied parameter is counted under its first name only."""
     seen: set[int] = set()
     weights = []
@@ -56,7 +57,7 @@ def _counted_once(state: State) -> tuple[model.Weight, ...]:
 
 
 def _read_exported(program: Any) -> Graph:
-    state = State()
+    state = SharedState()
     reader = FxReader(Subgraph(program.graph, program.graph_module), state)
     placeholders = program.graph.find_nodes(op="placeholder")
     specs = program.graph_signature.input_specs
@@ -82,7 +83,7 @@ def _read_exported(program: Any) -> Graph:
     return Graph(entry, "torch.export", _root_class(program.graph), _counted_once(state))
 
 
-def _lifted(spec: Any, program: Any, state: State) -> Expr:
+def _lifted(spec: Any, program: Any, state: SharedState) -> Expr:
     if spec.kind.name == "TOKEN":
         return None
     data = program.state_dict.get(spec.target, program.constants.get(spec.target))
@@ -108,7 +109,7 @@ def _specialised(specs: Sequence[Any], inputs: Sequence[Expr]) -> list[model.Nod
 def _write_back(
     specs: Sequence[Any], flat: Sequence[Expr], targets: Mapping[str, Expr], nodes: list[model.Node]
 ) -> list[Expr]:
-    """A functional graph returns the new value of whatever it mutates. These are the rest."""
+    """Copies each mutated input's new value back into it, and returns the user's outputs."""
     mutated = {}
     for spec, value in zip(specs, flat, strict=True):
         if spec.kind.name.endswith("_MUTATION"):

@@ -7,12 +7,9 @@ from itertools import islice
 from typing import Any
 
 from ....graphs.model import Apply, Expr, Node, Op, Parameter, Subscript, Value
+from ..compat.graphs import spec_children
 from ..spelling.data import constant, method, to_expr
 from .targets import reference
-
-
-def _children(spec: Any) -> list[Any]:
-    return spec.children() if hasattr(spec, "children") else spec.children_specs
 
 
 def _is_namedtuple(spec: Any) -> bool:
@@ -23,11 +20,11 @@ def read_signature(
     spec: Any, names: Sequence[str], leaves: Sequence[Value], nodes: list[Node]
 ) -> tuple[tuple[Parameter, ...], list[Value]]:
     """The parameters, and a value for each leaf. The ops that unpack them are added to `nodes`."""
-    parts, keywords = _children(spec), []
+    parts, keywords = spec_children(spec), []
     # Export describes `(args, kwargs)`; tracing with concrete arguments, the arguments alone.
     if [part.type for part in parts] == [tuple, dict] and _names_keywords(parts, names):
         keywords = list(parts[1].context)
-        parts = [*_children(parts[0]), *_children(parts[1])]
+        parts = [*spec_children(parts[0]), *spec_children(parts[1])]
     positional = len(parts) - len(keywords)
     names = [*(names[:positional] or (f"arg{n}" for n in range(positional))), *keywords]
     remaining = iter(leaves)
@@ -44,7 +41,7 @@ def read_signature(
 
 
 def _names_keywords(parts: Sequence[Any], names: Sequence[str]) -> bool:
-    return not names or {*names[len(_children(parts[0])) :]} == {*parts[1].context}
+    return not names or {*names[len(spec_children(parts[0])) :]} == {*parts[1].context}
 
 
 def _unpack(whole: Value, spec: Any, leaves: Iterator[Value], nodes: list[Node]) -> list[Value]:
@@ -59,7 +56,7 @@ def _unpack(whole: Value, spec: Any, leaves: Iterator[Value], nodes: list[Node])
     values = []
     items: list[Value] = []
     later: list[Node] = []
-    for child in _children(spec):
+    for child in spec_children(spec):
         items.append(next(leaves) if child.is_leaf() else Value(f"{whole.hint}_{len(items)}"))
         values += _unpack(items[-1], child, leaves, later)
     if spec.type is dict:
@@ -76,7 +73,7 @@ def nested(spec: Any, leaves: Iterator[Expr]) -> Expr:
         return next(leaves)
     if spec.type not in (tuple, list, dict) and not _is_namedtuple(spec):
         return method(constant(spec), "unflatten", list(islice(leaves, spec.num_leaves)))
-    items = [nested(child, leaves) for child in _children(spec)]
+    items = [nested(child, leaves) for child in spec_children(spec)]
     if spec.type is dict:
         return dict(zip(map(to_expr, spec.context), items, strict=True))
     return (

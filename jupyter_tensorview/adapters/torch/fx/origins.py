@@ -7,9 +7,8 @@ from functools import lru_cache
 from itertools import starmap
 from typing import Any
 
-import torch
-
 from ....graphs.model import Location, Origin, Scope, Type
+from ..compat.graphs import is_overload
 from ..spelling.data import dtype_name, type_of
 from ..spelling.frames import users_frame
 
@@ -32,7 +31,7 @@ def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
 
 def op_name(node: Any) -> str:
     target = node.target
-    if isinstance(target, str | torch._ops.OpOverload):
+    if isinstance(target, str) or is_overload(target):
         return str(target)
     return str(getattr(target, "__name__", type(target).__name__))
 

@@ -15,10 +15,11 @@ import torch
 from ....graphs import model
 from ....graphs.model import SELF, Apply, Expr, Op, Origin, Path, Scope, Value, Weight
 from ....graphs.walk import subexpressions
+from ..compat.graphs import is_overload, is_torch_operator
 from ..spelling import aten
 from ..spelling.data import constant, method, path_of, to_expr, weight
 from ..spelling.schemas import schema_of
-from .control import CONTROL_FLOW, Call
+from .control import CONTROL_FLOW, HigherOrderCall
 from .origins import example_of, origin_of, type_from
 from .targets import reference, spell_call
 
@@ -35,7 +36,7 @@ class Subgraph:
 
 
 @dataclass
-class State:
+class SharedState:
     """What all the graphs of one program share."""
 
     weights: dict[Path, Weight] = field(default_factory=dict)
@@ -46,7 +47,7 @@ class State:
 class FxReader:
     """Converts one graph, whose placeholders stand for `inputs`."""
 
-    def __init__(self, source: Subgraph, state: State, scope: tuple[Scope, ...] = ()) -> None:
+    def __init__(self, source: Subgraph, state: SharedState, scope: tuple[Scope, ...] = ()) -> None:
         self.source, self.state, self.scope = source, state, scope
         self.exprs: dict[Any, Expr] = {}
         self.nodes: list[model.Node] = []
@@ -116,8 +117,8 @@ class FxReader:
             return args[0][args[1]]
         keywords = {name: self.expr(value) for name, value in node.kwargs.items()}
         origin = origin_of(node, self.scope)
-        if node.op == "call_function" and origin.op in CONTROL_FLOW and _is_torch_op(target):
-            return CONTROL_FLOW[origin.op](Call(self, node, origin), *args, **keywords)
+        if node.op == "call_function" and origin.op in CONTROL_FLOW and is_torch_operator(target):
+            return CONTROL_FLOW[origin.op](HigherOrderCall(self, node, origin), *args, **keywords)
         if node.op == "call_module":
             return self.emit(node, self.module_call(target, args, keywords), origin, effect=True)
         args = [self.callable(arg) for arg in args]
@@ -128,7 +129,7 @@ class FxReader:
     def apply(
         self, node: Any, target: Any, args: list[Expr], keywords: dict[str, Expr], origin: Origin
     ) -> Expr:
-        if not isinstance(target, torch._ops.OpOverload):
+        if not is_overload(target):
             expr, effect = spell_call(target, args, keywords)
             return self.emit(node, expr, origin, effect)
         schema = schema_of(target)
@@ -173,10 +174,6 @@ class FxReader:
         output = Value(next(names), type_from(example))
         self.nodes.append(Op((output,), expr, origin, effect))
         return output
-
-
-def _is_torch_op(target: Any) -> bool:
-    return isinstance(target, torch._ops.OperatorBase)
 
 
 def _picks_item(user: Any) -> bool:

@@ -15,6 +15,7 @@ import torch
 
 from ....graphs.model import Apply, Attribute, Expr, Global, Operator, Store, Subscript
 from ....graphs.names import is_name
+from ..compat.graphs import operator_path
 from ..spelling.data import constant, functional, symbols, to_expr, torch_name
 from ..spelling.schemas import is_default
 
@@ -23,7 +24,7 @@ _SYMBOLS = symbols(
     "pos +, invert ~, not_ not"
 )
 #: Where a function is looked for by its name, and how it is then written.
-_HOMES = (
+_NAMESPACES = (
     (builtins, Global),
     (math, lambda name: Global(f"math.{name}", "import math")),
     (operator, lambda name: Global(f"operator.{name}", "import operator")),
@@ -64,15 +65,13 @@ def _without_defaults(target: Any, keywords: Mapping[str, Expr]) -> Mapping[str,
 
 def reference(thing: Any) -> Expr:
     """An importable thing by its public name, and any other from the table of constants."""
-    if isinstance(thing, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        return _dotted(torch_name("ops"), str(thing))
-    if isinstance(thing, torch._ops.HigherOrderOperator):
-        return _dotted(torch_name("ops"), f"{thing.namespace}.{thing.name()}")
+    if path := operator_path(thing):
+        return _dotted(torch_name("ops"), path)
     name = getattr(thing, "__name__", None)
     if not callable(thing) or not isinstance(name, str):
         return constant(thing)
-    for home, spell in _HOMES:
-        if is_name(name) and vars(home).get(name) is thing:
+    for namespace, spell in _NAMESPACES:
+        if is_name(name) and vars(namespace).get(name) is thing:
             return spell(name)
     prefix, _, rest = name.partition("_")
     if prefix in ("linalg", "fft", "special") and vars(getattr(torch, prefix)).get(rest) is thing:

@@ -1,4 +1,4 @@
-"""Finds the graph that a call runs. TorchScript's Python interface has no way to just ask."""
+"""Finds the graph that a call runs. TorchScript's Python interface has no accessor for it."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-import torch
-
+from ..compat.script import empty_graph, inline_calls, scripted_function
 from .values import MOST_LOCATED, nodes_in
 
 
 def function_graph(call: Any) -> Any:
     callee, *inputs = call.inputs()
-    stub = torch._C.Graph()
+    stub = empty_graph()
     constant = stub.insertNode(stub.createClone(callee.node(), lambda value: value))
     parameters = [stub.addInput().copyMetadata(value) for value in inputs]
     node = stub.create("prim::CallFunction", [constant.output(), *parameters], 1)
@@ -22,7 +21,7 @@ def function_graph(call: Any) -> Any:
 
 def method_graph(name: str, types: Sequence[Any]) -> Any:
     """A method of a TorchScript class, which is the first of the arguments' `types`."""
-    stub = torch._C.Graph()
+    stub = empty_graph()
     node = stub.create("prim::CallMethod", [stub.addInput().setType(type) for type in types], 1)
     return _resolved(stub, node.s_("name", name), f"{types[0].annotation_str}.{name}")
 
@@ -34,8 +33,8 @@ def _resolved(stub: Any, call: Any, qualified: str) -> Any:
     namesake of a loaded function, so it is trusted only if it has the very same source.
     """
     stub.registerOutput(stub.insertNode(call).output())
-    torch._C._jit_pass_inline(stub)
-    found = torch.jit._state._python_cu.find_function(qualified)
+    inline_calls(stub)
+    found = scripted_function(qualified)
     sources = _sources(stub)
     if found is not None and sources and sources <= _sources(found.inlined_graph):
         return found.graph

@@ -12,9 +12,10 @@ import torch
 from ....graphs import model
 from ....graphs.model import SELF, Apply, Attribute, Expr, Op, Store, Unavailable
 from ....graphs.walk import is_atom, substitute
+from ..compat.script import compiled_method
 from ..spelling.data import functional, method, to_expr, torch_name
 from ..spelling.schemas import is_default
-from .modules import Module
+from .modules import CompiledModule
 from .operators import decoded
 from .values import plain_name, property_of, users_of
 
@@ -63,8 +64,8 @@ def _functional_call(qualified: str, inputs: Sequence[Any], args: Sequence[Expr]
 def call_method(reader: ScriptReader, node: Any) -> None:
     receiver, name = node.inputsAt(0), node.s("name")
     owner, program = reader.raw(receiver), reader.program
-    if isinstance(owner, Module) and owner.handle is not None:
-        graph = owner.handle._get_method(name).graph
+    if isinstance(owner, CompiledModule) and owner.handle is not None:
+        graph = compiled_method(owner.handle, name).graph
         if owner.reads_better_inlined(graph):
             _inline(reader, node, owner, graph)
             return
@@ -93,7 +94,7 @@ def note_ordering(reader: ScriptReader, node: Any) -> None:
                 reader.program.any_method(type, "__lt__", [type, type])
 
 
-def _inline(reader: ScriptReader, node: Any, owner: Module, graph: Any) -> None:
+def _inline(reader: ScriptReader, node: Any, owner: CompiledModule, graph: Any) -> None:
     entered = owner.scope.path and owner.scope not in reader.scope[-1:]
     scope = (*reader.scope, owner.scope) if entered else reader.scope
     inner = type(reader)(graph, reader.program, scope, inlined=True)
@@ -122,7 +123,7 @@ def _construct(reader: ScriptReader, node: Any) -> None:
     reader.program.any_method(created.type(), "__init__", [value.type() for value in node.inputs()])
     if any(user.kind() == "prim::Enter" for user in users_of(created)):
         reader.program.any_method(created.type(), "__enter__", [created.type()])
-        anything = [torch._C.AnyType.get()] * 3
+        anything = [torch.AnyType.get()] * 3
         reader.program.any_method(created.type(), "__exit__", [created.type(), *anything])
     reader.bind(node.outputs(), [None])
     reader.nodes.append(
@@ -138,7 +139,7 @@ def _class_of(reader: ScriptReader, value: Any) -> Expr:
 def call_python(reader: ScriptReader, node: Any) -> None:
     """An ignored function, or an `autograd.Function` in a trace. The graph holds the callable."""
     function: Expr = reader.program.constant(node.pyobj())
-    if any(isinstance(reader.raw(value), Module) for value in node.inputs()):
+    if any(isinstance(reader.raw(value), CompiledModule) for value in node.inputs()):
         function = Unavailable(node.pyname(), "it is Python code that needs the original module")
     tensors, scalars = iter(reader.args(node)), iter(node.scalar_args())
     args = [next(tensors) if kind == "d" else to_expr(next(scalars)) for kind in node.cconv()]
@@ -148,7 +149,7 @@ def call_python(reader: ScriptReader, node: Any) -> None:
 def fork(reader: ScriptReader, node: Any) -> None:
     inputs = [reader.raw(value) for value in node.inputs()]
     function = reader.program.subgraph(node.g("Subgraph"), inputs)
-    args = [expr for expr in inputs if not isinstance(expr, Module)]
+    args = [expr for expr in inputs if not isinstance(expr, CompiledModule)]
     call = _only_call(function, args) or Apply(
         function, (SELF, *args) if function.method else (*args,)
     )

@@ -1,4 +1,4 @@
-"""Reads a `torch._C.Graph`, a `ScriptFunction`, a `ScriptMethod` or a `ScriptModule`."""
+"""Reads a `torch.Graph`, a `ScriptFunction`, a `ScriptMethod` or a `ScriptModule`."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ from ....graphs.model import (
     Unavailable,
     Value,
 )
+from ..compat.script import method_names, module_handle
 from ..compat.tensors import inert
 from ..spelling.data import builtin
-from .modules import Module
+from .modules import CompiledModule
 from .program import ScriptUnit
 
 _DIALECT = "TorchScript"
@@ -48,21 +49,19 @@ _COPIED = Helper(
 def read_graph(obj: Any) -> Graph:
     # Constants are handed out as tensors, which a running trace or mode must not see.
     with inert():
-        if isinstance(obj, torch.jit.ScriptModule):
-            return _read_module(Module(obj._c), obj._c._method_names())
-        if isinstance(obj, torch._C.ScriptModule):
-            return _read_module(Module(obj), obj._method_names())
-        if isinstance(obj, torch._C.ScriptMethod):
-            return _read_module(Module(obj.owner), [obj.name])
+        if (handle := module_handle(obj)) is not None:
+            return _read_module(CompiledModule(handle), method_names(handle))
+        if isinstance(obj, torch.ScriptMethod):
+            return _read_module(CompiledModule(obj.owner), [obj.name])
         program = ScriptUnit(None)
-        if isinstance(obj, torch._C.ScriptFunction):
+        if isinstance(obj, torch.jit.ScriptFunction):
             entry = program.read(obj.name, obj.graph, obj.schema)
         else:
             entry = program.read_bare(obj)
         return Graph(_with_copied_arguments(entry, program), _DIALECT, "", program.state())
 
 
-def _read_module(root: Module, names: list[str]) -> Graph:
+def _read_module(root: CompiledModule, names: list[str]) -> Graph:
     program = ScriptUnit(root)
     # torch's containers compile `__len__` and the like, which nobody wrote.
     names = [name for name in names if not name.startswith("__")] or names

@@ -72,7 +72,7 @@ def _options(type: Any) -> list[Any]:
     if type.kind() not in _UNIONS:
         return [type]
     inside = [option for part in type.containedTypes() for option in _options(part)]
-    return inside if type.kind() == "UnionType" else [*inside, torch._C.NoneType.get()]
+    return inside if type.kind() == "UnionType" else [*inside, torch.NoneType.get()]
 
 
 def _class_settles(wanted: Any, possible: Sequence[Any]) -> bool:

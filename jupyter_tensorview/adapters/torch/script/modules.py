@@ -6,16 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from ....graphs.model import SELF, Expr, Path, Scope, Weight
+from ..compat.script import child_names, compiled_method, method_names, module_type
 from ..spelling.data import path_of
 from .values import is_traced, nodes_in, plain_name
 
 
 @dataclass(frozen=True)
-class Module:
-    """A `torch._C.ScriptModule` at `path`. In the method being printed, `self` is at `base`.
+class CompiledModule:
+    """A compiled module at `path`. In the method being printed, `self` is at `base`.
 
     The handle is None where a graph came without its module.
     """
@@ -34,7 +33,7 @@ class Module:
 
     @property
     def class_path(self) -> str:
-        return plain_name(self.handle._type().qualified_name())
+        return plain_name(module_type(self.handle).qualified_name())
 
     @property
     def class_name(self) -> str:
@@ -44,21 +43,21 @@ class Module:
     def scope(self) -> Scope:
         return Scope(".".join(map(str, self.path[self.base :])), self.class_name)
 
-    def child(self, name: str) -> Module:
-        return Module(self.handle.getattr(name), self.path + path_of(name), self.base)
+    def child(self, name: str) -> CompiledModule:
+        return CompiledModule(self.handle.getattr(name), self.path + path_of(name), self.base)
 
-    def children(self) -> list[Module]:
-        return [self.child(name) for name, _ in torch._C.ModuleDict(self.handle).items()]
+    def children(self) -> list[CompiledModule]:
+        return [self.child(name) for name in child_names(self.handle)]
 
-    def walk(self) -> Iterator[Module]:
+    def walk(self) -> Iterator[CompiledModule]:
         yield self
         for child in self.children():
             yield from child.walk()
 
     def graphs(self) -> Iterator[Any]:
         for module in self.walk():
-            for name in module.handle._method_names():
-                yield module.handle._get_method(name).graph
+            for name in method_names(module.handle):
+                yield compiled_method(module.handle, name).graph
 
     def reads_better_inlined(self, graph: Any) -> bool:
         """A trace has a class for every instance, and torch's own layers are mostly one line."""

@@ -13,7 +13,7 @@ from ....graphs.names import identifier
 from ..spelling.data import builtin, method, torch_name
 from . import calls
 from .isinstance import spell_isinstance
-from .modules import Module
+from .modules import CompiledModule
 from .operators import is_tensor_op
 from .values import plain_name, users_of
 
@@ -88,7 +88,7 @@ def _unpack(reader: ScriptReader, node: Any) -> None:
 
 def _get_attribute(reader: ScriptReader, node: Any) -> None:
     owner, name = reader.raw(node.input()), node.s("name")
-    if isinstance(owner, Module):
+    if isinstance(owner, CompiledModule):
         known = reader.program.attribute(owner, name, node.output().type())
         if known is not None:
             reader.bind(node.outputs(), [known])
@@ -99,7 +99,7 @@ def _get_attribute(reader: ScriptReader, node: Any) -> None:
 def _set_attribute(reader: ScriptReader, node: Any) -> None:
     owner, value = reader.args(node)
     reader.program.written.add(node.inputsAt(1).type().annotation_str)
-    reader.program.writes_objects |= not isinstance(reader.raw(node.inputsAt(0)), Module)
+    reader.program.writes_objects |= not isinstance(reader.raw(node.inputsAt(0)), CompiledModule)
     reader.emit(node, Store(Attribute(owner, node.s("name")), value), effect=True)
 
 

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from ....graphs.model import SELF, Class, Constant, Expr, Function, Parameter, Path, Value, Weight
+from ..compat.script import compiled_method, inline_calls, is_child, is_parameter, module_type
 from ..spelling.data import constant, path_of, to_expr, weight
 from .callees import function_graph, method_graph
-from .modules import Module
-from .orphans import UNREADABLE, attribute_data
+from .modules import CompiledModule
 from .reader import ScriptReader
+from .stored_data import UNREADABLE, attribute_data
 from .values import annotation_of, name_of, plain_name, property_of, type_from
 
 
 class ScriptUnit:
-    def __init__(self, root: Module | None) -> None:
+    """What the readers of all the functions of one program share."""
+
+    def __init__(self, root: CompiledModule | None) -> None:
         self.root = root
         self.weights: dict[Path, Weight] = {}
         self.methods: dict[Path, dict[str, Function]] = {}
@@ -42,14 +43,16 @@ class ScriptUnit:
             return Constant(None)
         return self._constants.setdefault(id(data), constant(data))
 
-    def attribute(self, owner: Module, name: str, type: Any) -> Module | Weight | None:
+    def attribute(
+        self, owner: CompiledModule, name: str, type: Any
+    ) -> CompiledModule | Weight | None:
         """What a module's attribute is, unless the program rebinds it."""
         path = owner.path + path_of(name)
         if owner.handle is None:
             if type.kind() == "ClassType":
-                return Module(None, path)
+                return CompiledModule(None, path)
             self.weights.setdefault(path, Weight(path, None, type_from(type), "attribute"))
-        elif torch._C.ModuleDict(owner.handle).contains(name):
+        elif is_child(owner.handle, name):
             return owner.child(name)
         elif path not in self.weights:
             self.weights[path] = _state(owner, name, type)
@@ -80,20 +83,20 @@ class ScriptUnit:
         if first is None or name_of(first) != "self" or first.type().kind() != "ClassType":
             return self.read("graph", graph)
         inlined = graph.copy()
-        torch._C._jit_pass_inline(inlined)
+        inline_calls(inlined)
         self._rebound = {node.s("name") for node in inlined.findAllNodes("prim::SetAttr")}
-        return self.read("forward", inlined, receiver=Module(None))
+        return self.read("forward", inlined, receiver=CompiledModule(None))
 
     def state(self) -> tuple[Weight, ...]:
         return tuple(self.weights.values())
 
-    def method(self, owner: Module, name: str) -> Function:
+    def method(self, owner: CompiledModule, name: str) -> Function:
         methods = self.methods.setdefault(owner.path, {})
         self.class_names[owner.path] = owner.class_name
         if name not in methods:
             if _getter_for(name):
                 self.method(owner, _getter_for(name))
-            compiled = owner.handle._get_method(name)
+            compiled = compiled_method(owner.handle, name)
             receiver = replace(owner, base=len(owner.path))
             methods[name] = self.read(name, compiled.graph, compiled.schema, receiver)
         return methods[name]
@@ -101,7 +104,7 @@ class ScriptUnit:
     def any_method(self, type: Any, name: str, types: Sequence[Any]) -> None:
         """Prints a method for a receiver that is known only by its type."""
         modules = list(self.root.walk()) if self.root else []
-        matching = [m for m in modules if m.handle._type().isSubtypeOf(type)]
+        matching = [m for m in modules if module_type(m.handle).isSubtypeOf(type)]
         for module in matching:
             self.method(module, name)
         if matching or type.kind() != "ClassType":
@@ -137,7 +140,9 @@ class ScriptUnit:
     def subgraph(self, graph: Any, inputs: Sequence[Expr]) -> Function:
         """A forked body. Modules among its inputs are reached through `self` instead."""
         given = [
-            expr if isinstance(expr, Module) else Value(name_of(value), type_from(value.type()))
+            expr
+            if isinstance(expr, CompiledModule)
+            else Value(name_of(value), type_from(value.type()))
             for value, expr in zip(graph.inputs(), inputs, strict=True)
         ]
         reader = ScriptReader(graph, self)
@@ -164,12 +169,12 @@ def _as_property(method: Function) -> Function:
     return replace(method, name=name, decorator=decorator)
 
 
-def _state(owner: Module, name: str, type: Any) -> Weight:
+def _state(owner: CompiledModule, name: str, type: Any) -> Weight:
     path, data = owner.path + path_of(name), attribute_data(owner.handle, name, type)
     if data is UNREADABLE:
         return Weight(path, None, type_from(type), "attribute")
     entry = weight(path, data)
-    if torch._C.ParameterDict(owner.handle).contains(name):
+    if is_parameter(owner.handle, name):
         return replace(entry, kind="parameter")
     # Each load gets a list or a dict of its own.
     return replace(entry, read=lambda: attribute_data(owner.handle, name, type))

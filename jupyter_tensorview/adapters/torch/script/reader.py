@@ -15,7 +15,7 @@ from ..spelling.schemas import is_default
 from .calls import note_ordering
 from .iteration import Iteration, iteration_of
 from .loops import ENDLESS, LoopParts, parts_of
-from .modules import Module
+from .modules import CompiledModule
 from .operators import is_written, schema_of, spell_operator
 from .primitives import PRIMITIVES, unknown
 from .sizes import ARITHMETIC, UNWRAPS, integer_of, unwrapped_sizes
@@ -64,7 +64,7 @@ class ScriptReader:
         self.exprs.update(zip((value.unique() for value in values), exprs, strict=True))
 
     def raw(self, value: Any) -> Expr:
-        """An expression, or the `Module` that the value is known to be."""
+        """An expression, or the `CompiledModule` that the value is known to be."""
         if value.unique() not in self.exprs:
             data, constant = literal(value), self.program.constant
             # Freezing can turn an attribute that is still written to into a constant.
@@ -74,7 +74,7 @@ class ScriptReader:
 
     def expr(self, value: Any) -> Expr:
         raw = self.raw(value)
-        return raw.expr if isinstance(raw, Module) else raw
+        return raw.expr if isinstance(raw, CompiledModule) else raw
 
     def args(self, node: Any) -> list[Expr]:
         return [self.expr(value) for value in node.inputs()]

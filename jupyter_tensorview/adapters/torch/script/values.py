@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-import torch
-
 from ....graphs import model
 from ....graphs.model import Expr, Global, Location, Operator, Subscript, Type
+from ..compat.graphs import without_torch_function
 from ..spelling.data import NUMBER, dtype_name, torch_name
 from ..spelling.frames import users_frame
-from .orphans import constant_data
+from .stored_data import constant_data
 
 #: torch searches a script's whole text for each node's line, so a larger graph goes without.
 MOST_LOCATED = 4000
@@ -107,5 +106,5 @@ def location_from(source_range: str) -> Location | None:
 def literal(value: Any) -> Any:
     """A constant's data, or `NotImplemented` for a value that is computed."""
     constant = value.node().kind() == "prim::Constant" and value.type().kind() != "FunctionType"
-    with torch._C.DisableTorchFunction():
+    with without_torch_function():
         return constant_data(value) if constant else NotImplemented

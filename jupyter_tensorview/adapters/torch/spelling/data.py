@@ -12,6 +12,7 @@ from torch.nn.parameter import UninitializedTensorMixin
 
 from ....graphs import model
 from ....graphs.model import Apply, Attribute, Constant, Expr, Global, Path, Type, Value, Weight
+from ..compat.graphs import without_torch_function
 
 #: A Python number whose kind is decided at run time.
 NUMBER = Type("number")
@@ -95,7 +96,7 @@ def type_of(example: Any) -> Type | None:
     """The type of a real or fake value. Symbolic sizes are read as text, which adds no guard."""
     if not isinstance(example, torch.Tensor):
         return next((type for kinds, type in _SCALARS if isinstance(example, kinds)), None)
-    with torch._C.DisableTorchFunction():
+    with without_torch_function():
         shapeless = example.is_nested or isinstance(example, UninitializedTensorMixin)
         shape = (
             None if shapeless else tuple([n if type(n) is int else str(n) for n in example.shape])

@@ -11,6 +11,7 @@ import torch
 
 from ....graphs.model import Apply, Attribute, Expr, Unavailable
 from ....graphs.names import is_name
+from ..compat.graphs import has_kernel, native_schema, parse_native_schema
 from .data import to_expr, torch_name, words
 
 _REQUIRED = object()
@@ -136,18 +137,18 @@ def _overload(namespace: str, name: str, overload: str) -> Any:
 @lru_cache(maxsize=4096)
 def schema_of(op: Any) -> Schema:
     """The schema of an `OpOverload`."""
-    return _read(op._schema)
+    return _read(native_schema(op))
 
 
 @lru_cache(maxsize=4096)
 def parse_schema(text: str) -> Schema:
-    return _read(torch._C.parse_schema(text))
+    return _read(parse_native_schema(text))
 
 
 def _read(schema: Any) -> Schema:
     namespace, _, name = schema.name.partition("::")
     overload = schema.overload_name
-    dispatched = torch._C._dispatch_has_kernel(f"{schema.name}.{overload}".rstrip("."))
+    dispatched = has_kernel(f"{schema.name}.{overload}".rstrip("."))
     tags = getattr(_overload(namespace, name, overload), "tags", ()) if dispatched else ()
     hint = next((short for part, short in _HINTS.items() if part in name), name)
     hint = hint.strip("_").removeprefix("sym_").lower()

@@ -1,6 +1,7 @@
-"""Data whose Python class this process lacks, as is usual for a module loaded from a file.
+"""Reads the data of constants and attributes, even if this process lacks its Python class.
 
-torch refuses to hand such data to Python, but a small graph can still take an enum apart.
+That is usual for a module loaded from a file. torch then refuses to hand the data to Python, but
+a small graph can still take an enum apart.
 """
 
 from __future__ import annotations
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-import torch
+from ..compat.script import empty_graph, function_from_graph, module_type
 
 #: Stands for an object that cannot be rebuilt.
 UNREADABLE = object()
@@ -27,7 +28,7 @@ def constant_data(value: Any) -> Any:
 
 def attribute_data(module: Any, name: str, type: Any) -> Any:
     def fetch(stub: Any) -> Any:
-        owner = stub.addInput().setType(module._type())
+        owner = stub.addInput().setType(module_type(module))
         node = stub.insertNode(stub.create("prim::GetAttr", [owner]).s_("name", name))
         return node.output().setType(type)
 
@@ -59,6 +60,6 @@ def _then(fetch: _Fetch, op: str, *constants: Any) -> _Fetch:
 
 
 def _run(fetch: _Fetch, args: tuple[Any, ...]) -> Any:
-    stub = torch._C.Graph()
+    stub = empty_graph()
     stub.registerOutput(fetch(stub))
-    return torch._C._create_function_from_graph("fetch", stub)(*args)
+    return function_from_graph("fetch", stub)(*args)

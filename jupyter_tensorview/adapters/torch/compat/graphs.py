@@ -1,0 +1,55 @@
+"""Every private part of torch that reading an fx graph or an operator's schema relies on."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+
+def is_overload(target: object) -> bool:
+    """Whether this is one overload of an operator, such as `torch.ops.aten.add.Tensor`."""
+    return isinstance(target, torch._ops.OpOverload)
+
+
+def is_torch_operator(target: object) -> bool:
+    """Whether this is an overload or a higher-order operator."""
+    return isinstance(target, torch._ops.OperatorBase)
+
+
+def operator_path(target: Any) -> str | None:
+    """The dotted path under `torch.ops` of an operator, or None for any other object."""
+    if isinstance(target, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        return str(target)
+    if isinstance(target, torch._ops.HigherOrderOperator):
+        return f"{target.namespace}.{target.name()}"
+    return None
+
+
+def native_schema(overload: Any) -> Any:
+    return overload._schema
+
+
+def parse_native_schema(text: str) -> Any:
+    return torch._C.parse_schema(text)
+
+
+def has_kernel(qualified_name: str) -> bool:
+    """Whether the dispatcher knows this operator, as it does not TorchScript's own builtins."""
+    return torch._C._dispatch_has_kernel(qualified_name)
+
+
+def without_torch_function() -> AbstractContextManager[object]:
+    """Turns off `__torch_function__`, of subclasses and of modes."""
+    return torch._C.DisableTorchFunction()
+
+
+def pytree_info(graph: Any) -> Any:
+    """The argument names and the tree specs of an fx graph that flattens its inputs, or None."""
+    return getattr(getattr(graph, "_codegen", None), "pytree_info", None)
+
+
+def spec_children(spec: Any) -> list[Any]:
+    """The children of a pytree spec. Newer releases deprecate the attribute for a method."""
+    return spec.children() if hasattr(spec, "children") else spec.children_specs
