@@ -34,7 +34,7 @@ def snapshot_collection(
     tree = walk(obj, ALL_ENTRIES if options.stats == "exact" else ENTRIES)
     if tree is None:
         return None
-    from .table import tabulate
+    from .tabulate import tabulate
 
     collection, tensors = tabulate(tree, options, pictures=pictures)
     if pictures and is_module_class(type(obj)):

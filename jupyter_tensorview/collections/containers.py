@@ -21,18 +21,18 @@ from ..adapters.torch import module
 
 @dataclass(frozen=True)
 class Contents:
-    """Keys and values in step. Both have a length and can be iterated from either end."""
+    """A container's keys and values, in one order. Each has a length and can be reversed."""
 
     keys: Any
     values: Any
-    #: What a module says of each of its keys, if this is one.
+    #: For a module: whether each key is a ``parameter``, a ``buffer`` or a ``module``.
     roles: Mapping[str, str] | None = None
 
 
 Opener = Callable[[Any], Contents | None]
 
 
-def ends(items: Any, head: int, tail: int) -> list[Any]:
+def head_and_tail(items: Any, head: int, tail: int) -> list[Any]:
     """The first and the last items, or all if there are no more than that."""
     if len(items) <= head + tail:
         return list(items)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from .snapshot import Entry, Gap, Group, PlainRow, Row, Totals, unfolded
+from .snapshot import Entry, Gap, PlainRow, Row, RowGroup, Totals, unfolded
 from .tree import Branch, Leaf, Node, Other, Unvisited
 
 #: A table of up to this many lines is whole. A longer one is cut to five eighths of it.
 MOST_LINES = 160
 #: A branch of up to this many lines is listed whole or not at all.
-_BLOCK = 30
+_SMALL_BRANCH = 30
 _SMALLEST_GROUP = 4
 #: Fewer lines than this read better without folds among them.
 _FEW_LINES = 16
@@ -90,7 +90,7 @@ def _measure(
 def _entries(
     branch: _Measured, budget: int, line_of: Callable[[Leaf | Other], Row | PlainRow]
 ) -> Iterator[Entry]:
-    """In about `budget` lines. What is needed is listed even if that is 0."""
+    """A branch's entries in about `budget` lines. Needed rows are listed whatever the budget."""
     allotted = zip(branch.children, _allot(branch, budget), strict=True)
     for listed, run in groupby(allotted, lambda item: _is_listed(*item)):
         if not listed:
@@ -104,7 +104,7 @@ def _entries(
                 yield Gap(child.totals, node.path)
             elif isinstance(node, Branch):
                 inner = tuple(_entries(child, lines, line_of))
-                yield Group(node.path, node.type_name, child.totals, inner)
+                yield RowGroup(node.path, node.type_name, child.totals, inner)
 
 
 def _is_listed(child: _Measured, lines: int) -> bool:
@@ -112,7 +112,7 @@ def _is_listed(child: _Measured, lines: int) -> bool:
 
 
 def _allot(branch: _Measured, budget: int) -> list[int]:
-    """Lines for each child. One layer in full tells more than a sliver of every layer."""
+    """Shares the lines among the children, listing a few in full and not a part of each."""
     sizes = [child.lines for child in branch.children]
     if branch.lines <= budget:
         return sizes
@@ -121,12 +121,12 @@ def _allot(branch: _Measured, budget: int) -> list[int]:
     lines, left = [least] * len(sizes), budget - least * len(sizes)
     # From both ends, three from the start for each one from the end.
     order = sorted(range(len(sizes)), key=lambda at: min(at, 3 * (len(sizes) - 1 - at) + 0.5))
-    if least:  # and what is short comes first, such as the step count beside a model
-        order.sort(key=lambda at: sizes[at] > _BLOCK)
+    if least:  # small children come first, such as the step count beside a model
+        order.sort(key=lambda at: sizes[at] > _SMALL_BRANCH)
     for rank, at in enumerate(order):
         extra = sizes[at] - least
-        if sizes[at] > _BLOCK:
-            extra = min(extra, max(left // (len(order) - rank), _BLOCK))
+        if sizes[at] > _SMALL_BRANCH:
+            extra = min(extra, max(left // (len(order) - rank), _SMALL_BRANCH))
         if extra <= left:
             lines[at] += extra
             left -= extra
@@ -142,7 +142,7 @@ def _lines(entries: tuple[Entry, ...]) -> int:
 def _with_useful_folds(entries: tuple[Entry, ...], around: int) -> Iterator[Entry]:
     """Dissolves groups too small to fold, and those that are most of the group around them."""
     for entry in entries:
-        if not isinstance(entry, Group):
+        if not isinstance(entry, RowGroup):
             yield entry
             continue
         lines = _lines(entry.entries)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..adapters.registry import is_tensor_class
 from ..tensors.cells import shortened
-from .containers import Contents, ends, opener_of
+from .containers import Contents, head_and_tail, opener_of
 
 _LONGEST = 100
 _ITEMS = 8
@@ -56,9 +56,9 @@ def _container(cls: type, contents: Contents, depth: int) -> str:
     size = f"{cls.__name__} of {count:,} item{'s' * (count != 1)}"
     if count and (not depth or cls not in _BRACKETS):
         return size
-    items = [brief(value, depth - 1) for value in ends(contents.values, _ITEMS, 0)]
+    items = [brief(value, depth - 1) for value in head_and_tail(contents.values, _ITEMS, 0)]
     if cls is dict:
-        keys = ends(contents.keys, _ITEMS, 0)
+        keys = head_and_tail(contents.keys, _ITEMS, 0)
         items = [f"{brief(key, 0)}: {item}" for key, item in zip(keys, items, strict=False)]
     opening, closing = _BRACKETS[cls][0], _BRACKETS[cls][1]
     text = opening + ", ".join(items) + "," * (cls is tuple and count == 1)

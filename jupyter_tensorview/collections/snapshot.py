@@ -19,9 +19,9 @@ class Row:
     path: str
     metadata: Metadata
     survey: Survey | None = None
-    #: Of the gradient accumulated on it.
+    #: The statistics of its ``.grad``.
     gradient_survey: Survey | None = None
-    #: What a module says of it: ``parameter`` or ``buffer``.
+    #: In a module: ``parameter`` or ``buffer``.
     role: str | None = None
     #: The path of an earlier tensor with the same memory and layout.
     same_as: str | None = None
@@ -47,7 +47,7 @@ class PlainRow:
 
 @dataclass(frozen=True)
 class Totals:
-    """Of a part of a collection. A shared tensor's elements and bytes count where it first is."""
+    """Counts over a part of a collection. A shared tensor's size counts at its first path."""
 
     tensors: int = 0
     elements: int = 0
@@ -72,12 +72,12 @@ class Gap:
     """Consecutive entries that are cut from the table."""
 
     totals: Totals
-    #: The container that they are, if they are exactly one.
+    #: Their path, if they are the whole of one container.
     path: str | None = None
 
 
 @dataclass(frozen=True)
-class Group:
+class RowGroup:
     """Entries that fold together."""
 
     path: str
@@ -87,7 +87,7 @@ class Group:
     entries: tuple[Entry, ...]
 
 
-Entry = Row | PlainRow | Gap | Group
+Entry = Row | PlainRow | Gap | RowGroup
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class CollectionSnapshot:
 
 def unfolded(entries: tuple[Entry, ...]) -> Iterator[Row | PlainRow | Gap]:
     for entry in entries:
-        if isinstance(entry, Group):
+        if isinstance(entry, RowGroup):
             yield from unfolded(entry.entries)
         else:
             yield entry

@@ -15,7 +15,7 @@ class Leaf:
     path: str
     tensor: object
     source: Source
-    #: What a module says of it: ``parameter`` or ``buffer``.
+    #: In a module: ``parameter`` or ``buffer``.
     role: str | None = None
 
 
@@ -54,10 +54,13 @@ class Branch:
 Node = Leaf | Other | Unvisited | Branch
 
 
-def tips(node: Node) -> Iterator[Leaf | Other | Unvisited]:
-    """Everything but the branches, in order."""
+def flatten(node: Node) -> Iterator[Leaf | Other | Unvisited]:
+    """The nodes that are not branches, in order."""
     if isinstance(node, Branch):
         for child in node.children:
-            yield from tips(child)
+            yield from flatten(child)
     else:
         yield node
+
+
+tips = flatten

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..adapters.registry import is_tensor_class, source_of
 from ..tensors.cells import shortened
-from .containers import Contents, ends, hidden_fields, opener_of
+from .containers import Contents, head_and_tail, hidden_fields, opener_of
 from .short_repr import brief
 from .tree import Branch, Leaf, Node, Other, Unvisited
 
@@ -67,7 +67,7 @@ class Search:
                 continue
             seen[id(obj)] = obj
             share = (self._budget - floor) // 8 + 8
-            values = ends(contents.values, share, share)
+            values = head_and_tail(contents.values, share, share)
             complete &= len(values) == len(contents.values)
             self._budget -= _COST_OF_OPENING + len(values)
             classes = set(map(type, values)) - _PLAIN
@@ -80,7 +80,7 @@ class Search:
 
 
 def walk(root: object, entries: int = ENTRIES, path: str = "") -> Branch | None:
-    """The tree of a container, whether or not it holds tensors."""
+    """The tree of a container, or ``None`` for any other object. It need hold no tensor."""
     search = Search(is_array, EXPLICIT_BUDGET + entries * _COST_OF_OPENING * 4)
     contents = search.open(root)
     if contents is None:
@@ -106,11 +106,14 @@ class _Walk:
         return Branch(path, shortened(type(obj).__name__, _LONGEST_PATH), children, builtin)
 
     def _children(self, path: str, obj: object, contents: Contents) -> Iterator[Node]:
-        """Both ends of a container that is too long, since a run goes wrong at its end."""
+        """Of a container that is too long, both ends: a log of a run has its NaN at the end."""
         count = len(contents.values)
         # Half of what is left stays for the container's later siblings.
         share = max(self.entries_left // (4 if path else 2), 1)
-        keys, values = ends(contents.keys, share, share), ends(contents.values, share, share)
+        keys, values = (
+            head_and_tail(contents.keys, share, share),
+            head_and_tail(contents.values, share, share),
+        )
         self.entries_left -= len(values)
         hidden = hidden_fields(type(obj))
         skipped = count - len(values)

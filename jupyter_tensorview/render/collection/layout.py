@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...collections.snapshot import CollectionSnapshot, Entry, Gap, Group, PlainRow, Row, Totals
+from ...collections.snapshot import CollectionSnapshot, Entry, Gap, PlainRow, Row, RowGroup, Totals
 from ...options import Options
 from ..line import Line, Span
 from ..table.document import TableDocument, TableEntry, TableFold, TableGap
@@ -57,7 +57,7 @@ class _EntryLayout:
     all_open: bool
 
     def entries(self, entries: Sequence[Entry]) -> Iterator[TableEntry]:
-        first = next((entry for entry in entries if isinstance(entry, Group)), None)
+        first = next((entry for entry in entries if isinstance(entry, RowGroup)), None)
         for entry in entries:
             match entry:
                 case Row():
@@ -66,10 +66,10 @@ class _EntryLayout:
                     yield plain_row(entry)
                 case Gap():
                     yield TableGap((Span(gap_text(entry), "faint"), *_alarms(entry.totals, " · ")))
-                case Group():
+                case RowGroup():
                     yield self._fold(entry, open=self.all_open or entry is first)
 
-    def _fold(self, group: Group, open: bool) -> TableFold:
+    def _fold(self, group: RowGroup, open: bool) -> TableFold:
         facts = " · ".join(filter(None, [group.type_name, *size_phrases(group.totals)]))
         summary = (Span(group.path, "strong"), " ", Span(facts, "faint"), *_alarms(group.totals))
         return TableFold(summary, tuple(self.entries(group.entries)), open, prefix=group.path)

@@ -37,7 +37,7 @@ _NAMES = {"nan": "NaN", "inf": "inf"}
 
 
 @dataclass(frozen=True)
-class Finding:
+class NonFinite:
     """The NaN, or the infinities, of one tensor or gradient."""
 
     kind: Literal["nan", "inf"]
@@ -82,22 +82,24 @@ def tensor_row(row: Row, options: Options, with_device: bool) -> TableRow:
     return _marked(laid_out, found)
 
 
-def _marked(row: TableRow, found: Sequence[Finding]) -> TableRow:
+def _marked(row: TableRow, found: Sequence[NonFinite]) -> TableRow:
     if not found:
         return row
     worst = max(found, key=lambda finding: finding.kind == "nan").kind
     return replace(row, tint=worst, badge=_NAMES[worst])
 
 
-def findings(row: Row | PlainRow) -> list[Finding]:
+def findings(row: Row | PlainRow) -> list[NonFinite]:
     if isinstance(row, PlainRow):
         return (
-            [Finding("nan" if row.problem == "NaN" else "inf", row.problem)] if row.problem else []
+            [NonFinite("nan" if row.problem == "NaN" else "inf", row.problem)]
+            if row.problem
+            else []
         )
     return [*_findings(row.survey, in_grad=False), *_findings(row.gradient_survey, in_grad=True)]
 
 
-def _findings(survey: Survey | None, in_grad: bool) -> Iterator[Finding]:
+def _findings(survey: Survey | None, in_grad: bool) -> Iterator[NonFinite]:
     if survey is None:
         return
     kinds: tuple[Literal["nan", "inf"], ...] = ("nan", "inf")
@@ -112,9 +114,9 @@ def _findings(survey: Survey | None, in_grad: bool) -> Iterator[Finding]:
             if index
         ]
         if survey.exact and found.count == survey.statistics.size:
-            yield Finding(kind, label, (" (every value)",))
+            yield NonFinite(kind, label, (" (every value)",))
         else:
-            yield Finding(kind, label, _at(places, more=found.count > len(places)))
+            yield NonFinite(kind, label, _at(places, more=found.count > len(places)))
 
 
 def _at(places: Sequence[Span], more: bool) -> Line:

@@ -192,7 +192,7 @@ def test_a_tensor_is_found_beside_or_inside_something_huge():
     assert table([{"a": {"b": X}}] * 1000).totals.tensors == 1000
 
 
-def test_a_patient_search_goes_further_and_takes_lazy_arrays():
+def test_an_explicit_search_goes_further_and_takes_lazy_arrays():
     buried = [0] * 50_000 + [X] + [0] * 50_000
     assert snapshot_collection(buried, tv.Options()) is None
     found, _ = snapshot_collection(buried, tv.Options(), explicit=True)

@@ -5,7 +5,7 @@ import torch
 import jupyter_tensorview as tv
 from jupyter_tensorview.collections.capture import snapshot_collection
 from jupyter_tensorview.collections.folding import total
-from jupyter_tensorview.collections.snapshot import Gap, Group, Row
+from jupyter_tensorview.collections.snapshot import Gap, Row, RowGroup
 from jupyter_tensorview.tensors.scan.passes import LIMITS
 
 
@@ -22,9 +22,9 @@ def test_dotted_keys_fold_by_layer():
     found = table({"model.embed": np.ones(2), **layers(3), "head": np.ones(2)})
     assert [(type(entry), entry.path) for entry in found.entries] == [
         (Row, "model.embed"),
-        (Group, "model.h.0"),
-        (Group, "model.h.1"),
-        (Group, "model.h.2"),
+        (RowGroup, "model.h.0"),
+        (RowGroup, "model.h.1"),
+        (RowGroup, "model.h.2"),
         (Row, "head"),
     ]
     assert (found.entries[1].totals.tensors, found.entries[1].totals.nbytes) == (6, 96)
@@ -48,7 +48,7 @@ def test_a_nan_anywhere_survives_the_cut_and_the_gaps_account_for_the_rest(seed)
     assert (rows[0].path, rows[-1].path) == (next(iter(weights)), list(weights)[-1])
 
 
-def test_nan_is_called_out_before_any_number_of_infinities():
+def test_nan_is_named_before_any_number_of_infinities():
     found = table([np.array([-np.inf]) for _ in range(200)] + [np.array([np.nan]), float("nan")])
     assert [line.path for line in found.problems[:3]] == ["[200]", "[201]", "[0]"]
     assert (found.problem_count, found.totals.with_nan, found.totals.with_inf) == (202, 2, 200)

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..options import Options
 from ..tensors.scan.statistics import Statistics
-from .budget import FEW, first_holders, survey_all, take_digits, why_unread
 from .folding import MOST_LINES, arrange
-from .snapshot import CollectionSnapshot, Entry, Group, PlainRow, Row, Totals, unfolded
-from .tree import Branch, Leaf, Other, tips
+from .reading import FEW_TENSORS, first_aliases, survey_all, take_digits, why_unread
+from .snapshot import CollectionSnapshot, Entry, PlainRow, Row, RowGroup, Totals, unfolded
+from .tree import Branch, Leaf, Other, flatten
 
 _MOST_PROBLEMS = 10
 _MOST_LINES_ON_REQUEST = 1000
@@ -25,7 +25,7 @@ def tabulate(
     tree: Branch, options: Options, *, pictures: bool
 ) -> tuple[CollectionSnapshot, dict[str, object]]:
     """The snapshot, and the tensors of the rows that it keeps, by path."""
-    nodes = [node for node in tips(tree) if isinstance(node, Leaf | Other)]
+    nodes = [node for node in flatten(tree) if isinstance(node, Leaf | Other)]
     leaves = [node for node in nodes if isinstance(node, Leaf)]
     rows = _rows(leaves, options, pictures)
 
@@ -38,26 +38,26 @@ def tabulate(
         return _row_totals(rows[node]) if isinstance(node, Leaf) else _other_totals(node)
 
     totals = {node: totals_of(node) for node in nodes}
-    troubled = [node for node in nodes if totals[node].with_nan or totals[node].with_inf]
-    troubled.sort(
+    non_finite = [node for node in nodes if totals[node].with_nan or totals[node].with_inf]
+    non_finite.sort(
         key=lambda node: _rank(totals[node], rows[node] if isinstance(node, Leaf) else None)
     )
-    called_out = troubled[:_MOST_PROBLEMS]
+    named = non_finite[:_MOST_PROBLEMS]
     most_lines = min(max(MOST_LINES, options.threshold or 0), _MOST_LINES_ON_REQUEST)
-    entries, overall = arrange(tree, totals.__getitem__, line_of, set(called_out), most_lines)
+    entries, overall = arrange(tree, totals.__getitem__, line_of, set(named), most_lines)
 
     lines = {line.path: line for line in unfolded(entries) if isinstance(line, Row | PlainRow)}
     kept = [leaf for leaf in leaves if leaf.path in lines]
     digits = take_digits(kept, options)
     with_digits = {leaf.path: replace(rows[leaf], digits=shown) for leaf, shown in digits.items()}
     others = sum(node.items for node in nodes if isinstance(node, Other))
-    is_small = len(leaves) <= FEW and others <= _FEW_OTHERS and not overall.unvisited
+    is_small = len(leaves) <= FEW_TENSORS and others <= _FEW_OTHERS and not overall.unvisited
     collection = CollectionSnapshot(
         tree.type_name,
         overall,
         tuple(_replaced(entries, with_digits)),
-        tuple(lines[node.path] for node in called_out),
-        len(troubled),
+        tuple(lines[node.path] for node in named),
+        len(non_finite),
         devices=tuple(dict.fromkeys(filter(None, (row.metadata.device for row in rows.values())))),
         scanned=options.stats != "off",
         is_small_builtin=tree.builtin and is_small,
@@ -66,24 +66,24 @@ def tabulate(
 
 
 def _rows(leaves: Sequence[Leaf], options: Options, pictures: bool) -> dict[Leaf, Row]:
-    holders = first_holders(leaves)
+    aliases = first_aliases(leaves)
     # A tied weight has one gradient, but a detached alias of it has none.
     gradients = {id(leaf.tensor): leaf.source.gradient() for leaf in leaves}
-    sources = [leaf.source for leaf in leaves if holders[leaf] is leaf]
+    sources = [leaf.source for leaf in leaves if aliases[leaf] is leaf]
     surveys = survey_all([*sources, *filter(None, gradients.values())], options, pictures)
     return {
         leaf: Row(
             leaf.path,
             leaf.source.metadata,
-            survey=surveys.get(holder.source),
+            survey=surveys.get(first.source),
             gradient_survey=surveys.get(gradient)
             if (gradient := gradients[id(leaf.tensor)])
             else None,
             role=leaf.role,
-            same_as=None if holder is leaf else holder.path,
+            same_as=None if first is leaf else first.path,
             unavailable=why_unread(leaf.source, options),
         )
-        for leaf, holder in holders.items()
+        for leaf, first in aliases.items()
     }
 
 
@@ -129,7 +129,7 @@ def _rank(totals: Totals, row: Row | None) -> int:
 
 def _replaced(entries: Sequence[Entry], rows: dict[str, Row]) -> Iterator[Entry]:
     for entry in entries:
-        if isinstance(entry, Group):
+        if isinstance(entry, RowGroup):
             yield replace(entry, entries=tuple(_replaced(entry.entries, rows)))
         else:
             yield rows.get(entry.path, entry) if isinstance(entry, Row) else entry

@@ -14,20 +14,20 @@ from ..tensors.summary import why_no_statistics
 from ..tensors.survey import Survey, survey_source
 from .tree import Leaf
 
-#: So few tensors are displayed for their digits.
-FEW = 8
+#: A collection of at most this many tensors shows their digits.
+FEW_TENSORS = 8
 _BINS = 16
-#: The values that all samples share, and the most and least that one gets.
+#: How many values are sampled in the whole collection, and at most and at least in one tensor.
 _SAMPLES, _LARGEST_SAMPLE, _SMALLEST_SAMPLE = 2**22, 2**16, 2**8
-#: The values that are shown as digits. A string or an object counts as many.
+#: How many values show as digits, by default and at most. A string or an object counts as 16.
 _DIGITS, _MOST_DIGITS, _WIDE_CELL = 2000, 20_000, 16
 _FEW_ROWS, _FEW_DIGITS = 32, 600
 #: A tensor this short takes less room than its statistics would.
 _TINY = 4
 
 
-def first_holders(leaves: Sequence[Leaf]) -> dict[Leaf, Leaf]:
-    """For each tensor, the first with the same memory and layout: itself, unless it is shared."""
+def first_aliases(leaves: Sequence[Leaf]) -> dict[Leaf, Leaf]:
+    """Maps each tensor to the first one with the same memory and layout, which may be itself."""
     first: dict[Hashable, Leaf] = {}
     return {
         leaf: first.setdefault(leaf.source.identity() or id(leaf.tensor), leaf) for leaf in leaves
@@ -42,7 +42,7 @@ def why_unread(source: Source, options: Options) -> str | None:
 
 
 def survey_all(sources: Sequence[Source], options: Options, pictures: bool) -> dict[Source, Survey]:
-    """Exact for as many as one tensor's budget covers, smallest first, and sampled for the rest."""
+    """Scans the smallest tensors in full until the budget is spent, and samples the rest."""
     if options.stats == "off":
         return {}
     readable = [
@@ -86,29 +86,29 @@ def _size(source: Source) -> int:
 
 
 def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSnapshot]:
-    """The values of a few tensors, of several small ones, or else of the tiny ones only."""
+    """Reads the digits of every tensor if they are few or all small, else of the tiny ones."""
     plain = replace(without_axes(options), stats="off", image=False)
     left = min(max(_DIGITS, options.threshold or 0), _MOST_DIGITS)
     readable = [leaf for leaf in leaves if not why_unread(leaf.source, plain)]
-    modest = len(leaves) <= _FEW_ROWS and sum(map(_cost, readable)) <= _FEW_DIGITS
+    all_small = len(leaves) <= _FEW_ROWS and sum(map(_digit_count, readable)) <= _FEW_DIGITS
     is_model = any(leaf.role for leaf in leaves)
-    if is_model or not (modest or len(leaves) <= FEW):
-        readable = [leaf for leaf in readable if _cost(leaf) <= _TINY]
+    if is_model or not (all_small or len(leaves) <= FEW_TENSORS):
+        readable = [leaf for leaf in readable if _digit_count(leaf) <= _TINY]
     digits = {}
-    for leaf in sorted(readable, key=_cost):
+    for leaf in sorted(readable, key=_digit_count):
         corners = replace(plain, threshold=0, edgeitems=min(options.edgeitems or 3, 3))
-        snapshot = take_snapshot(leaf.source, plain if _cost(leaf) <= left else corners)
+        snapshot = take_snapshot(leaf.source, plain if _digit_count(leaf) <= left else corners)
         shown = [snapshot, *(part for _, part in snapshot.parts)]
-        cost = sum(each.excerpt.values.size for each in shown if each.excerpt) * _weight(leaf)
+        cost = sum(each.excerpt.values.size for each in shown if each.excerpt) * _cell_width(leaf)
         if cost <= left:
             digits[leaf] = snapshot
             left -= cost
     return digits
 
 
-def _cost(leaf: Leaf) -> int:
-    return _size(leaf.source) * _weight(leaf)
+def _digit_count(leaf: Leaf) -> int:
+    return _size(leaf.source) * _cell_width(leaf)
 
 
-def _weight(leaf: Leaf) -> int:
+def _cell_width(leaf: Leaf) -> int:
     return _WIDE_CELL if leaf.source.metadata.kind == "other" else 1
