@@ -35,7 +35,7 @@ class OutOfReach(Exception):
 
 
 @dataclass(frozen=True)
-class _Held:
+class _Handle:
     reference: weakref.ref[Any]
     fingerprint: Hashable
 
@@ -44,11 +44,15 @@ class TensorHandles:
     """The tensors behind one View, held weakly. The key is "" or the key of a table's row."""
 
     def __init__(self, tensors: Mapping[str, object]) -> None:
-        held = {key: _hold(tensor) for key, tensor in tensors.items()} if listening.is_set() else {}
+        held = (
+            {key: _weak_handle(tensor) for key, tensor in tensors.items()}
+            if listening.is_set()
+            else {}
+        )
         self._held = {key: each for key, each in held.items() if each}
 
     def register(self, options: Options) -> dict[str, Any] | None:
-        """Output metadata by which a front end can ask for them, if one can be listening."""
+        """Makes the tensors available to requests, and returns the output metadata for that."""
         if not self._held:
             return None
         with _outputs_lock:
@@ -79,11 +83,11 @@ _outputs_lock = Lock()
 
 
 def look_up(token: str) -> tuple[TensorHandles, Options]:
-    """What was lent under a token, and the options that it was shown with."""
-    loan = _outputs.get(token)
-    if loan is None:
+    """The handles of the output with this token, and the options that it was shown with."""
+    output = _outputs.get(token)
+    if output is None:
         raise OutOfReach(_FORGOTTEN if token.startswith(_process) else _RESTARTED)
-    return loan
+    return output
 
 
 def clear_handles() -> None:
@@ -91,13 +95,13 @@ def clear_handles() -> None:
         _outputs.clear()
 
 
-def _hold(tensor: object) -> _Held | None:
+def _weak_handle(tensor: object) -> _Handle | None:
     source = source_of(tensor) if type(tensor).__weakrefoffset__ else None
-    return None if source is None else _Held(weakref.ref(tensor), _fingerprint(source))
+    return None if source is None else _Handle(weakref.ref(tensor), _fingerprint(source))
 
 
 def _fingerprint(source: Source) -> Hashable:
-    """Differs once a tensor is known to have changed. numpy counts no writes, hence the sample."""
+    """A value that changes with the tensor. It samples values, since numpy counts no writes."""
     metadata = source.metadata
     return metadata.shape, metadata.dtype, source.unavailable, source.version(), _sample(source)
 

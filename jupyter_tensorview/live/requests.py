@@ -1,4 +1,4 @@
-"""Checks and answers the extension's requests. Nothing in one is evaluated, or trusted."""
+"""Validates and answers a front end's requests. No part of a request is evaluated."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from ..tensors.source import Block, Index, Source, whole
 from ..tensors.survey import survey_source
 from ..tensors.tiling import Tiling
 from .handles import OutOfReach, look_up
-from .search import Found, find_in, find_next, find_worst_error, most_striking
+from .search import Found, find_in, find_next, find_worst_error, most_notable
 
 #: The most values in a window of digits, and the most cells along a map, by its number of axes.
 _MOST_DIGITS = 1024
 _MAP_SIDES = {1: 320, 2: 132}
 
 
-class _Invalid(Exception):
+class _InvalidRequest(Exception):
     """The request is wrong. The message is for the user."""
 
 
@@ -55,14 +55,14 @@ class _Request:
 
     def numeric(self) -> Source:
         if self.source.metadata.kind == "other":
-            raise _Invalid("These values are not numbers.")
+            raise _InvalidRequest("These values are not numbers.")
         return self.dense()
 
     def index(self, name: str) -> Index:
         shape = self.dense().shape
         index = _integers(self.fields.get(name), name)
         if len(index) != len(shape) or not all(map(int.__lt__, index, shape)):
-            raise _Invalid(f"{name}: not an index in shape {shape}")
+            raise _InvalidRequest(f"{name}: not an index in shape {shape}")
         return index
 
     def block(self, name: str) -> Block:
@@ -72,44 +72,44 @@ class _Request:
             len(run) == 2 and run[0] < run[1] <= length
             for run, length in zip(bounds, shape, strict=True)
         ):
-            raise _Invalid(f"{name}: not a block of shape {shape}")
+            raise _InvalidRequest(f"{name}: not a block of shape {shape}")
         return tuple(slice(*run) for run in bounds)
 
 
 def answer(fields: Any) -> Json:
-    """A result, or an error and whether it is `final` for this tensor."""
+    """The reply to a request: a result, or an error that is `final` if no request can succeed."""
     try:
         with allowing_underflow():
             return {"result": _ANSWERS[_choice(fields, "ask", _ANSWERS)](_opened(fields))}
-    except (OutOfReach, _Invalid) as refusal:
+    except (OutOfReach, _InvalidRequest) as refusal:
         return {"error": str(refusal), "final": isinstance(refusal, OutOfReach)}
 
 
 def _opened(fields: dict[str, Any]) -> _Request:
-    subjects, options = look_up(_text(fields, "token"))
+    handles, options = look_up(_text(fields, "token"))
     key = _text(fields, "key")
     if key:
         options = replace(without_axes(options), image=None)
-    return _Request(fields, subjects.open(key), options)
+    return _Request(fields, handles.open(key), options)
 
 
 def _text(fields: Any, name: str) -> str:
     value = fields.get(name) if isinstance(fields, dict) else None
     if not isinstance(value, str):
-        raise _Invalid(f"{name}: expected a string")
+        raise _InvalidRequest(f"{name}: expected a string")
     return value
 
 
 def _choice(fields: Any, name: str, choices: dict[str, Any]) -> str:
     chosen = _text(fields, name)
     if chosen not in choices:
-        raise _Invalid(f"{name}: expected one of {', '.join(choices)}")
+        raise _InvalidRequest(f"{name}: expected one of {', '.join(choices)}")
     return chosen
 
 
 def _integers(items: Any, name: str) -> Index:
     if not (isinstance(items, list) and all(type(item) is int and item >= 0 for item in items)):
-        raise _Invalid(f"{name}: expected whole numbers that are not negative")
+        raise _InvalidRequest(f"{name}: expected whole numbers that are not negative")
     return tuple(items)
 
 
@@ -123,7 +123,9 @@ def _tensor(request: _Request) -> Json:
         options = replace(options, threshold=least, stats="off")
     snapshot = take_snapshot(request.source, options)
     if not fits(snapshot) or (snapshot.elided and (threshold or 0) > MOST_CELLS):
-        raise _Invalid(f"At most {MOST_CELLS:,} values are shown at once. Explore to see the rest.")
+        raise _InvalidRequest(
+            f"At most {MOST_CELLS:,} values are shown at once. Explore to see the rest."
+        )
     return tensor_payload(snapshot, options)
 
 
@@ -138,7 +140,7 @@ def _place(request: _Request) -> Json:
 def _digits(request: _Request) -> Json:
     source, block = request.source, request.block("window")
     if math.prod(part.stop - part.start for part in block) > _MOST_DIGITS:
-        raise _Invalid(f"window: more than {_MOST_DIGITS:,} values")
+        raise _InvalidRequest(f"window: more than {_MOST_DIGITS:,} values")
     style = source.print_style().under(request.options)
     return block_payload(source.read(block), block, request.metadata, style)
 
@@ -147,7 +149,7 @@ def _map(request: _Request) -> Json:
     window = Window(request.numeric(), request.block("view"))
     shape, axes = window.shape, _integers(request.fields.get("axes"), "axes")
     if len(axes) not in _MAP_SIDES or len(set(axes)) < len(axes) or max(axes) >= len(shape):
-        raise _Invalid(f"axes: expected one or two of the {len(shape)} axes")
+        raise _InvalidRequest(f"axes: expected one or two of the {len(shape)} axes")
     sides = [_MAP_SIDES[len(axes)] if axis in axes else 1 for axis in range(len(shape))]
     steps = tuple(-(-length // side) for length, side in zip(shape, sides, strict=True))
     tiling = Tiling(shape, steps, axes[0] if len(axes) == 2 else None, axes[-1])
@@ -155,7 +157,7 @@ def _map(request: _Request) -> Json:
     return picture_payload(survey_source(window, tiling=tiling, bins=0), named, math.inf)
 
 
-def _next(test: Callable[[Any], Any]) -> Callable[[_Request], Found]:
+def _next_match(test: Callable[[Any], Any]) -> Callable[[_Request], Found]:
     def search(request: _Request) -> Found:
         after = request.index("after") if "after" in request.fields else None
         return find_next(request.numeric(), test, after)
@@ -163,7 +165,7 @@ def _next(test: Callable[[Any], Any]) -> Callable[[_Request], Found]:
     return search
 
 
-def _best(pick: Callable[[Any], Index | None]) -> Callable[[_Request], Found]:
+def _from_statistics(pick: Callable[[Any], Index | None]) -> Callable[[_Request], Found]:
     def search(request: _Request) -> Found:
         source = request.numeric()
         block = request.block("within") if "within" in request.fields else whole(source.shape)
@@ -176,17 +178,17 @@ def _worst_error(request: _Request) -> Found:
     """Where a block differs most from the same block of the tensor whose key is `against`."""
     other = _opened({**request.fields, "key": _text(request.fields, "against")})
     if other.numeric().shape != request.numeric().shape:
-        raise _Invalid("against: the two tensors differ in shape")
+        raise _InvalidRequest("against: the two tensors differ in shape")
     return find_worst_error(request.source, other.source, request.block("within"))
 
 
 _SEARCHES = {
     "error": _worst_error,
-    "NaN": _next(np.isnan),
-    "inf": _next(np.isinf),
-    "min": _best(lambda statistics: statistics.low_at),
-    "max": _best(lambda statistics: statistics.high_at),
-    "striking": _best(most_striking),
+    "NaN": _next_match(np.isnan),
+    "inf": _next_match(np.isinf),
+    "min": _from_statistics(lambda statistics: statistics.low_at),
+    "max": _from_statistics(lambda statistics: statistics.high_at),
+    "striking": _from_statistics(most_notable),
 }
 
 
@@ -200,12 +202,12 @@ def _locate(request: _Request) -> Json:
     try:
         items = resolved(parse_slice(_text(request.fields, "text")), request.dense().shape)
     except ValueError as error:
-        raise _Invalid(str(error)) from None
+        raise _InvalidRequest(str(error)) from None
     runs = [range(item, item + 1) if isinstance(item, int) else item for item in items]
     if not all(runs):
-        raise _Invalid("slice: it selects no value")
+        raise _InvalidRequest("slice: it selects no value")
     if any(run.step != 1 for run in runs):
-        raise _Invalid("slice: the map shows neighbours, so it takes no step")
+        raise _InvalidRequest("slice: the map shows neighbours, so it takes no step")
     return {"block": [[run.start, run.stop] for run in runs]}
 
 

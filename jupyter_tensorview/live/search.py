@@ -1,4 +1,4 @@
-"""Finds the values that are worth going to: NaN, infinities and extremes."""
+"""Searches a live tensor for NaN, infinities, extremes and the largest error."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def find_next(source: Source, test: Callable[[Array], Array], after: Index | Non
     start = 0 if after is None else int(np.ravel_multi_index(after, shape)) + 1
     done = 0
     while done < min(size, REACH):
-        block = _run_from(unravelled((start + done) % size, shape, corner), shape)
+        block = _contiguous_block(unravelled((start + done) % size, shape, corner), shape)
         values = source.read(block)
         with np.errstate(all="ignore"):
             passing = test(real_values(np.ma.getdata(values))) & ~np.ma.getmask(values)
@@ -44,7 +44,7 @@ def find_next(source: Source, test: Callable[[Array], Array], after: Index | Non
     return Found(None, exact=size <= REACH)
 
 
-def _run_from(index: Index, shape: Index) -> Block:
+def _contiguous_block(index: Index, shape: Index) -> Block:
     """The longest block that starts at an index and is unbroken in row-major order."""
     axis, inner = len(shape) - 1, 1
     while axis and not index[axis] and inner * shape[axis] <= BLOCK_SIZE:
@@ -56,9 +56,9 @@ def _run_from(index: Index, shape: Index) -> Block:
 
 
 def find_in(source: Source, block: Block, pick: Callable[[Statistics], Index | None]) -> Found:
-    """The place that `pick` chooses from the statistics of a block, or a sample of a huge one."""
+    """The index that `pick` chooses from the statistics of a block, or a sample of a huge one."""
     found = scan(Window(source, block), ScanRequest(extremes=True))
-    return Found(_placed(pick(found.statistics), block), found.exact)
+    return Found(_offset_by(pick(found.statistics), block), found.exact)
 
 
 def find_worst_error(actual: Source, expected: Source, block: Block) -> Found:
@@ -71,14 +71,14 @@ def find_worst_error(actual: Source, expected: Source, block: Block) -> Found:
         return Found(None)
     places = [found.first[0] for name, found in difference.specials if name != "nan_in_both"]
     places += [difference.worst_absolute.index] if difference.worst_absolute else []
-    return Found(_placed(places[0], block) if places else None)
+    return Found(_offset_by(places[0], block) if places else None)
 
 
-def _placed(index: Index | None, block: Block) -> Index | None:
+def _offset_by(index: Index | None, block: Block) -> Index | None:
     return index and tuple(at + part.start for at, part in zip(index, block, strict=True))
 
 
-def most_striking(statistics: Statistics) -> Index | None:
+def most_notable(statistics: Statistics) -> Index | None:
     """The first NaN, or else the first infinity, or else the value farthest from zero."""
     for occurrences in (statistics.nan, statistics.inf):
         if occurrences.first:

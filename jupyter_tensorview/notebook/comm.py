@@ -23,7 +23,7 @@ def register(shell: Any = None) -> None:
 
 
 def unregister(shell: Any = None) -> None:
-    """Stops answering, and lets go of every tensor."""
+    """Stops answering requests, and drops every handle."""
     manager = _comm_manager(shell)
     if manager is not None and TARGET in manager.targets:
         manager.unregister_target(TARGET, _on_open)

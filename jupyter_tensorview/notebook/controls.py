@@ -57,16 +57,16 @@ class _Panel:
             widgets.Dropdown, "trailer", 120, options=TRAILERS, value=options.trailer
         )
         self._message = widgets.HTML(layout={"display": "none", "width": "100%"})
-        knobs = {
+        inputs = {
             "precision": self.precision,
             "threshold": self.threshold,
             "edgeitems": self.edgeitems,
             "sci_mode": self._notation,
             "trailer": self.trailer,
         }
-        for name, knob in knobs.items():
-            knob.observe(lambda change, name=name: self._changed({name: change.new}), "value")
-        self._bar = _Bar([*knobs.values(), *more, self._message], layout={"flex_flow": "row wrap"})
+        for name, widget in inputs.items():
+            widget.observe(lambda change, name=name: self._changed({name: change.new}), "value")
+        self._bar = _Bar([*inputs.values(), *more, self._message], layout={"flex_flow": "row wrap"})
         self._outputs: list[Any] = []
 
     def _apply(self, changes: Mapping[str, Any]) -> None:
@@ -97,7 +97,7 @@ def _notation_index(style: PrintStyle) -> int:
 
 
 class Controls(_Panel):
-    """One value and its widgets. Unlike a View, it keeps the value, in order to look again."""
+    """One value and its widgets. Unlike a View, it keeps the value, in order to read it again."""
 
     def __init__(self, obj: object, changes: Mapping[str, Any], slice_text: str = "") -> None:
         self._obj = obj
@@ -153,10 +153,19 @@ class DefaultsPanel(_Panel):
 
 
 def controls(obj: object, **options: Any) -> Controls:
-    """A live panel: widgets above a display of the object.
+    """A display of an object, under widgets that change its options.
 
-    The widgets are at `.precision`, `.threshold`, `.edgeitems` and `.trailer`, and the current
-    View is at `.view`.
+    Args:
+        obj: Anything that `view` takes. The panel keeps it alive, in order to read it again.
+        **options: The display options to start from, as for `view`.
+
+    Returns:
+        A panel whose widgets are at `.precision`, `.threshold`, `.edgeitems` and `.trailer`, and
+        whose current View is at `.view`.
+
+    Raises:
+        TypeError: The object cannot be viewed, or an option is unknown.
+        ValueError: An option has a value that is not allowed.
 
     >>> import numpy as np
     >>> panel = controls(np.array([1 / 3]), trailer="off")

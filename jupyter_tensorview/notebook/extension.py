@@ -13,7 +13,11 @@ _loaded: WeakKeyDictionary[Any, tuple[Formatters, Magic]] = WeakKeyDictionary()
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """Called by ``%load_ext jupyter_tensorview``."""
+    """Called by ``%load_ext jupyter_tensorview``.
+
+    Args:
+        shell: The IPython shell that gains the automatic display and the magic.
+    """
     if shell not in _loaded:
         formatters = Formatters(shell)
         _loaded[shell] = formatters, Magic(shell, formatters)
@@ -24,7 +28,11 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def unload_ipython_extension(shell: Any) -> None:
-    """Called by ``%unload_ext jupyter_tensorview``. The shell is left as it was found."""
+    """Called by ``%unload_ext jupyter_tensorview``. The shell is left as it was found.
+
+    Args:
+        shell: The IPython shell that the extension was loaded into.
+    """
     if shell in _loaded:
         formatters, magic = _loaded.pop(shell)
         formatters.turn_off()

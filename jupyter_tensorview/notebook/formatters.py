@@ -1,4 +1,4 @@
-"""Puts our display in front of IPython's formatters, and takes it away again.
+"""Installs and removes the automatic display of tensors, graphs and collections.
 
 Registering by type would miss dataclasses, pytrees, subclasses with a repr of their own and
 frameworks that are imported later. So the shell's `format` is wrapped, and asks about each object.
@@ -44,14 +44,14 @@ class _NestedPrinters(dict[type, Callable[..., None]]):
 
 
 def _print_nested(tensor: object, printer: Any, cycle: bool) -> None:
-    shown = _guarded(tensor, {_TEXT}, None)
+    shown = _format_or_fall_back(tensor, {_TEXT}, None)
     write_lines(printer, shown[0][_TEXT] if shown else repr(tensor))
 
 
-def _guarded(
+def _format_or_fall_back(
     obj: object, include: Collection[str] | None, exclude: Collection[str] | None
 ) -> tuple[Bundle, Bundle] | None:
-    """Our output for an object, if it is ours. The one place where a fault of ours is caught."""
+    """The bundle for an object, or None if it is not viewable. A bug of ours gives its repr."""
     try:
         options = get_options()
         pictures = include is None or "text/html" in include
@@ -68,7 +68,7 @@ def _guarded(
 
 
 class Formatters:
-    """Our place in one shell's display."""
+    """Wraps the display formatter of one shell."""
 
     def __init__(self, shell: Any) -> None:
         self._display = shell.display_formatter
@@ -108,7 +108,7 @@ class Formatters:
                 self._plain.type_printers.bases = automatic_classes()
             if not self._has_own_display(type(obj)):
                 rich = self._display.formatters["text/html"].enabled
-                shown = _guarded(obj, (include or None) if rich else {_TEXT}, exclude)
+                shown = _format_or_fall_back(obj, (include or None) if rich else {_TEXT}, exclude)
         if shown is None:
             return self._wrapped(obj, include=include, exclude=exclude)
         data, metadata = shown
@@ -119,7 +119,7 @@ class Formatters:
     def _has_own_display(self, cls: type) -> bool:
         """Whether the class, or the user through IPython, has said how it should look."""
         tensor = is_tensor_class(cls)
-        if not is_automatic(cls) if tensor else _has_hook(cls):
+        if not is_automatic(cls) if tensor else _defines_display_method(cls):
             return True
         display = self._display
         # The plain formatter comes with printers for containers, which nobody chose.
@@ -133,7 +133,7 @@ class Formatters:
         )
 
 
-def _has_hook(cls: type) -> bool:
-    """Not counting a framework's own, such as a jaxpr's: we were loaded to replace those."""
-    theirs = (base for base in cls.__mro__ if package_of(base) not in LIBRARIES)
-    return any(hook in vars(base) for base in theirs for hook in _OWN_DISPLAY)
+def _defines_display_method(cls: type) -> bool:
+    """Whether a class defines a display method. A framework's own, as on a jaxpr, is ignored."""
+    user_classes = (base for base in cls.__mro__ if package_of(base) not in LIBRARIES)
+    return any(hook in vars(base) for base in user_classes for hook in _OWN_DISPLAY)

@@ -1,18 +1,6 @@
-/**
- * Asks the kernel about the tensors behind one output.
- *
- * Each request opens a comm, and the kernel answers by closing it. With no comm left open, there
- * is nothing to repair after a restart or a reload.
- */
-import type { Kernel, KernelMessage } from '@jupyterlab/services';
-import type { Widget } from '@lumino/widgets';
+/** Asks Python about the tensors behind one output, over whatever transport the host has. */
 
-const TARGET = 'jupyter_tensorview.v1';
-const PATIENCE_MS = 400;
-
-const NO_KERNEL = 'No kernel is running.';
-const RESTARTED = 'The kernel has restarted since this output was made. Run the cell again.';
-const NOT_LENT = 'The kernel holds no tensor for this output.';
+const NO_HANDLES = 'The kernel holds no tensor for this output.';
 
 /** A request that could not be answered, with the reason in words for the user. */
 export class Refusal extends Error {
@@ -25,66 +13,54 @@ export class Refusal extends Error {
   }
 }
 
-interface Reply {
+export interface Request {
+  ask: string;
+  /** Names one of the output's tensors. */
+  key: string;
+  /** Names a second tensor, for a request about a pair. */
+  against?: string;
+}
+
+export interface Reply {
   result?: unknown;
   error?: string;
   final?: boolean;
 }
 
-/** Notebooks and consoles both have a session. */
-interface SessionOwner {
-  sessionContext?: { session?: { kernel: Kernel.IKernelConnection | null } | null };
+/** How a host reaches Python. */
+export interface Transport {
+  /** Why nothing can be sent now, or null. */
+  unavailable(): string | null;
+  /** Calls `onBusy` if the request has to wait behind a running cell. */
+  send(request: Request & { token: string }, onBusy: () => void): Promise<Reply>;
 }
 
 export class Link {
-  private readonly token: string | null;
-
   constructor(
-    private readonly widget: Widget,
-    metadata: unknown,
-  ) {
-    const token = (metadata as { token?: unknown } | null | undefined)?.token;
-    this.token = typeof token === 'string' ? token : null;
+    private readonly transport: Transport,
+    /** Names the output to Python. An output with no live tensors has none. */
+    private readonly token: string | null,
+    private readonly prefix = '',
+  ) {}
+
+  /** The link for an embedded view, whose keys Python knows with this prefix before them. */
+  within(prefix: string): Link {
+    return new Link(this.transport, this.token, this.prefix + prefix);
   }
 
-  /** Calls `onBusy` if the request has to wait behind a running cell. */
-  async ask<Result>(request: object, onBusy: () => void): Promise<Result> {
-    const kernel = this.kernel();
-    if (!kernel?.handleComms || kernel.status === 'dead') {
-      throw new Refusal(NO_KERNEL);
+  /** The result, or a rejection with a `Refusal`. */
+  async ask<Result>(request: Request, onBusy: () => void): Promise<Result> {
+    const { transport, token, prefix } = this;
+    const reason = transport.unavailable();
+    if (reason !== null || token === null) {
+      throw new Refusal(reason ?? NO_HANDLES);
     }
-    if (this.token === null) {
-      throw new Refusal(NOT_LENT);
-    }
-    const comm = kernel.createComm(TARGET);
-    // On a subshell's thread we could read a tensor while a running cell frees its storage.
-    Object.assign(comm, { commsOverSubshells: 'disabled' });
-    const future = comm.open({ ...request, token: this.token });
-    const timer = setTimeout(onBusy, PATIENCE_MS);
-    let reply: Reply = {};
-    future.onIOPub = message => {
-      clearTimeout(timer);
-      if (message.header.msg_type === 'comm_close') {
-        reply = (message as KernelMessage.ICommCloseMsg).content.data as Reply;
-      }
-    };
-    // A restart cancels the future; a kernel that has not imported the package closes in silence.
-    await future.done.catch(() => undefined);
-    clearTimeout(timer);
-    comm.dispose();
-    if (reply.result === undefined) {
-      throw new Refusal(reply.error ?? RESTARTED, reply.final ?? true);
+    const { key, against } = request;
+    const keys = { key: prefix + key, ...(against !== undefined && { against: prefix + against }) };
+    const reply = await transport.send({ ...request, ...keys, token }, onBusy);
+    if (reply.error !== undefined) {
+      throw new Refusal(reply.error, reply.final);
     }
     return reply.result as Result;
-  }
-
-  private kernel(): Kernel.IKernelConnection | null {
-    for (let owner: Widget | null = this.widget; owner; owner = owner.parent) {
-      const context = (owner as SessionOwner).sessionContext;
-      if (context) {
-        return context.session?.kernel ?? null;
-      }
-    }
-    return null;
   }
 }

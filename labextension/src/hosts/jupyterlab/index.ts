@@ -1,6 +1,7 @@
 import type { IRenderMime } from '@jupyterlab/rendermime-interfaces';
 
-import { MIME_TYPE, Renderer } from './renderer.js';
+import { MIME_TYPE } from '../../output.js';
+import { Renderer } from './renderer.js';
 
 const extension: IRenderMime.IExtension = {
   id: 'jupyter_tensorview:renderer',

@@ -1,0 +1,30 @@
+/** The widget that shows one output in JupyterLab or Notebook 7. */
+import type { IRenderMime } from '@jupyterlab/rendermime-interfaces';
+import { Widget } from '@lumino/widgets';
+
+import { el } from '../../dom.js';
+import { showOutput } from '../../output.js';
+import { keepPlainKeys } from '../shortcuts.js';
+import { KernelTransport } from './kernel.js';
+
+export class Renderer extends Widget implements IRenderMime.IRenderer {
+  constructor(private readonly sanitizer: IRenderMime.ISanitizer) {
+    super();
+    keepPlainKeys(this.node);
+  }
+
+  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+    showOutput(this.node, model, {
+      transport: new KernelTransport(this),
+      showHtml: html => this.sanitized(html),
+    });
+  }
+
+  private sanitized(html: string): HTMLElement {
+    const node = el('div');
+    node.className = 'jp-RenderedHTMLCommon';
+    // eslint-disable-next-line no-restricted-properties -- sanitized even in a trusted notebook
+    node.innerHTML = this.sanitizer.sanitize(html);
+    return node;
+  }
+}

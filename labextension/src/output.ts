@@ -1,0 +1,56 @@
+/** What a host calls: checks a bundle's payload and hands it to the view of its kind. */
+import { el } from './dom.js';
+import type { Payload } from './generated/payload.js';
+import { validate } from './generated/validate.js';
+import { Link, type Transport } from './link.js';
+import { show } from './views.js';
+
+export const MIME_TYPE = 'application/vnd.tensorview.v1+json';
+/** The class of the element in which a host shows an output. */
+export const ROOT_CLASS = 'jp-TensorView';
+
+/** One output, as `_repr_mimebundle_` gives it. Both parts are keyed by MIME type. */
+export interface Bundle {
+  data: Readonly<Record<string, unknown>>;
+  metadata: Readonly<Record<string, unknown>>;
+}
+
+export interface Host {
+  transport: Transport;
+  /** Shows the static HTML of a bundle that has no usable payload. */
+  showHtml(html: string): HTMLElement;
+}
+
+/** Fills `root` with the interactive view, or else with the static HTML, or else with the text. */
+export function showOutput(root: HTMLElement, bundle: Bundle, host: Host): void {
+  const view = interactiveView(bundle, host.transport);
+  root.classList.add(ROOT_CLASS);
+  root.classList.toggle('jp-mod-static', view === null);
+  root.replaceChildren(view ?? staticView(bundle, host));
+}
+
+function interactiveView({ data, metadata }: Bundle, transport: Transport): HTMLElement | null {
+  const payload = data[MIME_TYPE];
+  if (!validate(payload)) {
+    return null;
+  }
+  const token = (metadata[MIME_TYPE] as { token?: unknown } | null | undefined)?.token;
+  const link = new Link(transport, typeof token === 'string' ? token : null);
+  try {
+    return show(payload as Payload, { text: textOf(data['text/plain']), link });
+  } catch (error) {
+    // A payload can fit the schema and still contradict itself.
+    console.warn('jupyter_tensorview: showing the static output instead.', error);
+    return null;
+  }
+}
+
+function staticView({ data }: Bundle, host: Host): HTMLElement {
+  const html = textOf(data['text/html']);
+  return html ? host.showHtml(html) : el('pre', 'text', textOf(data['text/plain']));
+}
+
+/** A notebook file may store text as a list of lines. */
+function textOf(entry: unknown): string {
+  return Array.isArray(entry) ? entry.join('') : typeof entry === 'string' ? entry : '';
+}
