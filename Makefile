@@ -20,6 +20,7 @@ lint: .venv/test.stamp labextension/node_modules
 	ruff format --check .
 	mypy
 	lint-imports
+	python scripts/check_private_calls.py
 	cd labextension && npm run lint
 
 benchmarks: .venv/benchmark.stamp

@@ -8,7 +8,7 @@ import sys as _sys
 from typing import Any as _Any
 from typing import Literal as _Literal
 
-from .adapters.compilers import at_compile_time as _at_compile_time
+from .adapters.torch.compat.compiling import at_compile_time as _at_compile_time
 
 __all__ = ["print_locals", "print_stack"]
 

@@ -5,21 +5,71 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..tensors.source import Source
 
+Opener = Callable[[Any], "Source"]
+
+
+# Each reader imports its framework, so it is loaded when the first such tensor is opened.
+def _open_numpy(tensor: Any) -> Source:
+    from .numpy import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_torch(tensor: Any) -> Source:
+    from .torch.tensor import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_jax(tensor: Any) -> Source:
+    from .jax.array import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_scipy(tensor: Any) -> Source:
+    from .scipy import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_dask(tensor: Any) -> Source:
+    from .dask import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_xarray(tensor: Any) -> Source:
+    from .xarray import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_pandas(tensor: Any) -> Source:
+    from .pandas import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_foreign(tensor: Any) -> Source:
+    from .foreign import open_tensor
+
+    return open_tensor(tensor)
+
 
 @dataclass(frozen=True)
-class _Family:
-    """A library's tensor classes, and the module here whose `open_tensor` reads them."""
+class _Adapter:
+    """A library's tensor classes, and the function that opens their instances."""
 
     module: str
     classes: tuple[str, ...]
-    adapter: str
-    #: Whether ours is the display at the end of a cell. Not where the library has good HTML.
+    open: Opener
+    #: Whether they display as ours at the end of a cell. False where the library has good HTML.
     automatic: bool = True
 
     def loaded_classes(self) -> tuple[type, ...]:
@@ -28,16 +78,16 @@ class _Family:
         return tuple(names[name] for name in self.classes if name in names)
 
 
-_FAMILIES = (
-    _Family("numpy", ("ndarray",), "numpy"),
-    _Family("torch", ("Tensor",), "torch.tensor"),
-    _Family("jax", ("Array", "ShapeDtypeStruct"), "jax.array"),
-    _Family("jax.core", ("Tracer",), "jax.array"),
-    _Family("scipy.sparse", ("sparray", "spmatrix"), "scipy"),
-    _Family("numpy", ("generic",), "numpy", automatic=False),
-    _Family("dask.array", ("Array",), "dask", automatic=False),
-    _Family("xarray", ("DataArray", "Variable"), "xarray", automatic=False),
-    _Family("pandas", ("DataFrame", "Series"), "pandas", automatic=False),
+_ADAPTERS = (
+    _Adapter("numpy", ("ndarray",), _open_numpy),
+    _Adapter("torch", ("Tensor",), _open_torch),
+    _Adapter("jax", ("Array", "ShapeDtypeStruct"), _open_jax),
+    _Adapter("jax.core", ("Tracer",), _open_jax),
+    _Adapter("scipy.sparse", ("sparray", "spmatrix"), _open_scipy),
+    _Adapter("numpy", ("generic",), _open_numpy, automatic=False),
+    _Adapter("dask.array", ("Array",), _open_dask, automatic=False),
+    _Adapter("xarray", ("DataArray", "Variable"), _open_xarray, automatic=False),
+    _Adapter("pandas", ("DataFrame", "Series"), _open_pandas, automatic=False),
 )
 
 LIBRARIES = ("numpy", "torch", "jax", "jaxlib", "scipy")
@@ -48,8 +98,13 @@ _registered: dict[type, Callable[[Any], object] | None] = {}
 def register_adapter(cls: type, unwrap: Callable[[Any], object] | None = None) -> None:
     """Makes instances of a class, and of its subclasses, display as tensors.
 
-    `unwrap` returns the array inside an instance, of any kind that is already understood. Without
-    it, instances are read through the array API, a small block at a time.
+    Args:
+        cls: The class.
+        unwrap: A function that returns the array inside an instance, of any kind that is already
+            understood. Without it, instances are read through the array API, a block at a time.
+
+    Raises:
+        TypeError: If `cls` is not a class, or `unwrap` cannot be called.
 
     >>> import numpy as np, jupyter_tensorview as tv
     >>> class Field:
@@ -67,30 +122,29 @@ def register_adapter(cls: type, unwrap: Callable[[Any], object] | None = None) -
     _registered[cls] = unwrap
 
 
-def _adapter_of(cls: type) -> str | None:
+def _opener_of(cls: type) -> Opener | None:
     # By class and not by isinstance, which a mock or a proxy can answer as it likes.
     if any(base in _registered for base in cls.__mro__):
-        return "foreign"
-    for family in _FAMILIES:
-        if issubclass(cls, family.loaded_classes()):
-            return family.adapter
-    return "foreign" if hasattr(cls, "__array_namespace__") else None
+        return _open_foreign
+    for adapter in _ADAPTERS:
+        if issubclass(cls, adapter.loaded_classes()):
+            return adapter.open
+    return _open_foreign if hasattr(cls, "__array_namespace__") else None
 
 
 def is_tensor_class(cls: type) -> bool:
     """Whether `source_of` opens instances of this class."""
-    return _adapter_of(cls) is not None
+    return _opener_of(cls) is not None
 
 
 def source_of(obj: object) -> Source | None:
     """The object opened for reading, if it is a tensor."""
-    adapter = _adapter_of(type(obj))
-    if adapter is None:
-        return None
-    return import_module(f"{__package__}.{adapter}").open_tensor(obj)
+    open_tensor = _opener_of(type(obj))
+    return None if open_tensor is None else open_tensor(obj)
 
 
 def unwrapper_of(cls: type) -> Callable[[Any], object] | None:
+    """The function that was registered for this class or its nearest base."""
     return next((_registered[base] for base in cls.__mro__ if base in _registered), None)
 
 
@@ -118,5 +172,5 @@ def is_automatic(cls: type) -> bool:
 
 def automatic_classes() -> tuple[type, ...]:
     """The base classes, of the libraries imported so far, whose instances display as ours."""
-    loaded = (cls for family in _FAMILIES if family.automatic for cls in family.loaded_classes())
+    loaded = (cls for adapter in _ADAPTERS if adapter.automatic for cls in adapter.loaded_classes())
     return (*loaded, *_registered)

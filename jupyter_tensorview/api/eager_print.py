@@ -15,6 +15,15 @@ def eager_print(scripted: Callable[..., Any]) -> Callable[..., Any]:
 
     A module shares its parameters and attributes with the original, which prints as before.
 
+    Args:
+        scripted: A result of ``torch.jit.script``, ``trace`` or ``load``, or a method of one.
+
+    Returns:
+        An edited copy, called in the same way.
+
+    Raises:
+        TypeError: If `scripted` is not TorchScript.
+
     >>> import torch
     >>> unit = torch.jit.CompilationUnit("def show(x):\\n    print(x)\\n")
     >>> eager_print(unit.show)(torch.ones(2))

@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
-from ..adapters.compilers import at_compile_time, uncompiled
+from ..adapters.torch.compat.compiling import at_compile_time, uncompiled
 from ..options import validated
 from ..view import view_of
 
@@ -15,6 +15,15 @@ def print(*objects: object, file: TextIO | None = None, **options: Any) -> None:
     """Like the built-in ``print``, with tensors, graphs and collections in our text.
 
     In a function under ``torch.compile``, it prints the real values of each call.
+
+    Args:
+        *objects: What to print. Anything that `view` does not take is printed as usual.
+        file: Where to write. The default is ``sys.stdout``.
+        **options: Display options for this call: see `Options`.
+
+    Raises:
+        TypeError: If an option is unknown, or its value has the wrong type.
+        ValueError: If an option's value is out of range.
 
     >>> import numpy as np
     >>> print("x =", np.arange(3.0))
@@ -33,6 +42,6 @@ def write(objects: Sequence[object], file: TextIO | None, options: Mapping[str, 
 
 
 def _print_at_each_call(context: Any) -> None:
-    from ..adapters.torch.printing.compiled import call_later
+    from ..adapters.torch.printing.compiled import call_at_run_time
 
-    call_later(write, context, ("objects", "file", "options"))
+    call_at_run_time(write, context, ("objects", "file", "options"))

@@ -11,8 +11,17 @@ from ..tensors.summary import Summary, summarize_source, why_no_statistics
 def summarize(tensor: object, exact: bool = False) -> Summary:
     """The statistics of a tensor, from one pass that copies nothing large.
 
-    A memory map or a tensor of more than 2**28 values is sampled, and a lazy array is not
-    computed, unless `exact` is true. The result's ``exact`` says which happened.
+    Args:
+        tensor: One array or tensor, of any supported library.
+        exact: Read every value. Otherwise a memory map or a tensor of more than 2**28 values is
+            sampled, and a lazy array is not computed.
+
+    Returns:
+        A `Summary`, whose ``exact`` says whether every value was read.
+
+    Raises:
+        TypeError: If `tensor` is not a tensor.
+        ValueError: If it has no values to read, or they are not numbers.
 
     >>> summary = summarize(np.array([[1.0, np.nan], [0.0, 5.0]]))
     >>> summary.mean, summary.zero_count, summary.nan_indices

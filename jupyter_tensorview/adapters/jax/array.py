@@ -13,6 +13,7 @@ import numpy as np
 from ...tensors.cells import Cell
 from ...tensors.metadata import Kind, Metadata, Spelling, kind_of
 from ...tensors.source import Array, Block, Index, Partial, Source, cut
+from .compat import arrays as compat
 
 
 def open_tensor(array: Any) -> Source:
@@ -27,7 +28,7 @@ def open_tensor(array: Any) -> Source:
         return Source(metadata, "it was deleted, or donated to a jitted function")
     metadata = _placed(metadata, array)
     sharding = array.sharding
-    if getattr(getattr(sharding, "spec", None), "unreduced", None):
+    if compat.has_unreduced_axes(sharding):
         return Source(metadata, "its shards are partial sums that are not yet reduced")
     if not (array.is_fully_addressable or array.is_fully_replicated):
         return Source(metadata, "other processes hold some shards; see .addressable_shards")
@@ -133,8 +134,7 @@ class _Keys(Source):
 
 def _open_keys(keys: Any, metadata: Metadata) -> Source:
     generator = f"generator: {jax.random.key_impl(keys)}"
-    # jax.random.key_data would be recorded by a trace, and would count as a use of the key.
-    words = open_tensor(keys._base_array)
+    words = open_tensor(compat.key_words(keys))
     return _Keys(words, replace(metadata, qualifiers=(generator,), device=words.metadata.device))
 
 

@@ -1,7 +1,7 @@
 """Reads a strided torch tensor straight from its storage.
 
-The storage is aliased as plain integers or floats. That leaves autograd, subclasses, quantizers and
-conj and neg bits behind, so a block is cut first and decoded afterwards.
+The storage is aliased as plain integers or floats, which bypasses autograd, subclasses, quantizers
+and the conj and neg bits. A block is cut from the alias first, and decoded afterwards.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from .compat import tensors as compat
 from .describe import bare_name, has_quantizer, is_per_tensor
 
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16}
-_CARRIERS = {
+_STORAGE_DTYPES = {
     "bfloat16": torch.uint16,
     "complex32": torch.int32,
     "qint8": torch.int8,
@@ -34,7 +34,7 @@ Parts = Sequence[tuple[str, Source]]
 
 
 class TorchSource(Source):
-    """What every kind of torch tensor shares. By itself, one with no values to read."""
+    """The base class of torch sources. Used directly for a tensor with no values to read."""
 
     def __init__(self, metadata: Metadata, unavailable: str | None = None, parts: Parts = ()):
         super().__init__(metadata, unavailable)
@@ -67,7 +67,7 @@ class DenseSource(TorchSource):
         super().__init__(metadata, parts=parts)
         self._gradient = gradient
         self._dtype, self._conj, self._neg = tensor.dtype, tensor.is_conj(), tensor.is_neg()
-        self._raw = _alias(tensor, _carrier(tensor.dtype, metadata))
+        self._raw = _alias(tensor, _storage_dtype(tensor.dtype, metadata))
         self._dequantize = _dequantizer(tensor) if has_quantizer(tensor) else None
         self.strides = tuple(self._raw.stride())
         self._identity = (self._raw.data_ptr(), self.shape, self.strides, self._dtype)
@@ -129,18 +129,18 @@ def storage_problem(tensor: Any) -> str | None:
     return None if address else "it has no storage of its own"
 
 
-def _carrier(dtype: Any, metadata: Metadata) -> Any:
-    """The dtype of the same width as which numpy can hold these bits."""
+def _storage_dtype(dtype: Any, metadata: Metadata) -> Any:
+    """A dtype of the same width that numpy has too."""
     if metadata.kind == "other" or metadata.dtype.startswith("float8"):
         return _UNSIGNED[dtype.itemsize]
-    return _CARRIERS.get(metadata.dtype, dtype)
+    return _STORAGE_DTYPES.get(metadata.dtype, dtype)
 
 
-def _alias(tensor: Any, carrier: Any) -> Any:
+def _alias(tensor: Any, dtype: Any) -> Any:
     if compat.is_zero_tensor(tensor) or not tensor.numel():
-        zero = torch.zeros((), dtype=carrier, device=tensor.device)
+        zero = torch.zeros((), dtype=dtype, device=tensor.device)
         return zero.expand(tensor.shape)
-    alias = torch.empty(0, dtype=carrier, device=tensor.device)
+    alias = torch.empty(0, dtype=dtype, device=tensor.device)
     return alias.set_(
         tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride()
     )

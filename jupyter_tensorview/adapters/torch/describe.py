@@ -134,7 +134,7 @@ def _suffixes(
 ) -> tuple[str, ...]:
     default = torch.get_default_dtype()
     implied = {default}
-    # Other dtypes go without saying only where there are digits to tell them by.
+    # torch's repr omits these dtypes only if it prints values, from which they can be told.
     if 0 not in (shape or ()) and not (tensor.is_meta or compat.is_fake(tensor)):
         implied |= {torch.int64, torch.bool}
         implied.add(torch.complex128 if default == torch.float64 else torch.complex64)

@@ -1,4 +1,4 @@
-"""Decides what kind of torch tensor this is, asking the safe questions first."""
+"""Opens a torch tensor of any kind. The order of the checks matters: later ones can raise."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import torch
 from ...tensors.metadata import Metadata, Spelling
 from ...tensors.source import Array, Block, Source
 from .compat import tensors as compat
+from .compat.lookup import MissingPrivateCall
 from .dense import DenseSource, Parts, TorchSource, storage_problem
 from .describe import describe, has_quantizer, is_per_tensor, shape_of, stored_gradient
 from .nested import open_nested
@@ -31,7 +32,7 @@ def open_tensor(tensor: Any) -> Source:
                 notes = _wrapper_notes(wrappers, tensor, source)
                 source.metadata = replace(source.metadata, notes=(*notes, *source.metadata.notes))
         return source
-    except compat.MissingPrivateCall as missing:
+    except MissingPrivateCall as missing:
         with compat.inert():
             return TorchSource(describe(tensor, _shape_if_any(tensor)), str(missing))
 
@@ -48,9 +49,9 @@ def _open(tensor: Any) -> Source:
         return TorchSource(metadata, "it is not initialized yet")
     if compat.is_fake(tensor):
         return TorchSource(metadata, "a fake tensor has no data")
-    if compat.is_a(tensor, "torch.distributed.tensor", "DTensor"):
+    if compat.is_torch_subclass(tensor, "torch.distributed.tensor", "DTensor"):
         return _open_distributed(tensor, metadata)
-    if compat.is_a(tensor, "torch.masked", "MaskedTensor") and not tensor.is_sparse:
+    if compat.is_torch_subclass(tensor, "torch.masked", "MaskedTensor") and not tensor.is_sparse:
         return _open_masked(tensor, metadata)
     if tensor.is_meta:
         return TorchSource(metadata, "a meta tensor has no data")
@@ -59,7 +60,9 @@ def _open(tensor: Any) -> Source:
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ and (
         tensor.layout != torch.strided or storage_problem(tensor)
     ):
-        return TorchSource(metadata, "only the subclass's own code can compute them", _held(tensor))
+        return TorchSource(
+            metadata, "only the subclass's own code can compute them", _inner_tensors(tensor)
+        )
     if tensor.is_mkldnn:
         if tensor.numel() * tensor.dtype.itemsize > _MOST_MKLDNN_BYTES:
             return TorchSource(metadata, "its layout is opaque; .to_dense() makes a readable copy")
@@ -112,9 +115,9 @@ def _wrapper_notes(wrappers: Sequence[compat.Wrapper], outermost: Any, inner: So
     return notes
 
 
-def _held(subclass: Any) -> Parts:
+def _inner_tensors(subclass: Any) -> Parts:
     """The plain tensors that a wrapper subclass keeps as attributes."""
-    if compat.is_a(subclass, "torch.distributed._functional_collectives", "AsyncCollectiveTensor"):
+    if compat.is_async_collective(subclass):
         return ()  # a collective may still be writing to it
     held = [(name, value) for name, value in vars(subclass).items() if type(value) is torch.Tensor]
     return [(f".{name}", open_tensor(value)) for name, value in held[:_MOST_INNER_TENSORS]]

@@ -21,7 +21,7 @@ from .sample import even_steps, lattice_of
 from .scanner import Scanner
 from .statistics import FIRST_FEW, Statistics
 
-#: The most values that are read unasked, by where they are.
+#: The most values that are read without `exact`, by where they are.
 LIMITS = {"memory": 2**28, "device": 2**28, "disk": 2**16, "lazy": 0}
 #: A sample's number of values and of places. On disk each place costs a page or more.
 _SAMPLE_SIZE = 2**20
@@ -46,13 +46,13 @@ def scan(
     stored = _stored_shape(source)
     if stored != shape:
         return _scan_broadcast(source, stored, request, exact, limit)
-    size, unasked = math.prod(shape), _unasked(source)
-    limit = unasked if limit is None else min(limit, unasked)
+    size, automatic = math.prod(shape), _automatic_limit(source)
+    limit = automatic if limit is None else min(limit, automatic)
     if size > limit and not exact:
         return _scan_sample(source, request, min(limit, _SAMPLE_SIZE))
     # A lazy array that reduces in its own way does so on workers, where no bar can follow.
     remote = source.residence == "lazy" and type(source).reduce is not Source.reduce
-    with progress(size, shown=size > unasked and not remote) as advance:
+    with progress(size, shown=size > automatic and not remote) as advance:
         return source.reduce(partial(_scan_piece, request, size, advance), merge_results)
 
 
@@ -65,13 +65,13 @@ def scan_array(values: Array, request: ScanRequest) -> ScanResult:
 
 
 def sample_places(source: Source) -> int | None:
-    """At how many places an unasked pass would sample a dense tensor, unless it reads it all."""
-    sampled = math.prod(_stored_shape(source)) > _unasked(source)
+    """At how many places a scan without `exact` samples a dense tensor. None if it reads it all."""
+    sampled = math.prod(_stored_shape(source)) > _automatic_limit(source)
     return _SAMPLE_PLACES[source.residence] if sampled else None
 
 
-def _unasked(source: Source) -> int:
-    """The most values to read unasked. One column of a file has a page for each value."""
+def _automatic_limit(source: Source) -> int:
+    """The most values to read without `exact`. Lower on disk if each value costs a page."""
     limit = LIMITS[source.residence]
     if source.residence != "disk" or not source.strides:
         return limit

@@ -1,4 +1,4 @@
-"""Takes in one block after another, and keeps only what is small."""
+"""Accumulates the statistics, grid and histogram sample of a tensor, a block at a time."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from .statistics import FIRST_FEW, NOWHERE, Occurrences, Statistics, unravelled
 
 _NO_SCRATCH = np.empty(0)
 #: Below this many values, summing in float32 saves nothing.
-_WORTH_ROUGHING = 2**15
+_FLOAT32_SUMS_FROM = 2**15
 _LARGEST = np.finfo(np.float64).max
 
 
 class Scanner:
-    """Gathers the findings of a tensor, or of the part of one that starts at `origin`.
+    """Scans a tensor, or the part of one that starts at `origin`.
 
     >>> scanner = Scanner((2, 2), ScanRequest())
     >>> scanner.add(np.array([[1.0, np.nan]]), (0, 0))
@@ -56,7 +56,7 @@ class Scanner:
         """Takes in the block whose first value has this index in the whole tensor."""
         if values.size:
             with np.errstate(all="ignore"):
-                self.statistics += self._tally(_Block(values, origin))
+                self.statistics += self._statistics_of(_Block(values, origin))
 
     def result(self) -> ScanResult:
         picks = np.concatenate(self._picks) if self._picks else None
@@ -81,11 +81,11 @@ class Scanner:
                 low, high = _as_double(low), _as_double(high)
             self.grid.absorb(cell_of(origin, self.request.steps), low, high, flags)
 
-    def _tally(self, block: _Block) -> Statistics:
+    def _statistics_of(self, block: _Block) -> Statistics:
         values = block.values
-        statistics = self._plain_tally(block) if block.mask is None else None
+        statistics = self._statistics_if_finite(block) if block.mask is None else None
         if statistics is None:
-            values, statistics = self._mixed_tally(block)
+            values, statistics = self._statistics_with_nonfinite(block)
         if self.request.negatives and (
             statistics.negative_inf.count or (statistics.moments and statistics.moments.low < 0)
         ):
@@ -93,11 +93,11 @@ class Scanner:
             statistics = replace(statistics, negative=negative)
         return self._located(statistics, block, values) if self.request.extremes else statistics
 
-    def _plain_tally(self, block: _Block) -> Statistics | None:
+    def _statistics_if_finite(self, block: _Block) -> Statistics | None:
         """The quick way, which gives up on meeting a value that is not finite."""
         lows = highs = values = block.values
         flat, sums = values.reshape(-1), None
-        if self.request.rough and flat.dtype == np.float32 and flat.size >= _WORTH_ROUGHING:
+        if self.request.rough and flat.dtype == np.float32 and flat.size >= _FLOAT32_SUMS_FROM:
             sums = sums_of(flat)  # first, since nothing fetches from memory faster than BLAS
         if steps := self.request.steps:
             lows, highs = (block.pool(values, steps, ufunc) for ufunc in (np.minimum, np.maximum))
@@ -105,9 +105,9 @@ class Scanner:
         if not -math.inf < low <= high < math.inf:
             return None
         self.absorb(block.origin, lows, highs, None)
-        return self._finite_tally(flat, low, high, sums)
+        return self._statistics_of_flat(flat, low, high, sums)
 
-    def _mixed_tally(self, block: _Block) -> tuple[Array, Statistics]:
+    def _statistics_with_nonfinite(self, block: _Block) -> tuple[Array, Statistics]:
         """For a block with NaN, inf or a mask. Also gives its values with NaN for all of those."""
         values, seen = block.values, self.statistics
         nan, positive, negative = np.isnan(values), values == np.inf, values == -np.inf
@@ -118,7 +118,7 @@ class Scanner:
             usable &= ~block.mask
         finite, statistics = values[usable], Statistics()
         if finite.size:
-            statistics = self._finite_tally(finite, finite.min().item(), finite.max().item())
+            statistics = self._statistics_of_flat(finite, finite.min().item(), finite.max().item())
         statistics = replace(
             statistics,
             size=values.size,
@@ -138,7 +138,7 @@ class Scanner:
             self.absorb(block.origin, low, high, flags)
         return values, statistics
 
-    def _finite_tally(
+    def _statistics_of_flat(
         self, flat: Array, low: float, high: float, sums: tuple[float, float] | None = None
     ) -> Statistics:
         moments = rough_moments(sums, flat.size, low, high) if sums else None

@@ -1,4 +1,4 @@
-"""Every private part of jax that reading a jaxpr touches. Without them, a program still prints."""
+"""What reading a jaxpr needs of jax that is private, or that differs between releases."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def user_frame(source_info: Any) -> Any:
 
 
 @lru_cache(maxsize=256)
-def home_of(primitive: Any) -> tuple[str, str] | None:
+def import_path_of(primitive: Any) -> tuple[str, str] | None:
     """The module and the name under which jax keeps a primitive, public ones first."""
     public = ("jax.lax", "jax.lax.linalg", "jax.extend.core.primitives")
     internal = sorted(name for name in list(sys.modules) if name.startswith("jax._src."))

@@ -14,7 +14,7 @@ from jax import lax
 
 from ....graphs.model import Expr, Operator
 from .functions import WRAPPERS
-from .operands import call, kind, method, peers, public, spell_dtype
+from .operands import call, kind, method, operator_operands, public, spell_dtype
 from .parameters import PrimitiveCall
 
 Rule = Callable[[PrimitiveCall], Expr | None]
@@ -28,94 +28,94 @@ _OPERATORS = {
 _ACCUMULATORS = ("float32", "float64", "complex64", "complex128")
 
 
-def _operator(symbol: str, site: PrimitiveCall) -> Expr | None:
-    if any(value is not None for value in site.params.values()):
+def _operator(symbol: str, prim: PrimitiveCall) -> Expr | None:
+    if any(value is not None for value in prim.params.values()):
         return None
-    return Operator(symbol, peers(*site.operands))
+    return Operator(symbol, operator_operands(*prim.operands))
 
 
-def _inexact_operator(symbol: str, site: PrimitiveCall) -> Expr | None:
+def _inexact_operator(symbol: str, prim: PrimitiveCall) -> Expr | None:
     """Integers divide towards zero, and an integer exponent takes another path."""
-    left, right = (operand.aval for operand in site.operands)
+    left, right = (operand.aval for operand in prim.operands)
     inexact = kind(left) in ("float", "complex") and left.dtype == right.dtype
-    return _operator(symbol, site) if inexact else None
+    return _operator(symbol, prim) if inexact else None
 
 
-def _integer_pow(site: PrimitiveCall) -> Expr:
-    return Operator("**", (site.first.array, site["y"]))
+def _integer_pow(prim: PrimitiveCall) -> Expr:
+    return Operator("**", (prim.first.array, prim["y"]))
 
 
-def _extreme(name: str, site: PrimitiveCall) -> Expr:
-    return call(name, *peers(*site.operands))
+def _extreme(name: str, prim: PrimitiveCall) -> Expr:
+    return call(name, *operator_operands(*prim.operands))
 
 
-def _select(site: PrimitiveCall) -> Expr | None:
-    which, *cases = site.operands
+def _select(prim: PrimitiveCall) -> Expr | None:
+    which, *cases = prim.operands
     if kind(which.aval) != "bool" or len(cases) != 2:
         return None
-    return call("jnp.where", which.expr, *peers(*reversed(cases)))
+    return call("jnp.where", which.expr, *operator_operands(*reversed(cases)))
 
 
-def _convert(site: PrimitiveCall) -> Expr | None:
-    source, target = site.first.aval, site.avals[0]
+def _convert(prim: PrimitiveCall) -> Expr | None:
+    source, target = prim.first.aval, prim.avals[0]
     # Dropping an imaginary part warns through `astype`.
     narrows = kind(source) == "complex" and kind(target) != "complex"
-    if narrows or site.params.get("sharding") is not None:
+    if narrows or prim.params.get("sharding") is not None:
         return None
-    return method(site.first.array, "astype", spell_dtype(target.dtype))
+    return method(prim.first.array, "astype", spell_dtype(target.dtype))
 
 
 def _reduction(
-    name: str, exact: Callable[[PrimitiveCall], bool], site: PrimitiveCall
+    name: str, exact: Callable[[PrimitiveCall], bool], prim: PrimitiveCall
 ) -> Expr | None:
-    axes = site["axes"]
-    if not axes or not exact(site) or site.params.get("out_sharding") is not None:
+    axes = prim["axes"]
+    if not axes or not exact(prim) or prim.params.get("out_sharding") is not None:
         return None
-    if len(axes) == len(site.first.aval.shape):
-        return method(site.first.array, name)
-    return method(site.first.array, name, axis=axes[0] if len(axes) == 1 else axes)
+    if len(axes) == len(prim.first.aval.shape):
+        return method(prim.first.array, name)
+    return method(prim.first.array, name, axis=axes[0] if len(axes) == 1 else axes)
 
 
-def _accumulates(site: PrimitiveCall) -> bool:
-    return site.first.aval.dtype.name in _ACCUMULATORS
+def _accumulates(prim: PrimitiveCall) -> bool:
+    return prim.first.aval.dtype.name in _ACCUMULATORS
 
 
-def _is_filled(site: PrimitiveCall) -> bool:
-    return 0 not in site.first.aval.shape
+def _is_filled(prim: PrimitiveCall) -> bool:
+    return 0 not in prim.first.aval.shape
 
 
-def _is_boolean(site: PrimitiveCall) -> bool:
-    return kind(site.first.aval) == "bool"
+def _is_boolean(prim: PrimitiveCall) -> bool:
+    return kind(prim.first.aval) == "bool"
 
 
-def _position(name: str, site: PrimitiveCall) -> Expr:
-    return call(name, site.first.expr, site["axes"][0], site["index_dtype"])
+def _position(name: str, prim: PrimitiveCall) -> Expr:
+    return call(name, prim.first.expr, prim["axes"][0], prim["index_dtype"])
 
 
-def _round(site: PrimitiveCall) -> Expr | None:
-    to_even = site.params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN
-    return call("jnp.rint", site.first.expr) if to_even else None
+def _round(prim: PrimitiveCall) -> Expr | None:
+    to_even = prim.params["rounding_method"] == lax.RoundingMethod.TO_NEAREST_EVEN
+    return call("jnp.rint", prim.first.expr) if to_even else None
 
 
-def _top_k(site: PrimitiveCall) -> Expr | None:
-    last = site.params.get("axis") == len(site.first.aval.shape) - 1
-    return call("lax.top_k", site.first.expr, site["k"]) if last else None
+def _top_k(prim: PrimitiveCall) -> Expr | None:
+    last = prim.params.get("axis") == len(prim.first.aval.shape) - 1
+    return call("lax.top_k", prim.first.expr, prim["k"]) if last else None
 
 
-def _dot(site: PrimitiveCall) -> Expr | None:
-    left, right = (operand.aval for operand in site.operands)
-    params = dict(site.params)
+def _dot(prim: PrimitiveCall) -> Expr | None:
+    left, right = (operand.aval for operand in prim.operands)
+    params = dict(prim.params)
     if left.dtype == right.dtype == params["preferred_element_type"]:
         params["preferred_element_type"] = None
-    (summed, batch) = site["dimension_numbers"]
+    (summed, batch) = prim["dimension_numbers"]
     plain = all(value is None for name, value in params.items() if name != "dimension_numbers")
     if plain and left.dtype == right.dtype:
         if _is_matmul(len(left.shape), len(right.shape), summed, batch):
-            return Operator("@", peers(*site.operands))
+            return Operator("@", operator_operands(*prim.operands))
         if not batch[0]:
             axes = tuple(side[0] for side in summed) if len(summed[0]) == 1 else summed
-            return call("jnp.tensordot", *site.exprs, axes if summed[0] else 0)
-    return WRAPPERS["dot_general"].spell(replace(site, params=params))
+            return call("jnp.tensordot", *prim.exprs, axes if summed[0] else 0)
+    return WRAPPERS["dot_general"].spell(replace(prim, params=params))
 
 
 def _is_matmul(left: int, right: int, summed: Expr, batch: Expr) -> bool:
@@ -125,8 +125,8 @@ def _is_matmul(left: int, right: int, summed: Expr, batch: Expr) -> bool:
     return left == right and summed == ((left - 1,), (right - 2,)) and batch == (leading, leading)
 
 
-def _convolution(site: PrimitiveCall) -> Expr | None:
-    params = dict(site.params)
+def _convolution(prim: PrimitiveCall) -> Expr | None:
+    params = dict(prim.params)
     for name in ("lhs_dilation", "rhs_dilation"):
         if all(step == 1 for step in params[name]):
             params[name] = None
@@ -142,25 +142,25 @@ def _convolution(site: PrimitiveCall) -> Expr | None:
             "".join(names[position] for position in np.argsort(spec))
             for names, spec in zip(letters, numbers, strict=True)
         )
-    return WRAPPERS["conv_general_dilated"].spell(replace(site, params=params))
+    return WRAPPERS["conv_general_dilated"].spell(replace(prim, params=params))
 
 
-def _window(combine: str, identity: float, site: PrimitiveCall) -> Expr | None:
+def _window(combine: str, identity: float, prim: PrimitiveCall) -> Expr | None:
     """`lax.reduce_window` binds these primitives when it is given their identity."""
-    if kind(site.first.aval) != "float":
+    if kind(prim.first.aval) != "float":
         return None
     dilations = {
-        name: site[name]
+        name: prim[name]
         for name in ("base_dilation", "window_dilation")
-        if any(step != 1 for step in site.params[name])
+        if any(step != 1 for step in prim.params[name])
     }
-    padding = site["padding"] if any(map(any, site.params["padding"])) else "VALID"
+    padding = prim["padding"] if any(map(any, prim.params["padding"])) else "VALID"
     start: Expr = identity
-    if site.first.aval.dtype != np.float32:
-        start = call("np.array", identity, spell_dtype(site.first.aval.dtype))
+    if prim.first.aval.dtype != np.float32:
+        start = call("np.array", identity, spell_dtype(prim.first.aval.dtype))
     function = public(combine)
-    window = site["window_dimensions"], site["window_strides"], padding
-    return call("lax.reduce_window", site.first.expr, start, function, *window, **dilations)
+    window = prim["window_dimensions"], prim["window_strides"], padding
+    return call("lax.reduce_window", prim.first.expr, start, function, *window, **dilations)
 
 
 RULES: dict[str, Rule] = {

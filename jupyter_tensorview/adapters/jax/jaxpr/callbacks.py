@@ -14,44 +14,44 @@ from .settings import nested_jaxprs
 Printer = Callable[[Any], Function]
 
 
-def spell_with_callback(name: str, site: PrimitiveCall, function_of: Printer) -> Expr | None:
-    """None for a body that branches on its values: jax will trace it, and Python's `if` cannot."""
+def spell_with_callback(name: str, prim: PrimitiveCall, function_of: Printer) -> Expr | None:
+    """The public call. None if the body branches: jax could not trace its printed `if`."""
     if name not in _RULES:
         return None
-    bodies = nested_jaxprs(opened(site.params["jaxpr"]))
+    bodies = nested_jaxprs(opened(prim.params["jaxpr"]))
     if any(e.primitive.name in ("cond", "while") for body in bodies for e in body.eqns):
         return None
-    return _RULES[name](site, function_of)
+    return _RULES[name](prim, function_of)
 
 
-def _reduce(site: PrimitiveCall, function_of: Printer) -> Expr | None:
-    if len(site.operands) != 2:
+def _reduce(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
+    if len(prim.operands) != 2:
         return None
-    return call("lax.reduce", *site.exprs, function_of(site.params["jaxpr"]), site["dimensions"])
+    return call("lax.reduce", *prim.exprs, function_of(prim.params["jaxpr"]), prim["dimensions"])
 
 
-def _reduce_window(site: PrimitiveCall, function_of: Printer) -> Expr | None:
-    if len(site.operands) != 2 or site.params["consts"]:
+def _reduce_window(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
+    if len(prim.operands) != 2 or prim.params["consts"]:
         return None
     names = ("window_dimensions", "window_strides", "padding", "base_dilation", "window_dilation")
-    function = function_of(site.params["jaxpr"])
-    return call("lax.reduce_window", *site.exprs, function, *(site[name] for name in names))
+    function = function_of(prim.params["jaxpr"])
+    return call("lax.reduce_window", *prim.exprs, function, *(prim[name] for name in names))
 
 
-def _shard_map(site: PrimitiveCall, function_of: Printer) -> Expr | None:
-    params = site.params
-    if not site.avals or params["newly_manual_axes"] != frozenset(params["mesh"].axis_names):
+def _shard_map(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
+    params = prim.params
+    if not prim.avals or params["newly_manual_axes"] != frozenset(params["mesh"].axis_names):
         return None
-    specs = site["out_specs"]
+    specs = prim["out_specs"]
     mapped = call(
         "jax.shard_map",
         function_of(params["jaxpr"]),
-        mesh=site["mesh"],
-        in_specs=site["in_specs"],
+        mesh=prim["mesh"],
+        in_specs=prim["in_specs"],
         out_specs=specs[0] if len(specs) == 1 else specs,
         **({} if params["check_vma"] else {"check_vma": False}),
     )
-    return Apply(mapped, site.exprs)
+    return Apply(mapped, prim.exprs)
 
 
 _RULES: dict[str, Callable[[PrimitiveCall, Printer], Expr | None]] = {

@@ -32,10 +32,10 @@ _BACKWARDS = slice(None, None, -1)
 
 
 def _cond(
-    reader: JaxprReader, site: PrimitiveCall, outputs: Sequence[Value], origin: Origin
+    reader: JaxprReader, prim: PrimitiveCall, outputs: Sequence[Value], origin: Origin
 ) -> None:
-    index, *operands = site.operands
-    branches = list(site.params["branches"])
+    index, *operands = prim.operands
+    branches = list(prim.params["branches"])
     conditions: list[Expr] = [Operator("==", (index.expr, n)) for n in range(len(branches) - 1)]
     if kind(index.aval) == "bool":
         conditions = [index.expr]
@@ -49,19 +49,19 @@ def _cond(
 
 
 def _while(
-    reader: JaxprReader, site: PrimitiveCall, outputs: Sequence[Value], origin: Origin
+    reader: JaxprReader, prim: PrimitiveCall, outputs: Sequence[Value], origin: Origin
 ) -> None:
-    condition, body = site.params["cond_jaxpr"], site.params["body_jaxpr"]
-    for_test, for_body, initial = _split(site, "cond_nconsts", "body_nconsts")
+    condition, body = prim.params["cond_jaxpr"], prim.params["body_jaxpr"]
+    for_test, for_body, initial = _split(prim, "cond_nconsts", "body_nconsts")
     carried = _variables(body, len(for_body), len(initial), named=False)
 
     test, step = reader.nested(origin), reader.nested(origin)
-    (going,) = test.inline(condition, [*for_test, *carried])
+    (proceeds,) = test.inline(condition, [*for_test, *carried])
     following = [result.array for result in step.inline(body, [*for_body, *carried])]
-    truth = going.expr
-    if going.aval.shape:
+    truth = proceeds.expr
+    if proceeds.aval.shape:
         # Under vmap, the loop goes on for any element, and those that are done stay as they are.
-        truth = method(going.array, "any")
+        truth = method(proceeds.array, "any")
         (mask,) = step.inline(condition, [*for_test, *carried])
         following = [_masked(mask, new, old) for new, old in zip(following, carried, strict=True)]
     carries = _carries(initial, carried, following, outputs)
@@ -76,10 +76,10 @@ def _masked(mask: JaxOperand, new: Expr, old: JaxOperand) -> Expr:
 
 
 def _scan(
-    reader: JaxprReader, site: PrimitiveCall, outputs: Sequence[Value], origin: Origin
+    reader: JaxprReader, prim: PrimitiveCall, outputs: Sequence[Value], origin: Origin
 ) -> None:
-    body, reverse = site.params["jaxpr"], site.params["reverse"]
-    captured, initial, scanned = _split(site, "num_consts", "num_carry")
+    body, reverse = prim.params["jaxpr"], prim.params["reverse"]
+    captured, initial, scanned = _split(prim, "num_consts", "num_carry")
     count = len(initial)
     carried = _variables(body, len(captured), count, named=False)
     items = _variables(body, len(captured) + count, len(scanned), named=True)
@@ -92,31 +92,31 @@ def _scan(
         for result, output in zip(results[count:], outputs[count:], strict=True)
     )
     over = _iterable(
-        [Subscript(x.array, _BACKWARDS) if reverse else x.array for x in scanned], site
+        [Subscript(x.array, _BACKWARDS) if reverse else x.array for x in scanned], prim
     )
     targets = tuple(item.expr for item in items)
     reader.nodes.append(Loop(tuple(step.nodes), carries, over, targets, None, stacks, origin))
 
-    for stack, output, aval in zip(stacks, outputs[count:], site.avals[count:], strict=True):
+    for stack, output, aval in zip(stacks, outputs[count:], prim.avals[count:], strict=True):
         stacked = call(
             "jnp.stack", Subscript(stack.output, _BACKWARDS) if reverse else stack.output
         )
-        if site.params["length"] == 0:
-            stacked = call("jnp.zeros", site.spell(aval.shape), spell_dtype(aval.dtype))
+        if prim.params["length"] == 0:
+            stacked = call("jnp.zeros", prim.spell(aval.shape), spell_dtype(aval.dtype))
         reader.nodes.append(Op((output,), stacked, replace(origin, op="")))
 
 
-def _iterable(arrays: Sequence[Expr], site: PrimitiveCall) -> Expr:
+def _iterable(arrays: Sequence[Expr], prim: PrimitiveCall) -> Expr:
     if not arrays:
-        return Apply(builtin("range"), (site["length"],))
+        return Apply(builtin("range"), (prim["length"],))
     return arrays[0] if len(arrays) == 1 else Apply(builtin("zip"), tuple(arrays))
 
 
-def _split(site: PrimitiveCall, first: str, second: str) -> tuple[Sequence[JaxOperand], ...]:
+def _split(prim: PrimitiveCall, first: str, second: str) -> tuple[Sequence[JaxOperand], ...]:
     """The operands in three groups; these parameters give the sizes of the first two."""
-    middle = site.params[first]
-    end = middle + site.params[second]
-    return site.operands[:middle], site.operands[middle:end], site.operands[end:]
+    middle = prim.params[first]
+    end = middle + prim.params[second]
+    return prim.operands[:middle], prim.operands[middle:end], prim.operands[end:]
 
 
 def _variables(body: Any, start: int, count: int, *, named: bool) -> list[JaxOperand]:

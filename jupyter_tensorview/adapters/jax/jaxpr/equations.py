@@ -29,42 +29,46 @@ class Equation:
 
 
 def equations_of(jaxpr: Any) -> list[Equation]:
-    makers = _Makers()
+    producers = _Producers()
     equations = []
     for source in jaxpr.eqns:
-        inputs = tuple(map(makers.original, source.invars))
+        inputs = tuple(map(producers.original, source.invars))
         equation = Equation(
             source.primitive.name, inputs, (*source.outvars,), source.params, source
         )
         rule = _RULES.get(equation.name)
-        equation = (rule and rule(equation, makers)) or equation
-        makers.equations.update(dict.fromkeys(equation.outputs, equation))
+        equation = (rule and rule(equation, producers)) or equation
+        producers.equations.update(dict.fromkeys(equation.outputs, equation))
         equations.append(equation)
-    return _without_leftovers(equations, jaxpr, makers.matched)
+    return _without_dead_equations(equations, jaxpr, producers.matched)
 
 
-class _Makers:
+class _Producers:
     def __init__(self) -> None:
         self.equations: dict[Any, Equation] = {}
         self.matched: set[Equation] = set()
 
     def of(self, atom: Any, name: str) -> Equation | None:
         """The equation that defines an atom, if it is of this name."""
-        maker = None if isinstance(atom, Literal) else self.equations.get(atom)
-        if maker is None or maker.name != name:
+        producer = None if isinstance(atom, Literal) else self.equations.get(atom)
+        if producer is None or producer.name != name:
             return None
-        self.matched.add(maker)
-        return maker
+        self.matched.add(producer)
+        return producer
 
     def original(self, atom: Any) -> Any:
         """Looks through a conversion that only makes a weak type strong."""
-        maker = None if isinstance(atom, Literal) else self.equations.get(atom)
-        if not maker or maker.name != "convert_element_type" or maker.params.get("sharding"):
+        producer = None if isinstance(atom, Literal) else self.equations.get(atom)
+        if (
+            not producer
+            or producer.name != "convert_element_type"
+            or producer.params.get("sharding")
+        ):
             return atom
-        if maker.inputs[0].aval.dtype != atom.aval.dtype:
+        if producer.inputs[0].aval.dtype != atom.aval.dtype:
             return atom
-        self.matched.add(maker)
-        return maker.inputs[0]
+        self.matched.add(producer)
+        return producer.inputs[0]
 
     def unwrapped(self, index: Any, length: Any) -> Any:
         """The `i` in ``select(i < 0, i, i + length)``, by which jax counts from the end."""
@@ -72,8 +76,10 @@ class _Makers:
         if select is None or len(select.inputs) != 3:
             return None
         negative, given, shifted = select.inputs
-        for maker, other in ((self.of(negative, "lt"), 0), (self.of(shifted, "add"), length)):
-            if not (maker and _same(maker.inputs[0], given) and _is(maker.inputs[1], other)):
+        for producer, other in ((self.of(negative, "lt"), 0), (self.of(shifted, "add"), length)):
+            if not (
+                producer and _same(producer.inputs[0], given) and _is(producer.inputs[1], other)
+            ):
                 return None
         return given
 
@@ -88,7 +94,7 @@ def _same(first: Any, second: Any) -> bool:
     )
 
 
-def _without_leftovers(
+def _without_dead_equations(
     equations: list[Equation], jaxpr: Any, matched: set[Equation]
 ) -> list[Equation]:
     def variables(atoms: Any) -> list[Any]:
@@ -109,20 +115,22 @@ def _without_leftovers(
     return kept[::-1]
 
 
-def _cond(equation: Equation, makers: _Makers) -> Equation | None:
+def _cond(equation: Equation, producers: _Producers) -> Equation | None:
     """A two-way `cond` is indexed by its predicate, converted to an integer."""
-    convert = makers.of(equation.inputs[0], "convert_element_type")
+    convert = producers.of(equation.inputs[0], "convert_element_type")
     if convert and kind(convert.inputs[0].aval) == "bool" and len(equation.params["branches"]) == 2:
         return replace(equation, inputs=(*convert.inputs, *equation.inputs[1:]))
     return None
 
 
-def _dynamic(equation: Equation, makers: _Makers) -> Equation | None:
+def _dynamic(equation: Equation, producers: _Producers) -> Equation | None:
     """`lax.dynamic_slice` and `lax.dynamic_update_slice` count from the end by themselves."""
     shape = equation.inputs[0].aval.shape
     arrays = len(equation.inputs) - len(shape)
     starts = [
-        start if isinstance(start, Literal) and start.val >= 0 else makers.unwrapped(start, length)
+        start
+        if isinstance(start, Literal) and start.val >= 0
+        else producers.unwrapped(start, length)
         for start, length in zip(equation.inputs[arrays:], shape, strict=True)
     ]
     if any(start is None for start in starts):
@@ -131,13 +139,13 @@ def _dynamic(equation: Equation, makers: _Makers) -> Equation | None:
     return replace(equation, inputs=inputs, params={**equation.params, "from_end": True})
 
 
-def _squeeze(equation: Equation, makers: _Makers) -> Equation | None:
+def _squeeze(equation: Equation, producers: _Producers) -> Equation | None:
     """A slice of one position that is then squeezed is an integer index."""
     axes = tuple(equation.params["dimensions"])
-    if (cut := makers.of(equation.inputs[0], "slice")) and "squeezed" not in cut.params:
+    if (cut := producers.of(equation.inputs[0], "slice")) and "squeezed" not in cut.params:
         params = {**cut.params, "squeezed": axes}
         return replace(equation, name="slice", inputs=cut.inputs, params=params)
-    cut = makers.of(equation.inputs[0], "dynamic_slice")
+    cut = producers.of(equation.inputs[0], "dynamic_slice")
     if cut is None or not cut.params.get("from_end"):
         return None
     array, *starts = cut.inputs
@@ -151,10 +159,10 @@ def _squeeze(equation: Equation, makers: _Makers) -> Equation | None:
     return replace(equation, name="index", inputs=inputs, params={"axes": sorted(axes)})
 
 
-def _rows(equation: Equation, makers: _Makers) -> Any:
+def _rows(equation: Equation, producers: _Producers) -> Any:
     """The `i` of ``x[i]``, if that is where a gather or a scatter takes its indices from."""
     array, indices = equation.inputs[:2]
-    column = makers.of(indices, "broadcast_in_dim")
+    column = producers.of(indices, "broadcast_in_dim")
     rank = len(indices.aval.shape) - 1
     if not column or not array.aval.shape or column.inputs[0].aval.shape != indices.aval.shape[:-1]:
         return None
@@ -165,20 +173,20 @@ def _rows(equation: Equation, makers: _Makers) -> Any:
     window = equation.inputs[2] if len(equation.inputs) == 3 else equation.outputs[0]
     if window.aval.shape[rank:] != array.aval.shape[1:]:
         return None
-    return makers.unwrapped(column.inputs[0], array.aval.shape[0])
+    return producers.unwrapped(column.inputs[0], array.aval.shape[0])
 
 
-def _gather(equation: Equation, makers: _Makers) -> Equation | None:
-    rows = _rows(equation, makers)
+def _gather(equation: Equation, producers: _Producers) -> Equation | None:
+    rows = _rows(equation, producers)
     if rows is None or equation.params["mode"] != lax.GatherScatterMode.PROMISE_IN_BOUNDS:
         return None
     return replace(equation, name="index", inputs=(equation.inputs[0], rows), params={"axes": [0]})
 
 
-def _scatter(equation: Equation, makers: _Makers) -> Equation | None:
+def _scatter(equation: Equation, producers: _Producers) -> Equation | None:
     update = _UPDATES[equation.name]
     applies_function = update == "set" and equation.params["update_jaxpr"] is not None
-    rows = _rows(equation, makers)
+    rows = _rows(equation, producers)
     if rows is None or applies_function:
         return None
     if equation.params["mode"] != lax.GatherScatterMode.FILL_OR_DROP:
@@ -196,7 +204,7 @@ _UPDATES = {
     "scatter-max": "max",
 }
 
-_RULES: dict[str, Callable[[Equation, _Makers], Equation | None]] = {
+_RULES: dict[str, Callable[[Equation, _Producers], Equation | None]] = {
     "cond": _cond,
     "dynamic_slice": _dynamic,
     "dynamic_update_slice": _dynamic,

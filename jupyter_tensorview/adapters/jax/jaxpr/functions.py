@@ -15,7 +15,7 @@ from jax import lax
 from jax.extend.core import Primitive
 
 from ....graphs.model import Apply, Constant, Expr, Global, Type
-from ..compat.graphs import home_of
+from ..compat.graphs import import_path_of
 from .operands import call, method, public
 from .parameters import PrimitiveCall
 
@@ -33,19 +33,19 @@ class PublicFunction:
     #: Arguments that keep the function from doing more than the primitive does.
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
-    def spell(self, site: PrimitiveCall) -> Expr | None:
+    def spell(self, prim: PrimitiveCall) -> Expr | None:
         """None if a parameter is set that the function cannot take."""
         defaults = _defaults(self.name)
         keywords = dict(self.fixed)
-        for name, value in site.params.items():
+        for name, value in prim.params.items():
             if name in self.positional or name in self.derived:
                 continue
             if not _is_default(value, defaults.get(name)):
                 if name not in defaults:
                     return None
-                keywords[name] = site[name]
-        operands = (list(site.exprs),) if self.listed else site.exprs
-        return call(self.name, *operands, *(site[name] for name in self.positional), **keywords)
+                keywords[name] = prim[name]
+        operands = (list(prim.exprs),) if self.listed else prim.exprs
+        return call(self.name, *operands, *(prim[name] for name in self.positional), **keywords)
 
 
 @lru_cache(maxsize=256)
@@ -132,22 +132,22 @@ _PUBLIC_MODULES = {
 }
 
 
-def bind(primitive: Any, site: PrimitiveCall) -> Expr:
+def bind(primitive: Any, prim: PrimitiveCall) -> Expr:
     """``primitive.bind(*operands, **params)``, which is what an equation means."""
     if type(primitive).get_bind_params is not Primitive.get_bind_params or (
         "get_bind_params" in vars(primitive)
     ):
-        rebind = partial(_rebind, primitive, site.params)
-        return Apply(Constant(lambda: rebind, Type(primitive.name)), site.exprs)
-    keywords = {name: _exactly(site, value) for name, value in site.params.items()}
-    return method(_reference(primitive), "bind", *site.exprs, **keywords)
+        rebind = partial(_rebind, primitive, prim.params)
+        return Apply(Constant(lambda: rebind, Type(primitive.name)), prim.exprs)
+    keywords = {name: _spell_for_bind(prim, value) for name, value in prim.params.items()}
+    return method(_reference(primitive), "bind", *prim.exprs, **keywords)
 
 
-def _exactly(site: PrimitiveCall, value: Any) -> Expr:
+def _spell_for_bind(prim: PrimitiveCall, value: Any) -> Expr:
     """A function takes ``jnp.float32`` for a dtype, but a primitive may need the dtype itself."""
     if type(value) is tuple:
-        return tuple(_exactly(site, item) for item in value)
-    return call("np.dtype", site.spell(value)) if isinstance(value, np.dtype) else site.spell(value)
+        return tuple(_spell_for_bind(prim, item) for item in value)
+    return call("np.dtype", prim.spell(value)) if isinstance(value, np.dtype) else prim.spell(value)
 
 
 def _rebind(primitive: Any, params: Mapping[str, Any], *operands: Any) -> Any:
@@ -156,10 +156,10 @@ def _rebind(primitive: Any, params: Mapping[str, Any], *operands: Any) -> Any:
 
 
 def _reference(primitive: Any) -> Expr:
-    home = home_of(primitive)
-    if home is None:
+    path = import_path_of(primitive)
+    if path is None:
         return Constant(lambda: primitive, Type(f"primitive {primitive.name}"))
-    module, name = home
+    module, name = path
     if module in _PUBLIC_MODULES:
         return public(f"{_PUBLIC_MODULES[module]}.{name}")
     return Global(name, f"from {module} import {name}")

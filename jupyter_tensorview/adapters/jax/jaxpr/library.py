@@ -19,7 +19,7 @@ import jax
 import numpy as np
 
 from ....graphs.model import Apply, Expr, Operator
-from .operands import kind, peers, public
+from .operands import kind, operator_operands, public
 from .parameters import PrimitiveCall
 from .provenance import argument_names
 
@@ -33,7 +33,7 @@ _MODULES = {
     "jax.scipy.linalg": "jax.scipy.linalg",
 }
 _OPERATORS = {"jnp.floor_divide": "//", "jnp.remainder": "%"}
-_HOME = os.path.dirname(jax.__file__) + os.sep
+_JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
 
 #: The parameter that holds the body, for each primitive that does nothing but call it.
 CALLS = {
@@ -63,13 +63,13 @@ class LibraryCall:
         pairs = list(zip(self.keywords, operands, strict=True))
         return tuple(x for key, x in pairs if not key), {key: x for key, x in pairs if key}
 
-    def spell(self, site: PrimitiveCall, avals: Sequence[Any]) -> Expr:
+    def spell(self, prim: PrimitiveCall, avals: Sequence[Any]) -> Expr:
         """`avals` are those that the call was traced with: only a weak literal may be bare."""
         if self.name in _OPERATORS and len({aval.dtype for aval in avals}) == 1:
-            return Operator(_OPERATORS[self.name], peers(*site.operands))
-        operands = zip(site.operands, avals, strict=True)
+            return Operator(_OPERATORS[self.name], operator_operands(*prim.operands))
+        operands = zip(prim.operands, avals, strict=True)
         args, keywords = self.arrange([o.bare if a.weak_type else o.expr for o, a in operands])
-        static = {name: site.spell(value) for name, value in self.static.items()}
+        static = {name: prim.spell(value) for name, value in self.static.items()}
         needed = {
             name: value
             for name, value in {**static, **keywords}.items()
@@ -98,7 +98,7 @@ def innermost(body: Any) -> Any:
 
 def is_from_jax(body: Any) -> bool:
     file = getattr(opened(body).debug_info, "func_filename", None) or ""
-    return file.startswith(_HOME)
+    return file.startswith(_JAX_FOLDER)
 
 
 def recognise(body: Any, settings: Mapping[str, bool]) -> LibraryCall | None:

@@ -73,7 +73,7 @@ def type_of(aval: Any) -> Type:
 
 @dataclass(frozen=True, slots=True)
 class JaxOperand:
-    """`expr` has the right dtype, and any jax function accepts it."""
+    """An input of an equation. `expr` has the right dtype, and any jax function accepts it."""
 
     expr: Expr
     aval: Any
@@ -107,7 +107,7 @@ def constant(value: Any, aval: Any) -> JaxOperand:
     return JaxOperand(Constant(lambda: value, type_of(aval)), aval, on_host=on_host)
 
 
-def peers(*operands: JaxOperand) -> tuple[Expr, ...]:
+def operator_operands(*operands: JaxOperand) -> tuple[Expr, ...]:
     """Operands of one dtype, for an operator: one is a jax array, and the rest may be bare."""
     anchor = min(operands, key=lambda operand: (operand.number is not None, operand.on_host))
     position = next(i for i, operand in enumerate(operands) if operand is anchor)

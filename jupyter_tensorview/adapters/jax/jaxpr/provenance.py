@@ -63,7 +63,7 @@ def _location(file: str, line: int) -> Location:
 def _names(
     equations: Sequence[Equation], frames: Sequence[Any], results: Sequence[Any]
 ) -> dict[Any, str]:
-    """The right side of an assignment stages a run of equations; what leaves the run is named."""
+    """Gives an assignment's target names to those of its outputs that later lines read."""
     forward = [
         (frame, equation)
         for frame, equation in zip(frames, equations, strict=True)

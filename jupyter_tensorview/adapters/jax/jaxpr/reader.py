@@ -49,7 +49,7 @@ _HINTS = {
 
 
 class SharedTables:
-    """What all the functions of one graph share. Its tables go by the identity of jax's objects."""
+    """The constants and functions of one graph, keyed by the id of jax's objects."""
 
     def __init__(self, settings: Mapping[str, bool]) -> None:
         self._settings = settings
@@ -69,7 +69,7 @@ class SharedTables:
         return self._library[key]
 
     def function(self, body: Any) -> Function:
-        """It returns one output as it is, and several as a tuple."""
+        """A jaxpr as a function, which returns one output as it is, and several as a tuple."""
         if id(body) not in self._functions:
             jaxpr = opened(body)
             inputs = [
@@ -90,9 +90,9 @@ class SharedTables:
 class JaxprReader:
     """Collects the nodes of one block of one function."""
 
-    def __init__(self, program: SharedTables, parameters: Sequence[JaxOperand]) -> None:
+    def __init__(self, tables: SharedTables, parameters: Sequence[JaxOperand]) -> None:
         self.nodes: list[Node] = []
-        self._program = program
+        self._tables = tables
         self._sizes = sizes_in(parameters)
         self._outer = Origin()
 
@@ -106,7 +106,7 @@ class JaxprReader:
         """Adds the nodes of a Jaxpr or ClosedJaxpr, and returns its results."""
         jaxpr = opened(body)
         constants = zip(getattr(body, "consts", ()), jaxpr.constvars, strict=False)
-        given = [*(self._program.constant(value, v.aval) for value, v in constants), *arguments]
+        given = [*(self._tables.constant(value, v.aval) for value, v in constants), *arguments]
         known = dict(zip((*jaxpr.constvars, *jaxpr.invars), given, strict=True))
 
         def operands(atoms: Sequence[Any]) -> tuple[JaxOperand, ...]:
@@ -118,55 +118,55 @@ class JaxprReader:
         origins, names = trace_origins(equations, jaxpr.outvars, self._outer)
         for equation, origin in zip(equations, origins, strict=True):
             avals = tuple(variable.aval for variable in equation.outputs)
-            site = PrimitiveCall(operands(equation.inputs), equation.params, avals, self._sizes)
+            prim = PrimitiveCall(operands(equation.inputs), equation.params, avals, self._sizes)
             outputs = [_output(v, names.get(v), equation) for v in equation.outputs]
-            results = self._read(equation, site, outputs, origin)
+            results = self._read(equation, prim, outputs, origin)
             if results is None:
                 results = list(map(JaxOperand, outputs, avals))
             known.update(zip(equation.outputs, results, strict=True))
         return list(operands(jaxpr.outvars))
 
     def _read(
-        self, equation: Equation, site: PrimitiveCall, outputs: list[Value], origin: Origin
+        self, equation: Equation, prim: PrimitiveCall, outputs: list[Value], origin: Origin
     ) -> Sequence[JaxOperand] | None:
         """Defines `outputs`, or else returns operands that stand for them."""
         name, source = equation.name, equation.source
         if name in STRUCTURES:
-            return STRUCTURES[name](self, site, outputs, origin)
-        if same := _unchanged(name, site):
+            return STRUCTURES[name](self, prim, outputs, origin)
+        if same := _unchanged(name, prim):
             return same
         if name == "custom_linear_solve":
-            return self._call(*_solver(site), outputs, origin, bool(source.effects))
+            return self._call(*_solver(prim), outputs, origin, bool(source.effects))
         if name in CALLS:
-            return self._call(site.params[CALLS[name]], site, outputs, origin, bool(source.effects))
-        if name == "set" and (target := state.store_target(site)) is not None:
-            self.nodes.append(Op((), Store(target, site.exprs[1]), origin, effect=True))
+            return self._call(prim.params[CALLS[name]], prim, outputs, origin, bool(source.effects))
+        if name == "set" and (target := state.store_target(prim)) is not None:
+            self.nodes.append(Op((), Store(target, prim.exprs[1]), origin, effect=True))
             return None
-        expr = spell_with_callback(name, site, self._program.function)
-        if name == "svd" and (expr := _SVD.spell(site)) is not None:
+        expr = spell_with_callback(name, prim, self._tables.function)
+        if name == "svd" and (expr := _SVD.spell(prim)) is not None:
             # The function returns (u, s, vh), or s alone; the primitive, (s, u, vh) or (s,).
             outputs = [*reversed(outputs[:2]), *outputs[2:]]
         unpack = expr is None and source.primitive.multiple_results and len(outputs) == 1
         if expr is None:
-            expr = _spell(equation, site)
+            expr = _spell(equation, prim)
         # Reading a ref, and making one, are effects too.
         self.nodes.append(Op(tuple(outputs), expr, origin, bool(source.effects), unpack))
         return None
 
     def _call(
-        self, body: Any, site: PrimitiveCall, outputs: list[Value], origin: Origin, effect: bool
+        self, body: Any, prim: PrimitiveCall, outputs: list[Value], origin: Origin, effect: bool
     ) -> Sequence[JaxOperand] | None:
         jaxpr = opened(innermost(body))
-        if known := self._program.library_call(body):
-            expr = known.spell(site, [variable.aval for variable in jaxpr.invars])
+        if known := self._tables.library_call(body):
+            expr = known.spell(prim, [variable.aval for variable in jaxpr.invars])
             origin = replace(origin, op=known.name.rpartition(".")[2])
         elif is_from_jax(body) and len(jaxpr.eqns) <= _LONGEST_INLINED:
             inner = self.nested(origin)
-            results = inner.inline(innermost(body), site.operands)
+            results = inner.inline(innermost(body), prim.operands)
             self.nodes += inner.nodes
             return results
         else:
-            expr = Apply(self._program.function(body), tuple(o.array for o in site.operands))
+            expr = Apply(self._tables.function(body), tuple(o.array for o in prim.operands))
         self.nodes.append(Op(tuple(outputs), expr, origin, effect))
         return None
 
@@ -180,36 +180,36 @@ def _output(variable: Any, name: str | None, equation: Equation) -> Value:
     return Value("" if equation.name in STRUCTURES else hint, type_of(variable.aval))
 
 
-def _spell(equation: Equation, site: PrimitiveCall) -> Expr:
+def _spell(equation: Equation, prim: PrimitiveCall) -> Expr:
     rule, wrapper = _RULES.get(equation.name), WRAPPERS.get(equation.name)
-    expr = rule(site) if rule else None
+    expr = rule(prim) if rule else None
     if expr is None and wrapper:
-        expr = wrapper.spell(site)
-    return bind(equation.source.primitive, site) if expr is None else expr
+        expr = wrapper.spell(prim)
+    return bind(equation.source.primitive, prim) if expr is None else expr
 
 
-def _unchanged(name: str, site: PrimitiveCall) -> Sequence[JaxOperand] | None:
+def _unchanged(name: str, prim: PrimitiveCall) -> Sequence[JaxOperand] | None:
     """The results of an equation that computes nothing, as operands."""
     if name in _MARKERS:
-        return site.operands
-    if name == "empty2" and is_numeric(site.avals[0]):  # a placeholder, for a branch not taken
-        return [literal(0, site.avals[0])]
-    if name == "device_put" and all(device is None for device in site.params["devices"]):
-        return site.operands
-    if name != "convert_element_type" or site.params.get("sharding") is not None:
+        return prim.operands
+    if name == "empty2" and is_numeric(prim.avals[0]):  # a placeholder, for a branch not taken
+        return [literal(0, prim.avals[0])]
+    if name == "device_put" and all(device is None for device in prim.params["devices"]):
+        return prim.operands
+    if name != "convert_element_type" or prim.params.get("sharding") is not None:
         return None
-    source, aval = site.first, site.avals[0]
+    source, aval = prim.first, prim.avals[0]
     if source.aval.dtype == aval.dtype:
-        return site.operands
+        return prim.operands
     small = source.number in (0, 1) and repr(source.number) != "-0.0"
     if small and is_numeric(aval) and not isinstance(source.number, complex):
         return [literal(np.asarray(source.number).astype(aval.dtype), aval)]
     return None
 
 
-def _solver(site: PrimitiveCall) -> tuple[Any, PrimitiveCall]:
+def _solver(prim: PrimitiveCall) -> tuple[Any, PrimitiveCall]:
     """A `custom_linear_solve` runs its `solve`; the other bodies serve differentiation."""
-    lengths = site.params["const_lengths"]
+    lengths = prim.params["const_lengths"]
     start = lengths.matvec + lengths.vecmat
-    operands = (*site.operands[start : start + lengths.solve], *site.operands[sum(lengths) :])
-    return site.params["jaxprs"].solve, replace(site, operands=operands)
+    operands = (*prim.operands[start : start + lengths.solve], *prim.operands[sum(lengths) :])
+    return prim.params["jaxprs"].solve, replace(prim, operands=operands)

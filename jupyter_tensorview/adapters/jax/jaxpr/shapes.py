@@ -32,101 +32,101 @@ def subscript(owner: Expr, key: Sequence[Expr]) -> Expr:
     return Subscript(owner, short_key(key))
 
 
-def _is_sharded(site: PrimitiveCall) -> bool:
-    sharding = site.params.get("sharding")
+def _is_sharded(prim: PrimitiveCall) -> bool:
+    sharding = prim.params.get("sharding")
     return sharding is not None and any(sharding.spec)
 
 
-def _broadcast(site: PrimitiveCall) -> Expr | None:
-    source, result = site.first, site.avals[0]
-    kept = site["broadcast_dimensions"]
-    if _is_sharded(site) or not is_numeric(result):
+def _broadcast(prim: PrimitiveCall) -> Expr | None:
+    source, result = prim.first, prim.avals[0]
+    kept = prim["broadcast_dimensions"]
+    if _is_sharded(prim) or not is_numeric(result):
         return None
     if source.number is not None:
         dtype, fill = spell_dtype(result.dtype), _FILLS.get(repr(source.number))
         if fill:
-            return call(f"jnp.{fill}", site["shape"], dtype)
-        return call("jnp.full", site["shape"], source.bare, dtype)
+            return call(f"jnp.{fill}", prim["shape"], dtype)
+        return call("jnp.full", prim["shape"], source.bare, dtype)
     rank, given = len(result.shape), len(source.aval.shape)
     expanded = tuple(source.aval.shape[kept.index(a)] if a in kept else 1 for a in range(rank))
     if expanded == result.shape and list(kept) == sorted(kept):
         return subscript(source.array, [_WHOLE if a in kept else None for a in range(rank)])
     if kept == tuple(range(rank - given, rank)):
-        return call("jnp.broadcast_to", source.expr, site["shape"])
-    return call("lax.broadcast_in_dim", source.expr, site["shape"], kept)
+        return call("jnp.broadcast_to", source.expr, prim["shape"])
+    return call("lax.broadcast_in_dim", source.expr, prim["shape"], kept)
 
 
-def _iota(site: PrimitiveCall) -> Expr | None:
-    if _is_sharded(site):
+def _iota(prim: PrimitiveCall) -> Expr | None:
+    if _is_sharded(prim):
         return None
-    if len(site.avals[0].shape) == 1:
-        return call("jnp.arange", site["shape"][0], dtype=site["dtype"])
-    return call("lax.broadcasted_iota", site["dtype"], site["shape"], site["dimension"])
+    if len(prim.avals[0].shape) == 1:
+        return call("jnp.arange", prim["shape"][0], dtype=prim["dtype"])
+    return call("lax.broadcasted_iota", prim["dtype"], prim["shape"], prim["dimension"])
 
 
-def _reshape(site: PrimitiveCall) -> Expr | None:
-    if _is_sharded(site) or site.params["dimensions"] is not None:
+def _reshape(prim: PrimitiveCall) -> Expr | None:
+    if _is_sharded(prim) or prim.params["dimensions"] is not None:
         return None
-    return method(site.first.array, "reshape", *(site["new_sizes"] or [()]))
+    return method(prim.first.array, "reshape", *(prim["new_sizes"] or [()]))
 
 
-def _transpose(site: PrimitiveCall) -> Expr:
-    order = site["permutation"]
+def _transpose(prim: PrimitiveCall) -> Expr:
+    order = prim["permutation"]
     if order == (1, 0):
-        return Attribute(site.first.array, "T")
-    return method(site.first.array, "transpose", *order)
+        return Attribute(prim.first.array, "T")
+    return method(prim.first.array, "transpose", *order)
 
 
-def _squeeze(site: PrimitiveCall) -> Expr:
-    axes = site["dimensions"]
-    return method(site.first.array, "squeeze", axes[0] if len(axes) == 1 else axes)
+def _squeeze(prim: PrimitiveCall) -> Expr:
+    axes = prim["dimensions"]
+    return method(prim.first.array, "squeeze", axes[0] if len(axes) == 1 else axes)
 
 
-def _reverse(site: PrimitiveCall) -> Expr:
-    axes = range(len(site.first.aval.shape))
+def _reverse(prim: PrimitiveCall) -> Expr:
+    axes = range(len(prim.first.aval.shape))
     backwards = slice(None, None, -1)
     return subscript(
-        site.first.array, [backwards if a in site["dimensions"] else _WHOLE for a in axes]
+        prim.first.array, [backwards if a in prim["dimensions"] else _WHOLE for a in axes]
     )
 
 
-def _slice(site: PrimitiveCall) -> Expr:
-    lengths = site.spell(site.first.aval.shape)
-    steps = site["strides"] or (1,) * len(lengths)
-    bounds = zip(site["start_indices"], site["limit_indices"], steps, lengths, strict=True)
+def _slice(prim: PrimitiveCall) -> Expr:
+    lengths = prim.spell(prim.first.aval.shape)
+    steps = prim["strides"] or (1,) * len(lengths)
+    bounds = zip(prim["start_indices"], prim["limit_indices"], steps, lengths, strict=True)
     key = [
         start
-        if axis in site.params.get("squeezed", ())
+        if axis in prim.params.get("squeezed", ())
         else slice(start or None, None if stop == length else stop, None if step == 1 else step)
         for axis, (start, stop, step, length) in enumerate(bounds)
     ]
-    return subscript(site.first.array, key)
+    return subscript(prim.first.array, key)
 
 
-def _index(site: PrimitiveCall) -> Expr:
-    indices = dict(zip(site.params["axes"], site.exprs[1:], strict=True))
-    return subscript(site.first.array, [indices.get(a, _WHOLE) for a in range(max(indices) + 1)])
+def _index(prim: PrimitiveCall) -> Expr:
+    indices = dict(zip(prim.params["axes"], prim.exprs[1:], strict=True))
+    return subscript(prim.first.array, [indices.get(a, _WHOLE) for a in range(max(indices) + 1)])
 
 
-def _at(site: PrimitiveCall) -> Expr:
-    array, rows, values = site.operands
+def _at(prim: PrimitiveCall) -> Expr:
+    array, rows, values = prim.operands
     place = Subscript(Attribute(array.array, "at"), rows.expr)
-    return method(place, site.params["update"], values.bare)
+    return method(place, prim.params["update"], values.bare)
 
 
-def _dynamic(name: str, arrays: int, site: PrimitiveCall) -> Expr:
-    starts = site.operands[arrays:]
+def _dynamic(name: str, arrays: int, prim: PrimitiveCall) -> Expr:
+    starts = prim.operands[arrays:]
     # Beside an index of another width, a bare number would not do.
     bare = all(start.aval.dtype.name == "int32" for start in starts)
-    arguments = [*site.exprs[:arrays], tuple(s.bare if bare else s.expr for s in starts)]
-    if "slice_sizes" in site.params:
-        arguments.append(site["slice_sizes"])
-    keywords = {} if site.params.get("from_end") else {"allow_negative_indices": False}
+    arguments = [*prim.exprs[:arrays], tuple(s.bare if bare else s.expr for s in starts)]
+    if "slice_sizes" in prim.params:
+        arguments.append(prim["slice_sizes"])
+    keywords = {} if prim.params.get("from_end") else {"allow_negative_indices": False}
     return call(name, *arguments, **keywords)
 
 
-def _size(site: PrimitiveCall) -> Expr:
-    return call("jnp.asarray", site["dim"], spell_dtype(site.avals[0].dtype))
+def _size(prim: PrimitiveCall) -> Expr:
+    return call("jnp.asarray", prim["dim"], spell_dtype(prim.avals[0].dtype))
 
 
 RULES: dict[str, Rule] = {

@@ -16,41 +16,41 @@ from .shapes import short_key
 _GENERATORS = ("threefry2x32", "rbg", "unsafe_rbg")
 
 
-def _key(name: str, site: PrimitiveCall) -> Expr | None:
-    generator = site.params["impl"].name
+def _key(name: str, prim: PrimitiveCall) -> Expr | None:
+    generator = prim.params["impl"].name
     if generator not in _GENERATORS:
         return None
-    if name == "key" and site.first.aval.shape:
+    if name == "key" and prim.first.aval.shape:
         return None
     usual = generator == _GENERATORS[0] == jax.config.jax_default_prng_impl
-    return call(f"jax.random.{name}", site.first.bare, **({} if usual else {"impl": generator}))
+    return call(f"jax.random.{name}", prim.first.bare, **({} if usual else {"impl": generator}))
 
 
-def _is_single(site: PrimitiveCall) -> bool:
+def _is_single(prim: PrimitiveCall) -> bool:
     """The public functions refuse an array of keys, which `vmap` gives to the primitives."""
-    return not any(operand.aval.shape for operand in site.operands)
+    return not any(operand.aval.shape for operand in prim.operands)
 
 
-def _split(site: PrimitiveCall) -> Expr | None:
-    shape = site["shape"]
+def _split(prim: PrimitiveCall) -> Expr | None:
+    shape = prim["shape"]
     count = () if shape == (2,) else shape if len(shape) == 1 else (shape,)
-    return call("jax.random.split", site.first.expr, *count) if _is_single(site) else None
+    return call("jax.random.split", prim.first.expr, *count) if _is_single(prim) else None
 
 
-def _fold_in(site: PrimitiveCall) -> Expr | None:
-    key, data = site.operands
-    return call("jax.random.fold_in", key.expr, data.bare) if _is_single(site) else None
+def _fold_in(prim: PrimitiveCall) -> Expr | None:
+    key, data = prim.operands
+    return call("jax.random.fold_in", key.expr, data.bare) if _is_single(prim) else None
 
 
-def _bits(site: PrimitiveCall) -> Expr | None:
-    dtype = public(f"jnp.uint{site.params['bit_width']}")
-    bits = call("jax.random.bits", site.first.expr, site["shape"], dtype)
-    return bits if _is_single(site) else None
+def _bits(prim: PrimitiveCall) -> Expr | None:
+    dtype = public(f"jnp.uint{prim.params['bit_width']}")
+    bits = call("jax.random.bits", prim.first.expr, prim["shape"], dtype)
+    return bits if _is_single(prim) else None
 
 
-def _index_into_ref(site: PrimitiveCall, arrays: int) -> Expr | None:
+def _index_into_ref(prim: PrimitiveCall, arrays: int) -> Expr | None:
     """The key of a read or write. None for a view that is reshaped, or sliced at run time."""
-    transforms = site.params["tree"].unflatten(site.operands[arrays:])
+    transforms = prim.params["tree"].unflatten(prim.operands[arrays:])
     if not transforms:
         return ...
     if len(transforms) > 1 or not hasattr(transforms[0], "indices"):
@@ -72,29 +72,29 @@ def _index(index: Any, length: Any) -> Expr | None:
     return slice(start or None, None if stop >= length else stop, None if step == 1 else step)
 
 
-def _get(site: PrimitiveCall) -> Expr | None:
-    key = _index_into_ref(site, 1)
-    return None if key is None else Subscript(site.first.expr, key)
+def _get(prim: PrimitiveCall) -> Expr | None:
+    key = _index_into_ref(prim, 1)
+    return None if key is None else Subscript(prim.first.expr, key)
 
 
-def _write(name: str, site: PrimitiveCall) -> Expr | None:
-    key = _index_into_ref(site, 2)
+def _write(name: str, prim: PrimitiveCall) -> Expr | None:
+    key = _index_into_ref(prim, 2)
     if type(key) is slice or (type(key) is tuple and slice in map(type, key)):
         key = Subscript(public("jnp.s_"), key)
-    return None if key is None else call(name, site.first.expr, key, site.operands[1].expr)
+    return None if key is None else call(name, prim.first.expr, key, prim.operands[1].expr)
 
 
-def store_target(site: PrimitiveCall) -> Expr | None:
+def store_target(prim: PrimitiveCall) -> Expr | None:
     """For a `swap` whose old value is not read: the ``ref[key]`` to assign to."""
-    key = _index_into_ref(site, 2)
-    return None if key is None else Subscript(site.first.expr, key)
+    key = _index_into_ref(prim, 2)
+    return None if key is None else Subscript(prim.first.expr, key)
 
 
-def _debug_print(site: PrimitiveCall) -> Expr | None:
-    params = site.params
+def _debug_print(prim: PrimitiveCall) -> Expr | None:
+    params = prim.params
     if params["static_args"] or params["logging_record"] or not params["has_placeholders"]:
         return None
-    args, keywords = params["in_tree"].unflatten(site.operands)
+    args, keywords = params["in_tree"].unflatten(prim.operands)
     if not all(hasattr(operand, "expr") for operand in (*args, *keywords.values())):
         return None
     flags = {flag: True for flag in ("ordered", "partitioned") if params[flag]}

@@ -1,7 +1,7 @@
 """Every private torch call that reading a tensor relies on.
 
-A release of torch may drop any of them. `private` then fails the one feature that asked, and the
-questions below take a missing call to mean that the thing it detects does not exist either.
+A release of torch may drop any of them. A missing predicate counts as False, and any other
+missing call raises `MissingPrivateCall`.
 """
 
 from __future__ import annotations
@@ -9,39 +9,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from sys import modules
 from typing import Any
 
 import torch
 
+from .lookup import MissingPrivateCall, private
+
+__all__ = ["MissingPrivateCall", "private"]
+
 _DUAL = "showing a tensor under forward-mode autograd"
 _FUNCTIONALIZED = "showing a functionalized tensor"
 
 
-class MissingPrivateCall(RuntimeError):
-    pass
-
-
-def private(path: str, feature: str) -> Any:
-    """The object at a dotted path, or an error that says which feature this torch lacks."""
-    try:
-        return resolve_name(path)
-    except (ImportError, AttributeError):
-        raise MissingPrivateCall(
-            f"{feature} needs {path}, which torch {torch.__version__} does not have"
-        ) from None
-
-
-def _ask(owner: Any, name: str, *arguments: Any) -> Any:
+def _call_if_present(owner: Any, name: str, *arguments: Any) -> Any:
     call = getattr(owner, name, None)
     return None if call is None else call(*arguments)
 
 
 def _in_a_mode() -> bool:
-    """Whether a dispatch mode may be watching. Where torch cannot say, it may."""
-    below = _ask(torch._C, "_len_torch_dispatch_stack")
-    return below != 0 or _ask(torch._ops, "_len_torch_dispatch_stack_pre_dispatch") != 0
+    """Whether a dispatch mode is active. True if this torch has no way to tell."""
+    below = _call_if_present(torch._C, "_len_torch_dispatch_stack")
+    return below != 0 or _call_if_present(torch._ops, "_len_torch_dispatch_stack_pre_dispatch") != 0
 
 
 @contextmanager
@@ -49,33 +38,40 @@ def inert() -> Iterator[None]:
     """Hides what runs inside from autograd, tracers, transforms, modes and subclasses."""
     with ExitStack() as stack:
         guards = (
-            _ask(torch._C, "DisableTorchFunction"),
-            _ask(torch.utils._python_dispatch, "_disable_current_modes") if _in_a_mode() else None,
-            _ask(torch._C, "_DisableFuncTorch"),
-            _ask(torch._C, "_DisableAutocast"),
+            _call_if_present(torch._C, "DisableTorchFunction"),
+            _call_if_present(torch.utils._python_dispatch, "_disable_current_modes")
+            if _in_a_mode()
+            else None,
+            _call_if_present(torch._C, "_DisableFuncTorch"),
+            _call_if_present(torch._C, "_DisableAutocast"),
             torch.no_grad(),
         )
         for guard in filter(None, guards):
             stack.enter_context(guard)
-        tracing = _ask(torch._C, "_get_tracing_state")
+        tracing = _call_if_present(torch._C, "_get_tracing_state")
         if tracing is not None:
             torch._C._set_tracing_state(None)
             stack.callback(torch._C._set_tracing_state, tracing)
         yield
 
 
-def is_a(tensor: Any, module: str, name: str) -> bool:
+def is_torch_subclass(tensor: Any, module: str, name: str) -> bool:
     """Whether a tensor is of one of torch's own subclasses, without importing that class."""
     return isinstance(tensor, getattr(modules.get(module), name, ()))
 
 
 def is_fake(tensor: Any) -> bool:
-    return is_a(tensor, "torch._subclasses.fake_tensor", "FakeTensor")
+    return is_torch_subclass(tensor, "torch._subclasses.fake_tensor", "FakeTensor")
+
+
+def is_async_collective(tensor: Any) -> bool:
+    module = "torch.distributed._functional_collectives"
+    return is_torch_subclass(tensor, module, "AsyncCollectiveTensor")
 
 
 def is_zero_tensor(tensor: Any) -> bool:
     """Whether this is one of autograd's zeros that have no storage."""
-    return bool(_ask(tensor, "_is_zerotensor"))
+    return bool(_call_if_present(tensor, "_is_zerotensor"))
 
 
 def version_of(tensor: Any) -> int | None:
@@ -83,7 +79,7 @@ def version_of(tensor: Any) -> int | None:
 
 
 def is_view(tensor: Any) -> bool:
-    return bool(_ask(tensor, "_is_view"))
+    return bool(_call_if_present(tensor, "_is_view"))
 
 
 def tangent_of(tensor: Any) -> Any:
@@ -121,14 +117,14 @@ def unwrap(tensor: Any) -> tuple[Any, tuple[Wrapper, ...]]:
     """
     functorch = getattr(torch._C, "_functorch", None)
     wrappers = []
-    with _ask(torch._C, "DisableTorchFunction") or nullcontext():
+    with _call_if_present(torch._C, "DisableTorchFunction") or nullcontext():
         while True:
-            if is_a(tensor, "torch._subclasses.functional_tensor", "FunctionalTensor"):
+            if is_torch_subclass(tensor, "torch._subclasses.functional_tensor", "FunctionalTensor"):
                 tensor = tensor.elem
-            if _ask(functorch, "is_functorch_wrapped_tensor", tensor):
+            if _call_if_present(functorch, "is_functorch_wrapped_tensor", tensor):
                 wrappers.append(_wrapper_of(tensor))
                 tensor = _functorch("get_unwrapped")(tensor)
-            elif _ask(torch, "_is_functional_tensor", tensor):
+            elif _call_if_present(torch, "_is_functional_tensor", tensor):
                 wrappers.append(Wrapper("FunctionalTensor", stale=not _synced(tensor)))
                 tensor = private("torch._from_functional_tensor", _FUNCTIONALIZED)(tensor)
             else:
@@ -155,10 +151,10 @@ def _wrapper_of(tensor: Any) -> Wrapper:
 
 
 def _synced(tensor: Any) -> bool:
-    """Brings writes through an alias to a functionalized tensor's value, unless a trace is on.
+    """Applies pending writes to a functionalized tensor. Returns False if a trace prevents that.
 
-    The program goes on with the value that a sync makes. Made out of sight of autograd and the
-    outer transforms, it would be a constant to them; made in sight of a tracer, it is recorded.
+    The program keeps using the synced value. Inside `inert` it would become a constant to autograd
+    and the outer transforms, and under a tracer the sync would be recorded.
     """
     if _in_a_mode() or torch.jit.is_tracing():
         return False

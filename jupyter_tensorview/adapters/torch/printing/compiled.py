@@ -11,14 +11,14 @@ from typing import Any
 
 import torch
 
-from ..compat.tensors import private
-from .frames import attributes, caller, contents, dynamo, example_of, is_kind, is_repeat
+from ..compat import dynamo
+from ..compat.dynamo import example_of, is_kind
+from ..compat.printing import register_ordered_effect
 from .operators import callback_of, library, number_of
 
-#: Makes one argument anew, from the tensors that the graph passes at a call.
-Recipe = Callable[[Sequence[Any]], Any]
+#: Rebuilds one argument from the tensors that the graph passes at a call.
+ArgumentBuilder = Callable[[Sequence[Any]], Any]
 
-_FEATURE = "tv.print under torch.compile"
 _CONTROL_FLOW = re.compile(r"(?<![a-z])(cond|while_loop|scan|map)(?![a-z])")
 _NUMBER_DTYPES = {
     torch.SymInt: torch.int64,
@@ -39,83 +39,79 @@ def _batched(info: Any, axes: Any, number: int, tensors: list[Any]) -> tuple[Non
     return None, None
 
 
-_ordered = private("torch._library.effects:EffectType.ORDERED", _FEATURE)
-_register_effect = private("torch.library:_register_effectful_op", _FEATURE)
 library().define("call(int number, Tensor[] tensors) -> ()")
 library().impl("call", _run, "CompositeExplicitAutograd")
 library().impl("call", torch.library.fallthrough_kernel, "Autograd")
 torch.library.register_fake("tensorview::call", lambda number, tensors: None, lib=library())
 torch.library.register_vmap("tensorview::call", _batched, lib=library())
 # Without an effect, a call that returns nothing is dead code.
-_register_effect("tensorview::call", _ordered, lib=library())
+register_ordered_effect("tensorview", "call", library())
 
 
-def call_later(function: Callable[..., None], context: Any, names: Sequence[str]) -> None:
+def call_at_run_time(function: Callable[..., None], context: Any, names: Sequence[str]) -> None:
     """Has each run of the graph call `function`, with these locals of the frame being traced."""
-    frame = caller(context)
+    frame = dynamo.caller(context)
     # Called from uncompiled code, that frame would be compiled alone for each kind of argument.
-    dynamo("eval_frame:skip_code")(frame.f_code)
-    staging = _Staging(frame)
-    recipes = [staging.recipe(frame.symbolic_locals[name]) for name in names]
+    dynamo.never_compile_alone(frame)
+    arguments = _Arguments(frame)
+    builders = [arguments.builder(frame.symbolic_locals[name]) for name in names]
 
     def call(tensors: Sequence[Any]) -> None:
-        function(*(recipe(tensors) for recipe in recipes))
+        function(*(build(tensors) for build in builders))
 
-    examples = [example_of(tensor) for tensor in staging.tensors]
-    if frame.export or torch.compiler.is_exporting():
+    examples = [example_of(tensor) for tensor in arguments.tensors]
+    if dynamo.is_exporting(frame):
         # An exported graph outlives this process, so it can call nothing here.
-        if not is_repeat((frame.parent.f_code, frame.parent.lineno) if frame.parent else None):
+        if not dynamo.is_repeat(
+            (frame.parent.f_code, frame.parent.lineno) if frame.parent else None
+        ):
             call(examples)
         return
     _warn_if_dropped(frame)
-    number = dynamo("variables:ConstantVariable").create(number_of(call))
-    staging.call(
-        torch.ops.tensorview.call, number, dynamo("variables:ListVariable")(staging.tensors)
+    number = dynamo.constant_variable(number_of(call))
+    dynamo.add_call(
+        frame, torch.ops.tensorview.call, number, dynamo.list_variable(arguments.tensors)
     )
 
 
 def _warn_if_dropped(frame: Any) -> None:
-    tracer = frame.output.current_tracer
-    while tracer is not None:
-        if found := _CONTROL_FLOW.search(str(tracer.source_target)):
+    for operator in dynamo.enclosing_operators(frame):
+        if found := _CONTROL_FLOW.search(operator):
             message = (
                 f"tv.print inside the body of a {found[0]} prints only with backend='eager': "
                 "torch's other backends drop effects there"
             )
             user = frame.parent or frame
             warnings.warn_explicit(message, UserWarning, user.f_code.co_filename, user.lineno)
-        tracer = tracer.parent
 
 
 @dataclass
-class _Staging:
+class _Arguments:
+    """Splits traced arguments into tensors for the graph, and functions that rebuild them."""
+
     frame: Any
     tensors: list[Any] = field(default_factory=list)
     _open: set[int] = field(default_factory=set)
 
-    def call(self, function: Any, *args: Any, **keywords: Any) -> Any:
-        variable = dynamo("variables:TorchInGraphFunctionVariable")(function)
-        return variable.call_function(self.frame, list(args), keywords)
-
-    def recipe(self, variable: Any) -> Recipe:
+    def builder(self, variable: Any) -> ArgumentBuilder:
         variable = variable.realize()
         if id(variable) in self._open:
             return lambda tensors: "…"
         self._open.add(id(variable))
-        recipe = self._recipe(variable)
+        builder = self._builder(variable)
         self._open.remove(id(variable))
-        return recipe
+        return builder
 
-    def _recipe(self, variable: Any) -> Recipe:
+    def _builder(self, variable: Any) -> ArgumentBuilder:
         if is_kind(variable, "TensorVariable") or is_kind(variable, "SymNodeVariable"):
             return self._in_graph(variable)
-        if found := contents(variable):
-            build, parts = found[0], [self.recipe(part) for part in found[1]]
+        if found := dynamo.container_parts(variable):
+            build, parts = found[0], [self.builder(part) for part in found[1]]
             return lambda tensors: build([part(tensors) for part in parts])
         if is_kind(variable, "StringFormatVariable"):
-            pattern = variable.format_string
-            args = [self.recipe(arg) for arg in variable.sym_args]
-            named = {name: self.recipe(arg) for name, arg in variable.sym_kwargs.items()}
+            pattern, positional, keywords = dynamo.format_string_parts(variable)
+            args = [self.builder(arg) for arg in positional]
+            named = {name: self.builder(arg) for name, arg in keywords.items()}
             return lambda tensors: pattern.format(
                 *(arg(tensors) for arg in args), **{n: arg(tensors) for n, arg in named.items()}
             )
@@ -125,11 +121,13 @@ class _Staging:
         value = variable.as_python_constant() if known else f"<{variable.python_type_name()}>"
         return lambda tensors: value
 
-    def _in_graph(self, variable: Any) -> Recipe:
+    def _in_graph(self, variable: Any) -> ArgumentBuilder:
         example, position = example_of(variable), len(self.tensors)
         if type(example) in _NUMBER_DTYPES:
-            dtype = dynamo("variables:ConstantVariable").create(_NUMBER_DTYPES[type(example)])
-            self.tensors.append(self.call(torch.scalar_tensor, variable, dtype=dtype))
+            dtype = dynamo.constant_variable(_NUMBER_DTYPES[type(example)])
+            self.tensors.append(
+                dynamo.add_call(self.frame, torch.scalar_tensor, variable, dtype=dtype)
+            )
             return lambda tensors: _number(tensors[position])
         if not isinstance(example, torch.Tensor):
             return lambda tensors: example
@@ -142,13 +140,14 @@ class _Staging:
             return lambda tensors: _numpy(tensors[position])
         return lambda tensors: tensors[position]
 
-    def _object(self, variable: Any) -> Recipe:
+    def _object(self, variable: Any) -> ArgumentBuilder:
         if variable.source is None:
             # It is made by the traced code, so it does not exist while the graph runs.
-            fields = {n: self.recipe(v) for n, v in attributes(variable, self.frame).items()}
+            fields = {
+                n: self.builder(v) for n, v in dynamo.attributes(variable, self.frame).items()
+            }
             return lambda tensors: {name: part(tensors) for name, part in fields.items()}
-        guard = variable.source.make_guard(dynamo("guards:GuardBuilder").ID_MATCH)
-        dynamo("guards:install_guard")(guard)
+        dynamo.guard_identity(variable)
         value = variable.value
         if not type(value).__weakrefoffset__:
             return lambda tensors: value

@@ -15,24 +15,15 @@ import numpy as np
 import torch
 
 from ....tensors.frame import FrameSnapshot, Slot
+from ..compat import dynamo
+from ..compat.dynamo import UntracedValue, example_of, is_kind, resolve_variable
 from ..compat.tensors import inert
-from .frames import (
-    Unread,
-    caller,
-    contents,
-    example_of,
-    is_kind,
-    is_repeat,
-    locals_of,
-    outwards,
-    settled,
-)
 
 _MOST_SLOTS = 200
 _MOST_ITEMS = 8
 _DEEPEST = 3
 #: The locals of comprehensions, and of the functions that Dynamo writes to resume after a break.
-_ADDED = re.compile(r"\.|__")
+_GENERATED_NAME = re.compile(r"\.|__")
 _RESUMED = re.compile(r"(?:torch_dynamo_resume_in_)+(.+?)(?:_at_\d+)+")
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 #: Values whose repr is short and runs none of the user's code.
@@ -41,22 +32,26 @@ _NAMED = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type)
 
 
 def snapshot_frame(context: Any, part: Literal["locals", "stack"]) -> FrameSnapshot | None:
-    """For the function that called our caller. None if there is nothing new to show."""
-    frame = caller(context).parent
+    """The frame that called `print_locals` or `print_stack`. None if it was already printed."""
+    frame = dynamo.caller(context).parent
     if frame is None:  # ours was called from code that is not being compiled
         return None
     if part == "locals":
-        variables = [pair for pair in locals_of(frame).items() if not _ADDED.match(pair[0])]
+        variables = [
+            pair for pair in dynamo.locals_of(frame).items() if not _GENERATED_NAME.match(pair[0])
+        ]
     else:
-        frames = reversed(list(outwards(frame)))
+        frames = reversed(list(dynamo.enclosing_frames(frame)))
         variables = [(_function_name(f), variable) for f in frames for variable in f.stack]
-    bound = [(name, v) for name, lazy in variables if (v := settled(lazy, frame)) is not None]
+    bound = [
+        (name, v) for name, lazy in variables if (v := resolve_variable(lazy, frame)) is not None
+    ]
     with inert():
         slots = tuple(_slot(name, variable, frame) for name, variable in bound[:_MOST_SLOTS])
     snapshot = FrameSnapshot(
         part, _function_name(frame), frame.lineno, slots, len(bound) - len(slots)
     )
-    return None if is_repeat((part, frame.f_code, frame.lineno)) else snapshot
+    return None if dynamo.is_repeat((part, frame.f_code, frame.lineno)) else snapshot
 
 
 def _function_name(frame: Any) -> str:
@@ -64,8 +59,8 @@ def _function_name(frame: Any) -> str:
 
 
 def _slot(name: str, variable: Any, frame: Any) -> Slot:
-    value = _peek(variable, frame, _DEEPEST)
-    text, unread = _Describer().repr(value), isinstance(variable, Unread)
+    value = _stand_in(variable, frame, _DEEPEST)
+    text, unread = _SafeRepr().repr(value), isinstance(variable, UntracedValue)
     if not isinstance(value, torch.Tensor):
         type_name = value.type_name if isinstance(value, _Opaque) else type(value).__name__
         return Slot(name, text, type_name, unread=unread)
@@ -79,27 +74,32 @@ class _Opaque:
     text: str = ""
 
 
-def _peek(variable: Any, frame: Any, depth: int) -> object:
-    """Plain Python that is like what a settled variable stands for."""
-    if variable is None or isinstance(variable, Unread):
+def _stand_in(variable: Any, frame: Any, depth: int) -> object:
+    """A plain Python stand-in for a resolved variable, to take a repr of."""
+    if variable is None or isinstance(variable, UntracedValue):
         return variable and variable.value
     if is_kind(variable, "NumpyNdarrayVariable"):
         return _Opaque("ndarray", _array(example_of(variable)))
     if is_kind(variable, "TensorVariable") or is_kind(variable, "SymNodeVariable"):
         return example_of(variable)
-    if found := contents(variable):
+    if found := dynamo.container_parts(variable):
         build, parts = found
         if depth < 0:
             return _Opaque("list", "...")
-        return build([_peek(settled(part, frame), frame, depth - 1) for part in parts])
+        return build([_stand_in(resolve_variable(part, frame), frame, depth - 1) for part in parts])
     if is_kind(variable, "StringFormatVariable"):
         return _Opaque("str", "<str, formatted at run time>")
     if is_kind(variable, "RangeVariable") or is_kind(variable, "SliceVariable"):
         name = "range" if is_kind(variable, "RangeVariable") else "slice"
-        bounds = tuple(_peek(settled(part, frame), frame, depth) for part in variable.items)
-        return _Opaque(name, name + _Describer().repr(bounds))
+        bounds = tuple(
+            _stand_in(resolve_variable(part, frame), frame, depth) for part in variable.items
+        )
+        return _Opaque(name, name + _SafeRepr().repr(bounds))
     if is_kind(variable, "SetVariable"):
-        return {_peek(settled(key.vt, frame), frame, 0) for key in variable.items}
+        return {
+            _stand_in(resolve_variable(key, frame), frame, 0)
+            for key in dynamo.set_members(variable)
+        }
     if is_kind(variable, "NestedUserFunctionVariable"):
         return _Opaque("function", f"<function {variable.get_code().co_name}>")
     for field in ("value", "fn"):
@@ -143,7 +143,7 @@ def _tensor(tensor: Any) -> str:
     return f"FakeTensor({', '.join(parts + _autograd(tensor))})"
 
 
-class _Describer(reprlib.Repr):
+class _SafeRepr(reprlib.Repr):
     """A bounded repr that never calls the user's own."""
 
     def __init__(self) -> None:

@@ -26,5 +26,5 @@ def callback_of(number: int) -> Callable[..., Any]:
 
 @cache
 def library() -> Any:
-    """Its operators last as long as it does."""
+    """Our operator library. Cached, since its operators are removed when it is collected."""
     return torch.library.Library("tensorview", "FRAGMENT")

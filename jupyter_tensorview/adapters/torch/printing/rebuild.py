@@ -8,14 +8,17 @@ from typing import Any
 
 import torch
 
-from ..compat.tensors import private
+from ..compat import printing as compat
 
 #: From a function or a method to an edited copy of its graph.
 Edit = Callable[[Any], Any]
 
 
 def rebuilt(scripted: Any, edit: Edit, feature: str) -> Callable[..., Any] | None:
-    """None for anything that is not TorchScript. `feature` is the public name that asks."""
+    """A callable like `scripted` that runs the edited graph. None if it is not TorchScript.
+
+    `feature` is the public function that was called, for error messages.
+    """
     if isinstance(scripted, Rebuilt):
         return scripted
     if isinstance(scripted, torch.jit.ScriptModule):
@@ -28,13 +31,13 @@ def rebuilt(scripted: Any, edit: Edit, feature: str) -> Callable[..., Any] | Non
 
 def _module(module: Any, edit: Edit, feature: str) -> Any:
     """A second Python handle on the same compiled module, with its methods shadowed."""
-    twin = object.__new__(type(module))
-    vars(twin).update(vars(module))
-    for name in private("torch._C:ScriptModule._method_names", feature)(module._c):
-        method = private("torch._C:ScriptModule._get_method", feature)(module._c, name)
+    handle = object.__new__(type(module))
+    vars(handle).update(vars(module))
+    compiled = compat.compiled_module(module)
+    for name, method in compat.methods_of(compiled, feature).items():
         if name == "forward" or not name.startswith("__"):
-            vars(twin)[name] = Rebuilt(method, edit, feature, (module._c,))
-    return twin
+            vars(handle)[name] = Rebuilt(method, edit, feature, (compiled,))
+    return handle
 
 
 class Rebuilt:
@@ -42,8 +45,7 @@ class Rebuilt:
 
     def __init__(self, original: Any, edit: Edit, feature: str, owner: tuple[Any, ...] = ()):
         self._original, self._owner, self._feature = original, owner, feature
-        create = private("torch._C:_create_function_from_graph", feature)
-        self._function = create(original.name, edit(original))
+        self._function = compat.function_from_graph(original.name, edit(original), feature)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._function(*self._positional([*self._owner, *args], kwargs))

@@ -1,6 +1,6 @@
 """Replaces ``print`` in a copy of a TorchScript graph with an operator that sees the values.
 
-TorchScript's own hands Python only finished text, in which the digits are already lost.
+TorchScript's own print passes Python only formatted text, which has already lost digits.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..compat.tensors import private
+from ..compat.printing import inline_calls
 from .operators import callback_of, library, number_of
 from .rebuild import rebuilt
 
@@ -54,7 +54,7 @@ for _name, _result, _kernel in _REPLACEMENTS.values():
 
 
 def with_prints_replaced(scripted: Any, text: Text) -> Callable[..., Any] | None:
-    """None for anything that is not TorchScript."""
+    """A callable like `scripted` that prints with `text`. None if it is not TorchScript."""
 
     def edit(original: Any) -> Any:
         graph = original.inlined_graph  # a copy
@@ -68,7 +68,7 @@ def _replace_prints(graph: Any, text: int) -> None:
     printed = []
     for node in _nodes(graph):
         if node.hasAttribute("Subgraph"):  # a fork, which inlining leaves alone
-            private("torch._C:_jit_pass_inline", _FEATURE)(node.g("Subgraph"))
+            inline_calls(node.g("Subgraph"), _FEATURE)
             _replace_prints(node.g("Subgraph"), text)
         elif node.kind() in _REPLACEMENTS and _is_only_printed(node):
             printed.append(node)

@@ -11,21 +11,21 @@ from typing import Any
 
 
 def at_compile_time(callback: Callable[[Any], None]) -> bool:
-    """If the caller is being compiled, has the compiler itself run `callback`, and says so.
+    """If the caller is being compiled, has the compiler run `callback`, and returns True.
 
-    The callback must be a plain function. `printing.frames.caller` reads its argument.
+    The callback must be a plain function. `dynamo.caller` reads its argument.
     """
     torch = sys.modules.get("torch")
     if torch is None or not torch.compiler.is_dynamo_compiling():
         return False
-    from .torch.printing.frames import comptime
+    from .dynamo import comptime
 
     comptime(callback)
     return True
 
 
 def uncompiled(function: Callable[..., None]) -> Callable[..., None]:
-    """Where the compiler has given up on a function, it still tries each one called from there."""
+    """Hides a function from the compiler, which otherwise tries it after a graph break."""
     if "torch._dynamo.eval_frame" not in sys.modules:
         return function
     return sys.modules["torch"].compiler.disable(function)
