@@ -9,6 +9,10 @@ import jupyter_tensorview as tv
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=4"
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "jax_graphs: needs jax 0.7 or later")
+
+
 @pytest.fixture(autouse=True)
 def default_options():
     yield

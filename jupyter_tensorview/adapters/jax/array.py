@@ -51,7 +51,7 @@ class _OneDevice(Source):
         self.residence = "memory" if on_host else "device"
         self._host = None
         # Otherwise np.asarray would make a copy, and jax would keep it for the array's life.
-        if on_host and jax.dtypes.itemsize_bits(array.dtype) >= 8:
+        if on_host and not compat.is_sub_byte(array.dtype):
             with _untraced():
                 self._host = np.asarray(array)
             self.strides = self._host.strides

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...graphs.model import Apply, Expr, Function, Graph, Node, Op, Parameter, Value, With
+from .compat.release import require_program_support
 from .jaxpr.operands import JaxOperand, builtin, is_numeric, public, type_of
 from .jaxpr.provenance import argument_names, function_name
 from .jaxpr.reader import JaxprReader, SharedTables
@@ -13,6 +14,7 @@ from .jaxpr.settings import settings_of
 
 def read_graph(obj: Any) -> Graph:
     """A bare Jaxpr has no values for its constants, so they become the first parameters."""
+    require_program_support("printing a jaxpr")
     closed = hasattr(obj, "consts")
     jaxpr = obj.jaxpr if closed else obj
     variables = list(jaxpr.invars)

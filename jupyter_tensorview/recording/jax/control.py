@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ...adapters.jax.compat.graphs import scan_operand_counts
 from ...adapters.jax.jaxpr.library import CALLS, is_from_jax
 
 Params = Mapping[str, Any]
@@ -53,7 +54,7 @@ def _while(machine: Machine, args: Sequence[Any], params: Params) -> list[Any]:
 
 
 def _scan(machine: Machine, args: Sequence[Any], params: Params) -> list[Any]:
-    body, start, count = params["jaxpr"], params["num_consts"], params["num_carry"]
+    body, (start, count) = params["jaxpr"], scan_operand_counts(params)
     captured, carry, scanned = args[:start], args[start : start + count], args[start + count :]
     direction = -1 if params["reverse"] else 1
     rows = []

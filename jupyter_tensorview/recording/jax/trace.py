@@ -9,9 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import set_current_trace
 
-from ...adapters.jax.compat.recording import primal_of
+from ...adapters.jax.compat.recording import primal_of, set_current_trace
 from ...adapters.jax.jaxpr.library import opened
 from ...adapters.jax.jaxpr.operands import call
 from ...graphs.model import Apply, Expr, Global, Subscript

@@ -4,6 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import ml_dtypes
+
+
+def is_sub_byte(dtype: Any) -> bool:
+    """Whether jax packs several values in a byte. `jax.dtypes.itemsize_bits` is too new to use."""
+    if dtype.type.__module__ != "ml_dtypes" or dtype.itemsize > 1:
+        return False
+    info = ml_dtypes.finfo if "float" in dtype.name else ml_dtypes.iinfo
+    return info(dtype).bits < 8
+
 
 def key_words(keys: Any) -> Any:
     """The integers behind an array of random keys.

@@ -3,8 +3,21 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
+
+from jax._src.core import jaxprs_in_params  # public from jax 0.10
+
+__all__ = ["import_path_of", "jaxprs_in_params", "scan_operand_counts", "user_frame"]
+
+
+def scan_operand_counts(params: Mapping[str, Any]) -> tuple[int, int]:
+    """How many operands of a `scan` are constants, and how many are carried."""
+    if "num_consts" in params:  # up to jax 0.10
+        return params["num_consts"], params["num_carry"]
+    constants, carried, _ = params["ft_in"].unpack()
+    return len(constants), len(carried)
 
 
 def user_frame(source_info: Any) -> Any:

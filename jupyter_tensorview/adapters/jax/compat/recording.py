@@ -7,6 +7,16 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from jax._src.core import set_current_trace, take_current_trace  # public from jax 0.10
+
+__all__ = [
+    "primal_of",
+    "set_current_trace",
+    "take_current_trace",
+    "user_frames",
+    "whole_tracebacks",
+]
+
 
 def user_frames(source_info: Any) -> Iterator[Any]:
     """The frames outside jax that led to a primitive, innermost first."""

@@ -20,6 +20,7 @@ from ....graphs.model import (
     Subscript,
     Value,
 )
+from ..compat.graphs import scan_operand_counts
 from .operands import JaxOperand, builtin, call, kind, method, spell_dtype, type_of
 from .parameters import PrimitiveCall
 from .provenance import argument_names
@@ -52,7 +53,9 @@ def _while(
     reader: JaxprReader, prim: PrimitiveCall, outputs: Sequence[Value], origin: Origin
 ) -> None:
     condition, body = prim.params["cond_jaxpr"], prim.params["body_jaxpr"]
-    for_test, for_body, initial = _split(prim, "cond_nconsts", "body_nconsts")
+    for_test, for_body, initial = _split(
+        prim, prim.params["cond_nconsts"], prim.params["body_nconsts"]
+    )
     carried = _variables(body, len(for_body), len(initial), named=False)
 
     test, step = reader.nested(origin), reader.nested(origin)
@@ -79,7 +82,7 @@ def _scan(
     reader: JaxprReader, prim: PrimitiveCall, outputs: Sequence[Value], origin: Origin
 ) -> None:
     body, reverse = prim.params["jaxpr"], prim.params["reverse"]
-    captured, initial, scanned = _split(prim, "num_consts", "num_carry")
+    captured, initial, scanned = _split(prim, *scan_operand_counts(prim.params))
     count = len(initial)
     carried = _variables(body, len(captured), count, named=False)
     items = _variables(body, len(captured) + count, len(scanned), named=True)
@@ -112,11 +115,10 @@ def _iterable(arrays: Sequence[Expr], prim: PrimitiveCall) -> Expr:
     return arrays[0] if len(arrays) == 1 else Apply(builtin("zip"), tuple(arrays))
 
 
-def _split(prim: PrimitiveCall, first: str, second: str) -> tuple[Sequence[JaxOperand], ...]:
-    """The operands in three groups; these parameters give the sizes of the first two."""
-    middle = prim.params[first]
-    end = middle + prim.params[second]
-    return prim.operands[:middle], prim.operands[middle:end], prim.operands[end:]
+def _split(prim: PrimitiveCall, first: int, second: int) -> tuple[Sequence[JaxOperand], ...]:
+    """The operands in three groups; the sizes of the first two are given."""
+    end = first + second
+    return prim.operands[:first], prim.operands[first:end], prim.operands[end:]
 
 
 def _variables(body: Any, start: int, count: int, *, named: bool) -> list[JaxOperand]:

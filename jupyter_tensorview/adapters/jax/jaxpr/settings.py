@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from jax.extend.core import jaxprs_in_params
+from ..compat.graphs import jaxprs_in_params
 
 _WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
 
