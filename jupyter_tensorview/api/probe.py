@@ -9,7 +9,7 @@ from ..options import Options, get_options
 from ..recording.calls import UserCall
 from ..recording.driver import Outcome, run_probe
 from ..render.probe.layout import lay_out_probe
-from ..runs.records import Fault
+from ..runs.nonfinite import ProblemOrigin
 from ..view import Capture, View
 
 
@@ -25,11 +25,11 @@ class Culprit:
     source: str
 
 
-def _culprit(fault: Fault | None) -> Culprit | None:
-    if fault is None:
+def _culprit(origin: ProblemOrigin | None) -> Culprit | None:
+    if origin is None:
         return None
-    place = fault.location
-    return Culprit(fault.op, fault.module, f"{place.file}:{place.line}" if place else "")
+    place = origin.location
+    return Culprit(origin.op, origin.module, f"{place.file}:{place.line}" if place else "")
 
 
 class Probe(View):

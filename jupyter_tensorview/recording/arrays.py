@@ -1,67 +1,72 @@
-"""Knows arrays that never change by their identity, without keeping them alive."""
+"""The state of each immutable array (jax's, or an ONNX value), in a weak cache keyed by id."""
 
 from __future__ import annotations
 
 import weakref
-from typing import Any
 
 import numpy as np
 
 from ..adapters.registry import source_of
 from ..graphs.model import Type, Value
+from ..runs.events import ExternalTensor, Role, ValueState
 from ..runs.reading import Reading, read_array, take_reading
-from ..runs.records import ExternalTensor, ValueState, outside
 
 #: numpy's scalars cannot be held weakly, so the latest few are held.
 _MOST_SCALARS = 4096
 
 
-class Arrays:
+class ArrayStates:
     def __init__(self) -> None:
-        self._data: dict[int, tuple[object, ValueState]] = {}
+        self._states: dict[int, tuple[object, ValueState]] = {}
         self._scalars: dict[int, tuple[object, ValueState]] = {}
-        self._homes: dict[int, ExternalTensor] = {}
+        self._externals: dict[int, ExternalTensor] = {}
 
-    def name(self, array: object, role: Any, name: str, module: str = "") -> None:
-        """The first name of an array holds."""
-        self._homes.setdefault(id(array), ExternalTensor(role, name, module, lambda: array))
+    def register(self, array: object, role: Role, name: str, module: str = "") -> None:
+        """Names an array from outside the run, unless it has a name already."""
+        self._externals.setdefault(id(array), ExternalTensor(role, name, module, lambda: array))
 
     def known(self, array: object) -> ValueState | None:
-        entry = self._data.get(id(array)) or self._scalars.get(id(array))
-        if entry is None and id(array) in self._homes:
-            return self._from_outside(array, self._homes[id(array)])
+        """None unless it was registered, or an op returned it."""
+        entry = self._states.get(id(array)) or self._scalars.get(id(array))
+        if entry is None and id(array) in self._externals:
+            return self._first_sight(array, self._externals[id(array)])
         return entry and entry[1]
 
     def find(self, array: object) -> ValueState:
-        return self.known(array) or self._from_outside(array, ExternalTensor("constant"))
+        """As `known`, but any other array becomes a constant."""
+        return self.known(array) or self._first_sight(array, ExternalTensor("constant"))
 
     def define(self, array: object, hint: str) -> ValueState:
-        type, reading = _examined(array)
-        return self.remember(array, ValueState(Value(hint, type), reading))
+        """Reads an op's output."""
+        type, statistics = _read(array)
+        return self.remember(array, ValueState(Value(hint, type), statistics))
 
-    def remember(self, array: object, datum: ValueState) -> ValueState:
-        key, data = id(array), self._data
+    def remember(self, array: object, state: ValueState) -> ValueState:
+        key, states = id(array), self._states
         if type(array).__weakrefoffset__:
-            data[key] = weakref.ref(array, lambda _: data.pop(key, None)), datum
+            states[key] = weakref.ref(array, lambda _: states.pop(key, None)), state
         else:
-            self._scalars[key] = array, datum
+            self._scalars[key] = array, state
             if len(self._scalars) > _MOST_SCALARS:
                 del self._scalars[next(iter(self._scalars))]
-        return datum
+        return state
 
     def close(self) -> None:
-        for table in (self._data, self._scalars, self._homes):
+        for table in (self._states, self._scalars, self._externals):
             table.clear()
 
-    def _from_outside(self, array: object, home: ExternalTensor) -> ValueState:
-        type, reading = _examined(array)
-        return self.remember(array, outside(Value(home.name, type), reading, home))
+    def _first_sight(self, array: object, external: ExternalTensor) -> ValueState:
+        type, statistics = _read(array)
+        return self.remember(array, external.first_state(Value(external.name, type), statistics))
 
 
-def _examined(array: object) -> tuple[Type, Reading]:
+def _read(array: object) -> tuple[Type, Reading]:
     if isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biufc":
         return Type(array.dtype.name, array.shape), read_array(np.asarray(array))
     source = source_of(array)
     if source is None:
         return Type(type(array).__name__), Reading(unread="not a tensor")
     return Type(source.metadata.dtype, source.metadata.shape), take_reading(source)
+
+
+Arrays = ArrayStates  # SHIM

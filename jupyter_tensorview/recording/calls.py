@@ -1,4 +1,4 @@
-"""The call that is probed: its names, its tensors, and which exceptions are its own."""
+"""The call that is probed, and the interface through which a framework records it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import math
 import os
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from traceback import walk_tb
@@ -15,6 +16,7 @@ from typing import Any
 from ..adapters.registry import is_tensor_class
 from ..adapters.torch.module import is_module_class
 from ..collections.containers import opener_of
+from ..runs.events import EventStream, ValueState
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RECORDING = os.path.dirname(__file__) + os.sep
@@ -60,6 +62,40 @@ class UserCall:
         return found + _free_variables(function)
 
 
+class Recorder:
+    """Reports to an event stream the ops of one framework that run while it is `watching`."""
+
+    #: How the display names the kind of program.
+    dialect = ""
+    #: This framework's tensors among the call's arguments.
+    arguments: Sequence[Named] = ()
+
+    def __init__(self, events: EventStream, user_call: UserCall) -> None:
+        self.events, self.user_call = events, user_call
+        self.title = user_call.title
+
+    def watching(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def call(self) -> Any:
+        return call_through(self.user_call.function, self.user_call.args, self.user_call.kwargs)
+
+    def backward(self, output: Any) -> Sequence[Named]:
+        """Runs the backward pass, and gives each gradient under the name of its variable."""
+        raise NotImplementedError
+
+    def state_of(self, tensor: object) -> ValueState | None:
+        """None for a tensor of another framework."""
+        raise NotImplementedError
+
+    def report_failure(self, error: Exception) -> None:
+        """Emits the op, or the function, that raised this."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Releases the call's tensors now, and not at the next garbage collection."""
+
+
 def _parameter_names(function: Any) -> Iterator[str]:
     if (schema := getattr(function, "schema", None)) is not None and hasattr(schema, "arguments"):
         yield from (argument.name for argument in schema.arguments if argument.name != "self")
@@ -91,7 +127,7 @@ def _free_variables(function: Any) -> list[Named]:
 
 
 def leaves(named: Sequence[Named]) -> Iterator[Named]:
-    """The tensors, modules and floats within containers, each with the way to it.
+    """The tensors, modules and floats within containers, each with its path.
 
     >>> list(leaves([("batch", {"loss": [0.5, "text"]})]))
     [("batch['loss'][0]", 0.5)]
@@ -132,7 +168,7 @@ def scalar_loss(output: Any, tensor_class: type) -> list[Any]:
 
 
 def call_through(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Every call of the user's code or ops goes through here, which marks what it raises."""
+    """Calls the user's code or op. `is_the_calls_own` looks for this frame in a traceback."""
     return function(*args, **kwargs)
 
 
@@ -144,7 +180,7 @@ def is_the_calls_own(error: BaseException) -> bool:
 
 
 def is_plumbing(file: str) -> bool:
-    """Whether a file is of this package or of Python's library, and so of no model."""
+    """Whether a file is of this package or of Python's library, and so is no op's source."""
     standard = file.startswith(_STANDARD) and "-packages" not in file
     return standard or file.startswith((_PACKAGE, "<frozen "))
 

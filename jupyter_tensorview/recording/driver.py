@@ -1,4 +1,4 @@
-"""One probe, from the choice of a recorder to the snapshot."""
+"""Runs one call under the recorders of its frameworks, and analyses the events."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from enum import Enum
+from time import monotonic
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,17 +16,27 @@ from ..adapters.graphs import is_graph
 from ..adapters.registry import source_of
 from ..graphs.model import Type, Value
 from ..options import Options
-from ..runs.journal import Journal
+from ..runs.events import BoundaryEvent, EventConsumer, EventStream, Operand, OpEvent, ValueState
+from ..runs.history import OpHistory
+from ..runs.nonfinite import NonFiniteTracker
+from ..runs.program import CallFacts, ProgramListing, list_program
 from ..runs.reading import take_reading
-from ..runs.records import Operand, ValueState
-from ..runs.report import Run, report
+from ..runs.report import snapshot_run
 from ..runs.snapshot import RunSnapshot
+from ..runs.strip import MagnitudeStrip
 from ..runs.verdict import Verdict, judge
-from .calls import Named, UserCall, is_the_calls_own, leaves
-from .recorder import Recorder
+from .calls import Named, Recorder, UserCall, is_the_calls_own, leaves
 
-#: The framework of each package whose objects give it away.
-_FRAMEWORKS = {"torch": "torch", "jax": "jax", "jaxlib": "jax", "onnx": "onnx"}
+SECONDS_BEFORE_PROGRESS = 3.0
+
+
+class Framework(Enum):
+    TORCH = "torch"
+    JAX = "jax"
+    ONNX = "onnx"
+
+
+_FRAMEWORK_OF_PACKAGE = {each.value: each for each in Framework} | {"jaxlib": Framework.JAX}
 
 
 @dataclass(frozen=True)
@@ -33,80 +45,102 @@ class Outcome:
     error: Exception | None
     verdict: Verdict
     snapshot: RunSnapshot
+    #: Ties the symbols and statements of the snapshot's program to the events.
+    listing: ProgramListing
+    #: With these, `list_program` prints the program again around other ops.
+    history: OpHistory
+    facts: CallFacts
 
 
-def run_probe(request: UserCall, options: Options) -> Outcome:
-    journal = Journal(source_of, options)
-    recorders: list[Recorder] = [
-        _open_recorder(name, journal, request) for name in _frameworks(request)
-    ]
-    try:
-        return _run(request, journal, recorders)
-    finally:
-        for recorder in recorders:
-            recorder.close()
+def run_probe(call: UserCall, options: Options, consumers: Sequence[EventConsumer] = ()) -> Outcome:
+    """Makes the call once. `consumers` receive its events after the probe's own consumers."""
+    history, progress = OpHistory(), _ProgressCounter()
+    tracker = NonFiniteTracker(options, history.keep_around)
+    strip = MagnitudeStrip(tracker)
+    events = EventStream([tracker, history, strip, progress, *consumers])
+    with ExitStack() as cleanup:
+        cleanup.callback(progress.close)
+        recorders = []
+        for framework in _frameworks(call):
+            recorders.append(_open_recorder(framework, events, call))
+            cleanup.callback(recorders[-1].close)
+        output, error, facts = _run(call, events, recorders)
+    verdict = judge(tracker)
+    listing = list_program(history, facts, {origin.op_index for _, origin in verdict.shown})
+    snapshot = snapshot_run(listing, facts, tracker, strip, verdict)
+    return Outcome(output, error, verdict, snapshot, listing, history, facts)
 
 
-def _open_recorder(framework: str, journal: Journal, request: UserCall) -> Recorder:
-    if framework == "torch":
-        from .torch import recorder as torch_recorder
+def _open_recorder(framework: Framework, events: EventStream, call: UserCall) -> Recorder:
+    """A recorder is imported only when it is needed, since it imports its framework."""
+    match framework:
+        case Framework.TORCH:
+            from .torch.recorder import TorchRecorder
 
-        return torch_recorder.open_recorder(journal, request)
-    if framework == "jax":
-        from .jax import recorder as jax_recorder
+            return TorchRecorder(events, call)
+        case Framework.JAX:
+            from .jax.recorder import JaxRecorder
 
-        return jax_recorder.open_recorder(journal, request)
-    from .onnx import recorder as onnx_recorder
+            return JaxRecorder(events, call)
+        case Framework.ONNX:
+            from .onnx.recorder import OnnxRecorder
 
-    return onnx_recorder.open_recorder(journal, request)
+            return OnnxRecorder(events, call)
 
 
-def _run(request: UserCall, journal: Journal, recorders: Sequence[Recorder]) -> Outcome:
-    lead = recorders[0]
-    run = Run(lead.title, lead.dialect, [d for each in recorders for d in each.arguments()])
+def _run(
+    call: UserCall, events: EventStream, recorders: Sequence[Recorder]
+) -> tuple[Any, Exception | None, CallFacts]:
+    """The first recorder makes the call; the others only watch."""
+    caller = recorders[0]
+    facts = CallFacts(caller.title, caller.dialect)
+
+    def cross(role: Literal["argument", "output", "gradient"], named: Sequence[Named]) -> Any:
+        found = [(name, _operand(tensor, recorders)) for name, tensor in named]
+        for name, operand in found:
+            if operand:
+                events.boundary(BoundaryEvent(role, name, operand))
+        return [(name, operand.state) for name, operand in found if operand]
+
+    arguments = cross("argument", [pair for each in recorders for pair in each.arguments])
+    facts.arguments = [*dict.fromkeys(state for _, state in arguments)]
     output = error = None
     gradients: Sequence[Named] = ()
     try:
         with ExitStack() as stack:
-            stack.callback(journal.progress.close)
             for recorder in recorders:
                 stack.enter_context(recorder.watching())
-            output = lead.call()
-            if request.backward:
-                gradients = lead.backward(output)
+            output = caller.call()
+            events.call_returned()
+            if call.backward:
+                gradients = caller.backward(output)
     except Exception as raised:
         if not is_the_calls_own(raised):
             raise
         error = raised
-        lead.explain(error)
-        run.error = type(error).__name__, str(error)
-    for _, tensor in leaves([("", output)]):
-        run.results += _deliver(tensor, "the output", journal, recorders)
-    for name, tensor in gradients:
-        delivered = _deliver(tensor, f"the gradient of {name}", journal, recorders)
-        run.gradients += [(name, datum) for datum in delivered]
-    verdict = judge(journal)
-    return Outcome(output, error, verdict, report(journal, run, verdict))
+        caller.report_failure(error)
+        facts.error = type(error).__name__, str(error)
+    facts.results = [state for _, state in cross("output", [*leaves([("", output)])])]
+    facts.gradients = cross("gradient", gradients)
+    return output, error, facts
 
 
-def _deliver(
-    tensor: object, place: str, journal: Journal, recorders: Sequence[Recorder]
-) -> list[ValueState]:
-    datum = next(filter(None, (recorder.datum_of(tensor) for recorder in recorders)), None)
-    if datum is None:
+def _operand(tensor: object, recorders: Sequence[Recorder]) -> Operand | None:
+    """None for a module, and for an array that it would take a computation to read."""
+    state = next(filter(None, (recorder.state_of(tensor) for recorder in recorders)), None)
+    if state is None:
         tensor = np.asarray(tensor) if isinstance(tensor, float | complex) else tensor
         source = source_of(tensor)
         if source is None or source.residence == "lazy":
-            return []
+            return None
         type = Type(source.metadata.dtype, source.metadata.shape)
-        datum = ValueState(Value("result", type), take_reading(source))
-    journal.deliver(Operand(datum, tensor), place)
-    return [datum]
+        state = ValueState(Value("result", type), take_reading(source))
+    return Operand(state, tensor)
 
 
-def _frameworks(request: UserCall) -> list[str]:
-    """The function or its arguments usually say. Otherwise any that is imported may be used."""
-    function = request.function
+def _frameworks(call: UserCall) -> list[Framework]:
+    """Those of the function, its arguments and its variables; failing that, all imported ones."""
+    function = call.function
     own = _frameworks_of([function])
     if not (callable(function) or (own and is_graph(function))):
         raise TypeError(
@@ -115,20 +149,41 @@ def _frameworks(request: UserCall) -> list[str]:
         )
     if not callable(function):
         return own
-    found = own + _frameworks_of([leaf for _, leaf in leaves(request.arguments())])
-    named = _frameworks_of([value for _, value in request.captured()])
-    imported: list[str] = [name for name in ("torch", "jax") if name in sys.modules]
-    chosen = [name for name in dict.fromkeys(found + named) if name != "onnx"] or imported
+    reached = [value for _, value in (*leaves(call.arguments()), *call.captured())]
+    eager = Framework.TORCH, Framework.JAX
+    chosen = [each for each in dict.fromkeys(own + _frameworks_of(reached)) if each in eager]
+    chosen = chosen or [each for each in eager if each.value in sys.modules]
     if not chosen:
         raise TypeError("probe records the ops of torch and jax, and neither has been imported")
     return chosen
 
 
-def _frameworks_of(objects: Sequence[object]) -> list[str]:
+def _frameworks_of(objects: Sequence[object]) -> list[Framework]:
     modules = []
     for obj in objects:
         modules += [cls.__module__ for cls in type(obj).__mro__]
         if isinstance(obj, type(sys)):
             modules.append(obj.__name__)
     packages = (str(module).partition(".")[0].partition("_")[0] for module in modules)
-    return [*dict.fromkeys(_FRAMEWORKS[package] for package in packages if package in _FRAMEWORKS)]
+    return [*dict.fromkeys(filter(None, map(_FRAMEWORK_OF_PACKAGE.get, packages)))]
+
+
+class _ProgressCounter(EventConsumer):
+    """Counts the ops of a long run on stderr. A short run shows nothing and imports nothing."""
+
+    def __init__(self) -> None:
+        self._due: float | None = None
+        self._bar: Any = None
+
+    def on_op(self, event: OpEvent) -> None:
+        self._due = self._due or monotonic() + SECONDS_BEFORE_PROGRESS
+        if self._bar is not None:
+            self._bar.update()
+        elif monotonic() >= self._due:
+            from tqdm import tqdm
+
+            self._bar = tqdm(desc="probing", unit=" ops", initial=event.index + 1, leave=False)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

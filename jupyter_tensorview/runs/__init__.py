@@ -1,1 +1,1 @@
-"""A run of a program: what each op computed, and where a NaN or an inf began."""
+"""The events of a recorded run, and the consumers that analyse them."""

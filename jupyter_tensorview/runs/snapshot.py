@@ -12,7 +12,7 @@ from ..tensors.snapshot import TensorSnapshot
 from .reading import Reading
 
 #: A "mask" is an inf that was written on purpose and did no harm.
-Kind = Literal["error", "nan", "inf", "mask"]
+FindingKind = Literal["error", "nan", "inf", "mask"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class OperandSnapshot:
     #: ``float32{2,3}``
     type: str
     reading: Reading
-    #: Where its NaN, inf and negative values are. Only the first few faults have these.
+    #: Where its NaN, inf and negative values are. Only the first few origins have these.
     statistics: Statistics | None = None
     snapshot: TensorSnapshot | None = None
     #: Its position among the op's arguments, or -1 for an output.
@@ -35,7 +35,7 @@ class OperandSnapshot:
 class Finding:
     """An op that made a NaN or an inf or that raised, or a tensor that brought one in."""
 
-    kind: Kind
+    kind: FindingKind
     #: ``rsqrt``, or for what was brought in, ``weight fc.weight`` or ``argument x``.
     op: str
     module: str
@@ -109,5 +109,5 @@ class RunSnapshot:
 
     @property
     def is_calm(self) -> bool:
-        """Whether there is nothing to tell of, or only a mask."""
+        """Whether there is nothing to report, or only a mask."""
         return all(finding.kind == "mask" for finding in self.findings)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from .events import EventConsumer, NonFinite, OpEvent, ValueState
+from .nonfinite import NonFiniteTracker
 from .reading import LARGEST
-from .records import Flaw, RecordedOp, ValueState
 from .snapshot import Bar
 
 MOST_BARS = 128
@@ -16,42 +17,47 @@ class _Bucket:
     start: int
     stop: int
     backward: bool
-    #: The step that the bar leads to.
-    step: int
+    #: The op that a click on the bar leads to.
+    op_index: int
     peak: float | None = None
     nan: bool = False
     inf: bool = False
 
     def absorb(self, later: _Bucket) -> _Bucket:
-        if later.urgency > self.urgency:
-            self.step = later.step
+        if later.priority > self.priority:
+            self.op_index = later.op_index
         if later.peak is not None:
             self.peak = max(self.peak or 0.0, later.peak)
         self.stop, self.nan, self.inf = later.stop, self.nan or later.nan, self.inf or later.inf
         return self
 
     @property
-    def urgency(self) -> tuple[bool, bool, float]:
+    def priority(self) -> tuple[bool, bool, float]:
         return self.nan, self.inf, 0.0 if self.nan or self.inf else self.peak or 0.0
 
 
-class Strip:
-    def __init__(self) -> None:
+class MagnitudeStrip(EventConsumer):
+    def __init__(self, tracker: NonFiniteTracker) -> None:
+        self._tracker = tracker
         self._buckets: list[_Bucket] = []
         self._width = self._room = 1
         self._dtypes: set[str] = set()
 
-    def add(self, step: RecordedOp) -> None:
-        call = step.call
-        outputs = step.outputs[:1] if call.has_scratch else step.outputs
-        floats = [datum for datum in outputs if datum.dtype in LARGEST and not datum.home]
-        if call.is_view or not floats:
+    def on_op(self, event: OpEvent) -> None:
+        call = event.call
+        outputs = [each.state for each in event.outputs[: 1 if call.has_scratch else None]]
+        floats = [state for state in outputs if state.dtype in LARGEST and not state.external]
+        if call.kind != "compute" or not floats:
             return
-        self._dtypes.update(datum.dtype for datum in floats)
+        self._dtypes.update(state.dtype for state in floats)
         peak = max((p for p in map(_peak, floats) if p is not None), default=None)
-        nan, inf = (any(_is_flawed(datum, flaw) for datum in floats) for flaw in ("nan", "inf"))
-        index = step.index
+        nan, inf = self._is_alarming(floats, "nan"), self._is_alarming(floats, "inf")
+        index = event.index
         self._append(_Bucket(index, index + 1, bool(call.site.forward), index, peak, nan, inf))
+
+    def _is_alarming(self, states: list[ValueState], kind: NonFinite) -> bool:
+        origins = (self._tracker.origin_of(state, kind) for state in states)
+        return any(origin and not origin.benign for origin in origins)
 
     def _append(self, bucket: _Bucket) -> None:
         buckets = self._buckets
@@ -66,9 +72,10 @@ class Strip:
         self._room -= 1
 
     def bars(self) -> list[Bar]:
-        """Each bar's `statement` is still the index of a step."""
+        """Each bar's `statement` is still the index of an op."""
         return [
-            Bar(b.start, b.stop, b.peak, b.nan, b.inf, b.backward, b.step) for b in self._buckets
+            Bar(b.start, b.stop, b.peak, b.nan, b.inf, b.backward, b.op_index)
+            for b in self._buckets
         ]
 
     def ceiling(self) -> tuple[str, float] | None:
@@ -76,15 +83,10 @@ class Strip:
         return None if narrowest is None else (narrowest, LARGEST[narrowest])
 
 
-def _peak(datum: ValueState) -> float | None:
-    reading = datum.reading
-    if reading.low is None or reading.high is None:
+def _peak(state: ValueState) -> float | None:
+    statistics = state.statistics
+    if statistics.low is None or statistics.high is None:
         return None
-    if not reading.is_floored(datum.dtype):
-        return max(abs(reading.low), abs(reading.high))
-    return None if reading.high == reading.low else abs(reading.high)
-
-
-def _is_flawed(datum: ValueState, flaw: Flaw) -> bool:
-    fault = datum.origins.get(flaw)
-    return fault is not None and not fault.excuse
+    if not statistics.is_floored(state.dtype):
+        return max(abs(statistics.low), abs(statistics.high))
+    return None if statistics.high == statistics.low else abs(statistics.high)

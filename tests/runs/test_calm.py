@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.runs import journal
+from jupyter_tensorview.runs.nonfinite import NonFiniteTracker
 
 from .lines import headline
 
@@ -190,7 +190,7 @@ def test_what_is_raised_in_the_probe_itself_is_not_passed_off_as_the_calls(monke
     def broken(*args):
         raise error
 
-    monkeypatch.setattr(journal.Journal, "record", broken)
+    monkeypatch.setattr(NonFiniteTracker, "on_op", broken)
     with pytest.raises(error):
         tv.probe(torch.log, torch.ones(1))
     assert modes() == (0, 0)

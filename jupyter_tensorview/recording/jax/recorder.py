@@ -19,83 +19,75 @@ from ...adapters.jax.compat import recording as compat
 from ...adapters.jax.jaxpr.library import opened
 from ...adapters.jax.jaxpr.provenance import argument_names, function_name
 from ...graphs.model import Apply, Global
-from ...runs.journal import Journal
-from ...runs.records import CallSite, OpCall, Operand, ValueState
-from ..arrays import Arrays
-from ..calls import Named, UserCall, call_through, is_plumbing, leaves, scalar_loss
-from ..recorder import Recorder
+from ...runs.events import CallSite, EventStream, OpCall, Operand, ValueState
+from ..arrays import ArrayStates
+from ..calls import Named, Recorder, UserCall, call_through, is_plumbing, leaves, scalar_loss
 from .sites import location_at
 from .trace import Watcher
 
 _JAX = (os.path.dirname(jax.__file__) + os.sep, "<string>")
 _LIBRARIES = tuple(os.path.join(_JAX[0], "_src", name) for name in ("numpy", "lax", "nn", "scipy"))
-_GO_BETWEENS = ("deferring_binary_op", "op", "meth", "wrapper", "wrapped")
+_WRAPPERS = ("deferring_binary_op", "op", "meth", "wrapper", "wrapped")
 
 
-def open_recorder(journal: Journal, request: UserCall) -> Recorder:
-    return _JaxRecorder(journal, request)
-
-
-class _JaxRecorder(Recorder):
+class JaxRecorder(Recorder):
     dialect = "jax"
 
-    def __init__(self, journal: Journal, request: UserCall) -> None:
-        super().__init__(journal, request)
-        named = request.arguments()
-        if not callable(request.function):
-            self.dialect, self.title = "jaxpr", function_name(opened(request.function))
-            named = _bound(request)
+    def __init__(self, events: EventStream, user_call: UserCall) -> None:
+        super().__init__(events, user_call)
+        named = user_call.arguments()
+        if not callable(user_call.function):
+            self.dialect, self.title = "jaxpr", function_name(opened(user_call.function))
+            named = _bound(user_call)
             flat = [value for _, value in named]
-            self.request = UserCall(
-                partial(_evaluate, request.function), flat, {}, request.backward
+            self.user_call = UserCall(
+                partial(_evaluate, user_call.function), flat, {}, user_call.backward
             )
-        self._arrays = Arrays()
-        self._given = [pair for pair in leaves(named) if _is_array(pair[1])]
-        for role, pairs in (("argument", self._given), ("constant", leaves(request.captured()))):
-            for name, array in pairs:
-                if _is_array(array):
-                    self._arrays.name(array, role, name)
+        self._arrays = ArrayStates()
+        self.arguments = [pair for pair in leaves(named) if _is_array(pair[1])]
+        for name, array in self.arguments:
+            self._arrays.register(array, "argument", name)
+        for name, array in leaves(user_call.captured()):
+            if _is_array(array):
+                self._arrays.register(array, "constant", name)
         self._pullback: Callable[[Any], Sequence[Any]] | None = None
 
-    def arguments(self) -> Sequence[ValueState]:
-        return [*dict.fromkeys(self._arrays.find(array) for _, array in self._given)]
-
-    def datum_of(self, tensor: object) -> ValueState | None:
+    def state_of(self, tensor: object) -> ValueState | None:
         return self._arrays.find(tensor) if isinstance(tensor, jax.Array) else None
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         with ExitStack() as stack:
             stack.enter_context(compat.whole_tracebacks())
-            if not self.request.backward:
+            if not self.user_call.backward:
                 stack.enter_context(self._traced(exact=True))
             yield
 
     @contextmanager
     def _traced(self, exact: bool) -> Iterator[None]:
-        hosted = [array for _, array in self._given if isinstance(array, np.ndarray)]
+        hosted = [array for _, array in self.arguments if isinstance(array, np.ndarray)]
         with take_current_trace() as parent:
-            watcher = Watcher(parent, self.journal, self._arrays, hosted, exact)
+            watcher = Watcher(parent, self.events, self._arrays, hosted, exact)
             with set_current_trace(watcher):
                 yield
 
     def call(self) -> Any:
-        if not self.request.backward:
+        if not self.user_call.backward:
             return super().call()
-        flat, tree = jax.tree.flatten((tuple(self.request.args), dict(self.request.kwargs)))
+        flat, tree = jax.tree.flatten((tuple(self.user_call.args), dict(self.user_call.kwargs)))
         places = [
             n for n, x in enumerate(flat) if _is_array(x) and jnp.issubdtype(x.dtype, jnp.inexact)
         ]
         if not places:
             raise ValueError("backward=True needs an argument that is an array of floats")
-        names = {id(array): name for name, array in self._given}
+        names = {id(array): name for name, array in self.arguments}
         self._names = [names.get(id(flat[place]), "an argument") for place in places]
 
         def differentiated(*tracers: Any) -> tuple[Any, Any]:
             chosen = dict(zip(places, tracers, strict=True))
             args, kwargs = jax.tree.unflatten(tree, [chosen.get(n, x) for n, x in enumerate(flat)])
             with self._traced(exact=False):
-                output = call_through(self.request.function, args, kwargs)
+                output = call_through(self.user_call.function, args, kwargs)
             return scalar_loss(output, jax.Array)[0], output
 
         given = differentiated, *(flat[place] for place in places)
@@ -108,20 +100,20 @@ class _JaxRecorder(Recorder):
         with self._traced(exact=False):
             return [*zip(self._names, call_through(self._pullback, (seed,), {}), strict=True)]
 
-    def explain(self, error: Exception) -> None:
+    def report_failure(self, error: Exception) -> None:
         """jax checks shapes as it traces a function of its own, before it binds any primitive."""
         steps = [step for step in walk_tb(error.__traceback__) if not is_plumbing(_file(step[0]))]
         users = [n for n, (frame, _) in enumerate(steps) if not _file(frame).startswith(_JAX)]
         inside = [frame for frame, _ in steps[users[-1] + 1 if users else 0 :]]
         names = (f.f_code.co_name for f in inside if _file(f).startswith(_LIBRARIES))
-        op = next((name for name in names if name not in _GO_BETWEENS), "").strip("_")
+        op = next((name for name in names if name not in _WRAPPERS), "").strip("_")
         op = op.removeprefix("operator_")
         location = location_at(_file(steps[users[-1]][0]), steps[users[-1]][1]) if users else None
         frames = inside or [frame for frame, _ in steps[-1:]]
         arrays = next(filter(None, map(_array_arguments, frames)), [])
         operands = [Operand(self._arrays.find(x), x, position) for position, x in enumerate(arrays)]
-        expr = Apply(Global(op or "raised_with"), tuple(each.datum.value for each in operands))
-        self.journal.fail(OpCall(op, CallSite((), location), lambda: expr), operands)
+        expr = Apply(Global(op or "raised_with"), tuple(each.state.value for each in operands))
+        self.events.fail(OpCall(op, CallSite((), location), lambda: expr), operands)
 
     def close(self) -> None:
         self._arrays.close()
@@ -142,13 +134,13 @@ def _is_array(value: object) -> bool:
     return isinstance(value, jax.Array | np.ndarray)
 
 
-def _bound(request: UserCall) -> list[Named]:
+def _bound(user_call: UserCall) -> list[Named]:
     """A jaxpr takes flat arguments, which may be given as the pytrees that it was traced with."""
-    jaxpr = opened(request.function)
+    jaxpr = opened(user_call.function)
     names = argument_names(jaxpr)
-    if not hasattr(request.function, "consts"):
+    if not hasattr(user_call.function, "consts"):
         names = ["const"] * len(jaxpr.constvars) + names
-    flat = jax.tree.leaves((tuple(request.args), dict(request.kwargs)))
+    flat = jax.tree.leaves((tuple(user_call.args), dict(user_call.kwargs)))
     if len(flat) != len(names):
         raise TypeError(f"this jaxpr takes {len(names)} arrays, and was given {len(flat)}")
     return [*zip(names, flat, strict=True)]

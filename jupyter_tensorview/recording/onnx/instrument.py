@@ -1,4 +1,4 @@
-"""Puts a call before and after each op of a graph, so that its loaded program reports itself."""
+"""Puts a call around each op of a graph, so that its program reports each op as it runs."""
 
 from __future__ import annotations
 
@@ -24,11 +24,13 @@ from ...graphs.model import (
 )
 from ...graphs.walk import PARTS, REBUILD, subexpressions
 
-Data = Value | Weight | Constant
+GraphOperand = Value | Weight | Constant
 
 
-def operands_of(expr: Expr) -> list[Data]:
-    return [*dict.fromkeys(part for part in subexpressions([expr]) if isinstance(part, Data))]
+def operands_of(expr: Expr) -> list[GraphOperand]:
+    return [
+        *dict.fromkeys(part for part in subexpressions([expr]) if isinstance(part, GraphOperand))
+    ]
 
 
 def rewritten(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
@@ -39,7 +41,7 @@ def rewritten(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return REBUILD[kind](expr, [rewritten(part, change) for part in PARTS[kind](expr)])
 
 
-class Instrument:
+class Instrumenter:
     """`listener.before(n, *operands)` and `listener.after(n, *outputs)` surround `ops[n]`."""
 
     def __init__(self, listener: object) -> None:

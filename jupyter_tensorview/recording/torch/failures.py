@@ -15,34 +15,34 @@ from ...adapters.torch.fx.targets import reference
 from ...adapters.torch.spelling.aten import spell_overload
 from ...adapters.torch.spelling.data import method
 from ...graphs.model import Apply, Expr, Global, Value
-from ...runs.records import CallSite, OpCall, Operand
+from ...runs.events import CallSite, OpCall, Operand
 from ..calls import is_plumbing
-from .memory import Memory
+from .aliases import AliasTracker
 from .operations import tensors_in, with_values
-from .sites import Sites, is_torchs
+from .sites import SiteFinder, is_torch_frame
 
 
 @dataclass(frozen=True)
-class Attempt:
+class FailedCall:
     """A function, a method or an operator that raised."""
 
     error: Exception
     #: How many ops had been recorded by then.
-    count: int
+    op_count: int
     name: str
     func: Any
     args: Sequence[Any]
     kwargs: Mapping[str, Any]
     site: CallSite
 
-    def described(self, memory: Memory) -> tuple[OpCall, list[Operand]]:
+    def described(self, aliases: AliasTracker) -> tuple[OpCall, list[Operand]]:
         given = enumerate((*self.args, *self.kwargs.values()))
         operands = [
-            Operand(memory.find(tensor), tensor, position)
+            Operand(aliases.state_of(tensor), tensor, position)
             for position, data in given
             for tensor in tensors_in(data)
         ]
-        values = (operand.datum.value for operand in operands)
+        values = (operand.state.value for operand in operands)
         args = with_values(tuple(self.args), values)
         keywords = {name: with_values(data, values) for name, data in self.kwargs.items()}
         expr = _spell(self.func, args, keywords)
@@ -61,15 +61,15 @@ def _spell(func: Any, args: tuple[Expr, ...], keywords: Mapping[str, Expr]) -> E
     return Apply(found if isinstance(found, Global) else Global(name or "function"), args, keywords)
 
 
-def from_traceback(error: Exception, count: int, sites: Sites) -> Attempt:
+def from_traceback(error: Exception, op_count: int, sites: SiteFinder) -> FailedCall:
     """For an exception that Python code raised: the innermost function, with its tensors."""
     lines = dict(walk_tb(error.__traceback__))
     frames = [frame for frame in reversed(lines) if not is_plumbing(frame.f_code.co_filename)]
-    inside_torch = frames and is_torchs(frames[0]) and frames[0].f_code.co_name.isidentifier()
+    inside_torch = frames and is_torch_frame(frames[0]) and frames[0].f_code.co_name.isidentifier()
     name = frames[0].f_code.co_name if inside_torch else ""
     tensors = _tensor_arguments(frames[0]) if frames else []
-    return Attempt(
-        error, count, name, name or "raised_with", tensors, {}, sites.site(frames, lines)
+    return FailedCall(
+        error, op_count, name, name or "raised_with", tensors, {}, sites.site(frames, lines)
     )
 
 

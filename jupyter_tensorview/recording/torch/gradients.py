@@ -1,4 +1,4 @@
-"""The backward pass: running it without a trace in `.grad`, and tying its ops to the forward."""
+"""The backward pass: runs it without changing `.grad`, and ties its ops to the forward ops."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from typing import Any
 import torch
 
 from ...adapters.torch.compat import recording as compat
-from ...runs.records import CallSite
+from ...runs.events import CallSite
 from ..calls import call_through, scalar_loss
 
 
-class Lineage:
+class ForwardSites:
     """The forward op of each autograd node, found by the number that autograd gives to nodes."""
 
     def __init__(self) -> None:
@@ -71,17 +71,19 @@ def loss_of(output: Any) -> Any:
     return loss
 
 
-def gradients_of(loss: Any, outside: Sequence[Any], lineage: Lineage) -> list[tuple[Any, Any]]:
+def gradients_of(
+    loss: Any, externals: Sequence[Any], forward_sites: ForwardSites
+) -> list[tuple[Any, Any]]:
     """Each leaf with its gradient. The graph is kept, so that the user can still run it."""
     nodes = [*_nodes(loss)]
     found = [node.variable for node in nodes if hasattr(node, "variable")]
-    kept = [t for t in outside if t.requires_grad and (t.is_leaf or t.retains_grad)]
-    holders = [*{id(tensor): tensor for tensor in (*found, *kept)}.values()]
-    with _grads_put_aside(holders), lineage.following(nodes):
+    kept = [t for t in externals if t.requires_grad and (t.is_leaf or t.retains_grad)]
+    with_grad = [*{id(tensor): tensor for tensor in (*found, *kept)}.values()]
+    with _restoring_grads(with_grad), forward_sites.following(nodes):
         # A reentrant checkpoint hides its part of the graph, and refuses `autograd.grad`.
         if any(type(node).__name__ == "CheckpointFunctionBackward" for node in nodes):
             call_through(loss.backward, (), {"retain_graph": True})
-            pairs = [(tensor, tensor.grad) for tensor in holders]
+            pairs = [(tensor, tensor.grad) for tensor in with_grad]
         else:
             how = {"retain_graph": True, "allow_unused": True}
             found = found or [loss]
@@ -102,7 +104,7 @@ def _nodes(loss: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def _grads_put_aside(tensors: Sequence[Any]) -> Iterator[None]:
+def _restoring_grads(tensors: Sequence[Any]) -> Iterator[None]:
     before = [tensor.grad for tensor in tensors]
     try:
         for tensor in tensors:

@@ -1,4 +1,4 @@
-"""Runs one operator, and tells the journal what went in and what came out."""
+"""Turns one call of an operator into an event, with the states of its inputs and outputs."""
 
 from __future__ import annotations
 
@@ -14,18 +14,19 @@ from ...adapters.torch.fx.targets import reference
 from ...adapters.torch.spelling.aten import spell_overload
 from ...adapters.torch.spelling.data import to_expr, torch_name
 from ...graphs.model import Apply, Expr, Value
-from ...runs.journal import Journal
-from ...runs.records import (
-    FLAWS,
-    CallSite,
+from ...runs.events import (
+    NON_FINITE,
+    EventStream,
     ExternalTensor,
     OpCall,
     Operand,
+    OpKind,
+    Use,
     ValueState,
-    flaws_among,
+    non_finite_among,
 )
-from .behaviour import Behaviour, Use, behaviour_of
-from .memory import Memory, fresh
+from .aliases import AliasTracker, new_state
+from .semantics import OpSemantics, semantics_of
 
 #: An op's inputs are copied before it overwrites them, up to this many bytes.
 MOST_COPIED = 2**28
@@ -71,34 +72,46 @@ class _Input:
 class Operation:
     """Construct it before the op runs, and then `finish` it."""
 
-    def __init__(self, func: Any, args: Sequence[Any], kwargs: Mapping[str, Any], memory: Memory):
-        self.func, self.args, self.kwargs, self._memory = func, args, kwargs, memory
-        self.behaviour: Behaviour = behaviour_of(func)
-        behaviour = self.behaviour
-        names = (*(behaviour.parameters[: len(args)] or [""] * len(args)), *kwargs)
+    def __init__(
+        self,
+        func: Any,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        aliases: AliasTracker,
+        events: EventStream,
+        autograd_node: Hashable,
+    ) -> None:
+        self.func, self.args, self.kwargs, self._aliases = func, args, kwargs, aliases
+        self._events, self._site, self._autograd_node = events, events.site, autograd_node
+        self.semantics: OpSemantics = semantics_of(func)
+        semantics = self.semantics
+        names = (*(semantics.parameters[: len(args)] or [""] * len(args)), *kwargs)
         given = zip(names, (*args, *kwargs.values()), strict=True)
         self._inputs = [
-            _Input(tensor, position, behaviour.use_of(name, kwargs), name in behaviour.written)
+            _Input(tensor, position, semantics.use_of(name, kwargs), name in semantics.written)
             for position, (name, data) in enumerate(given)
             for tensor in tensors_in(data)
         ]
+        self._size_before = args[0].numel() if semantics.allocates and semantics.reshapes else 0
         room = MOST_COPIED
         for each in self._inputs:
             if each.written:
-                wanted = each.use != "ignored" and not behaviour.reshapes
-                datum = memory.find(each.tensor, current=wanted)
+                wanted = each.use != "ignored" and not semantics.reshapes
+                state = aliases.state_of(each.tensor, read=wanted)
                 copy = None
-                if wanted and datum.reading.size and _can_be_flawed(each.tensor):
-                    room -= datum.reading.size * each.tensor.itemsize
+                if wanted and events.keeps_values and state.is_external:
+                    copy = each.tensor.detach().clone()
+                elif wanted and state.statistics.size and _is_inexact(each.tensor):
+                    room -= state.statistics.size * each.tensor.itemsize
                     copy = each.tensor.detach().clone() if room >= 0 else None
-                each.before = Operand(datum, copy, each.position, each.use)
+                each.before = Operand(state, copy, each.position, each.use)
 
-    def operands(self, *, viewed: bool = False, again: bool = False) -> list[Operand]:
+    def _operands(self, *, viewed: bool = False, reread: bool = False) -> list[Operand]:
         operands = []
         for each in self._inputs:
             operand = each.before or Operand(
-                self._memory.find(
-                    each.tensor, current=not viewed and each.use != "ignored", again=again
+                self._aliases.state_of(
+                    each.tensor, read=not viewed and each.use != "ignored", reread=reread
                 ),
                 each.tensor,
                 each.position,
@@ -109,106 +122,107 @@ class Operation:
             operands.append(operand)
         return operands
 
-    def call(self, site: CallSite, operands: Sequence[Operand], formula: Hashable = None) -> OpCall:
-        values = (operand.datum.value for operand in operands)
+    def _call(self, operands: Sequence[Operand], kind: OpKind = "compute") -> OpCall:
+        values = (operand.state.value for operand in operands)
         args = with_values(self.args, values)
         keywords = {name: with_values(data, values) for name, data in self.kwargs.items()}
         spell = partial(_spell, self.func, args, keywords)
-        literals = flaws_among(flattened((self.args, *self.kwargs.values())))
-        scratch = self.behaviour.has_scratch
-        return OpCall(self.behaviour.name, site, spell, literals, False, scratch, formula)
+        literals = non_finite_among(flattened((self.args, *self.kwargs.values())))
+        scratch = self.semantics.has_scratch
+        return OpCall(
+            self.semantics.name, self._site, spell, literals, kind, scratch, self._autograd_node
+        )
 
-    def finish(self, result: Any, site: CallSite, formula: Hashable, journal: Journal) -> None:
-        memory, behaviour, outputs = self._memory, self.behaviour, tensors_in(result)
-        if behaviour.name == "tensor":
-            if not memory.knows(result):
-                self._literal(result, site, formula, journal)
-        elif behaviour.allocates:
-            self._allocation(result, site, journal)
-        elif behaviour.reshapes or (not behaviour.written and self._only_views(outputs)):
-            self._views(outputs, site, formula, journal)
+    def finish(self, result: Any) -> None:
+        aliases, semantics, outputs = self._aliases, self.semantics, tensors_in(result)
+        if semantics.name == "tensor":
+            if not aliases.knows(result):
+                self._literal(result)
+        elif semantics.allocates:
+            self._allocation(result)
+        elif semantics.reshapes or (not semantics.written and self._only_views(outputs)):
+            self._views(outputs)
         else:
-            self._computation(outputs, site, formula, journal)
+            self._computation(outputs)
 
     def _only_views(self, outputs: Sequence[Any]) -> bool:
-        """Asked of the tensors, since `reshape`, `to` and others copy only if they must."""
+        """Decided from the storages, since `reshape`, `to` and others copy only if they must."""
         return bool(outputs and self._inputs) and all(
-            self._memory.shares(output, self._inputs[0].tensor) for output in outputs
+            self._aliases.share_storage(output, self._inputs[0].tensor) for output in outputs
         )
 
-    def _literal(self, tensor: Any, site: CallSite, formula: Hashable, journal: Journal) -> None:
-        datum = fresh(tensor, "tensor")
-        small = 0 < datum.reading.size <= _MOST_SPELLED
+    def _literal(self, tensor: Any) -> None:
+        state = new_state(tensor, "tensor")
+        small = 0 < state.statistics.size <= _MOST_SPELLED
         expr = Apply(torch_name("tensor"), (tensor.tolist() if small else ...,))
-        literals = frozenset(filter(datum.has, FLAWS))
-        call = OpCall("tensor", site, lambda: expr, literals, formula=formula)
-        journal.record(call, (), [Operand(datum, tensor)])
-        self._memory.commit(tensor, datum, in_place=False, fills=True)
+        literals = frozenset(filter(state.has, NON_FINITE))
+        call = OpCall(
+            "tensor", self._site, lambda: expr, literals, autograd_node=self._autograd_node
+        )
+        self._events.record(call, (), [Operand(state, tensor)])
+        self._aliases.commit(tensor, state, in_place=False, fills=True)
 
-    def _allocation(self, tensor: Any, site: CallSite, journal: Journal) -> None:
-        name = self.behaviour.name
-        if self.behaviour.reshapes and tensor.numel() <= self.operands()[0].datum.reading.size:
-            return self._views([tensor], site, None, journal)
-        datum = self._memory.allocate(
-            tensor, name, ExternalTensor("uninitialised", name, site=site)
+    def _allocation(self, tensor: Any) -> None:
+        name = self.semantics.name
+        if self.semantics.reshapes and tensor.numel() <= self._size_before:
+            return self._views([tensor])
+        state = self._aliases.allocate(
+            tensor, name, ExternalTensor("uninitialised", name, site=self._site)
         )
         if tensor.numel():
-            operands = self.operands()
-            journal.record(self.call(site, operands), operands, [Operand(datum, tensor)])
+            operands = self._operands()
+            self._events.record(self._call(operands), operands, [Operand(state, tensor)])
         return None
 
-    def _views(
-        self, views: Sequence[Any], site: CallSite, formula: Hashable, journal: Journal
-    ) -> None:
-        operands = self.operands(viewed=True)
+    def _views(self, views: Sequence[Any]) -> None:
+        operands = self._operands(viewed=True)
         # `detach`, and a reshape to the same shape, give nothing new. Autograd adds many of these.
-        known = len(views) == 1 and self._memory.knows(views[0])
-        if known and self._memory.find(views[0], current=False).value is operands[0].datum.value:
+        known = len(views) == 1 and self._aliases.knows(views[0])
+        if known and self._aliases.state_of(views[0], read=False).value is operands[0].state.value:
             return
-        call = self.call(site, operands, formula)
-        call.is_view = True
-        base = operands[-1 if call.op == "set_" else 0].datum
-        made = [Operand(self._memory.view(view, call.op, base), view) for view in views]
-        journal.record(call, operands, made)
+        call = self._call(operands, "view")
+        base = operands[-1 if call.op == "set_" else 0].state
+        made = [Operand(self._aliases.new_view(view, call.op, base), view) for view in views]
+        self._events.record(call, operands, made)
 
-    def _computation(
-        self, returned: Sequence[Any], site: CallSite, formula: Hashable, journal: Journal
-    ) -> None:
+    def _computation(self, returned: Sequence[Any]) -> None:
         written = {id(each.tensor): each.before for each in self._inputs if each.before}
         tensors = returned or [each.tensor for each in self._inputs if each.written]
         outputs = [Operand(self._output(t, written.get(id(t))), t) for t in tensors]
-        operands = self.operands()
-        if _looks_like_a_birth(operands, outputs):
+        operands = self._operands()
+        if _makes_non_finite(operands, outputs):
             # numpy, or a kernel that does not declare it, may have written to an input unseen.
-            operands = self.operands(again=True)
-        journal.record(self.call(site, operands, formula), operands, outputs)
+            operands = self._operands(reread=True)
+        self._events.record(self._call(operands), operands, outputs)
         for tensor, output in zip(tensors, outputs, strict=True):
             before = written.get(id(tensor))
             fills = before is None or before.use != "carried"
-            self._memory.commit(tensor, output.datum, in_place=before is not None, fills=fills)
+            self._aliases.commit(tensor, output.state, in_place=before is not None, fills=fills)
 
     def _output(self, tensor: Any, before: Operand | None) -> ValueState:
         if before is None:
-            return fresh(tensor, self.behaviour.name.strip("_"))
-        old = before.datum
-        hint = old.value.hint if not old.is_garbage else self.behaviour.name.strip("_")
-        return fresh(tensor, hint.rpartition(".")[2], old.home if before.use == "carried" else None)
+            return new_state(tensor, self.semantics.name.strip("_"))
+        old = before.state
+        hint = old.value.hint if not old.is_uninitialised else self.semantics.name.strip("_")
+        return new_state(
+            tensor, hint.rpartition(".")[2], old.external if before.use == "carried" else None
+        )
 
 
-def _can_be_flawed(tensor: Any) -> bool:
+def _is_inexact(tensor: Any) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
-def _looks_like_a_birth(inputs: Sequence[Operand], outputs: Sequence[Operand]) -> bool:
+def _makes_non_finite(inputs: Sequence[Operand], outputs: Sequence[Operand]) -> bool:
     return any(
-        any(output.datum.has(flaw) for output in outputs)
-        and not any(operand.datum.has(flaw) for operand in inputs)
-        for flaw in FLAWS
+        any(output.state.has(kind) for output in outputs)
+        and not any(operand.state.has(kind) for operand in inputs)
+        for kind in NON_FINITE
     )
 
 
 def _spell(func: Any, args: Sequence[Expr], keywords: Mapping[str, Expr]) -> Expr:
     if compat.is_operator(func):
-        is_view = behaviour_of(func).name == "view" and func.__name__.startswith("_")
+        is_view = semantics_of(func).name == "view" and func.__name__.startswith("_")
         return spell_overload(torch.ops.aten.view.default if is_view else func, args, keywords)
     return Apply(reference(func), tuple(args), keywords)

@@ -12,15 +12,17 @@ import torch
 
 from ...adapters.graphs import is_graph
 from ...adapters.torch.compat import recording as compat
-from .sites import Sites
+from .sites import SiteFinder
 
 
 @dataclass(frozen=True)
 class Runnable:
     function: Any
     dialect: str
-    #: While it is entered, the function tells the sites which of its nodes is running.
-    telling: Callable[[Sites], AbstractContextManager[object]] = lambda _: nullcontext()
+    #: While it is entered, the function reports which of its nodes is running.
+    reporting_nodes: Callable[[SiteFinder], AbstractContextManager[object]] = lambda _: (
+        nullcontext()
+    )
     title: str = ""
     #: The module of a TorchScript method, which names its weights.
     owner: Any = None
@@ -37,9 +39,9 @@ def runnable(obj: Any) -> Runnable:
         return Runnable(torch.fx.GraphModule(obj.owning_module or {}, graph), "torch.fx")
     if isinstance(obj, torch.fx.GraphModule):
         return Runnable(obj, "torch.fx")
-    from .script import Marked
+    from .script import MarkedScript
 
-    marked = Marked(compat.function_of(obj) if isinstance(obj, torch.Graph) else obj)
+    marked = MarkedScript(compat.function_of(obj) if isinstance(obj, torch.Graph) else obj)
     name = getattr(obj, "original_name", None) or getattr(obj, "name", "graph")
     owner = compat.wrapped(obj.owner) if isinstance(obj, torch.ScriptMethod) else None
-    return Runnable(marked.function, "TorchScript", marked.telling, str(name), owner)
+    return Runnable(marked.function, "TorchScript", marked.reporting_nodes, str(name), owner)

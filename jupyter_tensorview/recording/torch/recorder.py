@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+import threading
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -14,61 +16,64 @@ import torch.utils.checkpoint
 
 from ...adapters.torch.compat import recording as compat
 from ...adapters.torch.compat.tensors import inert, unwrap
-from ...runs.journal import Journal
-from ...runs.records import CallSite, ExternalTensor, Operand, ValueState
-from ..calls import Named, UserCall, call_through, descends_from, leaves
-from ..recorder import Recorder
-from .failures import Attempt, from_traceback
-from .gradients import Lineage, gradients_of, loss_of
-from .memory import Memory
-from .modules import Modules, holder
+from ...runs.events import (
+    BoundaryEvent,
+    CallSite,
+    EventStream,
+    ExternalTensor,
+    Operand,
+    Role,
+    ValueState,
+)
+from ..calls import Named, Recorder, UserCall, call_through, descends_from, leaves
+from .aliases import AliasTracker
+from .failures import FailedCall, from_traceback
+from .gradients import ForwardSites, gradients_of, loss_of
 from .operations import Operation, tensors_in
 from .programs import runnable
-from .sites import Sites, stack
+from .semantics import semantics_of
+from .sites import ModulePaths, SiteFinder, stack, strong_ref
 
-#: Bookkeeping of the profiler's and of this package's own.
-_UNSEEN = ("profiler", "prim", "tensorview")
+#: Namespaces of ops that compute nothing.
+_IGNORED_NAMESPACES = ("profiler", "prim", "tensorview")
 _ENTRIES_TO_AUTOGRAD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+#: Where the initial gradient of ones is made.
 _SEED = CallSite(forward="the output")
 
 
-def open_recorder(journal: Journal, request: UserCall) -> Recorder:
-    return _TorchRecorder(journal, request)
-
-
-class _TorchRecorder(Recorder):
-    def __init__(self, journal: Journal, request: UserCall) -> None:
-        program = runnable(request.function)
-        super().__init__(journal, replace(request, function=program.function))
-        self.dialect, self.title = program.dialect, program.title or request.title
-        self._memory, self._lineage = Memory(), Lineage()
-        self._given = [*leaves(self.request.arguments())]
-        captured = [*leaves([("self", program.owner), *self.request.captured()])]
+class TorchRecorder(Recorder):
+    def __init__(self, events: EventStream, user_call: UserCall) -> None:
+        program = runnable(user_call.function)
+        super().__init__(events, replace(user_call, function=program.function))
+        self.dialect, self.title = program.dialect, program.title or user_call.title
+        self._aliases, self._forward_sites = AliasTracker(events), ForwardSites()
+        given = [*leaves(self.user_call.arguments())]
+        self.arguments = [pair for pair in given if isinstance(pair[1], torch.Tensor)]
+        captured = [*leaves([("self", program.owner), *self.user_call.captured()])]
         with inert():
-            self._name(self._given, "argument")
-            self._modules = Modules(self._memory, [*captured, *self._given])
-            self._name(captured, "constant")
-        self._sites = Sites(self._modules)
-        self._telling = program.telling
+            self._register(given, "argument")
+            self._modules = ModulePaths(self._aliases, [*captured, *given])
+            self._register(captured, "constant")
+        self._sites = SiteFinder(self._modules)
+        self._reporting_nodes = program.reporting_nodes
         self._base: FrameType | None = None
-        self._attempt: Attempt | None = None
+        self._failed: FailedCall | None = None
         self._differentiating = False
 
-    def _name(self, named: Sequence[Named], role: Any) -> None:
+    def _register(self, named: Sequence[Named], role: Role) -> None:
         for name, tensor in named:
             if isinstance(tensor, torch.Tensor) and not torch.nn.parameter.is_lazy(tensor):
                 is_weight = role == "constant" and isinstance(tensor, torch.nn.Parameter)
-                home = ExternalTensor("weight" if is_weight else role, name, tensor=holder(tensor))
-                self._memory.name(unwrap(tensor)[0], home)
+                external = ExternalTensor(
+                    "weight" if is_weight else role, name, tensor=strong_ref(tensor)
+                )
+                self._aliases.register(unwrap(tensor)[0], external)
 
-    def arguments(self) -> Sequence[ValueState]:
-        return [*dict.fromkeys(filter(None, (self.datum_of(leaf) for _, leaf in self._given)))]
-
-    def datum_of(self, tensor: object) -> ValueState | None:
+    def state_of(self, tensor: object) -> ValueState | None:
         if not isinstance(tensor, torch.Tensor):
             return None
         with inert():
-            return self._memory.find(unwrap(tensor)[0])
+            return self._aliases.state_of(unwrap(tensor)[0])
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -76,72 +81,95 @@ class _TorchRecorder(Recorder):
             modes.enter_context(compat.compiler_off())
             # A fused TorchScript kernel would hide the ops in it.
             modes.enter_context(torch.jit.optimized_execution(False))
-            if self.request.backward:
+            if self.user_call.backward:
                 modes.enter_context(torch.enable_grad())
             # A function mode turns off the fused kernels of attention, whose results differ.
             if not any(map(_may_run_fused, self._modules)):
-                modes.enter_context(_Functions(self))
-            modes.enter_context(_Operators(self))
+                modes.enter_context(_FunctionMode(self))
+            if self.events.keeps_values:
+                modes.enter_context(self._reporting_module_outputs())
+            modes.enter_context(_OperatorMode(self))
+            yield
+
+    @contextmanager
+    def _reporting_module_outputs(self) -> Iterator[None]:
+        """The hook is global, since a hook on a module turns off its fused kernels."""
+        thread = threading.get_ident()
+
+        def on_return(module: Any, args: Any, output: Any) -> None:
+            scope = self._modules.scope_of(module)
+            if scope and threading.get_ident() == thread and compat.running_node() is None:
+                named = ((path, self.state_of(leaf)) for path, leaf in leaves([("", output)]))
+                self.events.module_returned(scope, [(p, state) for p, state in named if state])
+
+        with ExitStack() as stack:
+            if any(map(compat.is_compiled_wrapper, self._modules)):
+                stack.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", ".*when there are global hooks on modules")
+            stack.enter_context(torch.nn.modules.module.register_module_forward_hook(on_return))
             yield
 
     def call(self) -> Any:
         self._base = sys._getframe()
         try:
-            with self._telling(self._sites):
+            with self._reporting_nodes(self._sites):
                 return super().call()
         finally:
             self._base = None
 
     def backward(self, output: Any) -> Sequence[Named]:
-        loss, outside = loss_of(output), [*self._memory.from_outside()]
+        loss, externals = loss_of(output), [*self._aliases.externals()]
         self._differentiating, self._base = True, sys._getframe()
         try:
-            pairs = gradients_of(loss, [tensor for _, tensor in outside], self._lineage)
+            pairs = gradients_of(loss, [tensor for _, tensor in externals], self._forward_sites)
         finally:
             self._base = None
-        names = {id(tensor): home.name for home, tensor in outside}
+        names = {id(tensor): external.name for external, tensor in externals}
         return [(names.get(id(leaf)) or "a leaf", gradient) for leaf, gradient in pairs]
 
     def dispatch(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        if func.namespace in _UNSEEN:
+        if func.namespace in _IGNORED_NAMESPACES:
             return call_through(func, args, kwargs)
         with compat.no_function_modes():
-            operation = Operation(func, args, kwargs, self._memory)
-            name = operation.behaviour.name
-            site, formula = self._site(name, args)
+            name = semantics_of(func).name
+            site, autograd_node = self._site(name, args)
+            operation = Operation(func, args, kwargs, self._aliases, self.events, autograd_node)
         try:
             result = call_through(func, args, kwargs)
         except Exception as error:
-            self._attempt = Attempt(error, self.journal.count, name, func, args, kwargs, site)
+            self._failed = FailedCall(error, self.events.op_count, name, func, args, kwargs, site)
             raise
         with compat.no_function_modes():
-            operation.finish(result, site, formula, self.journal)
+            operation.finish(result)
         return result
 
     def _site(self, op: str, args: Sequence[Any]) -> tuple[CallSite, Hashable]:
+        """Enters the op's site. In the backward pass, also identifies its autograd node."""
         node = compat.running_node()
         if node is not None and not _is_recomputing(self._frames()):
+            site = self.events.enter(self._forward_sites.site_of(node))
             if hasattr(node, "variable"):  # the function's own `backward()` is storing a gradient
-                self._store(node.variable, args)
-            return self._lineage.site_of(node), (compat.number_of(node), node.name())
+                self._report_gradient(node.variable, args)
+            return site, (compat.number_of(node), node.name())
         if node is None and self._differentiating:
-            return _SEED, None
-        site = self._sites.site(self._frames())
-        self._lineage.note(op, site)
+            return self.events.enter(_SEED), None
+        site = self.events.enter(self._sites.site(self._frames()))
+        self._forward_sites.note(op, site)
         return site, None
 
     def _frames(self) -> Iterator[FrameType]:
         return stack(sys._getframe(1), self._base)
 
-    def _store(self, leaf: Any, args: Sequence[Any]) -> None:
-        home = self._memory.home_of(leaf)
+    def _report_gradient(self, leaf: Any, args: Sequence[Any]) -> None:
+        external = self._aliases.external_of(leaf)
         for gradient in tensors_in(args)[-1:]:
-            operand = Operand(self._memory.find(gradient), gradient)
-            self.journal.deliver(operand, f"the gradient of {(home and home.name) or 'a leaf'}")
+            operand = Operand(self._aliases.state_of(gradient), gradient)
+            name = (external and external.name) or "a leaf"
+            self.events.boundary(BoundaryEvent("gradient", name, operand))
 
     def note_failure(self, error: Exception, func: Any, args: Any, kwargs: Any) -> None:
-        """A function as the user called it has the shapes that the user knows."""
-        inner = self._attempt if self._attempt and self._attempt.error is error else None
+        """Prefers the function that the user called to the op in it, whose shapes may differ."""
+        inner = self._failed if self._failed and self._failed.error is error else None
         if func in _ENTRIES_TO_AUTOGRAD or (inner and (inner.func is func or inner.site.forward)):
             return
         name = str(getattr(func, "__name__", "")).strip("_").partition(".")[0]
@@ -149,32 +177,32 @@ class _TorchRecorder(Recorder):
             name = f"{name} ({inner.name})"
         with compat.no_function_modes():
             site = self._sites.site(self._frames())
-        self._attempt = Attempt(error, self.journal.count, name, func, args, kwargs, site)
+        self._failed = FailedCall(error, self.events.op_count, name, func, args, kwargs, site)
 
-    def explain(self, error: Exception) -> None:
-        attempt, self._attempt = self._attempt, None
-        related = attempt is not None and descends_from(error, attempt.error)
-        if attempt and attempt.count == self.journal.count and "TorchScript" in str(error):
+    def report_failure(self, error: Exception) -> None:
+        failed, self._failed = self._failed, None
+        related = failed is not None and descends_from(error, failed.error)
+        if failed and failed.op_count == self.events.op_count and "TorchScript" in str(error):
             # Its interpreter raises anew, and loses the message of an op that a mode has run.
-            related, message = True, str(attempt.error)
+            related, message = True, str(failed.error)
             if message not in str(error):
                 error.args = (f"{str(error).rstrip()} {message}",)
         with inert():
-            if attempt is None or not related:
-                attempt = from_traceback(error, self.journal.count, self._sites)
-                if self._lineage.running and attempt.name:
-                    site = self._lineage.running
-                    attempt = replace(attempt, func=f"{site.forward}_backward", args=(), site=site)
-            self.journal.fail(*attempt.described(self._memory))
+            if failed is None or not related:
+                failed = from_traceback(error, self.events.op_count, self._sites)
+                if self._forward_sites.running and failed.name:
+                    site = self._forward_sites.running
+                    failed = replace(failed, func=f"{site.forward}_backward", args=(), site=site)
+            self.events.fail(*failed.described(self._aliases))
 
     def close(self) -> None:
-        self._memory.close()
+        self._aliases.close()
 
 
 def _is_recomputing(frames: Iterator[FrameType]) -> bool:
     """Whether a checkpoint is running its forward pass again, within the backward pass."""
     for frame in frames if torch.is_grad_enabled() else ():
-        if frame.f_code.co_name == "_engine_run_backward":
+        if frame.f_code.co_name == compat.ENGINE_ENTRY:
             break
         if frame.f_code.co_filename == torch.utils.checkpoint.__file__:
             return True
@@ -185,16 +213,10 @@ def _may_run_fused(module: Any) -> bool:
     return isinstance(module, torch.nn.MultiheadAttention) and not module.training
 
 
-class _Operators(compat.DispatchMode):
-    supports_higher_order_operators = True
-
-    def __init__(self, recorder: _TorchRecorder) -> None:
+class _OperatorMode(compat.DispatchMode):
+    def __init__(self, recorder: TorchRecorder) -> None:
         super().__init__()
         self._recorder = recorder
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.namespace == "higher_order" and func.name() == "cond":
@@ -206,10 +228,10 @@ class _Operators(compat.DispatchMode):
         return self._recorder.dispatch(func, args, kwargs or {})
 
 
-class _Functions(torch.overrides.TorchFunctionMode):
+class _FunctionMode(torch.overrides.TorchFunctionMode):
     """Only watches for exceptions."""
 
-    def __init__(self, recorder: _TorchRecorder) -> None:
+    def __init__(self, recorder: TorchRecorder) -> None:
         super().__init__()
         self._recorder = recorder
 
@@ -221,5 +243,5 @@ class _Functions(torch.overrides.TorchFunctionMode):
             raise
 
 
-compat.hide_from_compiler(_Operators.__torch_dispatch__.__code__)
-compat.hide_from_compiler(_Functions.__torch_function__.__code__)
+compat.hide_from_compiler(_OperatorMode.__torch_dispatch__.__code__)
+compat.hide_from_compiler(_FunctionMode.__torch_function__.__code__)

@@ -1,4 +1,4 @@
-"""Makes a TorchScript graph say where it is. Its ops reach a mode with no frame of their own.
+"""Finds the module and line of TorchScript ops, which run with no Python frame of their own.
 
 The real interpreter runs a copy of the graph, in which a marker goes before each op.
 """
@@ -17,7 +17,7 @@ from ...adapters.torch.printing.operators import library
 from ...adapters.torch.printing.rebuild import rebuilt
 from ...adapters.torch.script.values import location_from, nodes_in
 from ...graphs.model import Location, Scope
-from .sites import Inner, Sites, is_users_file
+from .sites import NodeSite, SiteFinder, is_users_file
 
 _MARKER = "tensorview::script_mark"
 _listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
@@ -32,15 +32,15 @@ library().define("script_mark(int number) -> ()", alias_analysis="CONSERVATIVE")
 library().impl("script_mark", _on_marker, "CompositeImplicitAutograd")
 
 
-class Marked:
+class MarkedScript:
     """`function` is called like the original, or is None if that is not TorchScript."""
 
     def __init__(self, scripted: Any) -> None:
-        self._places: list[Inner] = []
+        self._places: list[NodeSite] = []
         self.function = rebuilt(scripted, self._graph, "tv.probe")
 
     @contextmanager
-    def telling(self, sites: Sites) -> Iterator[None]:
+    def reporting_nodes(self, sites: SiteFinder) -> Iterator[None]:
         token = _listener.set(lambda number: setattr(sites, "scripted", self._places[number]))
         try:
             yield
@@ -50,17 +50,17 @@ class Marked:
 
     def _graph(self, original: Any) -> Any:
         owner = original.owner if isinstance(original, torch.ScriptMethod) else None
-        graph = self._with_modules_inlined(original, owner, Inner((), None))
+        graph = self._with_modules_inlined(original, owner, NodeSite((), None))
         compat.inline_calls(graph)
-        current = Inner((), None)
+        current = NodeSite((), None)
         for node in [*nodes_in(graph)]:
             if node.kind() == _MARKER:
                 current = self._places[node.input().toIValue()]
             elif not node.kind().startswith("prim::") or node.kind() in _ACTIVE:
-                self._mark(graph, node, Inner(current.scope, _nearest(node, current.location)))
+                self._mark(graph, node, NodeSite(current.scope, _nearest(node, current.location)))
         return graph
 
-    def _with_modules_inlined(self, method: Any, owner: Any, place: Inner) -> Any:
+    def _with_modules_inlined(self, method: Any, owner: Any, place: NodeSite) -> Any:
         """torch's own inlining forgets the containers in a module's path."""
         graph = method.graph.copy()
         path = place.scope[-1].path if place.scope else ""
@@ -74,7 +74,7 @@ class Marked:
             elif node.kind() in ("prim::CallMethod", "prim::CallFunction"):
                 entered = module is not None and module is not owner
                 scope = (*place.scope, Scope(path, compat.class_name(module))) if entered else None
-                inside = Inner(scope or place.scope, _nearest(node, place.location))
+                inside = NodeSite(scope or place.scope, _nearest(node, place.location))
                 self._mark(graph, node, inside)
                 following = self._mark(graph, node, place)
                 node.moveBefore(following)
@@ -83,7 +83,7 @@ class Marked:
                     _inline(graph, node, self._with_modules_inlined(callee, module, inside))
         return graph
 
-    def _mark(self, graph: Any, before: Any, place: Inner) -> Any:
+    def _mark(self, graph: Any, before: Any, place: NodeSite) -> Any:
         graph.setInsertPoint(before)
         marker = graph.create(_MARKER, [graph.insertConstant(len(self._places))], 0)
         self._places.append(place)

@@ -1,10 +1,10 @@
-"""Reads an op's module and source line off the Python stack, which needs no hook on any module."""
+"""Finds an op's module and source line on the Python stack, with no hook on any module."""
 
 from __future__ import annotations
 
 import linecache
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import FrameType
@@ -15,16 +15,16 @@ import torch
 from ...adapters.torch.compat import recording as compat
 from ...adapters.torch.fx.origins import origin_of
 from ...graphs.model import Location, Scope
-from ...runs.records import CallSite
-from ..calls import is_plumbing
-from .modules import Modules
+from ...runs.events import CallSite, ExternalTensor, Role
+from ..calls import Named, is_plumbing
+from .aliases import AliasTracker
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _LAYERS = os.path.join(_TORCH, "nn", "modules") + os.sep
 #: The frames whose `self` is a module that is running. A `forward` may be called directly.
-_CALLERS = ("_call_impl", "forward")
+_CALLERS = (compat.MODULE_CALL, "forward")
 #: The better a frame is as an op's source, the lower its rank.
-_USERS, _GENERATED, _LAYER, _LIBRARY, _NOBODYS = range(5)
+_USERS, _GENERATED, _LAYER, _LIBRARY, _NEVER = range(5)
 
 
 @lru_cache(maxsize=4096)
@@ -32,7 +32,7 @@ def _rank(file: str) -> int:
     if file.startswith("<eval_with_key>"):
         return _GENERATED
     if is_plumbing(file) or file == f"{_LAYERS}module.py":
-        return _NOBODYS
+        return _NEVER
     return _LAYER if file.startswith(_LAYERS) else _LIBRARY if file.startswith(_TORCH) else _USERS
 
 
@@ -40,7 +40,7 @@ def is_users_file(file: str) -> bool:
     return _rank(file) == _USERS
 
 
-def is_torchs(frame: FrameType) -> bool:
+def is_torch_frame(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_TORCH)
 
 
@@ -51,24 +51,24 @@ def stack(frame: FrameType | None, base: FrameType | None) -> Iterator[FrameType
 
 
 @dataclass(frozen=True, slots=True)
-class Inner:
+class NodeSite:
     """Where a graph's node came from. Its paths start at the module that holds the graph."""
 
     scope: tuple[Scope, ...]
     location: Location | None
 
 
-class Sites:
-    def __init__(self, modules: Modules) -> None:
+class SiteFinder:
+    def __init__(self, modules: ModulePaths) -> None:
         self._modules = modules
         self._locations: dict[tuple[str, int], Location] = {}
         self._nodes: dict[int, tuple[Any, list[Any]]] = {}
         #: Set by a TorchScript graph before each of its nodes.
-        self.scripted: Inner | None = None
+        self.scripted: NodeSite | None = None
 
     def site(self, frames: Iterable[FrameType], lines: Mapping[FrameType, int] = {}) -> CallSite:
-        """`frames` go from the innermost out. Those of a traceback have moved on from `lines`."""
-        best, rank = None, _NOBODYS
+        """`frames` go from the innermost out. `lines` overrides their line numbers."""
+        best, rank = None, _NEVER
         running: list[Any] = []
         inner = self.scripted
         for frame in frames:
@@ -100,7 +100,9 @@ class Sites:
             scope + deeper, place if place and place.text else inner.location or location
         )
 
-    def _node(self, module: Any, frame: FrameType, lines: Mapping[FrameType, int]) -> Inner | None:
+    def _node(
+        self, module: Any, frame: FrameType, lines: Mapping[FrameType, int]
+    ) -> NodeSite | None:
         if _rank(frame.f_code.co_filename) != _GENERATED:
             return None
         position = compat.node_at(module, lines.get(frame) or frame.f_lineno)
@@ -109,7 +111,7 @@ class Sites:
         if id(module) not in self._nodes:
             self._nodes[id(module)] = module, list(module.graph.nodes)
         origin = origin_of(self._nodes[id(module)][1][position], ())
-        return Inner(origin.scope, origin.location)
+        return NodeSite(origin.scope, origin.location)
 
     def _location(self, file: str, line: int) -> Location:
         if (file, line) not in self._locations:
@@ -118,3 +120,77 @@ class Sites:
             name = "<fx>" if _rank(file) == _GENERATED else file
             self._locations[file, line] = Location(name, line, text.partition(";  ")[0])
         return self._locations[file, line]
+
+
+class ModulePaths:
+    """The path of each module, as `named_modules()` gives it.
+
+    If the call reaches several models, each path starts with its model's variable.
+    """
+
+    def __init__(self, aliases: AliasTracker, named: Sequence[Named]) -> None:
+        self._aliases = aliases
+        #: By identity. Holding each module keeps its identity from being reused.
+        self._scopes: dict[int, tuple[Any, Scope]] = {}
+        roots = _outermost([pair for pair in named if isinstance(pair[1], torch.nn.Module)])
+        models = [module for name, module in roots if name == "self"]
+        models = models or [module for _, module in roots if next(module.children(), None)]
+        self._has_root = bool(models)
+        for name, module in roots:
+            self._register(module, "" if [module] == models else name)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (module for module, _ in self._scopes.values())
+
+    def scope_of(self, module: Any) -> Scope | None:
+        """None for the model itself, for a wrapper of a compiled module, and for one not seen."""
+        _, scope = self._scopes.get(id(module), (None, None))
+        return scope if scope and scope.path and not compat.is_compiled_wrapper(module) else None
+
+    def scopes(self, running: Sequence[Any]) -> tuple[Scope, ...]:
+        """Of the modules that are running, outermost first."""
+        scopes: list[Scope] = []
+        for module in running:
+            if id(module) not in self._scopes:
+                self._register(module, self._path_of_unregistered(module, scopes))
+            scope = self._scopes[id(module)][1]
+            if scope.path and scope not in scopes[-1:]:
+                scopes.append(scope)
+        return tuple(scopes)
+
+    def _path_of_unregistered(self, module: Any, outer: Sequence[Scope]) -> str:
+        if not self._has_root and not outer and next(module.children(), None):
+            self._has_root = True
+            return ""
+        return f"{outer[-1].path}.{type(module).__name__}" if outer else type(module).__name__
+
+    def _register(self, root: Any, prefix: str) -> None:
+        for path, module in root.named_modules(prefix=prefix):
+            if id(module) in self._scopes:
+                continue
+            path = compat.without_compiled_wrappers(path)
+            kind = getattr(module, "original_name", None) or type(module).__name__
+            self._scopes[id(module)] = module, Scope(path, str(kind))
+            for role, name, tensor in _tensors_of(module):
+                dotted = f"{path}.{name}".lstrip(".")
+                self._aliases.register(
+                    tensor, ExternalTensor(role, dotted, path, strong_ref(tensor))
+                )
+
+
+def strong_ref(tensor: Any) -> Callable[[], Any]:
+    return lambda: tensor
+
+
+def _tensors_of(module: Any) -> list[tuple[Role, str, Any]]:
+    plain = [(name, v) for name, v in vars(module).items() if isinstance(v, torch.Tensor)]
+    found: list[tuple[Role, str, Any]]
+    found = [("weight", name, t) for name, t in module.named_parameters(recurse=False)]
+    found += [("buffer", name, t) for name, t in (*module.named_buffers(recurse=False), *plain)]
+    return [entry for entry in found if not torch.nn.parameter.is_lazy(entry[2])]
+
+
+def _outermost(named: Sequence[Named]) -> list[Named]:
+    inner = {id(child) for _, module in named for child in [*module.modules()][1:]}
+    unique = {id(module): (name, module) for name, module in reversed(named)}
+    return [pair for key, pair in reversed(unique.items()) if key not in inner]

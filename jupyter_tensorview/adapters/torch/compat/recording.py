@@ -10,11 +10,14 @@ from typing import Any
 
 import torch
 
-from .tensors import private
+from .tensors import is_a, private
 
 _FEATURE = "tv.probe"
 
-DispatchMode: Any = private("torch.utils._python_dispatch:TorchDispatchMode", _FEATURE)
+#: The names of the functions that run a module with its hooks, and that start a backward pass.
+MODULE_CALL, ENGINE_ENTRY = "_call_impl", "_engine_run_backward"
+
+_TorchDispatchMode: Any = private("torch.utils._python_dispatch:TorchDispatchMode", _FEATURE)
 no_function_modes: Callable[[], AbstractContextManager[object]] = private(
     "torch._C:DisableTorchFunction", _FEATURE
 )
@@ -25,6 +28,25 @@ next_node_number: Callable[[], int] = private("torch._C:_autograd._get_sequence_
 
 
 has_storage: Callable[[Any], bool] = private("torch._C:_has_storage", _FEATURE)
+
+
+class DispatchMode(_TorchDispatchMode):
+    """A dispatch mode that also sees `cond`, and whose first op does not import dynamo."""
+
+    supports_higher_order_operators = True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+
+def is_compiled_wrapper(module: Any) -> bool:
+    """Whether this is the module that `torch.compile` puts around another."""
+    return is_a(module, "torch._dynamo.eval_frame", "OptimizedModule")
+
+
+def without_compiled_wrappers(path: str) -> str:
+    return ".".join(part for part in path.split(".") if part != "_orig_mod")
 
 
 def number_of(node: Any) -> int:

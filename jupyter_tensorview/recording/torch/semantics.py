@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
 from ...adapters.torch.compat import recording as compat
 from ...adapters.torch.spelling.schemas import schema_of
-
-Use = Literal["read", "carried", "ignored"]
+from ...runs.events import Use
 
 
 def _names(text: str) -> frozenset[str]:
@@ -35,7 +34,7 @@ _CARRY_SELF = _names(
 )
 #: Arguments that give only a shape or a dtype, in operators that stay whole in inference mode.
 _IGNORE_OTHER = _names("type_as view_as expand_as reshape_as resize_as_ to is_same_size")
-#: A kernel's name, without the part that says whose kernel it is.
+#: The names that users know for some kernels.
 _PLAIN_NAMES = {
     "_safe_softmax": "softmax",
     "_softmax": "softmax",
@@ -59,7 +58,7 @@ _KERNELS = ("_", "native_", "cudnn_", "miopen_", "mkldnn_")
 
 
 @dataclass(frozen=True)
-class Behaviour:
+class OpSemantics:
     name: str
     #: The names of its parameters, in order.
     parameters: tuple[str, ...] = ()
@@ -80,9 +79,9 @@ class Behaviour:
 
 
 @lru_cache(maxsize=4096)
-def behaviour_of(func: Any) -> Behaviour:
+def semantics_of(func: Any) -> OpSemantics:
     if not compat.is_operator(func):
-        return Behaviour(func.name())
+        return OpSemantics(func.name())
     schema = schema_of(func)
     name, parameters = schema.name, tuple(argument.name for argument in schema.arguments)
     uses: dict[str, Use] = {
@@ -93,7 +92,7 @@ def behaviour_of(func: Any) -> Behaviour:
     if name in _IGNORE_OTHER:
         uses["other"] = "ignored"
     is_backward = "backward" in name
-    return Behaviour(
+    return OpSemantics(
         name if is_backward else _plain_name(name),
         parameters,
         frozenset(argument.name for argument in schema.arguments if argument.written),

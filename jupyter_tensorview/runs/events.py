@@ -1,0 +1,276 @@
+"""The events that a recorder emits during a run, and the stream that hands them to consumers.
+
+Only an `Operand` and an `ExternalTensor` refer to a tensor. A consumer that wants a tensor's
+values must copy them while it handles the event, since the program may overwrite them afterwards.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from ..graphs.model import Expr, Location, Scope, Value
+from .reading import Reading
+
+NonFinite = Literal["nan", "inf"]
+#: An inf comes first, since a NaN may be made from it.
+NON_FINITE: tuple[NonFinite, ...] = ("inf", "nan")
+
+Role = Literal["argument", "weight", "buffer", "constant", "uninitialised", "result"]
+#: An op computes with an input's values, passes them along untouched, or ignores them.
+Use = Literal["read", "carried", "ignored"]
+#: A "view" shares its input's memory. An "update" is no op of the program: it gives the contents
+#: of a tensor (its first input) after writes through aliases (its other inputs).
+OpKind = Literal["compute", "view", "update"]
+
+BACKWARD = Scope("backward")
+
+
+@dataclass(frozen=True, slots=True)
+class CallSite:
+    """Where an op ran. In the backward pass, this is where its `forward` op ran."""
+
+    #: The modules that were running, outermost first.
+    scope: tuple[Scope, ...] = ()
+    location: Location | None = None
+    #: In the backward pass, the name of the op whose gradient is being computed.
+    forward: str = ""
+    #: For each module of `scope`, how many calls of it had finished before this one.
+    calls: tuple[int, ...] = field(default=(), compare=False)
+
+    @property
+    def module(self) -> str:
+        return self.scope[-1].path if self.scope else ""
+
+    @property
+    def module_call(self) -> int:
+        """Which call of `module` this is, from 0."""
+        return self.calls[-1] if self.calls else 0
+
+    @property
+    def folds(self) -> tuple[Scope, ...]:
+        """The sections of the displayed program that hold the op."""
+        return (BACKWARD, *self.scope) if self.forward else self.scope
+
+
+@dataclass(slots=True, eq=False)
+class ExternalTensor:
+    """A tensor whose values no op of the run computed."""
+
+    role: Role
+    name: str = ""
+    #: The module that owns a weight or a buffer.
+    module: str = ""
+    #: Returns the whole tensor, or None once it is gone. An op may read only a view of it.
+    tensor: Callable[[], object] = lambda: None
+    #: For uninitialised memory, where it was allocated.
+    site: CallSite | None = None
+    #: The value that stands for it, once the run has read it.
+    value: Value | None = None
+
+    def first_state(self, value: Value, statistics: Reading) -> ValueState:
+        self.value = value
+        return ValueState(value, statistics, self)
+
+
+@dataclass(eq=False)
+class ValueState:
+    """The contents of a tensor between two writes. Events share it, so it can key a dict."""
+
+    value: Value
+    statistics: Reading
+    #: Set for a tensor from outside the run, and for its views.
+    external: ExternalTensor | None = None
+
+    @property
+    def home(self) -> ExternalTensor | None:  # SHIM
+        return self.external
+
+    def has(self, kind: NonFinite) -> bool:
+        return bool(self.statistics.nan if kind == "nan" else self.statistics.inf)
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether no NaN or inf was found in it."""
+        return self.statistics.finite
+
+    @property
+    def dtype(self) -> str:
+        return self.value.type.name if self.value.type else ""
+
+    @property
+    def is_external(self) -> bool:
+        """Whether it is an external tensor itself, and not a view of one."""
+        return self.external is not None and self.external.value is self.value
+
+    @property
+    def is_uninitialised(self) -> bool:
+        """Whether some of it may never have been written."""
+        return self.external is not None and self.external.role == "uninitialised"
+
+
+@dataclass(slots=True)
+class Operand:
+    state: ValueState
+    #: For an input that the op overwrites, a copy from before, or None if there is no copy.
+    tensor: object
+    #: Its position among the op's arguments, or -1 for an output.
+    position: int = -1
+    use: Use = "read"
+
+    @property
+    def datum(self) -> ValueState:  # SHIM
+        return self.state
+
+
+@dataclass(slots=True)
+class OpCall:
+    """An op without its operands. It keeps no tensor alive."""
+
+    op: str
+    site: CallSite
+    #: Writes the call as Python. It is called only if the op is shown.
+    spell: Callable[[], Expr]
+    #: Whether NaN or inf is among its arguments as a plain number.
+    literals: frozenset[NonFinite] = frozenset()
+    kind: OpKind = "compute"
+    #: Whether the outputs after the first are only saved for the backward pass.
+    has_scratch: bool = False
+    #: Identifies the autograd node whose gradient formula this op is part of.
+    autograd_node: Hashable = None
+
+
+@dataclass(frozen=True, slots=True)
+class OpEvent:
+    #: The op's position in the run, from 0.
+    index: int
+    call: OpCall
+    inputs: Sequence[Operand]
+    outputs: Sequence[Operand]
+
+
+@dataclass(frozen=True, slots=True)
+class ModuleEvent:
+    """A call of a module has returned."""
+
+    scope: Scope
+    #: Which call of this module it was, from 0.
+    call: int
+    #: The values that it returned, each with its path in the result: "", "[0]", ".logits".
+    #: Where modules are only labels on ops (jax, ONNX, graphs), these are its last op's outputs.
+    outputs: Sequence[tuple[str, ValueState]]
+
+
+@dataclass(frozen=True, slots=True)
+class BoundaryEvent:
+    """A value enters or leaves the run."""
+
+    role: Literal["argument", "output", "gradient"]
+    #: An argument's name, the path in the result ("", "[0]"), or what it is the gradient of.
+    name: str
+    operand: Operand
+
+
+class EventConsumer:
+    """Receives the events of one run in order. Override the methods that you need."""
+
+    #: If so, torch modules are hooked to report exactly what they return, and an external tensor
+    #: is always copied before an op first overwrites it.
+    keeps_values = False
+
+    def on_op(self, event: OpEvent) -> None:
+        """An op has run."""
+
+    def on_failure(self, event: OpEvent) -> None:
+        """An op has raised, and ended the run. It has no outputs."""
+
+    def on_module(self, event: ModuleEvent) -> None:
+        """A call of a module has returned."""
+
+    def on_boundary(self, event: BoundaryEvent) -> None:
+        """An argument comes before every op; an output or a gradient after the op that made it."""
+
+
+class EventStream:
+    """Numbers the ops and module calls that recorders report, and passes them to each consumer."""
+
+    def __init__(self, consumers: Sequence[EventConsumer]) -> None:
+        self._consumers = consumers
+        self.keeps_values = any(each.keeps_values for each in consumers)
+        self.op_count = 0
+        #: Where the op that is running, or the last one, was called.
+        self.site = CallSite()
+        self._open: tuple[Scope, ...] = ()
+        self._finished_calls: Counter[str] = Counter()
+        self._last_outputs: Sequence[ValueState] = ()
+
+    def enter(self, site: CallSite) -> CallSite:
+        """Notes where the next op runs, and returns that site with its `calls`."""
+        if not site.forward:
+            self._leave_modules(shared_depth(self._open, site.scope))
+            self._open = site.scope
+            calls = tuple(self._finished_calls[scope.path] for scope in site.scope)
+            site = replace(site, calls=calls) if calls else site
+        self.site = site
+        return site
+
+    def record(self, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> None:
+        if call.site is not self.site:
+            call.site = self.enter(call.site)
+        event = OpEvent(self.op_count, call, inputs, outputs)
+        for consumer in self._consumers:
+            consumer.on_op(event)
+        self.op_count += 1
+        self._last_outputs = [each.state for each in outputs[: 1 if call.has_scratch else None]]
+
+    def fail(self, call: OpCall, inputs: Sequence[Operand]) -> None:
+        event = OpEvent(self.op_count, call, inputs, ())
+        for consumer in self._consumers:
+            consumer.on_failure(event)
+        self.op_count += 1
+
+    def module_returned(self, scope: Scope, outputs: Sequence[tuple[str, ValueState]]) -> None:
+        if scope in self._open:
+            depth = self._open.index(scope)
+            self._leave_modules(depth + 1)
+            self._open = self._open[:depth]
+        self._emit_module(scope, outputs)
+
+    def call_returned(self) -> None:
+        self._leave_modules(0)
+
+    def boundary(self, event: BoundaryEvent) -> None:
+        for consumer in self._consumers:
+            consumer.on_boundary(event)
+
+    def _leave_modules(self, depth: int) -> None:
+        left, self._open = self._open[depth:], self._open[:depth]
+        several = len(self._last_outputs) > 1
+        for scope in reversed(left):
+            outputs = enumerate(self._last_outputs)
+            self._emit_module(scope, [(f"[{n}]" * several, state) for n, state in outputs])
+
+    def _emit_module(self, scope: Scope, outputs: Sequence[tuple[str, ValueState]]) -> None:
+        event = ModuleEvent(scope, self._finished_calls[scope.path], outputs)
+        self._finished_calls[scope.path] += 1
+        for consumer in self._consumers:
+            consumer.on_module(event)
+
+
+def shared_depth(first: tuple[Scope, ...], second: tuple[Scope, ...]) -> int:
+    """The length of the longest common prefix."""
+    depth = min(len(first), len(second))
+    while first[:depth] != second[:depth]:
+        depth -= 1
+    return depth
+
+
+def non_finite_among(numbers: Iterable[object]) -> frozenset[NonFinite]:
+    """
+    >>> non_finite_among([1, "inf", -1e999])
+    frozenset({'inf'})
+    """
+    found = [n for n in numbers if isinstance(n, float | complex) and n - n != 0]
+    return frozenset("nan" if number != number else "inf" for number in found)

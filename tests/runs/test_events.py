@@ -1,0 +1,78 @@
+"""What a recorder tells any consumer."""
+
+import jax
+import jax.numpy as jnp
+import torch
+from torch import nn
+
+from jupyter_tensorview.options import Options
+from jupyter_tensorview.recording.calls import UserCall
+from jupyter_tensorview.recording.driver import run_probe
+from jupyter_tensorview.runs.events import EventConsumer
+
+
+class Log(EventConsumer):
+    keeps_values = True
+
+    def __init__(self, function, *args, backward=False):
+        self.ops, self.modules, self.boundaries = [], [], []
+        self.on_op, self.on_module = self.ops.append, self.modules.append
+        self.on_boundary = self.boundaries.append
+        self.outcome = run_probe(UserCall(function, args, {}, backward), Options(), [self])
+
+
+class Twice(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.cell, self.skip = nn.Tanh(), nn.Identity()
+
+    def forward(self, x):
+        return self.skip(self.cell(self.cell(x))).sum()
+
+
+def test_each_op_knows_which_call_of_its_module_ran_it():
+    log = Log(Twice(), torch.ones(2, requires_grad=True), backward=True)
+    tanh = [(op.call.op, op.call.site.module_call) for op in log.ops if op.call.site.scope]
+    assert tanh == [("tanh", 0), ("tanh", 1), ("tanh_backward", 1), ("tanh_backward", 0)]
+    first, second = (op.outputs[0].state for op in log.ops[:2])
+    assert [(each.scope.path, each.call, each.outputs) for each in log.modules] == [
+        ("cell", 0, [("", first)]),
+        ("cell", 1, [("", second)]),
+        ("skip", 0, [("", second)]),
+    ]
+    crossed = [(each.role, each.name) for each in log.boundaries]
+    assert crossed == [("argument", "x"), ("output", ""), ("gradient", "x")]
+    assert not torch.nn.modules.module._global_forward_hooks
+
+
+def test_a_named_scope_gives_its_last_value():
+    def function(x):
+        for _ in range(2):
+            with jax.named_scope("block"):
+                x = jnp.sin(jnp.cos(x))
+            x = jnp.exp(x)
+        return x
+
+    log = Log(function, jnp.ones(2))
+    sines = [op.outputs[0].state for op in log.ops if op.call.op == "sin"]
+    assert [(each.call, each.outputs[0][1]) for each in log.modules] == [*enumerate(sines)]
+
+
+def test_a_write_through_a_view_is_an_input_of_the_base_that_is_read_later():
+    def function(x):
+        cache = torch.zeros(2, 2)
+        cache[0] = x
+        return cache + 1
+
+    ops = {op.call.op: op for op in Log(function, torch.ones(2)).ops}
+    sources = [ops[name].outputs[0].state for name in ("zeros", "copy_")]
+    assert [each.state for each in ops["update"].inputs] == sources
+    assert ops["add"].inputs[0].state is ops["update"].outputs[0].state
+
+
+def test_statements_are_matched_to_events():
+    log = Log(lambda x: x.exp().sum(), torch.ones(2))
+    listing = log.outcome.listing
+    for op in log.ops:
+        (symbol,) = listing.graph.statements[listing.statement_of(op.index)].defines
+        assert listing.states[symbol] is op.outputs[0].state
