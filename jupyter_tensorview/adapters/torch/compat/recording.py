@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .tensors import is_a, private
+from .lookup import is_a, private
 
 _FEATURE = "tv.probe"
 
