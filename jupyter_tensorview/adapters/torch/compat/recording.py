@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .lookup import is_a, private
+from .lookup import private
 
 _FEATURE = "tv.probe"
 
@@ -42,7 +42,8 @@ class DispatchMode(_TorchDispatchMode):
 
 def is_compiled_wrapper(module: Any) -> bool:
     """Whether this is the module that `torch.compile` puts around another."""
-    return is_a(module, "torch._dynamo.eval_frame", "OptimizedModule")
+    loaded = sys.modules.get("torch._dynamo.eval_frame")
+    return loaded is not None and isinstance(module, loaded.OptimizedModule)
 
 
 def without_compiled_wrappers(path: str) -> str:
