@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -91,15 +90,51 @@ class View:
         return self._layout(self._options)
 
     def _under(self, options: Options) -> View:
-        """The same snapshot, laid out under other options."""
-        other = copy(self)
+        """A plain view of the same snapshot, laid out under other options."""
+        other = View.__new__(View)
+        other._snapshot, other._layout, other._handles = self._snapshot, self._layout, self._handles
         other._options = options
-        vars(other).pop("_document", None)
         return other
 
 
+class Displayable:
+    """A result that makes its view only when one of the display hooks is called."""
+
+    def _view(self) -> View:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self._view())
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        self._view()._repr_pretty_(printer, cycle)
+
+    def _repr_html_(self) -> str:
+        return self._view()._repr_html_()
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return self._view()._repr_mimebundle_(include, exclude)
+
+
 def view(obj: object, **options: Any) -> View:
-    """A display of a tensor, a graph or a collection of tensors.
+    """A display of an object as it is now.
+
+    Args:
+        obj: A tensor, a collection or module that holds tensors, a graph, a compiler's result, an
+            exception, or the result of any function of this package.
+        **options: Any of these, for this view alone. `Options` describes them.
+
+            - Digits: ``precision``, ``threshold``, ``edgeitems``, ``linewidth``, ``sci_mode``.
+            - ``trailer``: "off", "short" or "full".
+            - ``stats``: "off", "auto" or "exact".
+            - Pictures: ``axes``, ``axis_names``, ``labels``, ``image``, ``scale``.
+
+    Returns:
+        A `View`, which a notebook shows, `print` writes as text, and `View.save` as a page.
+
+    Raises:
+        TypeError: The object is none of these, or an option is unknown.
+        ValueError: An option has a wrong value, or does not fit the tensor.
 
     >>> import numpy as np
     >>> view(np.eye(2) / 3, precision=2)
@@ -136,6 +171,8 @@ def _view(
         return View(_capture_slice(obj, options, selection), options)
     if isinstance(obj, View):
         return obj._under(options)
+    if isinstance(obj, Displayable) and not is_graph(obj):  # a program is printed anew
+        return obj._view()._under(options)
     captured = capture(obj, options, pictures=pictures, explicit=True)
     return None if captured is None else View(captured, options)
 
