@@ -13,14 +13,16 @@ from ...adapters.jax.jaxpr.library import CALLS, is_from_jax
 Params = Mapping[str, Any]
 
 
-class Machine(Protocol):
+class Interpreter(Protocol):
+    """The recorded operations with which control flow is run."""
+
     def evaluate(self, body: Any, args: Sequence[Any]) -> list[Any]: ...
     def item(self, array: Any, position: int) -> Any: ...
     def stacked(self, items: Sequence[Any], aval: Any) -> Any: ...
     def host(self, array: Any) -> np.ndarray[Any, Any]: ...
 
 
-Runner = Callable[[Machine, Sequence[Any], Params], list[Any]]
+Runner = Callable[[Interpreter, Sequence[Any], Params], list[Any]]
 
 
 def bodies_of(name: str, params: Params) -> list[Any]:
@@ -34,37 +36,37 @@ def bodies_of(name: str, params: Params) -> list[Any]:
     return [params["jaxpr"]] if name == "scan" else [*params["branches"]] if name == "cond" else []
 
 
-def _call(machine: Machine, args: Sequence[Any], params: Params) -> list[Any]:
-    return machine.evaluate(params["jaxpr"], args)
+def _call(interpreter: Interpreter, args: Sequence[Any], params: Params) -> list[Any]:
+    return interpreter.evaluate(params["jaxpr"], args)
 
 
-def _cond(machine: Machine, args: Sequence[Any], params: Params) -> list[Any]:
+def _cond(interpreter: Interpreter, args: Sequence[Any], params: Params) -> list[Any]:
     branches = params["branches"]
-    chosen = min(max(int(machine.host(args[0])), 0), len(branches) - 1)
-    return machine.evaluate(branches[chosen], args[1:])
+    chosen = min(max(int(interpreter.host(args[0])), 0), len(branches) - 1)
+    return interpreter.evaluate(branches[chosen], args[1:])
 
 
-def _while(machine: Machine, args: Sequence[Any], params: Params) -> list[Any]:
+def _while(interpreter: Interpreter, args: Sequence[Any], params: Params) -> list[Any]:
     middle = params["cond_nconsts"]
     end = middle + params["body_nconsts"]
     carry = list(args[end:])
-    while machine.host(machine.evaluate(params["cond_jaxpr"], [*args[:middle], *carry])[0]):
-        carry = machine.evaluate(params["body_jaxpr"], [*args[middle:end], *carry])
+    while interpreter.host(interpreter.evaluate(params["cond_jaxpr"], [*args[:middle], *carry])[0]):
+        carry = interpreter.evaluate(params["body_jaxpr"], [*args[middle:end], *carry])
     return carry
 
 
-def _scan(machine: Machine, args: Sequence[Any], params: Params) -> list[Any]:
+def _scan(interpreter: Interpreter, args: Sequence[Any], params: Params) -> list[Any]:
     body, (start, count) = params["jaxpr"], scan_operand_counts(params)
     captured, carry, scanned = args[:start], args[start : start + count], args[start + count :]
     direction = -1 if params["reverse"] else 1
     rows = []
     for position in range(params["length"])[::direction]:
-        items = [machine.item(array, position) for array in scanned]
-        results = machine.evaluate(body, [*captured, *carry, *items])
+        items = [interpreter.item(array, position) for array in scanned]
+        results = interpreter.evaluate(body, [*captured, *carry, *items])
         carry = results[:count]
         rows += [results[count:]] if results[count:] else []
     stacks = [
-        machine.stacked([row[column] for row in rows[::direction]], aval)
+        interpreter.stacked([row[column] for row in rows[::direction]], aval)
         for column, aval in enumerate(body.out_avals[count:])
     ]
     return [*carry, *stacks]

@@ -10,7 +10,7 @@ from jax.extend import source_info_util
 
 from ...adapters.jax.compat import recording as compat
 from ...graphs.model import Location, Scope
-from ...runs.records import CallSite
+from ...runs.events import CallSite
 from ..calls import is_plumbing
 
 #: Starts a scope that names an op. jax carries scopes over to the backward pass.

@@ -14,9 +14,8 @@ from ...adapters.jax.compat.recording import primal_of, set_current_trace
 from ...adapters.jax.jaxpr.library import opened
 from ...adapters.jax.jaxpr.operands import call
 from ...graphs.model import Apply, Expr, Global, Subscript
-from ...runs.journal import Journal
-from ...runs.records import OpCall, Operand, ValueState, flaws_among
-from ..arrays import Arrays
+from ...runs.events import EventStream, OpCall, Operand, ValueState, non_finite_among
+from ..arrays import ArrayStates
 from ..calls import call_through
 from .control import RUNNERS, Params, bodies_of
 from .sites import current_site, tagged, transforms
@@ -30,15 +29,20 @@ def is_number(value: object) -> bool:
 
 
 class Watcher(jax.core.Trace):
-    """Hands everything on to `parent`: the trace that evaluates, or one that differentiates."""
+    """Records each primitive, and has `parent` run it. That trace evaluates or differentiates."""
 
     def __init__(
-        self, parent: Any, journal: Journal, arrays: Arrays, hosted: Sequence[Any], exact: bool
+        self,
+        parent: Any,
+        events: EventStream,
+        arrays: ArrayStates,
+        numpy_arguments: Sequence[Any],
+        exact: bool,
     ) -> None:
-        """`hosted` are the numpy arguments. If `exact`, compiled code gives the results."""
+        """If `exact`, a jitted body also runs compiled, and the program gets that result."""
         super().__init__()
-        self.parent, self._journal, self._arrays = parent, journal, arrays
-        self._hosted, self._exact = hosted, exact
+        self.parent, self._events, self._arrays = parent, events, arrays
+        self._numpy_arguments, self._exact = numpy_arguments, exact
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.parent, name)
@@ -55,7 +59,9 @@ class Watcher(jax.core.Trace):
             finally:
                 self._exact = exact
             pure = not any(opened(body).effects for body in bodies)
-            return self._adopt(run(), results, primitive.name) if exact and pure else results
+            return (
+                self._record_compiled(run(), results, primitive.name) if exact and pure else results
+            )
         name = name_of(primitive, params)
         return self._record(name, args, run, partial(spell, primitive, params))
 
@@ -70,7 +76,7 @@ class Watcher(jax.core.Trace):
         return self._custom(self.parent.process_custom_vjp_call, given, params)
 
     def _custom(self, process: Callable[..., Any], given: Sequence[Any], params: Params) -> Any:
-        """Looking inside would lose the custom rule, if a gradient is being taken."""
+        """Steps into a function with a custom derivative, unless that derivative is needed."""
         primitive, function, *_, args = given
         if all(primal_of(arg) is arg for arg in args):
             return self.process_call(primitive, function, args, params)
@@ -91,11 +97,11 @@ class Watcher(jax.core.Trace):
             if is_number(value):
                 given.append((value, None))
                 continue
-            datum = self._known(value) or self._arrays.find(value)
-            # What the forward pass set aside for a gradient is part of that gradient's formula.
-            use: Any = "ignored" if site.forward and _is_nameless(datum) else "read"
-            operands.append(Operand(datum, value, position, use))
-            given.append((datum.value, jax.typeof(value)))
+            state = self._known(value) or self._arrays.find(value)
+            # A residual saved by the forward pass counts as part of the gradient formula.
+            use: Any = "ignored" if site.forward and _is_unnamed_external(state) else "read"
+            operands.append(Operand(state, value, position, use))
+            given.append((state.value, jax.typeof(value)))
         with tagged(op):
             result = run()
         results = [
@@ -103,36 +109,41 @@ class Watcher(jax.core.Trace):
         ]
         if results and all(any(each is value for value in values) for each in results):
             return result
-        literals = flaws_among(np.asarray(v).item() for v in values if is_number(v))
+        literals = non_finite_among(np.asarray(v).item() for v in values if is_number(v))
         scratch = "jvp" in transforms() and not site.forward and len(results) > 1
         outputs = [Operand(self._arrays.define(each, op), each) for each in results]
         made = OpCall(op, site, partial(speller, given), literals, has_scratch=scratch)
-        self._journal.record(made, operands, outputs)
+        self._events.record(made, operands, outputs)
         return result
 
     def _known(self, value: Any) -> ValueState | None:
         known = self._arrays.known(value)
         if known is None and isinstance(value, np.ndarray):
             # jax wraps a numpy argument anew, and may narrow it, each time that it is used.
-            same = (each for each in self._hosted if _is_made_from(value, each))
+            same = (each for each in self._numpy_arguments if _is_made_from(value, each))
             known = self._arrays.known(next(same, None))
         return known
 
-    def _adopt(self, real: Sequence[Any], stepped: Sequence[Any], op: str) -> Sequence[Any]:
-        """Compiled code rounds differently, and may even overflow where its steps do not."""
-        for array, twin in zip(real, stepped, strict=True):
-            known = None if is_number(twin) else self._known(twin)
-            datum = self._arrays.define(array, op)
+    def _record_compiled(
+        self, real: Sequence[Any], stepped: Sequence[Any], op: str
+    ) -> Sequence[Any]:
+        """Links compiled results to the stepped ones, or records an op if their NaN or inf differ.
+
+        Compiled code rounds differently, and may overflow where its steps do not.
+        """
+        for array, stepped_value in zip(real, stepped, strict=True):
+            known = None if is_number(stepped_value) else self._known(stepped_value)
+            state = self._arrays.define(array, op)
             if known and (known.has("nan"), known.has("inf")) == (
-                datum.has("nan"),
-                datum.has("inf"),
+                state.has("nan"),
+                state.has("inf"),
             ):
                 self._arrays.remember(array, known)
                 continue
-            operands = [Operand(known, twin)] if known else []
-            expr = Apply(Global("compiled"), (known.value if known else _number(twin),))
+            operands = [Operand(known, stepped_value)] if known else []
+            expr = Apply(Global("compiled"), (known.value if known else _number(stepped_value),))
             made = OpCall(op, current_site(op), partial(_itself, expr))
-            self._journal.record(made, operands, [Operand(datum, array)])
+            self._events.record(made, operands, [Operand(state, array)])
         return real
 
     def evaluate(self, body: Any, args: Sequence[Any]) -> list[Any]:
@@ -154,8 +165,8 @@ class Watcher(jax.core.Trace):
         return np.asarray(primal_of(array))
 
 
-def _is_nameless(datum: ValueState) -> bool:
-    return datum.home is not None and not datum.home.name
+def _is_unnamed_external(state: ValueState) -> bool:
+    return state.external is not None and not state.external.name
 
 
 def _number(value: Any) -> Expr:
