@@ -9,7 +9,10 @@ import numpy as np
 from ..adapters.registry import source_of
 from ..graphs.model import Type, Value
 from ..runs.events import ExternalTensor, Role, ValueState
-from ..runs.reading import Reading, read_array, take_reading
+from ..runs.measure import NotRead, measure
+from ..tensors.scan.passes import scan_array
+from ..tensors.scan.result import ScanRequest
+from ..tensors.scan.statistics import Statistics
 
 #: numpy's scalars cannot be held weakly, so the latest few are held.
 _MOST_SCALARS = 4096
@@ -60,13 +63,14 @@ class ArrayStates:
         return self.remember(array, external.first_state(Value(external.name, type), statistics))
 
 
-def _read(array: object) -> tuple[Type, Reading]:
+def _read(array: object) -> tuple[Type, Statistics]:
     if isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biufc":
-        return Type(array.dtype.name, array.shape), read_array(np.asarray(array))
+        statistics = scan_array(np.asarray(array), ScanRequest()).statistics
+        return Type(array.dtype.name, array.shape), statistics
     source = source_of(array)
     if source is None:
-        return Type(type(array).__name__), Reading(unread="not a tensor")
-    return Type(source.metadata.dtype, source.metadata.shape), take_reading(source)
+        return Type(type(array).__name__), NotRead(reason="not a tensor")
+    return Type(source.metadata.dtype, source.metadata.shape), measure(source)
 
 
 Arrays = ArrayStates  # SHIM

@@ -18,9 +18,9 @@ from ..graphs.model import Type, Value
 from ..options import Options
 from ..runs.events import BoundaryEvent, EventConsumer, EventStream, Operand, OpEvent, ValueState
 from ..runs.history import OpHistory
+from ..runs.measure import measure
 from ..runs.nonfinite import NonFiniteTracker
 from ..runs.program import CallFacts, ProgramListing, list_program
-from ..runs.reading import take_reading
 from ..runs.report import snapshot_run
 from ..runs.snapshot import RunSnapshot
 from ..runs.strip import MagnitudeStrip
@@ -79,6 +79,9 @@ def _open_recorder(framework: Framework, events: EventStream, call: UserCall) ->
 
             return TorchRecorder(events, call)
         case Framework.JAX:
+            from ..adapters.jax.compat.release import require_program_support
+
+            require_program_support("probing a jax function")
             from .jax.recorder import JaxRecorder
 
             return JaxRecorder(events, call)
@@ -134,7 +137,7 @@ def _operand(tensor: object, recorders: Sequence[Recorder]) -> Operand | None:
         if source is None or source.residence == "lazy":
             return None
         type = Type(source.metadata.dtype, source.metadata.shape)
-        state = ValueState(Value("result", type), take_reading(source))
+        state = ValueState(Value("result", type), measure(source))
     return Operand(state, tensor)
 
 

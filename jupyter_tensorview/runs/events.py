@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..graphs.model import Expr, Location, Scope, Value
-from .reading import Reading
+from ..tensors.scan.statistics import Statistics
 
 NonFinite = Literal["nan", "inf"]
 #: An inf comes first, since a NaN may be made from it.
@@ -70,7 +70,7 @@ class ExternalTensor:
     #: The value that stands for it, once the run has read it.
     value: Value | None = None
 
-    def first_state(self, value: Value, statistics: Reading) -> ValueState:
+    def first_state(self, value: Value, statistics: Statistics) -> ValueState:
         self.value = value
         return ValueState(value, statistics, self)
 
@@ -80,7 +80,7 @@ class ValueState:
     """The contents of a tensor between two writes. Events share it, so it can key a dict."""
 
     value: Value
-    statistics: Reading
+    statistics: Statistics
     #: Set for a tensor from outside the run, and for its views.
     external: ExternalTensor | None = None
 
@@ -89,12 +89,12 @@ class ValueState:
         return self.external
 
     def has(self, kind: NonFinite) -> bool:
-        return bool(self.statistics.nan if kind == "nan" else self.statistics.inf)
+        return bool(self.statistics.nan_count if kind == "nan" else self.statistics.inf_count)
 
     @property
     def is_finite(self) -> bool:
         """Whether no NaN or inf was found in it."""
-        return self.statistics.finite
+        return not self.statistics.has_nonfinite
 
     @property
     def dtype(self) -> str:

@@ -22,6 +22,7 @@ from .events import (
     OpEvent,
     ValueState,
 )
+from .measure import holds_lowest_value
 from .operands import snapshot_operands
 from .snapshot import OperandSnapshot
 
@@ -147,7 +148,7 @@ class NonFiniteTracker(EventConsumer):
             if origin := earliest(origins.get(kind) for origins in inherited if origins):
                 self._confirm_if_escaped(kind, origin, event.call)
                 for output in event.outputs:
-                    if output.state.has(kind) or output.state.statistics.unread:
+                    if output.state.has(kind) or not output.state.statistics.exact:
                         self._set_origin(output.state, kind, origin)
 
     def _follow(self, operand: Operand, call: OpCall) -> None:
@@ -202,7 +203,7 @@ class NonFiniteTracker(EventConsumer):
             [bad_output], self._options, full=full, pictures=pictures
         )
         origin.autograd_node = call.autograd_node
-        is_all_literal = not read and bad_output.state.statistics.low is None
+        is_all_literal = not read and bad_output.state.statistics.min is None
         origin.unused_literal = origin.how == "written" and is_all_literal
         if call.autograd_node is None and not origin.unused_literal:
             self._confirm(kind, origin)
@@ -270,7 +271,7 @@ class NonFiniteTracker(EventConsumer):
 
 def _may_hide_non_finite(state: ValueState) -> bool:
     inexact = "float" in state.dtype or "complex" in state.dtype
-    return bool(state.statistics.unread) and inexact and not state.is_uninitialised
+    return not state.statistics.exact and inexact and not state.is_uninitialised
 
 
 def _benign_reason(
@@ -281,8 +282,8 @@ def _benign_reason(
     if kind == "nan":
         return ""
     # The least finite value is a mask too, and adding to it soon gives -inf.
-    floored = any(each.state.statistics.is_floored(each.state.dtype) for each in read)
-    is_negative = not any(each.state.statistics.positive_inf for each in outputs)
+    floored = any(holds_lowest_value(each.state.statistics, each.state.dtype) for each in read)
+    is_negative = not any(each.state.statistics.positive_inf.count for each in outputs)
     underflows_a_mask = floored and is_negative and call.op in _KEEP_THE_SIGN
     return "mask" if "inf" in call.literals or underflows_a_mask else ""
 
@@ -294,7 +295,7 @@ def _benign_reason_of_external(
         return "scratch"
     if kind == "nan" or external.role == "weight":
         return ""
-    return "" if external.role == "argument" and state.statistics.positive_inf else "mask"
+    return "" if external.role == "argument" and state.statistics.positive_inf.count else "mask"
 
 
 def _overflows_a_mask(
@@ -308,6 +309,6 @@ def _overflows_a_mask(
         inherited is not None
         and inherited.benign == "mask"
         and call.op in _KEEP_THE_SIGN
-        and not any(state.statistics.positive_inf for state in bad_inputs)
-        and any(state.statistics.positive_inf for state in bad_outputs)
+        and not any(state.statistics.positive_inf.count for state in bad_inputs)
+        and any(state.statistics.positive_inf.count for state in bad_outputs)
     )

@@ -14,7 +14,6 @@ from ..tensors.scan.result import ScanRequest
 from ..tensors.snapshot import take_snapshot
 from ..tensors.summary import why_no_statistics
 from .events import Operand
-from .reading import reading_of
 from .snapshot import OperandSnapshot
 
 MOST_INPUTS = 5
@@ -55,4 +54,4 @@ def _snapshot(operand: Operand, options: Options, full: bool, picture: bool) -> 
         without_axes(options), threshold=_MOST_DIGITS, edgeitems=2, stats="auto", image=False
     )
     snapshot = take_snapshot(source, options, pictures=picture)
-    return replace(brief, reading=reading_of(statistics), statistics=statistics, snapshot=snapshot)
+    return replace(brief, statistics=statistics, snapshot=snapshot)

@@ -14,7 +14,6 @@ from ..graphs.model import (
     Function,
     Global,
     Graph,
-    Location,
     Op,
     Origin,
     Parameter,
@@ -29,7 +28,7 @@ from ..graphs.walk import is_atom, substitute
 from ..options import Options
 from .events import ValueState
 from .history import HistoryEntry, OmittedOps, OpHistory
-from .reading import Reading
+from .measure import NotRead
 
 #: The most statements that are shown, and the most bytes that their escaped text may take.
 MOST_STATEMENTS = 520
@@ -38,7 +37,7 @@ _LONGEST_STATEMENT, _LONGEST_LABEL = 240, 160
 _MOST_PARAMETERS, _MOST_RESULTS = 32, 8
 _UNWRAPPED = 10**9
 #: Stands for a constant of an op's spelling, such as a callback.
-_OPAQUE = ValueState(Value(), Reading(unread="not a tensor"))
+_OPAQUE = ValueState(Value(), NotRead(reason="not a tensor"))
 
 _Atom = Value | Weight | Constant
 
@@ -196,7 +195,8 @@ class _Writer:
         call = entry.call
         operands = {state.value: self.operand(state, call.site.module) for state in entry.inputs}
         expr: Expr = substitute(call.spell(), operands)
-        origin = replace(origin, op=call.op or "raise", location=labelled(call.site.location))
+        location = call.site.location and call.site.location.shortened()
+        origin = replace(origin, op=call.op or "raise", location=location)
         outputs = tuple(self.define(d, named=not n) for n, d in enumerate(entry.outputs))
         # The printer drops a mere copy, unless it has an effect.
         self.nodes.append(Op(outputs, expr, origin, is_atom(expr)))
@@ -226,17 +226,3 @@ class _Writer:
 
 def _path(dotted: str) -> Path:
     return tuple(int(part) if part.isdecimal() else part for part in dotted.split("."))
-
-
-def labelled(location: Location | None) -> Location | None:
-    """With a short name for its file, which for a notebook's cell differs in every kernel.
-
-    >>> labelled(Location("/tmp/ipykernel_71/2209.py", 3)).file
-    'cell'
-    """
-    if location is None:
-        return None
-    folder, _, name = location.file.replace("\\", "/").rpartition("/")
-    in_cell = "ipykernel_" in folder.rpartition("/")[2] or name.startswith("<ipython-input")
-    name = "cell" if in_cell else name
-    return Location(name[-80:], location.line, location.text[:120])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from .events import NON_FINITE
 from .history import OmittedOps
 from .nonfinite import NonFiniteTracker, ProblemOrigin
-from .program import CallFacts, ProgramListing, clipped, labelled, short_label
+from .program import CallFacts, ProgramListing, clipped, short_label
 from .snapshot import Finding, FindingKind, OperandSnapshot, RunSnapshot
 from .strip import MagnitudeStrip
 from .verdict import Verdict
@@ -65,7 +65,7 @@ def _finding(
         kind,
         short_label(origin.op),
         short_label(origin.module),
-        labelled(origin.location),
+        origin.location and origin.location.shortened(),
         statement,
         inputs,
         outputs,

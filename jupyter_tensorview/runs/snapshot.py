@@ -9,7 +9,6 @@ from ..graphs.model import Location
 from ..graphs.snapshot import GraphSnapshot
 from ..tensors.scan.statistics import Statistics
 from ..tensors.snapshot import TensorSnapshot
-from .reading import Reading
 
 #: A "mask" is an inf that was written on purpose and did no harm.
 FindingKind = Literal["error", "nan", "inf", "mask"]
@@ -23,12 +22,15 @@ class OperandSnapshot:
     name: str
     #: ``float32{2,3}``
     type: str
-    reading: Reading
-    #: Where its NaN, inf and negative values are. Only the first few origins have these.
-    statistics: Statistics | None = None
+    statistics: Statistics
+    #: Only the first few origins have a snapshot, and with it a count of negative values.
     snapshot: TensorSnapshot | None = None
     #: Its position among the op's arguments, or -1 for an output.
     position: int = -1
+
+    @property
+    def reading(self) -> Statistics:  # SHIM
+        return self.statistics
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class RunSnapshot:
 
     graph: GraphSnapshot
     #: One for each of `graph.symbols`.
-    readings: tuple[Reading, ...]
+    statistics: tuple[Statistics, ...]
     #: The headline first. At most five.
     findings: tuple[Finding, ...]
     #: At most `strip.MOST_BARS`.
@@ -106,6 +108,10 @@ class RunSnapshot:
     unread: int = 0
     #: Whether the output holds NaN or inf that is only uninitialised memory.
     returns_garbage: bool = False
+
+    @property
+    def readings(self) -> tuple[Statistics, ...]:  # SHIM
+        return self.statistics
 
     @property
     def is_calm(self) -> bool:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .events import EventConsumer, NonFinite, OpEvent, ValueState
+from .measure import LARGEST, holds_lowest_value
 from .nonfinite import NonFiniteTracker
-from .reading import LARGEST
 from .snapshot import Bar
 
 MOST_BARS = 128
@@ -84,9 +84,9 @@ class MagnitudeStrip(EventConsumer):
 
 
 def _peak(state: ValueState) -> float | None:
-    statistics = state.statistics
-    if statistics.low is None or statistics.high is None:
+    low, high = state.statistics.min, state.statistics.max
+    if low is None or high is None:
         return None
-    if not statistics.is_floored(state.dtype):
-        return max(abs(statistics.low), abs(statistics.high))
-    return None if statistics.high == statistics.low else abs(statistics.high)
+    if not holds_lowest_value(state.statistics, state.dtype):
+        return max(abs(low), abs(high))
+    return None if high == low else abs(high)

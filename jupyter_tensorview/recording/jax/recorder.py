@@ -13,7 +13,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import set_current_trace, take_current_trace
 
 from ...adapters.jax.compat import recording as compat
 from ...adapters.jax.jaxpr.library import opened
@@ -66,9 +65,9 @@ class JaxRecorder(Recorder):
     @contextmanager
     def _traced(self, exact: bool) -> Iterator[None]:
         hosted = [array for _, array in self.arguments if isinstance(array, np.ndarray)]
-        with take_current_trace() as parent:
+        with compat.take_current_trace() as parent:
             watcher = Watcher(parent, self.events, self._arrays, hosted, exact)
-            with set_current_trace(watcher):
+            with compat.set_current_trace(watcher):
                 yield
 
     def call(self) -> Any:

@@ -18,14 +18,18 @@ from ...adapters.torch.spelling.data import dtype_name, type_of
 from ...adapters.torch.tensor import open_tensor
 from ...graphs.model import Apply, Global, Type, Value
 from ...runs.events import EventStream, ExternalTensor, OpCall, Operand, ValueState
-from ...runs.reading import UNINITIALISED, Reading, read_array, take_reading
+from ...runs.measure import NotRead, measure
+from ...tensors.scan.moments import Moments
+from ...tensors.scan.passes import scan_array
+from ...tensors.scan.result import ScanRequest
+from ...tensors.scan.statistics import Statistics
 
 _IN_NUMPY = (torch.float32, torch.float64, torch.float16, torch.int64, torch.int32, torch.bool)
 _WITH_A_RANGE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 #: A model's weights are far more than its activations, so larger ones get only a range.
 _LARGE_WEIGHT = 2**14
 _MOST_VIEWS = _MOST_WRITES = 4096
-_NOT_READ = Reading(unread="not read")
+_NOT_READ, _UNINITIALISED = NotRead(), NotRead(reason="uninitialised")
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +146,7 @@ class AliasTracker:
         storage, layout = self._locate(tensor)
         value = Value(hint, _type(tensor))
         if storage.uninitialised and storage.unwritten_elements > 0:
-            state = ValueState(value, UNINITIALISED, storage.uninitialised)
+            state = ValueState(value, _UNINITIALISED, storage.uninitialised)
             return storage.remember(layout, state, is_read=False)
         statistics = base.statistics
         if not _has_same_elements(tensor, base):
@@ -152,7 +156,7 @@ class AliasTracker:
     def allocate(self, tensor: Any, hint: str, external: ExternalTensor) -> ValueState:
         storage, layout = self._locate(tensor)
         storage.uninitialised, storage.unwritten_elements = external, tensor.numel()
-        state = ValueState(Value(hint, _type(tensor)), UNINITIALISED, external)
+        state = ValueState(Value(hint, _type(tensor)), _UNINITIALISED, external)
         return storage.remember(layout, state, is_read=False)
 
     def commit(self, tensor: Any, state: ValueState, *, in_place: bool, fills: bool) -> None:
@@ -218,14 +222,14 @@ def _type(tensor: Any) -> Type | None:
     return type_of(tensor)
 
 
-def read_statistics(tensor: Any, external: ExternalTensor | None = None) -> Reading:
+def read_statistics(tensor: Any, external: ExternalTensor | None = None) -> Statistics:
     if not _is_strided(tensor) or not tensor.is_cpu or tensor.is_neg():
-        return take_reading(open_tensor(tensor))
+        return measure(open_tensor(tensor))
     size = tensor.numel()
     if not size:
-        return Reading()
+        return Statistics()
     if storage_problem(tensor) or not tensor.data_ptr():
-        return take_reading(open_tensor(tensor))
+        return measure(open_tensor(tensor))
     if (
         external
         and external.role == "weight"
@@ -234,7 +238,7 @@ def read_statistics(tensor: Any, external: ExternalTensor | None = None) -> Read
     ):
         low, high = map(float, torch.aminmax(tensor.detach()))
         if math.isfinite(high - low):
-            return Reading(size, low, high)
+            return Statistics(size, Moments(size, low, high, 0, math.nan, math.nan))
     if tensor.dtype in _IN_NUMPY and (tensor.is_contiguous() or 0 not in tensor.stride()):
-        return read_array(np.from_dlpack(tensor.detach()))
-    return take_reading(open_tensor(tensor))
+        return scan_array(np.from_dlpack(tensor.detach()), ScanRequest()).statistics
+    return measure(open_tensor(tensor))

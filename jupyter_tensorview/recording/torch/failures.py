@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.compat.graphs import is_overload
 from ...adapters.torch.fx.targets import reference
 from ...adapters.torch.spelling.aten import spell_overload
 from ...adapters.torch.spelling.data import method
@@ -50,7 +50,7 @@ class FailedCall:
 
 
 def _spell(func: Any, args: tuple[Expr, ...], keywords: Mapping[str, Expr]) -> Expr:
-    if compat.is_operator(func):
+    if is_overload(func):
         return spell_overload(func, args, keywords)
     if isinstance(func, str):
         return Apply(Global(func), args, keywords)

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.compat.graphs import is_overload
 from ...adapters.torch.fx.targets import reference
 from ...adapters.torch.spelling.aten import spell_overload
 from ...adapters.torch.spelling.data import to_expr, torch_name
@@ -222,7 +222,7 @@ def _makes_non_finite(inputs: Sequence[Operand], outputs: Sequence[Operand]) -> 
 
 
 def _spell(func: Any, args: Sequence[Expr], keywords: Mapping[str, Expr]) -> Expr:
-    if compat.is_operator(func):
+    if is_overload(func):
         is_view = semantics_of(func).name == "view" and func.__name__.startswith("_")
         return spell_overload(torch.ops.aten.view.default if is_view else func, args, keywords)
     return Apply(reference(func), tuple(args), keywords)

@@ -12,6 +12,7 @@ import torch
 
 from ...adapters.graphs import is_graph
 from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.compat.script import function_from_graph
 from .sites import SiteFinder
 
 
@@ -41,7 +42,9 @@ def runnable(obj: Any) -> Runnable:
         return Runnable(obj, "torch.fx")
     from .script import MarkedScript
 
-    marked = MarkedScript(compat.function_of(obj) if isinstance(obj, torch.Graph) else obj)
+    marked = MarkedScript(
+        function_from_graph("graph", obj.copy()) if isinstance(obj, torch.Graph) else obj
+    )
     name = getattr(obj, "original_name", None) or getattr(obj, "name", "graph")
     owner = compat.wrapped(obj.owner) if isinstance(obj, torch.ScriptMethod) else None
     return Runnable(marked.function, "TorchScript", marked.reporting_nodes, str(name), owner)

@@ -15,6 +15,7 @@ import torch
 import torch.utils.checkpoint
 
 from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.compat.graphs import without_torch_function
 from ...adapters.torch.compat.tensors import inert, unwrap
 from ...runs.events import (
     BoundaryEvent,
@@ -130,7 +131,7 @@ class TorchRecorder(Recorder):
     def dispatch(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if func.namespace in _IGNORED_NAMESPACES:
             return call_through(func, args, kwargs)
-        with compat.no_function_modes():
+        with without_torch_function():
             name = semantics_of(func).name
             site, autograd_node = self._site(name, args)
             operation = Operation(func, args, kwargs, self._aliases, self.events, autograd_node)
@@ -139,7 +140,7 @@ class TorchRecorder(Recorder):
         except Exception as error:
             self._failed = FailedCall(error, self.events.op_count, name, func, args, kwargs, site)
             raise
-        with compat.no_function_modes():
+        with without_torch_function():
             operation.finish(result)
         return result
 
@@ -175,7 +176,7 @@ class TorchRecorder(Recorder):
         name = str(getattr(func, "__name__", "")).strip("_").partition(".")[0]
         if inner and inner.name.strip("_") != name:
             name = f"{name} ({inner.name})"
-        with compat.no_function_modes():
+        with without_torch_function():
             site = self._sites.site(self._frames())
         self._failed = FailedCall(error, self.events.op_count, name, func, args, kwargs, site)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.compat import script as compat
 from ...adapters.torch.printing.operators import library
 from ...adapters.torch.printing.rebuild import rebuilt
 from ...adapters.torch.script.values import location_from, nodes_in
@@ -69,17 +69,18 @@ class MarkedScript:
             receiver = next(node.inputs(), None)
             module, path = modules.get(receiver and receiver.unique(), (None, ""))
             if module is not None and node.kind() == "prim::GetAttr":
-                if (child := compat.submodule(module, node.s("name"))) is not None:
+                if compat.is_child(module, node.s("name")):
+                    child = module.getattr(node.s("name"))
                     modules[node.output().unique()] = child, f"{path}.{node.s('name')}".lstrip(".")
             elif node.kind() in ("prim::CallMethod", "prim::CallFunction"):
                 entered = module is not None and module is not owner
-                scope = (*place.scope, Scope(path, compat.class_name(module))) if entered else None
+                scope = (*place.scope, Scope(path, _class_name(module))) if entered else None
                 inside = NodeSite(scope or place.scope, _nearest(node, place.location))
                 self._mark(graph, node, inside)
                 following = self._mark(graph, node, place)
                 node.moveBefore(following)
                 if module is not None:
-                    callee = compat.method_of(module, node.s("name"))
+                    callee = compat.compiled_method(module, node.s("name"))
                     _inline(graph, node, self._with_modules_inlined(callee, module, inside))
         return graph
 
@@ -94,6 +95,10 @@ class MarkedScript:
 
 #: The nodes of the language itself that run ops or raise.
 _ACTIVE = ("prim::RaiseException", "prim::PythonOp", "prim::fork", "prim::CallMethod")
+
+
+def _class_name(module: Any) -> str:
+    return compat.module_type(module).name()
 
 
 def _nearest(node: Any, caller: Location | None) -> Location | None:

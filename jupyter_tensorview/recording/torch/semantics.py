@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.compat.graphs import is_overload
 from ...adapters.torch.spelling.schemas import schema_of
 from ...runs.events import Use
 
@@ -80,7 +80,7 @@ class OpSemantics:
 
 @lru_cache(maxsize=4096)
 def semantics_of(func: Any) -> OpSemantics:
-    if not compat.is_operator(func):
+    if not is_overload(func):
         return OpSemantics(func.name())
     schema = schema_of(func)
     name, parameters = schema.name, tuple(argument.name for argument in schema.arguments)

@@ -6,8 +6,9 @@ import math
 
 from ...graphs.model import Location
 from ...graphs.snapshot import Statement
-from ...runs.reading import Reading
+from ...runs.measure import NotRead
 from ...runs.snapshot import Finding, RunSnapshot
+from ...tensors.scan.statistics import Statistics
 from ..statistics import format_statistic, telling_digits
 from ..words import format_count, printable
 from .reasons import reason_for
@@ -87,38 +88,54 @@ def place_of(location: Location | None) -> str:
     return printable(f"{location.file}:{location.line}") if location else ""
 
 
-def range_text(reading: Reading) -> str:
-    low, high = reading.low, reading.high
-    if reading.unread or low is None or high is None:
-        return reading.unread or ("" if reading.size else "empty")
+def range_text(statistics: Statistics) -> str:
+    low, high = statistics.min, statistics.max
+    if isinstance(statistics, NotRead):
+        return statistics.reason
+    if low is None or high is None:
+        return "" if statistics.size else "empty"
     if low == high:
-        return f"{'all ' * (reading.size > 1 and reading.finite)}{format_statistic(low, 4)}"
+        every = statistics.size > 1 and not statistics.has_nonfinite
+        return f"{'all ' * every}{format_statistic(low, 4)}"
     digits = telling_digits(low, high, _DIGITS)
     return f"{_number(low, digits)} … {_number(high, digits)}"
 
 
-def spread_text(reading: Reading) -> str:
-    if reading.mean is None or reading.std is None or reading.low == reading.high:
+def spread_text(statistics: Statistics) -> str:
+    """Empty for a large weight, of which only the range is taken."""
+    mean, std = statistics.mean, statistics.std
+    if mean is None or std is None or math.isnan(std) or statistics.min == statistics.max:
         return ""
     # Beside a far greater spread, a mean's digits are rounding noise.
-    mean = 0.0 if abs(reading.mean) < reading.std * 1e-5 else reading.mean
-    return f"{_number(mean, _DIGITS)} ± {_number(reading.std, _DIGITS)}"
+    mean = 0.0 if abs(mean) < std * 1e-5 else mean
+    return f"{_number(mean, _DIGITS)} ± {_number(std, _DIGITS)}"
 
 
 def _number(value: float, digits: int) -> str:
     return format_statistic(value, digits) if math.isfinite(value) else str(value)
 
 
-def flaw_texts(reading: Reading) -> list[tuple[str, str]]:
-    """``[("nan", "3 NaN"), ("inf", "1 -inf")]``"""
-    counts = (reading.nan, "NaN"), (reading.positive_inf, "+inf"), (reading.negative_inf, "-inf")
-    return [(name[-3:].lower(), f"{count:,} {name}") for count, name in counts if count]
+def non_finite_text(statistics: Statistics) -> str:
+    """``3 NaN, 1 -inf``"""
+    found = {
+        "NaN": statistics.nan,
+        "+inf": statistics.positive_inf,
+        "-inf": statistics.negative_inf,
+    }
+    return ", ".join(f"{each.count:,} {name}" for name, each in found.items() if each.count)
 
 
-def reading_text(reading: Reading) -> str:
+def statistics_text(statistics: Statistics) -> str:
     """The range, the mean ± the standard deviation, and the counts of NaN and inf."""
-    flaws = [text for _, text in flaw_texts(reading)]
-    return ", ".join(filter(None, [range_text(reading), spread_text(reading), *flaws]))
+    parts = range_text(statistics), spread_text(statistics), non_finite_text(statistics)
+    return ", ".join(filter(None, parts))
+
+
+reading_text = statistics_text  # SHIM
+
+
+def flaw_texts(statistics: Statistics) -> list[tuple[str, str]]:  # SHIM
+    return [("", t) for t in non_finite_text(statistics).split(", ") if t]
 
 
 def gap_text(snapshot: RunSnapshot, number: int) -> str:

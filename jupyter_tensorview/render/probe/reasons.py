@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ...runs.reading import LARGEST
+from ...runs.measure import LARGEST
 from ...runs.snapshot import Finding, OperandSnapshot
 from ...tensors.scan.statistics import Occurrences
 from ..statistics import format_statistic
@@ -21,7 +21,7 @@ def reason_for(finding: Finding) -> str:
         )
     if finding.how == "brought":
         return _counted(finding, "it has")
-    if any(not (each.reading.size or each.reading.unread) for each in finding.inputs):
+    if any(each.statistics.exact and not each.statistics.size for each in finding.inputs):
         return "its input is empty"
     family = _family(finding.op)
     if finding.backward:
@@ -38,44 +38,45 @@ def _family(op: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def _located(count: int, noun: str, places: Occurrences | None, plural: str | None = None) -> str:
+def _located(places: Occurrences, noun: str, plural: str | None = None) -> str:
+    count = places.count
     text = format_count(count, noun, plural)
-    if places is None or not places.first or not places.first[0]:
+    if not places.first or not places.first[0]:
         return text
     return f"{text}{', the first' if count > 1 else ','} at {format_index(places.first[0])}"
 
 
-def _flaws(exhibit: OperandSnapshot, nan: bool) -> str:
-    reading, statistics = exhibit.reading, exhibit.statistics
+def _non_finite(operand: OperandSnapshot, nan: bool) -> str:
+    statistics = operand.statistics
     if nan:
-        return _located(reading.nan, "NaN", statistics.nan if statistics else None, "NaN")
-    name = "inf" if reading.positive_inf else "-inf"
-    return _located(reading.inf, name, statistics.inf if statistics else None, name)
+        return _located(statistics.nan, "NaN", "NaN")
+    name = "inf" if statistics.positive_inf.count else "-inf"
+    return _located(statistics.inf, name, name)
 
 
 def _counted(finding: Finding, lead: str) -> str:
-    flaws = [_flaws(output, finding.kind == "nan") for output in finding.outputs]
-    return f"{lead} {flaws[0]}" if flaws else ""
+    found = [_non_finite(output, finding.kind == "nan") for output in finding.outputs]
+    return f"{lead} {found[0]}" if found else ""
 
 
-def _subject(finding: Finding, exhibit: OperandSnapshot) -> str:
-    return "its input" if len(finding.inputs) == 1 else f"its input {exhibit.name}"
+def _subject(finding: Finding, operand: OperandSnapshot) -> str:
+    return "its input" if len(finding.inputs) == 1 else f"its input {operand.name}"
 
 
 def _first(finding: Finding) -> OperandSnapshot | None:
-    return next((exhibit for exhibit in finding.inputs if exhibit.position == 0), None)
+    return next((operand for operand in finding.inputs if operand.position == 0), None)
 
 
 def _negative(finding: Finding) -> str | None:
     given = _first(finding)
-    if given is None or given.statistics is None or not given.statistics.negative.count:
+    if given is None or not given.statistics.negative.count:
         return None
     places = given.statistics.negative
-    return f"{_subject(finding, given)} has {_located(places.count, 'negative value', places)}"
+    return f"{_subject(finding, given)} has {_located(places, 'negative value')}"
 
 
-def _zeros_in(exhibit: OperandSnapshot | None) -> str | None:
-    zeros = exhibit.statistics.zeros if exhibit and exhibit.statistics else 0
+def _zeros_in(operand: OperandSnapshot | None) -> str | None:
+    zeros = operand.statistics.zeros if operand else 0
     return format_count(zeros, "zero") if zeros else None
 
 
@@ -86,7 +87,7 @@ def _zero(finding: Finding) -> str | None:
 
 
 def _zero_divisor(finding: Finding) -> str | None:
-    divisor = next((exhibit for exhibit in finding.inputs if exhibit.position == 1), None)
+    divisor = next((operand for operand in finding.inputs if operand.position == 1), None)
     zeros = _zeros_in(divisor)
     if not zeros or (finding.backward and _family(finding.kernel) != "div"):
         return None
@@ -108,28 +109,28 @@ def _at_zero(finding: Finding) -> str | None:
 
 def _out_of_range(finding: Finding) -> str | None:
     given = _first(finding)
-    if given is None or given.reading.low is None or given.reading.high is None:
+    if given is None or given.statistics.min is None or given.statistics.max is None:
         return None
-    low, high = (format_statistic(end, 7) for end in (given.reading.low, given.reading.high))
+    low, high = (format_statistic(end, 7) for end in (given.statistics.min, given.statistics.max))
     return f"its input runs from {low} to {high}, past the ends of its domain{_giving(finding)}"
 
 
 def _masked_row(finding: Finding) -> str | None:
     given = _first(finding)
-    if given is None or given.reading.positive_inf or not given.reading.negative_inf:
+    if given is None or given.statistics.positive_inf.count or not given.statistics.inf_count:
         return None
     return f"a whole row of its input is masked with -inf{_giving(finding)}"
 
 
 def _infinite_input(finding: Finding) -> str | None:
-    given = next((exhibit for exhibit in finding.inputs if exhibit.reading.inf), None)
+    given = next((operand for operand in finding.inputs if operand.statistics.inf_count), None)
     if given is None or finding.kind != "nan":
         return None
-    return f"{_subject(finding, given)} has {_flaws(given, nan=False)}"
+    return f"{_subject(finding, given)} has {_non_finite(given, nan=False)}"
 
 
-def _peak(exhibits: Sequence[OperandSnapshot]) -> float:
-    ends = (end for exhibit in exhibits for end in (exhibit.reading.low, exhibit.reading.high))
+def _peak(operands: Sequence[OperandSnapshot]) -> float:
+    ends = (end for operand in operands for end in (operand.statistics.min, operand.statistics.max))
     return max((abs(end) for end in ends if end is not None), default=0.0)
 
 

@@ -18,9 +18,6 @@ _FEATURE = "tv.probe"
 MODULE_CALL, ENGINE_ENTRY = "_call_impl", "_engine_run_backward"
 
 _TorchDispatchMode: Any = private("torch.utils._python_dispatch:TorchDispatchMode", _FEATURE)
-no_function_modes: Callable[[], AbstractContextManager[object]] = private(
-    "torch._C:DisableTorchFunction", _FEATURE
-)
 #: The node of the autograd graph whose gradient formula is running, if any.
 running_node: Callable[[], Any] = private("torch._C:_current_autograd_node", _FEATURE)
 #: The number that this thread's next autograd node will get.
@@ -54,11 +51,6 @@ def number_of(node: Any) -> int:
     return node._sequence_nr()
 
 
-def is_operator(func: Any) -> bool:
-    """Whether it has a schema, which a higher-order operator such as `cond` has not."""
-    return isinstance(func, torch._ops.OpOverload)
-
-
 def node_at(module: Any, line: int) -> int | None:
     """The position in a GraphModule's graph of the node that a line of its code runs."""
     lines, start = getattr(module, "_lineno_map", None), getattr(module, "_prologue_start", 0)
@@ -77,28 +69,6 @@ def hide_from_compiler(code: CodeType) -> None:
     if frames is not None and hasattr(frames, "_FrameExecStrategy"):
         skip = frames._FrameAction.SKIP
         frames.set_code_exec_strategy(code, frames._FrameExecStrategy(skip, skip))
-
-
-def function_of(graph: Any) -> Any:
-    return private("torch._C:_create_function_from_graph", _FEATURE)("graph", graph.copy())
-
-
-def inline_calls(graph: Any) -> None:
-    private("torch._C:_jit_pass_inline", _FEATURE)(graph)
-
-
-def submodule(compiled: Any, name: str) -> Any:
-    """A child of a compiled TorchScript module, or None for any other attribute."""
-    children = private("torch._C:ModuleDict", _FEATURE)(compiled)
-    return compiled.getattr(name) if children.contains(name) else None
-
-
-def method_of(compiled: Any, name: str) -> Any:
-    return compiled._get_method(name)
-
-
-def class_name(compiled: Any) -> str:
-    return compiled._type().name()
 
 
 def wrapped(compiled: Any) -> Any:
