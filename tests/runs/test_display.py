@@ -8,7 +8,8 @@ from torch import nn
 
 import jupyter_tensorview as tv
 from benchmarks.measure import bundle_bytes, bundle_of
-from jupyter_tensorview.runs import progress, trail
+from jupyter_tensorview.recording import driver
+from jupyter_tensorview.runs import history
 
 from .lines import headline, source
 
@@ -64,7 +65,7 @@ def test_a_long_loop_is_summarised_and_still_searched():
 
 
 def test_the_search_goes_on_past_the_last_step_that_is_remembered(monkeypatch):
-    monkeypatch.setattr(trail, "MOST_STEPS", 20)
+    monkeypatch.setattr(history, "MOST_OPS", 20)
     model = nn.Sequential(*(nn.Tanh() for _ in range(100)), nn.Threshold(9, torch.nan))
     model.extend(nn.Tanh() for _ in range(100))
     result = tv.probe(model, torch.ones(1))
@@ -75,7 +76,7 @@ def test_the_search_goes_on_past_the_last_step_that_is_remembered(monkeypatch):
 def test_a_long_run_shows_progress_and_a_short_one_nothing(monkeypatch, capsys):
     tv.probe(torch.exp, torch.ones(1))
     assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(driver, "SECONDS_BEFORE_PROGRESS", 0)
     tv.probe(torch.exp, torch.ones(1))
     assert "probing" in capsys.readouterr().err
 

@@ -1,90 +1,43 @@
-"""Lays a run out as a tree of rows, which the text and the HTML then write."""
+"""Nests the statements of a run as rows, with its values beside them, for text and HTML."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...graphs.snapshot import Fold, Statement
-from ...runs.reading import Reading
-from ...runs.snapshot import Finding, RunSnapshot
+from ...graphs.snapshot import Statement
+from ..graph.document import CodeFold, GraphDocument
 from ..words import format_count
-from .phrases import gap_text, place_of
+from .document import CodeRow, CommentRow, FoldRow, ProgramRow, ValueSummary
+from .phrases import place_of
 
 #: In a long stretch with no modules, only this many statements either side of a mark are unfolded.
 _NEAR, _LONG = 10, 70
 _MOST_ARGUMENTS = 8
+_WIDEST_COLUMNS = (26, 22, 20)
+_URGENCY = {"inf": 1, "nan": 2}
 
 
 @dataclass(frozen=True)
-class Summary:
-    type: str
-    reading: Reading
-    tone: str
+class RowLayout:
+    program: GraphDocument
+    values: Sequence[ValueSummary]
+    #: For each blamed statement, a row that holds just its mark.
+    marks: Mapping[int, CodeRow]
+    unfold_text: bool
 
+    def rows(self, argument_count: int) -> tuple[ProgramRow, ...]:
+        (whole,) = self.program.segments
+        return *self._arguments(argument_count), *self._contents(replace(whole, start=1), "")
 
-@dataclass(frozen=True)
-class Code:
-    text: str
-    summary: Summary | None = None
-    finding: Finding | None = None
+    def _arguments(self, count: int) -> Iterator[ProgramRow]:
+        symbols = self.program.statements[0].defines[:_MOST_ARGUMENTS]
+        for symbol in symbols:
+            yield CodeRow(self.program.symbols[symbol].name, self.values[symbol])
+        if count > len(symbols):
+            yield CommentRow(f"… {format_count(count - len(symbols), 'more argument')}")
 
-
-@dataclass(frozen=True)
-class Remark:
-    """A source line or a gap."""
-
-    text: str
-
-
-@dataclass(frozen=True)
-class Group:
-    name: str
-    note: str
-    rows: Sequence[Row]
-    open: bool
-    summary: Summary | None
-
-
-Row = Code | Remark | Group
-
-
-def tones_of(snapshot: RunSnapshot) -> list[str]:
-    """For each symbol "nan", "inf" or "". What is excused, as a mask is, raises no alarm."""
-    blamed = {finding.kind for finding in snapshot.findings}
-    infinite = {n for finding in snapshot.findings if finding.kind == "inf" for n in finding.path}
-    return [
-        "nan"
-        if reading.nan and "nan" in blamed
-        else "inf"
-        if number in infinite or (reading.positive_inf and "inf" in blamed)
-        else ""
-        for number, reading in enumerate(snapshot.readings)
-    ]
-
-
-def rows_of(snapshot: RunSnapshot) -> list[Row]:
-    layout = _Layout(snapshot)
-    (whole,) = snapshot.graph.segments
-    return [*layout.arguments(), *layout.contents(replace(whole, start=1), "")]
-
-
-class _Layout:
-    def __init__(self, snapshot: RunSnapshot) -> None:
-        self._snapshot, self._statements = snapshot, snapshot.graph.statements
-        alarming = [finding for finding in snapshot.findings if finding.kind != "mask"]
-        self._marks = {finding.statement: finding for finding in reversed(alarming)}
-        self._tones = tones_of(snapshot)
-
-    def arguments(self) -> Iterator[Row]:
-        graph, numbers = self._snapshot.graph, self._statements[0].defines[:_MOST_ARGUMENTS]
-        for number in numbers:
-            yield Code(graph.symbols[number].name, self._summary([number]))
-        rest = (graph.facts.input_count if graph.facts else 0) - len(numbers)
-        if rest > 0:
-            yield Remark(f"… {format_count(rest, 'more argument')}")
-
-    def contents(self, fold: Fold, parent: str) -> Iterator[Row]:
+    def _contents(self, fold: CodeFold, parent: str) -> Iterator[ProgramRow]:
         start = fold.start
         for child in fold.children:
             yield from self._stretch(range(start, child.start), parent)
@@ -92,60 +45,75 @@ class _Layout:
             start = child.stop
         yield from self._stretch(range(start, fold.stop), parent)
 
-    def _module(self, fold: Fold, parent: str) -> Group:
+    def _module(self, fold: CodeFold, parent: str) -> FoldRow:
         inner = fold.name if fold.repeats == 1 else parent
         kind = f"{fold.kind} ×{fold.repeats}".strip() if fold.repeats > 1 else fold.kind
         note = ", ".join(filter(None, [kind, format_count(fold.size, "op")]))
-        rows = [*self.contents(fold, inner)]
-        last = self._last(range(fold.start, fold.stop))
-        return Group(_relative(fold.name, parent), note, rows, fold.open, last)
+        rows, last = tuple(self._contents(fold, inner)), self._last_result(fold.stop)
+        name = _relative(fold.name, parent)
+        return FoldRow(name, note, rows, fold.open, fold.open or self.unfold_text, last)
 
-    def _stretch(self, span: range, parent: str) -> Iterator[Row]:
+    def _stretch(self, span: range, parent: str) -> Iterator[ProgramRow]:
         if len(span) <= _LONG:
             yield from self._lines(span, parent)
             return
-        centres = [number for number in span if number in self._marks] or [span.start]
+        centres = [number for number in span if number in self.marks] or [span.start]
         shown = [n for n in span if min(abs(n - c) for c in centres) <= _NEAR or n > span.stop - 4]
         start = position = span.start
         for number in (*shown, span.stop):
             if number - position > _NEAR:
                 yield from self._lines(range(start, position), parent)
-                yield self._tucked(range(position, number), parent)
+                yield self._unnamed_fold(range(position, number), parent)
                 start = number
             position = number + 1
         yield from self._lines(range(start, span.stop), parent)
 
-    def _tucked(self, span: range, parent: str) -> Group:
-        size = sum(self._statements[number].omitted or 1 for number in span)
-        rows = [*self._lines(span, parent)]
-        return Group("", format_count(size, "op"), rows, False, self._last(span))
+    def _unnamed_fold(self, span: range, parent: str) -> FoldRow:
+        size = sum(self.program.statements[number].omitted or 1 for number in span)
+        rows, last = tuple(self._lines(span, parent)), self._last_result(span.stop)
+        return FoldRow("", format_count(size, "op"), rows, False, self.unfold_text, last)
 
-    def _lines(self, span: range, parent: str) -> Iterator[Row]:
+    def _lines(self, span: range, parent: str) -> Iterator[ProgramRow]:
         previous = ""
         for number in span:
-            statement = self._statements[number]
+            statement = self.program.statements[number]
             if statement.omitted:
-                yield Remark(gap_text(self._snapshot, number))
+                yield CommentRow(statement.text.strip().removeprefix("# "))
                 previous = ""
                 continue
             source = _source(statement, parent) if statement.keys else previous
             if source and source != previous:
-                yield Remark(source)
+                yield CommentRow(source)
             previous = source
-            values = statement.defines if statement.keys else statement.uses
-            yield Code(statement.text.strip(), self._summary(values), self._marks.get(number))
+            summary = self._summary(statement.defines if statement.keys else statement.uses)
+            row = self.marks.get(number, CodeRow(""))
+            yield replace(row, text=statement.text.strip(), summary=summary)
 
-    def _last(self, span: range) -> Summary | None:
-        last = self._statements[span.stop - 1]
+    def _last_result(self, stop: int) -> ValueSummary | None:
+        last = self.program.statements[stop - 1]
         return None if last.omitted else self._summary(last.defines)
 
-    def _summary(self, symbols: Sequence[int]) -> Summary | None:
-        """Of the first value, unless another has NaN or inf."""
-        chosen = max(symbols, key=lambda n: ("", "inf", "nan").index(self._tones[n]), default=None)
-        if chosen is None:
-            return None
-        type = self._snapshot.graph.symbols[chosen].type
-        return Summary(type, self._snapshot.readings[chosen], self._tones[chosen])
+    def _summary(self, symbols: Sequence[int]) -> ValueSummary | None:
+        """Of the first value, unless another raises an alarm."""
+        values = (self.values[symbol] for symbol in symbols)
+        return max(values, key=lambda value: _URGENCY.get(value.tone, 0), default=None)
+
+
+def columns_of(headings: Sequence[str], rows: Sequence[ProgramRow]) -> tuple[tuple[str, int], ...]:
+    """Each heading with the width of its column."""
+    columns = zip(headings, *(summary.cells for summary in _summaries(rows)), strict=True)
+    return tuple(
+        (column[0], min(max(map(len, column)), most))
+        for column, most in zip(columns, _WIDEST_COLUMNS, strict=True)
+    )
+
+
+def _summaries(rows: Sequence[ProgramRow]) -> Iterator[ValueSummary]:
+    for row in rows:
+        if isinstance(row, CodeRow | FoldRow) and row.summary:
+            yield row.summary
+        if isinstance(row, FoldRow):
+            yield from _summaries(row.rows)
 
 
 def _relative(path: str, parent: str) -> str:

@@ -1,94 +1,63 @@
-"""A probe as text: the findings, the strip, and the program with its values in comments."""
+"""A run as text: the findings, the strip, and the program with its values in comments."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from ...options import Options
-from ...runs.snapshot import Finding, OperandSnapshot, RunSnapshot
-from ..statistics import alarms_of
-from ..tensor.layout import lay_out_tensor
 from ..tensor.text import to_text as tensor_text
 from ..words import printable, printable_lines
-from . import phrases
-from .document import ProbeDocument
-from .rows import Code, Group, Row, Summary, rows_of
-from .strip import strip_text
+from .document import CodeRow, FindingPanel, FoldRow, OperandPanel, ProbeDocument, ProgramRow
 
 _INDENT = "  "
 #: Comments line up after the longest statement that is no longer than this.
 _CODE_COLUMN = 56
-_FEW_DIGITS = 16
+_ROLES = {"input": "in  ", "output": "out ", "": ""}
 
 
 def to_text(document: ProbeDocument) -> str:
-    snapshot, options = document.snapshot, document.options
-    lines = []
-    if snapshot.is_calm:
-        lines.append(phrases.headline(snapshot))
-    for finding in snapshot.findings:
-        lines += _finding(finding, snapshot, options)
-    strip = strip_text(snapshot)
-    lines += ["", *strip] if strip else []
-    lines += ["", f"# {', '.join(phrases.fact_phrases(snapshot))}"]
-    pairs = [*_program(rows_of(snapshot), "", options)]
-    width = max((len(c) for c, remark in pairs if remark and len(c) <= _CODE_COLUMN), default=0)
-    lines += [f"{code:<{width}}  # {remark}" if remark else code for code, remark in pairs]
-    lines += [f"# {note}" for note in phrases.closing_notes(snapshot)]
-    return printable_lines("\n".join(lines))
+    program, strip = document.program, document.strip
+    top = [document.verdict] if document.verdict else []
+    top += [line for finding in document.findings for line in _finding(finding)]
+    chart = [strip.blocks, f"{strip.caption}: {strip.blocks_key}"] if strip else []
+    pairs = [*_program(document.rows, "")]
+    width = max((len(c) for c, comment in pairs if comment and len(c) <= _CODE_COLUMN), default=0)
+    code = [f"# {', '.join([program.title, *program.facts])}"]
+    code += [f"{text:<{width}}  # {comment}" if comment else text for text, comment in pairs]
+    code += [f"# {note}" for note in program.notes]
+    return printable_lines("\n\n".join("\n".join(part) for part in (top, chart, code) if part))
 
 
-def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> list[str]:
-    heading = "; ".join(filter(None, [phrases.title(finding), phrases.explanation(finding)]))
-    if finding.kind == "mask":
+def _finding(finding: FindingPanel) -> list[str]:
+    heading = "; ".join(filter(None, [f"{finding.label}: {finding.culprit}", finding.explanation]))
+    if finding.tone == "mask":
         return [heading]
-    details = [finding.location.text if finding.location else ""]
-    if finding.kind != "error":
-        details += [_exhibit("in ", exhibit, options) for exhibit in finding.inputs]
-        role = "out" if finding.how != "brought" else ""
-        details += [_exhibit(role, exhibit, options) for exhibit in finding.outputs]
-    details.append(phrases.consequence(finding, snapshot).strip())
+    # The explanation of an error has listed its inputs.
+    operands = map(_operand, finding.operands if finding.tone != "error" else ())
+    details = [finding.source, *operands, finding.consequence]
     return [heading, *(indent(detail, _INDENT) for detail in details if detail)]
 
 
-def _exhibit(role: str, exhibit: OperandSnapshot, options: Options) -> str:
-    reading, snapshot = exhibit.reading, exhibit.snapshot
-    lead = f"{role} {exhibit.name}: {exhibit.type}".lstrip()
-    if snapshot and not snapshot.elided and reading.size <= _FEW_DIGITS:
-        digits = tensor_text(
-            lay_out_tensor(snapshot, Options(precision=options.precision, trailer="off"))
-        )
-        return f"{lead}, {digits}" if "\n" not in digits else f"{lead}\n{indent(digits, '    ')}"
-    if exhibit.statistics is None:
-        return f"{lead}, {phrases.reading_text(reading)}"
-    facts = [phrases.range_text(reading), phrases.spread_text(reading)]
-    return ", ".join(
-        filter(None, [lead, *facts, *map(str, alarms_of(exhibit.statistics, "float"))])
-    )
+def _operand(operand: OperandPanel) -> str:
+    lead = f"{_ROLES[operand.role]}{operand.name}: {operand.brief}"
+    if operand.digits is None:
+        return lead
+    digits = tensor_text(operand.digits)
+    return f"{lead}, {digits}" if "\n" not in digits else f"{lead}\n{indent(digits, '    ')}"
 
 
-def _program(rows: Sequence[Row], margin: str, options: Options) -> Iterator[tuple[str, str]]:
-    """Each line as its code and its comment. Text cannot be clicked, so a threshold unfolds it."""
+def _program(rows: Sequence[ProgramRow], margin: str) -> Iterator[tuple[str, str]]:
+    """Each line as its code and its comment."""
     for row in rows:
-        if isinstance(row, Code):
-            mark = f"◀ {phrases.label(row.finding)}" if row.finding else ""
-            remark = _INDENT.join(filter(None, [_summary(row.summary), mark]))
-            if row.finding and row.finding.kind == "error" and row.finding.inputs:
-                remark += f": {', '.join(given.type for given in row.finding.inputs)}"
-            yield margin + row.text, remark
-        elif isinstance(row, Group):
+        if isinstance(row, CodeRow):
+            mark = row.mark and ": ".join(filter(None, [f"◀ {row.mark}", row.input_types]))
+            yield margin + row.text, _INDENT.join(filter(None, [str(row.summary or ""), mark]))
+        elif isinstance(row, FoldRow):
             name = ": ".join(filter(None, [printable(row.name), row.note]))
-            if row.open or options.threshold is not None:
+            if row.open_in_text:
                 yield f"{margin}▾ {name}", ""
-                yield from _program(row.rows, margin + _INDENT, options)
+                yield from _program(row.rows, margin + _INDENT)
             else:
-                yield f"{margin}▸ {name}", _summary(row.summary)
+                yield f"{margin}▸ {name}", str(row.summary or "")
         else:
             yield f"{margin}# {row.text}", ""
-
-
-def _summary(summary: Summary | None) -> str:
-    if summary is None:
-        return ""
-    return f"{summary.type} {phrases.reading_text(summary.reading)}".strip()
