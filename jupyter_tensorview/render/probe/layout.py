@@ -146,7 +146,7 @@ def _operand(role: str, operand: OperandSnapshot, options: Options) -> OperandPa
     if snapshot and not snapshot.elided and statistics.size <= _FEW_DIGITS:
         digits = lay_out_tensor(snapshot, Options(precision=options.precision, trailer="off"))
         facts = []
-    elif snapshot or not statistics.finite:
+    elif snapshot:
         facts = [phrases.range_text(statistics), phrases.spread_text(statistics)]
         facts += map(str, alarms_of(operand.statistics, "float"))
     return OperandPanel(
