@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import json
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from markupsafe import Markup
 
 from ..tensors.source import Index
-from .markup import ALARM, INFINITE, badge, faint, joined, tag
+from .markup import TONE_COLOURS, badge, faint, joined, tag
 from .payload import Json, phrase
 from .words import printable
 
 Tone = Literal["", "faint", "strong", "nan", "inf"]
+
+_INDEX = re.compile(r"(\[(?:0|[1-9][0-9]{0,14})(?:, (?:0|[1-9][0-9]{0,14}))*\])")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,15 @@ def line_of(*pieces: Span | str | None, separator: str = " ") -> Line:
     return tuple(each for piece in kept for each in (separator, piece) if each)[bool(separator) :]
 
 
+def linked(text: str) -> Line:
+    """Text of our own, in which each index, such as ``[3, 4]``, links to its element."""
+    return tuple(
+        Span(piece, index=tuple(json.loads(piece))) if at % 2 else piece
+        for at, piece in enumerate(_INDEX.split(text))
+        if piece
+    )
+
+
 def line_text(line: Line) -> str:
     return printable("".join(_span(piece).text for piece in line))
 
@@ -51,8 +64,8 @@ def _span(piece: Span | str) -> Span:
 
 def _span_html(span: Span) -> str:
     text = printable(span.text)
-    if span.tone in ("nan", "inf"):
-        return badge(text, ALARM if span.tone == "nan" else INFINITE)
+    if span.tone in TONE_COLOURS:
+        return badge(text, TONE_COLOURS[span.tone])
     if span.tone == "faint":
         return faint(text)
     return tag("b", text) if span.tone == "strong" else text

@@ -6,7 +6,9 @@ inherits its colour, and fills are translucent: the same markup suits light and 
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
+from pathlib import Path
 
 from markupsafe import Markup, escape
 
@@ -14,12 +16,15 @@ from .words import printable_lines
 
 Child = str | Iterable[str] | None
 
+# The interactive view's CSS and TypeScript are generated from the same file.
+PALETTE = json.loads(Path(__file__).with_name("palette.json").read_text())
+OPACITY: dict[str, float] = PALETTE["opacity"]
 # Colours, as the channels of an rgba(). Red is kept for NaN and errors.
-POSITIVE = "230,140,20"
-NEGATIVE = "50,125,225"
-INFINITE = "150,70,210"
-ALARM = "215,40,45"
-NEUTRAL = "128,128,128"
+POSITIVE, NEGATIVE, INFINITE, ALARM, NEUTRAL = (
+    ",".join(map(str, PALETTE["colours"][name]))
+    for name in ("positive", "negative", "infinite", "alarm", "neutral")
+)
+TONE_COLOURS = {"nan": ALARM, "inf": INFINITE}
 
 MONOSPACE = "font-family:Menlo,Consolas,DejaVu Sans Mono,monospace"
 FAINT = "opacity:.62"

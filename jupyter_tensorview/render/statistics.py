@@ -11,7 +11,7 @@ from ..tensors.metadata import Kind
 from ..tensors.scan.moments import Moments
 from ..tensors.scan.statistics import Occurrences, Statistics
 from ..tensors.source import Index
-from .markup import ALARM, INFINITE
+from .line import Line, Span, Tone, line_of, linked
 from .words import format_count, format_index
 
 DIGITS = 4
@@ -31,13 +31,18 @@ class Phrase:
     indices: tuple[Index, ...] = ()
     #: Whether there are more places than `indices`.
     more: bool = False
-    #: The colour of a badge, for NaN and inf.
-    alarm: str | None = None
+    #: "nan" or "inf" for a count of those.
+    tone: Tone = ""
 
     @property
     def where(self) -> str:
         places = [*map(format_index, self.indices), *["…"] * self.more]
         return f"at {', '.join(places)}" if self.indices else ""
+
+    @property
+    def line(self) -> Line:
+        said = line_of(Span(self.label, "faint"), Span(self.value, self.tone), separator="\xa0")
+        return (*said, *linked(self.where and f"\xa0{self.where}"))
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.label, self.value, self.where]))
@@ -68,10 +73,24 @@ def telling_digits(low: float, high: float, digits: int = DIGITS) -> int:
     return min(digits + max(shared - 1, 0), _MOST_DIGITS)
 
 
-def phrases_of(
-    statistics: Statistics, kind: Kind, exact: bool, precision: int | None = None
-) -> list[Phrase]:
-    """The statistics line. Only an exact statistics says that all is well."""
+def format_range(low: float, high: float, digits: int = 3) -> tuple[str, str]:
+    """Both ends, with enough digits to tell them apart."""
+    digits = telling_digits(low, high, digits)
+    return format_statistic(low, digits), format_statistic(high, digits)
+
+
+def format_mean(mean: float, std: float, digits: int = DIGITS) -> str:
+    """A mean that is zero but for the rounding of its sum is written as zero.
+
+    >>> format_mean(3e-6, 1.0), format_mean(3e-9, 1.0)
+    ('3e-06', '0')
+    """
+    is_rounding = abs(mean) < std * 10.0 ** -(max(digits, DIGITS) + 3)
+    return format_statistic(0.0 if is_rounding else mean, digits)
+
+
+def phrases_of(statistics: Statistics, kind: Kind, precision: int | None = None) -> list[Phrase]:
+    """The statistics line. It says "all finite" only if every value was read."""
     moments = statistics.moments
     if kind == "bool" and moments:
         true = moments.count - statistics.zeros
@@ -89,23 +108,23 @@ def phrases_of(
     if statistics.masked:
         phrases.append(Phrase("", _share(statistics.masked, "masked", statistics.size)))
     alarms = alarms_of(statistics, kind)
-    if exact and moments and not alarms and kind in ("float", "complex"):
+    if statistics.exact and moments and not alarms and kind in ("float", "complex"):
         phrases.append(Phrase("", "all finite"))
     return phrases + alarms
 
 
 def alarms_of(statistics: Statistics, kind: Kind) -> list[Phrase]:
     """A phrase each for NaN, +inf and -inf, where there is any."""
-    found = [
-        (statistics.nan, "NaN", ALARM),
-        (statistics.positive_inf, "inf" if kind == "complex" else "+inf", INFINITE),
-        (statistics.negative_inf, "-inf", INFINITE),
+    found: list[tuple[Occurrences, str, Tone]] = [
+        (statistics.nan, "NaN", "nan"),
+        (statistics.positive_inf, "inf" if kind == "complex" else "+inf", "inf"),
+        (statistics.negative_inf, "-inf", "inf"),
     ]
-    return [_alarm(places, name, colour) for places, name, colour in found if places.count]
+    return [_alarm(places, name, tone) for places, name, tone in found if places.count]
 
 
 def sample_note(statistics: Statistics, size: int | None) -> str:
-    """What must go before the phrases of a statistics that is not exact."""
+    """What must go before the phrases of statistics that are not exact."""
     whole = f" of {size:,}" if size else ""
     return f"sampled {format_count(statistics.size, 'value')}{whole}"
 
@@ -126,20 +145,15 @@ def _moment_phrases(
     return [
         extreme(f"{of}min", low, statistics.low_at),
         extreme("max", high, statistics.high_at),
-        Phrase("mean", format_statistic(_without_noise(mean, std, digits), fine)),
+        Phrase("mean", format_mean(mean, std, fine)),
         Phrase("std", format_statistic(std, digits)),
     ]
 
 
-def _without_noise(mean: float, std: float, digits: int) -> float:
-    """A mean that is zero but for the rounding of its sum is written as zero."""
-    return 0.0 if abs(mean) < std * 10.0 ** -(digits + 3) else mean
-
-
-def _alarm(places: Occurrences, name: str, colour: str) -> Phrase:
+def _alarm(places: Occurrences, name: str, tone: Tone) -> Phrase:
     rank = len(places.first[0])
     shown = places.first[: min(max(_INDEX_NUMBERS // rank, 1), 3)] if rank else ()
-    return Phrase("", f"{places.count:,} {name}", shown, len(shown) < places.count, colour)
+    return Phrase("", f"{places.count:,} {name}", shown, len(shown) < places.count, tone)
 
 
 def _share(count: int, what: str, total: int) -> str:

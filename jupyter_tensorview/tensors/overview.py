@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from .scan.grid import Grid
-from .source import Array, Index
+from .source import Array
 from .tiling import Tiling
 
 
@@ -35,8 +33,3 @@ class Overview:
         drawn = (tiling.rows, tiling.columns)
         factors = tuple(factor if axis in drawn else 1 for axis in range(len(tiling.shape)))
         return Overview(tiling.coarsened(factors), self.grid.pooled(factors))
-
-    def panel_cell(self, panel: int) -> Index:
-        """Where a panel stands along each of `tiling.panel_axes`, in cells."""
-        counts = [self.tiling.cells[axis] for axis in self.tiling.panel_axes]
-        return tuple(map(int, np.unravel_index(panel, counts))) if counts else ()

@@ -6,13 +6,13 @@ import math
 from dataclasses import dataclass, replace
 
 from ..options import Options, without_axes
+from .analysis import Analysis, analyze_for_display, analyze_values
 from .cells import shortened
 from .excerpt import Excerpt, take_excerpt
 from .metadata import Metadata, labelled
 from .slicing import Selection, sliced
 from .source import Index, Packed, Source
 from .style import PrintStyle
-from .survey import Survey, take_survey
 
 #: A sparse tensor takes a line for each entry, so it is cut sooner than a dense one.
 _ENTRY_THRESHOLD = 16
@@ -32,10 +32,11 @@ class TensorSnapshot:
     #: For a sparse tensor, where each value of the one-dimensional excerpt stands.
     entries: tuple[Index, ...] | None = None
     #: Statistics and pictures. Absent where the digits say everything.
-    survey: Survey | None = None
+    analysis: Analysis | None = None
     parts: tuple[tuple[str, TensorSnapshot], ...] = ()
     #: Why there are no values to show.
     unavailable: str | None = None
+    survey: Analysis | None = None
 
     @property
     def elided(self) -> bool:
@@ -48,6 +49,13 @@ class TensorSnapshot:
             or any(part.elided for _, part in self.parts)
         )
 
+    def analysis_of_digits(self) -> Analysis | None:
+        """Pictures of the excerpt, for a dense tensor of numbers that is shown whole."""
+        if self.excerpt is None or self.entries is not None or self.metadata.kind == "other":
+            return None
+        values = self.excerpt.values
+        return analyze_values(values) if values.size > 1 and values.dtype.kind != "O" else None
+
 
 def take_snapshot(source: Source, options: Options, *, pictures: bool = True) -> TensorSnapshot:
     """Reads what a display needs. Text alone needs no `pictures`."""
@@ -57,8 +65,10 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
     snapshot = _digits(source, TensorSnapshot(_bounded(metadata), style, parts=parts), options)
     if snapshot.unavailable:
         return snapshot
-    survey = take_survey(source, metadata, options, elided=snapshot.elided, pictures=pictures)
-    return replace(snapshot, survey=survey) if survey else snapshot
+    analysis = analyze_for_display(
+        source, metadata, options, elided=snapshot.elided, pictures=pictures
+    )
+    return replace(snapshot, analysis=analysis, survey=analysis) if analysis else snapshot
 
 
 def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> TensorSnapshot:
@@ -68,7 +78,7 @@ def take_sliced_snapshot(source: Source, selection: Selection, options: Options)
 
 
 def auto_display_snapshot(source: Source, options: Options, *, pictures: bool) -> TensorSnapshot:
-    """For whatever ends a cell, whose axes the defaults may not have been meant for."""
+    """For the value of a cell. Default axis options that do not fit it are skipped, with a note."""
     plain = replace(without_axes(options), image=options.image and None)
     try:
         return take_snapshot(source, options, pictures=pictures)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from .source import Index
 
 #: The cells of a whole picture. Noise takes about three bits a cell in a PNG.
@@ -49,6 +51,11 @@ class Tiling:
         """The positions along an axis that one cell stands for."""
         step = self.steps[axis]
         return range(cell * step, min((cell + 1) * step, self.shape[axis]))
+
+    def panel_cell(self, panel: int) -> Index:
+        """Where a panel stands along each of `panel_axes`, in cells."""
+        counts = [self.cells[axis] for axis in self.panel_axes]
+        return tuple(map(int, np.unravel_index(panel, counts))) if counts else ()
 
     def coarsened(self, factors: Index) -> Tiling:
         along = zip(self.steps, factors, self.shape, strict=True)

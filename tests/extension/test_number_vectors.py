@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from jupyter_tensorview.adapters.numpy import describe
-from jupyter_tensorview.render.tensor.digits_payload import cells_payload
+from jupyter_tensorview.render.tensor.digits_layout import lay_out_values
+from jupyter_tensorview.render.tensor.payload import digits_payload
 from jupyter_tensorview.tensors.metadata import Spelling
 from jupyter_tensorview.tensors.style import PrintStyle
 
@@ -24,5 +25,6 @@ def test_python_writes_the_vector(vector):
     metadata = replace(describe(values), spelling=Spelling(vector["dialect"], ""))
     for precision, cells in vector["cells"].items():
         style = PrintStyle(int(precision), 1000, 3, 80, vector["sci_mode"])
-        written = cells_payload(values, metadata, style)
+        written = digits_payload(lay_out_values(values, metadata, style))
+        del written["axes"]
         assert written == {"cells": cells, "floats": vector["floats"]}

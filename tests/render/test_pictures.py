@@ -20,7 +20,7 @@ from jupyter_tensorview.render import markup
 from jupyter_tensorview.render.pictures.legend import sparkline
 from jupyter_tensorview.render.pictures.palette import channels
 from jupyter_tensorview.render.words import format_index
-from jupyter_tensorview.tensors.survey import survey_source
+from jupyter_tensorview.tensors.analysis import analyze
 from jupyter_tensorview.tensors.tiling import plan_tiling
 from tests.tensors.scan.oracle import quick
 
@@ -198,7 +198,7 @@ def test_the_pictures_of_noise_are_small(shape):
 
 class TestHistogram:
     def of(self, array, **keywords):
-        return survey_source(source_of(array), **keywords).histogram
+        return analyze(source_of(array), **keywords).histogram
 
     def test_counts_agree_with_numpy(self):
         array = np.random.default_rng(0).random(5000)

@@ -68,7 +68,7 @@ def test_precision_sets_the_digits():
 @pytest.mark.parametrize(("mean", "std"), [(0.1, 1), (1e4, 1), (1e30, 1e30), (1e-30, 1e-30)])
 def test_the_quick_sums_of_a_display_agree_with_float64(mean, std):
     array = np.random.default_rng(0).normal(mean, std, (800, 801)).astype(np.float32)
-    shown, exact = tv.view(array)._snapshot.survey.summary, tv.summarize(array)
+    shown, exact = tv.view(array)._snapshot.analysis.statistics, tv.summarize(array)
     assert (shown.mean, shown.std) == pytest.approx((exact.mean, exact.std), rel=1e-6, abs=0)
 
 

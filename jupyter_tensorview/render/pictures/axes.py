@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from ...tensors.metadata import Metadata
-from ...tensors.overview import Overview
-from ...tensors.tiling import Tiling
 from .canvas import CHARACTER, LINE, Canvas, label_of, width_of
+from .document import FigureDocument
 from .mosaic import Mosaic
 
 #: The least pixels for a cell that has a tick of its own.
@@ -17,50 +16,43 @@ MOST_TICKS = 48
 _MOST_TIERS = 6
 
 
-def ticks_along(tiling: Tiling, metadata: Metadata, axis: int | None) -> tuple[str, ...] | None:
+def ticks_along(figure: FigureDocument, axis: int | None) -> tuple[str, ...] | None:
     """The labels of an axis, if there are few enough to show them all."""
-    ticks = None if axis is None or tiling.steps[axis] > 1 else metadata.ticks(axis)
+    ticks = None if axis is None else figure.axes[axis].ticks
     return ticks if ticks and len(ticks) <= MOST_TICKS else None
 
 
-def axis_title(metadata: Metadata, axis: int) -> str:
+def axis_title(metadata: Any, axis: int) -> str:
     return label_of(metadata.axis_name(axis) or f"axis {axis}")
 
 
-def cell_name(tiling: Tiling, metadata: Metadata, axis: int, cell: int) -> str:
+def _cell_name(figure: FigureDocument, axis: int, cell: int) -> str:
     """A position's label or number, or a slice where the cell pools several."""
-    span, ticks = tiling.span(axis, cell), metadata.ticks(axis)
+    span, ticks = figure.tiling.span(axis, cell), figure.axes[axis].ticks
     if len(span) > 1:
         return f"{span.start}:{span.stop}"
     return label_of(ticks[span.start]) if ticks else str(span.start)
 
 
-def label_mosaic(canvas: Canvas, mosaic: Mosaic, overview: Overview, metadata: Metadata) -> None:
-    tiling = overview.tiling
+def label_mosaic(canvas: Canvas, mosaic: Mosaic, figure: FigureDocument) -> None:
+    tiling = figure.tiling
     assert tiling.rows is not None
     bottom = mosaic.extent(0)
-    rows, columns = (ticks_along(tiling, metadata, a) for a in (tiling.rows, tiling.columns))
+    rows, columns = (ticks_along(figure, a) for a in (tiling.rows, tiling.columns))
     if rows and mosaic.cell[0] >= TICKED_CELL:
         for band in range(mosaic.panels[0]):
             canvas.write_beside(list(map(label_of, rows)), band * mosaic.pitch(0), mosaic.cell[0])
     elif mosaic.count == 1 or mosaic.captioned:
-        first, last = ends_of(tiling, metadata, tiling.rows)
+        first, last = figure.axes[tiling.rows].ends
         canvas.write_beside([first], bottom - mosaic.panel(0))
         if mosaic.panel(0) >= 2 * LINE:
             canvas.write_beside([last], bottom - LINE)
     if columns and mosaic.cell[1] >= TICKED_CELL:
         write_ticks(canvas, columns, mosaic.cell[1], bottom)
     else:
-        write_extent(canvas, ends_of(tiling, metadata, tiling.columns), mosaic.panel(1), bottom)
+        write_extent(canvas, figure.axes[tiling.columns].ends, mosaic.panel(1), bottom)
     if mosaic.count > 1:
-        _label_panels(canvas, mosaic, overview, metadata)
-
-
-def ends_of(tiling: Tiling, metadata: Metadata, axis: int) -> tuple[str, str]:
-    ticks = metadata.ticks(axis)
-    if ticks:
-        return label_of(ticks[0]), label_of(ticks[-1])
-    return "0", str(tiling.shape[axis] - 1)
+        _label_panels(canvas, mosaic, figure)
 
 
 def write_extent(canvas: Canvas, ends: tuple[str, str], width: int, y: int) -> None:
@@ -82,16 +74,16 @@ def write_ticks(canvas: Canvas, ticks: Sequence[str], pitch: int, y: int) -> Non
             canvas.write_hanging(label, middle, y, 2 + LINE * (tiers - 1 - column % tiers))
 
 
-def _label_panels(canvas: Canvas, mosaic: Mosaic, overview: Overview, metadata: Metadata) -> None:
-    tiling = overview.tiling
+def _label_panels(canvas: Canvas, mosaic: Mosaic, figure: FigureDocument) -> None:
+    tiling = figure.tiling
 
     def names(panel: int) -> list[tuple[int, str]]:
-        along = zip(tiling.panel_axes, overview.panel_cell(panel), strict=True)
-        return [(a, cell_name(tiling, metadata, a, at)) for a, at in along if tiling.cells[a] > 1]
+        along = zip(tiling.panel_axes, tiling.panel_cell(panel), strict=True)
+        return [(a, _cell_name(figure, a, at)) for a, at in along if tiling.cells[a] > 1]
 
     def caption(named: list[tuple[int, str]], width: int) -> str:
         most = max(int(width / CHARACTER), 3)
-        titled = ", ".join(f"{label_of(metadata.axis_name(a) or '')} {n}".strip() for a, n in named)
+        titled = ", ".join(f"{figure.axes[a].name or ''} {n}".strip() for a, n in named)
         return titled if len(titled) <= most else label_of(",".join(n for _, n in named), most)
 
     down, across = mosaic.panels

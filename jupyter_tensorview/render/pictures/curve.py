@@ -5,17 +5,15 @@ from __future__ import annotations
 import numpy as np
 from markupsafe import Markup
 
-from ...tensors.metadata import Metadata
-from ...tensors.overview import Overview
 from ...tensors.scale import Scale
 from ...tensors.source import Array
-from ..statistics import format_statistic, telling_digits
 from . import palette
-from .axes import TICKED_CELL, ends_of, ticks_along, write_extent, write_ticks
+from .axes import TICKED_CELL, ticks_along, write_extent, write_ticks
 from .bitmap import image_tag, indexed_png
 from .canvas import LINE, Canvas
+from .document import FigureDocument, Ring
 from .mosaic import Pair
-from .rings import Ring, draw_rings, rings_of
+from .rings import draw_rings
 
 _ROOM = (112, 640)
 _WIDEST_CELL, _NARROWEST_BAR = 28, 8
@@ -24,18 +22,16 @@ _HALF_STROKE = 0.8
 _WASH, _BODY = 2, 8
 
 
-def curve_html(
-    overview: Overview, scale: Scale | None, metadata: Metadata, room: Pair | None = None
-) -> Markup:
-    tiling, panels = overview.tiling, overview.panels()
-    height, widest = map(min, room or _ROOM, _ROOM)
+def curve_html(figure: FigureDocument, room: Pair) -> Markup:
+    tiling, panels, scale = figure.tiling, figure.cells, figure.scale
+    height, widest = map(min, room, _ROOM)
     cells = panels.low.size
     pitch = max(min(widest // cells, _WIDEST_CELL), 1)
     low, high, flags = (array.ravel() for array in (panels.low, panels.high, panels.flags))
     canvas = Canvas(cells * pitch, height)
     if scale:
         codes = _trace(low, high, scale, pitch, height)
-        _label_values(canvas, scale)
+        _label_values(canvas, scale, figure.scale_ends)
     else:
         codes = np.full((height, canvas.width), palette.CLEAR, np.uint8)
     marks = palette.flagged(np.zeros(cells, np.uint8), flags).repeat(pitch)
@@ -44,11 +40,11 @@ def curve_html(
     codes[:, (marks > 0) & bare] = marks[(marks > 0) & bare]
     codes[:6, marks > 0] = marks[marks > 0]
 
-    ticks = ticks_along(tiling, metadata, tiling.columns)
+    ticks = ticks_along(figure, tiling.columns)
     if ticks and pitch >= TICKED_CELL:
         write_ticks(canvas, ticks, pitch, height)
     else:
-        write_extent(canvas, ends_of(tiling, metadata, tiling.columns), canvas.width, height)
+        write_extent(canvas, figure.axes[tiling.columns].ends, canvas.width, height)
 
     def centre(ring: Ring) -> tuple[float, float]:
         cell = ring.cell[2]
@@ -56,7 +52,7 @@ def curve_html(
         y = float(_depth(value, scale, height)) if scale and ring.side else height / 2
         return y, (cell + 0.5) * pitch
 
-    draw_rings(canvas, rings_of(panels, scale), centre, 0)
+    draw_rings(canvas, figure.rings, centre, 0)
     encoded = indexed_png(codes, palette.palette())
     return canvas.around(image_tag(encoded, canvas.width, height, "the tensor as a curve"))
 
@@ -112,12 +108,11 @@ def _joined(top: Array, bottom: Array, pitch: int) -> tuple[Array, Array]:
     return swept(top, np.minimum), swept(bottom, np.maximum)
 
 
-def _label_values(canvas: Canvas, scale: Scale) -> None:
-    digits = telling_digits(scale.low, scale.high, 3)
+def _label_values(canvas: Canvas, scale: Scale, ends: tuple[str, str]) -> None:
     taken: list[float] = []
-    for value in (scale.high, scale.low, scale.anchor):
+    for value, text in ((scale.high, ends[1]), (scale.low, ends[0]), (scale.anchor, "0")):
         y = float(_depth(value, scale, canvas.height)) - LINE / 2
         y = min(max(y, 0), canvas.height - LINE)
         if all(abs(y - other) >= LINE for other in taken):
             taken.append(y)
-            canvas.write_beside([format_statistic(value, digits)], y)
+            canvas.write_beside([text], y)

@@ -11,11 +11,11 @@ from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
 from ...tensors.source import Array
 from .. import markup
 from ..markup import faint, joined, tag
-from ..statistics import format_statistic, telling_digits
+from ..statistics import format_range
 from . import palette
 from .bitmap import data_uri, image_tag, indexed_png
 from .canvas import SMALL, Canvas, width_of
-from .rings import has_unringed_flags
+from .document import FigureDocument, HistogramDocument
 
 WIDTH = 192
 _BAR_HEIGHT, _HISTOGRAM_HEIGHT = 8, 44
@@ -25,19 +25,30 @@ _SPARK = (14, 64)
 _BIN_LEVEL = 12
 
 
-def colour_bar(scale: Scale, *grids: Grid) -> Markup:
-    """The scale, and a key to whatever else these grids show."""
+def colour_bar_html(*figures: FigureDocument) -> Markup | None:
+    """The scale that these pictures share."""
+    scale, ends = figures[0].scale, figures[0].scale_ends
+    if scale is None or not figures[0].has_colour_bar:
+        return None
+    return _bar(scale, ends, any(figure.dimmed for figure in figures))
+
+
+def _bar(scale: Scale, ends: tuple[str, str], dimmed: bool) -> Markup:
     shares = (np.arange(WIDTH) + 0.5) / WIDTH
     codes = palette.value_codes(scale.low * (1 - shares) + scale.high * shares, scale)
-    dimmed = any(has_unringed_flags(grid.flags) for grid in grids)
     encoded = indexed_png(codes[None], palette.palette(dimmed=dimmed))
     canvas = Canvas(WIDTH, _BAR_HEIGHT)
-    _label_range(
-        canvas, scale.low, scale.high, scale.least < scale.low, scale.greatest > scale.high
-    )
-    return joined(
-        [canvas.around(image_tag(encoded, WIDTH, _BAR_HEIGHT, "colour bar")), key(*grids)]
-    )
+    beyond = scale.least < scale.low, scale.greatest > scale.high
+    _label_range(canvas, scale.low, scale.high, ends, *beyond)
+    return canvas.around(image_tag(encoded, WIDTH, _BAR_HEIGHT, "colour bar"))
+
+
+def colour_bar(scale: Scale, *grids: Grid) -> Markup:
+    return joined([_bar(scale, format_range(scale.low, scale.high), False), key(*grids)])
+
+
+def key_html(*figures: FigureDocument) -> Markup | None:
+    return key(*(figure.cells for figure in figures))
 
 
 def key(*grids: Grid) -> Markup | None:
@@ -58,7 +69,8 @@ def key(*grids: Grid) -> Markup | None:
     return tag("div", joined(shown, "\u2003"), style=SMALL) if shown else None
 
 
-def histogram_html(histogram: Histogram) -> Markup:
+def histogram_html(document: HistogramDocument) -> Markup:
+    histogram = document.bins
     pitch = WIDTH // len(histogram.counts)
     tails = bool(histogram.below), bool(histogram.above)
     heights = _heights(histogram, _HISTOGRAM_HEIGHT - 1)
@@ -79,7 +91,7 @@ def histogram_html(histogram: Histogram) -> Markup:
     bars[len(bars) - heights[0] :, :_TAIL] = palette.MISSING
     bars[len(bars) - heights[-1] :, -_TAIL:] = palette.MISSING
     canvas = Canvas(WIDTH, _HISTOGRAM_HEIGHT)
-    _label_range(canvas, histogram.low, histogram.high, *tails)
+    _label_range(canvas, histogram.low, histogram.high, document.ends, *tails)
     encoded = indexed_png(codes, palette.palette(), noisy=True)
     return canvas.around(image_tag(encoded, WIDTH, _HISTOGRAM_HEIGHT, "histogram"))
 
@@ -105,11 +117,11 @@ def _bars(heights: Array, height: int) -> Array:
     return np.arange(height, 0, -1)[:, None] <= heights
 
 
-def _label_range(canvas: Canvas, low: float, high: float, below: bool, above: bool) -> None:
+def _label_range(
+    canvas: Canvas, low: float, high: float, ends: tuple[str, str], below: bool, above: bool
+) -> None:
     """The ends, with an arrow where values go on, and zero if there is room for it."""
-    digits = telling_digits(low, high, 3)
-    first = "◂" * below + format_statistic(low, digits)
-    last = format_statistic(high, digits) + "▸" * above
+    first, last = "◂" * below + ends[0], ends[1] + "▸" * above
     y = canvas.height + 2
     canvas.write(first, 0, y)
     crowded = width_of(f"{first} {last}") > WIDTH

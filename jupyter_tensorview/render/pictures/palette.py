@@ -18,8 +18,7 @@ LEVELS = 14
 ZERO = LEVELS
 CLEAR, MISSING, NAN, INFINITE, RULE = range(2 * LEVELS + 1, 2 * LEVELS + 6)
 
-_FAINTEST = 0.07
-_DIMMED = 0.45
+_FAINTEST, _EXPONENT, _DIMMED = (markup.OPACITY[key] for key in ("faintest", "exponent", "dimmed"))
 
 
 def channels(colour: str) -> list[int]:
@@ -29,7 +28,7 @@ def channels(colour: str) -> list[int]:
 @cache
 def palette(*, dimmed: bool = False) -> Array:
     """RGBA bytes for each code. `dimmed` lets scattered NaN and inf stand out from the values."""
-    strengths = _FAINTEST + (1 - _FAINTEST) * (np.arange(1, LEVELS + 1) / LEVELS) ** 1.25
+    strengths = _FAINTEST + (1 - _FAINTEST) * (np.arange(1, LEVELS + 1) / LEVELS) ** _EXPONENT
     if dimmed:
         strengths = _FAINTEST + (strengths - _FAINTEST) * _DIMMED
     entries = [
@@ -56,7 +55,7 @@ def value_codes(values: Array, scale: Scale) -> Array:
 
 
 def cell_codes(grid: Grid, scale: Scale | None) -> Array:
-    """A cell with a NaN shows that, else an inf, else its most telling value."""
+    """A cell with a NaN shows that, else an inf, else the value that the scale picks for it."""
     if scale is None:
         codes = np.full(grid.low.shape, MISSING, np.uint8)
     else:

@@ -2,13 +2,118 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
-from ...options import Options
-from ...tensors.snapshot import TensorSnapshot
+from ...tensors.metadata import Kind
+from ...tensors.source import Index
+from ...tensors.style import PrintStyle
+from ..line import Line, Tone
+
+if TYPE_CHECKING:
+    from ..pictures.document import FigureDocument, HistogramDocument
+
+Mode = Literal["digits", "image", "heat map"]
+
+
+@dataclass(frozen=True)
+class ExactFloats:
+    """Enough to write real values again at any precision."""
+
+    #: The shortest decimals that read back as the same floats.
+    values: list[str]
+    bits: int
+    notation: Literal["fixed", "scientific", "whole"]
+    #: Whether the precision is an upper limit, as in numpy.
+    shortest: bool
+
+
+@dataclass(frozen=True)
+class DigitsAxis:
+    length: int
+    #: The positions that have values.
+    positions: tuple[int, ...]
+    #: The label of each of those positions.
+    ticks: tuple[str, ...] | None
+
+
+@dataclass(frozen=True)
+class DigitsDocument:
+    """Values as their framework writes them. Each list is row-major; late slices may be absent."""
+
+    axes: tuple[DigitsAxis, ...]
+    kind: Kind
+    style: PrintStyle
+    #: Padded on the right, so that decimal points line up when cells are set to the right.
+    padded: list[str]
+    #: "nan", "inf", "faint" for a masked value, or "".
+    tones: list[Tone]
+    #: The opacity of each cell's background, negative for a negative value.
+    shades: list[float]
+    #: One for real values, and two for complex ones. Only the interactive view needs them.
+    floats: Callable[[], tuple[ExactFloats, ...]]
+    #: For a sparse tensor, the index of each cell.
+    entries: tuple[Index, ...] | None = None
+    #: What to say where there are no cells.
+    nothing: str = ""
+
+    @property
+    def cells(self) -> list[str]:
+        return [cell.strip() for cell in self.padded]
+
+    @property
+    def elided(self) -> bool:
+        return any(len(axis.positions) < axis.length for axis in self.axes)
+
+
+@dataclass(frozen=True)
+class Figures:
+    heat_map: FigureDocument | None = None
+    image: FigureDocument | None = None
+    histogram: HistogramDocument | None = None
+
+
+@dataclass(frozen=True)
+class PlainDisplay:
+    """What only the text shows."""
+
+    #: The framework's own repr.
+    literal: str
+    #: The stored values of a sparse tensor, the trailer, the statistics and the notes.
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RichDisplay:
+    """What HTML and JSON show."""
+
+    title: Line
+    notes: tuple[str, ...]
+    statistics: tuple[Line, ...]
+    digits: DigitsDocument | None
+    #: What is on show at first. With a picture and no "digits", those are folded.
+    opens: tuple[Mode, ...]
+    #: Where the digits say everything, only the interactive view needs these, to switch to.
+    figures: Callable[[], Figures]
+    trailer: str
+    #: The trailer in each of its forms.
+    trailers: dict[str, str]
+    kind: Kind
+    #: The shape, if the tensor is dense and has values, so that a kernel can explore it.
+    shape: Index | None
+    axis_names: tuple[str | None, ...]
+    #: Whether a browser can count its positions and hold its digits.
+    fits_browser: bool
 
 
 @dataclass(frozen=True)
 class TensorDocument:
-    snapshot: TensorSnapshot
-    options: Options
+    """Each display is laid out when it is first asked for, so that text alone stays cheap."""
+
+    plain: Callable[[], PlainDisplay]
+    rich: Callable[[], RichDisplay]
+    #: Labelled tensors that are shown with this one: ragged components, a tangent.
+    parts: tuple[tuple[str, TensorDocument], ...]
+    snapshot: Any = None
+    options: Any = None

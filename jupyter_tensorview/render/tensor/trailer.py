@@ -35,7 +35,7 @@ def trailer_text(metadata: Metadata, trailer: str) -> str:
 
 
 def notes_of(snapshot: TensorSnapshot) -> list[str]:
-    """What is said whatever the options: missing values, wrappers, and cuts of our own."""
+    """Notes that no option turns off: why values are missing, and what was cut."""
     notes = list(snapshot.metadata.notes)
     if snapshot.unavailable:
         notes.append(f"values unavailable: {snapshot.unavailable}")
@@ -51,8 +51,10 @@ def notes_of(snapshot: TensorSnapshot) -> list[str]:
 
 
 def finer_style(snapshot: TensorSnapshot, options: Options) -> tuple[PrintStyle, list[str]] | None:
-    """Where values that differ would all look alike: a style that parts them, and a few in it."""
+    """If different values would all print alike: a style that tells them apart, and examples."""
     excerpt = snapshot.excerpt
+    if options.precision is not None:  # someone who chose the precision expects rounding
+        return None
     if excerpt is None or snapshot.metadata.kind != "float" or options.stats == "off":
         return None
     values = widened(np.ma.compressed(excerpt.values))

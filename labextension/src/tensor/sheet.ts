@@ -124,12 +124,13 @@ function caption(parts: string[]): HTMLElement {
 }
 
 function axisOf(pooled: Pooled, axis: number, pixels: number, way: 'down' | 'across'): HTMLElement {
-  const { shape, ticks } = pooled.picture;
+  const { shape, ticks, ends: named } = pooled.picture;
   const labels = ticks?.[axis];
   if (labels && pixels / labels.length >= TICK_PX) {
     return el('div', `ticks ${way}`, ...labels.map(label => el('span', '', el('span', '', label))));
   }
-  const ends = new Set([0, shape[axis] - 1].map(at => String(pooled.origin[axis] + at)));
+  const numbered = (at: number) => labels?.[at] ?? String(pooled.origin[axis] + at);
+  const ends = new Set(named?.[axis] ?? [0, shape[axis] - 1].map(numbered));
   const hasRoom = pooled.panels === 1 || pixels >= ROOM_FOR_EXTENTS;
   return extents(hasRoom ? [...ends] : [], way);
 }

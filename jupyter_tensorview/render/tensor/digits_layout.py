@@ -1,0 +1,113 @@
+"""Lays out values as digits: the text, the tone and the shade of each cell."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from ...tensors.cells import frozen_cells
+from ...tensors.excerpt import BUDGET, Excerpt
+from ...tensors.metadata import Metadata, kind_of, widened
+from ...tensors.source import Array, Block
+from ...tensors.style import PrintStyle
+from ..line import Tone
+from ..markup import OPACITY
+from ..pictures.layout import tick_texts
+from .digits import MASKED, numpy_writes, padded_cells
+from .document import DigitsAxis, DigitsDocument, ExactFloats
+
+#: More complex values than this keep their text alone: with both parts they would triple in size.
+_MOST_COMPLEX = 512
+_MOST_SHADED_ROWS = 500
+
+
+def lay_out_excerpt(
+    excerpt: Excerpt, metadata: Metadata, style: PrintStyle, *, first_slice_only: bool = False
+) -> DigitsDocument:
+    values = excerpt.values
+    if first_slice_only and values.ndim > 2:
+        values = values.reshape(-1, *values.shape[-2:])[:1]
+    axes = [
+        _axis(edges.length, edges.positions, metadata.ticks(axis))
+        for axis, edges in enumerate(excerpt.edges)
+    ]
+    return replace(lay_out_values(values, metadata, style), axes=tuple(axes))
+
+
+def lay_out_block(
+    values: Array, block: Block, metadata: Metadata, style: PrintStyle
+) -> DigitsDocument:
+    """The values that were read from one block of a tensor."""
+    axes = [
+        _axis(int(length), range(part.start, part.stop), metadata.ticks(axis))
+        for axis, (part, length) in enumerate(zip(block, metadata.shape or (), strict=True))
+    ]
+    return replace(lay_out_values(frozen_cells(values)[0], metadata, style), axes=tuple(axes))
+
+
+def lay_out_values(values: Array, metadata: Metadata, style: PrintStyle) -> DigitsDocument:
+    """The cells alone, with no axes."""
+    padded = [cell.lstrip() for cell in padded_cells(values, metadata.spelling.dialect, style)[0]]
+    floats = partial(_exact_floats, values.ravel(), padded, metadata, style)
+    return DigitsDocument((), metadata.kind, style, padded, *_marks(values, metadata), floats)
+
+
+def _axis(length: int, positions: Sequence[int], ticks: Sequence[str] | None) -> DigitsAxis:
+    return DigitsAxis(length, tuple(positions), tick_texts(ticks, positions) if ticks else None)
+
+
+def _marks(values: Array, metadata: Metadata) -> tuple[list[Tone], list[float]]:
+    """The tone and the shade of each value."""
+    data = widened(np.ma.getdata(values)).ravel()
+    hidden = np.broadcast_to(np.ma.getmask(values), values.shape).ravel()
+    if data.dtype.kind in "mM":
+        hidden = hidden | np.isnat(data)
+    tones: list[Tone] = ["faint" if masked else "" for masked in hidden.tolist()]
+    shades = [0.0] * data.size
+    if metadata.kind == "other" or kind_of(data.dtype) == "other":
+        return tones, shades
+    with np.errstate(all="ignore"):
+        nan, finite = np.isnan(data) & ~hidden, np.isfinite(data) & ~hidden
+        numbers = (np.abs(data) if metadata.kind == "complex" else data).astype(np.float64)
+        numbers = np.nan_to_num(np.where(finite, numbers, 0))
+        shares = numbers / np.abs(numbers).max(initial=0)
+    # Shading tells values apart. One colour on all says nothing, and on thousands it is heavy.
+    rows = math.prod(values.shape[:-1])
+    if data.size <= BUDGET and rows <= _MOST_SHADED_ROWS and np.unique(numbers[finite]).size > 1:
+        shades = np.round(shares * OPACITY["behindDigits"], 2).tolist()
+    for at in np.flatnonzero(~finite & ~hidden).tolist():
+        tones[at] = "nan" if nan[at] else "inf"
+    return tones, shades
+
+
+def _exact_floats(
+    values: Array, cells: list[str], metadata: Metadata, style: PrintStyle
+) -> tuple[ExactFloats, ...]:
+    wide, dialect = widened(values), metadata.spelling.dialect
+    # A long double has more digits than a browser can hold.
+    if not values.size or wide.dtype.char not in "efdFD" or metadata.kind == "other":
+        return ()
+    shortest = dialect != "torch" and numpy_writes(values, style)
+    if wide.dtype.kind == "f":
+        return (_real_floats(wide, cells, shortest),)
+    parts = (wide.real, wide.imag) if values.size <= _MOST_COMPLEX else ()
+    return tuple(
+        _real_floats(part, padded_cells(part, dialect, style)[0], shortest) for part in parts
+    )
+
+
+def _real_floats(values: Array, cells: list[str], shortest: bool) -> ExactFloats:
+    """The notation is read from the cells, so that no framework's rule is repeated here."""
+    finite = [cell for cell in map(str.strip, cells) if cell.lstrip("-")[:1].isdigit()]
+    notation: Literal["fixed", "scientific", "whole"] = "fixed"
+    if any("e" in cell for cell in finite):
+        notation = "scientific"
+    elif not shortest and finite and finite[0].endswith("."):
+        notation = "whole"
+    exact = np.where(np.ma.getmask(values), MASKED, np.ma.getdata(values).astype(str))
+    return ExactFloats(exact.tolist(), values.dtype.itemsize * 8, notation, shortest)
