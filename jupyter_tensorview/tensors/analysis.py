@@ -11,9 +11,8 @@ from .image import PIXELS, Image, as_heat_map, image_layout, image_of, image_til
 from .metadata import Metadata
 from .overview import Overview
 from .scale import Scale, scale_of
-from .scan.passes import sample_places, scan
+from .scan.passes import sample_places, scan, scan_array
 from .scan.result import ScanRequest, ScanResult
-from .scan.scanner import Scanner
 from .scan.statistics import Statistics
 from .source import Array, Source
 from .summary import Summary, summary_of, why_no_statistics
@@ -28,9 +27,9 @@ class Analysis:
     statistics: Statistics
     histogram: Histogram | None = None
     overview: Overview | None = None
-    #: The overview's, if it has a finite value.
+    #: The colour scale of the overview, if that has a finite value.
     scale: Scale | None = None
-    #: For an image, what is drawn in place of the overview.
+    #: For a tensor that is an image: it is shown first, and the overview on request.
     image: Image | None = None
 
     @property
@@ -87,11 +86,9 @@ def analyze(
 
 
 def analyze_values(values: Array) -> Analysis:
-    """Of a few values that are on the host already."""
+    """The analysis of a few values that are already on the host."""
     tiling = plan_tiling(values.shape)
-    scanner = Scanner(values.shape, _request_for(tiling))
-    scanner.add(values, (0,) * values.ndim)
-    return _analysis_of(scanner.result(), tiling, _SMALL_BINS)
+    return _analysis_of(scan_array(values, _request_for(tiling)), tiling, _SMALL_BINS)
 
 
 def _request_for(tiling: Tiling | None, bins: int = BINS) -> ScanRequest:

@@ -64,7 +64,7 @@ def _text(element: Any, owner: Array, limit: int) -> str:
         element = element.item()
     if type(element) in (str, bytes):
         return repr(element[: limit + 1])
-    if isinstance(element, np.ndarray) and element.dtype.hasobject and _holds(element, owner):
+    if isinstance(element, np.ndarray) and element.dtype.hasobject and _is_cycle(element, owner):
         return "<cycle>"
     try:
         text = str(element) if owner.dtype.kind == "V" else _bounded_repr(element, limit)
@@ -78,7 +78,7 @@ def _bounded_repr(element: Any, limit: int) -> str:
     shape = getattr(element, "shape", None) if hasattr(type(element), "__array__") else None
     if isinstance(shape, tuple) and _printed_values(shape) > limit:
         return f"{type(element).__name__}(..., shape={tuple(shape)})"
-    return reprlib.repr(element) if _outnumbers(element, limit) else repr(element)
+    return reprlib.repr(element) if _exceeds_limit(element, limit) else repr(element)
 
 
 def _printed_values(shape: tuple[Any, ...]) -> int:
@@ -88,7 +88,7 @@ def _printed_values(shape: tuple[Any, ...]) -> int:
     return size if size <= 1000 else math.prod(min(length, 6) for length in lengths)
 
 
-def _outnumbers(element: Any, limit: int) -> bool:
+def _exceeds_limit(element: Any, limit: int) -> bool:
     """Whether nested containers hold so much that their repr would be cut in any case."""
     pending, left = [element], limit
     while pending and left >= 0:
@@ -101,6 +101,6 @@ def _outnumbers(element: Any, limit: int) -> bool:
     return left < 0
 
 
-def _holds(element: Array, owner: Array) -> bool:
+def _is_cycle(element: Array, owner: Array) -> bool:
     """Whether the element is the array that `owner` was read from, or one that holds itself."""
     return any(item is element for item in element.flat[:1000]) or element is owner.base

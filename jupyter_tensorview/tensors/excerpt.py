@@ -54,7 +54,7 @@ class Excerpt:
     over_budget: bool = False
     #: The length to which some cell was cut, if one was.
     cell_limit: int | None = None
-    #: With no edge items, numpy shows the last value in a format that would suit all of these.
+    #: All the values, if edgeitems is 0: numpy then formats the one that it shows by all of them.
     unshown: Array | None = None
 
     @property

@@ -31,7 +31,7 @@ class Histogram:
 
 
 def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram | None:
-    """From some or all of the values that have these moments.
+    """`picks` are some or all of the finite values, and `moments` describe them all.
 
     >>> values = np.array([0.0, 1.0, 1.0, 3.0])
     >>> histogram_of(values, Moments(4, 0, 3, 0, 1.25, 1.09)).counts
@@ -64,7 +64,7 @@ def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram 
 
 
 def _bulk(picks: Array, least: float, greatest: float) -> tuple[float, float]:
-    """The whole range, but an end that lies far out is drawn in to the last pick that does not."""
+    """The range of the values, without the outliers at either end."""
     floor, ceiling = fences(*quantiles(picks, picks, _TAIL), _FAR)
     if floor == ceiling:
         return least, greatest

@@ -26,7 +26,7 @@ class Image:
     """One image or a batch of them."""
 
     layout: str
-    #: Finer than the overview of any other tensor.
+    #: It has more cells than a heat map's.
     overview: Overview
     scale: Scale
     #: The values that are black and white.
@@ -46,19 +46,21 @@ class Image:
 
 
 def as_heat_map(overview: Overview) -> Overview:
-    """An image's overview with a panel for each channel, and as few cells as any other."""
+    """An image's overview with a panel for each channel, pooled to a heat map's number of cells."""
     overview = replace(overview, tiling=replace(overview.tiling, channels=None))
     factor = int(np.ceil(np.sqrt(overview.grid.low.size / CELLS)))
     return overview.coarsened(factor) if factor > 1 else overview
 
 
 def image_layout(metadata: Metadata, shape: Index, asked: bool | str | None) -> str | None:
-    """The layout that was asked for, or that the shape plainly has. `asked` is the option."""
+    """The layout that was asked for, or that is obvious from the shape. `asked` is the option."""
     if asked is False:
         return None
     if asked is None:
-        plain = (layout for layout in ("CHW", "HWC") if _is_plainly(layout, metadata, shape))
-        return next(plain, None)
+        obvious = (
+            layout for layout in ("CHW", "HWC") if _is_obvious_image(layout, metadata, shape)
+        )
+        return next(obvious, None)
     layouts = [asked] if isinstance(asked, str) else list(_AXES)
     fitting = [layout for layout in layouts if _fits(layout, shape)]
     if not fitting:
@@ -98,8 +100,8 @@ def _fits(layout: str, shape: Index) -> bool:
     return len(shape) >= len(layout) and (channels is None or shape[channels] in _CHANNEL_COUNTS)
 
 
-def _is_plainly(layout: str, metadata: Metadata, shape: Index) -> bool:
-    """Three channels say so. One or four could be heads or features, unless they are bytes."""
+def _is_obvious_image(layout: str, metadata: Metadata, shape: Index) -> bool:
+    """Whether it has three float channels, or is bytes. Otherwise 1 or 4 could count heads."""
     if len(shape) not in (3, 4) or not _fits(layout, shape):
         return False
     axis = layout.index("C") - 3

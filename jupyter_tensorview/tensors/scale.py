@@ -12,11 +12,11 @@ from .scan.grid import Grid
 from .scan.moments import is_narrow
 from .source import Array
 
-#: The share of cells, at each end, that have no say in the scale if they lie far out.
+#: The share of cells, at each end, that are left out of the scale if they lie far out.
 _TAIL = 0.01
-#: How far out is far, in widths of the rest.
+#: A value is an outlier if it is beyond the rest by this share of their range.
 _FAR = 0.75
-#: Among fewer values than this, none is an outlier; and more outliers than this are a tail.
+#: Outliers are sought only among at least this many values. This many outliers are a heavy tail.
 _FEW = 12
 _ENOUGH_FOR_QUANTILES = 3000
 
@@ -80,7 +80,7 @@ def scale_of(*grids: Grid) -> Scale | None:
 
 
 def _top(values: Array, upper: float, ceiling: float) -> float:
-    """The greatest value but for the outliers. A heavy tail has no such gap, and is cut lower."""
+    """The greatest value that is no outlier. A heavy tail is cut at the `upper` quantile."""
     inside = values[values <= ceiling]
     return float(inside.max()) if values.size - inside.size < _FEW else upper
 

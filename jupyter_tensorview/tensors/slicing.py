@@ -1,4 +1,4 @@
-"""A slice that the user typed, parsed and never evaluated, and a tensor seen through it."""
+"""A slice that the user typed, parsed and never evaluated, and a source that reads through it."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ NOT_COMPUTED = 'not computed; stats="exact" computes it'
 @dataclass(frozen=True)
 class TensorSnapshot:
     metadata: Metadata
-    #: The framework's print options when the snapshot was taken, under the user's.
+    #: The framework's print options when the snapshot was taken, overridden by the user's.
     style: PrintStyle
     excerpt: Excerpt | None = None
     #: For a sparse tensor, where each value of the one-dimensional excerpt stands.
@@ -91,7 +91,7 @@ def auto_display_snapshot(source: Source, options: Options, *, pictures: bool) -
 
 
 def _bounded(metadata: Metadata) -> Metadata:
-    """With the names that a user chose, for a class, a field or an axis, cut to a bound."""
+    """The metadata with long names of classes, fields and axes shortened."""
 
     def cut(name: str) -> str:
         return shortened(name, _LONGEST_NAME)

@@ -1,4 +1,4 @@
-"""Print options with nothing left open: the framework's own, under the user's."""
+"""Resolved print options: the framework's own, overridden by those that the user set."""
 
 from __future__ import annotations
 

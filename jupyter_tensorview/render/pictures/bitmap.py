@@ -17,7 +17,7 @@ _PLAIN = "margin:0;max-width:none"
 
 
 def indexed_png(codes: Array, palette: Array, *, noisy: bool = False) -> bytes:
-    """`codes` are rows of a palette of RGBA bytes. Searching `noisy` ones for repeats is slow."""
+    """`codes` index a palette of RGBA bytes. `noisy` skips the slow search for repeats."""
     from PIL import Image
 
     image = Image.frombytes("P", codes.shape[::-1], codes.tobytes())

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from ..markup import NEUTRAL, joined, tag
 from ..words import printable, shortened
 
-#: Of the small monospace type that labels are set in.
+#: The width of a character and the height of a line, in the small type of labels.
 CHARACTER, LINE = 6.1, 12
 SMALL = f"font-size:10px;line-height:{LINE}px"
 _LONGEST_LABEL = 16
@@ -45,21 +45,21 @@ class Canvas:
         """Faint text with its top at `y`. `align` is 0 to start at `x`, and 1 to end there."""
         width = width_of(text)
         x -= width * align
-        self.claim(x, y, width, LINE)
+        self.reserve(x, y, width, LINE)
         self._labels.append(_placed(text, x, y))
 
     def write_beside(self, lines: list[str], y: float, pitch: int = LINE, x: int = 0) -> None:
         """Lines that end just left of `x`, each in the middle of `pitch` pixels."""
         text = "\n".join(lines)
         width = width_of(text) + _GAP
-        self.claim(x - width, y, width, pitch * len(lines))
+        self.reserve(x - width, y, width, pitch * len(lines))
         style = f"right:{self.width - x + _GAP}px;top:{y:.0f}px;text-align:right"
         spacing = f";line-height:{pitch}px" * (pitch != LINE)
         self._labels.append(tag("div", text, style=f"position:absolute;{style}{spacing}"))
 
     def write_hanging(self, text: str, x: float, y: float, drop: int) -> None:
         """A label at the foot of a thin line that hangs from `x`, `y`."""
-        self.claim(x, y, width_of(text) + 3, drop + LINE)
+        self.reserve(x, y, width_of(text) + 3, drop + LINE)
         style = f";padding:{drop}px 0 0 2px;border-left:1px solid rgba({NEUTRAL},.5)"
         self._labels.append(_placed(text, x, y, style))
 
@@ -67,7 +67,8 @@ class Canvas:
         """Something at full strength, above the bitmap and the labels."""
         self._marks.append(_placed(text, x, y, f";{style}", title))
 
-    def claim(self, x: float, y: float, width: float, height: float) -> None:
+    def reserve(self, x: float, y: float, width: float, height: float) -> None:
+        """Widens the margins to hold this box."""
         self.left, self.top = max(self.left, math.ceil(-x)), max(self.top, math.ceil(-y))
         self.right = max(self.right, math.ceil(x + width - self.width))
         self.bottom = max(self.bottom, math.ceil(y + height - self.height))

@@ -19,7 +19,7 @@ _ROOM = (112, 640)
 _WIDEST_CELL, _NARROWEST_BAR = 28, 8
 _HALF_STROKE = 0.8
 #: Levels of colour: between the curve and zero, and within an envelope.
-_WASH, _BODY = 2, 8
+_AREA_LEVEL, _BAND_LEVEL = 2, 8
 
 
 def curve_html(figure: FigureDocument, room: Pair) -> Markup:
@@ -81,10 +81,10 @@ def _trace(low: Array, high: Array, scale: Scale, pitch: int, height: int) -> Ar
     inside = np.minimum(y - top, bottom - y)
     # Full strength along the edges, with the pixels that they only graze in proportion.
     edge = np.clip(_HALF_STROKE + 0.5 - np.abs(inside), 0, 1) * palette.LEVELS
-    levels = np.fmax(np.rint(edge), (inside > 0) * _BODY).astype(np.int8)
+    levels = np.fmax(np.rint(edge), (inside > 0) * _BAND_LEVEL).astype(np.int8)
     if not bars:
         between = (y > np.minimum(bottom, base)) & (y < np.maximum(top, base))
-        levels = np.maximum(levels, between * np.int8(_WASH))
+        levels = np.maximum(levels, between * np.int8(_AREA_LEVEL))
     below = (y > base) if scale.low < 0 < scale.high else np.full(y.shape, scale.low < 0)
     codes = (palette.ZERO + np.where(below, -levels, levels)).astype(np.uint8)
     codes[levels == 0] = palette.CLEAR

@@ -70,7 +70,7 @@ def _fitted(shares: Array, levels: int, smooth: bool, room: float) -> tuple[int,
 def _quantized(shares: Array, levels: int) -> Array:
     """Levels out from the anchor, rounded away from it. One level more is off the scale."""
     codes = np.abs(shares)
-    # Less a hair, so that a whole number which is a level is not rounded to the next.
+    # Less a rounding error, so that a whole number which is a level is not rounded to the next.
     codes *= levels * (1 - 1e-12)
     np.minimum(np.ceil(codes, out=codes), levels + 1, out=codes)
     return np.fmax(np.copysign(codes, shares, out=codes), _EMPTY, out=codes).astype(np.int8)

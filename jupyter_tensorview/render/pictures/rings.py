@@ -26,7 +26,7 @@ def draw_rings(
         if any(math.dist((y, x), other) < radius for other in drawn):
             continue
         drawn.append((y, x))
-        canvas.claim(x - radius - 1, y - radius - 1, diameter + 2, diameter + 2)
+        canvas.reserve(x - radius - 1, y - radius - 1, diameter + 2, diameter + 2)
         shape = f"width:{diameter}px;height:{diameter}px;box-sizing:border-box;border-radius:50%"
         edge = (
             f"border:2px solid rgb({_colour(ring)});box-shadow:0 0 0 1px #fff,inset 0 0 0 1px #fff"
@@ -48,7 +48,7 @@ def draw_rings(
 
 
 def _draw_label(canvas: Canvas, ring: Ring, top: float, left: float, width: int) -> None:
-    canvas.claim(left, top, width, LINE)
+    canvas.reserve(left, top, width, LINE)
     ground = "#333" if ring.side else f"rgb({_colour(ring)})"
     style = f"background:{ground};color:#fff;padding:0 3px;border-radius:3px;font-weight:bold"
     canvas.mark(left, top, style, ring.label)

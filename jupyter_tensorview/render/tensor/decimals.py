@@ -7,11 +7,11 @@ import numpy as np
 from ...tensors.source import Array
 
 #: With fewer values, the operator itself is quicker.
-_WORTH_ARRAYS = 400
-#: Scaling errs by a few parts in 10¹⁶. With this few digits, that is far less than `_DOUBT`.
+_FEWEST_FOR_ARRAYS = 400
+#: Scaling errs by a few parts in 10¹⁶. With this few digits, that is far less than `_TIE_MARGIN`.
 _MOST_DIGITS = 11
 #: A value this near to halfway between two last digits is left to the operator.
-_DOUBT = 1e-3
+_TIE_MARGIN = 1e-3
 _SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E = b" +-.0e"
 
 
@@ -24,7 +24,7 @@ def decimals(numbers: Array, width: int, precision: int, notation: str) -> list[
     spec = f"%{width}.{precision}{notation}"
     places = width - precision - len(".e+00" if notation == "e" else ".")
     suits = places > 0 and 0 < precision <= _MOST_DIGITS - places
-    if numbers.size < _WORTH_ARRAYS or not suits:
+    if numbers.size < _FEWEST_FOR_ARRAYS or not suits:
         return [spec % number for number in numbers.tolist()]
     columns = np.empty((width, numbers.size), np.uint32)
     with np.errstate(all="ignore"):
@@ -52,7 +52,7 @@ def _positional(columns: Array, numbers: Array, precision: int) -> Array:
     signed = blank & negative
     signed[:-1] &= ~blank[1:]
     columns[: places - 1][signed[1:]] = _MINUS
-    return (np.abs(scaled - units) < 0.5 - _DOUBT) & blank[0] & ~signed[0]
+    return (np.abs(scaled - units) < 0.5 - _TIE_MARGIN) & blank[0] & ~signed[0]
 
 
 def _scientific(columns: Array, numbers: Array, precision: int) -> Array:

@@ -52,10 +52,10 @@ def _torch_floats(values: Array, style: PrintStyle) -> tuple[list[str], int]:
     """torch picks one notation and one width for all, from the finite values other than zero."""
     with np.errstate(all="ignore"):
         numbers = values.astype(np.float64)
-        telling = numbers[np.isfinite(numbers) & (numbers != 0)]
-        whole = bool((telling == np.ceil(telling)).all())
+        nonzero = numbers[np.isfinite(numbers) & (numbers != 0)]
+        whole = bool((nonzero == np.ceil(nonzero)).all())
     # The longest is among the nearest to zero and the farthest from it, on either side.
-    sides = telling[telling < 0], telling[telling > 0]
+    sides = nonzero[nonzero < 0], nonzero[nonzero > 0]
     ends = [float(end) for side in sides if side.size for end in (side.min(), side.max())]
     scientific = style.sci_mode if ends else False
     if scientific is None:
