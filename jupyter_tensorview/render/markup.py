@@ -2,6 +2,7 @@
 
 An untrusted notebook loses style sheets, SVG and CSS variables. So styles are inline, text
 inherits its colour, and fills are translucent: the same markup suits light and dark themes.
+Some viewers drop inline styles too, so whatever matters is also said by an element or attribute.
 """
 
 from __future__ import annotations
@@ -32,6 +33,8 @@ RULE = f"1px solid rgba({NEUTRAL},.3)"
 #: These two undo the margins, fixed layout and stripes that notebooks give to tables.
 TABLE = "border-collapse:collapse;border:0;margin:0;table-layout:auto;font-size:12px"
 ROW = "background:none"
+#: Undoes the margins, colours, type and wrapping that notebooks give to a ``<pre>``.
+_PRE = "margin:0;padding:0;background:none;color:inherit;font:inherit;white-space:pre"
 
 
 def fill(colour: str, strength: float) -> str:
@@ -44,7 +47,8 @@ def tag(name: str, *children: Child, **attributes: object) -> Markup:
 
     ``None`` is left out, as is an attribute that is ``False`` or empty; ``class_`` is ``class``.
     """
-    written = ""
+    # Quarto would otherwise restyle a table, and drop the styles of its cells.
+    written = ' data-quarto-disable-processing="true"' if name == "table" else ""
     for key, value in attributes.items():
         if value is True:
             written += f" {key.rstrip('_')}"
@@ -78,15 +82,16 @@ def faint(*children: Child) -> Markup:
 def badge(text: str, colour: str = ALARM) -> Markup:
     """A solid label for what must not be missed."""
     style = f"background:rgb({colour});color:#fff;padding:0 5px;border-radius:3px;font-weight:bold"
-    return tag("span", text, style=style)
+    return tag("mark", text, style=style)
 
 
 def line(*children: Child, style: str = "") -> Markup:
     return tag("div", *children, style=f"margin:2px 0;{style}".rstrip(";"))
 
 
-def preformatted(text: str) -> Markup:
-    return tag("div", text, style="white-space:pre")
+def preformatted(*children: Child, style: str = "") -> Markup:
+    """Text that keeps its spaces and line breaks. The children must be inline."""
+    return tag("pre", *children, style=f"{_PRE};{style}".rstrip(";"))
 
 
 def fold(summary: Child, *children: Child, open: bool = False) -> Markup:

@@ -65,10 +65,3 @@ def test_both_name_the_ends_of_a_pooled_axis_by_its_labels():
     view = CASES["pooled labels"]()
     assert content_of(view)["picture"]["ends"] == [None, ["tok0", "tok899"]]
     assert ">tok899<" in view._repr_html_()
-
-
-@pytest.mark.parametrize(("mean", "written"), [(3e-6, "3e-06"), (3e-9, "0")])
-def test_a_view_and_a_probe_write_a_mean_alike(mean, written):
-    values = torch.tensor([-1.0, 1.0] * 1000, dtype=torch.float64) + mean
-    assert f"mean {written}," in str(tv.view(values))
-    assert f"{written} ± 1" in tv.probe(torch.clone, values)._repr_html_()

@@ -51,7 +51,7 @@ def image_tag(
     encoded: bytes, width: int, height: int, alt: str, *, style: str = "display:block"
 ) -> Markup:
     sized = f"{style};width:{width}px;height:{height}px;{_PLAIN};image-rendering:pixelated"
-    return tag("img", src=data_uri(encoded), alt=alt, style=sized)
+    return tag("img", src=data_uri(encoded), alt=alt, width=width, height=height, style=sized)
 
 
 def _saved(image: Any, form: str, **settings: object) -> bytes:
