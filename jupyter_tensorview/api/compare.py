@@ -8,7 +8,9 @@ from typing import Any
 
 from ..comparison.operands import broadcast, open_collections, open_operand
 from ..comparison.snapshot import CollectionComparison, ComparisonSnapshot, TensorComparison
-from ..comparison.trees import Given, compare_collections, compare_tensors
+from ..comparison.tensors import compare_tensors
+from ..comparison.tolerance import GivenTolerance
+from ..comparison.trees import compare_collections
 from ..options import Options, get_options
 from ..render.comparison.layout import lay_out_comparison
 from ..tensors.floating import allowing_underflow
@@ -56,6 +58,19 @@ def compare(
     Values match if ``|actual - expected| <= atol + rtol * |expected|``. A tolerance that is not
     given is the default of the coarser dtype. NaN matches NaN. Every value is read.
 
+    Args:
+        actual: A tensor, a number, a rectangular list of numbers, or a collection of tensors.
+        expected: The reference, of the same kind.
+        rtol: The relative tolerance.
+        atol: The absolute tolerance.
+
+    Returns:
+        A display with the attributes ``mismatched``, ``max_abs_error`` and ``worst_index``.
+
+    Raises:
+        TypeError: If the operands are not two tensors or two collections.
+        ValueError: If a tolerance is negative or not a number, or an operand is past a limit.
+
     >>> import numpy as np
     >>> result = compare(np.array([1.0, 2.5, 3.0]), [1, 2, 3])
     >>> result.mismatched, result.max_abs_error, result.worst_index
@@ -80,11 +95,14 @@ def _tolerance(name: str, value: Any) -> float | None:
 
 
 def _capture(
-    actual: object, expected: object, given: Given, options: Options
+    actual: object, expected: object, given: GivenTolerance, options: Options
 ) -> Capture[ComparisonSnapshot]:
     ours, theirs = open_operand(actual), open_operand(expected)
     if ours is not None and theirs is not None:
-        ours, theirs = _spread(actual, ours, theirs), _spread(expected, theirs, ours)
+        ours, theirs = (
+            _broadcast_if_number(actual, ours, theirs),
+            _broadcast_if_number(expected, theirs, ours),
+        )
         pair = compare_tensors(ours, theirs, given, options)
         return Capture(pair, lay_out_comparison, {"actual": actual, "expected": expected})
     names = type(actual).__name__, type(expected).__name__
@@ -95,13 +113,13 @@ def _capture(
             "rectangular lists of numbers will do), or two collections of tensors"
         )
     found = compare_collections(contents[0].operands, contents[1].operands, names, given)
-    path = found.featured.path if found.featured else ""
+    path = found.pictured.path if found.pictured else ""
     sides = zip(("actual", "expected"), contents, strict=True)
     tensors = {f"{name}:{path}": side.tensors[path] for name, side in sides if path in side.tensors}
     return Capture(found, lay_out_comparison, tensors)
 
 
-def _spread(value: object, source: Source, other: Source) -> Source:
+def _broadcast_if_number(value: object, source: Source, other: Source) -> Source:
     """A Python number stands for every position, as in ``compare(residual, 0)``."""
     is_number = type(value) in (bool, int, float, complex)
     return broadcast(value, other) if is_number and other.metadata.size is not None else source

@@ -1,4 +1,4 @@
-"""Sets two blocks of one shape against each other, element by element."""
+"""The elementwise errors between two blocks of one shape, computed in float64."""
 
 from __future__ import annotations
 
@@ -16,17 +16,17 @@ EXACT_INTEGERS = 2**53
 
 
 @dataclass(frozen=True)
-class Errors:
-    """Flat arrays, in row-major order."""
+class BlockErrors:
+    """The errors of one block, as flat arrays in row-major order."""
 
     #: ``|actual - expected|``, and 0 wherever a side is masked or not finite.
     absolute: Array
     #: ``|expected|``.
     magnitude: Array
     mismatched: Array
-    #: Where each kind of special value is, by its name in `Difference.specials`.
+    #: A boolean mask for each kind of special value, named as in `Difference.specials`.
     specials: dict[str, Array]
-    #: Where both sides are finite numbers, unless that is everywhere.
+    #: Where both sides are finite numbers. ``None`` means everywhere.
     measured: Array | None = None
 
 
@@ -35,7 +35,7 @@ def flat(block: Array) -> Array:
     return widened(np.ma.getdata(block)).reshape(-1)
 
 
-def numeric_errors(actual: Array, expected: Array, tolerance: Tolerance) -> Errors:
+def numeric_errors(actual: Array, expected: Array, tolerance: Tolerance) -> BlockErrors:
     with np.errstate(all="ignore"):
         (ours, our_rest), (theirs, their_rest) = _split(flat(actual)), _split(flat(expected))
         gap = ours - theirs
@@ -45,29 +45,29 @@ def numeric_errors(actual: Array, expected: Array, tolerance: Tolerance) -> Erro
         absolute = np.abs(gap)
         magnitude = np.abs(theirs if their_rest is None else theirs + their_rest)
         mismatched = absolute > tolerance.atol + tolerance.rtol * magnitude
-        hidden, specials = _masks(actual, expected)
-        if hidden is None and np.isfinite(absolute.max(initial=0)):
-            return Errors(absolute, magnitude, mismatched, {})
-        shown = True if hidden is None else ~hidden
-        our_nan, their_nan = np.isnan(ours) & shown, np.isnan(theirs) & shown
-        numbers = ~our_nan & ~their_nan & shown
-        measured = np.isfinite(ours) & np.isfinite(theirs) & shown
+        masked, specials = _masks(actual, expected)
+        if masked is None and np.isfinite(absolute.max(initial=0)):
+            return BlockErrors(absolute, magnitude, mismatched, {})
+        unmasked = True if masked is None else ~masked
+        our_nan, their_nan = np.isnan(ours) & unmasked, np.isnan(theirs) & unmasked
+        numbers = ~our_nan & ~their_nan & unmasked
+        measured = np.isfinite(ours) & np.isfinite(theirs) & unmasked
         specials["nan_in_actual"] = our_nan & ~their_nan
         specials["nan_in_expected"] = their_nan & ~our_nan
         specials["inf"] = numbers & ~measured & (ours != theirs)
     mismatched = (mismatched & measured) | np.logical_or.reduce(list(specials.values()))
     specials["nan_in_both"] = our_nan & their_nan
-    return Errors(np.where(measured, absolute, 0), magnitude, mismatched, specials, measured)
+    return BlockErrors(np.where(measured, absolute, 0), magnitude, mismatched, specials, measured)
 
 
-def inequalities(actual: Array, expected: Array) -> Errors:
+def inequalities(actual: Array, expected: Array) -> BlockErrors:
     """For strings, dates, records and objects, which are equal or not and have no error."""
     unequal = _unequal(flat(actual), flat(expected))
-    hidden, specials = _masks(actual, expected)
-    if hidden is not None:
-        unequal = (unequal & ~hidden) | specials["mask"]
+    masked, specials = _masks(actual, expected)
+    if masked is not None:
+        unequal = (unequal & ~masked) | specials["mask"]
     nothing = np.zeros(unequal.shape)
-    return Errors(nothing, nothing, unequal, specials, np.zeros(unequal.shape, bool))
+    return BlockErrors(nothing, nothing, unequal, specials, np.zeros(unequal.shape, bool))
 
 
 def _unequal(ours: Array, theirs: Array) -> Array:
@@ -91,7 +91,7 @@ def _same_object(one: Any, other: Any) -> bool:
 
 
 def _masks(actual: Array, expected: Array) -> tuple[Array | None, dict[str, Array]]:
-    """Where either side is masked, and where only one is."""
+    """The positions masked on either side, and (as a special value) those masked on only one."""
     if not any(isinstance(block, np.ma.MaskedArray) for block in (actual, expected)):
         return None, {}
     ours, theirs = (
@@ -102,7 +102,7 @@ def _masks(actual: Array, expected: Array) -> tuple[Array | None, dict[str, Arra
 
 
 def _split(values: Array) -> tuple[Array, Array | None]:
-    """The values as floats of at least 64 bits, and what those cannot hold of a large integer."""
+    """The values as floats of at least 64 bits, and the remainder that a large integer loses."""
     if values.dtype == object:  # Python numbers that no dtype holds exactly
         rounded = np.array([number * 1.0 for number in values])
         rest = [number - int(number * 1.0) if type(number) is int else 0 for number in values]

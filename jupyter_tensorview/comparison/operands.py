@@ -15,7 +15,6 @@ from ..collections.tree import Leaf, Other, Unvisited, tips
 from ..collections.walk import ALL_ENTRIES, EXPLICIT_BUDGET, Search, is_array, walk
 from ..tensors.source import Source, whole
 from .errors import EXACT_INTEGERS
-from .trees import Operand, Plain
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
 _MOST_AXES = 32
@@ -24,6 +23,17 @@ _LARGEST_INTEGER = 2**100
 _MOST_DENSIFIED, _MOST_STORED = 2**22, 2**16
 _MOST_ENTRIES = 100_000
 _LONGEST_RANGE = 2**22
+
+
+@dataclass(frozen=True)
+class PlainValue:
+    """An entry of a collection that is neither a tensor nor a number."""
+
+    value: Any
+    text: str
+
+
+Operand = Source | PlainValue
 
 
 def open_operand(value: object) -> Source | None:
@@ -41,14 +51,16 @@ def broadcast(number: object, like: Source) -> Source:
 
 
 @dataclass(frozen=True)
-class Side:
+class OpenedCollection:
     """The contents of one collection, by path."""
 
     operands: dict[str, Operand]
     tensors: dict[str, object]
 
 
-def open_collections(actual: object, expected: object) -> tuple[Side, Side] | None:
+def open_collections(
+    actual: object, expected: object
+) -> tuple[OpenedCollection, OpenedCollection] | None:
     """Two collections, opened to the same depth."""
     sides = _contents(actual, ""), _contents(expected, "")
     if sides[0] is None or sides[1] is None:
@@ -57,7 +69,7 @@ def open_collections(actual: object, expected: object) -> tuple[Side, Side] | No
     for _ in range(2 * _MOST_AXES):
         deeper = _opened_further(ours, theirs), _opened_further(theirs, ours)
         if deeper == (ours, theirs):
-            return _side(ours), _side(theirs)
+            return _opened(ours), _opened(theirs)
         ours, theirs = deeper
         if max(len(ours), len(theirs)) > _MOST_ENTRIES:
             break
@@ -86,11 +98,11 @@ def _contents(obj: object, path: str) -> dict[str, Leaf | Other] | None:
 def _opened_further(
     side: dict[str, Leaf | Other], other: dict[str, Leaf | Other]
 ) -> dict[str, Leaf | Other]:
-    """Opens containers that hold no tensor, unless they and what they face can be arrays."""
+    """Opens containers that hold no tensor, unless they and their counterparts read as arrays."""
     opened: dict[str, Leaf | Other] = {}
     for path, node in side.items():
-        facing = other.get(path)
-        whole_already = isinstance(node, Leaf) or (_is_array(facing) and _is_array(node))
+        counterpart = other.get(path)
+        whole_already = isinstance(node, Leaf) or (_is_array(counterpart) and _is_array(node))
         inside = None if isinstance(node, Leaf) or whole_already else _contents(node.value, path)
         opened.update(inside or {path: node})
     return opened
@@ -100,15 +112,15 @@ def _is_array(node: Leaf | Other | None) -> bool:
     return node is not None and (isinstance(node, Leaf) or open_operand(node.value) is not None)
 
 
-def _side(contents: dict[str, Leaf | Other]) -> Side:
+def _opened(contents: dict[str, Leaf | Other]) -> OpenedCollection:
     tensors = {path: node.tensor for path, node in contents.items() if isinstance(node, Leaf)}
-    return Side({path: _operand(node) for path, node in contents.items()}, tensors)
+    return OpenedCollection({path: _operand(node) for path, node in contents.items()}, tensors)
 
 
 def _operand(node: Leaf | Other) -> Operand:
     if isinstance(node, Leaf):
         return _dense(node.source)
-    return open_operand(node.value) or Plain(node.value, node.describe())
+    return open_operand(node.value) or PlainValue(node.value, node.describe())
 
 
 def _of_python(value: Any) -> Source | None:

@@ -13,7 +13,7 @@ from .tolerance import Tolerance
 
 
 @dataclass(frozen=True)
-class Element:
+class ValuePair:
     """One position, and what each side holds there."""
 
     index: Index
@@ -28,16 +28,16 @@ class Element:
 
 @dataclass(frozen=True)
 class Difference:
-    """Between two tensors of one shape."""
+    """The measured difference between two tensors of one shape."""
 
     tolerance: Tolerance
     size: int
     mismatched: int
     #: The first few mismatches, row-major.
-    first: tuple[Element, ...]
+    first: tuple[ValuePair, ...]
     #: Among the positions where both sides are finite numbers, if there is one.
-    worst_absolute: Element | None
-    worst_relative: Element | None
+    worst_absolute: ValuePair | None
+    worst_relative: ValuePair | None
     mean_absolute: float | None
     #: Those that occur, of: nan_in_actual, nan_in_expected, nan_in_both, inf (an infinity
     #: against anything but itself or NaN) and mask (masked on one side only).
@@ -45,7 +45,7 @@ class Difference:
 
     @property
     def largest_error(self) -> tuple[float, Index] | None:
-        """With an infinity against a number counted as an infinite error."""
+        """The largest absolute error and its index. An inf against a number is an infinite one."""
         infinite = dict(self.specials).get("inf")
         if infinite:
             return float("inf"), infinite.first[0]
@@ -54,21 +54,21 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Pictures:
+class ComparisonPictures:
     """Three overviews with one tiling."""
 
     actual: Overview
     expected: Overview
     #: Of the absolute error. NaN and inf mark disagreements about them.
     error: Overview
-    #: For both tensors.
+    #: The colour scale that both tensors share.
     scale: Scale | None
     error_scale: Scale | None
 
 
 @dataclass(frozen=True)
 class TensorComparison:
-    """What stands at one path on each side."""
+    """The comparison of two tensors, or of the entries at one path of two collections."""
 
     path: str
     #: A tensor's metadata, the text of anything else, or ``None`` on the side that lacks the path.
@@ -77,9 +77,9 @@ class TensorComparison:
     #: Values that have no counterpart, or that could not be read, count too.
     mismatched: int
     difference: Difference | None = None
-    #: Why there is no difference to report.
-    obstacle: str | None = None
-    pictures: Pictures | None = None
+    #: Why `difference` is missing, as a phrase for the user.
+    why_not_compared: str | None = None
+    pictures: ComparisonPictures | None = None
 
     @property
     def largest_error(self) -> tuple[float, Index] | None:
@@ -102,12 +102,12 @@ class CollectionComparison:
     #: How many paths one side alone has, and the first of them.
     only_actual: tuple[int, tuple[str, ...]]
     only_expected: tuple[int, tuple[str, ...]]
-    #: A likely cause of those.
+    #: A likely reason why those paths did not pair up.
     hint: str | None
     #: The pair with the largest absolute error.
     worst: TensorComparison | None
-    #: The pair that most deserves a closer look, with its pictures.
-    featured: TensorComparison | None
+    #: The pair that differs most, with its pictures.
+    pictured: TensorComparison | None
 
 
 ComparisonSnapshot = TensorComparison | CollectionComparison

@@ -1,4 +1,4 @@
-"""How close is close enough, by dtype."""
+"""The default tolerance of each dtype, and how a given rtol and atol override it."""
 
 from __future__ import annotations
 
@@ -32,10 +32,13 @@ class Tolerance:
     given: str | None = None
 
 
-def tolerance_for(
-    actual: Metadata, expected: Metadata, rtol: float | None, atol: float | None
-) -> Tolerance:
-    """The default of the coarser dtype, under what the user gave."""
+#: rtol and atol, each ``None`` unless the user gave it.
+GivenTolerance = tuple[float | None, float | None]
+
+
+def tolerance_for(actual: Metadata, expected: Metadata, given: GivenTolerance) -> Tolerance:
+    """The default of the coarser dtype, with the figures that the user gave in place of its own."""
+    rtol, atol = given
     default = max(_default(actual), _default(expected), key=lambda each: each.rtol)
     return Tolerance(
         default.rtol if rtol is None else rtol,

@@ -1,89 +1,32 @@
-"""Pairs up what is compared: two tensors, or the entries of two collections by path."""
+"""Compares two collections entry by entry, pairing the entries by path."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from ..options import Options
-from ..tensors.metadata import Metadata, labelled
+from ..tensors.metadata import Metadata
 from ..tensors.source import Source
-from ..tensors.tiling import CELLS, plan_tiling
-from .pair import distinct_shape, measure
-from .shapes import explain_shapes
+from .operands import Operand
 from .snapshot import CollectionComparison, TensorComparison
-from .tolerance import tolerance_for
+from .tensors import compare_tensors as compare_tensors
+from .tensors import unaccounted_values
+from .tolerance import GivenTolerance
 
-_MOST_VALUES = 2**36
-#: For each of three pictures side by side: a curve, one panel, and several.
-_CELLS = (240, 16_384, CELLS)
 _MOST_PAIRS, _MOST_PATHS = 100, 12
-
-
-@dataclass(frozen=True)
-class Plain:
-    """An entry that is neither a tensor nor a number."""
-
-    value: Any
-    text: str
-
-
-Operand = Source | Plain
-#: rtol and atol, where the user gave them.
-Given = tuple[float | None, float | None]
-
-
-def compare_tensors(
-    actual: Source, expected: Source, given: Given, options: Options | None = None, path: str = ""
-) -> TensorComparison:
-    """With pictures if there are `options` to lay them out by."""
-    ours, theirs = actual.metadata, expected.metadata
-    obstacle = _obstacle(actual, expected)
-    if obstacle:
-        return TensorComparison(
-            path, ours, theirs, max(_count(actual), _count(expected)), obstacle=obstacle
-        )
-    if math.prod(distinct_shape(actual, expected)) > _MOST_VALUES:
-        raise ValueError(f"cannot compare more than 2**36 values, as in shape {actual.shape}")
-    tiling = None
-    if options is not None:
-        ours, theirs = labelled(ours, options), labelled(theirs, options)
-        axes = tuple(ours.position_of(axis, "axes") for axis in options.axes or ())
-        rank = 1 if len(axes) == 1 else sum(length > 1 for length in actual.shape)
-        cells = _CELLS[min(max(rank, 1), 3) - 1]
-        tiling = plan_tiling(actual.shape, axes, cells) if _count(actual) > 1 else None
-    difference, pictures = measure(actual, expected, tolerance_for(ours, theirs, *given), tiling)
-    return TensorComparison(
-        path, ours, theirs, difference.mismatched, difference, pictures=pictures
-    )
-
-
-def _obstacle(actual: Source, expected: Source) -> str | None:
-    ours, theirs = actual.metadata, expected.metadata
-    if ours.size is not None and theirs.size is not None and ours.shape != theirs.shape:
-        return f"shapes differ: {explain_shapes(actual.shape, expected.shape)}"
-    for name, side in (("actual", actual), ("expected", expected)):
-        if side.unavailable:
-            return f"{name} cannot be read: {side.unavailable}"
-    return None
-
-
-def _count(operand: Operand) -> int:
-    """How many values are unaccounted for if it is not compared. Never 0, which would be a pass."""
-    return max(operand.metadata.size or 0, 1) if isinstance(operand, Source) else 1
 
 
 def compare_collections(
     actual: Mapping[str, Operand],
     expected: Mapping[str, Operand],
     types: tuple[str, str],
-    given: Given,
+    given: GivenTolerance,
 ) -> CollectionComparison:
     pairs = [
         _pair(path, actual[path], expected[path], given) for path in actual if path in expected
@@ -93,42 +36,45 @@ def compare_collections(
     unmatched = [*(actual[path] for path in ours), *(expected[path] for path in theirs)]
     ranked = sorted(pairs, key=_severity, reverse=True)
     kept = {pair.path for pair in ranked[:_MOST_PAIRS]}
-    featured = next((pair for pair in ranked if pair.difference and pair.mismatched), None)
-    if featured:
-        sides = actual[featured.path], expected[featured.path]
+    pictured = next((pair for pair in ranked if pair.difference and pair.mismatched), None)
+    if pictured:
+        sides = actual[pictured.path], expected[pictured.path]
         assert isinstance(sides[0], Source) and isinstance(sides[1], Source)
-        featured = compare_tensors(sides[0], sides[1], given, Options(), featured.path)
+        pictured = compare_tensors(sides[0], sides[1], given, Options(), pictured.path)
     measured = [pair for pair in pairs if pair.largest_error]
     return CollectionComparison(
         *types,
-        mismatched=sum(pair.mismatched for pair in pairs) + sum(map(_count, unmatched)),
+        mismatched=sum(pair.mismatched for pair in pairs) + sum(map(unaccounted_values, unmatched)),
         common=len(pairs),
         differing=sum(pair.mismatched > 0 for pair in pairs),
-        uncompared=sum(pair.obstacle is not None and not pair.mismatched for pair in pairs),
+        uncompared=sum(pair.why_not_compared is not None and not pair.mismatched for pair in pairs),
         pairs=tuple(pair for pair in pairs if pair.path in kept),
         only_actual=(len(ours), tuple(ours[:_MOST_PATHS])),
         only_expected=(len(theirs), tuple(theirs[:_MOST_PATHS])),
         hint=_prefix_hint("actual", ours, theirs) or _prefix_hint("expected", theirs, ours),
         worst=max(measured, key=_error, default=None),
-        featured=featured,
+        pictured=pictured,
     )
 
 
-def _pair(path: str, actual: Operand, expected: Operand, given: Given) -> TensorComparison:
+def _pair(path: str, actual: Operand, expected: Operand, given: GivenTolerance) -> TensorComparison:
     if isinstance(actual, Source) and isinstance(expected, Source):
         return compare_tensors(actual, expected, given, path=path)
     pair = TensorComparison(
-        path, _shown(actual), _shown(expected), max(_count(actual), _count(expected))
+        path,
+        _described(actual),
+        _described(expected),
+        max(unaccounted_values(actual), unaccounted_values(expected)),
     )
     if isinstance(actual, Source) or isinstance(expected, Source):
-        return replace(pair, obstacle="only one side holds numbers")
+        return replace(pair, why_not_compared="only one side holds numbers")
     same = _equal(actual.value, expected.value)
     if same is None:
-        return replace(pair, mismatched=0, obstacle="these objects do not define equality")
+        return replace(pair, mismatched=0, why_not_compared="these objects do not define equality")
     return replace(pair, mismatched=int(not same))
 
 
-def _shown(operand: Operand) -> Metadata | str:
+def _described(operand: Operand) -> Metadata | str:
     return operand.metadata if isinstance(operand, Source) else operand.text
 
 
@@ -158,8 +104,10 @@ def _error(pair: TensorComparison) -> float:
 def _severity(pair: TensorComparison) -> tuple[bool, bool, float]:
     """Mismatches first; among them what no tolerance would forgive; then by error."""
     specials = dict(pair.difference.specials) if pair.difference else {}
-    grave = pair.obstacle is not None or bool(specials.keys() - {"nan_in_both"})
-    return pair.mismatched > 0, grave, _error(pair)
+    beyond_any_tolerance = pair.why_not_compared is not None or bool(
+        specials.keys() - {"nan_in_both"}
+    )
+    return pair.mismatched > 0, beyond_any_tolerance, _error(pair)
 
 
 def _prefix_hint(side: str, longer: Sequence[str], shorter: Sequence[str]) -> str | None:

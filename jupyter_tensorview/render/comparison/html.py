@@ -59,8 +59,8 @@ def _details(pair: TensorComparison) -> Markup:
 def _pairs(found: CollectionComparison) -> Markup:
     listed, aside = phrases.split_pairs(found)
     differing, matching = phrases.left_out(found, listed)
-    featured = found.featured
-    pictures = _pictures(featured) if featured else None
+    pictured = found.pictured
+    pictures = _pictures(pictured) if pictured else None
     cut = phrases.left_out(found, aside)[1]
     return joined(
         [
@@ -73,8 +73,8 @@ def _pairs(found: CollectionComparison) -> Markup:
             )
             if matching
             else None,
-            line(tag("b", featured.path), style="margin-top:8px")
-            if featured and pictures
+            line(tag("b", pictured.path), style="margin-top:8px")
+            if pictured and pictures
             else None,
             pictures,
         ]

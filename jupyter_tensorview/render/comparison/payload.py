@@ -19,11 +19,11 @@ def to_payload(document: ComparisonDocument) -> Json:
     word, count = phrases.verdict(comparison)
     sign = phrase(word, "nan") if comparison.mismatched else phrase(f"✓ {word}", "strong")
     if isinstance(comparison, CollectionComparison):
-        featured = comparison.featured
-        pictures = featured and _pictures(featured)
+        pictured = comparison.pictured
+        pictures = pictured and _pictures(pictured)
         body = present(
             pairs=_pairs(comparison),
-            pictures=featured and pictures and {**pictures, "path": featured.path},
+            pictures=pictured and pictures and {**pictures, "path": pictured.path},
         )
     else:
         body = present(pictures=_pictures(comparison), mismatches=_mismatches(comparison))

@@ -10,8 +10,8 @@ from ...comparison.snapshot import (
     CollectionComparison,
     ComparisonSnapshot,
     Difference,
-    Element,
     TensorComparison,
+    ValuePair,
 )
 from ...comparison.tolerance import Tolerance
 from ...tensors.metadata import Metadata
@@ -49,7 +49,7 @@ def verdict(comparison: ComparisonSnapshot) -> tuple[str, str]:
         return "mismatch" if comparison.mismatched else "match", _collections_count(comparison)
     difference = comparison.difference
     if difference is None:
-        word, _, why = (comparison.obstacle or "").partition(": ")
+        word, _, why = (comparison.why_not_compared or "").partition(": ")
         return word, why
     values = format_count(difference.size, "value")
     if difference.mismatched:
@@ -118,7 +118,7 @@ def _tolerance(tolerance: Tolerance) -> Fact:
     return Fact("tolerance", text + basis)
 
 
-def _located(error: float, element: Element) -> str:
+def _located(error: float, element: ValuePair) -> str:
     place = f" at {format_index(element.index)}" * bool(element.index)
     return f"{format_statistic(error)}{place}: {element.actual} against {element.expected}"
 
@@ -171,8 +171,8 @@ def split_pairs(
     if found.common <= _FEW_PAIRS:
         return found.pairs, ()
     return (
-        [pair for pair in found.pairs if pair.mismatched or pair.obstacle],
-        [pair for pair in found.pairs if not (pair.mismatched or pair.obstacle)],
+        [pair for pair in found.pairs if pair.mismatched or pair.why_not_compared],
+        [pair for pair in found.pairs if not (pair.mismatched or pair.why_not_compared)],
     )
 
 
@@ -182,7 +182,7 @@ def left_out(
     """Of the pairs that are not listed: how many differ, and how many match."""
     differing = found.differing - sum(pair.mismatched > 0 for pair in listed)
     matching = found.common - found.differing - found.uncompared
-    matching -= sum(not (pair.mismatched or pair.obstacle) for pair in listed)
+    matching -= sum(not (pair.mismatched or pair.why_not_compared) for pair in listed)
     return (
         f"… and {differing:,} more that differ, by less" if differing else None,
         format_count(matching, "entry matches", "entries match") if matching else None,
@@ -193,9 +193,12 @@ def pair_cells(pair: TensorComparison) -> list[str]:
     ours, theirs, difference = pair.actual, pair.expected, pair.difference
     if not (isinstance(ours, Metadata) and isinstance(theirs, Metadata)):
         sides = f"{_side(ours)} against {_side(theirs)}" if pair.mismatched else _side(ours)
-        return [pair.path, sides + f" (not compared: {pair.obstacle})" * bool(pair.obstacle)]
+        return [
+            pair.path,
+            sides + f" (not compared: {pair.why_not_compared})" * bool(pair.why_not_compared),
+        ]
     if difference is None:
-        return [pair.path, f"{_side(ours)} against {_side(theirs)}; {pair.obstacle}"]
+        return [pair.path, f"{_side(ours)} against {_side(theirs)}; {pair.why_not_compared}"]
     dtypes = " / ".join(dict.fromkeys(shortened(side.dtype, 24) for side in (ours, theirs)))
     error, index = difference.largest_error or (None, ())
     relative = difference.worst_relative.relative if difference.worst_relative else None
