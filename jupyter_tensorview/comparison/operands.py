@@ -11,7 +11,7 @@ import numpy as np
 from ..adapters.numpy import NumpySource, describe
 from ..adapters.registry import source_of
 from ..collections.short_repr import brief
-from ..collections.tree import Leaf, Other, Unvisited, tips
+from ..collections.tree import Leaf, Other, Unvisited, flatten
 from ..collections.walk import ALL_ENTRIES, EXPLICIT_BUDGET, Search, is_array, walk
 from ..tensors.source import Source, whole
 from .errors import EXACT_INTEGERS
@@ -88,7 +88,7 @@ def _contents(obj: object, path: str) -> dict[str, Leaf | Other] | None:
     if tree is None:
         return None
     contents = {}
-    for node in tips(tree):
+    for node in flatten(tree):
         if isinstance(node, Unvisited):
             raise _too_large()
         contents[node.path] = node

@@ -4,11 +4,51 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...comparison.snapshot import ComparisonSnapshot
-from ...options import Options
+from ...tensors.metadata import Kind
+from ..line import Line, Span
+from ..pictures.document import FigureDocument
+from ..table.document import TableDocument
+
+
+@dataclass(frozen=True)
+class ComparisonFact:
+    label: str
+    line: Line
+    #: Whether it is a disagreement that no tolerance would excuse.
+    alarming: bool = False
+
+
+@dataclass(frozen=True)
+class ComparisonFigures:
+    """Both tensors on one colour scale, and their absolute error on its own."""
+
+    actual: FigureDocument
+    expected: FigureDocument
+    error: FigureDocument
+    caption: str
+    #: What the explorer needs to show the digits of both sides.
+    kinds: tuple[Kind, Kind]
+    axis_names: tuple[str | None, ...]
+    #: Which pair of two collections is drawn.
+    path: str | None = None
 
 
 @dataclass(frozen=True)
 class ComparisonDocument:
-    snapshot: ComparisonSnapshot
-    options: Options
+    #: A word or two, such as "match" or "shapes differ", and the counts or the reason behind them.
+    verdict: Span
+    summary: str
+    facts: tuple[ComparisonFact, ...]
+    #: For two collections, a row for each path.
+    pairs: TableDocument | None = None
+    #: For two tensors, the first few values that differ.
+    mismatches: TableDocument | None = None
+    mismatches_open: bool = True
+    figures: ComparisonFigures | None = None
+
+    @property
+    def title(self) -> Line:
+        """The verdict and summary where there is emphasis. A tick stands for the lack of red."""
+        verdict = self.verdict
+        ticked = Span(f"✓ {verdict.text}", "strong") if verdict.tone == "strong" else verdict
+        return ticked, " ", self.summary
