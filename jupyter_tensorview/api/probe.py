@@ -35,8 +35,10 @@ def _culprit(origin: ProblemOrigin | None) -> Culprit | None:
 class Probe(View):
     """What one call did. Of the call's tensors, it keeps only `output` and what `error` holds."""
 
-    def __init__(self, outcome: Outcome, options: Options) -> None:
-        super().__init__(Capture(outcome.snapshot, lay_out_probe), options)
+    def __init__(
+        self, outcome: Outcome, options: Options, capture: Capture[Any] | None = None
+    ) -> None:
+        super().__init__(capture or Capture(outcome.snapshot, lay_out_probe), options)
         #: What the call returned, or None if it raised.
         self.output: Any = outcome.output
         self.error: Exception | None = outcome.error
@@ -48,7 +50,21 @@ class Probe(View):
 def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -> Probe:
     """Calls a torch or jax function, module or graph once, and shows each op with its values.
 
-    With `backward`, the backward pass of its scalar output follows, and leaves `.grad` alone.
+    Args:
+        function: A torch or jax function, a module, or a graph (fx, `ExportedProgram`,
+            TorchScript, jaxpr or ONNX).
+        *args: Its positional arguments.
+        backward: Whether to run the backward pass of its scalar output too. That leaves every
+            `.grad` as it was.
+        **kwargs: Its keyword arguments.
+
+    Returns:
+        A `Probe`, which displays itself and has `.output`, `.error`, `.first_nan` and
+        `.first_inf`. An exception that the call raises is kept in `.error`.
+
+    Raises:
+        TypeError: If `function` is neither callable nor a graph.
+        ValueError: With `backward`, if the output is not a scalar that can be differentiated.
 
     >>> import torch
     >>> result = probe(lambda x: (x - 2).log().sum(), torch.arange(4.0))

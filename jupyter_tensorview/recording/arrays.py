@@ -71,6 +71,3 @@ def _read(array: object) -> tuple[Type, Statistics]:
     if source is None:
         return Type(type(array).__name__), NotRead(reason="not a tensor")
     return Type(source.metadata.dtype, source.metadata.shape), measure(source)
-
-
-Arrays = ArrayStates  # SHIM

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from time import monotonic
 from typing import Any, Literal
 
@@ -54,21 +55,33 @@ class Outcome:
 
 def run_probe(call: UserCall, options: Options, consumers: Sequence[EventConsumer] = ()) -> Outcome:
     """Makes the call once. `consumers` receive its events after the probe's own consumers."""
-    history, progress = OpHistory(), _ProgressCounter()
+    return analyze_run(partial(_record, call), options, consumers)
+
+
+def analyze_run(
+    emit: Callable[[EventStream], tuple[Any, Exception | None, CallFacts]],
+    options: Options,
+    consumers: Sequence[EventConsumer] = (),
+) -> Outcome:
+    """`emit` sends a run's events to the stream, and returns its output, error and facts."""
+    history = OpHistory()
     tracker = NonFiniteTracker(options, history.keep_around)
     strip = MagnitudeStrip(tracker)
-    events = EventStream([tracker, history, strip, progress, *consumers])
-    with ExitStack() as cleanup:
-        cleanup.callback(progress.close)
-        recorders = []
-        for framework in _frameworks(call):
-            recorders.append(_open_recorder(framework, events, call))
-            cleanup.callback(recorders[-1].close)
-        output, error, facts = _run(call, events, recorders)
+    with closing(_ProgressCounter()) as progress:
+        output, error, facts = emit(EventStream([tracker, history, strip, progress, *consumers]))
     verdict = judge(tracker)
     listing = list_program(history, facts, {origin.op_index for _, origin in verdict.shown})
     snapshot = snapshot_run(listing, facts, tracker, strip, verdict)
     return Outcome(output, error, verdict, snapshot, listing, history, facts)
+
+
+def _record(call: UserCall, events: EventStream) -> tuple[Any, Exception | None, CallFacts]:
+    with ExitStack() as cleanup:
+        recorders = [
+            cleanup.enter_context(closing(_open_recorder(framework, events, call)))
+            for framework in _frameworks(call)
+        ]
+        return _run(call, events, recorders)
 
 
 def _open_recorder(framework: Framework, events: EventStream, call: UserCall) -> Recorder:

@@ -84,10 +84,6 @@ class ValueState:
     #: Set for a tensor from outside the run, and for its views.
     external: ExternalTensor | None = None
 
-    @property
-    def home(self) -> ExternalTensor | None:  # SHIM
-        return self.external
-
     def has(self, kind: NonFinite) -> bool:
         return bool(self.statistics.nan_count if kind == "nan" else self.statistics.inf_count)
 
@@ -119,10 +115,6 @@ class Operand:
     #: Its position among the op's arguments, or -1 for an output.
     position: int = -1
     use: Use = "read"
-
-    @property
-    def datum(self) -> ValueState:  # SHIM
-        return self.state
 
 
 @dataclass(slots=True)

@@ -92,8 +92,8 @@ def _trimmed(finding: Finding, number: int) -> Finding:
             return operand
         if room < 0 or snapshot.excerpt is None or snapshot.excerpt.values.size > _FEW_DIGITS:
             return replace(operand, snapshot=None)
-        survey = snapshot.survey and replace(snapshot.survey, overview=None, scale=None)
-        return replace(operand, snapshot=replace(snapshot, survey=survey))
+        analysis = snapshot.analysis and replace(snapshot.analysis, overview=None, scale=None)
+        return replace(operand, snapshot=replace(snapshot, analysis=analysis))
 
     outputs = tuple(map(trim, finding.outputs))
     return replace(finding, outputs=outputs, inputs=tuple(map(trim, finding.inputs)))

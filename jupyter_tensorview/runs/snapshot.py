@@ -28,10 +28,6 @@ class OperandSnapshot:
     #: Its position among the op's arguments, or -1 for an output.
     position: int = -1
 
-    @property
-    def reading(self) -> Statistics:  # SHIM
-        return self.statistics
-
 
 @dataclass(frozen=True)
 class Finding:
@@ -108,10 +104,6 @@ class RunSnapshot:
     unread: int = 0
     #: Whether the output holds NaN or inf that is only uninitialised memory.
     returns_garbage: bool = False
-
-    @property
-    def readings(self) -> tuple[Statistics, ...]:  # SHIM
-        return self.statistics
 
     @property
     def is_calm(self) -> bool:

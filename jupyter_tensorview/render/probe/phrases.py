@@ -9,7 +9,7 @@ from ...graphs.snapshot import Statement
 from ...runs.measure import NotRead
 from ...runs.snapshot import Finding, RunSnapshot
 from ...tensors.scan.statistics import Statistics
-from ..statistics import format_statistic, telling_digits
+from ..statistics import format_mean, format_statistic, telling_digits
 from ..words import format_count, printable
 from .reasons import reason_for
 
@@ -106,9 +106,7 @@ def spread_text(statistics: Statistics) -> str:
     mean, std = statistics.mean, statistics.std
     if mean is None or std is None or math.isnan(std) or statistics.min == statistics.max:
         return ""
-    # Beside a far greater spread, a mean's digits are rounding noise.
-    mean = 0.0 if abs(mean) < std * 1e-5 else mean
-    return f"{_number(mean, _DIGITS)} ± {_number(std, _DIGITS)}"
+    return f"{format_mean(mean, std, _DIGITS)} ± {_number(std, _DIGITS)}"
 
 
 def _number(value: float, digits: int) -> str:
@@ -129,13 +127,6 @@ def statistics_text(statistics: Statistics) -> str:
     """The range, the mean ± the standard deviation, and the counts of NaN and inf."""
     parts = range_text(statistics), spread_text(statistics), non_finite_text(statistics)
     return ", ".join(filter(None, parts))
-
-
-reading_text = statistics_text  # SHIM
-
-
-def flaw_texts(statistics: Statistics) -> list[tuple[str, str]]:  # SHIM
-    return [("", t) for t in non_finite_text(statistics).split(", ") if t]
 
 
 def gap_text(snapshot: RunSnapshot, number: int) -> str:

@@ -1,3 +1,0 @@
-from .events import EventStream as Journal
-
-__all__ = ["Journal"]

@@ -1,3 +1,0 @@
-from ..tensors.scan.statistics import Statistics as Reading
-
-__all__ = ["Reading"]
