@@ -6,12 +6,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from ..options import Options, without_axes
+from ..tensors.analysis import Analysis, analyze
 from ..tensors.scan.passes import LIMITS
 from ..tensors.scan.progress import progress
 from ..tensors.snapshot import NOT_COMPUTED, TensorSnapshot, take_snapshot
 from ..tensors.source import Source
 from ..tensors.summary import why_no_statistics
-from ..tensors.survey import Survey, survey_source
 from .tree import Leaf
 
 #: A collection of at most this many tensors shows their digits.
@@ -41,7 +41,9 @@ def why_unread(source: Source, options: Options) -> str | None:
     return _stored(source).unavailable
 
 
-def survey_all(sources: Sequence[Source], options: Options, pictures: bool) -> dict[Source, Survey]:
+def analyze_all(
+    sources: Sequence[Source], options: Options, pictures: bool
+) -> dict[Source, Analysis]:
     """Scans the smallest tensors in full until the budget is spent, and samples the rest."""
     if options.stats == "off":
         return {}
@@ -52,12 +54,12 @@ def survey_all(sources: Sequence[Source], options: Options, pictures: bool) -> d
     ]
     exact, bins = options.stats == "exact", _BINS * pictures
     limits = _limits(readable)
-    total, surveys = sum(map(_size, readable)), {}
+    total, analyses = sum(map(_size, readable)), {}
     with progress(total, shown=exact and total > LIMITS["memory"]) as advance:
         for source in readable:
-            surveys[source] = survey_source(source, exact=exact, limit=limits[source], bins=bins)
+            analyses[source] = analyze(source, exact=exact, limit=limits[source], bins=bins)
             advance(_size(source))
-    return surveys
+    return analyses
 
 
 def _limits(sources: Sequence[Source]) -> dict[Source, int]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..tensors.analysis import Analysis
 from ..tensors.histogram import Histogram
 from ..tensors.metadata import Metadata
 from ..tensors.snapshot import TensorSnapshot
-from ..tensors.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class Row:
     #: Unique in the table, and the key by which a front end asks for the tensor.
     path: str
     metadata: Metadata
-    survey: Survey | None = None
+    analysis: Analysis | None = None
     #: The statistics of its ``.grad``.
-    gradient_survey: Survey | None = None
+    gradient_analysis: Analysis | None = None
     #: In a module: ``parameter`` or ``buffer``.
     role: str | None = None
     #: The path of an earlier tensor with the same memory and layout.
@@ -32,7 +32,7 @@ class Row:
 
     @property
     def histogram(self) -> Histogram | None:
-        return self.survey.histogram if self.survey else None
+        return self.analysis.histogram if self.analysis else None
 
 
 @dataclass(frozen=True)

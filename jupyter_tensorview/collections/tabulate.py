@@ -12,7 +12,7 @@ import numpy as np
 from ..options import Options
 from ..tensors.scan.statistics import Statistics
 from .folding import MOST_LINES, arrange
-from .reading import FEW_TENSORS, first_aliases, survey_all, take_digits, why_unread
+from .reading import FEW_TENSORS, analyze_all, first_aliases, take_digits, why_unread
 from .snapshot import CollectionSnapshot, Entry, PlainRow, Row, RowGroup, Totals, unfolded
 from .tree import Branch, Leaf, Other, flatten
 
@@ -70,13 +70,13 @@ def _rows(leaves: Sequence[Leaf], options: Options, pictures: bool) -> dict[Leaf
     # A tied weight has one gradient, but a detached alias of it has none.
     gradients = {id(leaf.tensor): leaf.source.gradient() for leaf in leaves}
     sources = [leaf.source for leaf in leaves if aliases[leaf] is leaf]
-    surveys = survey_all([*sources, *filter(None, gradients.values())], options, pictures)
+    analyses = analyze_all([*sources, *filter(None, gradients.values())], options, pictures)
     return {
         leaf: Row(
             leaf.path,
             leaf.source.metadata,
-            survey=surveys.get(first.source),
-            gradient_survey=surveys.get(gradient)
+            analysis=analyses.get(first.source),
+            gradient_analysis=analyses.get(gradient)
             if (gradient := gradients[id(leaf.tensor)])
             else None,
             role=leaf.role,
@@ -88,8 +88,8 @@ def _rows(leaves: Sequence[Leaf], options: Options, pictures: bool) -> dict[Leaf
 
 
 def _row_totals(row: Row) -> Totals:
-    surveys = [survey for survey in (row.survey, row.gradient_survey) if survey]
-    statistics = sum((survey.statistics for survey in surveys), Statistics())
+    analyses = [analysis for analysis in (row.analysis, row.gradient_analysis) if analysis]
+    statistics = sum((analysis.statistics for analysis in analyses), Statistics())
     counted = row.same_as is None
     return Totals(
         tensors=1,
@@ -98,7 +98,7 @@ def _row_totals(row: Row) -> Totals:
         shared=int(not counted),
         with_nan=int(statistics.nan.count > 0),
         with_inf=int(statistics.inf.count > 0),
-        sampled=int(not all(survey.exact for survey in surveys)),
+        sampled=int(not all(analysis.statistics.exact for analysis in analyses)),
         opaque=int(row.metadata.kind == "other"),
         unread=int(row.unavailable is not None),
     )
@@ -124,7 +124,7 @@ def _rank(totals: Totals, row: Row | None) -> int:
     """NaN among the values, then NaN in a gradient, then infinities, which masks hold by design."""
     if not totals.with_nan:
         return 2
-    return int(row is not None and not (row.survey and row.survey.statistics.nan.count))
+    return int(row is not None and not (row.analysis and row.analysis.statistics.nan.count))
 
 
 def _replaced(entries: Sequence[Entry], rows: dict[str, Row]) -> Iterator[Entry]:

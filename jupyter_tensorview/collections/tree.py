@@ -61,6 +61,3 @@ def flatten(node: Node) -> Iterator[Leaf | Other | Unvisited]:
             yield from flatten(child)
     else:
         yield node
-
-
-tips = flatten

@@ -41,7 +41,7 @@ def test_a_nan_anywhere_survives_the_cut_and_the_gaps_account_for_the_rest(seed)
     cut = total(line.totals for line in found.lines if isinstance(line, Gap))
     assert len(found.lines) <= 106
     assert len(rows) + cut.tensors == found.totals.tensors == len(weights)
-    assert [(row.path, row.survey.summary.nan_indices) for row in found.problems] == [
+    assert [(row.path, row.analysis.statistics.nan.first) for row in found.problems] == [
         (planted, ((1,),))
     ]
     assert planted in [row.path for row in rows]
@@ -69,13 +69,19 @@ def test_one_budget_covers_the_whole_collection(monkeypatch):
     monkeypatch.setitem(LIMITS, "memory", 250_000)
     arrays = [np.ones(100_000) for _ in range(4)] + [np.ones(10)]
     found = table(arrays)
-    assert [row.survey.exact for row in found.lines] == [True, True, False, False, True]
+    assert [row.analysis.statistics.exact for row in found.lines] == [
+        True,
+        True,
+        False,
+        False,
+        True,
+    ]
     assert found.totals.sampled == 2
     assert table(arrays, stats="exact").totals.sampled == 0
 
 
 def test_stats_off_reads_no_statistics():
-    assert table([np.ones(5000)], stats="off").lines[0].survey is None
+    assert table([np.ones(5000)], stats="off").lines[0].analysis is None
 
 
 def test_the_end_of_a_list_too_long_to_visit_is_examined(monkeypatch):
@@ -92,8 +98,8 @@ def test_a_gradient_is_scanned_and_left_alone():
     model(torch.tensor([[1.0, float("nan")]])).sum().backward()
     gradient = model.weight.grad
     (problem,) = table(model).problems
-    assert (problem.path, problem.survey.summary.nan_count) == ("weight", 0)
-    assert problem.gradient_survey.summary.nan_indices == ((0, 1),)
+    assert (problem.path, problem.analysis.statistics.nan_count) == ("weight", 0)
+    assert problem.gradient_analysis.statistics.nan.first == ((0, 1),)
     assert model.weight.grad is gradient and gradient._version == 0
 
 

@@ -9,14 +9,13 @@ from typing import Literal
 
 from ...collections.snapshot import PlainRow, Row
 from ...options import Options
+from ...tensors.analysis import Analysis
 from ...tensors.scan.moments import Moments
-from ...tensors.survey import Survey
-from ..line import Line, Span
-from ..statistics import format_statistic, telling_digits
+from ...tensors.snapshot import TensorSnapshot
+from ..line import Line, Span, line_text
+from ..statistics import format_mean, format_statistic, telling_digits
 from ..table.document import TableColumn, TableEntry, TableRow, listed_rows
-from ..tensor.digits import cell_texts
-from ..tensor.header import digits_style
-from ..tensor.layout import lay_out_tensor
+from ..tensor.layout import inline_values, lay_out_tensor
 from ..words import format_bytes, format_index, format_shape, shortened
 
 _FACTS = (
@@ -29,6 +28,7 @@ _STATISTICS = tuple(TableColumn(title, numeric=True) for title in ("min", "max",
 _DIGITS = 3
 #: About as wide as the four statistics, whose place the digits of a short tensor take.
 _INLINE_WIDTH = 40
+_UNFOLDED_DIGITS = 256
 _INDICES = 3
 #: Fewer values than this make no useful histogram.
 _FEWEST_BINNED = 16
@@ -64,9 +64,11 @@ def plain_row(row: PlainRow) -> TableRow:
 def tensor_row(row: Row, options: Options, with_device: bool) -> TableRow:
     metadata, found = row.metadata, findings(row)
     inline = _inline_digits(row, options)
-    survey = row.survey if options.stats != "off" else None
-    moments = survey.statistics.moments if survey and inline is None else None
-    figures = _statistics(moments, options) if moments else [inline or _why_no_figures(row, survey)]
+    analysis = row.analysis if options.stats != "off" else None
+    moments = analysis.statistics.moments if analysis and inline is None else None
+    figures = (
+        _statistics(moments, options) if moments else [inline or _why_no_figures(row, analysis)]
+    )
     nbytes = "" if metadata.nbytes is None else format_bytes(metadata.nbytes)
     facts = shortened(format_shape(metadata.shape), 80), shortened(metadata.dtype, 24), nbytes
     notes = [*(each.label for each in found), *_notes(row, moments is not None, with_device)]
@@ -77,7 +79,10 @@ def tensor_row(row: Row, options: Options, with_device: bool) -> TableRow:
         remark=", ".join(notes),
         histogram=row.histogram if moments and (metadata.size or 0) >= _FEWEST_BINNED else None,
         key=row.path,
-        digits=lay_out_tensor(below, replace(options, trailer="off")) if below else None,
+        digits=lay_out_tensor(below, replace(options, trailer="off"), brief=True)
+        if below
+        else None,
+        digits_label=_digits_label(below) if below else "",
     )
     return _marked(laid_out, found)
 
@@ -96,24 +101,28 @@ def findings(row: Row | PlainRow) -> list[NonFinite]:
             if row.problem
             else []
         )
-    return [*_findings(row.survey, in_grad=False), *_findings(row.gradient_survey, in_grad=True)]
+    return [
+        *_findings(row.analysis, in_grad=False),
+        *_findings(row.gradient_analysis, in_grad=True),
+    ]
 
 
-def _findings(survey: Survey | None, in_grad: bool) -> Iterator[NonFinite]:
-    if survey is None:
+def _findings(analysis: Analysis | None, in_grad: bool) -> Iterator[NonFinite]:
+    if analysis is None:
         return
     kinds: tuple[Literal["nan", "inf"], ...] = ("nan", "inf")
-    for kind, found in zip(kinds, (survey.statistics.nan, survey.statistics.inf), strict=True):
+    for kind, found in zip(kinds, (analysis.statistics.nan, analysis.statistics.inf), strict=True):
         if not found.count:
             continue
-        label = f"{'≥' * (not survey.exact)}{found.count:,} {_NAMES[kind]}{' in grad' * in_grad}"
+        at_least = "" if analysis.statistics.exact else "≥"
+        label = f"{at_least}{found.count:,} {_NAMES[kind]}{' in grad' * in_grad}"
         # The kernel holds the tensor and not its gradient, so only the tensor's indices link.
         places = [
             Span(format_index(index), index=None if in_grad else index)
             for index in found.first[:_INDICES]
             if index
         ]
-        if survey.exact and found.count == survey.statistics.size:
+        if analysis.statistics.exact and found.count == analysis.statistics.size:
             yield NonFinite(kind, label, (" (every value)",))
         else:
             yield NonFinite(kind, label, _at(places, more=found.count > len(places)))
@@ -127,33 +136,42 @@ def _at(places: Sequence[Span], more: bool) -> Line:
 def _statistics(moments: Moments, options: Options) -> list[str]:
     digits = options.precision or _DIGITS
     fine = telling_digits(moments.low, moments.high, digits)
-    located = (moments.low, moments.high, moments.mean)
-    return [*(format_statistic(x, fine) for x in located), format_statistic(moments.std, digits)]
+    return [
+        format_statistic(moments.low, fine),
+        format_statistic(moments.high, fine),
+        format_mean(moments.mean, moments.std, fine),
+        format_statistic(moments.std, digits),
+    ]
 
 
-def _why_no_figures(row: Row, survey: Survey | None) -> str:
+def _why_no_figures(row: Row, analysis: Analysis | None) -> str:
     if row.unavailable or row.metadata.size == 0:
         return shortened(row.unavailable or "empty", 100)
-    if survey is None:
+    if analysis is None:
         return ""
-    return "no finite value" if survey.exact else "no finite value in a sample"
+    return "no finite value" if analysis.statistics.exact else "no finite value in a sample"
 
 
 def _inline_digits(row: Row, options: Options) -> str | None:
-    """All the values on one short line, if they fit."""
-    digits = row.digits
-    excerpt = digits.excerpt if digits else None
-    if digits is None or excerpt is None or digits.entries is not None or digits.parts:
+    """All the values of a scalar or a vector, if they fit in the place of its statistics."""
+    digits, shape = row.digits, row.metadata.shape or ()
+    if not digits or digits.parts or len(shape) > 1:
         return None
-    if len(excerpt.edges) > 1 or excerpt.elided or not 0 < excerpt.values.size <= _INLINE_WIDTH:
-        return None
-    cells = cell_texts(excerpt, row.metadata.spelling.dialect, digits_style(digits, options))
-    text = f"[{', '.join(cells)}]" if excerpt.edges else cells[0]
-    return text if len(text) <= _INLINE_WIDTH else None
+    values = (
+        inline_values(digits, options) if 0 < (row.metadata.size or 0) <= _INLINE_WIDTH else None
+    )
+    text = line_text(values) if values else None
+    return text if text and len(text) <= _INLINE_WIDTH else None
+
+
+def _digits_label(digits: TensorSnapshot) -> str:
+    if digits.elided:
+        return "corners"
+    return "digits" if digits.excerpt and digits.excerpt.values.size > _UNFOLDED_DIGITS else ""
 
 
 def _notes(row: Row, with_statistics: bool, with_device: bool) -> list[str]:
-    metadata, survey = row.metadata, row.survey
+    metadata, analysis = row.metadata, row.analysis
     said: list[str | None] = [
         _gradient_state(row),
         metadata.device if with_device and metadata.device != "cpu" else None,
@@ -162,27 +180,27 @@ def _notes(row: Row, with_statistics: bool, with_device: bool) -> list[str]:
     said.append(None if metadata.type_name in _USUAL_TYPES else metadata.type_name)
     if row.same_as is not None:
         said.append(f"same as {row.same_as}")
-    if survey and with_statistics:
-        statistics = survey.statistics
+    if analysis and with_statistics:
+        statistics = analysis.statistics
         if metadata.kind == "float" and statistics.size > statistics.zeros >= max(
             statistics.size / 10, 10
         ):
             said.append(f"{statistics.zeros * 100 // statistics.size}% zeros")
         said.append("of magnitudes" if metadata.kind == "complex" else None)
-    said.append("sampled" if survey and not survey.exact else None)
+    said.append("sampled" if analysis and not analysis.statistics.exact else None)
     return [shortened(note, 100) for note in (*said, *metadata.qualifiers, *metadata.notes) if note]
 
 
 def _gradient_state(row: Row) -> str | None:
-    state, survey = row.metadata.gradient, row.gradient_survey
+    state, analysis = row.metadata.gradient, row.gradient_analysis
     if state is None:
         return {"parameter": "frozen", "buffer": "buffer"}.get(row.role or "")
-    statistics = survey.statistics if survey else None
+    statistics = analysis.statistics if analysis else None
     if statistics and (statistics.nan.count or statistics.inf.count):
         return None  # its finding says more
-    if not (survey and statistics and statistics.moments):
+    if not (analysis and statistics and statistics.moments):
         return state
-    if not survey.exact:
+    if not analysis.statistics.exact:
         return f"{state} (sampled)"
     if statistics.zeros == statistics.size:
         return "grad all zero"

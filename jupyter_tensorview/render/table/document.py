@@ -35,7 +35,8 @@ class TableRow:
     histogram: Histogram | None = None
     #: The key by which a front end asks the kernel for the row's tensor.
     key: str | None = None
-    #: Values to show under the row.
+    #: Values to show under the row, and the summary of their fold if they are folded.
+    digits_label: str = ""
     digits: TensorDocument | None = None
 
     @property

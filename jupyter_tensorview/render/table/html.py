@@ -14,22 +14,19 @@ from ..line import Span, line_html
 from ..markup import Child, faint, fold, joined, preformatted, tag
 from ..pictures.legend import sparkline
 from ..tensor.document import TensorDocument
-from ..tensor.grid import grid_html
-from ..tensor.header import digits_style
-from ..tensor.text import to_text as tensor_text
+from ..tensor.grid import digits_html
+from ..tensor.html import body_html
 from ..words import printable
 from .document import TableDocument, TableEntry, TableFold, TableGap, TableRow, listed_rows
 from .widths import GUTTER, column_widths, overhang
 
-#: More digits than this are plain text, at a seventh of the bytes, and folded.
-_GRID_VALUES = 256
 #: Where any first cell is longer than this, rows leave out the prefix of their fold.
 _LONG_PATH = 44
 #: In pixels, since an untrusted notebook loses lengths in ``ch``.
 _CHARACTER, _SPARKLINE_WIDTH, _NARROWEST_REMARK = 7.25, 80, 100
 _LEFT = "padding:0;text-align:left"
 _RIGHT = "padding:0 14px 0 0"
-_TINTS = {"nan": markup.ALARM, "inf": markup.INFINITE}
+_BELOW = "margin:0 0 6px 14px;overflow-x:auto"
 
 
 def table_html(table: TableDocument) -> Markup:
@@ -98,7 +95,7 @@ class _TableWriter:
         else:
             yield self._row(entry, prefix)
             if entry.digits:
-                yield _tr(self._cells([_digits(entry.digits)], None, ""))
+                yield _tr(self._cells([_digits(entry.digits, entry.digits_label)], None, ""))
 
     def _row(self, row: TableRow, prefix: str) -> Markup:
         path, *rest = map(printable, row.texts)
@@ -108,7 +105,7 @@ class _TableWriter:
         # The badge stands by the path, where a narrow window does not hide it.
         first = joined([label, line_html((Span(row.badge, row.tint),)) if row.badge else ""], " ")
         picture = sparkline(row.histogram) if row.histogram else None
-        style = markup.fill(_TINTS[row.tint], 0.1) if row.tint else markup.ROW
+        style = markup.fill(markup.TONE_COLOURS[row.tint], 0.1) if row.tint else markup.ROW
         return _tr(self._cells([first, *rest], picture, printable(row.remark)), style)
 
     def _cells(self, cells: Sequence[Child], picture: Markup | None, remark: str) -> list[Markup]:
@@ -130,14 +127,13 @@ def _tr(cells: Sequence[Markup], style: str = markup.ROW) -> Markup:
     return tag("tr", cells, style=f"{style};height:18px")
 
 
-def _digits(document: TensorDocument) -> Markup:
-    digits, options = document.snapshot, document.options
-    excerpt = digits.excerpt
-    dense = digits.entries is None and not digits.parts
-    if excerpt and excerpt.edges and dense and 0 < excerpt.values.size <= _GRID_VALUES:
-        shown = grid_html(excerpt, digits.metadata, digits_style(digits, options))
+def _digits(document: TensorDocument, label: str) -> Markup:
+    """Folded digits are plain text, at a seventh of the bytes of a grid."""
+    digits = document.rich().digits
+    if digits is None or document.parts:
+        shown = body_html(document)
+    elif digits.axes and (not label or digits.entries):
+        shown = digits_html(digits)
     else:
-        shown = preformatted(tensor_text(document))
-    if digits.elided or (excerpt and excerpt.values.size > _GRID_VALUES):
-        shown = fold(faint("corners" if digits.elided else "digits"), shown)
-    return tag("div", shown, style="margin:0 0 6px 14px;overflow-x:auto")
+        shown = preformatted(document.plain().literal)
+    return tag("div", fold(faint(label), shown) if label else shown, style=_BELOW)

@@ -6,7 +6,7 @@ import math
 
 from ..line import Span, line_payload
 from ..payload import Json, present
-from ..tensor.payload import fits, tensor_payload
+from ..tensor.payload import tensor_payload
 from ..words import printable
 from .document import TableDocument, TableEntry, TableGap, TableRow
 
@@ -42,9 +42,7 @@ def _row(row: TableRow) -> Json:
         alarm=row.badge and line_payload((Span(row.badge, row.tint),)),
         tinted=row.tint,
         links=links,
-        tensor=digits
-        and fits(digits.snapshot)
-        and tensor_payload(digits.snapshot, digits.options, brief=True),
+        tensor=digits and digits.rich().fits_browser and tensor_payload(digits),
     )
     return written if row.key is None else {**written, "key": row.key}
 
