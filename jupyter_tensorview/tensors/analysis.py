@@ -15,7 +15,7 @@ from .scan.passes import sample_places, scan, scan_array
 from .scan.result import ScanRequest, ScanResult
 from .scan.statistics import Statistics
 from .source import Array, Source
-from .summary import Summary, summary_of, why_no_statistics
+from .summary import why_no_statistics
 from .tiling import CELLS, Tiling, plan_tiling
 
 _ENOUGH_TO_BIN = 64
@@ -31,14 +31,6 @@ class Analysis:
     scale: Scale | None = None
     #: For a tensor that is an image: it is shown first, and the overview on request.
     image: Image | None = None
-
-    @property
-    def summary(self) -> Summary:
-        return summary_of(self.statistics)
-
-    @property
-    def exact(self) -> bool:
-        return self.statistics.exact
 
 
 def analyze_for_display(

@@ -36,7 +36,6 @@ class TensorSnapshot:
     parts: tuple[tuple[str, TensorSnapshot], ...] = ()
     #: Why there are no values to show.
     unavailable: str | None = None
-    survey: Analysis | None = None
 
     @property
     def elided(self) -> bool:
@@ -68,7 +67,7 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
     analysis = analyze_for_display(
         source, metadata, options, elided=snapshot.elided, pictures=pictures
     )
-    return replace(snapshot, analysis=analysis, survey=analysis) if analysis else snapshot
+    return replace(snapshot, analysis=analysis) if analysis else snapshot
 
 
 def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> TensorSnapshot:

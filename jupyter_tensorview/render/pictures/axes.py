@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from .canvas import CHARACTER, LINE, Canvas, label_of, width_of
 from .document import FigureDocument
@@ -20,10 +19,6 @@ def ticks_along(figure: FigureDocument, axis: int | None) -> tuple[str, ...] | N
     """The labels of an axis, if there are few enough to show them all."""
     ticks = None if axis is None else figure.axes[axis].ticks
     return ticks if ticks and len(ticks) <= MOST_TICKS else None
-
-
-def axis_title(metadata: Any, axis: int) -> str:
-    return label_of(metadata.axis_name(axis) or f"axis {axis}")
 
 
 def _cell_name(figure: FigureDocument, axis: int, cell: int) -> str:

@@ -6,12 +6,10 @@ import numpy as np
 from markupsafe import Markup
 
 from ...tensors.histogram import Histogram
-from ...tensors.scale import Scale
-from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
+from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF
 from ...tensors.source import Array
 from .. import markup
 from ..markup import faint, joined, tag
-from ..statistics import format_range
 from . import palette
 from .bitmap import data_uri, image_tag, indexed_png
 from .canvas import SMALL, Canvas, width_of
@@ -30,10 +28,7 @@ def colour_bar_html(*figures: FigureDocument) -> Markup | None:
     scale, ends = figures[0].scale, figures[0].scale_ends
     if scale is None or not figures[0].has_colour_bar:
         return None
-    return _bar(scale, ends, any(figure.dimmed for figure in figures))
-
-
-def _bar(scale: Scale, ends: tuple[str, str], dimmed: bool) -> Markup:
+    dimmed = any(figure.dimmed for figure in figures)
     shares = (np.arange(WIDTH) + 0.5) / WIDTH
     codes = palette.value_codes(scale.low * (1 - shares) + scale.high * shares, scale)
     encoded = indexed_png(codes[None], palette.palette(dimmed=dimmed))
@@ -43,16 +38,9 @@ def _bar(scale: Scale, ends: tuple[str, str], dimmed: bool) -> Markup:
     return canvas.around(image_tag(encoded, WIDTH, _BAR_HEIGHT, "colour bar"))
 
 
-def colour_bar(scale: Scale, *grids: Grid) -> Markup:
-    return joined([_bar(scale, format_range(scale.low, scale.high), False), key(*grids)])
-
-
 def key_html(*figures: FigureDocument) -> Markup | None:
-    return key(*(figure.cells for figure in figures))
-
-
-def key(*grids: Grid) -> Markup | None:
     """Names the colours that are not on the scale, so that none is a sign by itself."""
+    grids = [figure.cells for figure in figures]
     flags = np.bitwise_or.reduce([np.bitwise_or.reduce(grid.flags, axis=None) for grid in grids])
     masked = any((np.isnan(grid.low) & (grid.flags == 0)).any() for grid in grids)
     infinite = {POSITIVE_INF: "+inf", NEGATIVE_INF: "-inf"}.get(int(flags) & ~NAN, "±inf")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ...tensors.excerpt import Excerpt
 from ...tensors.metadata import kind_of, widened
 from ...tensors.source import Array
 from ...tensors.style import PrintStyle
@@ -15,11 +14,6 @@ from ..words import printable_lines
 from .decimals import decimals
 
 MASKED = "--"
-
-
-def cell_texts(excerpt: Excerpt, dialect: str, style: PrintStyle) -> list[str]:
-    """One string for each value, in row-major order, with no padding."""
-    return [cell.strip() for cell in padded_cells(excerpt.values, dialect, style)[0]]
 
 
 def padded_cells(values: Array, dialect: str, style: PrintStyle) -> tuple[list[str], int]:

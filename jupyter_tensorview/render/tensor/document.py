@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from ...tensors.metadata import Kind
 from ...tensors.source import Index
@@ -115,5 +115,3 @@ class TensorDocument:
     rich: Callable[[], RichDisplay]
     #: Labelled tensors that are shown with this one: ragged components, a tangent.
     parts: tuple[tuple[str, TensorDocument], ...]
-    snapshot: Any = None
-    options: Any = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from markupsafe import Markup, escape
 
@@ -13,7 +13,6 @@ from ...tensors.source import Index
 from .. import markup
 from ..markup import faint, joined, line, tag
 from ..words import format_index, shortened
-from .digits_layout import lay_out_excerpt
 from .document import DigitsAxis, DigitsDocument
 
 Item = TypeVar("Item")
@@ -133,7 +132,3 @@ def _chunks(items: list[Item], length: int) -> list[list[Item]]:
 def _captioned(table: Markup, index: Index) -> Markup:
     caption = tag("div", format_index([*index, ":", ":"]), style="font-weight:bold;opacity:.75")
     return tag("div", caption, table, style="display:inline-block;margin:2px 18px 6px 0")
-
-
-def grid_html(excerpt: Any, metadata: Any, style: Any) -> Markup:
-    return digits_html(lay_out_excerpt(excerpt, metadata, style))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from markupsafe import Markup
 
 from ...tensors.excerpt import BUDGET
@@ -13,7 +11,6 @@ from ..markup import faint, fold, frame, joined, line, tag
 from ..pictures.html import figure_html
 from .document import DigitsDocument, RichDisplay, TensorDocument
 from .grid import cell_styles, digits_html
-from .layout import lay_out_tensor
 
 #: In bytes. Short rows need a label for nearly every value: past this, digits are plain text.
 _HEAVIEST_GRID = 110_000
@@ -23,9 +20,8 @@ def to_html(document: TensorDocument) -> Markup:
     return frame(body_html(document))
 
 
-def body_html(document: Any, options: Any = None) -> Markup:
+def body_html(document: TensorDocument) -> Markup:
     """The display without its frame, for a display that holds others."""
-    document = lay_out_tensor(document, options) if options else document
     rich = document.rich()
     title, digits = line_html(rich.title), rich.digits
     trailer = faint(rich.trailers[rich.trailer]) if rich.trailer != "off" else None

@@ -40,8 +40,6 @@ def lay_out_tensor(
     if options.stats == "off" and snapshot.analysis:
         snapshot = replace(snapshot, analysis=None)
     return TensorDocument(
-        snapshot=snapshot,
-        options=options,
         plain=_once(partial(_plain_display, snapshot, options)),
         rich=_once(partial(_rich_display, snapshot, options, brief)),
         parts=tuple(
