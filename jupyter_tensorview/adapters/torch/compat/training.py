@@ -1,0 +1,47 @@
+"""The private torch calls that watching a training run relies on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.nn.modules import module as modules
+
+
+def is_in_backward() -> bool:
+    """Whether this thread runs a backward pass, in which a checkpoint repeats its forward."""
+    return torch._C._current_graph_task_id() != -1
+
+
+def norms(tensors: Sequence[Any]) -> list[Any]:
+    """The L2 norm of each tensor, as a scalar on its device, in few kernels."""
+    wide = [each for each in tensors if each.element_size() >= 4]
+    narrow = [each for each in tensors if each.element_size() < 4]
+    of_wide = iter(torch._foreach_norm(wide) if wide else ())
+    of_narrow = iter(torch._foreach_norm(narrow, dtype=torch.float32) if narrow else ())
+    return [next(of_wide if each.element_size() >= 4 else of_narrow) for each in tensors]
+
+
+def subtract_in_place(targets: Sequence[Any], tensors: Sequence[Any]) -> None:
+    if targets:
+        torch._foreach_sub_(targets, tensors)
+
+
+def hook_all_modules(before: Callable[..., None], after: Callable[..., None]) -> Callable[[], None]:
+    """Hooks every module's call, keywords included. Returns the function that undoes it."""
+    first = modules.register_module_forward_pre_hook(before)
+    second = modules.register_module_forward_hook(after, with_kwargs=True, always_call=True)
+
+    def remove() -> None:
+        first.remove()
+        second.remove()
+        # The handle leaves this entry behind, and torch.compile would go on warning of it.
+        modules._global_forward_hooks_with_kwargs.pop(second.id, None)
+
+    return remove
+
+
+def is_transformed() -> bool:
+    """Whether this runs under `vmap`, `grad` or the like, whose tensors must not escape."""
+    return torch._C._functorch.peek_interpreter_stack() is not None

@@ -1,0 +1,1 @@
+"""Lays out the history of a training run."""

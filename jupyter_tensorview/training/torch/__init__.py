@@ -1,0 +1,1 @@
+"""Measures a torch model and its optimizer through hooks."""

@@ -1,0 +1,118 @@
+"""Measures the inputs of a model and the output of each of its modules."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from threading import get_ident
+from typing import Any
+
+import torch
+
+from ...adapters.torch.compat.training import hook_all_modules, is_in_backward, is_transformed
+from ..logged import named_leaves
+from ..measurements import Inputs, ModelCall, Sample, Series
+from .reductions import dead_units, is_measurable, norm, plain
+
+#: The most that the copies of one step's inputs may take.
+MOST_INPUT_BYTES = 64 * 2**20
+
+
+class ForwardHooks:
+    """The hooks are global, so that a copy or a pickle of the model carries none."""
+
+    def __init__(self, model: Any, add: Callable[[Sample], None], called: Callable[[], None]):
+        self._add, self._called = add, called
+        self._modules = {
+            id(module): (module, name, _is_activation(module))
+            for name, module in model.named_modules()
+        }
+        #: The position at which each module first returned.
+        self.order: dict[str, int] = {}
+        self.last_call: ModelCall | None = None
+        self.paused = False
+        self._depth, self._input_bytes = 0, 0
+        self._call: ModelCall | None = None
+        self._thread = get_ident()
+        self.remove = hook_all_modules(self._before, self._after)
+
+    def start_step(self) -> None:
+        self._depth, self._input_bytes, self.last_call = 0, 0, None
+
+    def _concerns_us(self, module: Any) -> bool:
+        # A compiler must see nothing, or it would break its graph here.
+        return (
+            not torch.compiler.is_compiling()
+            and id(module) in self._modules
+            and not (self.paused or is_in_backward())
+            and get_ident() == self._thread
+            and not is_transformed()
+        )
+
+    def _before(self, module: Any, args: Any) -> None:
+        if not self._concerns_us(module):
+            return
+        if not self._depth:
+            # A call without gradients, as in validation, is no part of a step.
+            self._call = ModelCall() if torch.is_grad_enabled() else None
+        self._depth += 1
+
+    def _after(self, module: Any, args: tuple[Any, ...], *rest: Any) -> None:
+        if not self._concerns_us(module) or not self._depth:
+            return
+        self._depth -= 1
+        if self._call is None or len(rest) < 2:  # torch passes no keywords if the call raised
+            return
+        kwargs, output = rest
+        _, name, is_activation = self._modules[id(module)]
+        self.order.setdefault(name, len(self.order))
+        self._measure_output(name, output, is_activation)
+        if not self._depth:
+            self._measure_inputs(module, args, kwargs, self._call)
+            self.last_call = self._call
+            self._called()
+
+    def _measure_output(self, name: str, output: Any, is_activation: bool) -> None:
+        if not isinstance(output, torch.Tensor):
+            tensors = [leaf for _, leaf in named_leaves("", output, 2) if is_measurable(leaf)]
+            output = max(tensors, key=torch.numel, default=None)
+        if not is_measurable(output):
+            return
+        values = plain(output)
+        self._add(Sample(Series("activation", name), norm(values), values.numel(), self._call))
+        dead = dead_units(values) if is_activation else None
+        if dead:
+            self._add(Sample(Series("dead", name), *dead, self._call))
+
+    def _measure_inputs(self, module: Any, args: Any, kwargs: Any, call: ModelCall) -> None:
+        names = _parameter_names(module, len(args))
+        named = {**dict(zip(names, args, strict=True)), **kwargs}
+        tensors = [pair for pair in named_leaves("", named) if isinstance(pair[1], torch.Tensor)]
+        for name, tensor in tensors:
+            if is_measurable(tensor):
+                self._add(Sample(Series("input", name), plain(tensor).abs().amax(), 1, call))
+        size = sum(tensor.numel() * tensor.element_size() for _, tensor in tensors)
+        if self._input_bytes + size <= MOST_INPUT_BYTES:
+            self._input_bytes += size
+            inputs: Inputs = named if kwargs else args
+            call.inputs = _copied(inputs)
+
+
+def _is_activation(module: Any) -> bool:
+    """Only a layer with neither weights nor submodules, such as a ReLU, can leave units dead."""
+    return not any(True for _ in module.children()) and not any(True for _ in module.parameters())
+
+
+def _parameter_names(module: Any, count: int) -> list[str]:
+    code = getattr(inspect.unwrap(type(module).forward), "__code__", None)
+    names = list(code.co_varnames[1 : code.co_argcount]) if code else []
+    return [*names, *(f"args[{at}]" for at in range(len(names), count))][:count]
+
+
+def _copied(value: Any) -> Any:
+    """A data loader may write the next batch into the same memory."""
+    if isinstance(value, torch.Tensor):
+        return value.detach().clone()
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value

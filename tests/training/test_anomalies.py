@@ -1,0 +1,152 @@
+"""Each fault is placed at its step, and a healthy run raises no alarm."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import jupyter_tensorview as tv
+
+from .runs import STEPS, language, perceptron, regression
+
+
+def watched(model, optimizer, train):
+    with tv.watch(model, optimizer) as watch:
+        train()
+    return watch.first_anomaly
+
+
+def logged(values):
+    with tv.watch() as watch:
+        for value in values:
+            watch.log(x=value)
+    return watch.first_anomaly
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("sentinel", "the input is far outside its usual range: it reaches ±9999"),
+        ("restart", "the learning rate rose from 0.01 to 0.3"),
+        ("dead", "the learning rate rose from 0.003 to 0.6"),
+        ("underflow", "the gradient of module 4 collapsed"),
+        ("nan", "the input holds NaN"),
+    ],
+)
+def test_a_fault_is_placed_at_its_step(fault, words, seed):
+    anomaly = watched(*regression(fault, seed))
+    assert anomaly.step in STEPS[fault] and words in anomaly.reason
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_healthy_regression(seed):
+    assert watched(*regression(None, seed)) is None
+
+
+@pytest.mark.parametrize(
+    "schedule", [None, lambda step: 0.5 + 0.5 * math.cos(math.pi * (step % 50) / 50)]
+)
+def test_a_healthy_transformer_with_warm_up_or_restarts(schedule):
+    assert watched(*language(schedule=schedule)) is None
+
+
+def loop(model, steps=40, at=lambda step, x: x, rate=1e-3):
+    optimizer = torch.optim.SGD(model.parameters(), rate)
+
+    def train():
+        for step in range(steps):
+            optimizer.zero_grad()
+            model(at(step, torch.randn(32, 16))).clamp(min=-9).square().mean().backward()
+            optimizer.step()
+
+    return model, optimizer, train
+
+
+def test_the_first_module_to_go_wrong_is_named_and_not_the_loudest():
+    model = perceptron()
+
+    def damage(step, x):
+        if step == 25:
+            model[2].weight.data *= 1e3
+            model[4].weight.data *= 1e3
+        return x
+
+    anomaly = watched(*loop(model, at=damage))
+    assert (anomaly.step, anomaly.module) == (25, "2")
+
+
+def test_units_that_die_and_stay_dead():
+    model = perceptron()
+
+    def damage(step, x):
+        if step == 15:
+            model[0].weight.data[1:], model[0].bias.data[1:] = 0, -0.5
+        return x
+
+    anomaly = watched(*loop(model, at=damage))
+    assert (anomaly.step, anomaly.module) == (15, "1")
+    assert "97% of its units are dead" in anomaly.reason
+
+
+def test_a_mask_of_minus_inf_is_normal():
+    class Masked(nn.Module):
+        def forward(self, x):
+            return x.masked_fill(torch.arange(4) == 0, -math.inf)
+
+    assert watched(*loop(nn.Sequential(nn.Linear(16, 4), Masked(), nn.Softmax(-1)))) is None
+
+
+def test_a_nan_that_only_the_backward_pass_makes():
+    class Root(nn.Module):
+        def forward(self, x):
+            return (x * 0).sqrt()
+
+    anomaly = watched(*loop(nn.Sequential(nn.Linear(16, 4), nn.Linear(4, 4), Root()), 2))
+    assert (anomaly.step, anomaly.reason) == (0, "the gradient of module 1 holds NaN")
+
+
+def test_an_update_that_makes_nan_from_finite_gradients():
+    model = nn.Sequential(nn.Embedding(4, 2)).half()
+    optimizer = torch.optim.Adam(model.parameters())  # eps is 0 in float16
+    with tv.watch(model, optimizer) as watch:
+        model(torch.tensor([1])).sum().backward()
+        optimizer.step()
+    assert watch.first_anomaly.reason == "the update of module 0 holds NaN"
+
+
+def test_a_dip_is_no_collapse_until_it_lasts():
+    def dipping(length):
+        return [np.full(4, 1e-9 if 30 <= step < 30 + length else 1.0) for step in range(60)]
+
+    assert logged(dipping(3)) is None
+    assert logged(dipping(20)).step == 30
+
+
+def test_slow_growth_is_found_long_before_it_overflows():
+    assert 100 <= logged([1.2 ** max(step - 100, 0) for step in range(300)]).step < 130
+
+
+def test_a_jax_loop():
+    gradient = jax.jit(jax.grad(lambda w, x: jnp.log(w["dense"]["kernel"] * x).sum()))
+    weights = {"dense": {"kernel": jnp.ones(3)}}
+    with tv.watch() as watch:
+        for step in range(30):
+            x = jnp.ones(3) * (step != 20)
+            watch.log(loss=x.sum(), grads=gradient(weights, x), key=[jax.random.key(0)])
+    anomaly = watch.first_anomaly
+    assert (anomaly.step, anomaly.module, anomaly.inputs) == (20, "grads.dense.kernel", None)
+
+
+def test_what_cannot_be_logged_is_refused_by_name():
+    with tv.watch() as watch:
+        with pytest.raises(TypeError, match="cannot log phase, a str"):
+            watch.log(phase="warm-up")
+        with pytest.raises(TypeError, match="outside jit"):
+            jax.jit(lambda x: watch.log(loss=x))(1.0)
+    with pytest.raises(RuntimeError, match="inside the block"):
+        watch.log(loss=1.0)

@@ -1,0 +1,190 @@
+"""Watching changes nothing, fits the ways in which people train, and stops in time."""
+
+import copy
+import gc
+import pickle
+import weakref
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.modules import module as modules
+from torch.utils.checkpoint import checkpoint
+
+import jupyter_tensorview as tv
+from jupyter_tensorview.training.torch import forward
+
+from .runs import language, perceptron, regression
+
+
+def series_of(watch):
+    history = watch._snapshot().history
+    return {tuple(each): row for each, row in zip(history.series, history.high, strict=True)}
+
+
+def test_training_is_bit_identical():
+    plain, _, train = language(steps=8)
+    train()
+    model, optimizer, train = language(steps=8)
+    with tv.watch(model, optimizer):
+        train()
+    assert all(map(torch.equal, model.parameters(), plain.parameters()))
+
+
+def test_no_hook_outlives_the_block_or_enters_a_copy():
+    model, optimizer, _ = regression()
+    with pytest.raises(RuntimeError), tv.watch(model, optimizer) as watch:
+        assert b"tensorview" not in pickle.dumps(copy.deepcopy(model))
+        model(torch.ones(2, 3))
+    assert not any(vars(modules)[name] for name in vars(modules) if name.startswith("_global_forw"))
+    assert not optimizer._optimizer_step_pre_hooks and not optimizer._optimizer_step_post_hooks
+    reference = weakref.ref(model)
+    del model, optimizer, _
+    gc.collect()
+    assert reference() is None and "Nothing was measured" in repr(watch)
+
+
+def test_the_sizes_are_those_of_the_tensors():
+    model, x = perceptron(), torch.randn(32, 16)
+    model[0].bias.data[:8] = -100
+    optimizer, hidden = torch.optim.SGD(model.parameters(), 0.5), model[0](x).detach()
+    with tv.watch(model, optimizer) as watch:
+        model(x).sum().backward()
+        optimizer.step()
+    gradient = torch.cat([each.grad.flatten() for each in model[2].parameters()])
+    found = {key: row[0] for key, row in series_of(watch).items()}
+    assert found["activation", "0"] == pytest.approx(hidden.square().mean().sqrt().item())
+    assert found["gradient", "2"] == pytest.approx(gradient.square().mean().sqrt().item(), rel=1e-5)
+    assert found["update", "2"] == pytest.approx(found["gradient", "2"] / 2, rel=1e-4)
+    assert found["dead", "1"] == 0.25
+
+
+def test_one_transfer_a_step(monkeypatch):
+    model, optimizer, _ = regression()
+    reads = []
+    for name in ("tolist", "item", "cpu", "numpy", "__float__", "__bool__"):
+        method = getattr(torch.Tensor, name)
+        monkeypatch.setattr(torch.Tensor, name, lambda t, m=method: reads.append(t) or m(t))
+    with tv.watch(model, optimizer, stop=True) as watch:
+        for _ in range(5):
+            loss = model(torch.randn(32, 16)).square().mean()
+            loss.backward()
+            optimizer.step()
+            watch.log(loss=loss)
+        assert len(reads) == 5
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("fused", [False, True])
+def test_autocast_accumulation_checkpoints_and_skipped_steps(fused, reentrant):
+    class Checkpointed(nn.Sequential):
+        def forward(self, x):
+            return checkpoint(self[1], self[0](x), use_reentrant=reentrant)
+
+    torch.manual_seed(0)
+    model = Checkpointed(nn.Linear(16, 16), perceptron())
+    optimizer = torch.optim.Adam(model.parameters(), fused=fused)
+    scaler, made = torch.amp.GradScaler("cpu", 2.0**24, growth_interval=3), 0
+    with tv.watch(model, optimizer, stop=True) as watch:
+        for _ in range(40):
+            optimizer.zero_grad()
+            for _ in range(2):
+                with torch.autocast("cpu", torch.float16):
+                    loss = (model(torch.randn(32, 16)).float() - 1).square().mean()
+                scaler.scale(loss).backward()
+            scale = scaler.get_scale()
+            scaler.step(optimizer)
+            scaler.update()
+            made += scaler.get_scale() >= scale
+    assert watch.first_anomaly is None and 15 < watch._snapshot().steps == made < 40
+    assert series_of(watch)["gradient", "0"].max() < 1 and ("activation", "1.2") in series_of(watch)
+
+
+def test_validation_is_no_part_of_a_step():
+    model, optimizer, _ = regression()
+    with tv.watch(model, optimizer) as watch:
+        with torch.no_grad():
+            model(torch.full((2, 16), torch.nan))
+        model(torch.ones(2, 16)).sum().backward()
+        optimizer.step()
+    assert watch.first_anomaly is None
+
+
+def test_a_closure_is_measured_once_a_step():
+    model = perceptron()
+    optimizer = torch.optim.LBFGS(model.parameters(), max_iter=3)
+
+    def closure():
+        optimizer.zero_grad()
+        loss = model(x).square().mean()
+        loss.backward()
+        return loss
+
+    with pytest.raises(FloatingPointError, match="step 2"), tv.watch(model, optimizer, stop=True):
+        for step in range(3):
+            x = torch.randn(4, 16) * (torch.nan if step == 2 else 1)
+            optimizer.step(closure)
+    assert all(each.isfinite().all() for each in model.parameters())
+
+
+@pytest.mark.parametrize("before", [False, True])
+@pytest.mark.parametrize("with_model", [False, True])
+def test_a_log_belongs_to_its_step_on_either_side_of_the_update(with_model, before):
+    model, optimizer, _ = regression()
+    with tv.watch(model if with_model else None, optimizer) as watch:
+        for step in range(5):
+            model(torch.ones(2, 16)).sum().backward()
+            calls = [optimizer.step, lambda step=step: watch.log(step=step)]
+            for call in calls[:: -1 if before else 1]:
+                call()
+    assert series_of(watch)["scalar", "step"].tolist() == [0, 1, 2, 3, 4]
+
+
+class Logarithm(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(2, 1)
+
+    def forward(self, x, shift=0):
+        return self.fc((x + shift).log())
+
+
+@pytest.mark.parametrize("keywords", [{}, {"shift": 0}])
+def test_stop_leaves_the_weights_for_a_probe_of_the_kept_batch(keywords):
+    model, batch = Logarithm(), torch.ones(3, 2)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    hint = r"step 3: .*tv.probe\(model, " + r"\*" * (1 + len(keywords)) + "watch.first_anomaly"
+    with (
+        pytest.raises(FloatingPointError, match=hint),
+        tv.watch(model, optimizer, stop=True) as watch,
+    ):
+        for step in range(5):
+            for part in range(3):  # only the middle of three accumulated batches is bad
+                model(batch.fill_(-1 if (step, part) == (3, 1) else 2), **keywords).sum().backward()
+            optimizer.step()
+    inputs = watch.first_anomaly.inputs
+    probed = tv.probe(model, **inputs) if keywords else tv.probe(model, *inputs)
+    assert probed.first_nan.op == "log" and model.fc.weight.isfinite().all()
+
+
+def test_inputs_past_the_limit_are_not_kept(monkeypatch):
+    monkeypatch.setattr(forward, "MOST_INPUT_BYTES", 100)
+    model, optimizer, _ = regression()
+    with tv.watch(model, optimizer) as watch:
+        model(torch.full((2, 16), torch.nan))
+    assert watch.first_anomaly.step == 0 and watch.first_anomaly.inputs is None
+
+
+def test_a_compiled_model_keeps_one_graph():
+    model, optimizer, _ = regression()
+    compiled = torch.compile(lambda x: model(x).sum(), backend="eager", fullgraph=True)
+    with tv.watch(model, optimizer) as watch:
+        compiled(torch.full((2, 16), torch.nan)).backward()
+        optimizer.step()
+    assert "gradient" in watch.first_anomaly.reason
+
+
+def test_swapped_arguments_are_refused():
+    model, optimizer, _ = regression()
+    with pytest.raises(TypeError, match=r"model must be a torch\.nn\.Module, not a SGD"):
+        tv.watch(optimizer, model)
