@@ -1,0 +1,1 @@
+"""Compares two graphs, statement by statement and weight by weight."""
