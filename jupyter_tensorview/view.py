@@ -5,8 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from .adapters.compiler_results import (
+    is_explanation,
+    is_stablehlo,
+    snapshot_explanation,
+    snapshot_stablehlo,
+)
 from .adapters.graphs import is_graph, snapshot_graph
 from .adapters.registry import source_of
 from .live.handles import TensorHandles
@@ -14,9 +20,11 @@ from .options import Options, changed, get_options
 from .tensors.floating import allowing_underflow
 
 if TYPE_CHECKING:
+    from .collections.snapshot import CollectionSnapshot
     from .render.writers import Document
     from .tensors.slicing import Selection
     from .tensors.snapshot import TensorSnapshot
+    from .tracebacks import ErrorSnapshot
 
 PAYLOAD_TYPE = "application/vnd.tensorview.v1+json"
 
@@ -100,8 +108,13 @@ class View:
 class Displayable:
     """A result that makes its view only when one of the display hooks is called."""
 
-    def _view(self) -> View:
+    def _capture(self, options: Options) -> Capture[Any]:
         raise NotImplementedError
+
+    def _view(self) -> View:
+        options = get_options()
+        with allowing_underflow():
+            return View(self._capture(options), options)
 
     def __repr__(self) -> str:
         return repr(self._view())
@@ -150,6 +163,9 @@ def options_for(obj: object, changes: Mapping[str, Any]) -> Options:
 
 
 def required_view(obj: object, options: Options, selection: Selection = ()) -> View:
+    # Only here, since `print` and the end of a cell show an exception as Python does.
+    if isinstance(obj, BaseException) and not selection:
+        return View(_capture_error(obj), options)
     shown = _view(obj, options, selection=selection)
     if shown is None:
         raise NotViewable(
@@ -171,8 +187,6 @@ def _view(
         return View(_capture_slice(obj, options, selection), options)
     if isinstance(obj, View):
         return obj._under(options)
-    if isinstance(obj, Displayable) and not is_graph(obj):  # a program is printed anew
-        return obj._view()._under(options)
     captured = capture(obj, options, pictures=pictures, explicit=True)
     return None if captured is None else View(captured, options)
 
@@ -193,14 +207,37 @@ def capture(
             from .render.graph.layout import lay_out_graph
 
             return Capture(snapshot_graph(obj, options), lay_out_graph)
-        from .collections.capture import snapshot_collection
+        if issubclass(type(obj), Displayable):
+            return cast(Displayable, obj)._capture(options)
+        if is_explanation(obj):
+            from .render.compiler_results import lay_out_explanation
 
-        found = snapshot_collection(obj, options, pictures=pictures, explicit=explicit)
-        if found is None:
-            return None
-        from .render.collection.layout import lay_out_collection
+            return Capture(snapshot_explanation(obj, options), lay_out_explanation)
+        if is_stablehlo(obj):
+            from .render.compiler_results import lay_out_mlir
 
-        return Capture(found[0], lay_out_collection, found[1])
+            return Capture(snapshot_stablehlo(obj), lay_out_mlir)
+        return _capture_collection(obj, options, pictures=pictures, explicit=explicit)
+
+
+def _capture_collection(
+    obj: object, options: Options, *, pictures: bool, explicit: bool
+) -> Capture[CollectionSnapshot] | None:
+    from .collections.capture import snapshot_collection
+
+    found = snapshot_collection(obj, options, pictures=pictures, explicit=explicit)
+    if found is None:
+        return None
+    from .render.collection.layout import lay_out_collection
+
+    return Capture(found[0], lay_out_collection, found[1])
+
+
+def _capture_error(error: BaseException) -> Capture[ErrorSnapshot]:
+    from .render.errors import lay_out_error
+    from .tracebacks import snapshot_error
+
+    return Capture(snapshot_error(error), lay_out_error)
 
 
 def _capture_slice(obj: object, options: Options, selection: Selection) -> Capture[TensorSnapshot]:

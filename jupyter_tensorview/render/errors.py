@@ -1,0 +1,63 @@
+"""Lays out an exception: the module that raised it, and the tensors in each frame."""
+
+from __future__ import annotations
+
+from ..options import Options
+from ..tracebacks import ErrorSnapshot, ModulePlace, StackFrame
+from .line import Line, Span, line_of
+from .report.document import Paragraph, PlainTable, Report, ReportBlock, Section
+from .report.source import source_code
+from .words import format_count, format_shape
+
+
+def lay_out_error(error: ErrorSnapshot, options: Options) -> Report:
+    first, *rest = error.message or ("",)
+    module = error.module
+    blocks: list[ReportBlock] = [
+        Paragraph(
+            line_of(
+                Span(error.class_name + ":" * (module is None), "nan"),
+                Span(f"in {_module_name(module)}:", "strong") if module else None,
+                first,
+            )
+        ),
+        *(Paragraph((line,)) for line in rest if line.strip()),
+        *map(_frame, error.frames),
+    ]
+    if error.frames_left_out:
+        more = format_count(error.frames_left_out, "frame")
+        blocks.insert(-1, Paragraph((Span(f"… {more} left out", "faint"),)))
+    if not error.frames:
+        blocks.append(
+            Paragraph((Span("It has no traceback with your code or a tensor.", "faint"),))
+        )
+    return Report(tuple(blocks))
+
+
+def _module_name(module: ModulePlace) -> str:
+    return f"{module.path} ({module.class_name})" if module.path else module.class_name
+
+
+def _frame(frame: StackFrame) -> Section:
+    place = frame.location
+    function = "" if frame.function.startswith(("<module>", "<cell")) else f" in {frame.function}"
+    summary = line_of(
+        Span(_module_name(frame.module), "strong") if frame.module else None,
+        Span(f"{place}{function}", "faint" if frame.module else "strong"),
+    )
+    rows: list[tuple[Line, ...]] = [
+        tuple(
+            (Span(text, "" if tensor.is_mentioned else "faint"),)
+            for text in (tensor.name, format_shape(tensor.shape), tensor.dtype, tensor.device)
+        )
+        for tensor in frame.tensors
+    ]
+    blocks: list[ReportBlock] = []
+    if place.text:
+        blocks.append(source_code((">", line) for line in place.text.split("\n")))
+    if rows:
+        blocks.append(PlainTable((), tuple(rows)))
+    if frame.tensors_left_out:
+        more = format_count(frame.tensors_left_out, "more tensor")
+        blocks.append(Paragraph((Span(f"… and {more}", "faint"),)))
+    return Section(summary, tuple(blocks), open=True)
