@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from functools import lru_cache
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..adapters.registry import is_tensor_class
-from ..collections.containers import opener_of
+from ..collections.containers import Opener, opener_of
 from ..tensors.metadata import widened
 from .measurements import Sample, Series
 
@@ -23,14 +24,18 @@ def named_leaves(name: str, value: Any, depth: int = _DEEPEST) -> Iterator[tuple
     >>> list(named_leaves("grads", {"dense": [1, 2]}))
     [('grads.dense.0', 1), ('grads.dense.1', 2)]
     """
-    cls = type(value)
-    opener = None if cls is float or not depth or is_tensor_class(cls) else opener_of(cls)
+    opener = _opener_of(cast(Hashable, type(value))) if depth else None
     contents = opener(value) if opener else None
     if contents is None:
         yield name, value
         return
     for key, item in zip(contents.keys, contents.values, strict=True):
         yield from named_leaves(f"{name}.{key}" if name else str(key), item, depth - 1)
+
+
+@lru_cache(maxsize=256)
+def _opener_of(cls: type) -> Opener | None:
+    return None if is_tensor_class(cls) else opener_of(cls)
 
 
 def logged_samples(values: Mapping[str, Any]) -> list[Sample]:

@@ -75,10 +75,9 @@ def pooled(step: int, samples: Iterable[tuple[Sample, float]]) -> Measurements:
         if series.quantity in ("gradient", "update"):
             earlier = sizes.get(series, 0)
             sizes[series] = earlier + size
-            # math.hypot would let an inf hide a NaN.
-            norm = math.hypot(values.get(series, 0) * math.sqrt(earlier), number)
-            is_nan = math.isnan(number) or math.isnan(values.get(series, 0))
-            value = math.nan if is_nan else norm / math.sqrt(sizes[series])
+            # Products, since a power of a Python float raises where these give inf.
+            squares = values.get(series, 0) * values.get(series, 0) * earlier + number * number
+            value = math.sqrt(squares / sizes[series])
         else:
             value = number / (size if series.quantity == "dead" else math.sqrt(size))
             if series in values and not _replaces(value, values[series], series):

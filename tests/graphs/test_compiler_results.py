@@ -1,6 +1,7 @@
 """What dynamo and jax report about a compilation."""
 
 import jax
+import jax.export
 import jax.numpy as jnp
 import pytest
 import torch

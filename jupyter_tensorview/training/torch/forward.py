@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import weakref
 from collections.abc import Callable, Mapping
 from threading import get_ident
 from typing import Any
 
 import torch
 
+from ...adapters.torch.compat.tensors import version_of
 from ...adapters.torch.compat.training import hook_all_modules, is_in_backward, is_transformed
 from ..logged import named_leaves
 from ..measurements import Inputs, ModelCall, Sample, Series
@@ -33,6 +35,7 @@ class ForwardHooks:
         self.paused = False
         self._depth, self._input_bytes = 0, 0
         self._call: ModelCall | None = None
+        self._last_output: tuple[Callable[[], Any], int | None, Any] = lambda: None, None, None
         self._thread = get_ident()
         self.remove = hook_all_modules(self._before, self._after)
 
@@ -79,7 +82,12 @@ class ForwardHooks:
         if not is_measurable(output):
             return
         values = plain(output)
-        self._add(Sample(Series("activation", name), norm(values), values.numel(), self._call))
+        # A container, or a dropout that is off, returns the very tensor that was just measured.
+        last, version, size = self._last_output
+        if last() is not output or version is None or version != version_of(output):
+            size = norm(values)
+            self._last_output = weakref.ref(output), version_of(output), size
+        self._add(Sample(Series("activation", name), size, values.numel(), self._call))
         dead = dead_units(values) if is_activation else None
         if dead:
             self._add(Sample(Series("dead", name), *dead, self._call))

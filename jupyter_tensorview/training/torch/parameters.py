@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -17,8 +16,7 @@ from .reductions import is_measurable, plain
 MOST_COPIED_WEIGHTS = 2**24
 
 
-@dataclass(frozen=True, eq=False)
-class _Trained:
+class _Trained(NamedTuple):
     parameter: Any
     #: The path of its module, or its place in the optimizer.
     owner: str
@@ -37,11 +35,7 @@ class Parameters:
 
     def gradients(self, order: Mapping[str, int], call: ModelCall | None) -> Iterator[Sample]:
         """In the order of the backward pass, which is the reverse of the modules' `order`."""
-        self._trained = [
-            each
-            for each in self._listed()
-            if each.parameter.grad is not None and is_measurable(each.parameter.grad)
-        ]
+        self._trained = [each for each in self._listed() if is_measurable(each.parameter.grad)]
         backward = sorted(self._trained, key=lambda each: _position(each.owner, order))[::-1]
         gradients = [plain(each.parameter.grad) for each in backward]
         sizes = norms(gradients)

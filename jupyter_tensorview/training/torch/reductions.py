@@ -12,28 +12,27 @@ from ...adapters.torch.compat.tensors import is_torch_subclass
 
 #: With fewer examples than this, a silent unit may be just a sparse one.
 _FEWEST_EXAMPLES = 16
+_FLOATS = frozenset(
+    {torch.half, torch.bfloat16, torch.float, torch.double, torch.cfloat, torch.cdouble}
+)
 
 
 def plain(tensor: Any) -> Any:
     """The dense values that this process holds, outside autograd."""
-    tensor = tensor.detach()
-    if is_torch_subclass(tensor, "torch.distributed.tensor", "DTensor"):
+    if tensor.requires_grad:
+        tensor = tensor.detach()
+    if type(tensor) is not torch.Tensor and is_torch_subclass(
+        tensor, "torch.distributed.tensor", "DTensor"
+    ):
         return tensor.to_local()
     if tensor.is_nested or tensor.layout != torch.strided:
         return (tensor.coalesce() if tensor.is_sparse else tensor).values()
     return tensor
 
 
-def is_measurable(value: object) -> bool:
+def is_measurable(value: Any) -> bool:
     """Whether it is a tensor of floats that norms are defined for, which float8 is not."""
-    tensor: Any = value
-    return (
-        isinstance(value, torch.Tensor)
-        and (tensor.is_floating_point() or tensor.is_complex())
-        and tensor.element_size() > 1
-        and tensor.numel() > 0
-        and not tensor.is_meta
-    )
+    return isinstance(value, torch.Tensor) and value.dtype in _FLOATS and bool(value.numel())
 
 
 def norm(tensor: Any) -> Any:
