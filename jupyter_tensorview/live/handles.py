@@ -1,27 +1,26 @@
-"""Weak handles on the tensors behind an output, for a front end that wants to see more."""
+"""The outputs that a front end can ask about, each by a token, and the tensors behind them."""
 
 from __future__ import annotations
 
-import math
 import os
-import weakref
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from threading import Event, Lock
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from ..adapters.registry import source_of
-from ..options import Options
+from ..options import Options, without_axes
 from ..tensors.source import Source
+
+if TYPE_CHECKING:
+    from .held import HeldTensors
 
 #: Set while a front end can ask. Until then no reference is taken, not even a weak one.
 listening = Event()
 
 _MOST_OUTPUTS = 4096
-_SAMPLED_VALUES = 512
+_DEFAULTS = Options()
 
 _RESTARTED = "The kernel has restarted since this output was made. Run the cell again."
 _FORGOTTEN = f"Only the last {_MOST_OUTPUTS:,} outputs can be explored. Run the cell again."
@@ -35,43 +34,65 @@ class OutOfReach(Exception):
 
 
 @dataclass(frozen=True)
-class _Handle:
-    reference: weakref.ref[Any]
-    fingerprint: Hashable
+class OnDemand:
+    """Stands for a value that never changes, and that is fetched only when a request names it."""
+
+    #: Returns a tensor or a `Source`, or None once it is gone. It is held for as long as the
+    #: output can be explored, so it must refer to anything large only weakly.
+    get: Callable[[], object]
+
+    def open(self) -> Source | None:
+        value = self.get()
+        return value if isinstance(value, Source) else source_of(value)
 
 
 class TensorHandles:
-    """The tensors behind one View, held weakly. The key is "" or the key of a table's row."""
+    """The tensors behind one View, by the keys that its payload gives them.
 
-    def __init__(self, tensors: Mapping[str, object]) -> None:
-        held = (
-            {key: _weak_handle(tensor) for key, tensor in tensors.items()}
-            if listening.is_set()
-            else {}
-        )
-        self._held = {key: each for key, each in held.items() if each}
+    A value of `tensors` is a tensor, a `ShownTensor` or an `OnDemand`. The key "" is for an
+    output that is one tensor. The operands of an `explicit` call may be temporaries, so they are
+    also copied, in order and within a budget.
+    """
+
+    def __init__(
+        self, tensors: Mapping[str, object], options: Options = _DEFAULTS, *, explicit: bool = False
+    ) -> None:
+        self._on_demand: dict[str, OnDemand] = {}
+        self._held: HeldTensors | None = None
+        if tensors and listening.is_set():
+            from .held import HeldTensors
+
+            self._on_demand = {k: v for k, v in tensors.items() if isinstance(v, OnDemand)}
+            rest = {key: value for key, value in tensors.items() if key not in self._on_demand}
+            self._held = HeldTensors(rest, options, copy=explicit)
 
     def register(self, options: Options) -> dict[str, Any] | None:
         """Makes the tensors available to requests, and returns the output metadata for that."""
-        if not self._held:
+        if self._held is None or not (self._held or self._on_demand):
             return None
+        self._held.drop_needless_copies()
         with _outputs_lock:
             token = f"{_process}-{next(_serials)}"
-            _outputs[token] = self, options
+            _outputs[token] = self, without_axes(options) if self._held.is_sliced else options
             if len(_outputs) > _MOST_OUTPUTS:
                 del _outputs[next(iter(_outputs))]
         return {"token": token}
 
     def open(self, key: str) -> Source:
         """The tensor, provided that it is still the one that was shown."""
-        if key not in self._held:
+        from .held import TensorChanged
+
+        if key in self._on_demand:
+            source = self._on_demand[key].open()
+        elif self._held is not None and key in self._held:
+            try:
+                source = self._held.open(key)
+            except TensorChanged:
+                raise OutOfReach(_CHANGED) from None
+        else:
             raise OutOfReach(_NOT_HELD)
-        held = self._held[key]
-        source = source_of(held.reference())
         if source is None:
             raise OutOfReach(_GONE)
-        if _fingerprint(source) != held.fingerprint:
-            raise OutOfReach(_CHANGED)
         return source
 
 
@@ -93,26 +114,3 @@ def look_up(token: str) -> tuple[TensorHandles, Options]:
 def clear_handles() -> None:
     with _outputs_lock:
         _outputs.clear()
-
-
-def _weak_handle(tensor: object) -> _Handle | None:
-    source = source_of(tensor) if type(tensor).__weakrefoffset__ else None
-    return None if source is None else _Handle(weakref.ref(tensor), _fingerprint(source))
-
-
-def _fingerprint(source: Source) -> Hashable:
-    """A value that changes with the tensor. It samples values, since numpy counts no writes."""
-    metadata = source.metadata
-    return metadata.shape, metadata.dtype, source.unavailable, source.version(), _sample(source)
-
-
-def _sample(source: Source) -> int | None:
-    if source.unavailable or source.residence != "memory" or source.packed() is not None:
-        return None
-    long_axes = sum(length > 1 for length in source.shape)
-    each = max(int(_SAMPLED_VALUES ** (1 / max(long_axes, 1))), 1)
-    block = tuple(slice(0, length, max(math.ceil(length / each), 1)) for length in source.shape)
-    values = np.ma.getdata(source.read(block))
-    # Addresses and the padding of a long double differ between copies of equal values.
-    unstable = values.dtype.hasobject or values.dtype.char in "gGV"
-    return None if unstable else hash(values.tobytes())

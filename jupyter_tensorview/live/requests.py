@@ -11,16 +11,18 @@ import numpy as np
 
 from ..options import Options, without_axes
 from ..render.payload import Json, present
-from ..render.tensor.digits_payload import block_payload
-from ..render.tensor.payload import MOST_CELLS, fits, tensor_payload
-from ..render.tensor.picture_payload import picture_payload
+from ..render.pictures.layout import lay_out_overview
+from ..render.pictures.payload import figure_payload
+from ..render.tensor.digits_layout import lay_out_block
+from ..render.tensor.layout import MOST_CELLS, lay_out_tensor
+from ..render.tensor.payload import digits_payload, tensor_payload
+from ..tensors.analysis import analyze
 from ..tensors.floating import allowing_underflow
 from ..tensors.metadata import Metadata, labelled
 from ..tensors.scan.blocks import Window
 from ..tensors.slicing import parse_slice, resolved
 from ..tensors.snapshot import take_snapshot
 from ..tensors.source import Block, Index, Source, whole
-from ..tensors.survey import survey_source
 from ..tensors.tiling import Tiling
 from .handles import OutOfReach, look_up
 from .search import Found, find_in, find_next, find_worst_error, most_notable
@@ -122,11 +124,12 @@ def _tensor(request: _Request) -> Json:
         least = min(*_integers([threshold], "threshold"), MOST_CELLS)
         options = replace(options, threshold=least, stats="off")
     snapshot = take_snapshot(request.source, options)
-    if not fits(snapshot) or (snapshot.elided and (threshold or 0) > MOST_CELLS):
+    document = lay_out_tensor(snapshot, options)
+    if not document.rich().fits_browser or (snapshot.elided and (threshold or 0) > MOST_CELLS):
         raise _InvalidRequest(
             f"At most {MOST_CELLS:,} values are shown at once. Explore to see the rest."
         )
-    return tensor_payload(snapshot, options)
+    return tensor_payload(document)
 
 
 def _place(request: _Request) -> Json:
@@ -142,7 +145,7 @@ def _digits(request: _Request) -> Json:
     if math.prod(part.stop - part.start for part in block) > _MOST_DIGITS:
         raise _InvalidRequest(f"window: more than {_MOST_DIGITS:,} values")
     style = source.print_style().under(request.options)
-    return block_payload(source.read(block), block, request.metadata, style)
+    return digits_payload(lay_out_block(source.read(block), block, request.metadata, style))
 
 
 def _map(request: _Request) -> Json:
@@ -154,7 +157,9 @@ def _map(request: _Request) -> Json:
     steps = tuple(-(-length // side) for length, side in zip(shape, sides, strict=True))
     tiling = Tiling(shape, steps, axes[0] if len(axes) == 2 else None, axes[-1])
     named = replace(window.metadata, axis_names=request.metadata.axis_names)
-    return picture_payload(survey_source(window, tiling=tiling, bins=0), named, math.inf)
+    figure = lay_out_overview(analyze(window, tiling=tiling, bins=0), named)
+    assert figure is not None  # a tiling always gives an overview
+    return figure_payload(figure, math.inf)
 
 
 def _next_match(test: Callable[[Any], Any]) -> Callable[[_Request], Found]:

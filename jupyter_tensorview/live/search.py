@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..comparison.trees import compare_tensors
+from ..comparison.tensors import compare_tensors
 from ..tensors.scan.blocks import BLOCK_SIZE, Window, origin_of
 from ..tensors.scan.passes import LIMITS, scan
 from ..tensors.scan.result import ScanRequest

@@ -1,0 +1,60 @@
+"""Notices that a tensor's values have changed. numpy counts no writes, nor does torch's `.data`."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..tensors.excerpt import take_excerpt
+from ..tensors.source import Array, Block, Index, Source, whole
+from ..tensors.style import PrintStyle
+
+_GRID_VALUES = 512
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What is checked of a large tensor: the digits on show, these positions, and a grid."""
+
+    style: PrintStyle
+    marks: tuple[Index, ...]
+
+
+def is_dense(source: Source) -> bool:
+    """Whether any block can be read at once."""
+    return not (source.unavailable or source.residence == "lazy" or source.packed() is not None)
+
+
+def checksum(source: Source, sample: Sample | None) -> int:
+    """Of a sample of the values, or else of all of them."""
+    total = 0
+    if is_dense(source):
+        for values in _sampled(source, sample) if sample else [source.read(whole(source.shape))]:
+            total = zlib.crc32(_bytes_of(np.ma.getdata(values)), total)
+            total = zlib.crc32(_bytes_of(np.ma.getmask(values)), total)
+    return total
+
+
+def _sampled(source: Source, sample: Sample) -> Iterator[Array]:
+    yield take_excerpt(source, sample.style).values
+    for index in sample.marks:
+        yield source.read(tuple(slice(at, at + 1) for at in index))
+    if source.residence == "memory":  # elsewhere, scattered reads are slow
+        yield source.read(_grid(source.shape))
+
+
+def _grid(shape: Index) -> Block:
+    long_axes = sum(length > 1 for length in shape)
+    each = max(int(_GRID_VALUES ** (1 / max(long_axes, 1))), 1)
+    return tuple(slice(0, length, max(math.ceil(length / each), 1)) for length in shape)
+
+
+def _bytes_of(values: Array | np.generic) -> bytes:
+    # Addresses, and the padding of a long double or a record, differ between equal values.
+    if values.dtype.char in "gG":
+        return values.astype(np.complex128).tobytes()
+    return b"" if values.dtype.hasobject or values.dtype.names else values.tobytes()

@@ -1,0 +1,110 @@
+"""Holds the tensors of one output without keeping them alive, and notices when they change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from ..adapters.registry import source_of
+from ..adapters.weak import Reopen, weak_reference
+from ..options import Options
+from ..tensors.metadata import labelled
+from ..tensors.shown import ShownTensor
+from ..tensors.slicing import Selection, sliced
+from ..tensors.source import Source
+from .checksum import Sample, checksum
+from .copies import OperandCopies
+
+#: How many values of one output are checked in full. Tensors beyond that are sampled.
+_MOST_CHECKED = 2**22
+
+
+class TensorChanged(Exception):
+    """The tensor is no longer the one that the output shows."""
+
+
+@dataclass(frozen=True)
+class _WeakHandle:
+    reopen: Reopen
+    #: Takes the part that is shown from the whole tensor.
+    select: Callable[[Source], Source]
+    state: Hashable
+    sample: Sample | None
+    checksum: int
+
+    def open(self) -> Source | None:
+        source = self.reopen()
+        if source is None:
+            return None
+        if _state_of(source) == self.state:
+            source = self.select(source)
+            if checksum(source, self.sample) == self.checksum:
+                return source
+        raise TensorChanged
+
+
+class HeldTensors:
+    """Weak handles by key. With `copy`, copies as well, in case a tensor is a temporary."""
+
+    def __init__(self, tensors: dict[str, object], options: Options, *, copy: bool) -> None:
+        self._handles: dict[str, _WeakHandle] = {}
+        self._copies = OperandCopies()
+        self._unchecked = _MOST_CHECKED
+        self.is_sliced = False
+        for key, value in tensors.items():
+            shown = value if isinstance(value, ShownTensor) else ShownTensor(value)
+            self._hold(key, shown, options, copy)
+        if self._copies.nbytes:
+            self._copies.make_room()
+
+    def __bool__(self) -> bool:
+        return bool(self._handles or self._copies.nbytes)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._handles or self._copies.get(key) is not None
+
+    def open(self, key: str) -> Source | None:
+        """None once the tensor is gone. Raises `TensorChanged`."""
+        return self._copies.get(key) or self._handles[key].open()
+
+    def drop_needless_copies(self) -> None:
+        """Call it after the user's call has returned: what is alive then was no temporary."""
+        for key in self._copies:
+            if key in self._handles and self._handles[key].reopen() is not None:
+                self._copies.drop(key)
+
+    def _hold(self, key: str, shown: ShownTensor, options: Options, copy: bool) -> None:
+        source = source_of(shown.tensor)
+        if source is None:
+            return
+        self.is_sliced |= bool(shown.selection)
+        reopen, state = weak_reference(shown.tensor, source), _state_of(source)
+        select = _selector(shown.selection, options)
+        part = select(source)
+        if reopen is not None:
+            sample = self._sample_of(part, shown, options)
+            self._handles[key] = _WeakHandle(reopen, select, state, sample, checksum(part, sample))
+        if copy:
+            self._copies.add(key, part)
+
+    def _sample_of(self, source: Source, shown: ShownTensor, options: Options) -> Sample | None:
+        """None where all the values are checked."""
+        size = source.metadata.size or 0
+        is_cheap = source.residence == "memory" and source.metadata.kind != "other"
+        if is_cheap and size <= self._unchecked:
+            self._unchecked -= size
+            return None
+        return Sample(source.print_style().under(options), shown.marks)
+
+
+def _state_of(source: Source) -> Hashable:
+    return source.metadata.shape, source.metadata.dtype, source.unavailable, source.version()
+
+
+def _selector(selection: Selection, options: Options) -> Callable[[Source], Source]:
+    def select(source: Source) -> Source:
+        # The options name the axes of the whole tensor.
+        source.metadata = labelled(source.metadata, options)
+        return sliced(source, selection)
+
+    return select if selection else lambda source: source
