@@ -7,6 +7,7 @@ in every kernel, so it leaves all else to the first request.
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ..live.handles import clear_handles, listening
@@ -15,11 +16,13 @@ TARGET = "jupyter_tensorview.v1"
 
 
 def register(shell: Any = None) -> None:
-    """Starts to answer requests. Does nothing outside a Jupyter kernel."""
+    """Starts to answer requests. Does nothing outside a Jupyter or marimo kernel."""
     manager = _comm_manager(shell)
     if manager is not None:
         manager.register_target(TARGET, _on_open)
         listening.set()
+    elif "marimo" in sys.modules and sys.modules["marimo"].running_in_notebook():
+        listening.set()  # its requests come through the widget of `controls`
 
 
 def unregister(shell: Any = None) -> None:
@@ -38,10 +41,15 @@ def _comm_manager(shell: Any) -> Any:
 
 
 def _on_open(comm: Any, message: dict[str, Any]) -> None:
+    reply_to(message["content"]["data"], comm.close)
+
+
+def reply_to(request: object, send: Callable[[dict[str, Any]], None]) -> None:
+    """Sends a reply even when answering raises, so that no front end is left waiting."""
     from ..live.requests import answer
 
     reply = {"error": "The request failed. The kernel's log has the cause.", "final": False}
     try:
-        reply = answer(message["content"]["data"])
+        reply = answer(request)
     finally:
-        comm.close(reply)
+        send(reply)

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
 from IPython import get_ipython
-from IPython.display import Pretty, display
+from IPython.display import display
 
+from ..adapters.registry import is_tensor_class
 from ..options import MOST_DIGITS, TRAILERS, Options, changed, get_options, set_options
-from ..render.markup import ALARM, frame, tag
+from ..render.markup import ALARM, frame, preformatted, tag
 from ..tensors.slicing import parse_slice
 from ..tensors.snapshot import TensorSnapshot
 from ..tensors.style import DEFAULT_STYLE, PrintStyle
-from ..view import View, options_for, required_view
+from ..view import Bundle, View, options_for, required_view
+
+if TYPE_CHECKING:
+    from .panel import PanelDisplay
 
 _NOTATIONS = [("auto", None), ("fixed", False), ("scientific", True)]
 
@@ -27,73 +31,92 @@ def _sized(widget: Callable[..., Any], description: str, width: int, **traits: A
     )
 
 
-class _Bar(widgets.Box):
-    def __repr__(self) -> str:
-        # What a saved notebook shows in its place, once the kernel is gone.
-        return "(controls: run the cell to use them)"
-
-
 class _Panel:
-    """A bar of widgets above an ordinary output, which survives when the kernel is gone."""
+    """Widgets for the display options, and the view under them."""
 
-    def __init__(self, options: Options, style: PrintStyle, *more: Any) -> None:
-        style = style.under(options)
-        self.precision = _sized(
-            widgets.IntSlider,
-            "precision",
-            260,
-            value=style.precision,
-            max=min(max(17, style.precision), MOST_DIGITS),
-            continuous_update=False,
-        )
-        self.threshold = _sized(
-            widgets.IntText, "threshold", 140, value=min(style.threshold, 10**9)
-        )
-        self.edgeitems = _sized(widgets.IntText, "edge items", 130, value=style.edgeitems)
-        self._notation = _sized(
-            widgets.Dropdown, "notation", 150, options=_NOTATIONS, index=_notation_index(style)
-        )
-        self.trailer = _sized(
-            widgets.Dropdown, "trailer", 120, options=TRAILERS, value=options.trailer
-        )
+    def __init__(self, options: Options, style: PrintStyle, **more_inputs: Any) -> None:
+        self.precision = _sized(widgets.IntSlider, "precision", 260, continuous_update=False)
+        self.threshold = _sized(widgets.IntText, "threshold", 140)
+        self.edgeitems = _sized(widgets.IntText, "edge items", 130)
+        self._notation = _sized(widgets.Dropdown, "notation", 150, options=_NOTATIONS)
+        self.trailer = _sized(widgets.Dropdown, "trailer", 120, options=TRAILERS)
         self._message = widgets.HTML(layout={"display": "none", "width": "100%"})
-        inputs = {
+        self._inputs = {
             "precision": self.precision,
             "threshold": self.threshold,
             "edgeitems": self.edgeitems,
             "sci_mode": self._notation,
             "trailer": self.trailer,
+            **more_inputs,
         }
-        for name, widget in inputs.items():
-            widget.observe(lambda change, name=name: self._changed({name: change.new}), "value")
-        self._bar = _Bar([*inputs.values(), *more, self._message], layout={"flex_flow": "row wrap"})
-        self._outputs: list[Any] = []
+        self._display: PanelDisplay | None = None
+        self._set_inputs(options, style)
+        for name, widget in self._inputs.items():
+            widget.observe(lambda change, name=name: self._on_input(name, change.new), "value")
 
-    def _apply(self, changes: Mapping[str, Any]) -> None:
+    def _apply(self, name: str, value: Any) -> None:
+        """Puts one entry into force, or raises ValueError."""
         raise NotImplementedError
 
-    def _shown(self) -> object:
+    def _bundle(self) -> tuple[Bundle, Bundle]:
         raise NotImplementedError
 
-    def _changed(self, changes: Mapping[str, Any]) -> None:
+    def _set_inputs(self, options: Options, style: PrintStyle) -> None:
+        style = style.under(options)
+        self._accepted: dict[str, Any] = {
+            **{name: widget.value for name, widget in self._inputs.items()},
+            "precision": min(style.precision, MOST_DIGITS),
+            "threshold": min(style.threshold, 10**9),
+            "edgeitems": style.edgeitems,
+            "sci_mode": style.sci_mode,
+            "trailer": options.trailer,
+        }
+        self.precision.max = max(17, self.precision.value, self._accepted["precision"])
+        self._show_accepted()
+
+    def _show_accepted(self) -> None:
+        """Takes back any refused entry along with its error, so the inputs say what is in force."""
+        self._message.value, self._message.layout.display = "", "none"
+        for name, widget in self._inputs.items():
+            if name == "sci_mode":  # to a dropdown, the value None means that nothing is chosen
+                widget.index = [mode for _, mode in _NOTATIONS].index(self._accepted[name])
+            else:
+                widget.value = self._accepted[name]
+
+    def _on_input(self, name: str, value: Any) -> None:
+        is_new = value != self._accepted[name]
         try:
-            self._apply(changes)
+            if is_new:
+                self._apply(name, value)
         except ValueError as error:
             self._message.value = frame(tag("span", str(error), style=f"color:rgb({ALARM})"))
             self._message.layout.display = None
             return
-        self._message.value, self._message.layout.display = "", "none"
-        for output in self._outputs:
-            output.update(self._shown())
+        self._accepted[name] = value
+        self._show_accepted()
+        if is_new and self._display is not None:
+            self._display.update(*self._bundle())
+            self._display.update_saved_copies()
+
+    def _displayed(self) -> PanelDisplay:
+        from .panel import PanelDisplay
+
+        if self._display is None:
+            children = [*self._inputs.values(), self._message]
+            bar = widgets.Box(children, layout={"flex_flow": "row wrap"})
+            bar.add_class("tensorview-controls")
+            self._display = PanelDisplay(bar, *self._bundle())
+        return self._display
 
     def _ipython_display_(self) -> None:
         if hasattr(get_ipython(), "kernel"):
-            display(self._bar)
-        self._outputs.append(display(self._shown(), display_id=True))
+            self._displayed().display()
+        else:
+            display(self._bundle()[0], raw=True)
 
-
-def _notation_index(style: PrintStyle) -> int:
-    return [mode for _, mode in _NOTATIONS].index(style.sci_mode)
+    def _display_(self) -> object:
+        """marimo's hook. It runs anywidgets but no other ipywidgets, so it gets no bar."""
+        return self._displayed().widget
 
 
 class Controls(_Panel):
@@ -112,20 +135,20 @@ class Controls(_Panel):
             placeholder="0, :, 10:20",
             continuous_update=False,
         )
-        self._slice.observe(lambda change: self._changed({"slice": change.new}), "value")
-        if isinstance(self.view._snapshot, TensorSnapshot):
-            super().__init__(self._options, self.view._snapshot.style, self._slice)
-        else:
-            super().__init__(self._options, DEFAULT_STYLE)
+        snapshot = self.view._snapshot
+        style = snapshot.style if isinstance(snapshot, TensorSnapshot) else DEFAULT_STYLE
+        more_inputs = {"slice": self._slice} if is_tensor_class(type(obj)) else {}
+        super().__init__(self._options, style, **more_inputs)
 
-    def _apply(self, changes: Mapping[str, Any]) -> None:
-        selection = parse_slice(changes["slice"]) if "slice" in changes else self._selection
-        options = self._options if "slice" in changes else changed(self._options, changes)
+    def _apply(self, name: str, value: Any) -> None:
+        selection = parse_slice(value) if name == "slice" else self._selection
+        options = self._options if name == "slice" else changed(self._options, {name: value})
         self.view = required_view(self._obj, options, selection)
         self._options, self._selection = options, selection
 
-    def _shown(self) -> View:
-        return self.view
+    def _bundle(self) -> tuple[Bundle, Bundle]:
+        bundle = self.view._repr_mimebundle_()
+        return bundle if isinstance(bundle, tuple) else (bundle, {})
 
     def __repr__(self) -> str:
         return repr(self.view)
@@ -135,13 +158,23 @@ class DefaultsPanel(_Panel):
     """The defaults, and widgets that change them."""
 
     def __init__(self) -> None:
-        super().__init__(get_options(), DEFAULT_STYLE)
+        self._options = get_options()
+        super().__init__(self._options, DEFAULT_STYLE)
 
-    def _apply(self, changes: Mapping[str, Any]) -> None:
-        set_options(**changes)
+    def refresh(self) -> None:
+        """Catches up with changes that were made elsewhere, such as by `set_options`."""
+        if self._options != get_options():
+            self._options = get_options()
+            self._set_inputs(self._options, DEFAULT_STYLE)
+            if self._display is not None:
+                self._display.update(*self._bundle())
 
-    def _shown(self) -> object:
-        return Pretty(repr(self))
+    def _apply(self, name: str, value: Any) -> None:
+        set_options(**{name: value})
+        self._options = replace(self._options, **{name: getattr(get_options(), name)})
+
+    def _bundle(self) -> tuple[Bundle, Bundle]:
+        return {"text/plain": repr(self), "text/html": str(frame(preformatted(repr(self))))}, {}
 
     def __repr__(self) -> str:
         values = asdict(get_options())

@@ -47,6 +47,7 @@ class MagicLine:
     #: What follows the flags.
     rest: str = ""
     help: bool = False
+    error: bool = False
 
 
 def parse_line(text: str) -> MagicLine:
@@ -55,9 +56,12 @@ def parse_line(text: str) -> MagicLine:
     while flag := _FLAG.match(rest):
         if flag[1] == "help":
             return MagicLine(help=True)
+        if _letters(flag[1]) == "error":
+            line.error, rest = True, rest[flag.end() :]
+            continue
         name = _NAMES.get(_letters(flag[1]))
         if name is None:
-            known = ", ".join(f"--{each}" for each in FLAGS)
+            known = ", ".join(f"--{each}" for each in (*FLAGS, "error"))
             raise ValueError(f"unknown flag --{flag[1]}; the flags are {known}")
         value = _VALUE.match(rest, flag.end())
         if value is None or _FLAG.match(rest, flag.end()):
@@ -95,7 +99,7 @@ def completions(line: str, word: str) -> list[str]:
     """The flags or values that could finish the word at the end of the line."""
     before = line[: len(line) - len(word)].replace("=", " ").split()
     if word.startswith("-"):
-        offers = [f"--{name}" for name in (*FLAGS, "help")]
+        offers = [f"--{name}" for name in (*FLAGS, "error", "help")]
     elif before and before[-1].startswith("--"):
         offers = list(FLAGS.get(_NAMES.get(_letters(before[-1]), ""), ()))
     else:

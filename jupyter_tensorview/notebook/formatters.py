@@ -7,6 +7,7 @@ frameworks that are imported later. So the shell's `format` is wrapped, and asks
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any
 
 from ..adapters.registry import (
@@ -60,6 +61,8 @@ def _format_or_fall_back(
             return None
         if isinstance(captured.snapshot, CollectionSnapshot) and captured.snapshot.is_small_builtin:
             exclude = {_TEXT, *(exclude or ())}  # left to IPython, which nests our digits
+        if not pictures:
+            captured = replace(captured, tensors={})  # text is never explored
         bundle = View(captured, options)._repr_mimebundle_(include, exclude)
         return bundle if isinstance(bundle, tuple) else (bundle, {})
     except Exception as error:  # noqa: BLE001 - a display must never be the thing that breaks
@@ -102,15 +105,22 @@ class Formatters:
         self, obj: object, include: Any = None, exclude: Any = None
     ) -> tuple[Bundle, Bundle]:
         assert self._wrapped is not None
-        shown = None
-        if self.active:
-            if isinstance(self._plain.type_printers, _NestedPrinters):
-                self._plain.type_printers.bases = automatic_classes()
-            if not self._has_own_display(type(obj)):
-                rich = self._display.formatters["text/html"].enabled
-                shown = _format_or_fall_back(obj, (include or None) if rich else {_TEXT}, exclude)
-        if shown is None:
+        if not self.active:
             return self._wrapped(obj, include=include, exclude=exclude)
+        if isinstance(self._plain.type_printers, _NestedPrinters):
+            self._plain.type_printers.bases = automatic_classes()
+        if self._has_own_display(type(obj)):
+            return self._wrapped(obj, include=include, exclude=exclude)
+        theirs = None
+        if self._has_rich_printer(type(obj)):
+            # It may decline, as Colab's printer for arrays does for all but images.
+            theirs = self._wrapped(obj, include=include, exclude=exclude)
+            if theirs[0].keys() - {_TEXT}:
+                return theirs
+        rich = self._display.formatters["text/html"].enabled
+        shown = _format_or_fall_back(obj, (include or None) if rich else {_TEXT}, exclude)
+        if shown is None:
+            return theirs or self._wrapped(obj, include=include, exclude=exclude)
         data, metadata = shown
         if _TEXT not in data and (not include or _TEXT in include):
             data = {**self._wrapped(obj, include={_TEXT}, exclude=exclude)[0], **data}
@@ -118,19 +128,24 @@ class Formatters:
 
     def _has_own_display(self, cls: type) -> bool:
         """Whether the class, or the user through IPython, has said how it should look."""
-        tensor = is_tensor_class(cls)
-        if not is_automatic(cls) if tensor else _defines_display_method(cls):
+        if _has_printer(self._display.ipython_display_formatter, cls):
             return True
-        display = self._display
+        if is_tensor_class(cls):
+            return not is_automatic(cls) or _has_printer(self._plain, cls)
         # The plain formatter comes with printers for containers, which nobody chose.
-        rich = [each for each in display.formatters.values() if tensor or each is not self._plain]
-        formatters = [*rich, display.mimebundle_formatter, display.ipython_display_formatter]
-        return any(
-            base in each.type_printers.keys()  # noqa: SIM118 - keys() leaves ours out
-            or (base.__module__, base.__name__) in each.deferred_printers
-            for base in cls.__mro__[:-1]
-            for each in formatters
-        )
+        return _defines_display_method(cls)
+
+    def _has_rich_printer(self, cls: type) -> bool:
+        formatters = (*self._display.formatters.values(), self._display.mimebundle_formatter)
+        return any(_has_printer(each, cls) for each in formatters if each is not self._plain)
+
+
+def _has_printer(formatter: Any, cls: type) -> bool:
+    return any(
+        base in formatter.type_printers.keys()  # noqa: SIM118 - keys() leaves ours out
+        or (base.__module__, base.__name__) in formatter.deferred_printers
+        for base in cls.__mro__[:-1]
+    )
 
 
 def _defines_display_method(cls: type) -> bool:

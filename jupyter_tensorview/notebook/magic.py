@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from inspect import cleandoc
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import TryNext, UsageError
 from IPython.core.magic import needs_local_scope, no_var_expand
@@ -14,9 +15,12 @@ from IPython.display import display
 
 from ..options import options, set_options
 from ..tensors.slicing import parse_slice
-from ..view import NotViewable
+from ..view import NotViewable, view
 from .flags import MagicLine, completions, parse_line
 from .formatters import Formatters
+
+if TYPE_CHECKING:
+    from .controls import DefaultsPanel
 
 _NAME = "tensorview"
 _COMPLETED = (f"%{_NAME}", f"%%{_NAME}")
@@ -35,6 +39,7 @@ class Magic:
     def __init__(self, shell: Any, formatters: Formatters) -> None:
         self._shell, self._formatters = shell, formatters
         self._registered = False
+        self._defaults: DefaultsPanel | None = None
 
     def register(self) -> None:
         if self._registered:
@@ -51,6 +56,8 @@ class Magic:
         vars(manager.user_magics).pop(_NAME, None)
         for key in _COMPLETED:
             self._shell.strdispatchers["complete_command"].strs.pop(key, None)
+        if self._defaults is not None:
+            self._shell.events.unregister("post_execute", self._defaults.refresh)
 
     @no_var_expand
     @needs_local_scope
@@ -61,6 +68,7 @@ class Magic:
         %tensorview on | off        turn the automatic display on or off
         %tensorview FLAGS           change the defaults
         %tensorview [FLAGS] EXPR    show one value, with live controls
+        %tensorview --error         show the modules and tensors behind the last exception
         %%tensorview FLAGS          use these options for one cell
 
         --precision N               digits after the point
@@ -88,10 +96,14 @@ class Magic:
         if parsed.help:
             print(cleandoc(self.run.__doc__ or ""))
             return
+        if parsed.error and (cell is not None or switch or parsed.slice):
+            raise UsageError("--error takes no expression, slice or cell: %tensorview --error")
         if parsed.slice and (cell is not None or switch in ("", "on", "off")):
             raise UsageError("--slice needs an expression: %tensorview --slice 0 x")
         if cell is not None:
             self._run_cell(parsed, cell, local_ns)
+        elif parsed.error:
+            _show_last_error(parsed)
         elif switch in ("on", "off"):
             set_options(**parsed.options)
             (self._formatters.turn_on if switch == "on" else self._formatters.turn_off)()
@@ -100,9 +112,16 @@ class Magic:
         elif parsed.options:
             set_options(**parsed.options)
         else:
-            from .controls import DefaultsPanel
+            self._show_defaults()
 
-            display(DefaultsPanel())
+    def _show_defaults(self) -> None:
+        from .controls import DefaultsPanel
+
+        if self._defaults is None:
+            self._defaults = DefaultsPanel()
+            self._shell.events.register("post_execute", self._defaults.refresh)
+        self._defaults.refresh()
+        display(self._defaults)
 
     def _names(self, local_ns: Any) -> dict[str, Any]:
         """One namespace, since a comprehension or a lambda under `eval` sees no locals."""
@@ -139,6 +158,18 @@ class Magic:
                 value = eval(code, shell.user_ns, local_ns)
                 if not _is_silenced(last, source):
                     shell.displayhook(value)
+
+
+def _show_last_error(line: MagicLine) -> None:
+    error = getattr(sys, "last_value", None)
+    # Printed, since raising would itself become the last error.
+    if error is None:
+        print("No cell has failed, so there is no error to show.")
+    elif isinstance(error, UsageError):
+        print("The last error was a misused magic. Run the failing cell again to see its error.")
+    else:
+        with _as_usage_error():
+            display(view(error, **line.options))
 
 
 def _is_silenced(statement: ast.stmt, source: str) -> bool:

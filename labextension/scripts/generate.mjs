@@ -6,6 +6,8 @@ import Ajv from 'ajv';
 import standalone from 'ajv/dist/standalone/index.js';
 import { compileFromFile } from 'json-schema-to-typescript';
 
+import './palette.mjs';
+
 const SCHEMAS = '../jupyter_tensorview/render/schema';
 const OUTPUT = 'src/generated';
 

@@ -5,12 +5,7 @@ const FLASH_MS = 1200;
 
 /** The first line of a view. Its tools show only while the output is hovered or has the focus. */
 export function header(title: Child, ...tools: Child[]): HTMLElement {
-  return el(
-    'div',
-    'header',
-    el('div', 'title', title),
-    el('div', 'dock', el('div', 'tools', tools)),
-  );
+  return el('div', 'header', el('div', 'title', title), el('div', 'tools', tools));
 }
 
 /** `label` is the tooltip and the accessible name, for a face that does not say it all. */

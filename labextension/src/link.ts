@@ -1,5 +1,6 @@
 /** Asks Python about the tensors behind one output, over whatever transport the host has. */
 
+const NO_TRANSPORT = 'A saved page has no kernel to ask.';
 const NO_HANDLES = 'The kernel holds no tensor for this output.';
 
 /** A request that could not be answered, with the reason in words for the user. */
@@ -37,11 +38,16 @@ export interface Transport {
 
 export class Link {
   constructor(
-    private readonly transport: Transport,
+    private readonly transport: Transport | null,
     /** Names the output to Python. An output with no live tensors has none. */
     private readonly token: string | null,
     private readonly prefix = '',
   ) {}
+
+  /** False where no request can ever be answered, so a view can leave out what needs one. */
+  get hasTransport(): boolean {
+    return this.transport !== null;
+  }
 
   /** The link for an embedded view, whose keys Python knows with this prefix before them. */
   within(prefix: string): Link {
@@ -51,8 +57,8 @@ export class Link {
   /** The result, or a rejection with a `Refusal`. */
   async ask<Result>(request: Request, onBusy: () => void): Promise<Result> {
     const { transport, token, prefix } = this;
-    const reason = transport.unavailable();
-    if (reason !== null || token === null) {
+    const reason = transport ? transport.unavailable() : NO_TRANSPORT;
+    if (!transport || reason !== null || token === null) {
       throw new Refusal(reason ?? NO_HANDLES);
     }
     const { key, against } = request;

@@ -1,5 +1,4 @@
 /** What a host calls: checks a bundle's payload and hands it to the view of its kind. */
-import { el } from './dom.js';
 import type { Payload } from './generated/payload.js';
 import { validate } from './generated/validate.js';
 import { Link, type Transport } from './link.js';
@@ -16,20 +15,24 @@ export interface Bundle {
 }
 
 export interface Host {
-  transport: Transport;
-  /** Shows the static HTML of a bundle that has no usable payload. */
-  showHtml(html: string): HTMLElement;
+  /** Null in a saved page. */
+  transport: Transport | null;
+  /** Shows a bundle that has no usable payload, given its HTML. */
+  showStatic(html: string): HTMLElement;
 }
 
-/** Fills `root` with the interactive view, or else with the static HTML, or else with the text. */
+/** Fills `root` with the interactive view, or else with the static one. */
 export function showOutput(root: HTMLElement, bundle: Bundle, host: Host): void {
   const view = interactiveView(bundle, host.transport);
   root.classList.add(ROOT_CLASS);
   root.classList.toggle('jp-mod-static', view === null);
-  root.replaceChildren(view ?? staticView(bundle, host));
+  root.replaceChildren(view ?? host.showStatic(textOf(bundle.data['text/html'])));
 }
 
-function interactiveView({ data, metadata }: Bundle, transport: Transport): HTMLElement | null {
+function interactiveView(
+  { data, metadata }: Bundle,
+  transport: Transport | null,
+): HTMLElement | null {
   const payload = data[MIME_TYPE];
   if (!validate(payload)) {
     return null;
@@ -45,12 +48,7 @@ function interactiveView({ data, metadata }: Bundle, transport: Transport): HTML
   }
 }
 
-function staticView({ data }: Bundle, host: Host): HTMLElement {
-  const html = textOf(data['text/html']);
-  return html ? host.showHtml(html) : el('pre', 'text', textOf(data['text/plain']));
-}
-
 /** A notebook file may store text as a list of lines. */
-function textOf(entry: unknown): string {
+export function textOf(entry: unknown): string {
   return Array.isArray(entry) ? entry.join('') : typeof entry === 'string' ? entry : '';
 }

@@ -3,7 +3,7 @@ import type { IRenderMime } from '@jupyterlab/rendermime-interfaces';
 import { Widget } from '@lumino/widgets';
 
 import { el } from '../../dom.js';
-import { showOutput } from '../../output.js';
+import { MIME_TYPE, showOutput, textOf } from '../../output.js';
 import { keepPlainKeys } from '../shortcuts.js';
 import { KernelTransport } from './kernel.js';
 
@@ -16,8 +16,14 @@ export class Renderer extends Widget implements IRenderMime.IRenderer {
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     showOutput(this.node, model, {
       transport: new KernelTransport(this),
-      showHtml: html => this.sanitized(html),
+      showStatic: html =>
+        html ? this.sanitized(html) : el('pre', 'text', textOf(model.data['text/plain'])),
     });
+    // The widget of `tv.controls` hides this copy of its view, and finds it by this class.
+    const { saved_class: saved } = (model.metadata[MIME_TYPE] ?? {}) as { saved_class?: unknown };
+    if (typeof saved === 'string' && /^tensorview-saved-[\w-]+$/.test(saved)) {
+      this.addClass(saved);
+    }
   }
 
   private sanitized(html: string): HTMLElement {
