@@ -44,9 +44,9 @@ def test_controls_change_an_output_that_outlives_the_kernel(open_notebook):
     panel.get_by_label("trailer").select_option("full")
     expect(shown).to_contain_text("strides: (160, 8)")
 
-    enter(panel.get_by_label("slice"), "1, open")
+    enter(panel.get_by_label("slice", exact=True), "1, open")
     expect(panel).to_contain_text("slice: 'open' is not an index")
-    enter(panel.get_by_label("slice"), "1, 10:12")
+    enter(panel.get_by_label("slice", exact=True), "1, 10:12")
     expect(cell("10.3333333")).to_be_visible()
 
     reopened = open_notebook(notebook.save(), kernel=False)
