@@ -13,10 +13,10 @@ from IPython.core.error import TryNext, UsageError
 from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.display import display
 
+from ..api.flags import MagicLine, completions, parse_line
 from ..options import options, set_options
 from ..tensors.slicing import parse_slice
 from ..view import NotViewable, view
-from .flags import MagicLine, completions, parse_line
 from .formatters import Formatters
 
 if TYPE_CHECKING:

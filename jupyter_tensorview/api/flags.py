@@ -1,4 +1,4 @@
-"""The flags of the magic: read from the front of a line, leaving the expression untouched."""
+"""The option flags of the magic and the command line, and the reading of a magic's line."""
 
 from __future__ import annotations
 
@@ -71,12 +71,13 @@ def parse_line(text: str) -> MagicLine:
             line.slice = written
         else:
             option = name.replace("-", "_")
-            line.options.update(validated({option: _value_of(option, written)}))
+            line.options.update(validated({option: value_of(option, written)}))
     line.rest = "" if rest.startswith("#") else re.sub(r"^--(\s+|$)", "", rest)
     return line
 
 
-def _value_of(option: str, written: str) -> Any:
+def value_of(option: str, written: str) -> Any:
+    """The value that an option takes from the text of its flag. It is not validated yet."""
     word = written.strip().lower()
     if option in ("trailer", "stats"):
         return written
