@@ -20,6 +20,7 @@ if _TYPE_CHECKING:
     from .api.probe import probe
     from .api.summarize import summarize
     from .api.to_python import Program, to_python
+    from .api.watch import watch
     from .notebook.controls import controls
     from .notebook.extension import load_ipython_extension, unload_ipython_extension
     from .tensors.summary import Summary
@@ -46,6 +47,7 @@ __all__ = [
     "to_python",
     "unload_ipython_extension",
     "view",
+    "watch",
 ]
 
 # Loaded on first use, to keep the import of the package cheap.
@@ -66,7 +68,8 @@ _HOMES = {
     "watch": ".api.watch",
 }
 
-if "ipykernel" in _modules:  # so that tv.view(x) can be explored with no %load_ext
+# So that tv.view(x) can be explored with no %load_ext.
+if "ipykernel" in _modules or "marimo" in _modules:
     _import_module(".notebook.comm", __name__).register()
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
@@ -44,6 +45,8 @@ class Capture(Generic[Snapshot]):
     layout: Callable[[Snapshot, Options], Document]
     #: The tensors that a front end may explore, by the key it knows them by.
     tensors: Mapping[str, object] = field(default_factory=dict)
+    #: Whether the user asked for it by a call, whose operands may be temporaries.
+    explicit: bool = True
 
 
 class View:
@@ -52,7 +55,7 @@ class View:
     def __init__(self, capture: Capture[Snapshot], options: Options) -> None:
         self._snapshot: object = capture.snapshot
         self._layout: Callable[[Options], Document] = partial(capture.layout, capture.snapshot)
-        self._handles = TensorHandles(capture.tensors)
+        self._handles = TensorHandles(capture.tensors, options, explicit=capture.explicit)
         self._options = options
 
     def __repr__(self) -> str:
@@ -86,6 +89,24 @@ class View:
         data = {mime: value for mime, value in rendered.items() if value is not None}
         handle = self._handles.register(self._options) if PAYLOAD_TYPE in data else None
         return data if handle is None else (data, {PAYLOAD_TYPE: handle})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one HTML file that shows this view, interactive, with no network or kernel.
+
+        Args:
+            path: The file to write. One that exists is replaced.
+
+        Raises:
+            OSError: The file cannot be written.
+        """
+        from pathlib import Path
+
+        from .render.page import write_page
+
+        data = {"text/plain": repr(self), "text/html": self._repr_html_()}
+        target = Path(path).expanduser()
+        page = write_page({**data, PAYLOAD_TYPE: self._payload()}, title=target.stem)
+        target.write_text(page, encoding="utf-8")
 
     def _payload(self) -> Bundle | None:
         from .render.writers import write_payload
@@ -188,7 +209,9 @@ def _view(
     if isinstance(obj, View):
         return obj._under(options)
     captured = capture(obj, options, pictures=pictures, explicit=True)
-    return None if captured is None else View(captured, options)
+    if captured is None:
+        return None
+    return View(captured if pictures else replace(captured, tensors={}), options)
 
 
 def capture(
@@ -198,11 +221,10 @@ def capture(
     with allowing_underflow():
         source = source_of(obj)
         if source is not None:
-            from .render.tensor.layout import lay_out_tensor
             from .tensors.snapshot import auto_display_snapshot, take_snapshot
 
             take = take_snapshot if explicit else auto_display_snapshot
-            return Capture(take(source, options, pictures=pictures), lay_out_tensor, {"": obj})
+            return _tensor_capture(obj, take(source, options, pictures=pictures))
         if is_graph(obj):
             from .render.graph.layout import lay_out_graph
 
@@ -241,14 +263,23 @@ def _capture_error(error: BaseException) -> Capture[ErrorSnapshot]:
 
 
 def _capture_slice(obj: object, options: Options, selection: Selection) -> Capture[TensorSnapshot]:
-    from .render.tensor.layout import lay_out_tensor
     from .tensors.snapshot import take_sliced_snapshot
 
     source = source_of(obj)
     if source is None:
         raise ValueError(f"slice: only a tensor can be sliced, not a {type(obj).__name__}")
     with allowing_underflow():
-        return Capture(take_sliced_snapshot(source, selection, options), lay_out_tensor)
+        return _tensor_capture(obj, take_sliced_snapshot(source, selection, options), selection)
+
+
+def _tensor_capture(
+    tensor: object, snapshot: TensorSnapshot, selection: Selection = ()
+) -> Capture[TensorSnapshot]:
+    from .render.tensor.layout import lay_out_tensor
+    from .tensors.shown import ShownTensor, marks_of
+
+    marks = marks_of(snapshot.analysis.statistics if snapshot.analysis else None)
+    return Capture(snapshot, lay_out_tensor, {"": ShownTensor(tensor, marks, selection)})
 
 
 def write_lines(printer: Any, text: str) -> None:

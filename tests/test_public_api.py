@@ -26,6 +26,7 @@ SIGNATURES = {
     "to_python": "(graph, **options)",
     "unload_ipython_extension": "(shell)",
     "view": "(obj, **options)",
+    "watch": "(model=None, optimizer=None, stop=False)",
 }
 X = np.ones(2)
 
@@ -49,10 +50,11 @@ def test_names_and_signatures():
 @pytest.mark.parametrize(
     ("build", "names"),
     [
-        (lambda: tv.view(X), ""),
+        (lambda: tv.view(X), "save"),
+        (tv.watch, "first_anomaly log"),
         (lambda: tv.controls(X), "precision threshold edgeitems trailer view"),
-        (lambda: tv.compare(X, X), "mismatched max_abs_error worst_index"),
-        (lambda: tv.probe(torch.log, -torch.ones(1)), "output error first_nan first_inf"),
+        (lambda: tv.compare(X, X), "mismatched max_abs_error worst_index save"),
+        (lambda: tv.probe(torch.log, -torch.ones(1)), "output error first_nan first_inf save"),
         (lambda: tv.probe(torch.log, -torch.ones(1)).first_nan, "op module source"),
         (
             lambda: tv.to_python(torch.fx.symbolic_trace(torch.nn.ReLU())),
