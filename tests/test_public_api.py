@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.notebook.flags import FLAGS
+from jupyter_tensorview.api.flags import FLAGS
 
 SIGNATURES = {
     "compare": "(actual, expected, rtol=None, atol=None)",

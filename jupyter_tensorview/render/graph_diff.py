@@ -106,7 +106,7 @@ def _weights(weights: WeightsDiff) -> Iterator[ReportBlock]:
     rows = [
         (
             each.path,
-            each.change + f" (was {each.expected_path})" * (each.path != each.expected_path),
+            each.change.text + f" (was {each.expected_path})" * (each.path != each.expected_path),
         )
         for each in weights.changed
     ]

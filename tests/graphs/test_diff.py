@@ -62,6 +62,15 @@ def test_changed_weights_are_counted(capture):
     assert content_of(diff)["blocks"][-1]["blocks"][0]["type"] == "table"
 
 
+@pytest.mark.parametrize("capture", [torch.jit.script, torch.fx.symbolic_trace])
+def test_two_modules_still_compare_by_their_weights(capture):
+    tuned = network()
+    tuned[1][0].weight.data[0, :3] += torch.tensor([1, 2, 1])
+    diff, plain = tv.compare(capture(tuned), capture(network())), tv.compare(tuned, network())
+    assert diff.mismatched == plain.mismatched == 3
+    assert (diff.max_abs_error, diff.worst_index) == (plain.max_abs_error, plain.worst_index)
+
+
 def test_layers_that_change_places(capture):
     class Two(nn.Module):
         def __init__(self, swapped):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...graphs.model import Constant, Graph, Location, Weight
 from .alignment import Pairing, Statements, align
 from .statements import NamelessStatement, StateReference, statements_of
-from .weights import DataComparer, WeightsDiff
+from .weights import DataChange, DataComparer, WeightsDiff
 
 #: Of a longer run, the first and the last half of this many statements are kept.
 _LONGEST_RUN = 60
@@ -88,7 +88,7 @@ def diff_graphs(actual: Graph, expected: Graph) -> GraphDiff:
         hunks=tuple(hunks[:_MOST_RUNS]),
         hunks_left_out=sum(bool(hunk.mismatched) for hunk in hunks[_MOST_RUNS:]),
         weights=comparer.weights(actual, expected, weights),
-        unread_constants=sum(comparer.change(*pair) is None for pair in constants),
+        unread_constants=sum(comparer.change(*pair) == "unread" for pair in constants),
     )
 
 
@@ -102,7 +102,7 @@ def _is_same_state(
     if type(ours.data) is not type(theirs.data):
         return False
     if isinstance(ours.data, Constant) and theirs.data:  # part of the program, as a literal is
-        return not comparer.change(ours.data, theirs.data)
+        return not isinstance(comparer.change(ours.data, theirs.data), DataChange)
     namesake = their_state.get(ours.path)
     if ours.path == theirs.path or namesake is None:
         return True
@@ -111,7 +111,7 @@ def _is_same_state(
         return True
     if ours.data is None or theirs.data is None:
         return False
-    return comparer.change(ours.data, theirs.data) == ""
+    return comparer.change(ours.data, theirs.data) == "same"
 
 
 def _hunks(ours: Statements, theirs: Statements, pairing: Pairing) -> Iterator[Hunk]:

@@ -5,14 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 from ...adapters.torch.module import is_module_class
 from ...graphs.lines import type_text
 from ...graphs.model import Constant, Graph, Path, Weight
+from ...tensors.source import Index
 from ..operands import open_operand
-from ..trees import compare_tensors
+from ..tensors import compare_tensors
 
 Data = Weight | Constant
+#: What `DataComparer.change` gives where nothing has changed, and where it cannot tell.
+Unchanged = Literal["same", "unread"]
+
+
+@dataclass(frozen=True)
+class DataChange:
+    text: str
+    #: How many values differ.
+    values: int = 1
+    largest_error: tuple[float, Index] | None = None
 
 
 @dataclass(frozen=True)
@@ -20,7 +32,7 @@ class WeightChange:
     path: str
     #: Its path in the expected graph.
     expected_path: str
-    change: str
+    change: DataChange
 
 
 @dataclass(frozen=True)
@@ -60,8 +72,12 @@ class DataComparer:
         changes = {(_name(one), _name(other)): self.change(one, other) for one, other in pairs}
         return WeightsDiff(
             paired=len(changes),
-            unread=sum(change is None for change in changes.values()),
-            changed=tuple(WeightChange(*paths, each) for paths, each in changes.items() if each),
+            unread=sum(change == "unread" for change in changes.values()),
+            changed=tuple(
+                WeightChange(*paths, each)
+                for paths, each in changes.items()
+                if isinstance(each, DataChange)
+            ),
             added=tuple(map(_name, ours.values())),
             removed=tuple(map(_name, theirs.values())),
         )
@@ -82,36 +98,31 @@ def _name(weight: Weight) -> str:
     return ".".join(map(str, weight.path))
 
 
-def _change(actual: Data, expected: Data) -> str | None:
-    """How two weights differ: "" if not at all, and None if they cannot be read."""
+def _change(actual: Data, expected: Data) -> DataChange | Unchanged:
     types = type_text(expected.type), type_text(actual.type)
-    if all(types) and types[0] != types[1]:
-        return " → ".join(types)
     if actual.read is None or expected.read is None:
-        return None
+        return DataChange(" → ".join(types)) if all(types) and types[0] != types[1] else "unread"
     values = actual.read(), expected.read()
     if values[0] is values[1]:
-        return ""
+        return "same"
     ours, theirs = map(open_operand, values)
     if ours is None or theirs is None:
         return _object_change(*values)
-    if ours.unavailable or theirs.unavailable:
-        return None
-    if ours.metadata.shape != theirs.metadata.shape:
-        return f"shape {theirs.metadata.shape} → {ours.metadata.shape}"
+    forms = tuple(f"{each.metadata.dtype} {each.metadata.shape}" for each in (theirs, ours))
     result = compare_tensors(ours, theirs, (0.0, 0.0))
-    if result.difference is None:
-        return None
-    if not result.mismatched:
-        return ""
+    if forms[0] != forms[1]:
+        return DataChange(" → ".join(forms), result.mismatched, result.largest_error)
+    if result.difference is None or not result.mismatched:
+        return "same" if result.difference else "unread"
     largest = f", by up to {result.largest_error[0]:.3g}" if result.largest_error else ""
-    return f"{result.mismatched:,} of {ours.metadata.size:,} values{largest}"
+    text = f"{result.mismatched:,} of {ours.metadata.size:,} values{largest}"
+    return DataChange(text, result.mismatched, result.largest_error)
 
 
-def _object_change(actual: object, expected: object) -> str | None:
+def _object_change(actual: object, expected: object) -> DataChange | Unchanged:
     """For what a graph holds whole, such as a string or the structure of its result."""
     if type(actual) is not type(expected):
-        return f"{type(expected).__name__} → {type(actual).__name__}"
+        return DataChange(f"{type(expected).__name__} → {type(actual).__name__}")
     if type(actual).__eq__ is object.__eq__:
-        return None
-    return "" if (actual == expected) is True else "another value"
+        return "unread"
+    return "same" if (actual == expected) is True else DataChange("another value")
