@@ -11,7 +11,8 @@ def printable(text: str) -> str:
     """The user's text with control characters spelled out, so that it cannot steer a terminal."""
     if text.isprintable():
         return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    # A no-break space is harmless, and our own phrases use it.
+    return "".join(c if c.isprintable() or c == "\xa0" else ascii(c)[1:-1] for c in text)
 
 
 def printable_lines(text: str) -> str:

@@ -61,6 +61,11 @@ def test_the_html_says_what_the_payload_says(make):
     assert [fact for fact in facts_of(content_of(view)) if fact not in page] == []
 
 
+def test_the_statistics_read_as_words():
+    (said,) = content_of(tv.view(np.tile([-1.0, 2.0], 1000)))["statistics"]
+    assert " ".join(text_of(said).split()) == "min -1 max 2 mean 0.5 std 1.5 all finite"
+
+
 def test_both_name_the_ends_of_a_pooled_axis_by_its_labels():
     view = CASES["pooled labels"]()
     assert content_of(view)["picture"]["ends"] == [None, ["tok0", "tok899"]]

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...tensors.excerpt import BUDGET
 from ..line import line_payload
 from ..payload import Json, present
 from ..pictures.payload import ROOM, figure_payload, histogram_payload
 from .document import DigitsAxis, DigitsDocument, Figures, TensorDocument
-from .layout import LARGEST_COUNT, lay_out_tensor
-from .layout import MOST_CELLS as MOST_CELLS
-from .layout import _fits_browser as fits
+from .layout import LARGEST_COUNT
 
 _MOST_CELL_BYTES = 30_000
-__all__ = ["MOST_CELLS", "digits_payload", "fits", "tensor_payload", "to_payload"]
 
 
 def to_payload(document: TensorDocument) -> Json | None:
@@ -26,9 +21,8 @@ def to_payload(document: TensorDocument) -> Json | None:
     return tensor_payload(document) if rich.fits_browser and not is_wordy else None
 
 
-def tensor_payload(document: Any, options: Any = None, brief: bool = False) -> Json:
+def tensor_payload(document: TensorDocument) -> Json:
     """Of a document that fits a browser."""
-    document = lay_out_tensor(document, options, brief=brief) if options else document
     rich = document.rich()
     return present(
         title=line_payload(rich.title),
