@@ -24,15 +24,22 @@ class ValueSummary:
     flaws: str = ""
     #: "nan" or "inf" for an alarm. A mask's inf raises none.
     tone: str = ""
+    #: In a comparison of runs, in place of the statistics: its error against its counterpart, the
+    #: key of that counterpart, and the error's place on the strip's scale, from 0 to 1.
+    error: str = ""
+    counterpart: str = ""
+    heat: float | None = None
 
     @property
     def cells(self) -> tuple[str, str, str]:
         """Its columns. NaN and inf take the place of the mean, which says little beside them."""
+        if self.error:
+            return self.type, self.error, self.counterpart
         return self.type, self.range, self.flaws or self.spread
 
     def __str__(self) -> str:
         facts = ", ".join(filter(None, [self.range, self.spread, self.flaws]))
-        return f"{self.type} {facts}".strip()
+        return f"{self.type} {(self.error and f'error {self.error}') or facts}".strip()
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,8 @@ class StripBar:
     #: "nan" or "inf". Such a bar has the full height.
     tone: str = ""
     backward: bool = False
+    #: Whether it holds the first divergence of two runs.
+    marked: bool = False
 
 
 @dataclass(frozen=True)
@@ -145,3 +154,7 @@ class ProbeDocument:
     rows: tuple[ProgramRow, ...]
     #: The heading and the width in characters of each of a value's `cells`.
     columns: tuple[tuple[str, int], ...]
+    #: For a comparison of runs, the statement of the first divergence and its badge.
+    mark: tuple[int, str] | None = None
+    #: Whether a front end can ask for the tensor of any symbol, with its number as the key.
+    opens_values: bool = False

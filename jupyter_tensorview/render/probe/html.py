@@ -24,7 +24,7 @@ from ..markup import (
     line,
     tag,
 )
-from ..tensor.html import to_html as tensor_html
+from ..tensor.html import body_html
 from ..words import printable
 from .document import (
     CommentRow,
@@ -41,6 +41,7 @@ from .document import (
 _COLOURS = {
     "error": ALARM,
     "nan": ALARM,
+    "marked": ALARM,
     "inf": INFINITE,
     "forward": POSITIVE,
     "backward": NEGATIVE,
@@ -61,7 +62,7 @@ def to_html(document: ProbeDocument) -> Markup:
     return frame(
         line(tag("b", document.verdict)) if document.verdict else None,
         map(_finding, document.findings),
-        document.strip and _strip(document.strip),
+        _strip(document.strip) if document.strip else None,
         tag(
             "div",
             line(
@@ -98,7 +99,7 @@ def _finding(finding: FindingPanel) -> Markup:
 
 def _operand(operand: OperandPanel) -> Markup:
     heading = line(faint(operand.role), " " * bool(operand.role), tag("b", operand.name))
-    body = tensor_html(operand.tensor) if operand.tensor else line(operand.summary)
+    body = body_html(operand.tensor) if operand.tensor else line(operand.summary)
     return tag("div", heading, body)
 
 
@@ -127,7 +128,9 @@ def _strip(strip: RunStrip) -> Markup:
 
 
 def _bar(bar: StripBar) -> Markup:
-    colour = _COLOURS[bar.tone or ("backward" if bar.backward else "forward")]
+    colour = _COLOURS[
+        "marked" if bar.marked else bar.tone or ("backward" if bar.backward else "forward")
+    ]
     height = _STRIP_HEIGHT if bar.tone else max(round(bar.height * _STRIP_HEIGHT), 1)
     title = {"nan": "NaN", "inf": "inf"}.get(bar.tone, bar.value)
     return tag("div", style=f"flex:1;height:{height}px;{fill(colour, 0.7)}", title=title)
@@ -144,7 +147,7 @@ class _RowWriter:
     def _row(self, row: ProgramRow) -> Markup:
         if isinstance(row, CommentRow):
             return tag("div", f"# {row.text}", style="opacity:.5")
-        values = row.summary and self._values(row.summary)
+        values = self._values(row.summary) if row.summary else None
         if isinstance(row, FoldRow):
             label = joined([values, tag("b", row.name), " " * bool(row.name), faint(row.note)])
             return fold(label, tag("div", self.rows(row.rows), style=_INSIDE), open=row.open)

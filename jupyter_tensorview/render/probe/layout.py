@@ -63,6 +63,10 @@ def lay_out_probe(snapshot: RunSnapshot, options: Options) -> ProbeDocument:
     )
 
 
+def lay_out_recorded_run(snapshot: RunSnapshot, options: Options) -> ProbeDocument:
+    return replace(lay_out_probe(snapshot, options), opens_values=True)
+
+
 def lay_out_program(snapshot: RunSnapshot, options: Options) -> GraphDocument:
     """The graph of a run, with a run's own title, notes and text for the ops left out."""
     program = lay_out_graph(snapshot.graph, options)
@@ -153,7 +157,7 @@ def _operand(role: str, operand: OperandSnapshot, options: Options) -> OperandPa
         role=role,
         name=operand.name,
         summary=f"{operand.type} {phrases.statistics_text(statistics)}",
-        tensor=snapshot and lay_out_tensor(snapshot, shown),
+        tensor=lay_out_tensor(snapshot, shown) if snapshot else None,
         brief=", ".join(filter(None, [operand.type, *facts])),
         digits=digits,
     )

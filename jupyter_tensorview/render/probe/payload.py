@@ -13,8 +13,13 @@ def to_payload(document: ProbeDocument) -> Json | None:
     run = {
         "readings": list(map(_value, document.values)),
         "findings": list(map(_finding, document.findings)),
-        **present(verdict=document.verdict, strip=strip and _strip(strip)),
-    }
+        "headings": [heading for heading, _ in document.columns],
+    } | present(
+        verdict=document.verdict,
+        strip=strip and _strip(strip),
+        mark=document.mark and {"statement": document.mark[0], "label": document.mark[1]},
+        opensValues=document.opens_values,
+    )
     return payload_that_fits(
         lambda sources: {"graph": program_payload(program, sources=sources), **run},
         program.payload_room,
@@ -22,7 +27,15 @@ def to_payload(document: ProbeDocument) -> Json | None:
 
 
 def _value(value: ValueSummary) -> Json:
-    return present(range=value.range, spread=value.spread, flaws=value.flaws, tone=value.tone)
+    return present(
+        range=value.range,
+        spread=value.spread,
+        flaws=value.flaws,
+        tone=value.tone,
+        error=value.error,
+        counterpart=value.counterpart,
+        heat=value.heat and round(value.heat, 2),
+    )
 
 
 def _finding(finding: FindingPanel) -> Json:
@@ -44,10 +57,10 @@ def _operand(operand: OperandPanel) -> Json:
 
 def _strip(strip: RunStrip) -> Json:
     chart = {"bars": list(map(_bar, strip.bars)), "bottom": strip.bottom, "top": strip.top}
-    return chart | present(atCeiling=strip.at_ceiling)
+    return chart | present(atCeiling=strip.at_ceiling, caption=strip.caption)
 
 
 def _bar(bar: StripBar) -> Json:
     return {"ops": bar.ops, "height": round(bar.height, 2), "statement": bar.statement} | present(
-        peak=bar.value, tone=bar.tone, backward=bar.backward
+        peak=bar.value, tone=bar.tone, backward=bar.backward, marked=bar.marked
     )

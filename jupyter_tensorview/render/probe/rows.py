@@ -14,7 +14,7 @@ from .phrases import place_of
 #: In a long stretch with no modules, only this many statements either side of a mark are unfolded.
 _NEAR, _LONG = 10, 70
 _MOST_ARGUMENTS = 8
-_WIDEST_COLUMNS = (26, 22, 20)
+_WIDEST_COLUMNS = (26, 22, 36)
 _URGENCY = {"inf": 1, "nan": 2}
 
 

@@ -17,9 +17,12 @@ _NEAR = 5
 
 
 def lay_out_strip(
-    quantity: str, bars: Sequence[Bar], ceiling: tuple[str, float] | None = None
+    quantity: str,
+    bars: Sequence[Bar],
+    ceiling: tuple[str, float] | None = None,
+    marked: int | None = None,
 ) -> RunStrip | None:
-    """`ceiling` is a dtype with its greatest value."""
+    """`ceiling` is a dtype with its greatest value, and `marked` the position of a bar."""
     decades = [math.log10(bar.peak) for bar in bars if bar.peak]
     if len(bars) < _FEWEST_BARS or not decades:
         return None
@@ -30,7 +33,7 @@ def lay_out_strip(
     bottom, top = (format_statistic(10.0**end, 1) for end in (low, high))
     if at_ceiling and ceiling:
         top = f"{format_statistic(ceiling[1], 3)} ({ceiling[0]} max)"
-    shown = tuple(_bar(bar, low, high) for bar in bars)
+    shown = tuple(_bar(bar, low, high, n == marked) for n, bar in enumerate(bars))
     step = -(-len(shown) // _COLUMNS)
     blocks = "".join(_block(shown[start : start + step]) for start in range(0, len(shown), step))
     key = [f"▁ {bottom}", f"█ {top}", *(each for each in ("∞ inf", "! NaN") if each[0] in blocks)]
@@ -38,7 +41,7 @@ def lay_out_strip(
     return RunStrip(caption, shown, bottom, top, at_ceiling, _legend(shown), blocks, ", ".join(key))
 
 
-def _bar(bar: Bar, low: float, high: float) -> StripBar:
+def _bar(bar: Bar, low: float, high: float, marked: bool) -> StripBar:
     height = (math.log10(bar.peak) - low) / (high - low) if bar.peak else 0.0
     return StripBar(
         ops=bar.stop - bar.start,
@@ -47,6 +50,7 @@ def _bar(bar: Bar, low: float, high: float) -> StripBar:
         statement=bar.statement,
         tone="nan" if bar.nan else "inf" if bar.inf else "",
         backward=bar.backward,
+        marked=marked,
     )
 
 
@@ -57,8 +61,9 @@ def _block(bars: Sequence[StripBar]) -> str:
 
 
 def _legend(bars: Sequence[StripBar]) -> tuple[tuple[str, str], ...]:
-    present = {bar.tone for bar in bars}
+    present = {"marked" if bar.marked else bar.tone for bar in bars}
     if any(bar.backward for bar in bars):
         present |= {"forward", "backward"}
     names = {"forward": "forward", "backward": "backward", "inf": "inf", "nan": "NaN"}
+    names["marked"] = "first divergence"
     return tuple((kind, name) for kind, name in names.items() if kind in present)

@@ -1,0 +1,185 @@
+"""`record`: a probe that keeps its values, and the comparison of two such runs."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from ..live.handles import OnDemand
+from ..options import Options, get_options
+from ..recording.calls import UserCall
+from ..recording.driver import Outcome, run_probe
+from ..recording.values import to_framework, to_host
+from ..render.divergence.layout import lay_out_run_comparison
+from ..render.probe.layout import lay_out_recorded_run
+from ..runs.divergence.report import compare_kept_runs
+from ..runs.divergence.search import Tolerance
+from ..runs.divergence.snapshot import RunComparisonSnapshot
+from ..runs.values.file import save_run
+from ..runs.values.keeper import ValueKeeper
+from ..runs.values.keys import keys_of, nearest_keys
+from ..runs.values.model import KeptRun
+from ..runs.values.replay import open_value
+from ..tensors.source import Source
+from ..view import Capture, View
+from .probe import Culprit, Probe
+
+
+class Run(Probe):
+    """A probe with a copy of every value: ``run["h.3.attn"]``, ``run.keys()``."""
+
+    def __init__(
+        self, kept: KeptRun, outcome: Outcome, symbol_values: Sequence[int | None], options: Options
+    ) -> None:
+        self._kept = kept
+        handles = _handles(kept, symbol_values)
+        super().__init__(outcome, options, Capture(outcome.snapshot, lay_out_recorded_run, handles))
+
+    @cached_property
+    def _values(self) -> dict[str, tuple[int, ...]]:
+        return keys_of(self._kept)
+
+    def __getitem__(self, key: str) -> Any:
+        """A copy of a value as it was then, or a tuple of them for a module that ran repeatedly.
+
+        Raises:
+            KeyError: If there is no such key. The message suggests near ones.
+            LookupError: If the value could not be kept. The message says why.
+        """
+        if key not in self._values:
+            near = nearest_keys(str(key), list(self._values))
+            hint = f"did you mean {' or '.join(map(repr, near))}?" if near else "see .keys()"
+            raise KeyError(f"this run has no value {key!r:.200}: {hint}")
+        tensors = tuple(to_framework(self._kept, value) for value in self._values[key])
+        return tensors[0] if len(tensors) == 1 else tensors
+
+    def keys(self) -> list[str]:
+        """The modules by path, then the arguments, outputs, ops, weights and gradients."""
+        return list(self._values)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the run, with all its values and weights, as one safetensors file for `load`.
+
+        Args:
+            path: The file to write. One that exists is replaced in one step. A path that ends
+                in ``.html`` gets the display instead, as from any view.
+
+        Raises:
+            OSError: The file cannot be written.
+        """
+        target = Path(path).expanduser()
+        if target.suffix.lower() in (".html", ".htm"):
+            super().save(target)
+        else:
+            save_run(self._kept, target)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return self.keys()
+
+
+class RunComparison(View):
+    """What `compare` found between two runs. It is true if they agree to rounding.
+
+    It keeps neither run alive.
+    """
+
+    def __init__(self, capture: Capture[RunComparisonSnapshot], options: Options) -> None:
+        super().__init__(capture, options)
+        snapshot = capture.snapshot
+        #: How many aligned values differ by more than rounding. It is 0 only if the runs agree.
+        self.mismatched = snapshot.mismatched
+        #: Of the output that differs most, or None if no outputs correspond.
+        self.relative_error = snapshot.output_error
+        #: The op of the actual run at which they part ways, if an op is to blame.
+        self.first_divergence: Culprit | None = None
+        if place := snapshot.actual:
+            source = f"{place.location.file}:{place.location.line}" if place.location else ""
+            self.first_divergence = Culprit(place.op, place.module, source)
+
+    def __bool__(self) -> bool:
+        return not self.mismatched
+
+
+def record(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -> Run:
+    """Calls a function, module or graph once, as `probe` does, and keeps a copy of every value.
+
+    The first gibibyte of values is kept in memory, and the rest in a temporary file.
+
+    Args:
+        function: A torch or jax function, a module, or a graph (fx, `ExportedProgram`,
+            TorchScript, jaxpr or ONNX).
+        *args: Its positional arguments.
+        backward: Whether to run and record the backward pass of its scalar output too.
+        **kwargs: Its keyword arguments.
+
+    Returns:
+        A `Run`: a probe that also has ``run[key]``, ``run.keys()`` and ``run.save(path)``.
+        `compare` finds where two runs part ways.
+
+    Raises:
+        TypeError: If `function` is neither callable nor a graph.
+        ValueError: With `backward`, if the output is not a scalar that can be differentiated.
+
+    >>> import torch
+    >>> run = record(lambda x: (x - 2).relu_(), torch.arange(4.0))
+    >>> run["sub"]
+    tensor([-2., -1.,  0.,  1.])
+    """
+    if not isinstance(backward, bool):
+        raise TypeError(f"backward must be True or False, not {backward!r:.80}")
+    options = get_options()
+    with closing(ValueKeeper(to_host)) as keeper:
+        outcome = run_probe(UserCall(function, args, kwargs, backward), options, [keeper])
+        kept = keeper.finish(outcome.facts, _framework_of(outcome.facts.dialect))
+    return Run(kept, outcome, [keeper.numbers.get(s) for s in outcome.listing.states], options)
+
+
+def compare_runs(
+    actual: object, expected: object, rtol: float | None, atol: float | None
+) -> RunComparison:
+    """`rtol` and `atol` widen what counts as rounding."""
+    if not (isinstance(actual, Run) and isinstance(expected, Run)):
+        names = " with ".join(type(side).__name__ for side in (actual, expected))
+        raise TypeError(
+            f"cannot compare {names}: give two runs of record(), or pick a value, "
+            'as in compare(run["output"], expected)'
+        )
+    options, tolerance = get_options(), Tolerance(rtol or 0.0, atol or 0.0)
+    compared = compare_kept_runs(actual._kept, expected._kept, tolerance, options)
+    handles = _handles(actual._kept, compared.symbol_values)
+    for key, run, opener in zip(
+        ("actual", "expected"), (actual, expected), compared.openers, strict=False
+    ):
+        handles[key] = OnDemand(partial(_open_if_alive, weakref.ref(run._kept), opener))
+    return RunComparison(Capture(compared.snapshot, lay_out_run_comparison, handles), options)
+
+
+def _handles(kept: KeptRun, symbol_values: Sequence[int | None]) -> dict[str, object]:
+    """A front end asks for a value by the number of its symbol in the program."""
+    run = weakref.ref(kept)
+    return {
+        str(symbol): OnDemand(partial(_open_if_alive, run, partial(open_value, value=value)))
+        for symbol, value in enumerate(symbol_values)
+        if value is not None
+    }
+
+
+def _open_if_alive(run: weakref.ref[KeptRun], opener: Callable[[KeptRun], Source]) -> Source | None:
+    kept = run()
+    return None if kept is None else opener(kept)
+
+
+def _framework_of(dialect: str) -> str:
+    name = dialect.lower()
+    return "jax" if name.startswith("jax") else "numpy" if name.startswith("onnx") else "torch"

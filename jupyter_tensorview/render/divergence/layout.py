@@ -1,0 +1,127 @@
+"""Decides what the display of a comparison of two runs says."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...options import Options
+from ...runs.divergence.snapshot import OpPlace, RunComparisonSnapshot, SymbolError
+from ..comparison.layout import lay_out_comparison
+from ..line import Span
+from ..probe.document import CodeRow, ProbeDocument, ValueSummary
+from ..probe.layout import lay_out_program, payload_room
+from ..probe.rows import RowLayout, columns_of
+from ..probe.strip import lay_out_strip
+from ..report.document import (
+    Embedded,
+    Paragraph,
+    PlainTable,
+    Report,
+    ReportBlock,
+    Section,
+    SideBySide,
+)
+from ..report.source import source_code
+from ..words import format_count
+from . import phrases
+
+_HEADINGS = ("type", "error", "against")
+#: The comparison of the two values takes about as much room as this many tensors.
+_PICTURES = 8
+
+
+def lay_out_run_comparison(snapshot: RunComparisonSnapshot, options: Options) -> Report:
+    return Report(
+        (
+            Paragraph(phrases.headline(snapshot)),
+            *(Paragraph((sentence,)) for sentence in phrases.explanations(snapshot)),
+            Paragraph((Span(" · ".join(phrases.closing_facts(snapshot)), "faint"),)),
+            *_source_lines(snapshot),
+            *_ranking(snapshot),
+            *_values(snapshot, options),
+            Embedded(_program(snapshot, options)),
+        )
+    )
+
+
+def _source_lines(snapshot: RunComparisonSnapshot) -> Iterator[ReportBlock]:
+    sides = ("actual", snapshot.actual), ("expected", snapshot.expected)
+    columns = tuple(_source_line(side, place) for side, place in sides if place)
+    if columns:
+        yield SideBySide(columns)
+
+
+def _source_line(side: str, place: OpPlace) -> tuple[ReportBlock, ...]:
+    heading = Paragraph((Span(f"{side}: ", "faint"), phrases.op_text(place)))
+    return (
+        (heading, source_code([place.location.text]))
+        if place.location and place.location.text
+        else (heading,)
+    )
+
+
+def _ranking(snapshot: RunComparisonSnapshot) -> Iterator[ReportBlock]:
+    if not snapshot.ranking:
+        return
+    rows = tuple(
+        ((each.module,), (phrases.format_error(each.added),), (phrases.format_error(each.error),))
+        for each in snapshot.ranking
+    )
+    shown = f"the worst {len(rows)} of " * (len(rows) < snapshot.ranked)
+    note = Span(f": {shown}{format_count(snapshot.ranked, 'module')}", "faint")
+    table = PlainTable(("module", "adds", "error after it"), rows, numeric=(1, 2))
+    yield Section((Span("Modules by the error that they add", "strong"), note), (table,), open=True)
+
+
+def _values(snapshot: RunComparisonSnapshot, options: Options) -> Iterator[ReportBlock]:
+    if snapshot.values is None:
+        return
+    ours, theirs = snapshot.value_keys
+    summary = (Span(ours or "actual", "strong"), Span(" against ", "faint"), theirs or "expected")
+    is_telling = snapshot.conclusion in ("diverge", "inputs", "drift") and not snapshot.ranking
+    values = Embedded(lay_out_comparison(snapshot.values, options))
+    yield Section(summary, (values,), open=is_telling)
+
+
+def _program(snapshot: RunComparisonSnapshot, options: Options) -> ProbeDocument:
+    run, statement = snapshot.program, snapshot.statement
+    program = lay_out_program(run, options)
+    values = _summaries([symbol.type for symbol in program.symbols], snapshot.errors)
+    marks = {} if statement is None else {statement: CodeRow("", mark=phrases.LABEL, tone="nan")}
+    layout = RowLayout(program, values, marks, unfold_text=options.threshold is not None)
+    rows = layout.rows(run.graph.facts.input_count if run.graph.facts else 0)
+    omitted = format_count(run.graph.omitted, "op")
+    notes = (f"{omitted} not shown, but all were compared",) * bool(run.graph.omitted)
+    return ProbeDocument(
+        verdict="",
+        findings=(),
+        strip=lay_out_strip("relative error", run.strip, marked=snapshot.bar),
+        program=replace(program, notes=notes, payload_room=payload_room(rows, _PICTURES)),
+        values=values,
+        rows=rows,
+        columns=columns_of(_HEADINGS, rows),
+        mark=None if statement is None else (statement, phrases.LABEL),
+        opens_values=True,
+    )
+
+
+def _summaries(
+    types: Sequence[str], errors: Sequence[SymbolError | None]
+) -> tuple[ValueSummary, ...]:
+    """The heat runs over at least three decades, so that rounding alone stays pale."""
+    decades = [math.log10(each.error) for each in errors if each and 0 < each.error < math.inf]
+    low = min(decades, default=0.0)
+    span = max(max(decades, default=0.0) - low, 3.0)
+    return tuple(
+        ValueSummary(
+            type,
+            error=phrases.format_error(each.error),
+            counterpart=each.counterpart,
+            heat=min((math.log10(each.error) - low) / span, 1.0) if each.error else 0.0,
+        )
+        if each
+        else ValueSummary(type)
+        for type, each in zip(types, errors, strict=True)
+    )

@@ -1,0 +1,1 @@
+"""Aligns two recorded runs by their values, and finds the first op at which they differ."""

@@ -1,0 +1,111 @@
+"""The size of a value, and the relative error between two values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...tensors.source import Array
+
+#: About twice the root-mean-square relative error of rounding to each dtype.
+_ROUNDING = {"float64": 2.0**-54, "float32": 2.0**-25, "float16": 2.0**-12, "bfloat16": 2.0**-9}
+_ROUNDING |= {"complex128": 2.0**-54, "complex64": 2.0**-25, "complex32": 2.0**-12}
+_FLOAT8_ROUNDING = 2.0**-5
+#: Attention masks hold -inf, the least value of a dtype, or -1e9. They all mean the same.
+_MASKED, _MASKED_IN_FLOAT16 = -0.9e9, -65000.0
+#: Sums of squares in this range are safe to take in float32.
+_SAFE = (1e-25, 4e9)
+_CHUNK = 2**16
+_TYPICAL_SAMPLE = 509
+
+
+def rounding_of(dtype: str) -> float:
+    """0 for a dtype that is exact."""
+    return _ROUNDING.get(dtype, _FLOAT8_ROUNDING if "float" in dtype else 0.0)
+
+
+def unmasked(values: Array) -> Array:
+    """In double precision, with 0 in place of NaN, inf and the values of a mask."""
+    wide = values.astype(np.result_type(values, np.float64))
+    return np.where(_special_codes(values), 0.0, wide)
+
+
+def root_mean_square(values: Array) -> float:
+    """Of the elements as `unmasked` gives them."""
+    total = 0.0
+    for (chunk,) in _chunks(values.ravel("K")):
+        squares = _squares(_fast(chunk))
+        total += squares if _SAFE[0] < squares < _SAFE[1] else _squares(unmasked(chunk))
+    return math.sqrt(total / max(values.size, 1))
+
+
+def relative_error(actual: Array, expected: Array) -> float:
+    """``‖actual − expected‖ / ‖expected‖``, in row-major order.
+
+    NaN, inf and masked elements must be the same on both sides, or the error is infinite. Between
+    integers it is the square root of the share that differ, which is on the same scale.
+    """
+    actual, expected = actual.reshape(-1), expected.reshape(-1)
+    if actual.dtype.kind in "biu" and expected.dtype.kind in "biu":
+        return math.sqrt(np.count_nonzero(actual != expected) / max(actual.size, 1))
+    error = size = 0.0
+    for ours, theirs in _chunks(actual, expected):
+        fast = _fast(theirs)
+        errors, squares = _squares(_fast(ours) - fast), _squares(fast)
+        if not (_SAFE[0] < squares < _SAFE[1] and errors < _SAFE[1]):
+            if (_special_codes(ours) != _special_codes(theirs)).any():
+                return math.inf
+            ours, theirs = unmasked(ours), unmasked(theirs)
+            errors, squares = _squares(ours - theirs), _squares(theirs)
+        error, size = error + errors, size + squares
+    ratio = math.sqrt(error / size) if size else math.inf
+    return 0.0 if not error else math.inf if math.isnan(ratio) else ratio
+
+
+def typical_error(actual: Array, expected: Array) -> float:
+    """The median error over the median magnitude, which a few huge elements cannot hide."""
+    ours, theirs = _sample(actual), _sample(expected)
+    errors, sizes = np.abs(ours - theirs)[theirs != 0], np.abs(theirs[theirs != 0])
+    middle = len(sizes) // 2
+    return float(np.sort(errors)[middle] / np.sort(sizes)[middle]) if len(sizes) else 0.0
+
+
+def variation(values: Array) -> float:
+    """The standard deviation over the root mean square, of a sample."""
+    sample = _sample(values)
+    squares = _squares(sample)
+    return math.sqrt(_squares(sample - sample.mean()) / squares) if squares else 1.0
+
+
+def _sample(flat: Array) -> Array:
+    return unmasked(flat[spread_positions(flat.size, _TYPICAL_SAMPLE)])
+
+
+def spread_positions(size: int, count: int) -> Array:
+    """Up to `count` positions below `size`, in steps of the golden ratio to avoid any stride."""
+    if size <= count:
+        return np.arange(size)
+    return (np.arange(count) * 0.6180339887498949 % 1 * size).astype(np.intp)
+
+
+def _special_codes(values: Array) -> Array:
+    """0 for an ordinary number, 1 for NaN, 2 for +inf and 3 for a mask's value."""
+    real = values.real
+    least = _MASKED_IN_FLOAT16 if values.dtype == np.float16 else _MASKED
+    codes: Array = np.isnan(values) + 2 * (real == np.inf) + 3 * (real <= least)
+    return codes
+
+
+def _fast(chunk: Array) -> Array:
+    return chunk.astype(np.result_type(chunk, np.float32), copy=False)
+
+
+def _squares(chunk: Array) -> float:
+    return float(np.vdot(chunk, chunk).real)
+
+
+def _chunks(*arrays: Array) -> Iterator[list[Array]]:
+    for start in range(0, arrays[0].size, _CHUNK):
+        yield [array[start : start + _CHUNK] for array in arrays]

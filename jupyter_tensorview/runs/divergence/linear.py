@@ -1,0 +1,66 @@
+"""Reads a matmul with a weight as ``output = input @ matrix + bias``, in any framework."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...tensors.source import Array
+from .dataflow import Node
+from .distance import spread_positions, unmasked
+
+_SAMPLED_ROWS = 24
+
+
+@dataclass(frozen=True)
+class LinearLayer:
+    input: Node
+    #: The form in which the op reads its input.
+    input_form: int
+    weight: Node
+    #: With one row for each input feature, however the weight is stored.
+    matrix: Array
+
+    def rows(self, values: Array, width: int) -> Array:
+        """A sample of the rows of the input or the output, or of an array laid out like them."""
+        rows = values.reshape(-1, width)
+        return unmasked(rows[spread_positions(len(rows), _SAMPLED_ROWS)]).astype(np.float32)
+
+
+def linear_layer(node: Node, node_of: dict[int, Node]) -> LinearLayer | None:
+    run, op = node.run, node.op
+    if op is None or node.kind != "matmul" or not node.kept_forms:
+        return None
+    forms = [v for v in op.inputs if v in node_of[v].kept_forms and node_of[v].rounding]
+    matrices = [
+        v for v in forms if len(run.values[v].shape) == 2 and _origin(node_of[v]).op is None
+    ]
+    if not matrices or "complex" in node.value.dtype:
+        return None
+    weight, width = matrices[-1], node.value.shape[-1] if node.value.shape else 1
+    count = node_of[weight].size // width
+    inputs = [v for v in forms if v != weight and run.values[v].shape[-1:] == (count,)]
+    inputs = [v for v in inputs if run.values[v].size * width == node.size * count]
+    stored = run.array(weight)
+    options = [matrix for matrix in (stored, stored.T) if matrix.shape == (count, width)]
+    if not inputs or not options:
+        return None
+    layers = [
+        LinearLayer(node_of[inputs[-1]], inputs[-1], _origin(node_of[weight]), m) for m in options
+    ]
+    return layers[0] if len(layers) == 1 else min(layers, key=lambda each: _misfit(each, node))
+
+
+def _origin(node: Node) -> Node:
+    """The tensor of which a node is a cast or a slice."""
+    while node.op and node.inputs and node.kind in ("move", "slice"):
+        node = node.inputs[0]
+    return node
+
+
+def _misfit(layer: LinearLayer, node: Node) -> float:
+    """A square weight may be read either way round, and only the numbers tell which."""
+    count, width = layer.matrix.shape
+    product = layer.rows(node.run.array(layer.input_form), count) @ layer.matrix
+    return float(np.linalg.norm(layer.rows(node.run.array(node.forms[0]), width) - product))

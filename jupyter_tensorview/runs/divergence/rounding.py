@@ -1,0 +1,164 @@
+"""Estimates the error that each value owes to rounding and to the errors of its own inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from .dataflow import Node
+from .distance import rounding_of
+from .kinds import ErrorKind
+
+#: Kernels accumulate in float32, even for narrower inputs.
+_ACCUMULATOR = rounding_of("float32")
+#: How far an op that is not in the table, or a linear solver, may amplify an error.
+_UNKNOWN_GAIN, _SOLVER_GAIN = 3.0, 100.0
+#: Magnitudes overstate the gain where a few channels are huge, so only this much is believed...
+_MOST_GAIN = 3.0
+#: ...unless the result is this many times smaller still, which means that its terms cancel.
+_CANCELLATION = 10.0
+
+#: The inputs that are floats, each with its error.
+_Inputs = Sequence[tuple[Node, float]]
+
+
+def explained_errors(nodes: Sequence[Node], measured: Mapping[Node, float]) -> list[float]:
+    """For each node, the error that its inputs explain. `measured` errors replace estimates."""
+    explained: list[float] = []
+    for node in nodes:
+        inputs = [(each, measured.get(each, explained[each.index])) for each in node.inputs]
+        explained.append(min(_explained(node, inputs), 1.0) if node.is_live else 0.0)
+    return explained
+
+
+def _explained(node: Node, inputs: _Inputs) -> float:
+    floats = [(each, error) for each, error in inputs if each.rounding]
+    flipped = max((error for each, error in inputs if not each.rounding), default=0.0)
+    if not floats:
+        return max(flipped, node.rounding)
+    rule = _RULES[node.kind] if node.rounding else _step
+    return math.hypot(rule(node, floats), flipped, node.rounding)
+
+
+def _largest(node: Node, inputs: _Inputs) -> float:
+    return max(error for _, error in inputs)
+
+
+def _product(node: Node, inputs: _Inputs) -> float:
+    return math.hypot(*(error for _, error in inputs))
+
+
+def _shrinkage(node: Node, magnitude: float) -> float:
+    """How many times smaller than `magnitude` the node is. An absolute error grows by this."""
+    return magnitude / node.magnitude if node.magnitude else math.inf if magnitude else 1.0
+
+
+def _add(node: Node, inputs: _Inputs) -> float:
+    return math.hypot(*(e * _shrinkage(node, each.magnitude) for each, e in inputs if e))
+
+
+def _believed(gain: float) -> float:
+    return max(1.0, min(gain, _MOST_GAIN), gain / _CANCELLATION)
+
+
+def _lipschitz(node: Node, inputs: _Inputs) -> float:
+    return max(e and e * _believed(_shrinkage(node, each.magnitude)) for each, e in inputs)
+
+
+def _reduction(node: Node, inputs: _Inputs) -> float:
+    terms, error = inputs[0]
+    count = max(terms.size / max(node.size, 1), 1.0)
+    spread = math.sqrt(count) if node.kind == "sum" else 1 / math.sqrt(count)
+    gain = max(_shrinkage(node, terms.magnitude * spread), 1.0)
+    return gain * math.hypot(error, _accumulated(node, count))
+
+
+def _accumulated(node: Node, count: float) -> float:
+    return min(node.rounding, _ACCUMULATOR) * math.sqrt(count) / 2
+
+
+def _contraction(node: Node, inputs: _Inputs) -> float:
+    factors = [pair for pair in inputs if len(pair[0].value.shape) > 1][-2:]
+    if len(factors) < 2:
+        factors = [inputs[0], inputs[-1]]
+    (first, _), (second, _) = factors
+    count = _contracted_length(node, first, second)
+    gain = _believed(_shrinkage(node, first.magnitude * second.magnitude * math.sqrt(count)))
+    error = math.hypot(_product(node, factors), _accumulated(node, count))
+    return math.hypot(gain * error, _add(node, [pair for pair in inputs if pair not in factors]))
+
+
+def _contracted_length(node: Node, first: Node, second: Node) -> float:
+    """How many products each element sums. Shapes tell, since ops give it in many ways."""
+    if node.kind == "conv":
+        shared = set(second.value.shape) & set(node.value.shape)
+        return second.size / max(shared, default=1)
+    most = math.sqrt(first.size * second.size / max(node.size, 1))
+    lengths = [
+        {n for f in each.forms for n in each.run.values[f].shape} for each in (first, second)
+    ]
+    return max((n for n in lengths[0] & lengths[1] if n <= most + 0.5), default=most)
+
+
+def _attention(node: Node, inputs: _Inputs) -> float:
+    """An absolute error in the scores is a relative one in the probabilities."""
+    scores = math.prod(each.magnitude for each, _ in inputs[:2])
+    mixing = _lipschitz(node, inputs[2:3] or inputs)
+    return math.hypot(max(scores, 1.0) * _product(node, inputs[:2]), mixing, 4 * _ACCUMULATOR)
+
+
+def _exp(node: Node, inputs: _Inputs) -> float:
+    return max(math.hypot(e, each.rounding) * max(each.magnitude, 1.0) for each, e in inputs)
+
+
+def _log(node: Node, inputs: _Inputs) -> float:
+    return _largest(node, inputs) * max(_shrinkage(node, 1.0), 1.0)
+
+
+def _activation(node: Node, inputs: _Inputs) -> float:
+    """Libraries approximate these functions to within a few units of the last place."""
+    return math.hypot(_lipschitz(node, inputs), 2 * min(node.rounding, _ACCUMULATOR))
+
+
+def _step(node: Node, inputs: _Inputs) -> float:
+    """A share of about `error` of the elements lands on the other side of a threshold."""
+    return math.sqrt(_largest(node, inputs))
+
+
+def _norm(node: Node, inputs: _Inputs) -> float:
+    return math.hypot(1.5 * _product(node, inputs), 2 * min(node.rounding, _ACCUMULATOR))
+
+
+def _unknown(node: Node, inputs: _Inputs) -> float:
+    count = max(each.size for each, _ in inputs) / max(node.size, 1)
+    return _UNKNOWN_GAIN * math.hypot(_product(node, inputs), _accumulated(node, max(count, 64)))
+
+
+_RULES: dict[ErrorKind, Callable[[Node, _Inputs], float]] = {
+    "move": _largest,
+    "slice": _lipschitz,
+    "select": _lipschitz,
+    "add": _add,
+    "sum": _reduction,
+    "mean": _reduction,
+    "matmul": _contraction,
+    "conv": _contraction,
+    "attention": _attention,
+    "exp": _exp,
+    "log": _log,
+    "activation": _activation,
+    "step": _step,
+    "product": _product,
+    "norm": _norm,
+    "solve": lambda node, inputs: _SOLVER_GAIN * _unknown(node, inputs),
+    "other": _unknown,
+}
+
+
+def least_error_passed_on(node: Node, source: Node, error: float) -> float:
+    """A low estimate of the error in `node` that an error in one of its inputs must cause."""
+    share = min(node.size / max(source.size, 1), 1.0)
+    if node.kind in ("add", "select", "slice", "move"):
+        spread = math.sqrt(min(source.size / max(node.size, 1), 1.0)) if node.kind != "add" else 1.0
+        return min(error * min(_shrinkage(node, source.magnitude), 1.0) * spread, error) * share
+    return error * (share if node.kind in ("sum", "mean") or node.size < 16 else math.sqrt(share))

@@ -1,0 +1,152 @@
+"""Finds the first value whose error its inputs do not explain, and the op to blame for it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from .alignment import Alignment
+from .dataflow import Node, ancestors, nearest_ancestors
+from .matching import Match, closest_match
+from .rounding import explained_errors, least_error_passed_on
+
+#: An error is a divergence once it is this many times what rounding explains.
+MARGIN = 3.0
+#: A tensor from outside may have been computed by other kernels, as a cache of keys is.
+_OUTSIDE_ROUNDINGS = 30
+#: How far an error must fall to count as gone: at the next match, and once a match has shown it.
+_FIRST_FALL, _LATER_FALL = 2.0, 100.0
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An error that the user accepts anywhere, whatever explains it."""
+
+    relative: float = 0.0
+    absolute: float = 0.0
+
+    def around(self, node: Node) -> float:
+        return self.relative + (self.absolute / node.magnitude if node.magnitude else 0.0)
+
+
+class Judgement:
+    """The matches that stand, the error that each may have, and the first that has more."""
+
+    def __init__(self, alignment: Alignment, tolerance: Tolerance) -> None:
+        self._alignment, self.tolerance = alignment, tolerance
+        self.matches = dict(alignment.matches)
+        self.first: Match | None = None
+        self._estimate()
+        while self._drop_false_matches():
+            self._estimate()
+
+    def explained(self, match: Match) -> float:
+        return math.hypot(self._ours[match.actual.index], self._theirs[match.expected.index])
+
+    def least_explained(self, match: Match) -> float:
+        return min(self._ours[match.actual.index], self._theirs[match.expected.index])
+
+    def allowed(self, match: Match) -> float:
+        return MARGIN * self.explained(match) + self.tolerance.around(match.expected)
+
+    def _estimate(self) -> None:
+        ours: dict[Node, float] = {}
+        theirs: dict[Node, float] = {}
+        for node, match in self.matches.items():
+            error = min(match.carried_error, 1.0)
+            if not (node.op and match.expected.op):
+                coarsest = max(node.rounding, match.expected.rounding)
+                error = min(error, _OUTSIDE_ROUNDINGS * coarsest)
+            ours[node] = error
+            theirs[match.expected] = min(error, theirs.get(match.expected, 1.0))
+        self._ours = explained_errors(self._alignment.actual.nodes, ours)
+        self._theirs = explained_errors(self._alignment.expected.nodes, theirs)
+
+    def _drop_false_matches(self) -> bool:
+        """Goes through the unexplained errors in order, up to the first that is a divergence."""
+        dropped, self.first = False, None
+        for node in self._alignment.actual.nodes:
+            match = self.matches.get(node)
+            if match is None or match.error <= self.allowed(match):
+                continue
+            false = [] if node in self._alignment.results else self._false_matches(match)
+            if not false:
+                self.first = match
+                break
+            for each in false:
+                del self.matches[each]
+            dropped = True
+        return dropped
+
+    def _false_matches(self, match: Match) -> list[Node]:
+        """The matches to drop if this error is harmless: the inside of a fused op, say."""
+        if match.actual.op is None or not self._has_matching_inputs(match):
+            return [match.actual]
+        return self._affected_until_it_vanishes(match)
+
+    def _has_matching_inputs(self, match: Match) -> bool:
+        """Values from different places, such as two layers' variances, can be close by chance."""
+        ours = nearest_ancestors(match.actual, self.matches)
+        counterparts = {self.matches[node].expected for node in ours if node.rounding}
+        claimed = {each.expected for each in self.matches.values()}
+        theirs = nearest_ancestors(match.expected, claimed)
+        return not counterparts or not counterparts.isdisjoint(theirs)
+
+    def _affected_until_it_vanishes(self, start: Match) -> list[Node]:
+        """Follows an error forwards. Empty if it reaches a result.
+
+        A residual connection or a mean dilutes a real error until it looks like rounding. So an
+        error is gone only where it is well below what it must have become.
+        """
+        flow, allowed = self._alignment.actual, self.allowed(start)
+        same_op = start.actual.kind == start.expected.kind
+        # For each node that the error has reached: its least size, and how far it must fall.
+        reached = {start.actual: (min(start.error, 1.0), _FIRST_FALL)}
+        for node in flow.nodes[start.actual.index + 1 :]:
+            sources = [each for each in node.inputs if each in reached and node.is_live]
+            if not sources:
+                continue
+            least, fall = max(
+                (least_error_passed_on(node, each, reached[each][0]), reached[each][1])
+                for each in sources
+            )
+            match = self.matches.get(node)
+            if match and node.rounding:
+                is_invisible = fall == _FIRST_FALL and not same_op and least < allowed / MARGIN
+                if match.error <= allowed and (match.error < least / fall or is_invisible):
+                    continue
+                # A match that is itself far off may be another false one, and confirms nothing.
+                is_explained = match.error <= allowed
+                least, fall = min(match.error, 1.0), _LATER_FALL if is_explained else fall
+            reached[node] = least, fall
+        if not flow.roots.isdisjoint(reached):
+            return []
+        return [node for node in reached if node in self.matches]
+
+
+def earliest_counterparts(first: Match, matches: Mapping[Node, Match]) -> Match:
+    """Steps back from an error through both runs together, while neither's input has a match."""
+    settled = {node for node in matches if node.index < first.actual.index}
+    claimed = {matches[node].expected for node in settled}
+    # A value that also feeds an earlier match, as a mask does, is in order.
+    ours, theirs = settled | ancestors(settled), claimed | ancestors(claimed)
+    pair = first.actual, first.expected
+    scales = (1.0, first.actual.size / first.expected.size)
+    while inputs := [
+        (actual, expected)
+        for actual in _unsettled_inputs(pair[0], ours)
+        for expected in _unsettled_inputs(pair[1], theirs)
+        if actual.size / expected.size in scales
+        and bool(actual.rounding) == bool(expected.rounding)
+    ]:
+        pair = max(inputs, key=lambda each: (each[0].size, -each[0].index, -each[1].index))
+    if pair[0] is first.actual:
+        return first
+    return closest_match(pair[0], [pair[1]]) or first
+
+
+def _unsettled_inputs(node: Node, settled: set[Node]) -> list[Node]:
+    return [
+        n for n in node.inputs if n.op and n.kept_forms and not n.is_weight and n not in settled
+    ]

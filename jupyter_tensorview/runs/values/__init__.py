@@ -1,0 +1,1 @@
+"""Keeps the values of a run, names them, and writes them to a file."""

@@ -1,0 +1,53 @@
+"""The key under which a user finds each value of a run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from .model import KeptOp, KeptRun
+
+_MOST_SUGGESTIONS = 3
+
+
+def keys_of(run: KeptRun) -> dict[str, tuple[int, ...]]:
+    """Each key with its values. Only a module that was called more than once has several.
+
+    Modules come first, then arguments, outputs, ops, weights and gradients.
+    """
+    keys = {path: tuple(values) for path, values in run.modules.items()}
+    repeats: Counter[str] = Counter()
+
+    def add(name: str, value: int) -> None:
+        key = name
+        while key in keys:
+            repeats[name] += 1
+            key = f"{name}_{repeats[name]}"
+        keys[key] = (value,)
+
+    for name, value in run.arguments:
+        add(name, value)
+    for position, (path, value) in enumerate(run.outputs):
+        add(f"output{path if position else ''}", value)
+    for op in run.ops:
+        for position, value in enumerate(op.outputs if op.kind != "update" else ()):
+            add(_op_key(op) + (f"[{position}]" if position else ""), value)
+    for number, kept in enumerate(run.values):
+        if kept.name and kept.role in ("weight", "buffer", "constant"):
+            add(kept.name, number)
+    for name, value in run.gradients:
+        add(f"{name}.grad", value)
+    return keys
+
+
+def _op_key(op: KeptOp) -> str:
+    """``h.3.attn/softmax``, or ``backward/h.3.attn/mm``."""
+    return "/".join(filter(None, ["backward" * bool(op.site.forward), op.site.module, op.name]))
+
+
+def nearest_keys(wrong: str, keys: Sequence[str]) -> list[str]:
+    """Keys that end in what was typed, such as with a model's prefix, and then similar ones."""
+    longer = [key for key in keys if key.endswith((f".{wrong}", f"/{wrong}"))]
+    similar = get_close_matches(wrong, keys, _MOST_SUGGESTIONS, cutoff=0.5)
+    return [*dict.fromkeys(longer + similar)][:_MOST_SUGGESTIONS]
