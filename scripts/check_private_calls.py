@@ -42,7 +42,7 @@ def private_uses(tree, own):
                 paths = [alias.name for alias in aliases]
             case ast.ImportFrom(str(module), aliases, 0):
                 paths = [f"{module}.{alias.name}" for alias in aliases]
-            case ast.Constant(str(text)):
+            case ast.Constant(str(text)) if text != "torch._C":  # public classes' __module__
                 paths = [text]
         for name in members:
             if name.startswith("_") and name not in own and not PUBLIC.fullmatch(name):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
-from functools import partial as bound
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -46,7 +45,7 @@ class _DaskSource(Source):
 
     def reduce(
         self,
-        partial: Callable[[Source, Index], Partial],
+        scan: Callable[[Source, Index], Partial],
         merge: Callable[[Sequence[Partial]], Partial],
     ) -> Partial:
         from tqdm import tqdm
@@ -56,12 +55,12 @@ class _DaskSource(Source):
         starts = [(0, *accumulate(lengths)) for lengths in array.chunks]
         # Block by block, so that dask fuses the scan with the task that makes the chunk.
         boxes = array.map_blocks(
-            bound(_scan_chunk, partial, starts),
+            partial(_scan_chunk, scan, starts),
             chunks=tuple((1,) * count for count in array.numblocks),
             meta=np.empty((0,) * array.ndim, object),
         )
         tasks = boxes.to_delayed().ravel().tolist()
-        combine = dask.delayed(bound(_merge_boxes, merge), name="tensorview-merge")
+        combine = dask.delayed(partial(_merge_boxes, merge), name="tensorview-merge")
         while len(tasks) > 1:
             tasks = [combine(*tasks[at : at + _FAN_IN]) for at in range(0, len(tasks), _FAN_IN)]
         # Only a local scheduler calls back. A cluster has its dashboard.
@@ -79,14 +78,14 @@ def open_tensor(array: Any) -> Source:
 
 
 def _scan_chunk(
-    partial: Callable[[Source, Index], object],
+    scan: Callable[[Source, Index], object],
     starts: Sequence[Index],
     chunk: Any,
     block_id: Index = (),
 ) -> Array:
     """The partial result, boxed in an array of one element as `map_blocks` requires."""
     origin = tuple(along[at] for along, at in zip(starts, block_id, strict=True))
-    return np.full((1,) * len(origin), partial(_open_chunk(chunk), origin), object)
+    return np.full((1,) * len(origin), scan(_open_chunk(chunk), origin), object)
 
 
 def _merge_boxes(merge: Callable[[Sequence[Any]], object], *boxes: Array) -> Array:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from ..tensors.source import Source
+from ..tensors.source import Source, SourceProvider
 
-Opener = Callable[[Any], "Source"]
+Opener = Callable[[Any], Source]
 
 
 # Each reader imports its framework, so it is loaded when the first such tensor is opened.
@@ -56,6 +55,16 @@ def _open_pandas(tensor: Any) -> Source:
     return open_tensor(tensor)
 
 
+def _open_onnx(tensor: Any) -> Source:
+    from .onnx_tensor import open_tensor
+
+    return open_tensor(tensor)
+
+
+def _open_provided(provider: SourceProvider) -> Source:
+    return provider.open_source()
+
+
 def _open_foreign(tensor: Any) -> Source:
     from .foreign import open_tensor
 
@@ -88,6 +97,8 @@ _ADAPTERS = (
     _Adapter("dask.array", ("Array",), _open_dask, automatic=False),
     _Adapter("xarray", ("DataArray", "Variable"), _open_xarray, automatic=False),
     _Adapter("pandas", ("DataFrame", "Series"), _open_pandas, automatic=False),
+    _Adapter("onnx", ("TensorProto",), _open_onnx, automatic=False),
+    _Adapter(SourceProvider.__module__, (SourceProvider.__name__,), _open_provided),
 )
 
 LIBRARIES = ("numpy", "torch", "jax", "jaxlib", "scipy")
@@ -160,6 +171,8 @@ def is_automatic(cls: type) -> bool:
     """
     if not issubclass(cls, automatic_classes()):
         return False
+    if issubclass(cls, SourceProvider):
+        return True
     for base in cls.__mro__:
         if base in _registered or package_of(base) in LIBRARIES:
             return True

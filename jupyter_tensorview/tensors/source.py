@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from .accelerator import Accelerator, Deferred, Transfers, ready
 from .metadata import Metadata
 from .style import PrintStyle, numpy_style
 
@@ -32,6 +33,10 @@ class Source:
     residence: Residence = "memory"
     #: The distance between neighbours along each axis, in any unit, if known. 0 is a broadcast.
     strides: Index | None = None
+    #: Where kernels run on this tensor. None if it is on the host, or small enough to copy there.
+    accelerator: Accelerator | None = None
+    #: The most values to read without ``stats="exact"``, if not the usual for its residence.
+    automatic_limit: int | None = None
 
     def __init__(self, metadata: Metadata, unavailable: str | None = None) -> None:
         self.metadata = metadata
@@ -51,21 +56,30 @@ class Source:
         """
         raise NotImplementedError(self.unavailable)
 
-    def resident(self, block: Block) -> tuple[Any, Any]:
-        """A numpy-like namespace and one block of it, left on its device. Use inside `inert`."""
-        return np, self.read(block)
+    def read_widened(self, block: Block, buffer: Array) -> Array:
+        """As `read`, but 16-bit floats may come as float32, in this flat float32 buffer."""
+        return self.read(block)
 
-    def inert(self) -> AbstractContextManager[object]:
-        """A context in which operations on `resident` blocks are not traced or recorded."""
-        return nullcontext()
+    def read_many(self, blocks: Sequence[Block]) -> list[Array]:
+        """As `read` for each block, in one transfer if the tensor is on a device."""
+        transfers = Transfers()
+        return [read() for read in [self.start_read(block, transfers) for block in blocks]]
+
+    def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
+        """As `read`. A source on a device only queues its copy."""
+        return ready(self.read(block))
+
+    def resident(self, block: Block) -> tuple[Any, Block]:
+        """For `accelerator`: the framework's array, and where in it this block is."""
+        raise NotImplementedError
 
     def reduce(
         self,
-        partial: Callable[[Source, Index], Partial],
+        scan: Callable[[Source, Index], Partial],
         merge: Callable[[Sequence[Partial]], Partial],
     ) -> Partial:
-        """Runs `partial(piece, origin)` on each shard or chunk where it lives, and merges."""
-        return partial(self, (0,) * len(self.shape))
+        """Runs `scan(piece, origin)` on each shard or chunk where it lives, and merges."""
+        return scan(self, (0,) * len(self.shape))
 
     def packed(self) -> Packed | None:
         """The stored values of a sparse or ragged tensor, which has no dense blocks to read."""
@@ -89,6 +103,34 @@ class Source:
     def identity(self) -> Hashable:
         """A token that is equal for tensors with the same memory and layout, or ``None``."""
         return None
+
+
+class SourceProvider:
+    """The base class of our own objects that display as tensors, such as one in a file."""
+
+    def open_source(self) -> Source:
+        raise NotImplementedError
+
+
+class DeviceReader:
+    """Copies blocks of an array from its device. A small array is copied whole, and only once."""
+
+    def __init__(
+        self, accelerator: Accelerator, shape: Index, cut_on_device: Callable[[Block], Any]
+    ) -> None:
+        self._accelerator, self._shape, self._cut = accelerator, shape, cut_on_device
+        self.is_small = math.prod(shape) <= accelerator.small_size
+        self._whole: Deferred[Array] | None = None
+
+    def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
+        if not self.is_small:
+            return self._queue(block, transfers)
+        copy = self._whole = self._whole or self._queue(whole(self._shape), transfers)
+        return lambda: cut(copy(), block)
+
+    def _queue(self, block: Block, transfers: Transfers) -> Deferred[Array]:
+        fetch = transfers.add(self._accelerator, {"values": self._cut(block)})
+        return lambda: fetch()["values"]
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Summary:
     exact: bool
 
 
-def summary_of(statistics: Statistics, exact: bool = True) -> Summary:
+def summary_of(statistics: Statistics) -> Summary:
     return Summary(
         min=statistics.min,
         max=statistics.max,
@@ -45,7 +45,7 @@ def summary_of(statistics: Statistics, exact: bool = True) -> Summary:
         zero_count=statistics.zeros,
         nan_indices=statistics.nan.first,
         inf_indices=statistics.inf.first,
-        exact=exact and statistics.exact,
+        exact=statistics.exact,
     )
 
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
+from ...tensors.accelerator import Deferred, Transfers, ready
 from ...tensors.cells import Cell
 from ...tensors.metadata import Kind, Metadata, Spelling, kind_of
-from ...tensors.source import Array, Block, Index, Partial, Source, cut
+from ...tensors.source import Array, Block, DeviceReader, Index, Partial, Source, cut
+from .accelerator import JaxAccelerator, cut_on_device, untraced
 from .compat import arrays as compat
+
+_HOST_PLATFORM = "cpu"
 
 
 def open_tensor(array: Any) -> Source:
@@ -37,37 +41,33 @@ def open_tensor(array: Any) -> Source:
     return _Sharded(array, metadata)
 
 
-@contextmanager
-def _untraced() -> Iterator[None]:
-    with jax.core.eval_context(), jax.transfer_guard("allow"), jax.debug_nans(False):
-        yield
-
-
 class _OneDevice(Source):
     def __init__(self, array: Any, metadata: Metadata) -> None:
         super().__init__(metadata)
         self._array = array
-        on_host = next(iter(array.devices())).platform == "cpu"
-        self.residence = "memory" if on_host else "device"
+        (device,) = array.devices()
+        accelerator = JaxAccelerator(device)
+        self._reader = DeviceReader(accelerator, self.shape, partial(cut_on_device, array))
         self._host = None
+        if device.platform != _HOST_PLATFORM:
+            self.residence = "device"
+            self.accelerator = None if self._reader.is_small else accelerator
         # Otherwise np.asarray would make a copy, and jax would keep it for the array's life.
-        if on_host and not compat.is_sub_byte(array.dtype):
-            with _untraced():
+        elif not compat.is_sub_byte(array.dtype):
+            with untraced():
                 self._host = np.asarray(array)
             self.strides = self._host.strides
 
     def read(self, block: Block) -> Array:
+        return self.start_read(block, Transfers())()
+
+    def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
         if self._host is not None:
-            return cut(self._host, block)
-        with _untraced():
-            return np.asarray(self.resident(block)[1])
+            return ready(cut(self._host, block))
+        return self._reader.start_read(block, transfers)
 
-    def resident(self, block: Block) -> tuple[Any, Any]:
-        values = self._array[block]
-        return jax.numpy, values.copy() if values is self._array else values
-
-    def inert(self) -> AbstractContextManager[object]:
-        return _untraced()
+    def resident(self, block: Block) -> tuple[Any, Block]:
+        return self._array, block
 
     def identity(self) -> Hashable:
         return id(self._array)
@@ -86,21 +86,31 @@ class _Sharded(Source):
         self.residence = next(iter(self._shards.values())).residence
 
     def read(self, block: Block) -> Array:
+        return self.start_read(block, Transfers())()
+
+    def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
         wanted = [range(length)[part] for part, length in zip(block, self.shape, strict=True)]
-        values = np.empty([len(axis) for axis in wanted], self._dtype)
+        reads = []
         for origin, shard in self._shards.items():
             overlaps = list(map(_overlap, wanted, origin, shard.shape))
             if all(target.start < target.stop for target, _ in overlaps):
-                local = tuple(within for _, within in overlaps)
-                values[tuple(target for target, _ in overlaps)] = shard.read(local)
-        return values
+                read = shard.start_read(tuple(within for _, within in overlaps), transfers)
+                reads.append((tuple(target for target, _ in overlaps), read))
+
+        def assemble() -> Array:
+            values = np.empty([len(axis) for axis in wanted], self._dtype)
+            for target, read in reads:
+                values[target] = read()
+            return values
+
+        return assemble
 
     def reduce(
         self,
-        partial: Callable[[Source, Index], Partial],
+        scan: Callable[[Source, Index], Partial],
         merge: Callable[[Sequence[Partial]], Partial],
     ) -> Partial:
-        return merge([partial(shard, origin) for origin, shard in self._shards.items()])
+        return merge([scan(shard, origin) for origin, shard in self._shards.items()])
 
     def identity(self) -> Hashable:
         return self._identity

@@ -7,27 +7,35 @@ and the conj and neg bits. A block is cut from the alias first, and decoded afte
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
 import numpy as np
 import torch
 
+from ...tensors.accelerator import Deferred, Transfers, ready
 from ...tensors.metadata import Metadata
-from ...tensors.source import Array, Block, Source, cut
+from ...tensors.scan.widen import WORTH_WIDENING_BY_BITS, from_bfloat16, laid_out_like
+from ...tensors.source import Array, Block, DeviceReader, Source, cut
 from ...tensors.style import DEFAULT_STYLE, PrintStyle
+from .accelerator import TorchAccelerator
 from .compat import tensors as compat
 from .describe import bare_name, has_quantizer, is_per_tensor
 
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16}
 _STORAGE_DTYPES = {
-    "bfloat16": torch.uint16,
+    "bfloat16": torch.int16,  # not uint16, which older releases lack on MPS
     "complex32": torch.int32,
     "qint8": torch.int8,
     "quint8": torch.uint8,
     "qint32": torch.int32,
 }
+#: torch can store other dtypes on a device, and compute almost nothing with them.
+_COMPUTABLE = (
+    "bool", "uint8", "int8", "int16", "int32", "int64",
+    "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
+)  # fmt: skip
+_HOST_DEVICE_TYPE = "cpu"
 _MOST_AXES = 64 if np.lib.NumpyVersion(np.__version__).major >= 2 else 32
 
 Parts = Sequence[tuple[str, Source]]
@@ -42,9 +50,6 @@ class TorchSource(Source):
 
     def parts(self) -> Parts:
         return self._parts
-
-    def inert(self) -> AbstractContextManager[object]:
-        return compat.inert()
 
     def print_style(self) -> PrintStyle:
         own = compat.print_options()
@@ -72,30 +77,52 @@ class DenseSource(TorchSource):
         self.strides = tuple(self._raw.stride())
         self._identity = (self._raw.data_ptr(), self.shape, self.strides, self._dtype)
         self._version = compat.version_of(tensor)
-        on_host = tensor.device.type == "cpu"
-        self.residence = "memory" if on_host else "device"
-        # Through DLPack, since Tensor.numpy() would forbid resizing the storage ever after.
-        self._host = np.from_dlpack(self._raw) if on_host else None
+        self._host, self._reader = None, None
+        if is_on_host(tensor):
+            # Through DLPack, since Tensor.numpy() would forbid resizing the storage ever after.
+            self._host = np.from_dlpack(self._raw)
+        else:
+            self.residence = "device"
+            accelerator = TorchAccelerator(tensor.device)
+            self._reader = DeviceReader(accelerator, self.shape, self._cut_on_device)
+            if not self._reader.is_small and metadata.dtype in _COMPUTABLE:
+                self.accelerator = accelerator
 
     def read(self, block: Block) -> Array:
-        if self._host is not None:
-            raw = cut(self._host, block)
-        else:
-            with compat.inert():
-                raw = np.from_dlpack(self._raw[block].cpu())
+        if self._host is None:
+            return self.start_read(block, Transfers())()
+        return self._decoded(cut(self._host, block), block)
+
+    def read_widened(self, block: Block, buffer: Array) -> Array:
+        is_narrow = self._dtype in (torch.float16, torch.bfloat16) and not self._neg
+        raw = cut(self._host, block) if is_narrow and self._host is not None else None
+        if raw is None or raw.size < WORTH_WIDENING_BY_BITS:
+            return self.read(block)
+        wide = laid_out_like(raw, buffer)
+        with compat.inert():  # torch converts with one instruction for many values; numpy does not
+            torch.from_numpy(wide).copy_(self._raw[block].view(self._dtype))
+        return wide
+
+    def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
+        if self._reader is None:
+            return ready(self.read(block))
+        raw = self._reader.start_read(block, transfers)
+        return lambda: self._decoded(raw(), block)
+
+    def resident(self, block: Block) -> tuple[Any, Block]:
+        values = self._raw.view(self._dtype)
+        values = values.conj() if self._conj else values
+        return compat.negated_view(values) if self._neg else values, block
+
+    def _cut_on_device(self, block: Block) -> Any:
+        with compat.inert():
+            return self._raw[block]
+
+    def _decoded(self, raw: Array, block: Block) -> Array:
         values = self._dequantize(raw, block) if self._dequantize else _decode(raw, self._dtype)
         if self._conj:
             values = np.asarray(np.conj(values))
         return np.asarray(-values) if self._neg else values
-
-    def resident(self, block: Block) -> tuple[Any, Any]:
-        if self.metadata.dtype.startswith("q"):
-            return super().resident(block)
-        values = self._raw[block].view(self._dtype)
-        if self._raw.dtype != self._dtype:
-            values = values.to(torch.complex64 if self._dtype.is_complex else torch.float32)
-        values = values.conj().resolve_conj() if self._conj else values
-        return torch, -values if self._neg else values
 
     def gradient(self) -> Source | None:
         return self._gradient()
@@ -106,6 +133,10 @@ class DenseSource(TorchSource):
     def identity(self) -> Hashable:
         plain = self._identity[0] and self._dequantize is None
         return (self.metadata.device, *self._identity, self._conj, self._neg) if plain else None
+
+
+def is_on_host(tensor: Any) -> bool:
+    return bool(tensor.device.type == _HOST_DEVICE_TYPE)
 
 
 def storage_problem(tensor: Any) -> str | None:
@@ -147,8 +178,8 @@ def _alias(tensor: Any, dtype: Any) -> Any:
 
 
 def _decode(raw: Array, dtype: Any) -> Array:
-    if dtype == torch.bfloat16:  # the upper half of a float32
-        return np.asarray(np.left_shift(raw, 16, dtype=np.uint32)).view(np.float32)
+    if dtype == torch.bfloat16:
+        return from_bfloat16(raw, laid_out_like(raw, None))
     if dtype == torch.complex32:
         halves = np.ascontiguousarray(raw).view(np.float16)
         return halves.astype(np.float32).view(np.complex64).reshape(raw.shape)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from types import MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -11,23 +13,26 @@ import torch
 
 from ...tensors.metadata import Metadata, Spelling
 from ...tensors.source import Array, Block, Source
+from .accelerator import capture_problem, wait_for_copies_to
 from .compat import tensors as compat
 from .compat.lookup import MissingPrivateCall
-from .dense import DenseSource, Parts, TorchSource, storage_problem
+from .dense import DenseSource, TorchSource, storage_problem
 from .describe import describe, has_quantizer, is_per_tensor, shape_of, stored_gradient
 from .nested import open_nested
 from .sparse import open_sparse
 
 #: An mkldnn tensor can be read only by converting all of it.
 _MOST_MKLDNN_BYTES = 2**26
-_MOST_INNER_TENSORS = 4
+_MOST_INNER_TENSORS = 16
+_DEEPEST_WRAPPING = 4
 
 
-def open_tensor(tensor: Any) -> Source:
+def open_tensor(tensor: Any, outer: tuple[int, ...] = ()) -> Source:
+    """`outer` has the ids of the wrapper subclasses that hold this tensor."""
     try:
         inner, wrappers = compat.unwrap(tensor)
         with compat.inert():
-            source = _open(inner)
+            source = _open(inner, outer)
             if wrappers:
                 notes = _wrapper_notes(wrappers, tensor, source)
                 source.metadata = replace(source.metadata, notes=(*notes, *source.metadata.notes))
@@ -41,7 +46,7 @@ def _shape_if_any(tensor: Any) -> tuple[int | str, ...] | None:
     return None if tensor.is_nested or torch.nn.parameter.is_lazy(tensor) else shape_of(tensor)
 
 
-def _open(tensor: Any) -> Source:
+def _open(tensor: Any, outer: tuple[int, ...] = ()) -> Source:
     if tensor.is_nested:
         return open_nested(tensor, _open)
     metadata = describe(tensor, _shape_if_any(tensor))
@@ -60,9 +65,7 @@ def _open(tensor: Any) -> Source:
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ and (
         tensor.layout != torch.strided or storage_problem(tensor)
     ):
-        return TorchSource(
-            metadata, "only the subclass's own code can compute them", _inner_tensors(tensor)
-        )
+        return _open_wrapper_subclass(tensor, metadata, outer)
     if tensor.is_mkldnn:
         if tensor.numel() * tensor.dtype.itemsize > _MOST_MKLDNN_BYTES:
             return TorchSource(metadata, "its layout is opaque; .to_dense() makes a readable copy")
@@ -75,9 +78,11 @@ def _open(tensor: Any) -> Source:
 def _open_dense(tensor: Any, metadata: Metadata) -> Source:
     if tensor.is_quantized and metadata.kind == "other":
         return TorchSource(replace(metadata, notes=()), f"{metadata.dtype} packs them in bytes")
-    problem = storage_problem(tensor)
+    problem = storage_problem(tensor) or capture_problem(tensor)
     if problem:
         return TorchSource(metadata, problem)
+    if tensor.device.type == "cpu":
+        wait_for_copies_to(tensor)
     parts = []
     if has_quantizer(tensor):
         metadata = replace(metadata, spelling=_quantized_spelling(tensor, metadata.spelling))
@@ -115,12 +120,39 @@ def _wrapper_notes(wrappers: Sequence[compat.Wrapper], outermost: Any, inner: So
     return notes
 
 
-def _inner_tensors(subclass: Any) -> Parts:
-    """The plain tensors that a wrapper subclass keeps as attributes."""
-    if compat.is_async_collective(subclass):
-        return ()  # a collective may still be writing to it
-    held = [(name, value) for name, value in vars(subclass).items() if type(value) is torch.Tensor]
-    return [(f".{name}", open_tensor(value)) for name, value in held[:_MOST_INNER_TENSORS]]
+def _open_wrapper_subclass(tensor: Any, metadata: Metadata, outer: tuple[int, ...]) -> Source:
+    """Its parts are the tensors that it holds, and its size in bytes is theirs."""
+    parts = []
+    if not compat.is_async_collective(tensor):  # a collective may still be writing to those
+        outer = (*outer, id(tensor))
+        inner = {id(held): (name, held) for name, held in _held_tensors(tensor)}
+        for key, (name, held) in inner.items():
+            if key not in outer and len(outer) <= _DEEPEST_WRAPPING:
+                parts.append((f".{name}", open_tensor(held, outer)))
+    sizes = [part.metadata.nbytes for _, part in parts]
+    if sizes and None not in sizes:
+        metadata = replace(metadata, nbytes=sum(size or 0 for size in sizes))
+    if len(parts) > _MOST_INNER_TENSORS:
+        note = f"{_MOST_INNER_TENSORS} of the {len(parts):,} tensors that it holds are shown"
+        metadata = replace(metadata, notes=(*metadata.notes, note))
+    why = "only the subclass's own code can compute them"
+    return TorchSource(metadata, why, parts[:_MOST_INNER_TENSORS])
+
+
+def _held_tensors(tensor: Any) -> Iterator[tuple[str, Any]]:
+    """The tensors in its attributes and slots, or in a list or dict there. Runs no property."""
+    attributes = dict(vars(tensor))
+    for cls in type(tensor).__mro__:
+        for name, slot in vars(cls).items():
+            if isinstance(slot, MemberDescriptorType):
+                with suppress(AttributeError):  # the slot is empty
+                    attributes[name] = slot.__get__(tensor)
+    for name, value in attributes.items():
+        items: Iterable[tuple[str, Any]] = [(name, value)]
+        if type(value) in (list, tuple, dict):
+            pairs = value.items() if type(value) is dict else enumerate(value)
+            items = ((f"{name}[{key!r}]", item) for key, item in pairs)
+        yield from (pair for pair in items if issubclass(type(pair[1]), torch.Tensor))
 
 
 def _open_distributed(tensor: Any, metadata: Metadata) -> Source:

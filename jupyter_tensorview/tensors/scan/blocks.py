@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
+from ..accelerator import Deferred, Transfers
 from ..source import Array, Block, Index, Source, whole
 
 #: Large enough to hide the cost of Python, small enough that later passes find it in the cache.
@@ -83,15 +83,20 @@ class Window(Source):
         super().__init__(replace(source.metadata, shape=shape, tick_labels=()), source.unavailable)
         self.residence = source.residence
         self.strides = source.strides
+        self.accelerator = source.accelerator
+        self.automatic_limit = source.automatic_limit
 
     def read(self, block: Block) -> Array:
         return self._source.read(self._outer(block))
 
-    def resident(self, block: Block) -> tuple[Any, Any]:
-        return self._source.resident(self._outer(block))
+    def read_widened(self, block: Block, buffer: Array) -> Array:
+        return self._source.read_widened(self._outer(block), buffer)
 
-    def inert(self) -> AbstractContextManager[object]:
-        return self._source.inert()
+    def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
+        return self._source.start_read(self._outer(block), transfers)
+
+    def resident(self, block: Block) -> tuple[Any, Block]:
+        return self._source.resident(self._outer(block))
 
     def _outer(self, block: Block) -> Block:
         inner = (positions[part] for positions, part in zip(self._ranges, block, strict=True))

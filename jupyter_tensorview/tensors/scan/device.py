@@ -1,150 +1,206 @@
-"""Reduces a block on its accelerator, so that only counts, cells and picks reach the host.
+"""Scans a tensor on its accelerator, so that only counts, cells and picks reach the host.
 
-Only operations that torch and jax.numpy spell alike are used, and none whose result has a shape
-that depends on the values. Sums are in float32 unless the values are float64: many devices have
-nothing wider.
+Sums are in float32 unless the values are float64: many devices have nothing wider.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..accelerator import Accelerator, Deferred, Pending, Transfers
 from ..metadata import Kind
-from ..source import Array, Block, Index, Source
-from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, pool_with
-from .moments import Moments, is_narrow
-from .scanner import Scanner
+from ..source import Array, Index, Source
+from .blocks import blocks, even_spacing, origin_of
+from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, pool_with
+from .moments import Moments
+from .result import ScanRequest, ScanResult, merge_results
 from .statistics import FIRST_FEW, Occurrences, Statistics, unravelled
 
-#: Larger than on the host, since every block makes the host wait for the device several times.
-DEVICE_BLOCK_SIZE = 2**22
-#: torch can store these, and compute almost nothing with them.
-_HOST_ONLY = ("uint32", "uint64")
+#: By the size of a float: the magnitude above which squares need scaling, and the scale for them.
+#: Their reciprocals serve for small values.
+_SCALING = {4: (2.0**40, 2.0**-80), 8: (2.0**400, 2.0**-620)}
 
 
-def add_resident(scanner: Scanner, source: Source, block: Block, origin: Index) -> None:
-    if source.metadata.dtype in _HOST_ONLY:
-        scanner.add(source.read(block), origin)
-        return
-    with source.inert():
-        xp, values = source.resident(block)
-        if xp is np:
-            scanner.add(values, origin)
-        else:
-            scanner.statistics += _Resident(xp, values, source.metadata.kind, origin).statistics(
-                scanner
-            )
+def start_device_scan(
+    accelerator: Accelerator,
+    source: Source,
+    request: ScanRequest,
+    origin: Index,
+    total: int,
+    transfers: Transfers,
+) -> Deferred[ScanResult]:
+    """Scans the part, at `origin`, of a tensor that has `total` values."""
+    shape, kind, steps = source.shape, source.metadata.kind, request.steps
+    spacing = even_spacing(math.prod(shape), request.picks, total) if request.picks else 0
+    started = []
+    for block in blocks(shape, source.strides, accelerator.block_size, steps):
+        corner = tuple(map(operator.add, origin, origin_of(block)))
+        lengths = tuple(part.stop - part.start for part in block)
+        phase = phase_of(corner, lengths, steps) if steps else ()
+        pending = accelerator.launch(_scan_kernel, [source], block, kind, request, phase, spacing)
+        started.append((transfers.add(accelerator, pending), lengths, corner))
+    return lambda: merge_results(
+        [_result_of(fetch(), lengths, corner, steps) for fetch, lengths, corner in started]
+    )
 
 
-class _Resident:
-    def __init__(self, xp: Any, values: Any, kind: Kind, origin: Index) -> None:
-        self._xp, self._origin = xp, origin
-        self._shape = tuple(values.shape)
-        self._size = math.prod(self._shape)
-        if kind == "complex":
-            values = xp.where(xp.isnan(values), math.nan, xp.abs(values))
-        self._floating = kind in ("float", "complex")
-        if values.dtype.itemsize < 4:
-            values = xp.asarray(values, dtype=xp.float32 if self._floating else xp.int32)
-        self._values = values.reshape(-1)
+def phase_of(origin: Index, shape: Index, steps: Index) -> Index:
+    """Where in a cell a block starts, or 0 where it makes no difference and jax would compile."""
+    along = zip(origin, shape, steps, strict=True)
+    return tuple(at % step if at % step + length > step else 0 for at, length, step in along)
 
-    def statistics(self, scanner: Scanner) -> Statistics:
-        xp, values, request = self._xp, self._values, scanner.request
-        finite = xp.isfinite(values)
-        count = self._count(finite)
-        statistics = Statistics(self._size, zeros=self._count(values == 0))
-        lows = highs = values
-        flagged = {}
-        if count < self._size:
-            lows, highs = xp.where(finite, values, math.inf), xp.where(finite, values, -math.inf)
-            nan, positive, negative = xp.isnan(values), values == math.inf, values == -math.inf
-            flagged = {NAN: nan, POSITIVE_INF: positive, NEGATIVE_INF: negative}
-            statistics = replace(
-                statistics,
-                nan=self._occurrences(nan, scanner.statistics.nan),
-                positive_inf=self._occurrences(positive, scanner.statistics.positive_inf),
-                negative_inf=self._occurrences(negative, scanner.statistics.negative_inf),
-            )
-        if count:
-            low, high = xp.amin(lows), xp.amax(highs)
-            statistics = replace(statistics, moments=self._moments(finite, count, low, high))
-            if request.extremes:
-                low_at, high_at = (self._first(values == end, 1)[0] for end in (low, high))
-                statistics = replace(statistics, low_at=low_at, high_at=high_at)
-        if request.negatives:
-            statistics = replace(
-                statistics, negative=self._occurrences(values < 0, scanner.statistics.negative)
-            )
-        if request.steps:
-            scanner.absorb(self._origin, *self._cells(lows, highs, flagged, request.steps))
-        if picking := scanner.picking(self._size):
-            scanner.keep(self._picks(picking))
-        return statistics
 
-    def _moments(self, finite: Any, count: int, least: Any, greatest: Any) -> Moments:
-        xp, values = self._xp, self._values
-        low, high = least.item(), greatest.item()
-        if low == high:
-            return Moments.constant(low, count)
-        origin = low if is_narrow(low, high) else 0
-        values = values - least if origin else values
-        if not self._floating:
-            values = xp.asarray(values, dtype=xp.float32)
-        # Scaled in two steps, since one factor might be too large or too small for the dtype.
-        half = 2.0 ** (math.frexp(max(abs(low - origin), abs(high - origin)))[1] // 2)
-        scaled = xp.where(finite, values / half / half, 0)
-        mean = xp.sum(scaled).item() / count
-        deviations = xp.where(finite, scaled - mean, 0)
-        std = math.sqrt(xp.sum(deviations * deviations).item() / count)
-        return Moments(count, low, high, origin, mean * half * half, std * half * half)
+# Kernels. Every value in them is on the device.
 
-    def _cells(
-        self, lows: Any, highs: Any, flagged: dict[int, Any], steps: Index
-    ) -> tuple[Array, Array, Array]:
-        xp = self._xp
 
-        def pooled(values: Any, reduce: Any) -> Array:
-            block = values.reshape(self._shape)
-            cells = pool_with(xp, lambda groups: reduce(groups, axis=2), block, self._origin, steps)
-            return np.array(cells.tolist(), np.float64)
+def real_on_device(xp: Any, values: Any, kind: Kind) -> Any:
+    """The values in a dtype of at least 32 bits. Complex ones give their magnitude."""
+    if kind == "complex":
+        return xp.where(xp.isnan(values), math.nan, xp.abs(values))
+    if values.dtype.itemsize < 4:
+        return xp.asarray(values, dtype=xp.float32 if kind == "float" else xp.int32)
+    return values
 
-        low, high = pooled(lows, xp.amin), pooled(highs, xp.amax)
-        empty = low > high
-        low[empty] = high[empty] = np.nan
-        flags = np.zeros(low.shape, np.uint8)
-        for bit, found in flagged.items():
-            flags[pooled(found, xp.amax) > 0] |= bit
-        return low, high, flags
 
-    def _picks(self, picking: slice) -> Array:
-        # As many positions for every block, or jax would compile for each. Spares are dropped.
-        wanted = len(range(self._size)[picking])
-        positions = self._positions(-(-self._size // picking.step)) * picking.step + picking.start
-        taken = self._values[self._xp.where(positions < self._size, positions, 0)]
-        picks = np.array(taken.tolist()[:wanted], np.float64)
-        return picks[np.isfinite(picks)]
+def positions_like(xp: Any, count: int, values: Any) -> Any:
+    """``arange(count)`` on the device of `values`. A jax tracer has none, and needs none."""
+    return xp.arange(count, dtype=xp.int32, device=getattr(values, "device", None))
 
-    def _occurrences(self, found: Any, earlier: Occurrences) -> Occurrences:
-        count = self._count(found)
-        wanted = min(count, FIRST_FEW) if earlier.may_hold_earlier(self._origin) else 0
-        return Occurrences(count, self._first(found, wanted) if wanted else ())
 
-    def _first(self, found: Any, count: int) -> tuple[Index, ...]:
-        xp, first = self._xp, []
-        positions = xp.where(found, self._positions(self._size), self._size)
-        while True:
-            position = xp.amin(positions)
-            first.append(unravelled(position.item(), self._shape, self._origin))
-            if len(first) == count:
-                return tuple(first)
-            positions = xp.where(positions > position, positions, self._size)
+def first_positions(xp: Any, found: Any) -> Any:
+    """The flat positions of the first few true values, then their count. See `occurrences_of`."""
+    running = xp.cumsum(found.reshape(-1), 0, dtype=xp.int32)
+    first = xp.searchsorted(running, positions_like(xp, FIRST_FEW, found) + 1)
+    return xp.concatenate([xp.asarray(first, dtype=xp.int32), running[-1:]])
 
-    def _positions(self, count: int) -> Any:
-        return self._xp.arange(count, dtype=self._xp.int32, device=self._values.device)
 
-    def _count(self, found: Any) -> int:
-        return int(self._xp.count_nonzero(found).item())
+def pool_on_device(xp: Any, values: Any, phase: Index, steps: Index) -> Any:
+    """The cells of a block of floats, as one array. See `grid_of`."""
+    finite = xp.isfinite(values)
+
+    def pooled(array: Any, reduce: Any) -> Any:
+        cells = xp.asarray(array, dtype=values.dtype)
+        return pool_with(xp, lambda groups: reduce(groups, axis=2), cells, phase, steps)
+
+    return xp.stack(
+        [
+            pooled(xp.where(finite, values, math.inf), xp.amin),
+            pooled(xp.where(finite, values, -math.inf), xp.amax),
+            pooled(xp.where(finite, values, 0), xp.sum),
+            pooled(finite, xp.sum),
+            pooled(xp.isnan(values), xp.amax) * NAN
+            + pooled(values == math.inf, xp.amax) * POSITIVE_INF
+            + pooled(values == -math.inf, xp.amax) * NEGATIVE_INF,
+        ]
+    )
+
+
+def _scan_kernel(
+    xp: Any, block: Any, kind: Kind, request: ScanRequest, phase: Index, spacing: int
+) -> Pending:
+    block = real_on_device(xp, block, kind)
+    values = block.reshape(-1)
+    floating = kind in ("float", "complex")
+    outputs = _moments_kernel(xp, values, floating)
+    outputs["zeros"] = xp.count_nonzero(values == 0)
+    if floating:
+        outputs["nan"] = first_positions(xp, xp.isnan(values))
+        outputs["positive_inf"] = first_positions(xp, values == math.inf)
+        outputs["negative_inf"] = first_positions(xp, values == -math.inf)
+    if request.negatives:
+        outputs["negative"] = first_positions(xp, values < 0)
+    if request.extremes:
+        for end in ("low", "high"):
+            outputs[f"{end}_at"] = xp.argmax(xp.asarray(values == outputs[end], dtype=xp.uint8))
+    if request.steps and floating:
+        outputs["cells"] = pool_on_device(xp, block, phase, request.steps)
+    elif request.steps:
+        outputs["cells"] = pool_on_device(
+            xp, xp.asarray(block, dtype=xp.float32), phase, request.steps
+        )
+        # float32 would round the extremes of large integers.
+        for name, reduce in (("cell_low", xp.amin), ("cell_high", xp.amax)):
+            outputs[name] = pool_with(xp, partial(reduce, axis=2), block, phase, request.steps)
+    if spacing:
+        outputs["picks"] = values[::spacing] + 0  # a copy: a view would keep the block alive
+    return outputs
+
+
+def _moments_kernel(xp: Any, values: Any, floating: bool) -> dict[str, Any]:
+    """As `moments.exact_terms`, with `where` in place of each branch."""
+
+    def as_float(array: Any) -> Any:
+        return array if floating else xp.asarray(array, dtype=xp.float32)
+
+    finite = xp.isfinite(values)
+    count = xp.count_nonzero(finite)
+    low = xp.amin(xp.where(finite, values, math.inf) if floating else values)
+    high = xp.amax(xp.where(finite, values, -math.inf) if floating else values)
+    least, greatest = as_float(low), as_float(high)
+    narrow = greatest - least < xp.minimum(xp.abs(least), xp.abs(greatest)) / 4
+    origin = xp.where(narrow, low, 0)
+    reach = xp.maximum(xp.abs(as_float(low - origin)), xp.abs(as_float(high - origin)))
+    bound, factor = _SCALING[reach.dtype.itemsize]
+    one = xp.ones_like(reach)
+    scale = xp.where(reach > bound, one * factor, xp.where(reach < 1 / bound, one / factor, one))
+    terms = xp.where(finite, as_float(values - origin) * scale, 0)
+    mean = xp.sum(terms) / count
+    deviations = xp.where(finite, terms - mean, 0)
+    variance = xp.sum(deviations * deviations) / count
+    sums = xp.stack([mean, variance, scale])
+    return {"count": count, "low": low, "high": high, "origin": origin, "sums": sums}
+
+
+# What the host makes of their outputs.
+
+
+def occurrences_of(found: Array, shape: Index, origin: Index) -> Occurrences:
+    """From the output of `first_positions`, for the block of this shape at `origin`."""
+    *first, count = found.tolist()
+    return Occurrences(count, tuple(unravelled(at, shape, origin) for at in first[:count]))
+
+
+def grid_of(cells: Array, origin: Index, steps: Index) -> Grid:
+    """From the output of `pool_on_device`, for the block at `origin`."""
+    low, high, total, count, flags = cells.astype(np.float64)
+    low[count == 0] = high[count == 0] = np.nan
+    return Grid(low, high, flags.astype(np.uint8), cell_of(origin, steps), total, count)
+
+
+def _result_of(
+    outputs: dict[str, Array], shape: Index, origin: Index, steps: Index | None
+) -> ScanResult:
+    found = {
+        name: occurrences_of(outputs[name], shape, origin)
+        for name in ("nan", "positive_inf", "negative_inf", "negative")
+        if name in outputs
+    }
+    moments = _moments_of(outputs)
+    low_at, high_at = (
+        unravelled(outputs[name].item(), shape, origin) if moments and name in outputs else None
+        for name in ("low_at", "high_at")
+    )
+    zeros = outputs["zeros"].item()
+    statistics = Statistics(
+        math.prod(shape), moments, zeros, 0, **found, low_at=low_at, high_at=high_at, exact=True
+    )
+    grid = grid_of(outputs["cells"], origin, steps) if steps else None
+    if grid and "cell_low" in outputs:
+        grid.low[...], grid.high[...] = outputs["cell_low"], outputs["cell_high"]
+    picks = outputs["picks"].astype(np.float64) if "picks" in outputs else None
+    return ScanResult(statistics, grid, None if picks is None else picks[np.isfinite(picks)])
+
+
+def _moments_of(outputs: dict[str, Array]) -> Moments | None:
+    count, low, high, origin = (outputs[key].item() for key in ("count", "low", "high", "origin"))
+    if not count:
+        return None
+    if low == high:
+        return Moments.constant(low, count)
+    mean, variance, scale = outputs["sums"].tolist()
+    return Moments(count, low, high, origin, mean / scale, math.sqrt(variance) / scale)

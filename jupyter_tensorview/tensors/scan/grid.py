@@ -1,10 +1,11 @@
-"""Pools values into cells that keep their extremes, so that nothing unusual is averaged away."""
+"""Pools values into cells that keep their mean, their extremes and whether they hold NaN or inf."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from ..source import Array, Block, Index
 NAN, POSITIVE_INF, NEGATIVE_INF = 1, 2, 4
 
 #: numpy is quick along a run of at least this many neighbours, and slow along a shorter one.
-_LONG_RUN = 32
+LONG_RUN = 32
+#: A long strip with few values beside it is first folded onto rows of about this many.
+_FOLDED_ROW = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,37 +31,62 @@ class Grid:
     flags: Array
     #: The first cell's place in the grid of the whole tensor.
     corner: Index
+    #: The sum and the number of each cell's finite values, as float64, if they are known.
+    total: Array | None = None
+    count: Array | None = None
 
     @classmethod
     def blank(cls, shape: Index, corner: Index) -> Grid:
-        flags = np.zeros(shape, np.uint8)
-        return cls(np.full(shape, np.nan), np.full(shape, np.nan), flags, corner)
+        low, high, flags = np.full(shape, np.nan), np.full(shape, np.nan), np.zeros(shape, np.uint8)
+        return cls(low, high, flags, corner, np.zeros(shape), np.zeros(shape))
+
+    @cached_property
+    def mean(self) -> Array | None:
+        """The mean of each cell's finite values, NaN where it has none. For a finished grid."""
+        if self.total is None or self.count is None:
+            return None
+        with np.errstate(all="ignore"):
+            mean = self.total / self.count
+            # A sum can overflow, or round to just outside its terms.
+            mean = np.where(np.isfinite(mean), mean, self.low / 2 + self.high / 2)
+            return np.minimum(np.maximum(mean, self.low), self.high)
 
     def mapped(self, change: Callable[[Array], Array]) -> Grid:
         """With each array rearranged in the same way."""
         low = change(self.low)
-        return Grid(low, change(self.high), change(self.flags), (0,) * low.ndim)
+        total, count = (None if each is None else change(each) for each in (self.total, self.count))
+        return Grid(low, change(self.high), change(self.flags), (0,) * low.ndim, total, count)
 
     def pooled(self, steps: Index) -> Grid:
         """With this many cells along each axis made into one."""
         origin = (0,) * len(steps)
+        with np.errstate(all="ignore"):
+            total, count = (
+                None if each is None else pool(each, origin, steps, np.add)
+                for each in (self.total, self.count)
+            )
         return Grid(
             pool(self.low, origin, steps, np.fmin),
             pool(self.high, origin, steps, np.fmax),
             pool(self.flags, origin, steps, np.bitwise_or),
             origin,
+            total,
+            count,
         )
 
-    def absorb(self, corner: Index, low: Array, high: Array, flags: Array | None) -> None:
-        """Adds the cells of a part, in place: only for the pass that is filling this grid."""
+    def absorb(self, part: Grid) -> None:
+        """Adds the cells of a part, in place: only for the scan that is filling this grid."""
         place: Block = tuple(
             slice(theirs - ours, theirs - ours + length)
-            for theirs, ours, length in zip(corner, self.corner, low.shape, strict=True)
+            for theirs, ours, length in zip(part.corner, self.corner, part.low.shape, strict=True)
         )
-        np.fmin(self.low[place], low, out=self.low[place])
-        np.fmax(self.high[place], high, out=self.high[place])
-        if flags is not None:
-            self.flags[place] |= flags
+        np.fmin(self.low[place], part.low, out=self.low[place])
+        np.fmax(self.high[place], part.high, out=self.high[place])
+        self.flags[place] |= part.flags
+        assert self.total is not None and self.count is not None
+        with np.errstate(all="ignore"):
+            self.total[place] += part.total
+        self.count[place] += part.count
 
 
 def grid_over(shape: Index, origin: Index, steps: Index) -> Grid:
@@ -72,6 +100,17 @@ def cell_of(index: Index, steps: Index) -> Index:
     return tuple(position // step for position, step in zip(index, steps, strict=True))
 
 
+def cell_sizes(shape: Index, origin: Index, steps: Index) -> Array:
+    """How many values of the block at `origin` are in each cell that it touches."""
+    along = zip(shape, origin, steps, strict=True)
+    return reduce(np.multiply.outer, [_cell_lengths(n, at % step, step) for n, at, step in along])
+
+
+@lru_cache(maxsize=64)
+def _cell_lengths(length: int, phase: int, step: int) -> Array:
+    return np.diff(np.clip(np.arange(-phase, length + step, step, dtype=np.float64), 0, length))
+
+
 def merge_grids(grids: Sequence[Grid]) -> Grid:
     if len(grids) == 1:
         return grids[0]
@@ -79,7 +118,7 @@ def merge_grids(grids: Sequence[Grid]) -> Grid:
     stop = np.max([np.add(grid.corner, grid.low.shape) for grid in grids], axis=0)
     merged = Grid.blank(tuple((stop - start).tolist()), tuple(start.tolist()))
     for grid in grids:
-        merged.absorb(grid.corner, grid.low, grid.high, grid.flags)
+        merged.absorb(grid)
     return merged
 
 
@@ -89,39 +128,57 @@ def pool(values: Array, origin: Sequence[int], steps: Sequence[int], ufunc: np.u
     >>> pool(np.array([1, 5, 2, 4, 3]), origin=(1,), steps=(3,), ufunc=np.maximum)
     array([5, 4])
     """
-    return pool_with(np, lambda groups: _fold(groups, ufunc), values, origin, steps)
+    return pool_with(np, lambda groups: fold(groups, ufunc), values, origin, steps)
 
 
 def pool_with(
-    xp: Any, fold: Callable[[Any], Any], values: Any, origin: Sequence[int], steps: Sequence[int]
+    xp: Any, reduce: Callable[[Any], Any], values: Any, origin: Sequence[int], steps: Sequence[int]
 ) -> Any:
-    """`pool` in any namespace. `fold` reduces the third axis of an array that has four."""
-    shape = list(values.shape)
+    """`pool` in any namespace. `reduce` removes the third axis of an array that has four."""
     # Outer axes first: they reduce whole rows at a time, and leave less for the slow inner ones.
     for axis, (start, step) in enumerate(zip(origin, steps, strict=True)):
-        length = shape[axis]
-        if step == 1 or length == 1:
-            continue
-        before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-        slabs = values.reshape(before, length, after)
-        head = min(-start % step, length)
-        tail = length - (length - head) % step
-        parts = [
-            fold(slabs[:, begin:end].reshape(before, -1, min(step, end - begin), after))
-            for begin, end in ((0, head), (head, tail), (tail, length))
-            if begin < end
-        ]
-        values = parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=1)
-        shape[axis] = values.shape[1]
-    return values.reshape(shape)
+        shape = values.shape
+        if step > 1 and shape[axis] > 1:
+            parts = [reduce(groups) for groups in groups_along(values, axis, start, step)]
+            joined = parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=1)
+            values = joined.reshape(*shape[:axis], -1, *shape[axis + 1 :])
+    return values
 
 
-def _fold(groups: Array, ufunc: np.ufunc) -> Array:
-    """Reduces the third axis, after moving whatever is long to where numpy wants it."""
-    _, _, step, after = groups.shape
-    if after >= _LONG_RUN:
-        return ufunc.reduce(groups, axis=2)
-    if step >= 2 * _LONG_RUN:
+def groups_along(values: Any, axis: int, start: int, step: int) -> list[Any]:
+    """The values as arrays of shape (before, cells, step, after), for one axis of a block.
+
+    There are up to three, since the block may begin and end inside a cell.
+    """
+    shape = values.shape
+    before, length, after = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    slabs = values.reshape(before, length, after)
+    head = min(-start % step, length)
+    tail = length - (length - head) % step
+    return [
+        slabs[:, begin:end].reshape(before, -1, min(step, end - begin), after)
+        for begin, end in ((0, head), (head, tail), (tail, length))
+        if begin < end
+    ]
+
+
+def fold(groups: Array, ufunc: np.ufunc) -> Array:
+    """Reduces the third axis of four, keeping the dtype, in whichever way numpy does quickly."""
+    before, cells, step, after = groups.shape
+    summing = ufunc is np.add and groups.dtype.char in "fd"
+    rows = _FOLDED_ROW // after
+    if step >= 4 * rows > 4 and (summing or after > 1):
+        end = step - step % rows
+        folded = fold(groups[:, :, :end].reshape(before, cells, -1, rows * after), ufunc)
+        rest = [folded.reshape(before, cells, rows, after), groups[:, :, end:]]
+        return fold(np.concatenate(rest, axis=2), ufunc)
+    if summing:
+        ones = np.ones(step, groups.dtype)
+        return ones @ groups if after > 1 else (groups[..., 0] @ ones)[..., None]
+    if after >= LONG_RUN:
+        return ufunc.reduce(groups, axis=2, dtype=groups.dtype)
+    if step >= 2 * LONG_RUN:
         runs = groups[..., 0][:, :, None] if after == 1 else groups.swapaxes(2, 3).copy()
-        return ufunc.reduce(runs, axis=3)
-    return ufunc.reduce(groups.transpose(2, 3, 0, 1).copy(), axis=0).transpose(1, 2, 0)
+        return ufunc.reduce(runs, axis=3, dtype=groups.dtype)
+    outermost = groups.transpose(2, 3, 0, 1).copy()
+    return ufunc.reduce(outermost, axis=0, dtype=groups.dtype).transpose(1, 2, 0)

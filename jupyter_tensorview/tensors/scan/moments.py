@@ -16,6 +16,8 @@ _ROWS = {"d": 8192, "f": 2048}
 _ONES = {dtype: np.ones(length, dtype) for dtype, length in _ROWS.items()}
 #: Within these magnitudes, a sum of squares neither overflows nor loses digits to underflow.
 _SAFE, _SAFE_IN_FLOAT32 = (1e-130, 1e130), (1e-12, 1e15)
+#: float32 holds every integer up to this.
+_FLOAT32_INTEGERS = 2**24
 
 
 @dataclass(frozen=True)
@@ -62,46 +64,86 @@ def is_narrow(low: float, high: float) -> bool:
     return high - low < min(abs(low), abs(high)) / 4
 
 
-def moments_of(values: Array, low: float, high: float, scratch: Array) -> Moments:
-    """Of a flat array with these finite extremes. `scratch` is float64, and at least as long."""
-    count = values.size
-    if low == high:
-        return Moments.constant(low, count)
+@dataclass(frozen=True)
+class Terms:
+    """Values shifted and scaled so that their squares can be summed: ``origin + unit * values``."""
+
+    values: Array
+    origin: float
+    unit: float
+
+    def moments(
+        self, total: float, squares: float, count: int, low: float, high: float
+    ) -> Moments | None:
+        """From the terms' sums. None if those are in float32 and lost too much of the spread."""
+        mean, mean_square = total / count, squares / count
+        variance = max(mean_square - mean * mean, 0.0)
+        if self.values.dtype == np.float32 and not mean_square < 5 * variance:
+            return None
+        std = math.sqrt(variance) * self.unit
+        return Moments(count, low, high, self.origin, mean * self.unit, std)
+
+
+def exact_terms(values: Array, count: int, low: float, high: float, buffer: Array) -> Terms:
+    """float64 terms for `count` values with these extremes, in a flat array padded with zeros."""
     origin = low if is_narrow(low, high) else 0
     if origin:  # exact in the values' own dtype, since they are within a factor of two
-        values = values - values.dtype.type(origin)
+        shifted = values - values.dtype.type(origin)
+        values = shifted * (values != 0) if count < values.size else shifted
     reach = max(abs(low - origin), abs(high - origin))
     unit = 1.0 if _SAFE[0] < reach < _SAFE[1] else reach
     if unit != 1:
         values = values / unit
-    if values.dtype != scratch.dtype:
-        scratch[:count] = values
-        values = scratch[:count]
-    total, squares = sums_of(values)
-    mean = total / count
-    std = math.sqrt(max(squares / count - mean * mean, 0.0))
-    return Moments(count, low, high, origin, mean * unit, std * unit)
+    return Terms(_converted(values, reach, buffer), origin, unit)
 
 
-def rough_moments(sums: tuple[float, float], count: int, low: float, high: float) -> Moments | None:
-    """From sums taken in float32, if they are good for six digits of the spread."""
-    mean, mean_square = sums[0] / count, sums[1] / count
-    variance = mean_square - mean * mean
-    if _SAFE_IN_FLOAT32[0] < max(-low, high) < _SAFE_IN_FLOAT32[1] and mean_square < 5 * variance:
-        return Moments(count, low, high, 0, mean, math.sqrt(variance))
-    return None
+def rough_terms(
+    values: Array, count: int, low: float, high: float, earlier: Moments | None, buffer: Array
+) -> Terms | None:
+    """As `exact_terms` in float32, if that can hold the values. `earlier` predicts their mean."""
+    reach = max(-low, high)
+    if reach < _SAFE_IN_FLOAT32[0] or (values.dtype.kind == "f" and values.dtype != np.float32):
+        return None
+    if values.dtype.kind != "f" and reach > _FLOAT32_INTEGERS:
+        return None
+    values = _converted(values, reach, buffer)
+    if reach > _SAFE_IN_FLOAT32[1]:  # such as a mask of the least float32
+        unit = 2.0 ** (math.frexp(reach)[1] - 49)
+        return Terms(np.multiply(values, np.float32(1 / unit), out=buffer), 0, unit)
+    if earlier and abs(earlier.mean) > 1.5 * earlier.std and count == values.size:
+        origin = np.float32(min(max(earlier.mean, low), high))
+        return Terms(np.subtract(values, origin, out=buffer), origin.item(), 1.0)
+    return Terms(values, 0, 1.0)
 
 
-def sums_of(values: Array) -> tuple[float, float]:
-    """The sum of a flat float32 or float64 array, and the sum of its squares."""
+def _converted(values: Array, reach: float, buffer: Array) -> Array:
+    if values.dtype == buffer.dtype:
+        return values
+    if values.dtype.kind in "iu" and values.dtype.itemsize == 8 and reach < 2**31:
+        values = values.astype(np.int32)  # two quick casts, for one that is not vectorised
+    buffer[:] = values
+    return buffer
+
+
+def sum_of(values: Array) -> float:
+    """Of a flat float32 or float64 array."""
+    rows, rest = _rows(values)
     ones = _ONES[values.dtype.char]
-    rest = values[values.size - values.size % ones.size :]
-    total, squares = float(rest.dot(ones[: rest.size])), float(rest.dot(rest))
-    if values.size >= ones.size:
-        rows = values[: values.size - rest.size].reshape(-1, 1, ones.size)
-        squares += float((rows @ rows.swapaxes(1, 2)).sum(dtype=np.float64))
-        total += float((rows @ ones).sum(dtype=np.float64))
-    return total, squares
+    total = float(rest.dot(ones[: rest.size]))
+    return total + float((rows @ ones).sum(dtype=np.float64)) if rows.size else total
+
+
+def sum_of_squares(values: Array) -> float:
+    """Of a flat float32 or float64 array."""
+    rows, rest = _rows(values)
+    total = float(rest.dot(rest))
+    return total + float((rows @ rows.swapaxes(1, 2)).sum(dtype=np.float64)) if rows.size else total
+
+
+def _rows(values: Array) -> tuple[Array, Array]:
+    length = _ROWS[values.dtype.char]
+    end = values.size - values.size % length
+    return values[:end].reshape(-1, 1, length), values[end:]
 
 
 def _half_gap(start: float, end: float) -> float:

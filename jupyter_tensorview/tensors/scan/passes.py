@@ -5,15 +5,16 @@ from __future__ import annotations
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ..source import Array, Index, Packed, Source, cut
+from ..accelerator import Deferred, Transfers, ready
+from ..source import Array, Index, Packed, Source, cut, whole
 from .blocks import BLOCK_SIZE, Window, blocks, origin_of
-from .device import DEVICE_BLOCK_SIZE, add_resident
+from .device import start_device_scan
 from .moments import Moments
 from .progress import progress
 from .result import ScanRequest, ScanResult, merge_results
@@ -28,6 +29,8 @@ _SAMPLE_SIZE = 2**20
 _SAMPLE_PLACES = {"memory": 4096, "device": 1024, "disk": 256, "lazy": 0}
 _SHORTEST_RUN = 64
 _PAGE, _MOST_PAGES = 4096, 1024
+#: `scan_many` fetches early once this much is waiting, which bounds its memory.
+_MOST_QUEUED_BYTES = 2**25
 
 
 def scan(
@@ -37,30 +40,68 @@ def scan(
 
     `limit` lowers the number that is few enough. A lazy tensor's sample is empty.
     """
+    return _start(source, request, exact, limit, Transfers())()
+
+
+def scan_many(
+    jobs: Iterable[tuple[Source, ScanRequest, int | None]], *, exact: bool = False
+) -> list[ScanResult]:
+    """`scan` for each source, request and limit, with one transfer for each device."""
+    transfers = Transfers()
+    results: list[ScanResult] = []
+    started: list[Deferred[ScanResult]] = []
+    for source, request, limit in jobs:
+        finish = _start(source, request, exact, limit, transfers)
+        started.append(
+            finish if source.residence == "device" or source.packed() else ready(finish())
+        )
+        if transfers.queued_bytes > _MOST_QUEUED_BYTES:
+            results += [finish() for finish in started]
+            started.clear()
+    return results + [finish() for finish in started]
+
+
+def _start(
+    source: Source, request: ScanRequest, exact: bool, limit: int | None, transfers: Transfers
+) -> Deferred[ScanResult]:
     packed = source.packed()
     if packed is not None:
-        return _scan_packed(packed, request, exact, limit)
+        values = _start(packed.values, replace(request, steps=None), exact, limit, transfers)
+        return lambda: _unpacked(values(), packed, request)
     if source.residence == "lazy" and not exact:
-        return ScanResult(Statistics(exact=False))
-    shape = source.shape
+        return ready(ScanResult(Statistics(exact=False)))
+    shape, steps = source.shape, request.steps
     stored = _stored_shape(source)
     if stored != shape:
-        return _scan_broadcast(source, stored, request, exact, limit)
+        inner = replace(request, steps=steps and tuple(map(min, steps, stored)))
+        core = _start(Window(source, whole(stored)), inner, exact, limit, transfers)
+        return lambda: _broadcast(core(), stored, shape, steps)
     size, automatic = math.prod(shape), _automatic_limit(source)
     limit = automatic if limit is None else min(limit, automatic)
     if size > limit and not exact:
-        return _scan_sample(source, request, min(limit, _SAMPLE_SIZE))
+        return _start_sample(source, request, min(limit, _SAMPLE_SIZE), transfers)
+    if source.residence == "device":
+        return source.reduce(partial(_start_on_device, request, size, transfers), _merge_deferred)
     # A lazy array that reduces in its own way does so on workers, where no bar can follow.
     remote = source.residence == "lazy" and type(source).reduce is not Source.reduce
     with progress(size, shown=size > automatic and not remote) as advance:
-        return source.reduce(partial(_scan_piece, request, size, advance), merge_results)
+        return ready(source.reduce(partial(_scan_piece, request, size, advance), merge_results))
 
 
-def scan_array(values: Array, request: ScanRequest) -> ScanResult:
-    """Reads every value of a host array, without the cost of opening a `Source` for it."""
-    scanner = Scanner(values.shape, request)
-    for block in blocks(values.shape, values.strides, steps=request.steps):
-        scanner.add(cut(values, block), origin_of(block))
+def scan_array(
+    values: Array, request: ScanRequest, origin: Index | None = None, total: int | None = None
+) -> ScanResult:
+    """Reads every value of a host array, without the cost of opening a `Source` for it.
+
+    If the array is a part of a tensor, it starts at `origin`, and the tensor has `total` values.
+    """
+    origin = origin or (0,) * values.ndim
+    scanner = Scanner(values.shape, request, origin, total)
+    if values.size <= BLOCK_SIZE:
+        scanner.add(values, origin)
+    else:
+        for block in blocks(values.shape, values.strides, BLOCK_SIZE, request.steps):
+            scanner.add(cut(values, block), tuple(map(operator.add, origin, origin_of(block))))
     return scanner.result()
 
 
@@ -72,6 +113,8 @@ def sample_places(source: Source) -> int | None:
 
 def _automatic_limit(source: Source) -> int:
     """The most values to read without `exact`. Lower on disk if each value costs a page."""
+    if source.automatic_limit is not None:
+        return source.automatic_limit
     limit = LIMITS[source.residence]
     if source.residence != "disk" or not source.strides:
         return limit
@@ -89,27 +132,48 @@ def _scan_piece(
 ) -> ScanResult:
     shape = piece.shape
     scanner = Scanner(shape, request, origin, total)
-    on_device = piece.residence == "device"
-    most = DEVICE_BLOCK_SIZE if on_device else BLOCK_SIZE
+    narrow = piece.metadata.dtype in ("float16", "bfloat16")
+    # Pooling costs more Python for each block, and float32 sums need less scratch memory.
+    most = 2 * BLOCK_SIZE if request.steps and request.rough else BLOCK_SIZE
+    buffer = np.empty(min(math.prod(shape), most) if narrow else 0, np.float32)
     for block in blocks(shape, piece.strides, most, request.steps):
-        corner = tuple(map(operator.add, origin, origin_of(block)))
-        done = scanner.statistics.size
-        if on_device:
-            add_resident(scanner, piece, block, corner)
-        else:
-            scanner.add(piece.read(block), corner)
-        advance(scanner.statistics.size - done)
+        values = piece.read_widened(block, buffer)
+        scanner.add(values, tuple(map(operator.add, origin, origin_of(block))))
+        advance(values.size)
     return scanner.result()
 
 
-def _scan_sample(source: Source, request: ScanRequest, size: int) -> ScanResult:
+def _start_on_device(
+    request: ScanRequest, total: int, transfers: Transfers, piece: Source, origin: Index
+) -> Deferred[ScanResult]:
+    if piece.accelerator and 0 not in piece.shape:
+        return start_device_scan(piece.accelerator, piece, request, origin, total, transfers)
+    if math.prod(piece.shape) <= BLOCK_SIZE:
+        read = piece.start_read(whole(piece.shape), transfers)
+        return lambda: scan_array(read(), request, origin, total)
+    # The device cannot compute with this dtype, so the blocks come over one at a time.
+    return ready(_scan_piece(request, total, lambda count: None, piece, origin))
+
+
+def _merge_deferred(parts: Sequence[Deferred[ScanResult]]) -> Deferred[ScanResult]:
+    return lambda: merge_results([finish() for finish in parts])
+
+
+def _start_sample(
+    source: Source, request: ScanRequest, size: int, transfers: Transfers
+) -> Deferred[ScanResult]:
     if size < 1:
-        return ScanResult(Statistics(exact=False))
+        return ready(ScanResult(Statistics(exact=False)))
     places = max(min(_SAMPLE_PLACES[source.residence], size // _SHORTEST_RUN), 1)
     lattice = lattice_of(source, request.steps or even_steps(source.shape, places), size)
-    found = scan_array(lattice.read(source), replace(request, steps=request.steps and lattice.runs))
-    statistics = found.statistics.mapped(lambda at: [lattice.place(at)])
-    return replace(found, statistics=replace(statistics, exact=False))
+    read = lattice.start_read(source, transfers)
+
+    def finish() -> ScanResult:
+        found = scan_array(read(), replace(request, steps=request.steps and lattice.runs))
+        statistics = found.statistics.mapped(lambda at: [lattice.place(at)])
+        return replace(found, statistics=replace(statistics, exact=False))
+
+    return finish
 
 
 def _stored_shape(source: Source) -> Index:
@@ -120,13 +184,8 @@ def _stored_shape(source: Source) -> Index:
     return tuple(length if stride else 1 for length, stride in zip(shape, strides, strict=True))
 
 
-def _scan_broadcast(
-    source: Source, stored: Index, request: ScanRequest, exact: bool, limit: int | None
-) -> ScanResult:
-    shape, steps = source.shape, request.steps
-    core = Window(source, tuple(slice(0, length) for length in stored))
-    inner = replace(request, steps=steps and tuple(map(min, steps, stored)))
-    found = scan(core, inner, exact=exact, limit=limit)
+def _broadcast(found: ScanResult, stored: Index, shape: Index, steps: Index | None) -> ScanResult:
+    """The result for a broadcast tensor, from that for the values that it stores."""
 
     def places(index: Index) -> Iterator[Index]:
         along = zip(index, stored, shape, strict=True)
@@ -141,14 +200,12 @@ def _scan_broadcast(
     return replace(found, statistics=found.statistics.mapped(places, copies), grid=grid)
 
 
-def _scan_packed(
-    packed: Packed, request: ScanRequest, exact: bool, limit: int | None
-) -> ScanResult:
-    found = scan(packed.values, replace(request, steps=None), exact=exact, limit=limit)
+def _unpacked(found: ScanResult, packed: Packed, request: ScanRequest) -> ScanResult:
+    """The result for a sparse or ragged tensor, from that for the values that it stores."""
     statistics = found.statistics.mapped(lambda index: [packed.locate(index[0])])
     # A sample of the stored values stands with the same share of the zeros.
     zeros = packed.implicit_zeros
-    if not found.exact:
+    if not statistics.exact:
         zeros = zeros * statistics.size // packed.values.shape[0]
     if not zeros:
         return replace(found, statistics=statistics)

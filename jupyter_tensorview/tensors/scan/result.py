@@ -26,6 +26,8 @@ class ScanRequest:
     extremes: bool = False
     #: Whether six digits of the mean and std will do. That halves the time for float32.
     rough: bool = False
+    #: False if only the grid is wanted. The result's statistics must then be ignored.
+    statistics: bool = True
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..metadata import widened
 from ..source import Array, Index
 from .blocks import even_spacing, memory_order
-from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, cell_of, grid_over, pool
-from .moments import moments_of, rough_moments, sums_of
+from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, cell_sizes, grid_over
+from .moments import Moments, Terms, exact_terms, rough_terms, sum_of, sum_of_squares
 from .result import ScanRequest, ScanResult
 from .statistics import FIRST_FEW, NOWHERE, Occurrences, Statistics, unravelled
+from .strips import MASKED, StripLayout, Strips, strips_of
+from .widen import widen
 
-_NO_SCRATCH = np.empty(0)
 #: Below this many values, summing in float32 saves nothing.
 _FLOAT32_SUMS_FROM = 2**15
+#: Where there is no grid, a strip is this many rows of a column, or else this much of a row.
+_STRIP_ROWS, _STRIP_COLUMNS = 32, 2**14
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -29,7 +31,7 @@ class Scanner:
     >>> scanner.add(np.array([[1.0, np.nan]]), (0, 0))
     >>> scanner.add(np.array([[3.0, 5.0]]), (1, 0))
     >>> statistics = scanner.result().statistics
-    >>> statistics.moments.mean, statistics.nan.first
+    >>> statistics.mean, statistics.nan.first
     (3.0, ((0, 1),))
     """
 
@@ -50,125 +52,128 @@ class Scanner:
         self._spacing = even_spacing(size, request.picks, total) if request.picks and size else 0
         # Parts start at different phases, or a thousand small chunks would each give their first.
         self._next_pick = hash(origin) % self._spacing if self._spacing > 1 else 0
-        self._scratch = _NO_SCRATCH
+        self._buffers: dict[str, Array] = {}
+        self._scattered = False
 
     def add(self, values: Array, origin: Index) -> None:
         """Takes in the block whose first value has this index in the whole tensor."""
-        if values.size:
-            with np.errstate(all="ignore"):
-                self.statistics += self._statistics_of(_Block(values, origin))
+        if not values.size:
+            return
+        with np.errstate(all="ignore"):
+            if values.dtype.itemsize == 2 and values.dtype.kind not in "iu":
+                values = widen(values, self._buffer("widened", values.size, np.float32))
+            block = _Block(values, origin, self.request.rough)
+            self.statistics += self._statistics_of(block)
 
     def result(self) -> ScanResult:
         picks = np.concatenate(self._picks) if self._picks else None
         return ScanResult(self.statistics, self.grid, picks)
 
-    findings = result
-
-    def picking(self, size: int) -> slice | None:
-        """Which of the next `size` values belong in the histogram, if one is wanted."""
-        if not self._spacing:
-            return None
-        start, self._next_pick = self._next_pick, (self._next_pick - size) % self._spacing
-        return slice(start, None, self._spacing)
-
-    def keep(self, picks: Array) -> None:
-        self._picks.append(_as_double(picks))
-
-    def absorb(self, origin: Index, low: Array, high: Array, flags: Array | None) -> None:
-        """Takes in the cells of the block at `origin`."""
-        if self.grid and self.request.steps:
-            if low.dtype.itemsize > 8:
-                low, high = _as_double(low), _as_double(high)
-            self.grid.absorb(cell_of(origin, self.request.steps), low, high, flags)
-
     def _statistics_of(self, block: _Block) -> Statistics:
-        values = block.values
-        statistics = self._statistics_if_finite(block) if block.mask is None else None
-        if statistics is None:
-            values, statistics = self._statistics_with_nonfinite(block)
-        if self.request.negatives and (
-            statistics.negative_inf.count or (statistics.moments and statistics.moments.low < 0)
-        ):
-            negative = block.occurrences(block.values < 0, self.statistics.negative)
+        values, request = block.values, self.request
+        statistics = None
+        if not request.steps and block.mask is None and not self._scattered:
+            low, high = values.min().item(), values.max().item()
+            if -math.inf < low <= high < math.inf:
+                moments, _, _ = self._moments(values, values.size, low, high, None)
+                statistics = Statistics(values.size, moments, _count_zeros(values, low, high))
+        statistics = statistics or self._statistics_by_strips(block)
+        if self._spacing:
+            self._pick(block)
+        if request.negatives and (statistics.negative_inf.count or (statistics.min or 0) < 0):
+            below = values < 0
+            first = block.first(below, self.statistics.negative)
+            negative = Occurrences(int(np.count_nonzero(below)), first)
             statistics = replace(statistics, negative=negative)
-        return self._located(statistics, block, values) if self.request.extremes else statistics
+        return self._with_extremes(statistics, block) if request.extremes else statistics
 
-    def _statistics_if_finite(self, block: _Block) -> Statistics | None:
-        """The quick way, which gives up on meeting a value that is not finite."""
-        lows = highs = values = block.values
-        flat, sums = values.reshape(-1), None
-        if self.request.rough and flat.dtype == np.float32 and flat.size >= _FLOAT32_SUMS_FROM:
-            sums = sums_of(flat)  # first, since nothing fetches from memory faster than BLAS
-        if steps := self.request.steps:
-            lows, highs = (block.pool(values, steps, ufunc) for ufunc in (np.minimum, np.maximum))
-        low, high = lows.min().item(), highs.max().item()
-        if not -math.inf < low <= high < math.inf:
-            return None
-        self.absorb(block.origin, lows, highs, None)
-        return self._statistics_of_flat(flat, low, high, sums)
-
-    def _statistics_with_nonfinite(self, block: _Block) -> tuple[Array, Statistics]:
-        """For a block with NaN, inf or a mask. Also gives its values with NaN for all of those."""
-        values, seen = block.values, self.statistics
-        nan, positive, negative = np.isnan(values), values == np.inf, values == -np.inf
-        usable = np.isfinite(values)
-        masked = 0
-        if block.mask is not None:
-            masked = int(np.count_nonzero(block.mask))
-            usable &= ~block.mask
-        finite, statistics = values[usable], Statistics()
-        if finite.size:
-            statistics = self._statistics_of_flat(finite, finite.min().item(), finite.max().item())
-        statistics = replace(
-            statistics,
-            size=values.size,
-            masked=masked,
-            nan=block.occurrences(nan, seen.nan),
-            positive_inf=block.occurrences(positive, seen.positive_inf),
-            negative_inf=block.occurrences(negative, seen.negative_inf),
+    def _statistics_by_strips(self, block: _Block) -> Statistics:
+        values, layout = block.values, block.strip_layout(self.request.steps)
+        zeroed = self._buffer("zeroed", values.size, values.dtype).reshape(values.shape)
+        strips = strips_of(layout, values, block.mask, zeroed, self._scattered)
+        self._scattered = strips.scattered and block.mask is None
+        counts = {flag: int(found.sum()) for flag, found in strips.excluded.items()}
+        count = values.size - sum(counts.values())
+        usable = zeroed if counts else values
+        moments, zeros, terms, sums = None, 0, None, None
+        if count:
+            low, high = block.extremes(strips)
+            moments, terms, sums = self._moments(usable, count, low, high, layout)
+            if self.request.statistics and low <= 0 <= high:
+                zeros = _count_zeros(usable, low, high) - (values.size - count)
+        if self.grid and self.request.steps:
+            self.grid.absorb(block.cells(self.request.steps, layout, strips, terms, sums))
+        if not (counts and self.request.statistics):
+            return Statistics(values.size, moments, zeros)
+        seen = self.statistics
+        return Statistics(
+            values.size,
+            moments,
+            zeros,
+            counts.get(MASKED, 0),
+            block.occurrences(math.nan, counts.get(NAN, 0), seen.nan),
+            block.occurrences(math.inf, counts.get(POSITIVE_INF, 0), seen.positive_inf),
+            block.occurrences(-math.inf, counts.get(NEGATIVE_INF, 0), seen.negative_inf),
         )
-        if self.request.steps or self.request.extremes:
-            values = np.where(usable, values, np.nan)
-        if steps := self.request.steps:
-            low, high = (block.pool(values, steps, ufunc) for ufunc in (np.fmin, np.fmax))
-            flags = np.zeros(low.shape, np.uint8)
-            for bit, found in ((NAN, nan), (POSITIVE_INF, positive), (NEGATIVE_INF, negative)):
-                if found.any():
-                    flags |= block.pool(found.view(np.uint8), steps, np.maximum) * np.uint8(bit)
-            self.absorb(block.origin, low, high, flags)
-        return values, statistics
 
-    def _statistics_of_flat(
-        self, flat: Array, low: float, high: float, sums: tuple[float, float] | None = None
-    ) -> Statistics:
-        moments = rough_moments(sums, flat.size, low, high) if sums else None
-        if moments is None:
-            if self._scratch.size < flat.size:
-                self._scratch = np.empty(flat.size)
-            moments = moments_of(flat, low, high, self._scratch)
-        if picking := self.picking(flat.size):
-            self.keep(flat[picking])
-        zeros = int(np.count_nonzero(flat == 0)) if low <= 0 <= high else 0
-        return Statistics(flat.size, moments, zeros)
+    def _moments(
+        self, usable: Array, count: int, low: float, high: float, layout: StripLayout | None
+    ) -> tuple[Moments | None, Terms, Array | None]:
+        """Of `count` values, padded with zeros. Also the terms that were summed, and their sum
+        in each strip.
+        """
+        if low == high:
+            return Moments.constant(low, count), Terms(usable, low, 0.0), None
+        request, terms, flat = self.request, None, usable.reshape(-1)
+        if (request.rough or not request.statistics) and flat.size >= _FLOAT32_SUMS_FROM:
+            buffer = self._buffer("terms", flat.size, np.float32)
+            terms = rough_terms(flat, count, low, high, self.statistics.moments, buffer)
+        while True:
+            terms = terms or exact_terms(
+                flat, count, low, high, self._buffer("exact", flat.size, np.float64)
+            )
+            sums = None
+            if layout and self.grid:
+                sums = layout.reduce(terms.values.reshape(usable.shape), np.add)
+            if not request.statistics:
+                return None, terms, sums
+            total = sum_of(terms.values) if sums is None else float(sums.sum(dtype=np.float64))
+            moments = terms.moments(total, sum_of_squares(terms.values), count, low, high)
+            if moments:
+                return moments, terms, sums
+            terms = None
 
-    def _located(self, statistics: Statistics, block: _Block, values: Array) -> Statistics:
+    def _pick(self, block: _Block) -> None:
+        start, size = self._next_pick, block.values.size
+        self._next_pick = (start - size) % self._spacing
+        picks = block.values.reshape(-1)[start :: self._spacing]
+        usable = np.isfinite(picks)
+        if block.mask is not None:
+            usable &= ~block.mask.reshape(-1)[start :: self._spacing]
+        self._picks.append(_as_double(picks[usable]))
+
+    def _with_extremes(self, statistics: Statistics, block: _Block) -> Statistics:
         """Looks for an extreme only in a block that beats all before it, which few do."""
         ours, best = statistics.moments, self.statistics.moments
         if ours is None:
             return statistics
-        lowest, highest = (np.argmin, np.argmax)
-        if ours.count < statistics.size:
-            lowest, highest = np.nanargmin, np.nanargmax
-        low_at = block.index(lowest(values)) if not best or ours.low < best.low else None
-        high_at = block.index(highest(values)) if not best or ours.high > best.high else None
+        low_at = block.index_of(ours.low) if not best or ours.low < best.low else None
+        high_at = block.index_of(ours.high) if not best or ours.high > best.high else None
         return replace(statistics, low_at=low_at, high_at=high_at)
+
+    def _buffer(self, name: str, size: int, dtype: Any) -> Array:
+        """A flat array that later blocks reuse. Fresh memory costs more than a pass over it."""
+        buffer = self._buffers.get(name)
+        if buffer is None or buffer.size < size or buffer.dtype != dtype:
+            buffer = self._buffers[name] = np.empty(size, dtype)
+        return buffer[:size]
 
 
 class _Block:
     """Real, native and contiguous values, with their axes in the order of memory."""
 
-    def __init__(self, values: Array, origin: Index) -> None:
-        self.origin, self.shape = origin, values.shape
+    def __init__(self, values: Array, origin: Index, rough: bool) -> None:
+        self._origin, self._shape = origin, values.shape
         mask = None
         if type(values) is not np.ndarray:
             mask = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
@@ -178,60 +183,119 @@ class _Block:
             self._order = memory_order(values.shape, values.strides)
             values = values.transpose(self._order)
             mask = None if mask is None else mask.transpose(self._order)
-        self.mask = mask
-        self.values = np.ascontiguousarray(real_values(values))
-        if mask is not None:  # so that a NaN or a negative value under the mask is not found
-            self.values = np.where(mask, self.values.dtype.type(0), self.values)
+        self.values = np.ascontiguousarray(real_values(values, rough))
+        self.mask = None if mask is None else np.ascontiguousarray(mask)
+        if self.mask is not None:  # so that a NaN or a negative value under the mask is not found
+            self.values = np.where(self.mask, self.values.dtype.type(0), self.values)
 
-    def pool(self, values: Array, steps: Index, ufunc: np.ufunc) -> Array:
-        """Cells with their axes in the tensor's order."""
-        if self._order is None:
-            return pool(values, self.origin, steps, ufunc)
-        origin, ordered = ([each[axis] for axis in self._order] for each in (self.origin, steps))
-        return self._restored(pool(values, origin, ordered, ufunc))
+    def strip_layout(self, steps: Index | None) -> StripLayout:
+        shape = self.values.shape
+        if steps:
+            return StripLayout(shape, self._ordered(self._origin), self._ordered(steps))
+        has_rows = len(shape) > 1 and shape[-2] >= _STRIP_ROWS
+        last = (_STRIP_ROWS, 1) if has_rows else (_STRIP_COLUMNS,)
+        return StripLayout(shape, (0,) * len(shape), (*[1] * (len(shape) - len(last)), *last))
 
-    def index(self, position: np.intp) -> Index:
-        """The index in the whole tensor of a flat position in `values`."""
+    def extremes(self, strips: Strips) -> tuple[float, float]:
+        low, high = strips.low, strips.high
+        if self.mask is not None and self.values.dtype.kind != "f":
+            low = high = self.values[~self.mask]  # the strips hold floats, which round integers
+        return np.fmin.reduce(low, axis=None).item(), np.fmax.reduce(high, axis=None).item()
+
+    def cells(
+        self,
+        steps: Index,
+        layout: StripLayout,
+        strips: Strips,
+        terms: Terms | None,
+        sums: Array | None,
+    ) -> Grid:
+        """The block's part of the grid. `sums` holds the sum of `terms` in each strip."""
+
+        def pooled(array: Array, ufunc: np.ufunc) -> Array:
+            return self._restored(layout.cells(array, ufunc))
+
+        count = cell_sizes(self._shape, self._origin, steps)
+        flags = np.zeros(count.shape, np.uint8)
+        for flag, found in strips.excluded.items():
+            excluded = pooled(found, np.add)
+            count = count - excluded
+            flags |= (excluded > 0) * np.uint8(flag)
+        total = count * float(terms.origin if terms else 0)
+        if terms and sums is not None:
+            total += pooled(sums, np.add).astype(np.float64) * float(terms.unit)
+        low, high = pooled(strips.low, np.fmin), pooled(strips.high, np.fmax)
+        corner = cell_of(self._origin, steps)
+        return Grid(_as_double(low), _as_double(high), flags, corner, total, count)
+
+    def index_of(self, value: float) -> Index:
+        """The index in the whole tensor of one place that holds this value."""
+        found = self.values == self.values.dtype.type(value)
+        if self.mask is not None:
+            found &= ~self.mask
+        flat = int(found.argmax())
         if self._order is None:
-            return unravelled(int(position), self.shape, self.origin)
-        origin = tuple(self.origin[axis] for axis in self._order)
-        ordered = unravelled(int(position), self.values.shape, origin)
+            return unravelled(flat, self._shape, self._origin)
+        ordered = unravelled(flat, self.values.shape, self._ordered(self._origin))
         return tuple(ordered[at] for at in np.argsort(self._order))
 
-    def occurrences(self, found: Array, earlier: Occurrences) -> Occurrences:
-        count = int(np.count_nonzero(found))
-        if not count or not earlier.may_hold_earlier(self.origin):
+    def occurrences(self, value: float, count: int, earlier: Occurrences) -> Occurrences:
+        """Of NaN or an infinity, which the block holds `count` times."""
+        if not count or not earlier.may_hold_earlier(self._origin):
             return Occurrences(count) if count else NOWHERE
-        flat, position, first = self._restored(found).reshape(-1), -1, []
-        for _ in range(min(count, FIRST_FEW)):
-            position += 1 + int(flat[position + 1 :].argmax())  # stops at the first True
-            first.append(unravelled(position, self.shape, self.origin))
-        return Occurrences(count, tuple(first))
+        found = np.isnan(self.values) if math.isnan(value) else self.values == value
+        return Occurrences(count, self.first(found, earlier))
+
+    def first(self, found: Array, earlier: Occurrences) -> tuple[Index, ...]:
+        """The indices of the first few true values, unless `earlier` has enough before them."""
+        first: list[Index] = []
+        if earlier.may_hold_earlier(self._origin):
+            flat, start = self._restored(found).reshape(-1), 0
+            while len(first) < FIRST_FEW and start < flat.size:
+                start += int(flat[start:].argmax())  # stops at the first True
+                if not flat[start]:
+                    break
+                first.append(unravelled(start, self._shape, self._origin))
+                start += 1
+        return tuple(first)
+
+    def _ordered(self, index: Index) -> Index:
+        return index if self._order is None else tuple(index[axis] for axis in self._order)
 
     def _restored(self, array: Array) -> Array:
         return array if self._order is None else array.transpose(np.argsort(self._order))
 
 
-def real_values(values: Array) -> Array:
+def real_values(values: Array, rough: bool = False) -> Array:
     """The values in a dtype that numpy computes with quickly. Complex ones give their magnitude."""
-    values = widened(values)
+    values = widen(values)
     dtype = values.dtype
     if dtype.kind == "c":
-        return _magnitudes(values)
+        return _magnitudes(values, rough)
     if dtype.kind == "b":
         return (values.view(np.uint8) != 0).view(np.uint8)  # a bool may hold any byte
-    if dtype.kind == "f" and dtype.itemsize == 2:
-        return values.astype(np.float32)
     return values if dtype.isnative else values.astype(dtype.newbyteorder("="))
 
 
-def _magnitudes(values: Array) -> Array:
+def _magnitudes(values: Array, rough: bool) -> Array:
+    if rough and values.size >= _FLOAT32_SUMS_FROM:
+        magnitudes = np.abs(values)
+        if magnitudes.max() < np.inf:
+            return magnitudes
     magnitudes = np.abs(values, dtype=np.promote_types(values.real.dtype, np.float64))
     if np.isfinite(magnitudes).all():
         return magnitudes
     if (np.isinf(magnitudes) & np.isfinite(values)).any():
         magnitudes = np.abs(values.astype(np.clongdouble))
     return np.where(np.isnan(values), np.nan, magnitudes)  # abs(nan + inf j) is inf
+
+
+def _count_zeros(values: Array, low: float, high: float) -> int:
+    if not low <= 0 <= high:
+        return 0
+    if values.dtype.kind == "f":
+        return int(np.count_nonzero(values == 0))
+    return values.size - int(np.count_nonzero(values))
 
 
 def _as_double(values: Any) -> Array:

@@ -61,6 +61,10 @@ def assert_pools(grid, array, steps):
         finite = values[np.isfinite(values)]
         extremes = (finite.min(), finite.max()) if finite.size else (np.nan, np.nan)
         assert np.array_equal((grid.low[cell], grid.high[cell]), extremes, equal_nan=True)
+        if finite.size and np.abs(finite).max() < 1e30:
+            spread = np.abs(finite).max()
+            assert grid.mean[cell] == pytest.approx(finite.mean(), rel=0, abs=1e-5 * spread + 1e-37)
+        assert np.isnan(grid.mean[cell]) == (not finite.size)
         assert grid.flags[cell] == (
             NAN * np.isnan(values).any()
             + POSITIVE_INF * (values == np.inf).any()

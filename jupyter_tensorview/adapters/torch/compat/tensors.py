@@ -16,8 +16,6 @@ import torch
 
 from .lookup import MissingPrivateCall, private
 
-__all__ = ["MissingPrivateCall", "private"]
-
 _DUAL = "showing a tensor under forward-mode autograd"
 _FUNCTIONALIZED = "showing a functionalized tensor"
 
@@ -80,6 +78,10 @@ def version_of(tensor: Any) -> int | None:
 
 def is_view(tensor: Any) -> bool:
     return bool(_call_if_present(tensor, "_is_view"))
+
+
+def negated_view(tensor: Any) -> Any:
+    return private("torch._neg_view", "showing a tensor whose neg bit is set")(tensor)
 
 
 def tangent_of(tensor: Any) -> Any:
