@@ -66,10 +66,14 @@ add(
     "mean",
     never=("inf", "nan", "NaN"),
 )
-for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"):
+NUMPY_2 = np.lib.NumpyVersion(np.__version__).major >= 2
+NEW_DTYPES = torch.__version__ >= "2.8"
+for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", *["e8m0fnu"] * NEW_DTYPES):
     eight = getattr(torch, f"float8_{kind}")
     add(kind, lambda to=eight: torch.tensor([0.5, 1, 4]).to(to), "0.5000, 1.0000, 4.0000", kind)
-add("float4", lambda: raw(torch.float4_e2m1fn_x2), "two floats per byte", "raw bytes", "165, 255")
+if NEW_DTYPES:
+    packed = torch.float4_e2m1fn_x2
+    add("float4", lambda: raw(packed), "two floats per byte", "raw bytes", "165, 255")
 for bits in (16, 32, 64):
     top, unsigned = 2**bits - 1, getattr(torch, f"uint{bits}")
     add(f"uint{bits}", lambda top=top, to=unsigned: torch.tensor([7, top], dtype=to), f" {top}]")
@@ -175,7 +179,7 @@ def resized(nbytes):
 
 add("freed_storage", lambda: resized(0), "{64,64}", "storage was released")
 add("shrunk_storage", lambda: resized(16), "16 of the 16,384 bytes")
-add("too_many_axes", lambda: torch.ones([1] * 70), "more than the 64 axes")
+add("too_many_axes", lambda: torch.ones([1] * 70), f"more than the {64 if NUMPY_2 else 32} axes")
 add("no_quantizer", lambda: torch.empty(2, dtype=torch.qint8), "QInt8Type{2} ]")
 
 
@@ -260,7 +264,7 @@ add("datetime", lambda: np.array(["2021-03-04", "NaT"], "M8[D]"), "'2021-03-04'"
 add("markup", lambda: np.array(["<b>", "\x1b[31m", "a\nb"]), r"'<b>', '\x1b[31m', 'a\nb'")
 add(
     "long_strings",
-    lambda: np.array(["word " * 10**6, "short"], np.dtypes.StringDType()),
+    lambda: np.array(["word " * 10**6, "short"], "T" if NUMPY_2 else object),
     "'short'",
     "cells are cut at 500 characters",
 )

@@ -36,7 +36,7 @@ TRACERS = {
     "make_fx": lambda f: make_fx(f)(X).code,
     "make_fx_symbolic": lambda f: make_fx(f, tracing_mode="symbolic")(X).code,
     "make_fx_pre_dispatch": lambda f: make_fx(f, pre_dispatch=True)(X).code,
-    "export": lambda f: torch.export.export(Calling(f), (X,)).graph_module.code,
+    "export": lambda f: torch.export.export(Calling(f), (X,), strict=False).graph_module.code,
     "aot": lambda f: (
         torch._functorch.aot_autograd.aot_export_module(
             Calling(lambda x: (f(x),)), (X,), trace_joint=False

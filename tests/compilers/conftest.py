@@ -22,9 +22,12 @@ def compile_counted():
 def guards_on_arguments():
     """Compiles and calls a function, and returns the guards on its arguments and their sizes."""
 
+    def kind(guard):
+        return getattr(guard.create_fn, "func", guard.create_fn).__name__
+
     def guards_on_arguments(function, *arguments):
         guards = torch._dynamo.explain(function)(*arguments).out_guards
         local = (guard for guard in guards if guard.name.startswith("L[") or not guard.name)
-        return sorted((g.name, g.create_fn_name(), len(g.code_list or ())) for g in local)
+        return sorted((g.name, kind(g), len(g.code_list or ())) for g in local)
 
     return guards_on_arguments

@@ -112,7 +112,7 @@ def test_a_graph_break_later_on_does_not_print_twice(compile_counted, capsys):
 
     compile_counted(broken, fullgraph=False)(torch.ones(2))
     assert capsys.readouterr().out.splitlines() == [
-        *["- <RangeIterator>"] * 2,
+        *["- <RangeIterator>" if torch.__version__ >= "2.9" else "- <ListIterator>"] * 2,
         "x = FakeTensor(..., size=(2,))",
         "y = FakeTensor(..., size=(2,))",
     ]

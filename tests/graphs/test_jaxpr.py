@@ -1,16 +1,21 @@
 """Whole jaxprs: control flow, calls, effects and the printed text."""
 
+from pkgutil import resolve_name
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax import lax
+from jax import export, lax
 from jax.extend.core import Primitive
 
 import jupyter_tensorview as tv
+from jupyter_tensorview.adapters.jax.compat.graphs import setting_path
 from jupyter_tensorview.adapters.jax.graph import read_graph
 
 from .jaxpr_checks import assert_same_arrays, f32, i32, lines, printed
+
+pytestmark = pytest.mark.jax_graphs
 
 ROWS = f32(1, 2, 3, 4, 5, 6).reshape(3, 2)
 
@@ -218,7 +223,7 @@ def test_numpy_arguments_and_constants_follow_jax():
 
 
 def test_a_jaxpr_traced_with_x64_keeps_its_precision():
-    with jax.enable_x64(True):
+    with resolve_name(setting_path("enable_x64"))(True):
         closed = jax.make_jaxpr(lambda x: x * 0.1 + 2**40)(np.ones(1))
     (result,) = tv.to_python(closed).load()(np.ones(1))
     assert np.asarray(result).tolist() == [0.1 + 2**40]
@@ -226,11 +231,12 @@ def test_a_jaxpr_traced_with_x64_keeps_its_precision():
 
 def test_a_bare_jaxpr_takes_its_constants_first():
     closed = jax.make_jaxpr(lambda x: x - f32(1, 2))(f32(0, 0))
-    assert_same_arrays(tv.to_python(closed.jaxpr).load()(*closed.consts, f32(5, 5)), [f32(4, 3)])
+    constants = [] if closed.jaxpr is closed else closed.consts  # no jaxpr is bare from jax 0.11
+    assert_same_arrays(tv.to_python(closed.jaxpr).load()(*constants, f32(5, 5)), [f32(4, 3)])
 
 
 def test_symbolic_sizes_come_from_the_inputs():
-    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 2"), jnp.float32)
+    spec = jax.ShapeDtypeStruct(export.symbolic_shape("n, 2"), jnp.float32)
     closed = jax.make_jaxpr(lambda x: x.reshape(-1)[1:] / x.shape[0])(spec)
     program = tv.to_python(closed)
     assert "x.reshape(2 * x.shape[0])" in program.source
@@ -238,6 +244,7 @@ def test_symbolic_sizes_come_from_the_inputs():
     assert_same_arrays(program.load()(ROWS[:2]), [f32(1, 1.5, 2)])
 
 
+@pytest.mark.needs(jax="0.8")
 def test_reads_of_a_ref_stay_between_its_writes():
     def shuffle(x, i):
         ref = jax.new_ref(x)

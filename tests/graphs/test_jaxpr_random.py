@@ -10,6 +10,8 @@ from jax import lax
 
 from .jaxpr_checks import i32, printed
 
+pytestmark = pytest.mark.jax_graphs
+
 # Integers, so that no fusion by XLA can change a result.
 STEPS = (
     lambda a, b: a + b,

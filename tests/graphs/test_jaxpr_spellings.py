@@ -10,6 +10,8 @@ from jax import lax, random
 
 from .jaxpr_checks import f32, i32, printed
 
+pytestmark = pytest.mark.jax_graphs
+
 X = f32(3, -1, 2.5, 4, 0.5, -6).reshape(2, 3)
 SQUARE = f32(4, 1, 1, 3).reshape(2, 2)
 INDEX = i32(1, -2, 7)
@@ -72,7 +74,7 @@ ON_A_MATRIX = [
     (lambda x: jnp.fft.fft(x * 1j).conj().astype(jnp.complex64), None),
     (lambda x: x.at[0].apply(jnp.sin), None),
     (lambda x: lax.approx_max_k(x, 1), None),
-    (lambda x: lax.scaled_dot(x, x.T), None),
+    pytest.param(lambda x: lax.scaled_dot(x, x.T), None, marks=pytest.mark.needs(jax="0.9")),
 ]
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...graphs.model import Apply, Expr, Function, Graph, Node, Op, Parameter, Value, With
+from ...graphs.model import Apply, Expr, Function, Global, Graph, Node, Op, Parameter, Value, With
+from .compat.graphs import setting_path
 from .compat.release import require_program_support
 from .jaxpr.operands import JaxOperand, builtin, is_numeric, public, type_of
 from .jaxpr.provenance import argument_names, function_name
@@ -33,7 +34,9 @@ def read_graph(obj: Any) -> Graph:
     results = reader.inline(obj, arrays)
     body: tuple[Node, ...] = (*conversion, *reader.nodes)
     for name, value in settings.items():
-        body = (With(Apply(public(f"jax.{name}"), (value,)), body),)
+        path = setting_path(name)
+        manager = Global(path, f"import {path.rpartition('.')[0]}")
+        body = (With(Apply(manager, (value,)), body),)
 
     name = function_name(jaxpr)
     parameters = tuple(Parameter(operand.expr) for operand in inputs)

@@ -26,7 +26,8 @@ def transforms() -> list[str]:
     return [entry.name for entry in stack if type(entry).__name__ != "Scope"]
 
 
-def current_site(op: str) -> CallSite:
+def current_site(op: str, caller: Location | None) -> CallSite:
+    """`caller` stands in if jax has no line of the user's code for this op."""
     info = source_info_util.current()
     names = [entry.name for entry in info.name_stack.stack if type(entry).__name__ == "Scope"]
     tags = [name.removeprefix(_TAG) for name in names if name.startswith(_TAG)]
@@ -34,7 +35,7 @@ def current_site(op: str) -> CallSite:
     frame = next((f for f in compat.user_frames(info) if not is_plumbing(f.file_name)), None)
     return CallSite(
         tuple(map(Scope, paths)),
-        frame and location_at(frame.file_name, frame.start_line),
+        location_at(frame.file_name, frame.start_line) if frame else caller,
         (tags[0] if tags else op) if "transpose" in transforms() else "",
     )
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...adapters.jax.compat.recording import primal_of, set_current_trace
+from ...adapters.jax.compat.recording import TransparentTrace, primal_of, set_current_trace
 from ...adapters.jax.jaxpr.library import opened
 from ...adapters.jax.jaxpr.operands import call
-from ...graphs.model import Apply, Expr, Global, Subscript
+from ...graphs.model import Apply, Expr, Global, Location, Subscript
 from ...runs.events import EventStream, OpCall, Operand, ValueState, non_finite_among
 from ..arrays import ArrayStates
 from ..calls import call_through
@@ -28,7 +29,7 @@ def is_number(value: object) -> bool:
     )
 
 
-class Watcher(jax.core.Trace):
+class Watcher(TransparentTrace):
     """Records each primitive, and has `parent` run it. That trace evaluates or differentiates."""
 
     def __init__(
@@ -43,6 +44,7 @@ class Watcher(jax.core.Trace):
         super().__init__()
         self.parent, self._events, self._arrays = parent, events, arrays
         self._numpy_arguments, self._exact = numpy_arguments, exact
+        self._caller: Location | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.parent, name)
@@ -55,7 +57,8 @@ class Watcher(jax.core.Trace):
         if bodies := bodies_of(primitive.name, params):
             exact, self._exact = self._exact, False
             try:
-                results = RUNNERS[primitive.name](self, args, params)
+                with self._inside_call():
+                    results = RUNNERS[primitive.name](self, args, params)
             finally:
                 self._exact = exact
             pure = not any(opened(body).effects for body in bodies)
@@ -66,8 +69,17 @@ class Watcher(jax.core.Trace):
         return self._record(name, args, run, partial(spell, primitive, params))
 
     def process_call(self, primitive: Any, f: Any, args: Any, params: Params) -> Any:
-        with set_current_trace(self):
+        with set_current_trace(self), self._inside_call():
             return call_through(f.call_wrapped, args, {})
+
+    @contextmanager
+    def _inside_call(self) -> Iterator[None]:
+        """Gives the call's source line to ops inside it that have none: jax cuts their stacks."""
+        outer, self._caller = self._caller, current_site("", self._caller).location
+        try:
+            yield
+        finally:
+            self._caller = outer
 
     def process_custom_jvp_call(self, *given: Any, **params: Any) -> Any:
         return self._custom(self.parent.process_custom_jvp_call, given, params)
@@ -91,7 +103,7 @@ class Watcher(jax.core.Trace):
     def _record(
         self, op: str, args: Sequence[Any], run: Callable[[], Any], speller: Callable[..., Expr]
     ) -> Any:
-        site, values = current_site(op), [primal_of(arg) for arg in args]
+        site, values = current_site(op, self._caller), [primal_of(arg) for arg in args]
         operands, given = [], []
         for position, value in enumerate(values):
             if is_number(value):
@@ -142,7 +154,7 @@ class Watcher(jax.core.Trace):
                 continue
             operands = [Operand(known, stepped_value)] if known else []
             expr = Apply(Global("compiled"), (known.value if known else _number(stepped_value),))
-            made = OpCall(op, current_site(op), partial(_itself, expr))
+            made = OpCall(op, current_site(op, self._caller), partial(_itself, expr))
             self._events.record(made, operands, [Operand(state, array)])
         return real
 

@@ -3,13 +3,37 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from jax._src.core import jaxprs_in_params  # public from jax 0.10
+import jax
+from jax._src import core
 
-__all__ = ["import_path_of", "jaxprs_in_params", "scan_operand_counts", "user_frame"]
+FREEZE = "jax.freeze" if "freeze" in vars(jax) else "jax.ref.freeze"
+#: In older releases `psum` and its kin have several operands and results.
+COLLECTIVES_TAKE_LISTS: bool = jax.lax.psum_p.multiple_results
+
+
+def jaxprs_in_params(params: Mapping[str, Any]) -> Iterator[Any]:
+    """The bodies among an equation's parameters. The function is public from jax 0.10."""
+    return core.jaxprs_in_params(params)
+
+
+def setting_path(name: str) -> str:
+    """Where the context manager for a setting is. `enable_x64` was experimental until jax 0.8."""
+    return f"jax.{name}" if name in vars(jax) else f"jax.experimental.{name}"
+
+
+def manual_axes_of(params: Mapping[str, Any]) -> frozenset[str]:
+    """The mesh axes that a `shard_map` maps over."""
+    return params["newly_manual_axes" if "newly_manual_axes" in params else "manual_axes"]
+
+
+def is_plain_ref(params: Mapping[str, Any]) -> bool:
+    """Whether `jax.new_ref` with no options makes this ref. Later releases spell out the kind."""
+    usual_kind = getattr(core, "RefKind", lambda: None)()
+    return not any(value for value in params.values() if value != usual_kind)
 
 
 def scan_operand_counts(params: Mapping[str, Any]) -> tuple[int, int]:

@@ -7,15 +7,35 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from jax._src.core import set_current_trace, take_current_trace  # public from jax 0.10
+from jax._src import core
 
-__all__ = [
-    "primal_of",
-    "set_current_trace",
-    "take_current_trace",
-    "user_frames",
-    "whole_tracebacks",
-]
+# Both are public from jax 0.10.
+set_current_trace = core.set_current_trace
+take_current_trace = core.take_current_trace
+
+
+class TransparentTrace(core.Trace):
+    """A trace that `get_opaque_trace_state` reports as its parent.
+
+    flax lets a model change its state only under the trace that made it. jit's cache reads the same
+    attribute, and must see this trace, or it would run compiled code without asking it.
+    """
+
+    parent: Any
+
+    @property
+    def _weakref(self) -> Any:
+        asker = sys._getframe(1).f_code
+        if asker is core.get_opaque_trace_state.__code__:
+            trace = self.parent
+            while isinstance(trace, TransparentTrace):
+                trace = trace.parent
+            return trace._weakref
+        return self._own_weakref
+
+    @_weakref.setter
+    def _weakref(self, reference: Any) -> None:
+        self._own_weakref = reference
 
 
 def user_frames(source_info: Any) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ....graphs.model import Apply, Expr, Function
+from ..compat.graphs import manual_axes_of
 from .library import opened
 from .operands import call
 from .parameters import PrimitiveCall
@@ -40,7 +41,7 @@ def _reduce_window(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
 
 def _shard_map(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
     params = prim.params
-    if not prim.avals or params["newly_manual_axes"] != frozenset(params["mesh"].axis_names):
+    if not prim.avals or manual_axes_of(params) != frozenset(params["mesh"].axis_names):
         return None
     specs = prim["out_specs"]
     mapped = call(

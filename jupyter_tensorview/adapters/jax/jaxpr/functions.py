@@ -15,7 +15,7 @@ from jax import lax
 from jax.extend.core import Primitive
 
 from ....graphs.model import Apply, Constant, Expr, Global, Type
-from ..compat.graphs import import_path_of
+from ..compat.graphs import COLLECTIVES_TAKE_LISTS, FREEZE, import_path_of
 from .operands import call, method, public
 from .parameters import PrimitiveCall
 
@@ -34,8 +34,10 @@ class PublicFunction:
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
     def spell(self, prim: PrimitiveCall) -> Expr | None:
-        """None if a parameter is set that the function cannot take."""
+        """None if this jax lacks the function, or a parameter is set that it cannot take."""
         defaults = _defaults(self.name)
+        if defaults is None:
+            return None
         keywords = dict(self.fixed)
         for name, value in prim.params.items():
             if name in self.positional or name in self.derived:
@@ -49,9 +51,12 @@ class PublicFunction:
 
 
 @lru_cache(maxsize=256)
-def _defaults(name: str) -> dict[str, Any]:
+def _defaults(name: str) -> dict[str, Any] | None:
     root, *path = name.split(".")
-    function = reduce(getattr, path, {"jax": jax, "jnp": jnp, "lax": lax}[root])
+    try:
+        function = reduce(getattr, path, {"jax": jax, "jnp": jnp, "lax": lax}[root])
+    except AttributeError:
+        return None
     return {p.name: p.default for p in inspect.signature(function).parameters.values()}
 
 
@@ -89,7 +94,10 @@ WRAPPERS = {
         )
         for name in ("add", "sub", "mul", "min", "max")
     },
-    **{name: PublicFunction(f"lax.{name}", ("axes",)) for name in ("pmax", "pmin", "psum")},
+    **{
+        name: PublicFunction(f"lax.{name}", ("axes",), listed=COLLECTIVES_TAKE_LISTS)
+        for name in ("pmax", "pmin", "psum")
+    },
     "axis_index": PublicFunction("lax.axis_index", ("axis_name",)),
     "bitcast_convert_type": PublicFunction("lax.bitcast_convert_type", ("new_dtype",)),
     "broadcast_in_dim": PublicFunction("lax.broadcast_in_dim", ("shape", "broadcast_dimensions")),
@@ -102,15 +110,17 @@ WRAPPERS = {
     "dot_general": PublicFunction("lax.dot_general", ("dimension_numbers",)),
     "eigh": PublicFunction("lax.linalg.eigh", fixed={"symmetrize_input": False}),
     "fft": PublicFunction("lax.fft", ("fft_type", "fft_lengths")),
-    "freeze": PublicFunction("jax.freeze"),
+    "freeze": PublicFunction(FREEZE),
     "gather": PublicFunction("lax.gather", ("dimension_numbers", "slice_sizes")),
     "is_finite": PublicFunction("jnp.isfinite"),
     "logistic": PublicFunction("jax.nn.sigmoid"),
     "new_ref": PublicFunction("jax.new_ref"),
     "optimization_barrier": PublicFunction("lax.optimization_barrier", listed=True),
     "pad": PublicFunction("lax.pad", ("padding_config",)),
-    "psum_invariant": PublicFunction("lax.psum", ("axes",)),
-    "pvary": PublicFunction("lax.pcast", ("axes",), fixed={"to": "varying"}),
+    "psum_invariant": PublicFunction("lax.psum", ("axes",), listed=COLLECTIVES_TAKE_LISTS),
+    "pvary": PublicFunction(
+        "lax.pcast", ("axes",), COLLECTIVES_TAKE_LISTS, fixed={"to": "varying"}
+    ),
     "random_unwrap": PublicFunction("jax.random.key_data"),
     "regularized_incomplete_beta": PublicFunction("lax.betainc"),
     "reshape": PublicFunction("lax.reshape", ("new_sizes",)),

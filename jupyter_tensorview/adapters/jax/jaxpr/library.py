@@ -13,12 +13,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import jax
 import numpy as np
 
 from ....graphs.model import Apply, Expr, Operator
+from ..compat.graphs import setting_path
 from .operands import kind, operator_operands, public
 from .parameters import PrimitiveCall
 from .provenance import argument_names
@@ -109,7 +111,7 @@ def recognise(body: Any, settings: Mapping[str, bool]) -> LibraryCall | None:
     wanted = opened(innermost(body))
     with ExitStack() as stack:
         for name, value in settings.items():
-            stack.enter_context(getattr(jax, name)(value))
+            stack.enter_context(resolve_name(setting_path(name))(value))
         for function, guess in _guesses(jaxpr):
             traced = _trace(function, guess, avals)
             if traced is wanted or (traced and not traced.constvars and str(traced) == str(wanted)):

@@ -10,7 +10,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
+from jax import export, lax
 
 from ....graphs.model import Apply, Attribute, Constant, Expr, Operator, Subscript, Unavailable
 from ...scalars import python_number
@@ -69,7 +69,7 @@ def spell_parameter(value: Any, sizes: Sizes) -> Expr:
         return spell_dtype(value)
     if isinstance(value, np.integer | np.bool_):
         return python_number(value)
-    if jax.export.is_symbolic_dim(value):
+    if export.is_symbolic_dim(value):
         return sizes.get(str(value)) or _size(_parse(str(value)), sizes)
     if cls is jax.sharding.PartitionSpec and not (value.unreduced or value.reduced):
         return Apply(public("jax.P"), spell_parameter(tuple(value), sizes))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import jax
+
 from ..compat.graphs import jaxprs_in_params
 
 _WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
@@ -18,12 +20,16 @@ def settings_of(jaxpr: Any) -> dict[str, bool]:
         dtypes.update(getattr(v.aval, "dtype", None) for v in (*inner.invars, *inner.outvars))
         for equation in inner.eqns:
             dtypes.update(getattr(v.aval, "dtype", None) for v in equation.outvars)
-            drawn = equation.primitive.name.startswith("random_")
-            if drawn and not equation.ctx.threefry_partitionable:
+            if equation.primitive.name.startswith("random_") and not _is_partitionable(equation):
                 settings["threefry_partitionable"] = False
     if _WIDE.intersection(map(str, dtypes)):
         settings["enable_x64"] = True
     return settings
+
+
+def _is_partitionable(equation: Any) -> bool:
+    with equation.ctx.manager:
+        return bool(jax.config.jax_threefry_partitionable)
 
 
 def nested_jaxprs(jaxpr: Any) -> Iterator[Any]:

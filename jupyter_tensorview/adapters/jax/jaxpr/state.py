@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from ....graphs.model import Expr, Subscript
+from ..compat.graphs import is_plain_ref
 from .arithmetic import Rule
 from .operands import call, public
 from .parameters import PrimitiveCall
@@ -72,6 +73,10 @@ def _index(index: Any, length: Any) -> Expr | None:
     return slice(start or None, None if stop >= length else stop, None if step == 1 else step)
 
 
+def _new_ref(prim: PrimitiveCall) -> Expr | None:
+    return call("jax.new_ref", prim.first.expr) if is_plain_ref(prim.params) else None
+
+
 def _get(prim: PrimitiveCall) -> Expr | None:
     key = _index_into_ref(prim, 1)
     return None if key is None else Subscript(prim.first.expr, key)
@@ -92,7 +97,7 @@ def store_target(prim: PrimitiveCall) -> Expr | None:
 
 def _debug_print(prim: PrimitiveCall) -> Expr | None:
     params = prim.params
-    if params["static_args"] or params["logging_record"] or not params["has_placeholders"]:
+    if params["static_args"] or params.get("logging_record") or not params["has_placeholders"]:
         return None
     args, keywords = params["in_tree"].unflatten(prim.operands)
     if not all(hasattr(operand, "expr") for operand in (*args, *keywords.values())):
@@ -108,6 +113,7 @@ RULES: dict[str, Rule] = {
     "random_split": _split,
     "random_fold_in": _fold_in,
     "random_bits": _bits,
+    "new_ref": _new_ref,
     "get": _get,
     "swap": partial(_write, "jax.ref.swap"),
     "addupdate": partial(_write, "jax.ref.addupdate"),

@@ -29,14 +29,19 @@ _TRANSLATOR = "comptime:ComptimeContext._i_will_not_complain_if_bc_breaks_Instru
 
 def caller(context: Any) -> Any:
     """The frame that called `at_compile_time`."""
-    return _dynamo(_TRANSLATOR)(context).parent
+    return parent_of(_dynamo(_TRANSLATOR)(context))
+
+
+def parent_of(frame: Any) -> Any:
+    """The frame that this one is inlined into, or None. In torch 2.6 the outermost has no field."""
+    return getattr(frame, "parent", None)
 
 
 def enclosing_frames(frame: Any) -> Iterator[Any]:
     """A frame, and those that it is inlined into."""
     while frame is not None:
         yield frame
-        frame = frame.parent
+        frame = parent_of(frame)
 
 
 def is_kind(variable: Any, name: str) -> bool:
@@ -54,7 +59,7 @@ class UntracedValue:
 def locals_of(frame: Any) -> dict[str, Any]:
     """A frame's variables, with the arguments that Dynamo drops since they are never read."""
     deleted = {each.argval for each in frame.instructions if each.opname == "DELETE_FAST"}
-    passed = frame.f_locals if frame.parent is None else {}
+    passed = frame.f_locals if parent_of(frame) is None else {}
     unread = {name: UntracedValue(value) for name, value in passed.items() if name not in deleted}
     return {**unread, **frame.symbolic_locals}
 
@@ -92,6 +97,8 @@ def container_parts(variable: Any) -> tuple[Callable[[Sequence[Any]], Any], Sequ
     if base is not None and (found := container_parts(base)):
         cls = type(variable.value)
         return (cls._make, found[1]) if hasattr(cls, "_make") else found
+    if hasattr(vars(variable).get("tuple_cls"), "_make"):  # a named tuple, in older releases
+        return variable.tuple_cls._make, variable.items
     if is_kind(variable, "ConstDictVariable") and not is_kind(variable, "SetVariable"):
         pairs = [part for key, item in variable.items.items() for part in (key.vt, item)]
         return lambda parts: dict(zip(parts[::2], parts[1::2], strict=True)), pairs
@@ -145,12 +152,9 @@ def is_exporting(frame: Any) -> bool:
     return frame.export or getattr(torch.compiler, "is_exporting", bool)()
 
 
-def enclosing_operators(frame: Any) -> Iterator[str]:
+def enclosing_operators(frame: Any) -> list[str]:
     """The names of the higher-order operators, such as `cond`, whose bodies are being traced."""
-    tracer = frame.output.current_tracer
-    while tracer is not None:
-        yield str(tracer.source_target)
-        tracer = tracer.parent
+    return [str(target) for _, target in frame.output.current_tracer.source_fn_stack]
 
 
 _shown: WeakKeyDictionary[Any, dict[int, Counter[object]]] = WeakKeyDictionary()

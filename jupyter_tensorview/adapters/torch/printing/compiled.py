@@ -62,9 +62,8 @@ def call_at_run_time(function: Callable[..., None], context: Any, names: Sequenc
     examples = [example_of(tensor) for tensor in arguments.tensors]
     if dynamo.is_exporting(frame):
         # An exported graph outlives this process, so it can call nothing here.
-        if not dynamo.is_repeat(
-            (frame.parent.f_code, frame.parent.lineno) if frame.parent else None
-        ):
+        user = dynamo.parent_of(frame)
+        if not dynamo.is_repeat(user and (user.f_code, user.lineno)):
             call(examples)
         return
     _warn_if_dropped(frame)
@@ -81,7 +80,7 @@ def _warn_if_dropped(frame: Any) -> None:
                 f"tv.print inside the body of a {found[0]} prints only with backend='eager': "
                 "torch's other backends drop effects there"
             )
-            user = frame.parent or frame
+            user = dynamo.parent_of(frame) or frame
             warnings.warn_explicit(message, UserWarning, user.f_code.co_filename, user.lineno)
 
 

@@ -33,7 +33,7 @@ _NAMED = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type)
 
 def snapshot_frame(context: Any, part: Literal["locals", "stack"]) -> FrameSnapshot | None:
     """The frame that called `print_locals` or `print_stack`. None if it was already printed."""
-    frame = dynamo.caller(context).parent
+    frame = dynamo.parent_of(dynamo.caller(context))
     if frame is None:  # ours was called from code that is not being compiled
         return None
     if part == "locals":
