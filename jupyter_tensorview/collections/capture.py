@@ -9,13 +9,18 @@ from typing import TYPE_CHECKING
 from ..adapters.registry import is_automatic
 from ..adapters.torch.module import is_module_class
 from ..options import Options
-from .short_repr import own_repr
-from .walk import ALL_ENTRIES, AUTOMATIC_BUDGET, ENTRIES, EXPLICIT_BUDGET, Search, is_array, walk
+from .containers import opener_of
+from .objects import class_attribute
+from .search import AUTOMATIC_BUDGET, Search
+from .short_repr import CUT, own_repr
+from .tree import Leaf, flatten
+from .walk import ALL_ENTRIES, ENTRIES, search_for, walk
 
 if TYPE_CHECKING:
     from .snapshot import CollectionSnapshot
 
-_LONGEST_STRUCTURE = 6000
+#: In characters. ResNet-152 takes 45,000.
+_LONGEST_STRUCTURE = 100_000
 
 
 def snapshot_collection(
@@ -23,23 +28,30 @@ def snapshot_collection(
 ) -> tuple[CollectionSnapshot, Mapping[str, object]] | None:
     """The snapshot of a collection and its tensors by row key, unless it holds no tensor.
 
-    Every object that a notebook shows comes here, so the search for a first tensor is short
-    unless the user has asked for this one by name, which makes it `explicit`.
+    Every object that a notebook shows comes here, so the search for a first tensor is short and
+    opens only containers, unless the user has asked for this one, which makes it `explicit`.
     """
-    search = (
-        Search(is_array, EXPLICIT_BUDGET) if explicit else Search(is_automatic, AUTOMATIC_BUDGET)
-    )
-    if not search.finds(obj):
-        return None
-    tree = walk(obj, ALL_ENTRIES if options.stats == "exact" else ENTRIES)
+    entries = ALL_ENTRIES if options.stats == "exact" else ENTRIES
+    search = search_for(entries) if explicit else Search(is_automatic, AUTOMATIC_BUDGET)
+    tree = walk(obj, entries, attribute_text=explicit) if search.finds(obj) else None
     if tree is None:
         return None
+    from .literal import read_literal
     from .tabulate import tabulate
 
     collection, tensors = tabulate(tree, options, pictures=pictures)
-    if pictures and is_module_class(type(obj)):
-        structure = own_repr(obj)
-        if len(structure) > _LONGEST_STRUCTURE:
-            structure = structure[:_LONGEST_STRUCTURE] + "\n… cut here: print() it for the rest"
-        collection = replace(collection, structure=structure)
+    if pictures:
+        leaves = [node for node in flatten(tree) if isinstance(node, Leaf)]
+        literal = read_literal(obj, leaves, options)
+        collection = replace(collection, structure=_structure(obj), literal=literal)
     return collection, tensors
+
+
+def _structure(obj: object) -> str | None:
+    """The repr of a module, or of another object that has written its own."""
+    cls = type(obj)
+    has_own = opener_of(cls) is None and class_attribute(cls, "__repr__") is not object.__repr__
+    if not (has_own or is_module_class(cls)):
+        return None
+    text = own_repr(obj)
+    return text if len(text) <= _LONGEST_STRUCTURE else f"{text[:_LONGEST_STRUCTURE]}\n{CUT}"

@@ -9,14 +9,15 @@ from __future__ import annotations
 import gc
 from collections import OrderedDict, UserDict, UserList, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from types import GetSetDescriptorType, MappingProxyType, MemberDescriptorType, SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 from ..adapters.jax import pytree
 from ..adapters.torch import module
+from .objects import attributes_of, class_attribute, instance_dict
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,12 @@ class Contents:
     values: Any
     #: For a module: whether each key is a ``parameter``, a ``buffer`` or a ``module``.
     roles: Mapping[str, str] | None = None
+    #: A quantized module's weights. Unpacking copies them, so a search only notes that they exist.
+    packed: Sequence[Any] = ()
+    #: Attributes whose names start with an underscore. They are listed only for their tensors.
+    private: Mapping[str, Any] = field(default_factory=dict)
+    #: Whether these are the attributes of an object that is not a container.
+    is_object: bool = False
 
 
 Opener = Callable[[Any], Contents | None]
@@ -54,6 +61,28 @@ def opener_of(cls: type) -> Opener | None:
     return _pytree_node if pytree.is_node_class(cls) else None
 
 
+def open_object(obj: object) -> Contents:
+    """The attributes of an object that is not a container."""
+    attributes = attributes_of(obj)
+    if module.is_optimizer_class(type(obj)):
+        attributes = module.with_numbered_state(attributes)
+    private = {name: attributes.pop(name) for name in list(attributes) if name[:1] == "_"}
+    return Contents(attributes.keys(), attributes.values(), private=private, is_object=True)
+
+
+def extra_attributes(obj: object, contents: Contents) -> Mapping[str, Any]:
+    """What an object holds beside its items, such as a module's tensors that are not buffers."""
+    cls = type(obj)
+    if contents.roles is not None:
+        return module.other_attributes(instance_dict(obj))
+    if issubclass(cls, dict | UserDict) and cls not in (dict, OrderedDict):
+        storage = "data" if issubclass(cls, UserDict) else None
+        return {name: value for name, value in attributes_of(obj).items() if name != storage}
+    if fields := _field_names(cls):
+        return {name: value for name, value in attributes_of(obj).items() if name not in fields}
+    return contents.private
+
+
 @dataclass(frozen=True)
 class _Stored:
     """The items of a sequence as its built-in base class has them."""
@@ -76,7 +105,7 @@ def _sequence(base: Any, obj: Any) -> Contents:
         return Contents(range(len(obj)), obj)
     values = _Stored(base, obj)
     # Namedtuples have the first; what torch.max returns has only the second.
-    names = _of_class(type(obj), "_fields") or _of_class(type(obj), "__match_args__")
+    names = class_attribute(type(obj), "_fields") or class_attribute(type(obj), "__match_args__")
     named = type(names) is tuple and len(names) == len(values)
     return Contents(names if named else range(len(values)), values)
 
@@ -102,52 +131,43 @@ def _wrapped(inner: Any) -> Contents | None:
 
 
 def _record(names: Sequence[str], obj: Any) -> Contents:
-    stored = _instance_dict(obj)
-    fields = {}
-    for name in names:
-        slot = _of_class(type(obj), name)
-        if type(slot) is MemberDescriptorType:
-            try:
-                fields[name] = slot.__get__(obj)
-            except AttributeError:  # a slot that was never set
-                continue
-        elif name in stored:
-            fields[name] = stored[name]
-    return _mapping(dict, fields)
+    stored = attributes_of(obj)
+    return _mapping(dict, {name: stored[name] for name in names if name in stored})
 
 
 def _module(obj: Any) -> Contents:
-    members, roles = module.members_of(_instance_dict(obj))
-    return Contents(members.keys(), members.values(), roles)
+    attributes = instance_dict(obj)
+    members, roles = module.members_of(attributes)
+    return Contents(members.keys(), members.values(), roles, module.packed_weights(attributes))
 
 
 def _pytree_node(obj: Any) -> Contents | None:
     children = pytree.children_of(obj)
-    return None if children is None else Contents(*children)
+    if children is None:
+        return None
+    names = attributes_of(obj)
+    private = {key: value for key, value in children if _is_private(key) and key in names}
+    public = [(key, value) for key, value in children if not (_is_private(key) and key in private)]
+    return Contents([key for key, _ in public], [value for _, value in public], private=private)
+
+
+def _is_private(key: object) -> bool:
+    return type(key) is str and key[:1] == "_"
 
 
 def _field_names(cls: type) -> list[str] | None:
-    fields = _of_class(cls, "__dataclass_fields__")
+    fields = class_attribute(cls, "__dataclass_fields__")
     if type(fields) is dict:
         return list(fields)
-    attributes = _of_class(cls, "__attrs_attrs__")
+    attributes = class_attribute(cls, "__attrs_attrs__")
     return None if attributes is None else [attribute.name for attribute in attributes]
 
 
 def hidden_fields(cls: type) -> set[str]:
     """The fields that a record keeps out of its repr, as people do with secrets."""
-    fields = _of_class(cls, "__dataclass_fields__")
-    declared = fields.values() if type(fields) is dict else _of_class(cls, "__attrs_attrs__")
-    return {field.name for field in declared or () if not field.repr}
-
-
-def _of_class(cls: type, name: str) -> Any:
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
-
-
-def _instance_dict(obj: Any) -> dict[str, Any]:
-    slot = _of_class(type(obj), "__dict__")
-    return slot.__get__(obj) if type(slot) in (GetSetDescriptorType, MemberDescriptorType) else {}
+    fields = class_attribute(cls, "__dataclass_fields__")
+    declared = fields.values() if type(fields) is dict else class_attribute(cls, "__attrs_attrs__")
+    return {each.name for each in declared or () if not each.repr}
 
 
 _VIEWS = {type(view) for empty in ({}, OrderedDict()) for view in (empty.values(), empty.items())}  # type: ignore[var-annotated]
@@ -158,8 +178,8 @@ _OPENERS: dict[type, Opener] = {
     deque: partial(_sequence, deque),
     dict: partial(_mapping, dict),
     OrderedDict: partial(_mapping, OrderedDict),
-    SimpleNamespace: lambda obj: _mapping(dict, _instance_dict(obj)),
-    UserDict: lambda obj: _wrapped(_instance_dict(obj).get("data")),
-    UserList: lambda obj: _wrapped(_instance_dict(obj).get("data")),
+    SimpleNamespace: lambda obj: _mapping(dict, instance_dict(obj)),
+    UserDict: lambda obj: _wrapped(instance_dict(obj).get("data")),
+    UserList: lambda obj: _wrapped(instance_dict(obj).get("data")),
     MappingProxyType: lambda obj: _wrapped(gc.get_referents(obj)[0]),
 }

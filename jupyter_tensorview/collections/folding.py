@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from .snapshot import Entry, Gap, PlainRow, Row, RowGroup, Totals, unfolded
-from .tree import Branch, Leaf, Node, Other, Unvisited
+from .tree import Branch, Leaf, Node, Other, Unvisited, flatten
 
 #: A table of up to this many lines is whole. A longer one is cut to five eighths of it.
 MOST_LINES = 160
@@ -20,18 +20,24 @@ _FEW_LINES = 16
 _SEGMENT = re.compile(r"[./]?[^./\[]+(?=[./])")
 _MOST_SEGMENTS = 12
 
+LineOf = Callable[[Leaf | Other], Row | PlainRow]
+
 
 def arrange(
     tree: Branch,
     totals_of: Callable[[Leaf | Other], Totals],
-    line_of: Callable[[Leaf | Other], Row | PlainRow],
+    line_of: LineOf,
     needed: Collection[Node],
+    saved: Collection[Node],
     most_lines: int,
 ) -> tuple[tuple[Entry, ...], Totals]:
-    """The entries of a table, with the `needed` nodes among them, and its totals."""
+    """The entries of a table, with the `needed` nodes among them, and its totals.
+
+    A gap keeps the rows of those of its nodes that are `saved`.
+    """
     root = _measure(replace(tree, children=_by_prefix(tree)), totals_of, needed)
     budget = root.lines if root.lines <= most_lines else most_lines * 5 // 8
-    entries = tuple(_entries(root, budget, line_of))
+    entries = tuple(_entries(root, budget, line_of, saved))
     return tuple(_with_useful_folds(entries, _lines(entries))), root.totals
 
 
@@ -88,23 +94,34 @@ def _measure(
 
 
 def _entries(
-    branch: _Measured, budget: int, line_of: Callable[[Leaf | Other], Row | PlainRow]
+    branch: _Measured, budget: int, line_of: LineOf, saved: Collection[Node]
 ) -> Iterator[Entry]:
     """A branch's entries in about `budget` lines. Needed rows are listed whatever the budget."""
     allotted = zip(branch.children, _allot(branch, budget), strict=True)
     for listed, run in groupby(allotted, lambda item: _is_listed(*item)):
         if not listed:
-            yield Gap(total(child.totals for child, _ in run))
+            yield _gap([child for child, _ in run], None, line_of, saved)
             continue
         for child, lines in run:
             node = child.node
             if isinstance(node, Leaf | Other):
                 yield line_of(node)
             elif lines == 1 < child.lines and not child.needed:
-                yield Gap(child.totals, node.path)
+                yield _gap([child], node.path, line_of, saved)
             elif isinstance(node, Branch):
-                inner = tuple(_entries(child, lines, line_of))
+                inner = tuple(_entries(child, lines, line_of, saved))
                 yield RowGroup(node.path, node.type_name, child.totals, inner)
+
+
+def _gap(
+    parts: Sequence[_Measured], path: str | None, line_of: LineOf, saved: Collection[Node]
+) -> Gap:
+    totals = total(part.totals for part in parts)
+    nodes = [
+        node for part in parts for node in flatten(part.node) if not isinstance(node, Unvisited)
+    ]
+    rows = tuple(line_of(node) for node in nodes if node in saved)
+    return Gap(totals, path, rows, len(nodes) - len(rows) + totals.unvisited)
 
 
 def _is_listed(child: _Measured, lines: int) -> bool:

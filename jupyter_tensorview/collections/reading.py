@@ -12,7 +12,9 @@ from ..tensors.scan.progress import progress
 from ..tensors.snapshot import NOT_COMPUTED, TensorSnapshot, take_snapshot
 from ..tensors.source import Source
 from ..tensors.summary import why_no_statistics
-from .tree import Leaf
+from .short_repr import CUT, own_repr
+from .snapshot import MoreDigits
+from .tree import Leaf, Other
 
 #: A collection of at most this many tensors shows their digits.
 FEW_TENSORS = 8
@@ -24,6 +26,11 @@ _DIGITS, _MOST_DIGITS, _WIDE_CELL = 2000, 20_000, 16
 _FEW_ROWS, _FEW_DIGITS = 32, 600
 #: A tensor this short takes less room than its statistics would.
 _TINY = 4
+#: How many characters the uncut texts of a collection share, and so do its further digits.
+_CHARACTERS = 24_000
+_CHARACTERS_OF_A_VALUE = {"bool": 7, "int": 7, "float": 13, "complex": 26, "other": 40}
+#: A larger tensor on an accelerator would take a transfer of its own to show its corners.
+_COPIED_WHOLE = 1000
 
 
 def first_aliases(leaves: Sequence[Leaf]) -> dict[Leaf, Leaf]:
@@ -54,18 +61,18 @@ def analyze_all(
     ]
     exact, bins = options.stats == "exact", _BINS * pictures
     limits = _limits(readable)
-    total, analyses = sum(map(_size, readable)), {}
+    total, analyses = sum(map(stored_size, readable)), {}
     with progress(total, shown=exact and total > LIMITS["memory"]) as advance:
         for source in readable:
             analyses[source] = analyze(source, exact=exact, limit=limits[source], bins=bins)
-            advance(_size(source))
+            advance(stored_size(source))
     return analyses
 
 
 def _limits(sources: Sequence[Source]) -> dict[Source, int]:
     left, limits, sampled = dict(LIMITS), {}, []
-    for source in sorted(sources, key=_size):
-        size = _size(source)
+    for source in sorted(sources, key=stored_size):
+        size = stored_size(source)
         if size <= left[source.residence]:
             left[source.residence] -= size
             limits[source] = size
@@ -83,15 +90,30 @@ def _stored(source: Source) -> Source:
     return source if packed is None else packed.values
 
 
-def _size(source: Source) -> int:
+def stored_size(source: Source) -> int:
     return _stored(source).metadata.size or 0
+
+
+def digits_only(options: Options) -> Options:
+    return replace(without_axes(options), stats="off", image=False)
+
+
+def has_own_repr(leaf: Leaf) -> bool:
+    """Labelled data keeps its own repr: as one array it would lose its labels and its dtypes."""
+    source = leaf.source
+    return source.metadata.framework in ("pandas", "xarray") and source.residence == "memory"
+
+
+def _has_digits(leaf: Leaf, options: Options) -> bool:
+    shown_by_whole = leaf.stores is not None and not leaf.stores.source.unavailable
+    return not (why_unread(leaf.source, options) or has_own_repr(leaf) or shown_by_whole)
 
 
 def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSnapshot]:
     """Reads the digits of every tensor if they are few or all small, else of the tiny ones."""
-    plain = replace(without_axes(options), stats="off", image=False)
+    plain = digits_only(options)
     left = min(max(_DIGITS, options.threshold or 0), _MOST_DIGITS)
-    readable = [leaf for leaf in leaves if not why_unread(leaf.source, plain)]
+    readable = [leaf for leaf in leaves if _has_digits(leaf, plain)]
     all_small = len(leaves) <= _FEW_ROWS and sum(map(_digit_count, readable)) <= _FEW_DIGITS
     is_model = any(leaf.role for leaf in leaves)
     if is_model or not (all_small or len(leaves) <= FEW_TENSORS):
@@ -108,8 +130,61 @@ def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSn
     return digits
 
 
+def take_more_digits(leaves: Sequence[Leaf], options: Options) -> MoreDigits:
+    """What the plain repr shows of tensors whose rows show less: indices first, then the smallest.
+
+    A model's repr shows no values. Of many tensors, only indices and masks are worth the room.
+    """
+    plain, left = digits_only(options), _CHARACTERS
+
+    def is_index(leaf: Leaf) -> bool:
+        return leaf.source.metadata.kind in ("int", "bool")
+
+    def is_wanted(leaf: Leaf) -> bool:
+        source = leaf.source
+        is_near = source.residence == "memory" or (
+            source.residence == "device" and stored_size(source) <= _COPIED_WHOLE
+        )
+        return is_near and not leaf.role and (is_index(leaf) or len(leaves) <= _FEW_ROWS)
+
+    readable = [leaf for leaf in leaves if _has_digits(leaf, plain) and stored_size(leaf.source)]
+    digits = {}
+    for leaf in sorted(
+        filter(is_wanted, readable), key=lambda x: (not is_index(x), _digit_count(x))
+    ):
+        snapshot = take_snapshot(leaf.source, plain, pictures=False)
+        count = snapshot.excerpt.values.size if snapshot.excerpt else _CHARACTERS
+        left -= count * _CHARACTERS_OF_A_VALUE[leaf.source.metadata.kind] + len(leaf.path)
+        if left < 0:
+            break
+        digits[leaf] = snapshot
+    by_path = tuple((leaf.path, digits[leaf]) for leaf in leaves if leaf in digits)
+    return MoreDigits(by_path, len(readable) - len(digits))
+
+
+def take_full_texts(nodes: Sequence[Leaf | Other]) -> dict[Leaf | Other, str]:
+    """The reprs of labelled data, and of the other entries whose short text is not all of it."""
+
+    def text_of(node: Leaf | Other, limit: int) -> tuple[str, bool]:
+        if isinstance(node, Other):
+            assert node.spell_out
+            return node.spell_out(limit)
+        text = own_repr(node.tensor)
+        return text[:limit], len(text) <= limit
+
+    wanted = [
+        node for node in nodes if (has_own_repr(node) if isinstance(node, Leaf) else node.spell_out)
+    ]
+    # Each gets an equal share, and those that need more share what the others leave.
+    texts = {node: text_of(node, _CHARACTERS // len(wanted)) for node in wanted}
+    long = [node for node, (_, is_whole) in texts.items() if not is_whole]
+    left = _CHARACTERS - sum(len(text) for text, is_whole in texts.values() if is_whole)
+    texts |= {node: text_of(node, left // len(long)) for node in long}
+    return {node: text + CUT * (not is_whole) for node, (text, is_whole) in texts.items()}
+
+
 def _digit_count(leaf: Leaf) -> int:
-    return _size(leaf.source) * _cell_width(leaf)
+    return stored_size(leaf.source) * _cell_width(leaf)
 
 
 def _cell_width(leaf: Leaf) -> int:

@@ -1,8 +1,9 @@
-"""One short line for anything that stands beside tensors, however large it is."""
+"""Text of a bounded length for anything that stands beside tensors, however large it is."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,12 @@ from ..adapters.registry import is_tensor_class
 from ..tensors.cells import shortened
 from .containers import Contents, head_and_tail, opener_of
 
+CUT = "… (cut here: print() it for the rest)"
+
 _LONGEST = 100
+#: Of the containers that are not exactly lists, tuples or dicts, longer ones give no full repr.
+_MOST_ITEMS = 1000
+_DEEPEST = 20
 _ITEMS = 8
 _BRACKETS: dict[type, str] = {list: "[]", tuple: "()", dict: "{}"}
 #: An address would make the same cell give another output each time.
@@ -36,6 +42,45 @@ def brief(value: Any, depth: int = 2) -> str:
     if contents is not None and (cls in _BRACKETS or not _is_shallow(contents)):
         return _container(cls, contents, depth)
     return shortened(" ".join(own_repr(value)[: 4 * _LONGEST].split()), _LONGEST)
+
+
+def full_repr(value: object, limit: int) -> tuple[str, bool]:
+    """At most `limit` characters of the repr, and whether they are all of it."""
+    pieces, length = [], 0
+    for piece in _pieces(value, limit, _DEEPEST):
+        pieces.append(piece)
+        length += len(piece)
+        if length > limit:
+            break
+    return "".join(pieces)[:limit], length <= limit
+
+
+def _pieces(value: Any, limit: int, depth: int) -> Iterator[str]:
+    """The repr a little at a time, so that a huge container costs only what is used of it."""
+    cls = type(value)
+    if cls in _BRACKETS and depth:
+        yield _BRACKETS[cls][0]
+        for at, item in enumerate(value.items() if cls is dict else value):
+            yield ", " * (at > 0)
+            if cls is dict:
+                yield from _pieces(item[0], limit, depth - 1)
+                yield ": "
+            yield from _pieces(item[1] if cls is dict else item, limit, depth - 1)
+        yield "," * (cls is tuple and len(value) == 1) + _BRACKETS[cls][1]
+    elif cls in (str, bytes, bytearray):
+        yield repr(value[: limit + 1])
+    elif cls in _BRACKETS or cls is int or is_tensor_class(cls) or _is_long(value):
+        yield brief(value, 0)
+    else:
+        yield own_repr(value)
+
+
+def _is_long(value: Any) -> bool:
+    if type(value) in (set, frozenset):
+        return len(value) > _MOST_ITEMS
+    opener = opener_of(type(value))
+    contents = opener(value) if opener else None
+    return contents is not None and len(contents.values) > _MOST_ITEMS
 
 
 def own_repr(value: object) -> str:

@@ -9,6 +9,7 @@ from ..tensors.analysis import Analysis
 from ..tensors.histogram import Histogram
 from ..tensors.metadata import Metadata
 from ..tensors.snapshot import TensorSnapshot
+from .tree import NOWHERE, Places
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Row:
     analysis: Analysis | None = None
     #: The statistics of its ``.grad``.
     gradient_analysis: Analysis | None = None
-    #: In a module: ``parameter`` or ``buffer``.
+    #: As in `Leaf`.
     role: str | None = None
     #: The path of an earlier tensor with the same memory and layout.
     same_as: str | None = None
@@ -29,6 +30,10 @@ class Row:
     unavailable: str | None = None
     #: The values, where there is room for them.
     digits: TensorSnapshot | None = None
+    #: For labelled data such as a DataFrame, what is shown in place of digits.
+    own_repr: str | None = None
+    #: Whether this stores the values of an earlier row, and so is counted with that.
+    is_storage: bool = False
 
     @property
     def histogram(self) -> Histogram | None:
@@ -41,8 +46,14 @@ class PlainRow:
 
     path: str
     text: str
-    #: ``NaN`` or ``inf``, for a number that is.
-    problem: str | None = None
+    nan: Places = NOWHERE
+    inf: Places = NOWHERE
+    #: Whether it may hold numbers that were not read.
+    opaque: bool = False
+    #: Its value, if it is a real number.
+    number: float | None = None
+    #: Its repr, where `text` is cut and there is room.
+    full_text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +72,9 @@ class Totals:
     #: How many tensors were only sampled, and how many have values that were not read at all.
     sampled: int = 0
     unread: int = 0
-    #: Where a NaN could be unnoticed: arrays of records or objects, containers searched in part.
+    #: Arrays of records, objects or strings, which have no statistics.
+    not_numeric: int = 0
+    #: Other entries that may hold numbers which were not read.
     opaque: int = 0
     #: Items that were never looked at, and so are in none of the other counts.
     unvisited: int = 0
@@ -74,6 +87,9 @@ class Gap:
     totals: Totals
     #: Their path, if they are the whole of one container.
     path: str | None = None
+    #: Their rows, for a front end to sort and filter, and how many entries have none.
+    rows: tuple[Row | PlainRow, ...] = ()
+    unsaved: int = 0
 
 
 @dataclass(frozen=True)
@@ -91,6 +107,30 @@ Entry = Row | PlainRow | Gap | RowGroup
 
 
 @dataclass(frozen=True)
+class ContainerLiteral:
+    """A small container as Python writes it."""
+
+    opening: str
+    #: Each with the text that goes before it, such as ``'loss': ``.
+    items: tuple[tuple[str, LiteralItem], ...]
+    closing: str
+    #: Whether IPython gives each item its own line when they do not fit on one.
+    stacks: bool
+
+
+LiteralItem = ContainerLiteral | TensorSnapshot | str
+
+
+@dataclass(frozen=True)
+class MoreDigits:
+    """The values of listed tensors that have none under their rows."""
+
+    by_path: tuple[tuple[str, TensorSnapshot], ...] = ()
+    #: How many more such tensors there was no room for.
+    left_out: int = 0
+
+
+@dataclass(frozen=True)
 class CollectionSnapshot:
     type_name: str
     totals: Totals
@@ -99,14 +139,19 @@ class CollectionSnapshot:
     problems: tuple[Row | PlainRow, ...] = ()
     #: How many such rows there are in all.
     problem_count: int = 0
+    #: A row whose largest magnitude dwarfs those of the others. It is among the entries.
+    outlier: Row | None = None
     #: Whether this is a few tensors in plain lists, tuples and dicts, which read well as Python.
     is_small_builtin: bool = False
     #: Whether statistics were taken.
     scanned: bool = False
     #: Where the tensors are, listed or not.
     devices: tuple[str, ...] = ()
-    #: A module's own repr, which the table takes the place of.
+    #: The own repr of a module or other object, which the table takes the place of.
     structure: str | None = None
+    more_digits: MoreDigits = MoreDigits()
+    #: The whole of a small collection, which needs no table.
+    literal: ContainerLiteral | None = None
 
     @property
     def lines(self) -> tuple[Row | PlainRow | Gap, ...]:

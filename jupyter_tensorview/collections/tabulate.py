@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
-import cmath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..options import Options
 from ..tensors.scan.statistics import Statistics
+from ..tensors.shown import ShownTensor, marks_of
+from .containers import head_and_tail
 from .folding import MOST_LINES, arrange
-from .reading import FEW_TENSORS, analyze_all, first_aliases, take_digits, why_unread
+from .outliers import far_largest, outstanding
+from .reading import (
+    FEW_TENSORS,
+    analyze_all,
+    first_aliases,
+    take_digits,
+    take_full_texts,
+    take_more_digits,
+    why_unread,
+)
 from .snapshot import CollectionSnapshot, Entry, PlainRow, Row, RowGroup, Totals, unfolded
 from .tree import Branch, Leaf, Other, flatten
 
 _MOST_PROBLEMS = 10
 _MOST_LINES_ON_REQUEST = 1000
+#: How many rows are kept for a front end to sort and filter, listed or not.
+_MOST_SAVED = 5000
 _FEW_OTHERS = 32
+#: A live handle checks every value of a tensor this small for changes.
+_CHECKED_WHOLE = 64
+#: Up to this many entries that are not tensors are never cut: settings, a step count, names.
+_KEPT_OTHERS = 20
 
 
 def tabulate(
@@ -27,48 +42,56 @@ def tabulate(
     """The snapshot, and the tensors of the rows that it keeps, by path."""
     nodes = [node for node in flatten(tree) if isinstance(node, Leaf | Other)]
     leaves = [node for node in nodes if isinstance(node, Leaf)]
+    others = [node for node in nodes if isinstance(node, Other)]
     rows = _rows(leaves, options, pictures)
+    totals: dict[Leaf | Other, Totals] = {leaf: _row_totals(row) for leaf, row in rows.items()}
+    totals |= {other: _other_totals(other) for other in others}
 
     def line_of(node: Leaf | Other) -> Row | PlainRow:
-        if isinstance(node, Leaf):
-            return rows[node]
-        return PlainRow(node.path, node.describe(), _problem_of(node.value))
+        return rows[node] if isinstance(node, Leaf) else _plain_row(node)
 
-    def totals_of(node: Leaf | Other) -> Totals:
-        return _row_totals(rows[node]) if isinstance(node, Leaf) else _other_totals(node)
-
-    totals = {node: totals_of(node) for node in nodes}
     non_finite = [node for node in nodes if totals[node].with_nan or totals[node].with_inf]
     non_finite.sort(
         key=lambda node: _rank(totals[node], rows[node] if isinstance(node, Leaf) else None)
     )
     named = non_finite[:_MOST_PROBLEMS]
+    needed = {*named, *outstanding(rows), *others * (len(others) <= _KEPT_OTHERS)}
+    saved = head_and_tail(nodes, _MOST_SAVED // 2, _MOST_SAVED // 2) if pictures else []
     most_lines = min(max(MOST_LINES, options.threshold or 0), _MOST_LINES_ON_REQUEST)
-    entries, overall = arrange(tree, totals.__getitem__, line_of, set(named), most_lines)
+    entries, overall = arrange(tree, totals.__getitem__, line_of, needed, set(saved), most_lines)
 
     lines = {line.path: line for line in unfolded(entries) if isinstance(line, Row | PlainRow)}
-    kept = [leaf for leaf in leaves if leaf.path in lines]
-    digits = take_digits(kept, options)
-    with_digits = {leaf.path: replace(rows[leaf], digits=shown) for leaf, shown in digits.items()}
-    others = sum(node.items for node in nodes if isinstance(node, Other))
-    is_small = len(leaves) <= FEW_TENSORS and others <= _FEW_OTHERS and not overall.unvisited
+    listed = [node for node in nodes if node.path in lines]
+    lines = _with_values(lines, listed, options)
+    without_digits = [
+        node
+        for node in (listed if pictures else [])
+        if isinstance(node, Leaf) and not _shows_all(lines[node.path])
+    ]
+    is_small = len(leaves) <= FEW_TENSORS and sum(other.items for other in others) <= _FEW_OTHERS
+    largest = far_largest(rows)
     collection = CollectionSnapshot(
         tree.type_name,
         overall,
-        tuple(_replaced(entries, with_digits)),
+        tuple(_replaced(entries, lines)),
         tuple(lines[node.path] for node in named),
         len(non_finite),
+        outlier=rows[largest] if largest else None,
         devices=tuple(dict.fromkeys(filter(None, (row.metadata.device for row in rows.values())))),
         scanned=options.stats != "off",
-        is_small_builtin=tree.builtin and is_small,
+        is_small_builtin=tree.builtin and is_small and not overall.unvisited,
+        more_digits=take_more_digits(without_digits, options),
     )
-    return collection, {leaf.path: leaf.tensor for leaf in kept}
+    kept = (
+        node for node in (*listed, *saved) if isinstance(node, Leaf) and node.tensor is not None
+    )
+    return collection, {leaf.path: _shown(leaf, rows[leaf]) for leaf in kept}
 
 
 def _rows(leaves: Sequence[Leaf], options: Options, pictures: bool) -> dict[Leaf, Row]:
     aliases = first_aliases(leaves)
     # A tied weight has one gradient, but a detached alias of it has none.
-    gradients = {id(leaf.tensor): leaf.source.gradient() for leaf in leaves}
+    gradients = {id(leaf.tensor): leaf.source.gradient() for leaf in leaves if not leaf.stores}
     sources = [leaf.source for leaf in leaves if aliases[leaf] is leaf]
     analyses = analyze_all([*sources, *filter(None, gradients.values())], options, pictures)
     return {
@@ -77,47 +100,91 @@ def _rows(leaves: Sequence[Leaf], options: Options, pictures: bool) -> dict[Leaf
             leaf.source.metadata,
             analysis=analyses.get(first.source),
             gradient_analysis=analyses.get(gradient)
-            if (gradient := gradients[id(leaf.tensor)])
+            if (gradient := gradients.get(id(leaf.tensor)))
             else None,
             role=leaf.role,
             same_as=None if first is leaf else first.path,
             unavailable=why_unread(leaf.source, options),
+            is_storage=leaf.stores is not None,
         )
         for leaf, first in aliases.items()
     }
 
 
+def _shown(leaf: Leaf, row: Row) -> object:
+    """A large tensor comes with the positions that the table names, to notice if they change."""
+    is_large = (row.metadata.size or 0) > _CHECKED_WHOLE
+    return (
+        ShownTensor(leaf.tensor, marks_of(row.analysis.statistics))
+        if row.analysis and is_large
+        else leaf.tensor
+    )
+
+
+def _plain_row(other: Other) -> PlainRow:
+    is_number = issubclass(type(other.value), int | float | np.integer | np.floating)
+    is_plain = is_number and type(other.value).__module__ in ("builtins", "numpy")
+    number = other.value.item() if is_plain and isinstance(other.value, np.generic) else other.value
+    return PlainRow(
+        other.path,
+        other.describe(),
+        other.nan,
+        other.inf,
+        opaque=other.opaque,
+        number=number if is_plain and isinstance(number, int | float) else None,
+    )
+
+
+def _with_values(
+    lines: Mapping[str, Row | PlainRow], listed: Sequence[Leaf | Other], options: Options
+) -> dict[str, Row | PlainRow]:
+    """The listed rows, with the digits and the uncut texts that there is room for."""
+    digits = take_digits([node for node in listed if isinstance(node, Leaf)], options)
+    texts = take_full_texts(listed)
+    filled = dict(lines)
+    for node in listed:
+        line = lines[node.path]
+        if isinstance(node, Leaf) and isinstance(line, Row):
+            filled[node.path] = replace(line, digits=digits.get(node), own_repr=texts.get(node))
+        elif isinstance(line, PlainRow):
+            filled[node.path] = replace(line, full_text=texts.get(node))
+    return filled
+
+
+def _shows_all(line: Row | PlainRow) -> bool:
+    """Whether the row shows as many values as the tensor's own repr would."""
+    if not isinstance(line, Row) or line.own_repr:
+        return True
+    digits = line.digits
+    if digits is None:
+        return False
+    return not digits.elided or digits.style.threshold > 0
+
+
 def _row_totals(row: Row) -> Totals:
     analyses = [analysis for analysis in (row.analysis, row.gradient_analysis) if analysis]
     statistics = sum((analysis.statistics for analysis in analyses), Statistics())
-    counted = row.same_as is None
+    counted = row.same_as is None and not row.is_storage
     return Totals(
-        tensors=1,
+        tensors=int(not row.is_storage),
         elements=(row.metadata.size or 0) * counted,
         nbytes=(row.metadata.nbytes or 0) * counted,
-        shared=int(not counted),
+        shared=int(not (counted or row.is_storage)),
         with_nan=int(statistics.nan.count > 0),
         with_inf=int(statistics.inf.count > 0),
-        sampled=int(not all(analysis.statistics.exact for analysis in analyses)),
-        opaque=int(row.metadata.kind == "other"),
+        sampled=int(not statistics.exact),
+        not_numeric=int(row.metadata.kind == "other"),
         unread=int(row.unavailable is not None),
     )
 
 
 def _other_totals(other: Other) -> Totals:
-    problem = _problem_of(other.value)
     return Totals(
         others=1,
         opaque=int(other.opaque),
-        with_nan=int(problem == "NaN"),
-        with_inf=int(problem == "inf"),
+        with_nan=int(other.nan.count > 0),
+        with_inf=int(other.inf.count > 0),
     )
-
-
-def _problem_of(value: Any) -> str | None:
-    if not issubclass(type(value), float | complex | np.inexact):
-        return None
-    return "NaN" if cmath.isnan(value) else "inf" if np.isinf(value) else None
 
 
 def _rank(totals: Totals, row: Row | None) -> int:
@@ -127,9 +194,9 @@ def _rank(totals: Totals, row: Row | None) -> int:
     return int(row is not None and not (row.analysis and row.analysis.statistics.nan.count))
 
 
-def _replaced(entries: Sequence[Entry], rows: dict[str, Row]) -> Iterator[Entry]:
+def _replaced(entries: Sequence[Entry], lines: Mapping[str, Row | PlainRow]) -> Iterator[Entry]:
     for entry in entries:
         if isinstance(entry, RowGroup):
-            yield replace(entry, entries=tuple(_replaced(entry.entries, rows)))
+            yield replace(entry, entries=tuple(_replaced(entry.entries, lines)))
         else:
-            yield rows.get(entry.path, entry) if isinstance(entry, Row) else entry
+            yield lines[entry.path] if isinstance(entry, Row | PlainRow) else entry

@@ -15,8 +15,23 @@ class Leaf:
     path: str
     tensor: object
     source: Source
-    #: In a module: ``parameter`` or ``buffer``.
+    #: In a module: ``parameter``, ``buffer``, ``packed``, or ``attribute`` for a tensor that is
+    #: not in its ``state_dict``.
     role: str | None = None
+    #: The tensor whose values this one stores: a wrapper subclass, or an array of records.
+    stores: Leaf | None = None
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where Python numbers of one kind lie in a value."""
+
+    count: int = 0
+    #: The paths of the first few, such as ``[11].loss``. None for the value itself.
+    first: tuple[str, ...] = ()
+
+
+NOWHERE = Places()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +42,14 @@ class Other:
     value: object
     #: Deferred, since it may call a ``__repr__`` and most rows of a long table are cut.
     describe: Callable[[], str]
+    #: Gives its repr in at most so many characters, and whether that is all of it.
+    spell_out: Callable[[int], tuple[str, bool]] | None = None
     #: Its length, if it is a container. A long string counts as several.
     items: int = 1
-    #: Whether the search for a tensor in it was cut short.
+    #: Whether it may hold numbers that were not read: it was searched in part, or not opened.
     opaque: bool = False
+    nan: Places = NOWHERE
+    inf: Places = NOWHERE
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,119 +1,115 @@
-"""Finds the tensors in nested containers, within a budget."""
+"""Lists the tensors in nested containers and objects, within a budget."""
 
 from __future__ import annotations
 
+import cmath
 import re
 import sys
 import zlib
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache, partial
-from itertools import cycle
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..adapters.registry import is_tensor_class, source_of
+from ..adapters.registry import source_of
+from ..adapters.torch.module import is_module_class, unpack_weights
 from ..tensors.cells import shortened
-from .containers import Contents, head_and_tail, hidden_fields, opener_of
-from .short_repr import brief
-from .tree import Branch, Leaf, Node, Other, Unvisited
+from ..tensors.source import Source
+from .containers import Contents, extra_attributes, head_and_tail, hidden_fields
+from .search import (
+    COST_OF_OPENING,
+    EXPLICIT_BUDGET,
+    ItemPosition,
+    Search,
+    SearchResult,
+    is_array,
+    is_inexact,
+)
+from .short_repr import brief, full_repr
+from .tree import Branch, Leaf, Node, Other, Places, Unvisited, flatten
 
-_PLAIN = frozenset({int, float, complex, bool, str, bytes, type(None)})
+__all__ = ["ALL_ENTRIES", "ENTRIES", "EXPLICIT_BUDGET", "Search", "is_array", "walk"]
+
+#: How many entries a walk lists, by default and on request.
+ENTRIES, ALL_ENTRIES = 6000, 1_000_000
+#: How much of the budget the search of one entry may take, unless all entries were requested.
+_BUDGET_OF_AN_ENTRY = 500_000
 _NAME = re.compile(r"[\w./:~-]+")
 _DEEPEST = 64
 _LONGEST_PATH = 160
 #: A string counts as one more item for each this many characters.
 _LINE = 200
-#: Opening a container costs about as much as checking the type of this many items.
-_COST_OF_OPENING = 150
-
-#: How many items a search may check: about a millisecond's worth, and a quarter of a second's.
-AUTOMATIC_BUDGET, EXPLICIT_BUDGET = 40_000, 10_000_000
-#: How many entries a walk lists, by default and on request.
-ENTRIES, ALL_ENTRIES = 5000, 1_000_000
+#: A container of more items than this is taken to hold items of one form.
+_MANY_ITEMS = 64
+_MOST_FIELDS = 32
+_PLACES = 3
 
 
-def is_array(cls: type) -> bool:
-    # A numpy scalar reads better as the number it is.
-    return is_tensor_class(cls) and not issubclass(cls, np.generic)
+def search_for(entries: int) -> Search:
+    """A search with the budget that a walk of this many entries needs."""
+    return Search(is_array, EXPLICIT_BUDGET + entries * COST_OF_OPENING * 4, objects=True)
 
 
-class Search:
-    """Looks for a tensor, by the types of items alone. All its searches share one budget."""
+def walk(
+    root: object, entries: int = ENTRIES, path: str = "", *, attribute_text: bool = True
+) -> Branch | None:
+    """The tree of any container, or of any other object that holds a tensor. Otherwise ``None``.
 
-    def __init__(self, is_tensor: Callable[[type], bool], budget: int) -> None:
-        self.is_tensor = cache(is_tensor)
-        self._opener_of = cache(opener_of)
-        self._budget = budget
-
-    def open(self, obj: object) -> Contents | None:
-        cls: Any = type(obj)
-        opener = None if cls in _PLAIN else self._opener_of(cls)
-        return opener(obj) if opener else None
-
-    def finds(self, root: object, most: int = sys.maxsize) -> bool | None:
-        """Whether there is a tensor inside, or ``None`` if the budget ran out first."""
-        floor = max(self._budget - most, 0)
-        pending, seen, complete = deque([root]), {}, True
-        # Breadth and depth take turns, so that neither a wide nor a deep part starves the rest.
-        takers = cycle((pending.popleft, pending.pop))
-        while pending and self._budget > floor:
-            obj = next(takers)()
-            self._budget -= 1
-            contents = None if id(obj) in seen else self.open(obj)
-            if contents is None:
-                continue
-            seen[id(obj)] = obj
-            share = (self._budget - floor) // 8 + 8
-            values = head_and_tail(contents.values, share, share)
-            complete &= len(values) == len(contents.values)
-            self._budget -= _COST_OF_OPENING + len(values)
-            classes = set(map(type, values)) - _PLAIN
-            if any(map(self.is_tensor, classes)):
-                return True
-            containers = set(filter(self._opener_of, classes))
-            if containers:
-                pending.extend(value for value in values if type(value) in containers)
-        return False if complete and not pending else None
-
-
-def walk(root: object, entries: int = ENTRIES, path: str = "") -> Branch | None:
-    """The tree of a container, or ``None`` for any other object. It need hold no tensor."""
-    search = Search(is_array, EXPLICIT_BUDGET + entries * _COST_OF_OPENING * 4)
+    Without `attribute_text`, the strings in an object's attributes are not shown. Its own repr
+    may leave them out because they are secret.
+    """
+    search = search_for(entries)
     contents = search.open(root)
-    if contents is None:
+    if contents is None or (contents.is_object and not search.finds(root)):
         return None
-    return _Walk(search, entries, Counter(), {}).branch(path, root, contents)
+    most = _BUDGET_OF_AN_ENTRY if entries <= ENTRIES else sys.maxsize
+    return _Walk(search, most, entries, attribute_text).branch(path, root, contents)
 
 
 @dataclass
 class _Walk:
     search: Search
+    budget_of_an_entry: int
     entries_left: int
-    taken: Counter[str]
+    attribute_text: bool
+    taken: Counter[str] = field(default_factory=Counter)
     #: The paths of the containers that are being walked, by their ids.
-    ancestors: dict[int, str]
+    ancestors: dict[int, str] = field(default_factory=dict)
+    #: The ids of the tensors that are listed so far.
+    listed: set[int] = field(default_factory=set)
+    #: Attributes with nothing to list, by id. Every layer of a model may refer to one config.
+    ignored: dict[int, object] = field(default_factory=dict)
 
     def branch(self, path: str, obj: object, contents: Contents) -> Branch:
         self.ancestors[id(obj)] = path
-        children = tuple(self._children(path, obj, contents))
+        items = self._items(path, obj, self._named_if_pairs(obj, contents))
+        children = (*items, *self._extras(path, obj, contents))
         del self.ancestors[id(obj)]
         builtin = type(obj) in (list, tuple, dict) and all(
             child.builtin for child in children if isinstance(child, Branch)
         )
         return Branch(path, shortened(type(obj).__name__, _LONGEST_PATH), children, builtin)
 
-    def _children(self, path: str, obj: object, contents: Contents) -> Iterator[Node]:
+    def _named_if_pairs(self, obj: Any, contents: Contents) -> Contents:
+        """Reads ``list(model.named_parameters())`` and the like as a mapping."""
+
+        def is_pair(item: Any) -> bool:
+            if type(item) is not tuple or len(item) != 2 or type(item[0]) is not str:
+                return False
+            return self.search.is_tensor(type(item[1])) or is_module_class(type(item[1]))
+
+        if type(obj) in (list, tuple) and 0 < len(obj) <= ALL_ENTRIES and all(map(is_pair, obj)):
+            return Contents([name for name, _ in obj], [value for _, value in obj])
+        return contents
+
+    def _items(self, path: str, obj: object, contents: Contents) -> Iterator[Node]:
         """Of a container that is too long, both ends: a log of a run has its NaN at the end."""
-        count = len(contents.values)
-        # Half of what is left stays for the container's later siblings.
-        share = max(self.entries_left // (4 if path else 2), 1)
-        keys, values = (
-            head_and_tail(contents.keys, share, share),
-            head_and_tail(contents.values, share, share),
-        )
+        count, share = len(contents.values), self._share(contents, is_root=not path)
+        keys = head_and_tail(contents.keys, share, share)
+        values = head_and_tail(contents.values, share, share)
         self.entries_left -= len(values)
         hidden = hidden_fields(type(obj))
         skipped = count - len(values)
@@ -121,48 +117,157 @@ class _Walk:
             if skipped and position == share:
                 yield Unvisited(path, skipped)
             role = contents.roles[key] if contents.roles else None
-            node = self._node(self._path(path, key), value, role)
-            if isinstance(node, Other) and hidden and key in hidden:
-                yield Other(node.path, value, lambda: "(kept out of the repr)")
-            elif node is not None:
-                yield node
+            for node in self._nodes(self._path(path, key), value, role):
+                if isinstance(node, Other) and hidden and key in hidden:
+                    yield replace(node, describe=lambda: "(kept out of the repr)", spell_out=None)
+                elif isinstance(node, Other) and contents.is_object and not self.attribute_text:
+                    yield replace(node, describe=partial(_without_text, node), spell_out=None)
+                else:
+                    yield node
 
-    def _node(self, path: str, value: Any, role: str | None) -> Node | None:
+    def _share(self, contents: Contents, is_root: bool) -> int:
+        """How many items to visit from each end."""
+        count, each = len(contents.values), 1
+        if count > _MANY_ITEMS:
+            each = min(map(self._estimated_entries, head_and_tail(contents.values, 1, 1)))
+        if count * each <= self.entries_left * 9 // 10:
+            return max(count, 1)
+        # Half of what is left stays for the container's later siblings.
+        return max(self.entries_left // each // (2 if is_root else 4), 1)
+
+    def _estimated_entries(self, item: object, depth: int = 4) -> int:
+        """How many entries listing an item takes, at most."""
+        contents = self.search.open(item) if depth else None
+        if contents is None or not self._run(item).has_tensor:
+            return 1
+        first = head_and_tail(contents.values, _MANY_ITEMS, 0)
+        inside = sum(self._estimated_entries(each, depth - 1) for each in first[:8])
+        return 1 + inside * len(contents.values) // max(len(first[:8]), 1)
+
+    def _extras(self, path: str, obj: object, contents: Contents) -> Iterator[Node]:
+        """Packed weights, and the attributes that hold tensors which are not listed yet."""
+        for name, value in unpack_weights(contents.packed).items():
+            yield from self._nodes(self._path(path, name), value, "packed")
+        role = None if contents.roles is None else "attribute"
+        for name, value in extra_attributes(obj, contents).items():
+            if any(id(value) in known for known in (self.listed, self.ancestors, self.ignored)):
+                continue
+            if self.search.is_tensor(type(value)) or self._run(value).has_tensor:
+                before = len(self.listed)
+                nodes = self._nodes(self._path(path, name), value, role)
+                if len(self.listed) > before or any(map(_has_unvisited, nodes)):
+                    yield from (_with_role(node, role) for node in nodes)
+                    continue
+            self.ignored[id(value)] = value
+
+    def _run(self, value: object) -> SearchResult:
+        return self.search.run(value, self.budget_of_an_entry)
+
+    def _nodes(self, path: str, value: Any, role: str | None) -> list[Node]:
         cls: Any = type(value)
         source = source_of(value) if self.search.is_tensor(cls) else None
         if source is not None:
-            return Leaf(path, value, source, role)
+            self.listed.add(id(value))
+            return [*_leaves(Leaf(path, value, source, role))]
         if id(value) in self.ancestors:
             text = f"cycle: back to {self.ancestors[id(value)] or 'the whole collection'}"
-            return Other(path, text, lambda: text)
-        contents = self.search.open(value)
-        if contents is None:
-            lines = len(value) // _LINE if cls in (str, bytes) else 0
-            return Other(path, value, partial(brief, value), 1 + lines)
-        count, found = len(contents.values), self.search.finds(value, 5 * AUTOMATIC_BUDGET)
-        if found is False:
-            # A submodule without tensors, such as an activation, is structure and not content.
-            return None if role == "module" else Other(path, value, partial(brief, value), count)
-        if found is None:
-            return Other(
-                path,
-                value,
-                lambda: f"{brief(value)} (searched in part)",
-                AUTOMATIC_BUDGET,
-                opaque=True,
-            )
-        if self.entries_left <= 0 or len(self.ancestors) >= _DEEPEST:
-            return Unvisited(path, count)
-        return self.branch(path, value, contents)
+            return [Other(path, text, lambda: text)]
+        if not self.search.may_hold_tensors(cls):
+            return [_atom(path, value)]
+        found, contents = self._run(value), self.search.open(value)
+        count = len(contents.values) if contents and not contents.is_object else 1
+        if found.has_tensor and contents:
+            is_spent = self.entries_left <= 0 or len(self.ancestors) >= _DEEPEST
+            return [Unvisited(path, count) if is_spent else self.branch(path, value, contents)]
+        # A submodule without tensors, such as an activation, is structure and not content.
+        if role == "module" and not found.cut_short:
+            return []
+        return [_searched(path, value, found, count)]
 
     def _path(self, parent: str, key: object) -> str:
-        text = str.__str__(key) if issubclass(type(key), str) else None
-        if text is not None and _NAME.fullmatch(text):
-            path = f"{parent}.{text}" if parent else text
-        else:
-            path = f"{parent}[{brief(key) if text is None else repr(text)}]"
+        path = _joined(parent, key)
         if len(path) > _LONGEST_PATH:
             # The checksum keeps two long paths apart, so that a comparison pairs them rightly.
             path = f"{path[:60]}…{zlib.crc32(path.encode(errors='replace')):08x}…{path[-60:]}"
         self.taken[path] += 1
         return path if self.taken[path] == 1 else f"{path} #{self.taken[path]}"
+
+
+def _joined(parent: str, key: object) -> str:
+    text = str.__str__(key) if issubclass(type(key), str) else None
+    if text is not None and _NAME.fullmatch(text):
+        return f"{parent}.{text}" if parent else text
+    return f"{parent}[{brief(key) if text is None else repr(text)}]"
+
+
+def _leaves(leaf: Leaf) -> Iterator[Leaf]:
+    """A tensor and, if its values cannot be read as numbers, the tensors that it is stored in."""
+    yield leaf
+    for label, tensor, source in _storage_of(leaf):
+        yield from _leaves(Leaf(leaf.path + label, tensor, source, leaf.role, leaf))
+
+
+def _storage_of(leaf: Leaf) -> Iterator[tuple[str, object, Source]]:
+    source, tensor = leaf.source, leaf.tensor
+    if source.unavailable and source.packed() is None:
+        for label, part in source.parts():
+            yield (label if label[:1] == "." else f" ({label})"), None, part
+    elif type(tensor) in (np.ndarray, np.recarray) and isinstance(tensor, np.ndarray):
+        for name in (tensor.dtype.names or ())[:_MOST_FIELDS]:
+            column = np.asarray(tensor)[name]
+            if column.dtype.kind in "fcV" and (opened := source_of(column)):
+                yield f"[{shortened(repr(name), 40)}]", column, opened
+
+
+def _has_unvisited(node: Node) -> bool:
+    return any(isinstance(each, Unvisited) for each in flatten(node))
+
+
+def _with_role(node: Node, role: str | None) -> Node:
+    """A tensor in a module's attribute is not in its ``state_dict``, however deep it lies."""
+    if role and isinstance(node, Branch):
+        return replace(node, children=tuple(_with_role(child, role) for child in node.children))
+    return replace(node, role=role) if role and isinstance(node, Leaf) else node
+
+
+def _atom(path: str, value: Any) -> Other:
+    cls = type(value)
+    lines = len(value) // _LINE if cls in (str, bytes) else 0
+    other = Other(path, value, partial(brief, value), partial(full_repr, value), 1 + lines)
+    if is_inexact(cls) and cmath.isnan(value):
+        return replace(other, nan=Places(1))
+    is_infinite = is_inexact(cls) and cmath.isinf(value) and np.isinf(value)
+    return replace(other, inf=Places(1)) if is_infinite else other
+
+
+def _searched(path: str, value: object, found: SearchResult, count: int) -> Other:
+    note = " (searched in part)" * found.cut_short
+    return Other(
+        path,
+        value,
+        lambda: brief(value) + note,
+        partial(full_repr, value),
+        sys.maxsize if found.cut_short else count,
+        opaque=found.cut_short or found.unopened,
+        nan=_places(found.nan),
+        inf=_places(found.inf),
+    )
+
+
+def _places(locations: list[ItemPosition]) -> Places:
+    routes = sorted(
+        (location.steps() for location in locations),
+        key=lambda steps: [step.position for step in steps],
+    )
+    paths = []
+    for steps in routes[:_PLACES]:
+        path = ""
+        for step in steps:
+            path = _joined(path, step.key())
+        paths.append(shortened(path, _LONGEST_PATH))
+    return Places(len(locations), tuple(paths))
+
+
+def _without_text(other: Other) -> str:
+    text = other.describe()
+    return f"<{type(other.value).__name__}>" if "'" in text or '"' in text else text

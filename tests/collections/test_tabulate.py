@@ -2,15 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-import jupyter_tensorview as tv
-from jupyter_tensorview.collections.capture import snapshot_collection
 from jupyter_tensorview.collections.folding import total
 from jupyter_tensorview.collections.snapshot import Gap, Row, RowGroup
 from jupyter_tensorview.tensors.scan.passes import LIMITS
 
-
-def table(obj, **options):
-    return snapshot_collection(obj, tv.Options(**options))[0]
+from .tables import table
 
 
 def layers(count, size=2):

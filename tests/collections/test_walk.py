@@ -18,7 +18,9 @@ from transformers.modeling_outputs import BaseModelOutput
 
 import jupyter_tensorview as tv
 from jupyter_tensorview.collections.capture import snapshot_collection
-from jupyter_tensorview.collections.snapshot import Gap, PlainRow, Row
+from jupyter_tensorview.collections.snapshot import Gap, Row
+
+from .tables import paths, table, values
 
 X, Y = np.ones(2), np.zeros(3)
 Point = namedtuple("Point", "x y")
@@ -47,18 +49,6 @@ class Layer:
     @classmethod
     def tree_unflatten(cls, _, children):
         return cls(*children)
-
-
-def table(obj, **options):
-    return snapshot_collection(obj, tv.Options(**options))[0]
-
-
-def paths(obj):
-    return [line.path for line in table(obj).lines]
-
-
-def values(obj):
-    return {line.path: line.text for line in table(obj).lines if isinstance(line, PlainRow)}
 
 
 def reordered():

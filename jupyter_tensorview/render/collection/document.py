@@ -10,7 +10,7 @@ from ..table.document import TableDocument
 
 @dataclass(frozen=True)
 class Problem:
-    """A row with NaN or inf, named above the table."""
+    """A row with NaN, inf or an extreme value, named above the table."""
 
     path: str
     #: ``3 NaN at [0, 1], …``: one line for each kind of value, in the tensor and in its gradient.
@@ -27,6 +27,16 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class SmallValue:
+    """A small collection as Python writes it."""
+
+    #: Blocks of preformatted lines. They stand side by side as far as the width allows.
+    blocks: tuple[tuple[Line, ...], ...]
+    #: One line under them. May be empty.
+    summary: Line
+
+
+@dataclass(frozen=True)
 class CollectionDocument:
     type_name: str
     #: The totals, and what was left unread.
@@ -37,8 +47,12 @@ class CollectionDocument:
     #: Counts the problems that are not named. May be empty.
     more_problems: str
     table: TableDocument
-    #: A module's own repr.
+    #: The own repr of a module or other object. It is folded, and text leaves it out.
     structure: str | None = None
+    #: Likewise, the values of tensors that have none under their rows.
+    digits: str | None = None
+    #: What HTML and the interactive view show in place of all the above. Text has the table.
+    small: SmallValue | None = None
 
     @property
     def title(self) -> Line:

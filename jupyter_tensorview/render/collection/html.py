@@ -6,20 +6,32 @@ from markupsafe import Markup
 
 from .. import markup
 from ..line import line_html
-from ..markup import faint, fold, frame, line, preformatted, tag
+from ..markup import faint, fold, frame, joined, line, preformatted, tag
 from ..table.html import table_html
-from .document import CollectionDocument
+from .document import CollectionDocument, SmallValue
+
+_BLOCK = "white-space:pre-wrap;line-height:16px;margin-right:7px"
 
 
 def to_html(document: CollectionDocument) -> Markup:
+    if document.small:
+        return frame(_small(document.small))
     title, table = line_html(document.title), table_html(document.table)
     if document.problems:  # these stay in sight when the table is folded
         shown = [line(title), _problems(document), fold(faint("entries"), table, open=True)]
     else:
         shown = [fold(title, table, open=True)]
-    if document.structure:
-        shown.append(fold(faint("structure"), preformatted(document.structure)))
+    texts = {"digits": document.digits, "structure": document.structure}
+    shown += (fold(faint(label), preformatted(text)) for label, text in texts.items() if text)
     return frame(shown)
+
+
+def _small(small: SmallValue) -> Markup:
+    blocks = [
+        preformatted(joined(map(line_html, lines), "\n"), style=_BLOCK) for lines in small.blocks
+    ]
+    flow = tag("div", blocks, style="display:flex;flex-wrap:wrap;align-items:flex-start")
+    return joined([flow, tag("div", line_html(small.summary)) if small.summary else None])
 
 
 def _problems(document: CollectionDocument) -> Markup:

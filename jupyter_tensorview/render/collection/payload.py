@@ -13,9 +13,15 @@ def to_payload(document: CollectionDocument) -> Json:
     problems = [present(line=line_payload(each.line), key=each.key) for each in document.problems]
     if document.more_problems:
         problems.append({"line": line_payload((Span(document.more_problems, "faint"),))})
+    small = document.small and present(
+        blocks=[list(map(line_payload, block)) for block in document.small.blocks],
+        summary=line_payload(document.small.summary),
+    )
     return present(
         title=line_payload(document.title),
         problems=problems,
         table=table_payload(document.table),
         structure=document.structure and printable_lines(document.structure),
+        digits=document.digits and printable_lines(document.digits),
+        small=small,
     )

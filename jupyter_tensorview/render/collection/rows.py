@@ -3,134 +3,122 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
-from ...collections.snapshot import PlainRow, Row
+from ...collections.snapshot import CollectionSnapshot, PlainRow, Row
 from ...options import Options
-from ...tensors.analysis import Analysis
 from ...tensors.scan.moments import Moments
 from ...tensors.snapshot import TensorSnapshot
-from ..line import Line, Span, line_text
+from ..line import line_text
 from ..statistics import format_mean, format_statistic, telling_digits
-from ..table.document import TableColumn, TableEntry, TableRow, listed_rows
+from ..table.document import RowDetail, TableColumn, TableRow
+from ..tensor.document import TensorDocument
 from ..tensor.layout import inline_values, lay_out_tensor
-from ..words import format_bytes, format_index, format_shape, shortened
+from ..words import format_bytes, format_shape, shortened
+from .findings import NAMES, findings
+from .totals import has_several_devices
 
-_FACTS = (
-    TableColumn("path"),
-    TableColumn("shape"),
-    TableColumn("dtype"),
-    TableColumn("bytes", True),
-)
+_FACTS = (*map(TableColumn, ("path", "shape", "dtype")), TableColumn("bytes", numeric=True))
 _STATISTICS = tuple(TableColumn(title, numeric=True) for title in ("min", "max", "mean", "std"))
 _DIGITS = 3
 #: About as wide as the four statistics, whose place the digits of a short tensor take.
 _INLINE_WIDTH = 40
 _UNFOLDED_DIGITS = 256
-_INDICES = 3
+#: In characters: a repr up to the first length needs no fold, and up to the second text has it.
+_UNFOLDED_REPR, _REPR_IN_TEXT = 300, 2000
 #: Fewer values than this make no useful histogram.
 _FEWEST_BINNED = 16
 _USUAL_TYPES = ("ndarray", "Tensor", "Parameter", "Array", "ArrayImpl")
-_NAMES = {"nan": "NaN", "inf": "inf"}
+_ROLE_NOTES = {"buffer": "buffer", "packed": "packed", "attribute": "not in state_dict"}
+
+
+def row_layout_for(snapshot: CollectionSnapshot, options: Options) -> RowLayout:
+    rows = [line for line in snapshot.lines if isinstance(line, Row)]
+    measured = any(_moments(row, options) and not _inline_digits(row, options) for row in rows)
+    return RowLayout(options, has_several_devices(snapshot), measured)
 
 
 @dataclass(frozen=True)
-class NonFinite:
-    """The NaN, or the infinities, of one tensor or gradient."""
-
-    kind: Literal["nan", "inf"]
-    #: ``3 NaN in grad``.
-    label: str
-    #: `` at [0, 1], …``.
-    where: Line = ()
+class RowLayout:
+    options: Options
+    with_device: bool
+    #: Otherwise every listed tensor shows its digits, in one column of values.
+    has_statistics: bool
 
     @property
-    def line(self) -> Line:
-        return (Span(self.label, self.kind), *self.where)
+    def columns(self) -> tuple[TableColumn, ...]:
+        return (*_FACTS, *(_STATISTICS if self.has_statistics else [TableColumn("values")]))
 
-
-def columns_for(entries: Sequence[TableEntry]) -> tuple[TableColumn, ...]:
-    """One column of values takes the place of the statistics if no row has any."""
-    measured = any(len(row.cells) > len(_FACTS) + 1 for row in listed_rows(entries))
-    return (*_FACTS, *(_STATISTICS if measured else [TableColumn("values")]))
-
-
-def plain_row(row: PlainRow) -> TableRow:
-    return _marked(TableRow((row.path, row.text)), findings(row))
-
-
-def tensor_row(row: Row, options: Options, with_device: bool) -> TableRow:
-    metadata, found = row.metadata, findings(row)
-    inline = _inline_digits(row, options)
-    analysis = row.analysis if options.stats != "off" else None
-    moments = analysis.statistics.moments if analysis and inline is None else None
-    figures = (
-        _statistics(moments, options) if moments else [inline or _why_no_figures(row, analysis)]
-    )
-    nbytes = "" if metadata.nbytes is None else format_bytes(metadata.nbytes)
-    facts = shortened(format_shape(metadata.shape), 80), shortened(metadata.dtype, 24), nbytes
-    notes = [*(each.label for each in found), *_notes(row, moments is not None, with_device)]
-    below = row.digits if inline is None and metadata.size != 0 else None
-    laid_out = TableRow(
-        (row.path, *facts, *figures),
-        order=(None, metadata.size, None, metadata.nbytes),
-        remark=", ".join(notes),
-        histogram=row.histogram if moments and (metadata.size or 0) >= _FEWEST_BINNED else None,
-        key=row.path,
-        digits=lay_out_tensor(below, replace(options, trailer="off"), brief=True)
-        if below
-        else None,
-        digits_label=_digits_label(below) if below else "",
-    )
-    return _marked(laid_out, found)
-
-
-def _marked(row: TableRow, found: Sequence[NonFinite]) -> TableRow:
-    if not found:
-        return row
-    worst = max(found, key=lambda finding: finding.kind == "nan").kind
-    return replace(row, tint=worst, badge=_NAMES[worst])
-
-
-def findings(row: Row | PlainRow) -> list[NonFinite]:
-    if isinstance(row, PlainRow):
-        return (
-            [NonFinite("nan" if row.problem == "NaN" else "inf", row.problem)]
-            if row.problem
-            else []
-        )
-    return [
-        *_findings(row.analysis, in_grad=False),
-        *_findings(row.gradient_analysis, in_grad=True),
-    ]
-
-
-def _findings(analysis: Analysis | None, in_grad: bool) -> Iterator[NonFinite]:
-    if analysis is None:
-        return
-    kinds: tuple[Literal["nan", "inf"], ...] = ("nan", "inf")
-    for kind, found in zip(kinds, (analysis.statistics.nan, analysis.statistics.inf), strict=True):
-        if not found.count:
-            continue
-        at_least = "" if analysis.statistics.exact else "≥"
-        label = f"{at_least}{found.count:,} {_NAMES[kind]}{' in grad' * in_grad}"
-        # The kernel holds the tensor and not its gradient, so only the tensor's indices link.
-        places = [
-            Span(format_index(index), index=None if in_grad else index)
-            for index in found.first[:_INDICES]
-            if index
-        ]
-        if analysis.statistics.exact and found.count == analysis.statistics.size:
-            yield NonFinite(kind, label, (" (every value)",))
+    def row(self, row: Row | PlainRow, hidden: bool) -> TableRow:
+        """A row that is `hidden` in a closed fold does not fold its own text away as well."""
+        found = findings(row)
+        if isinstance(row, Row):
+            laid_out = self._tensor_row(row, [each.label for each in found])
         else:
-            yield NonFinite(kind, label, _at(places, more=found.count > len(places)))
+            laid_out = self._plain_row(row, hidden)
+        if not found:
+            return laid_out
+        worst = max(found, key=lambda each: each.kind == "nan").kind
+        return replace(laid_out, tint=worst, badge=NAMES[worst])
+
+    def _plain_row(self, row: PlainRow, hidden: bool) -> TableRow:
+        text, full = row.text, row.full_text or row.text
+        if len(full) <= _UNFOLDED_REPR and "\n" not in full and not text.endswith("in part)"):
+            text = full
+        is_cut = full.split() != text.split()
+        detail = RowDetail(full, open=hidden, in_text=len(full) <= _REPR_IN_TEXT)
+        number = row.number
+        order = () if number is None else (*[None] * 4, *self._order(number, number, number, 0))
+        return TableRow((row.path, text), order, detail=detail if is_cut else None)
+
+    def _tensor_row(self, row: Row, problems: list[str]) -> TableRow:
+        metadata, options = row.metadata, self.options
+        moments, inline = _moments(row, options), _inline_digits(row, options)
+        if moments and not inline and metadata.size == 1:
+            inline = format_statistic(moments.high, options.precision or 4)
+        order: tuple[float | None, ...] = (None, metadata.size, None, metadata.nbytes)
+        if moments and inline is None and self.has_statistics:
+            figures = _statistics(moments, options)
+        elif moments:
+            figures = [inline or " to ".join(_statistics(moments, options)[:2])]
+            order += self._order(moments.low, moments.high, moments.mean, moments.std)
+        else:
+            figures = [inline or _why_no_figures(row, options)]
+        nbytes = "" if metadata.nbytes is None else format_bytes(metadata.nbytes)
+        facts = shortened(format_shape(metadata.shape), 80), shortened(metadata.dtype, 24), nbytes
+        is_binned = len(figures) > 1 and (metadata.size or 0) >= _FEWEST_BINNED
+        below = row.digits if inline is None and metadata.size != 0 else None
+        grid, folded = _digits_below(below, options) if below else (None, None)
+        return TableRow(
+            (row.path, *facts, *figures),
+            order,
+            ", ".join([*problems, *_notes(row, len(figures) > 1, self.with_device)]),
+            histogram=row.histogram if is_binned else None,
+            key=row.path,
+            digits=grid,
+            detail=_own_repr(row.own_repr, metadata.type_name) if row.own_repr else folded,
+        )
+
+    def _order(self, low: float, high: float, mean: float, std: float) -> tuple[float, ...]:
+        """What a row sorts by under the columns that its one cell of values spans."""
+        # A long double is no JSON number.
+        figures = [
+            each if isinstance(each, int) else float(each) for each in (low, high, mean, std)
+        ]
+        return tuple(figures if self.has_statistics else figures[1:2])
 
 
-def _at(places: Sequence[Span], more: bool) -> Line:
-    listed = [piece for place in places for piece in (", ", place)][1:]
-    return (" at ", *listed, *[", …"] * more) if places else ()
+def _own_repr(text: str, type_name: str) -> RowDetail:
+    is_short = len(text) <= _REPR_IN_TEXT
+    return RowDetail(text, type_name, open=is_short, in_text=is_short)
+
+
+def _moments(row: Row, options: Options) -> Moments | None:
+    # Statistics over a DataFrame's columns of several dtypes, such as ids and scores, mean little.
+    is_mixed = row.own_repr is not None and bool(row.metadata.notes)
+    if row.analysis is None or options.stats == "off" or is_mixed:
+        return None
+    return row.analysis.statistics.moments
 
 
 def _statistics(moments: Moments, options: Options) -> list[str]:
@@ -144,12 +132,14 @@ def _statistics(moments: Moments, options: Options) -> list[str]:
     ]
 
 
-def _why_no_figures(row: Row, analysis: Analysis | None) -> str:
+def _why_no_figures(row: Row, options: Options) -> str:
     if row.unavailable or row.metadata.size == 0:
         return shortened(row.unavailable or "empty", 100)
-    if analysis is None:
+    if row.analysis is None or row.analysis.statistics.moments or options.stats == "off":
         return ""
-    return "no finite value" if analysis.statistics.exact else "no finite value in a sample"
+    statistics = row.analysis.statistics
+    found = "only NaN or inf" if statistics.has_nonfinite else "no values"
+    return found if statistics.exact else f"{found} in a sample"
 
 
 def _inline_digits(row: Row, options: Options) -> str | None:
@@ -164,16 +154,25 @@ def _inline_digits(row: Row, options: Options) -> str | None:
     return text if text and len(text) <= _INLINE_WIDTH else None
 
 
-def _digits_label(digits: TensorSnapshot) -> str:
-    if digits.elided:
-        return "corners"
-    return "digits" if digits.excerpt and digits.excerpt.values.size > _UNFOLDED_DIGITS else ""
+def _digits_below(
+    digits: TensorSnapshot, options: Options
+) -> tuple[TensorDocument | None, RowDetail | None]:
+    """A few digits as a grid, or else folded as text, which takes a seventh of the bytes."""
+    document = lay_out_tensor(digits, replace(options, trailer="off"), brief=True)
+    excerpt = digits.excerpt
+    if excerpt is None or digits.entries is not None or digits.parts:
+        return document, None
+    if not digits.elided and excerpt.values.size <= _UNFOLDED_DIGITS:
+        return document, None
+    plain, label = document.plain(), "corners" if digits.elided else "digits"
+    return None, RowDetail("\n".join([plain.literal, *plain.lines]), label, in_text=True)
 
 
 def _notes(row: Row, with_statistics: bool, with_device: bool) -> list[str]:
     metadata, analysis = row.metadata, row.analysis
     said: list[str | None] = [
         _gradient_state(row),
+        _ROLE_NOTES.get(row.role or ""),
         metadata.device if with_device and metadata.device != "cpu" else None,
     ]
     # A subclass may give its numbers another meaning, such as a unit.
@@ -188,13 +187,15 @@ def _notes(row: Row, with_statistics: bool, with_device: bool) -> list[str]:
             said.append(f"{statistics.zeros * 100 // statistics.size}% zeros")
         said.append("of magnitudes" if metadata.kind == "complex" else None)
     said.append("sampled" if analysis and not analysis.statistics.exact else None)
+    if row.own_repr:  # its own repr has its name, and is not read as one dtype
+        return []
     return [shortened(note, 100) for note in (*said, *metadata.qualifiers, *metadata.notes) if note]
 
 
 def _gradient_state(row: Row) -> str | None:
     state, analysis = row.metadata.gradient, row.gradient_analysis
     if state is None:
-        return {"parameter": "frozen", "buffer": "buffer"}.get(row.role or "")
+        return "frozen" if row.role == "parameter" and not row.is_storage else None
     statistics = analysis.statistics if analysis else None
     if statistics and (statistics.nan.count or statistics.inf.count):
         return None  # its finding says more

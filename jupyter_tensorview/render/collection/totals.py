@@ -15,6 +15,8 @@ def headline(collection: CollectionSnapshot, options: Options) -> list[str]:
         facts.append(f'{totals.sampled:,} only sampled (stats="exact" reads all)')
     if totals.unread:
         facts.append(f"{totals.unread:,} not read")
+    if totals.opaque:
+        facts.append(f"{format_count(totals.opaque, 'entry', 'entries')} not searched in full")
     if totals.unvisited:
         facts.append(f'{_unvisited(totals)} (stats="exact" goes further)')
     if any(isinstance(line, Gap) and line.totals.tensors for line in collection.lines):
@@ -22,6 +24,7 @@ def headline(collection: CollectionSnapshot, options: Options) -> list[str]:
             "abridged" + " (threshold=1000 lists more)" * ((options.threshold or 0) < 1000)
         )
     partial = totals.sampled or totals.unread or totals.unvisited or totals.opaque
+    partial = partial or totals.not_numeric
     if options.stats != "off" and collection.scanned and not (partial or collection.problem_count):
         facts.append("all tensors finite" if totals.others else "all finite")
     return facts

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,12 +10,26 @@ from ...tensors.histogram import Histogram
 from ..line import Line, Span
 from ..tensor.document import TensorDocument
 
+#: How many rows that are not listed the payload of one table saves.
+MOST_SAVED_ROWS = 5000
+
 
 @dataclass(frozen=True)
 class TableColumn:
     title: str
     #: Whether it is aligned to the right and sorts by value.
     numeric: bool = False
+
+
+@dataclass(frozen=True)
+class RowDetail:
+    """Preformatted text that folds under a row."""
+
+    text: str
+    #: The summary of the fold. If it is empty, the row's last cell is the summary.
+    label: str = ""
+    open: bool = False
+    in_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,9 +49,9 @@ class TableRow:
     histogram: Histogram | None = None
     #: The key by which a front end asks the kernel for the row's tensor.
     key: str | None = None
-    #: Values to show under the row, and the summary of their fold if they are folded.
-    digits_label: str = ""
+    #: Values to show under the row.
     digits: TensorDocument | None = None
+    detail: RowDetail | None = None
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -49,6 +63,14 @@ class TableGap:
     """A line that stands for rows that are not listed."""
 
     summary: Line
+    #: Lays those rows out. Only the payload needs them, so that sorting and filtering see them.
+    rows: Callable[[], Iterable[TableRow]] | None = None
+    #: How many more entries the line stands for, which `rows` lacks.
+    unsaved: int = 0
+    #: What the line says in place of `summary` where it can unfold to those rows.
+    fold_summary: Line = ()
+    #: As for a `TableFold`.
+    prefix: str = ""
 
 
 @dataclass(frozen=True)

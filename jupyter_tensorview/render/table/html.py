@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -17,22 +18,27 @@ from ..tensor.document import TensorDocument
 from ..tensor.grid import digits_html
 from ..tensor.html import body_html
 from ..words import printable
-from .document import TableDocument, TableEntry, TableFold, TableGap, TableRow, listed_rows
+from .document import RowDetail, TableDocument, TableEntry, TableFold, TableGap, TableRow
 from .widths import GUTTER, column_widths, overhang
 
-#: Where any first cell is longer than this, rows leave out the prefix of their fold.
-_LONG_PATH = 44
+#: In characters. A longer path wraps after one of its separators.
+_WIDEST_PATH = 34
+_PATH_PIECE = re.compile(r"\[?[^./[]+[./]?|.")
 #: In pixels, since an untrusted notebook loses lengths in ``ch``.
 _CHARACTER, _SPARKLINE_WIDTH, _NARROWEST_REMARK = 7.25, 80, 100
-_LEFT = "padding:0;text-align:left"
-_RIGHT = "padding:0 14px 0 0"
+_LEFT, _RIGHT = "padding:0;text-align:left", "padding:0 14px 0 0"
 _BELOW = "margin:0 0 6px 14px;overflow-x:auto"
+_WRAPPED = "white-space:pre-wrap;max-height:24em;overflow:auto"
 
 
 def table_html(table: TableDocument) -> Markup:
     writer = _TableWriter(table)
-    sections = [writer.table([writer.heading()]), *writer.sections(table.entries, "")]
-    return tag("div", sections, style="max-height:50em;overflow:auto")
+    # One heading stands over all the tables. Where styles are dropped their columns no longer
+    # line up, and the hidden heading of each one appears.
+    starts_with_fold = isinstance(next(iter(table.entries), None), TableFold)
+    sections = writer.sections(table.entries, "", heading=not starts_with_fold)
+    top = writer.table([writer.heading(shown=True)]) if starts_with_fold else None
+    return tag("div", top, sections, style="max-height:50em;overflow:auto")
 
 
 class _TableWriter:
@@ -40,35 +46,22 @@ class _TableWriter:
 
     def __init__(self, table: TableDocument) -> None:
         self.columns = table.columns
-        self.shortens = any(len(row.texts[0]) > _LONG_PATH for row in listed_rows(table.entries))
-        rows = list(self._as_drawn(table.entries, ""))
+        rows = list(_as_drawn(table.entries, ""))
         self.widths = column_widths(table.columns, rows)
-        self.has_sparklines = any(row.histogram for row in rows)
+        words = (word for row in rows for word in _PATH_PIECE.findall(row.texts[0]))
+        self.widths[0] = min(self.widths[0], max([_WIDEST_PATH, *map(len, words)]))
         pixels = [math.ceil((width + GUTTER) * _CHARACTER) for width in self.widths if width]
         # The column of sparklines is also the room into which spanning cells reach.
-        self.spare = max(
-            _SPARKLINE_WIDTH * self.has_sparklines,
+        spare = max(
+            _SPARKLINE_WIDTH * any(row.histogram for row in rows),
             math.ceil(overhang(self.widths, rows) * _CHARACTER),
         )
-        self.pixels = pixels + [self.spare] * bool(self.spare)
-        self.least = sum(self.pixels) + _NARROWEST_REMARK * any(row.remark for row in rows)
-
-    def _as_drawn(self, entries: Iterable[TableEntry], prefix: str) -> Iterator[TableRow]:
-        """The rows, each with a first cell as wide as its label and badge."""
-        for entry in entries:
-            if isinstance(entry, TableFold):
-                yield from self._as_drawn(entry.entries, entry.prefix)
-            elif isinstance(entry, TableRow):
-                badge = " " * (len(entry.badge) + 2) * bool(entry.badge)
-                yield replace(entry, cells=(self._label(entry, prefix) + badge, *entry.cells[1:]))
-
-    def _label(self, row: TableRow, prefix: str) -> str:
-        path = row.texts[0]
-        rest = path.removeprefix(prefix) if self.shortens else path
-        return path if rest == path else "…" + rest.removeprefix(".")
+        self.pixels = pixels + [spare] * bool(spare)
+        has_last = any(row.remark or len(row.cells) < len(self.columns) for row in rows)
+        self.least = sum(self.pixels) + _NARROWEST_REMARK * has_last
 
     def table(self, rows: Sequence[Markup]) -> Markup:
-        cols = [Markup('<col style="width:%dpx">') % width for width in self.pixels]
+        cols = [Markup('<col width="%d">') % width for width in self.pixels]
         style = f"{markup.TABLE};table-layout:fixed;width:100%;min-width:{self.least}px"
         return tag(
             "table",
@@ -77,36 +70,64 @@ class _TableWriter:
             style=f"{style};text-align:right;word-wrap:break-word",
         )
 
-    def heading(self) -> Markup:
-        cells = self._cells([column.title for column in self.columns], None, "")
-        return _tr(cells, f"{markup.ROW};{markup.FAINT};border-bottom:{markup.RULE}")
+    def heading(self, shown: bool) -> Markup:
+        titles = [column.title for column in self.columns]
+        if not shown:
+            cells = (
+                tag("th", title) for title, width in zip(titles, self.widths, strict=True) if width
+            )
+            return tag("tr", cells, style="display:none")
+        style = f"{markup.ROW};{markup.FAINT};border-bottom:{markup.RULE}"
+        return _tr(self._cells(titles, None, ""), style)
 
-    def sections(self, entries: Sequence[TableEntry], prefix: str) -> Iterator[Markup]:
-        for are_folds, run in groupby(entries, lambda entry: isinstance(entry, TableFold)):
+    def sections(
+        self, entries: Sequence[TableEntry], prefix: str, heading: bool
+    ) -> Iterator[Markup]:
+        for are_folds, grouped in groupby(entries, lambda entry: isinstance(entry, TableFold)):
+            run = list(grouped)
             written = [part for entry in run for part in self._entry(entry, prefix)]
+            if heading or any(isinstance(entry, TableRow) for entry in run):
+                written.insert(0, self.heading(shown=heading))
             yield joined(written) if are_folds else self.table(written)
+            heading = False
 
     def _entry(self, entry: TableEntry, prefix: str) -> Iterator[Markup]:
         if isinstance(entry, TableFold):
-            inside = self.sections(entry.entries, entry.prefix)
+            inside = self.sections(entry.entries, entry.prefix, heading=False)
             yield fold(line_html(entry.summary), inside, open=entry.open)
         elif isinstance(entry, TableGap):
-            yield _tr(self._cells([line_html(entry.summary)], None, ""))
+            yield self._across(line_html(entry.summary))
         else:
             yield self._row(entry, prefix)
             if entry.digits:
-                yield _tr(self._cells([_digits(entry.digits, entry.digits_label)], None, ""))
+                yield self._across(_digits(entry.digits))
+            if entry.detail and entry.detail.label:
+                folded = _detail(faint(entry.detail.label), entry.detail)
+                yield self._across(tag("div", folded, style=_BELOW))
+
+    def _across(self, content: Markup) -> Markup:
+        return _tr([tag("td", content, colspan=len(self.pixels) + 1, style=_LEFT)])
 
     def _row(self, row: TableRow, prefix: str) -> Markup:
         path, *rest = map(printable, row.texts)
-        label: Child = printable(self._label(row, prefix))
-        if label != path:
-            label = tag("span", label, title=path)
         # The badge stands by the path, where a narrow window does not hide it.
-        first = joined([label, line_html((Span(row.badge, row.tint),)) if row.badge else ""], " ")
+        badge = line_html((Span(row.badge, row.tint),)) if row.badge else None
+        cells: list[Child] = [joined([self._path(path, printable(prefix)), badge], " "), *rest]
+        if row.detail and not row.detail.label:
+            cells[-1] = _detail(cells[-1], row.detail)
         picture = sparkline(row.histogram) if row.histogram else None
         style = markup.fill(markup.TONE_COLOURS[row.tint], 0.1) if row.tint else markup.ROW
-        return _tr(self._cells([first, *rest], picture, printable(row.remark)), style)
+        return _tr(self._cells(cells, picture, printable(row.remark)), style)
+
+    def _path(self, path: str, prefix: str) -> Child:
+        label = _label(path, prefix)
+        if len(label) <= self.widths[0]:
+            return label if label == path else tag("span", label, title=path)
+        # A browser wraps between inline blocks. Notebooks remove <wbr>.
+        pieces = (
+            tag("span", each, style="display:inline-block") for each in _PATH_PIECE.findall(label)
+        )
+        return tag("span", pieces, title=path)
 
     def _cells(self, cells: Sequence[Child], picture: Markup | None, remark: str) -> list[Markup]:
         is_short = len(cells) < len(self.columns)
@@ -123,17 +144,32 @@ class _TableWriter:
         return written + [tag("td", remark, style=_LEFT)] * bool(remark)
 
 
+def _as_drawn(entries: Iterable[TableEntry], prefix: str) -> Iterator[TableRow]:
+    """The rows, each with a first cell as wide as its label and badge."""
+    for entry in entries:
+        if isinstance(entry, TableFold):
+            yield from _as_drawn(entry.entries, entry.prefix)
+        elif isinstance(entry, TableRow):
+            badge = " " * (len(entry.badge) + 2) * bool(entry.badge)
+            yield replace(entry, cells=(_label(entry.texts[0], prefix) + badge, *entry.cells[1:]))
+
+
+def _label(path: str, prefix: str) -> str:
+    rest = path.removeprefix(prefix)
+    return path if rest in (path, "") else "…" + rest.removeprefix(".")
+
+
 def _tr(cells: Sequence[Markup], style: str = markup.ROW) -> Markup:
     return tag("tr", cells, style=f"{style};height:18px")
 
 
-def _digits(document: TensorDocument, label: str) -> Markup:
-    """Folded digits are plain text, at a seventh of the bytes of a grid."""
+def _detail(summary: Child, detail: RowDetail) -> Markup:
+    return fold(summary, preformatted(detail.text, style=_WRAPPED), open=detail.open)
+
+
+def _digits(document: TensorDocument) -> Markup:
     digits = document.rich().digits
-    if digits is None or document.parts:
-        shown = body_html(document)
-    elif digits.axes and (not label or digits.entries):
-        shown = digits_html(digits)
-    else:
-        shown = preformatted(document.plain().literal)
-    return tag("div", fold(faint(label), shown) if label else shown, style=_BELOW)
+    is_plain = digits is not None and digits.axes and not document.parts
+    return tag(
+        "div", digits_html(digits) if digits and is_plain else body_html(document), style=_BELOW
+    )

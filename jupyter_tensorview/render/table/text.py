@@ -27,6 +27,8 @@ def table_lines(table: TableDocument) -> list[str]:
         lines.append(_row(entry, table.columns, widths, remark_at))
         if entry.digits:
             lines += indent(tensor_text(entry.digits), "  ").split("\n")
+        if entry.detail and entry.detail.in_text:
+            lines += (f"  {printable(line)}" for line in entry.detail.text.split("\n"))
     return lines
 
 

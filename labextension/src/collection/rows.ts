@@ -1,5 +1,8 @@
 /** Which rows of a table are listed, and in what order. */
-import type { TableEntry, TableGroup, TableRow } from '../generated/payload.js';
+import { inflateSync, strFromU8, strToU8 } from 'fflate';
+
+import type { Table, TableEntry, TableGroup, TableRow } from '../generated/payload.js';
+import { formatCount } from '../words.js';
 
 export interface Order {
   column: number;
@@ -7,9 +10,34 @@ export interface Order {
 }
 
 const NATURAL = new Intl.Collator('en', { numeric: true });
+/** More than the longest saved rows take. Anything longer is cut here and fails to parse. */
+const MOST_SAVED_BYTES = 2 ** 23;
 
 export function isRow(entry: TableEntry): entry is TableRow {
   return 'cells' in entry;
+}
+
+/** The entries of a table, with each gap made a group of the rows that were saved for it. */
+export function withSavedRows({ entries, saved }: Table): TableEntry[] {
+  if (saved === undefined) {
+    return entries;
+  }
+  const bytes = inflateSync(strToU8(atob(saved), true), { out: new Uint8Array(MOST_SAVED_BYTES) });
+  const rows = JSON.parse(strFromU8(bytes)) as TableRow[];
+  const restore = (entry: TableEntry): TableEntry => {
+    if (isRow(entry) || !entry.saved || entry.saved.start === entry.saved.stop) {
+      return isRow(entry) ? entry : { ...entry, entries: entry.entries?.map(restore) };
+    }
+    const { start, stop, unsaved, summary = entry.summary } = entry.saved;
+    const text = `… and ${formatCount(unsaved, 'more entry', 'more entries')}, not saved`;
+    const rest = unsaved ? [{ summary: [{ text, tone: 'faint' }] }] : [];
+    return { summary, prefix: entry.prefix, entries: [...rows.slice(start, stop), ...rest] };
+  };
+  return entries.map(restore);
+}
+
+export function wordsOf(query: string): string[] {
+  return query.toLowerCase().split(/\s+/).filter(Boolean);
 }
 
 /** The rows with every group unfolded, and the lines that tell of rows left out. */
@@ -21,10 +49,10 @@ export function unfolded(entries: readonly TableEntry[]): (TableRow | TableGroup
 
 /** The rows that hold every word of a query, in any case: `attn weight`, `nan`, `float16`. */
 export function matching(rows: readonly TableRow[], query: string): TableRow[] {
-  const words = query.toLowerCase().split(/\s+/);
+  const words = wordsOf(query);
   return rows.filter(row => {
     const alarm = (row.alarm ?? []).map(each => (typeof each === 'string' ? each : each.text));
-    const text = [...row.cells, row.remark, ...alarm].join(' ').toLowerCase();
+    const text = [...row.cells, row.remark, row.detail?.text, ...alarm].join(' ').toLowerCase();
     return words.every(word => text.includes(word));
   });
 }

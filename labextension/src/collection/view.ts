@@ -1,29 +1,54 @@
 /** The view of a collection: totals, what is wrong, and a table whose rows open. */
 import type { Context } from '../context.js';
-import { copyButton, fold, header } from '../controls.js';
-import { el, fill, set } from '../dom.js';
-import type { Collection, TableRow, Tensor } from '../generated/payload.js';
+import { button, copyButton, fold, header } from '../controls.js';
+import { type Child, el, fill, set } from '../dom.js';
+import type { Collection, Line, SmallValue, TableRow, Tensor } from '../generated/payload.js';
 import { phrases } from '../phrases.js';
 import { Cells } from '../tensor/cells.js';
 import { showDigits } from '../tensor/digits.js';
 import type { Index } from '../tensor/region.js';
 import { Remote } from '../tensor/remote.js';
 import { showTensor } from '../tensor/view.js';
-import { isRow, unfolded } from './rows.js';
-import { plainButton, TableView } from './table.js';
+import { plainButton } from './row.js';
+import { TableView } from './table.js';
 
-/** More digits than this show only once their row is opened. */
+/** More digits than this are folded. */
 const MOST_PREVIEWED = 256;
 
 export function showCollection(collection: Collection, context: Context): HTMLElement {
-  const { title, problems = [], structure } = collection;
+  if (!collection.small) {
+    return showTable(collection, context);
+  }
+  const node = el('div');
+  const tabulate = () => {
+    fill(node, showTable(collection, context));
+    node.querySelector<HTMLElement>('input')?.focus();
+  };
+  return fill(node, showSmall(collection.small, tabulate));
+}
+
+/** A small collection as Python writes it, and one line that leads to its table. */
+function showSmall({ blocks, summary = [] }: SmallValue, tabulate: () => void): Child {
+  const block = (lines: Line[]) => lines.map((line, at) => [at > 0 && '\n', phrases(line)]);
+  const table = set(button('table', tabulate), { title: 'Show the statistics of each tensor' });
+  return [
+    el(
+      'div',
+      'small',
+      blocks.map(lines => el('pre', 'text', block(lines))),
+    ),
+    summary.length > 0 && el('div', '', phrases(summary), ' ', el('span', 'on-hover', table)),
+  ];
+}
+
+function showTable(collection: Collection, context: Context): HTMLElement {
+  const { title, problems = [], structure, digits } = collection;
   const drawers = new Map<TableRow, Drawer>();
   const table = new TableView(collection.table, row =>
     row.key === undefined ? null : drawers.set(row, new Drawer(row, row.key, context)).get(row)!,
   );
   const visit = (key: string | undefined, index: Index) => {
-    const rows = unfolded(collection.table.entries).filter(isRow);
-    const row = rows.find(each => each.key === key);
+    const row = table.rows.find(each => each.key === key);
     if (row) {
       table.reveal(row);
       void drawers.get(row)?.open(index);
@@ -46,6 +71,7 @@ export function showCollection(collection: Collection, context: Context): HTMLEl
     ),
     lines.length > 0 && el('div', 'problems', lines),
     table.node,
+    digits && fold('digits', el('pre', 'text', digits)),
     structure && fold('structure', el('pre', 'text', structure)),
   );
 }
@@ -68,19 +94,30 @@ class Drawer {
   async open(start?: Index): Promise<void> {
     const { key, row } = this;
     const remote = new Remote(this.context.link, key);
-    const view = (tensor: Tensor, at?: Index) =>
-      showTensor(tensor, { ...this.context, text: '' }, key, at);
     set(this.name, { 'aria-expanded': (this.isOpen = true) });
-    fill(this.below, row.tensor ? view(row.tensor) : remote.status);
+    fill(this.below, row.tensor ? this.view(row.tensor) : remote.status);
     const tensor = await remote.ask('tensor', {});
     if (tensor && this.isOpen) {
-      fill(this.below, view(tensor, start));
+      fill(this.below, this.view(tensor, start));
     }
   }
 
   private close(): void {
     set(this.name, { 'aria-expanded': (this.isOpen = false) });
-    fill(this.below, this.row.tensor && preview(this.row.tensor));
+    const { tensor, detail } = this.row;
+    fill(this.below, tensor && !detail && (preview(tensor) ?? this.folded(tensor)));
+  }
+
+  /** Digits that are too many to show unasked. They are drawn when the fold first opens. */
+  private folded(tensor: Tensor): HTMLElement {
+    const content = el('div');
+    const node = fold('digits', content);
+    node.addEventListener('toggle', () => fill(content, this.view(tensor)), { once: true });
+    return node;
+  }
+
+  private view(tensor: Tensor, start?: Index): HTMLElement {
+    return showTensor(tensor, { ...this.context, text: '' }, this.key, start);
   }
 }
 

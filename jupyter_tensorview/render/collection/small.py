@@ -1,0 +1,92 @@
+"""Lays out a small collection as Python writes it, in no more lines than its plain repr."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from ...collections.snapshot import CollectionSnapshot, ContainerLiteral, LiteralItem, Row
+from ...options import Options
+from ..line import Line, Span, line_text
+from ..tensor.layout import lay_out_tensor
+from ..words import format_shape, shortened
+from .document import Problem, SmallValue
+from .totals import size_phrases
+
+#: IPython gives each item its own line in a container that is longer than this.
+_WIDTH = 79
+_MOST_LINES = 30
+_NON_FINITE = re.compile(r"(?<![\w.])(nan|-?inf)\b")
+
+Lines = list[Line]
+
+
+def lay_out_small(
+    snapshot: CollectionSnapshot, problems: Sequence[Problem], options: Options
+) -> SmallValue | None:
+    """``None`` for a collection that needs a table."""
+    literal = snapshot.literal
+    if literal is None:
+        return None
+    plain = replace(options, trailer="off")
+    blocks = [_lines(literal, plain, 0)] if literal.stacks else _item_blocks(literal, plain, 0)
+    if sum(map(len, blocks)) > _MOST_LINES:
+        return None
+    return SmallValue(tuple(map(tuple, blocks)), _summary(snapshot, problems, options))
+
+
+def _lines(item: LiteralItem, options: Options, column: int) -> Lines:
+    """The text of an item that starts in this column."""
+    if isinstance(item, str):
+        return [(line,) for line in item.split("\n")]
+    if not isinstance(item, ContainerLiteral):
+        lines = lay_out_tensor(item, options).plain().literal.split("\n")
+        return [_toned(line) if item.metadata.kind != "other" else (line,) for line in lines]
+    blocks = _item_blocks(item, options, column)
+    if all(len(block) == 1 for block in blocks):
+        flat = tuple(span for block in blocks for span in (" ", *block[0]))[1:]
+        if not item.stacks or column + len(line_text(flat)) <= _WIDTH:
+            return [flat]
+    margin = " " * len(item.opening)
+    return [*blocks[0], *((margin, *line) for block in blocks[1:] for line in block)]
+
+
+def _item_blocks(container: ContainerLiteral, options: Options, column: int) -> list[Lines]:
+    """The lines of each item, with the punctuation that goes before and after it."""
+    blocks = []
+    for at, (label, item) in enumerate(container.items):
+        before = container.opening * (at == 0) + label
+        after = container.closing if at == len(container.items) - 1 else ","
+        first, *rest = _lines(item, options, column + len(container.opening) + len(label))
+        block = [(before, *first), *((" " * len(before), *line) for line in rest)]
+        blocks.append([*block[:-1], (*block[-1], after)])
+    return blocks
+
+
+def _toned(line: str) -> Line:
+    return tuple(
+        Span(piece, "nan" if piece == "nan" else "inf") if at % 2 else piece
+        for at, piece in enumerate(_NON_FINITE.split(line))
+    )
+
+
+def _summary(snapshot: CollectionSnapshot, problems: Sequence[Problem], options: Options) -> Line:
+    """One short line: the first row with NaN or inf, or else the dtypes and shapes."""
+    if problems:
+        more = snapshot.problem_count - 1
+        return (
+            *problems[0].line,
+            *[Span(f" · and {more} more with NaN or inf", "faint")] * (more > 0),
+        )
+    if options.trailer == "off":
+        return ()
+    rows = [line for line in snapshot.lines if isinstance(line, Row) and not line.is_storage]
+    types = (
+        f"{shortened(row.metadata.dtype, 24)} {format_shape(row.metadata.shape)}" for row in rows
+    )
+    runs = [(text, len(list(run))) for text, run in groupby(types)]
+    said = " · ".join(f"{count} × {text}" if count > 1 else text for text, count in runs)
+    is_short = len(said) <= _WIDTH - 15  # it shares the line with a button
+    return (Span(said if is_short else " · ".join(size_phrases(snapshot.totals)[:3]), "faint"),)
