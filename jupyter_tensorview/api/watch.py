@@ -12,7 +12,7 @@ from ..options import Options
 from ..render.training.layout import lay_out_training
 from ..render.training.phrases import reason
 from ..training.anomalies import Incident
-from ..training.logged import logged_samples
+from ..training.logged import logged_values
 from ..training.measurements import Inputs
 from ..training.monitor import Monitor, TrainingSnapshot
 from ..view import Capture, Displayable
@@ -94,8 +94,8 @@ class Watch(Displayable):
         if not self._is_running:
             raise RuntimeError("log inside the block: with tv.watch(...) as watch: ...")
         monitor, late = self._monitor, self._has_optimizer and self._follows_its_step()
-        for sample in logged_samples(values):
-            monitor.add(sample, late=late)
+        for part in logged_values(values):
+            monitor.add(part, late=late)
         if not self._has_optimizer:
             if self._hooks:
                 self._hooks.measure_gradients()

@@ -13,7 +13,7 @@ import numpy as np
 from ..adapters.registry import is_tensor_class
 from ..collections.containers import Opener, opener_of
 from ..tensors.metadata import widened
-from .measurements import Sample, Series
+from .measurements import PendingValue, Series
 
 _DEEPEST = 32
 
@@ -38,36 +38,36 @@ def _opener_of(cls: type) -> Opener | None:
     return None if is_tensor_class(cls) else opener_of(cls)
 
 
-def logged_samples(values: Mapping[str, Any]) -> list[Sample]:
-    """A sample of each number and array, in the order given."""
-    samples: list[Sample] = []
+def logged_values(values: Mapping[str, Any]) -> list[PendingValue]:
+    """A value for each number and array, in the order given."""
+    parts: list[PendingValue] = []
     jax_positions = []
     for key, tree in values.items():
         for name, leaf in named_leaves(key, tree):
-            sample = _sample(name, leaf)
-            if sample is None:
+            part = _pending_value(name, leaf)
+            if part is None:
                 if leaf is tree and leaf is not None:
                     raise TypeError(
                         f"cannot log {key}, a {type(leaf).__name__}: expected a number, an array "
                         "with values, or a container of them"
                     )
                 continue
-            if _is_a(sample.value, "jax", "Array"):
-                jax_positions.append(len(samples))
-            samples.append(sample)
+            if _is_a(part.value, "jax", "Array"):
+                jax_positions.append(len(parts))
+            parts.append(part)
     if jax_positions:
         from .jax import norms
 
-        numbers = norms([samples[at].value for at in jax_positions])
+        numbers = norms([parts[at].value for at in jax_positions])
         for at, number in zip(jax_positions, numbers, strict=True):
-            samples[at] = samples[at]._replace(value=number)
-    return samples
+            parts[at] = parts[at]._replace(value=number)
+    return parts
 
 
-def _sample(name: str, leaf: Any) -> Sample | None:
+def _pending_value(name: str, leaf: Any) -> PendingValue | None:
     """That of a jax array holds the array, since all of those are reduced together."""
     if type(leaf) is float or isinstance(leaf, Real):
-        return Sample(Series("scalar", name), float(leaf))
+        return PendingValue(Series("scalar", name), float(leaf))
     if _is_a(leaf, "torch", "Tensor"):
         from .torch.reductions import norm, plain
 
@@ -87,7 +87,11 @@ def _sample(name: str, leaf: Any) -> Sample | None:
             size, value = wide.size, float(wide[0] if wide.size == 1 else np.linalg.norm(wide))
     else:
         return None
-    return Sample(Series("scalar" if size == 1 else "array", name), value, size) if size else None
+    return (
+        PendingValue(Series("scalar" if size == 1 else "array", name), value, size)
+        if size
+        else None
+    )
 
 
 def _is_a(value: object, module: str, name: str) -> bool:

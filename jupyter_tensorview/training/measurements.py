@@ -48,7 +48,7 @@ class ModelCall:
     inputs: Inputs | None = None
 
 
-class Sample(NamedTuple):
+class PendingValue(NamedTuple):
     """A part of one value, which may still be on its device."""
 
     series: Series
@@ -64,14 +64,14 @@ _CAUSAL_ORDER = {"input": 0, "activation": 1, "dead": 1, "gradient": 3, "update"
 _LOGGED = 2
 
 
-def pooled(step: int, samples: Iterable[tuple[Sample, float]]) -> Measurements:
+def pooled(step: int, parts: Iterable[tuple[PendingValue, float]]) -> Measurements:
     """Joins the parameters of each module, and takes the worst of several calls in a step."""
     values: dict[Series, float] = {}
     sizes: dict[Series, int] = {}
     inputs: dict[Series, Inputs | None] = {}
     rates: dict[Series, LearningRate] = {}
-    for sample, number in sorted(samples, key=_causal_rank):
-        series, size = sample.series, sample.size
+    for part, number in sorted(parts, key=_causal_rank):
+        series, size = part.series, part.size
         if series.quantity in ("gradient", "update"):
             earlier = sizes.get(series, 0)
             sizes[series] = earlier + size
@@ -83,13 +83,13 @@ def pooled(step: int, samples: Iterable[tuple[Sample, float]]) -> Measurements:
             if series in values and not _replaces(value, values[series], series):
                 continue
         values[series] = value
-        inputs[series] = sample.call.inputs if sample.call else None
-        if sample.learning_rate:
-            rates[series] = sample.learning_rate
+        inputs[series] = part.call.inputs if part.call else None
+        if part.learning_rate:
+            rates[series] = part.learning_rate
     return Measurements(step, values, inputs, rates)
 
 
-def _causal_rank(pair: tuple[Sample, float]) -> int:
+def _causal_rank(pair: tuple[PendingValue, float]) -> int:
     return _CAUSAL_ORDER.get(pair[0].series.quantity, _LOGGED)
 
 

@@ -1,4 +1,4 @@
-"""Collects the samples of each step, reads them at once, and passes them on."""
+"""Collects the values of each step, reads them at once, and passes them on."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any
 
 from .anomalies import Detector, Incident
 from .history import History, HistorySnapshot
-from .measurements import Sample, pooled
+from .measurements import PendingValue, pooled
 
 MOST_SERIES = 10_000
-_MOST_PENDING_SAMPLES = 100_000
+_MOST_PENDING = 100_000
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Monitor:
         #: The step under way.
         self.step = 0
         self._on_nonfinite, self._on_step = on_nonfinite, on_step
-        self._pending: dict[int, list[Sample]] = {}
+        self._pending: dict[int, list[PendingValue]] = {}
 
-    def add(self, sample: Sample, *, late: bool = False) -> None:
-        """A `late` sample is of the step that has just ended."""
-        samples = self._pending.setdefault(max(self.step - late, 0), [])
-        samples.append(sample)
-        if len(samples) >= _MOST_PENDING_SAMPLES:
+    def add(self, part: PendingValue, *, late: bool = False) -> None:
+        """A `late` value is of the step that has just ended."""
+        parts = self._pending.setdefault(max(self.step - late, 0), [])
+        parts.append(part)
+        if len(parts) >= _MOST_PENDING:
             self.read()
 
     def end_step(self) -> None:
@@ -57,17 +57,17 @@ class Monitor:
         return not is_skipped
 
     def catch_up(self, *, finished_only: bool) -> Incident | None:
-        """Reads pending samples for someone who is looking. Returns their first NaN or inf."""
+        """Reads pending values for someone who is looking. Returns their first NaN or inf."""
         steps = [step for step in sorted(self._pending) if step < self.step or not finished_only]
         return self._read(steps, None)[0]
 
     def _read(self, steps: list[int], skipped: Any) -> tuple[Incident | None, bool]:
         groups = [self._pending.pop(step) for step in steps]
-        values = [sample.value for samples in groups for sample in samples]
+        values = [part.value for parts in groups for part in parts]
         *numbers, is_skipped = _to_host([*values, 0.0 if skipped is None else skipped.sum()])
         remaining, nonfinite = iter(numbers), None
-        for step, samples in zip(steps, groups, strict=True):
-            pairs = list(zip(samples, remaining, strict=False))
+        for step, parts in zip(steps, groups, strict=True):
+            pairs = list(zip(parts, remaining, strict=False))
             if is_skipped and step == self.step:
                 pairs = [pair for pair in pairs if pair[0].series.quantity != "gradient"]
             measurements = pooled(step, pairs)

@@ -37,12 +37,12 @@ def _deviation(incident: Incident) -> str:
     )
     value, usual = (format_statistic(each, 3) for each in (deviation.value, deviation.usual))
     if incident.is_nonfinite:
-        flaw = "NaN" if deviation.kind == "nan" else "inf"
+        name = "NaN" if deviation.kind == "nan" else "inf"
         if quantity == "scalar":
-            return f"{what} is {flaw}"
+            return f"{what} is {name}"
         # The norm of a tensor is taken in its own dtype, or in float32.
-        doubt = ", or values too large to square" * (flaw == "inf" and quantity != "input")
-        return f"{what} holds {flaw}{doubt}"
+        doubt = ", or values too large to square" * (name == "inf" and quantity != "input")
+        return f"{what} holds {name}{doubt}"
     if quantity == "input":
         return (
             f"{what} is far outside its usual range: it reaches ±{value}, against ±{usual} so far"

@@ -13,7 +13,7 @@ import torch
 from ...adapters.torch.compat.tensors import version_of
 from ...adapters.torch.compat.training import hook_all_modules, is_in_backward, is_transformed
 from ..logged import named_leaves
-from ..measurements import Inputs, ModelCall, Sample, Series
+from ..measurements import Inputs, ModelCall, PendingValue, Series
 from .reductions import dead_units, is_measurable, norm, plain
 
 #: The most that the copies of one step's inputs may take.
@@ -23,7 +23,7 @@ MOST_INPUT_BYTES = 64 * 2**20
 class ForwardHooks:
     """The hooks are global, so that a copy or a pickle of the model carries none."""
 
-    def __init__(self, model: Any, add: Callable[[Sample], None], called: Callable[[], None]):
+    def __init__(self, model: Any, add: Callable[[PendingValue], None], called: Callable[[], None]):
         self._add, self._called = add, called
         self._modules = {
             id(module): (module, name, _is_activation(module))
@@ -87,10 +87,10 @@ class ForwardHooks:
         if last() is not output or version is None or version != version_of(output):
             size = norm(values)
             self._last_output = weakref.ref(output), version_of(output), size
-        self._add(Sample(Series("activation", name), size, values.numel(), self._call))
+        self._add(PendingValue(Series("activation", name), size, values.numel(), self._call))
         dead = dead_units(values) if is_activation else None
         if dead:
-            self._add(Sample(Series("dead", name), *dead, self._call))
+            self._add(PendingValue(Series("dead", name), *dead, self._call))
 
     def _measure_inputs(self, module: Any, args: Any, kwargs: Any, call: ModelCall) -> None:
         names = _parameter_names(module, len(args))
@@ -98,7 +98,7 @@ class ForwardHooks:
         tensors = [pair for pair in named_leaves("", named) if isinstance(pair[1], torch.Tensor)]
         for name, tensor in tensors:
             if is_measurable(tensor):
-                self._add(Sample(Series("input", name), plain(tensor).abs().amax(), 1, call))
+                self._add(PendingValue(Series("input", name), plain(tensor).abs().amax(), 1, call))
         size = sum(tensor.numel() * tensor.element_size() for _, tensor in tensors)
         if self._input_bytes + size <= MOST_INPUT_BYTES:
             self._input_bytes += size

@@ -49,8 +49,8 @@ class TrainingHooks:
     def measure_gradients(self) -> None:
         forward = self._forward
         order, call = (forward.order, forward.last_call) if forward else ({}, None)
-        for sample in self._parameters.gradients(order, call):
-            self._monitor.add(sample)
+        for part in self._parameters.gradients(order, call):
+            self._monitor.add(part)
 
     def start_step(self) -> None:
         self._calls = 0
@@ -99,8 +99,8 @@ class TrainingHooks:
         self._depth -= 1
         if self._depth > 0 or not self._is_updating:
             return
-        for sample in self._parameters.updates(self._forward.last_call if self._forward else None):
-            self._monitor.add(sample)
+        for part in self._parameters.updates(self._forward.last_call if self._forward else None):
+            self._monitor.add(part)
         self._is_updating = False
         self.start_step()
         self._monitor.end_step()

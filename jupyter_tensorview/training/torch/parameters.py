@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ...adapters.torch.compat.training import norms, subtract_in_place
-from ..measurements import LearningRate, ModelCall, Sample, Series
+from ..measurements import LearningRate, ModelCall, PendingValue, Series
 from .reductions import is_measurable, plain
 
 #: An update is measured against a copy. In a larger model the copy is of evenly spaced weights.
@@ -33,7 +33,7 @@ class Parameters:
         self._copies: list[Any] = []
         self._stride = 1
 
-    def gradients(self, order: Mapping[str, int], call: ModelCall | None) -> Iterator[Sample]:
+    def gradients(self, order: Mapping[str, int], call: ModelCall | None) -> Iterator[PendingValue]:
         """In the order of the backward pass, which is the reverse of the modules' `order`."""
         self._trained = [each for each in self._listed() if is_measurable(each.parameter.grad)]
         backward = sorted(self._trained, key=lambda each: _position(each.owner, order))[::-1]
@@ -43,7 +43,9 @@ class Parameters:
         scale = getattr(self._optimizer, "grad_scale", None)
         for each, gradient, size in zip(backward, gradients, sizes, strict=True):
             unscaled = size if scale is None else size / scale.to(size.device).reshape(())
-            yield Sample(Series("gradient", each.owner), unscaled, gradient.numel() or 1, call)
+            yield PendingValue(
+                Series("gradient", each.owner), unscaled, gradient.numel() or 1, call
+            )
 
     def copy_weights(self) -> None:
         """Of the parameters that `gradients` has just found."""
@@ -52,14 +54,14 @@ class Parameters:
         self._stride = math.ceil(total / MOST_COPIED_WEIGHTS) | 1
         self._copies = [self._spaced(each).clone() for each in self._trained]
 
-    def updates(self, call: ModelCall | None) -> Iterator[Sample]:
+    def updates(self, call: ModelCall | None) -> Iterator[PendingValue]:
         """How far the weights have moved since `copy_weights`."""
         changes, self._copies = self._copies, []
         subtract_in_place(changes, [self._spaced(each) for each in self._trained])
         self._note_learning_rates()
         for each, change, size in zip(self._trained, changes, norms(changes), strict=True):
             series, rate = Series("update", each.owner), self._rates.get(each.group)
-            yield Sample(series, size, change.numel() or 1, call, rate)
+            yield PendingValue(series, size, change.numel() or 1, call, rate)
 
     def _listed(self) -> Iterator[_Trained]:
         """Asked at each step, since a loop may unfreeze parameters or add a group."""
