@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..adapters.registry import source_of
 from ..options import Options, without_axes
-from ..tensors.source import Source
+from ..tensors.shown import ShownTensor
+from ..tensors.source import Source, SourceProvider
 
 if TYPE_CHECKING:
     from .held import HeldTensors
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 listening = Event()
 
 _MOST_OUTPUTS = 4096
-_DEFAULTS = Options()
 
 _RESTARTED = "The kernel has restarted since this output was made. Run the cell again."
 _FORGOTTEN = f"Only the last {_MOST_OUTPUTS:,} outputs can be explored. Run the cell again."
@@ -46,6 +46,15 @@ class OnDemand:
         return value if isinstance(value, Source) else source_of(value)
 
 
+def _on_demand(value: object) -> OnDemand | None:
+    """A tensor in a file counts as one: it is only a path and an offset."""
+    if isinstance(value, ShownTensor) and not value.selection:
+        value = value.tensor
+    if isinstance(value, SourceProvider):
+        return OnDemand(value.open_source)
+    return value if isinstance(value, OnDemand) else None
+
+
 class TensorHandles:
     """The tensors behind one View, by the keys that its payload gives them.
 
@@ -55,14 +64,16 @@ class TensorHandles:
     """
 
     def __init__(
-        self, tensors: Mapping[str, object], options: Options = _DEFAULTS, *, explicit: bool = False
+        self, tensors: Mapping[str, object], options: Options, *, explicit: bool = False
     ) -> None:
         self._on_demand: dict[str, OnDemand] = {}
         self._held: HeldTensors | None = None
         if tensors and listening.is_set():
             from .held import HeldTensors
 
-            self._on_demand = {k: v for k, v in tensors.items() if isinstance(v, OnDemand)}
+            self._on_demand = {
+                key: fetched for key, value in tensors.items() if (fetched := _on_demand(value))
+            }
             rest = {key: value for key, value in tensors.items() if key not in self._on_demand}
             self._held = HeldTensors(rest, options, copy=explicit)
 

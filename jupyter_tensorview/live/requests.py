@@ -51,7 +51,9 @@ class _Request:
         source = self.source
         if source.residence == "lazy":
             raise OutOfReach("Exploring a lazy array would compute it.")
-        if source.unavailable or source.packed() or not (source.metadata.size and source.shape):
+        if source.unavailable:
+            raise OutOfReach(f"There are no values to explore: {source.unavailable}.")
+        if source.packed() or not (source.metadata.size and source.shape):
             raise OutOfReach("Only a dense tensor with values can be explored.")
         return source
 

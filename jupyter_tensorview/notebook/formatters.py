@@ -61,8 +61,8 @@ def _format_or_fall_back(
             return None
         if isinstance(captured.snapshot, CollectionSnapshot) and captured.snapshot.is_small_builtin:
             exclude = {_TEXT, *(exclude or ())}  # left to IPython, which nests our digits
-        if not pictures:
-            captured = replace(captured, tensors={})  # text is never explored
+        # Text alone is never explored.
+        captured = replace(captured, tensors=captured.tensors if pictures else {}, explicit=False)
         bundle = View(captured, options)._repr_mimebundle_(include, exclude)
         return bundle if isinstance(bundle, tuple) else (bundle, {})
     except Exception as error:  # noqa: BLE001 - a display must never be the thing that breaks

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -22,6 +22,7 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "docmanager-extension/plugin": {"autosave": False},
 }
+NO_KERNEL = {"shouldStart": False, "canStart": False}
 
 expect.set_options(timeout=30_000)
 
@@ -89,7 +90,10 @@ def start_server(*, extension=True, windowing=False):
             yield Server(home, _port_of(process, home), environment["JUPYTER_TOKEN"])
         finally:
             process.terminate()
-            process.wait(PATIENCE)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.kill()  # After a kernel's restart, the server can hang as it exits.
+            process.wait()
 
 
 def _write_json(path, values):
@@ -138,14 +142,13 @@ class Notebook:
     def __init__(self, server, page, name, kernel, app):
         self.server, self.page, self.path = server, page, server.folder / name
         self.errors = []
+        self._preference = {} if kernel else NO_KERNEL
         page.on("pageerror", lambda error: self.errors.append(str(error)))
         route = f"lab/workspaces/{self.path.stem}" if app == "lab" else f"notebooks/{name}"
         page.goto(f"{server.url}/{route}?token={server.token}")
-        page.wait_for_function("window.jupyterapp !== undefined")
-        page.evaluate("window.jupyterapp.restored.then(() => null)")
+        self._wait_for_app()
         if app == "lab":
-            preference = {} if kernel else {"shouldStart": False, "canStart": False}
-            self.command("docmanager:open", path=name, kernelPreference=preference)
+            self.command("docmanager:open", path=name, kernelPreference=self._preference)
             page.evaluate("window.jupyterapp.shell.collapseLeft()")
             page.locator("#jupyterlab-splash").wait_for(state="detached")
         # Until the file has been read, the notebook holds one blank cell, which is trusted.
@@ -153,6 +156,23 @@ class Notebook:
         page.locator(".jp-Notebook .jp-Cell").first.wait_for()
         if kernel:
             self.wait_until_idle()
+
+    def _wait_for_app(self):
+        self.page.wait_for_function("window.jupyterapp !== undefined")
+        self.page.evaluate("window.jupyterapp.restored.then(() => null)")
+
+    def reload(self):
+        """Saves, and loads the page again. The kernel, if there is one, lives on."""
+        self.save()
+        # A new workspace, so that the notebook opens only as we ask.
+        self.page.goto(f"{self.server.url}/lab/workspaces/{secrets.token_hex(4)}")
+        self._wait_for_app()
+        self.command("docmanager:open", path=self.path.name, kernelPreference=self._preference)
+        self.page.wait_for_function("window.jupyterapp.shell.currentWidget?.context?.isReady")
+
+    def shut_down_kernel(self):
+        self.page.evaluate("window.jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+        self._preference = NO_KERNEL
 
     def command(self, name, **arguments):
         run = "([name, args]) => window.jupyterapp.commands.execute(name, args).then(() => null)"
@@ -166,10 +186,13 @@ class Notebook:
         self.command("notebook:run-all-cells")
         self.wait_until_idle()
 
-    def run(self, cell):
+    def select(self, cell):
         self.page.evaluate(
             "at => { window.jupyterapp.shell.currentWidget.content.activeCellIndex = at }", cell
         )
+
+    def run(self, cell):
+        self.select(cell)
         self.command("notebook:run-cell")
 
     def output(self, cell):

@@ -213,6 +213,24 @@ def test_a_restart_in_the_middle_of_an_exploration(show, notebook):
     expect(readout(output)).to_have_text("[900, 5] = nan")
 
 
+def test_a_console_and_a_cloned_output_reach_the_notebooks_kernel(open_notebook):
+    notebook = open_notebook([LOAD + SETUP + "x"], width=1600, height=1400)
+    page = notebook.page
+    notebook.run(0)
+    notebook.command("notebook:create-output-view")
+    cloned = page.locator(".jp-LinkedOutputView")
+    button(cloned, "[412, 733]").click()
+    expect(readout(cloned)).to_have_text("[412, 733] = nan")
+
+    notebook.command("docmanager:open", path=notebook.path.name)
+    notebook.command("notebook:create-console")
+    console = page.locator(".jp-CodeConsole")
+    console.locator(".jp-CodeConsole-input .cm-content").fill("x")
+    page.keyboard.press("Shift+Enter")
+    button(console, "[900, 5]").click()
+    expect(readout(console)).to_have_text("[900, 5] = nan")
+
+
 def test_notebook_7_explores_a_view_with_no_load_ext(open_notebook):
     notebook = open_notebook([SETUP + "tv.view(x)"], app="notebook")
     errors = watch_errors(notebook)

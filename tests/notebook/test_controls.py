@@ -45,6 +45,27 @@ def test_a_bad_entry_is_named_and_changes_nothing(widget, value, named):
     assert panel._message.value == ""
 
 
+def test_a_refused_entry_and_its_error_go_together():
+    panel = tv.controls(np.arange(6))
+    panel._slice.value = "2:"
+    panel._slice.value = "2:, oops"
+    assert "oops" in panel._message.value
+    panel.trailer.value = "off"
+    assert (panel._slice.value, panel._message.value) == ("2:", "")
+    assert str(panel.view).startswith("array([2, 3, 4, 5])")
+
+
+def test_the_defaults_panel_follows_the_defaults_and_sets_none_in_doing_so():
+    panel = DefaultsPanel()
+    tv.set_options(precision=30, sci_mode=True)
+    panel.refresh()
+    assert (panel.precision.value, panel._notation.label) == (30, "scientific")
+    tv.set_options(precision=None, sci_mode=None)
+    panel.refresh()
+    assert (panel.precision.value, panel._notation.label) == (8, "auto")
+    assert tv.get_options() == tv.Options()
+
+
 def test_the_defaults_panel_changes_the_defaults():
     DefaultsPanel().trailer.value = "full"
     assert tv.get_options() == tv.Options(trailer="full")

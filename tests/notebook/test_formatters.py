@@ -98,6 +98,14 @@ def test_html_of_a_subclass_a_library_or_the_user_wins(shell):
     assert shown(shell, np.ones(2))["text/html"] == "chosen"
 
 
+def test_a_printer_that_declines_an_array_leaves_it_to_us(shell):
+    """Colab registers one that draws images, and returns None for every other array."""
+    display = shell.display_formatter
+    display.formatters["text/html"].for_type(np.ndarray, lambda a: "<img>" if a.ndim == 3 else None)
+    assert display.format(np.ones((2, 2, 3)))[0]["text/html"] == "<img>"
+    assert display.format(np.ones(2))[0]["text/html"] == tv.view(np.ones(2))._repr_html_()
+
+
 def test_nested_tensors_line_up(shell):
     nested = {"w": torch.ones(2, 2), "rest": [np.arange(2), 5]}
     assert shown(shell, nested)["text/plain"].splitlines() == [

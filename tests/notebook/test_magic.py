@@ -1,4 +1,5 @@
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -103,6 +104,19 @@ def test_a_failing_cell_fails_and_restores_the_options(shell):
     result = shell.run_cell("%%tensorview --precision 1\n1 / 0")
     assert isinstance(result.error_in_exec, ZeroDivisionError)
     assert tv.get_options() == tv.Options()
+
+
+def test_error_shows_the_last_exception(shell, monkeypatch):
+    monkeypatch.setattr(sys, "last_value", None, raising=False)
+    for _ in range(2):
+        assert run(shell, "%tensorview --error").startswith("No cell has failed")
+    run(shell, "def project(rows, weight):\n    return rows @ weight")
+    run(shell, "project(np.ones((2, 3)), np.ones((4, 5)))")
+    said = run(shell, "%tensorview --error")
+    assert said == repr(tv.view(sys.last_value))
+    assert "weight" in said
+    assert "--error takes no expression" in run(shell, "%tensorview --error x")
+    assert "misused magic" in run(shell, "%tensorview --error")
 
 
 def test_off_and_on(shell):
