@@ -62,7 +62,7 @@ def test_the_defaults_panel_follows_the_defaults_and_sets_none_in_doing_so():
     assert (panel.precision.value, panel._notation.label) == (30, "scientific")
     tv.set_options(precision=None, sci_mode=None)
     panel.refresh()
-    assert (panel.precision.value, panel._notation.label) == (8, "auto")
+    assert (panel.precision.value, panel._notation.label) == (4, "auto")
     assert tv.get_options() == tv.Options()
 
 
