@@ -5,7 +5,9 @@ Every displayed object is tested here, so a reader is imported only when it is c
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -41,6 +43,10 @@ def _read_jaxpr(obj: Any) -> Graph:
     return read_graph(obj)
 
 
+def _read_traced_jax(obj: Any) -> Graph:
+    return replace(_read_jaxpr(obj.jaxpr), title=obj.fun_name)
+
+
 def _read_onnx(obj: Any) -> Graph:
     from .onnx.graph import read_graph
 
@@ -56,15 +62,10 @@ _READERS: Mapping[tuple[str, str], GraphReader] = {
     ("torch", "ExportedProgram"): _read_fx,
     ("jax", "Jaxpr"): _read_jaxpr,
     ("jax", "ClosedJaxpr"): _read_jaxpr,
+    ("jax", "Traced"): _read_traced_jax,
     ("onnx", "ModelProto"): _read_onnx,
     ("onnx", "GraphProto"): _read_onnx,
     ("onnx", "FunctionProto"): _read_onnx,
-}
-#: Several of torch's classes are named "Graph", so these are told apart by their whole module.
-_GRAPH_MODULES: Mapping[str, GraphReader] = {
-    "torch": _read_script,
-    "torch._C": _read_script,
-    "torch.fx.graph": _read_fx,
 }
 
 
@@ -72,9 +73,14 @@ def _reader_of(obj: object) -> GraphReader | None:
     for cls in type(obj).__mro__:
         module, name = str(cls.__module__), cls.__name__
         package = module.partition(".")[0].partition("_")[0]  # protobuf may say "onnx_ml_pb2"
-        found = _GRAPH_MODULES.get(module) if name == "Graph" else _READERS.get((package, name))
-        if found:
-            return found
+        if (package, name) in _READERS:
+            return _READERS[package, name]
+        # Many of torch's classes have this name. TorchScript's is the one that torch exports.
+        if (package, name) == ("torch", "Graph"):
+            if cls is getattr(sys.modules.get("torch"), "Graph", None):
+                return _read_script
+            if module == "torch.fx.graph":
+                return _read_fx
     return None
 
 
@@ -99,10 +105,12 @@ def read_graph(obj: object) -> Graph:
 
 
 def print_object(obj: object, options: Options) -> Listing:
-    from ..graphs.printer import print_graph
+    from ..graphs.printer import print_structured
 
     try:
-        return print_graph(read_graph(obj), linewidth=options.linewidth, trailer=options.trailer)
+        return print_structured(
+            read_graph(obj), linewidth=options.linewidth, trailer=options.trailer
+        )
     except RecursionError:
         raise ValueError(
             "this graph nests branches, loops or calls too deeply to be written as Python"

@@ -7,50 +7,38 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-from ..adapters.graphs import HoldsGraph, print_object, snapshot_listing
+from ..adapters.graphs import HoldsGraph, print_object, snapshot_graph, snapshot_listing
 from ..graphs import printer
 from ..graphs.loading import load
-from ..graphs.snapshot import snapshot_segments
+from ..graphs.snapshot import GraphSnapshot, snapshot_segments
 from ..options import Options, changed, get_options
 from ..render.graph.layout import lay_out_graph
-from ..view import Capture, View
+from ..view import Capture, Displayable, View
 
 
-class _Displayed:
-    """Hands the display hooks to a view, which is made only if one of them is called."""
-
-    def _view(self) -> View:
-        raise NotImplementedError
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        self._view()._repr_pretty_(printer, cycle)
-
-    def _repr_html_(self) -> str:
-        return self._view()._repr_html_()
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        return self._view()._repr_mimebundle_(include, exclude)
-
-
-class _Segment(str, _Displayed):
+class _Segment(str, Displayable):
     """A segment's source, which a notebook shows as code."""
 
     _printed: tuple[printer.Listing, printer.Segment, Options]
 
+    def _capture(self, options: Options) -> Capture[GraphSnapshot]:
+        listing, segment, _ = self._printed
+        return Capture(snapshot_segments(listing, [segment], options), lay_out_graph)
+
     def _view(self) -> View:
-        listing, segment, options = self._printed
-        return View(Capture(snapshot_segments(listing, [segment], options), lay_out_graph), options)
+        options = self._printed[2]
+        return View(self._capture(options), options)
 
     def __reduce__(self) -> tuple[type[str], tuple[str]]:
         return str, (str(self),)
 
 
-class Program(_Displayed, HoldsGraph):
+class Program(Displayable, HoldsGraph):
     """A graph printed as Python. It refers to the graph's weights, and copies none."""
 
     def __init__(self, listing: printer.Listing, options: Options) -> None:
         self._listing = listing
-        self._graph = listing.graph
+        self._graph = listing.original
         self._options = options
 
     @property
@@ -84,8 +72,8 @@ class Program(_Displayed, HoldsGraph):
     def __str__(self) -> str:
         return self.source
 
-    def __repr__(self) -> str:
-        return repr(self._view())
+    def _capture(self, options: Options) -> Capture[GraphSnapshot]:
+        return Capture(snapshot_graph(self._graph, options), lay_out_graph)
 
     @cached_property
     def _shown(self) -> View:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from . import model
+from .dataflow import inlined_ops, separate_results
 from .expressions import Speller
-from .model import Constant, Operator, Origin, Store, Type, Value, Weight
+from .model import Apply, Constant, Expr, Operator, Origin, Store, Type, Value, Weight
 from .passes.variables import Variable
 from .steps import PythonStatement
-from .walk import Inlined, bare, subexpressions
+from .walk import Inlined, bare, subexpressions, values_in
 from .wrap import INDENT, wrap
 
 _AUGMENTED = frozenset({"+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>"})
@@ -38,6 +39,22 @@ class CodeLine:
     origins: Sequence[Origin] = ()
     defines: Sequence[Variable] = ()
     uses: Sequence[Variable | Weight | Constant] = ()
+    #: For each of `origins`, how many ops its result goes through before the line's.
+    levels: Sequence[int] = ()
+    #: If it has several results that are computed apart, a line for each.
+    results: Sequence[LineResult] = ()
+    #: The segment or method that it calls, if that call is all it does.
+    callee: str = ""
+    #: What each of the callee's parameters is given.
+    arguments: Sequence[Sequence[Variable]] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class LineResult:
+    #: Its place in what is returned: ``[0]``, ``.logits``. Empty in an assignment.
+    label: str
+    type: Type | None
+    line: CodeLine
 
 
 def printable(text: str) -> str:
@@ -59,12 +76,23 @@ def type_text(type: Type | None, trailer: str = "short") -> str:
     return printable(f"{text} {type.detail}" if trailer == "full" and type.detail else text)
 
 
+def _usage(module: model.Scope) -> str:
+    """``Block: layers.0 and others``. A count would make the source grow with the model."""
+    others = " and others" if len(module.members) > 1 else ""
+    return printable(f"{module.kind}: {module.path}{others}".removeprefix(": "))
+
+
 class FunctionPrinter:
+    """`callee_of` gives the printed name of what a call runs, and how many arguments are `self`."""
+
     def __init__(
-        self, variables: Mapping[Value, Variable], name_of: Callable[[Any], str], style: CodeStyle
+        self,
+        variables: Mapping[Value, Variable],
+        name_of: Callable[[Any], str],
+        callee_of: Callable[[Expr], tuple[str, int]],
+        style: CodeStyle,
     ) -> None:
-        self._variables = variables
-        self._style = style
+        self._variables, self._callee_of, self._style = variables, callee_of, style
         self._speller = Speller(lambda e: variables[e].name if type(e) is Value else name_of(e))
 
     def signature(self, name: str, function: model.Function, depth: int) -> CodeLine:
@@ -91,6 +119,8 @@ class FunctionPrinter:
             rows = wrap(f"def {name}", inside, ":", indent, width, parenthesise=True)
         if function.decorator:
             rows.insert(0, f"{indent}@{function.decorator}")
+        if function.module:
+            rows.append(f"{indent}{INDENT}# {_usage(function.module)}")
         inputs = [self._variables[parameter.value] for parameter in function.parameters]
         return CodeLine("\n".join(rows), depth, defines=inputs)
 
@@ -108,24 +138,49 @@ class FunctionPrinter:
                 yield from self.block(step.block, depth + 1)
 
     def _line(self, step: PythonStatement, depth: int) -> CodeLine:
-        parts = subexpressions(step.exprs)
-        origins = [part.origin for part in reversed(parts) if type(part) is Inlined]
-        uses = [
-            self._variables[part] if type(part) is Value else part
-            for part in parts
-            if type(part) in (Value, Weight, Constant)
-        ]
         typed = step.targets
         if step.keyword == "return":
             typed = [e.value for e in step.exprs if type(e) is Inlined]
         text = self._fitted(*self._phrases(step), self._trailer(typed), INDENT * depth)
-        defines = [self._variables[target] for target in step.targets]
-        return CodeLine(text, depth, [*origins, step.origin], defines, [*dict.fromkeys(uses)])
+        ops = [*inlined_ops(step.exprs, bool(step.origin.op)), (step.origin, 0)]
+        return CodeLine(
+            text,
+            depth,
+            [origin for origin, _ in ops],
+            [self._variables[target] for target in step.targets],
+            self._uses(step.exprs),
+            [level for _, level in ops],
+            [self._result(label, expr) for label, expr in separate_results(step)],
+            *self._call(step),
+        )
+
+    def _uses(self, exprs: Sequence[Expr]) -> list[Variable | Weight | Constant]:
+        operands = (
+            part for part in subexpressions(exprs) if type(part) in (Value, Weight, Constant)
+        )
+        return [*dict.fromkeys(self._variables[e] if type(e) is Value else e for e in operands)]
+
+    def _result(self, label: str, expr: Expr) -> LineResult:
+        line = self._line(PythonStatement("", [expr]), 0) if type(expr) is Inlined else None
+        line = replace(
+            line or CodeLine("", uses=self._uses([expr])), text=self._speller.spell(expr)
+        )
+        return LineResult(label, expr.value.type if type(expr) is Inlined else None, line)
+
+    def _call(self, step: PythonStatement) -> tuple[str, list[list[Variable]]]:
+        call = (
+            bare(step.exprs[0]) if len(step.exprs) == 1 and step.keyword in ("", "return") else None
+        )
+        callee, skipped = self._callee_of(call.function) if type(call) is Apply else ("", 0)
+        if not (call and callee) or any(origin.op for origin, _ in inlined_ops(call.args)):
+            return "", []
+        arguments = (values_in([argument]) for argument in call.args[skipped:])
+        return callee, [[self._variables[value] for value in values] for values in arguments]
 
     def _phrases(self, step: PythonStatement) -> tuple[str, str, str]:
         """The line as what leads up to its expression, the expression, and what follows."""
         exprs = step.exprs
-        first: model.Expr = bare(exprs[0]) if exprs else None
+        first: Expr = bare(exprs[0]) if exprs else None
         if type(first) is tuple and len(first) > 1 and step.keyword == "return":
             exprs = first
         text = self._speller.items(exprs)
@@ -152,7 +207,7 @@ class FunctionPrinter:
         lead = f"{self._speller.spell(store.target)} = "
         return (lead, text[len(lead) :], "") if text.startswith(lead) else ("", text, "")
 
-    def _updates(self, step: PythonStatement, expr: model.Expr) -> bool:
+    def _updates(self, step: PythonStatement, expr: Expr) -> bool:
         """Whether `n = n + 1` may be `n += 1`, which would write into a tensor or a list."""
         if len(step.targets) != 1 or type(expr) is not Operator or len(expr.operands) != 2:
             return False
@@ -193,6 +248,9 @@ class FunctionPrinter:
             return "\n".join([*rows, rest])
         if len(flat) > width or text.endswith(")"):
             rows = wrap(lead, text, end, indent, width)
+        # Parentheses that only make room for a comment are worse than the comment on its own row.
+        if len(flat) <= width and rows[0] == f"{indent}{lead}(":
+            rows = [flat]
         if len(rows[-1]) + len(trailer) <= width or not trailer:
             return "\n".join(rows) + trailer
         return "\n".join([indent + trailer.lstrip(), *rows])

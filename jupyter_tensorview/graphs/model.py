@@ -21,8 +21,11 @@ def wave(x):
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias
 
 Expr: TypeAlias = Any
@@ -44,6 +47,13 @@ Path: TypeAlias = tuple[str | int, ...]
 
 `("layer1", 0, "bias")` is `self.layer1[0].bias`.
 """
+
+
+@lru_cache(maxsize=4096)
+def path_of(dotted: str) -> Path:
+    """``"layer1.0.bias"`` is ``("layer1", 0, "bias")``."""
+    steps = dotted.split(".") if dotted else ()
+    return tuple([int(s) if s.isdecimal() and str(int(s)) == s else s for s in steps])
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,10 +196,16 @@ SELF = Global("self")
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """One enclosing module: its full dotted path (`"layer1.0"`) and the name of its class."""
+    """One enclosing module: its full dotted path (`"layer1.0"`) and the name of its class.
+
+    `call` tells apart the calls of one module, where the graph does. A scope with `members` stands
+    for all the modules at those paths, as that of a loop over layers does.
+    """
 
     path: str
     kind: str = ""
+    call: int = 0
+    members: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,15 +216,33 @@ class Location:
     line: int
     text: str = ""
 
-    def shortened(self) -> Location:
-        """Without its folder. A notebook cell, whose file differs in every kernel, is "cell".
+    def __str__(self) -> str:
+        """``model.py:41``, or ``In [3], line 6`` for a `shortened` line of a notebook's cell."""
+        in_cell = self.file == "cell" or self.file.startswith("In [")
+        return f"{self.file}, line {self.line}" if in_cell else f"{self.file}:{self.line}"
 
-        >>> Location("/tmp/ipykernel_71/2209.py", 3).shortened().file
-        'cell'
+    def shortened(self) -> Location:
+        """Without its folder. A cell's file, which differs in every kernel, gets the cell's name.
+
+        >>> str(Location("/tmp/ipykernel_71/2209.py", 3).shortened())
+        'cell, line 3'
         """
-        folder, _, name = self.file.replace("\\", "/").rpartition("/")
-        in_cell = "ipykernel_" in folder.rpartition("/")[2] or name.startswith("<ipython-input")
-        return Location("cell" if in_cell else name[-80:], self.line, self.text[:120])
+        return Location(_short_file(self.file), self.line, self.text[:120])
+
+
+def _short_file(file: str) -> str:
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    # Before IPython 8, a cell's number is known only if its file is named after it.
+    described = getattr(shell.compile, "format_code_name", None) if shell else None
+    folder, _, name = file.replace("\\", "/").rpartition("/")
+    found = re.match(
+        r"<ipython-input-(\d+)-|In ?\[(\d+)\]", ((described and described(file)) or ["", name])[1]
+    )
+    if found:
+        return f"In [{found[1] or found[2]}]"
+    in_cell = "ipykernel_" in folder.rpartition("/")[2] or name.startswith("ipython-input")
+    return "cell" if in_cell else name[-80:]
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,13 +252,14 @@ class Origin:
     `op` is the IR's name for the operation (`"aten.add.Tensor"`, `"dot_general"`, `"Conv"`), or ""
     for plumbing that a front end added and that is not counted. `scope` goes from the outermost
     module inwards, without the root. `key` identifies the node to its front end, and comes back
-    with the printed line in the snapshot.
+    with the printed line in the snapshot. `stack` is the user's frames, outermost first.
     """
 
     op: str = ""
     scope: tuple[Scope, ...] = ()
     location: Location | None = None
     key: str = ""
+    stack: tuple[Location, ...] = ()
 
 
 NOWHERE = Origin()
@@ -357,7 +392,8 @@ class Function:
 
     Its parameters and its `result` are its calling convention: for flat inputs and a list of
     outputs, `result` is a list. It captures no values. A `method` also takes `self`, first.
-    Functions of one name that print alike are printed once.
+    Functions of one name that print alike are printed once. One that was recovered from the ops of
+    some like modules has their paths as the members of its `module`.
     """
 
     name: str
@@ -366,6 +402,7 @@ class Function:
     result: Expr
     method: bool = False
     decorator: str = ""
+    module: Scope | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -390,3 +427,10 @@ class Graph:
     title: str = ""
     weights: tuple[Weight, ...] = ()
     objects: Mapping[Path, Class] = field(default_factory=dict)
+    #: Whether the entry holds the ops of modules, which their scopes allow to be recovered.
+    unrolled: bool = False
+    #: Whether no object of the user's can be `self`, so that only `load()` supplies one.
+    synthetic_self: bool = False
+    #: The original's parameters, if the caller passes the weights too: each one's name, and the
+    #: weight that it is. The others are the entry's parameters, in order.
+    arguments: tuple[tuple[str, Weight | None], ...] = ()

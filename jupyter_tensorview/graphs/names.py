@@ -7,10 +7,14 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection
+from functools import lru_cache
 
 # IPython adds names of its own to `builtins`; the text must not depend on where it is printed.
 BUILTINS = frozenset(dir(builtins)) - {"display", "get_ipython", "_"}
 _LONGEST = 48
+_WORD_START = re.compile(
+    r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{2}|[A-Z]\d)(?=[A-Z]{2})"
+)
 
 
 def is_name(text: str) -> bool:
@@ -38,6 +42,15 @@ def identifier(hint: str) -> str:
         name = f"v{name}"
     name = unicodedata.normalize("NFKC", name)
     return f"{name}_" if keyword.iskeyword(name) else name
+
+
+@lru_cache(maxsize=1024)
+def snake_case(name: str) -> str:
+    """
+    >>> [snake_case(name) for name in ("IsNaN", "LlamaRMSNorm", "GPT2MLP", "LeakyReLU")]
+    ['is_nan', 'llama_rms_norm', 'gpt2_mlp', 'leaky_relu']
+    """
+    return _WORD_START.sub("_", name.replace("NaN", "Nan")).lower()
 
 
 class Namer:

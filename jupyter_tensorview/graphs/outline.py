@@ -31,6 +31,8 @@ class Region:
     #: Where the first repeat ends.
     first_stop: int = 0
     open: bool = False
+    #: The modules that a function or a loop stands for.
+    module: Scope | None = None
 
     def walk(self) -> Iterator[Region]:
         yield self
@@ -39,8 +41,14 @@ class Region:
 
 
 def scopes_of(lines: Sequence[CodeLine]) -> list[tuple[Scope, ...]]:
-    """Each line's modules. A line with no op is in whatever its neighbours share."""
-    own = [next((o.scope for o in reversed(line.origins) if o.op), None) for line in lines]
+    """Each line's modules. A line with no op has none of its own."""
+    return inherited_scopes(
+        [next((o.scope for o in reversed(line.origins) if o.op), None) for line in lines]
+    )
+
+
+def inherited_scopes(own: Sequence[tuple[Scope, ...] | None]) -> list[tuple[Scope, ...]]:
+    """Replaces each None by the modules that its neighbours on both sides share."""
     following: list[tuple[Scope, ...]] = [()]
     for scope in reversed(own):
         following.append(following[-1] if scope is None else scope)
@@ -64,8 +72,8 @@ def fold_scopes(
     for inner, members in groupby(span, lambda index: scopes[index][level : level + 1]):
         indices = list(members)
         if inner and level < _DEEPEST:
-            regions.append(Region(inner[0].path, inner[0].kind, indices[0], indices[-1] + 1))
-    for region in regions:
+            regions.append(_region(inner[0], indices[0], indices[-1] + 1))
+    for region in (region for region in regions if not region.module):
         inside = range(region.start, region.stop)
         if len(inside) >= _SHORTEST_FOLD:
             region.children = fold_scopes(lines, scopes, inside, level + 1)
@@ -73,6 +81,13 @@ def fold_scopes(
         if only and only.repeats == 1 and range(only.start, only.stop) == inside:
             region.children = only.children
     return [region for run in _runs(regions, lines) for region in _grouped(run)]
+
+
+def _region(scope: Scope, start: int, stop: int) -> Region:
+    """A loop over layers is short already. Its fold is there to say how many they are."""
+    if not scope.members:
+        return Region(scope.path, scope.kind, start, stop)
+    return Region(scope.path, scope.kind, start, stop, [], len(scope.members), stop, True, scope)
 
 
 def without_wrappers(regions: list[Region], size: int) -> list[Region]:
@@ -89,8 +104,9 @@ def _runs(regions: Sequence[Region], lines: Sequence[CodeLine]) -> list[list[Reg
     runs: list[list[Region]] = []
     previous = None
     for region in regions:
-        ops = [o.op for line in lines[region.start : region.stop] for o in line.origins if o.op]
-        if previous == (region.kind, ops, region.start):
+        inside = lines[region.start : region.stop]
+        ops = [(o.op, line.callee) for line in inside for o in line.origins if o.op]
+        if previous == (region.kind, ops, region.start) and not region.module:
             runs[-1].append(region)
         else:
             runs.append([region])
@@ -100,7 +116,9 @@ def _runs(regions: Sequence[Region], lines: Sequence[CodeLine]) -> list[list[Reg
 
 def _grouped(run: list[Region]) -> list[Region]:
     first, last = run[0], run[-1]
-    members = [region for region in run if region.stop - region.start >= _SHORTEST_FOLD]
+    members = [
+        region for region in run if region.module or region.stop - region.start >= _SHORTEST_FOLD
+    ]
     if len(run) == 1 or last.stop - first.start < _SHORTEST_REPEAT:
         return members
     parent, dot, _ = first.name.rpartition(".")
@@ -109,28 +127,33 @@ def _grouped(run: list[Region]) -> list[Region]:
 
 
 def open_to_fit(roots: Sequence[Region], lines: Sequence[CodeLine]) -> None:
-    """Opens the last root, and then whatever keeps the whole on one screen, outermost first."""
+    """Opens the last root, and then whatever keeps the whole on one screen, callers first."""
     rows = [0, *accumulate(line.text.count("\n") + 1 for line in lines)]
 
     def height(region: Region) -> int:
         return rows[region.stop] - rows[region.start]
+
+    def saving(child: Region) -> int:
+        return -1 if child.open else height(child) - 1
 
     # Support code is there to be run, not read.
     *others, entry = roots
     others = [r for r in others if r.kind != "header" or height(r) <= _LONGEST_HEADER]
     everything = sum(map(height, [entry, *others])) <= SCREEN * 2
     visible = len(roots) - 1
-    pending = deque([[entry], *([root] for root in others)])
+    pending = deque([[entry], *([root] for root in reversed(others))])
     while pending:
         alike = pending.popleft()
         # A group of repeats is worth opening only along with its first member, as the example.
         examples = [r.children[0] for r in alike if r.repeats > 1 and r.children]
         opening = [*alike, *examples]
-        growth = sum(height(r) - sum(height(child) - 1 for child in r.children) for r in opening)
+        growth = sum(height(r) - sum(map(saving, r.children)) for r in opening)
         if everything or alike[0] is entry or visible + growth <= SCREEN:
             visible += growth
             parents = opening if everything else examples or alike
-            children = [c for region in parents for c in region.children if c not in examples]
+            children = [
+                c for region in parents for c in region.children if c not in examples and not c.open
+            ]
             # Neighbours of one class open together or not at all.
             pending += (list(run) for _, run in groupby(children, attrgetter("kind", "repeats")))
             for region in opening:

@@ -4,31 +4,42 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from .expressions import IMPLICIT_BUILTINS, quote
 from .flow import Body, operands_in
 from .lines import CodeLine, CodeStyle, FunctionPrinter, type_text
 from .model import (
+    SELF,
+    Apply,
+    Attribute,
     Class,
     Constant,
+    Expr,
     Function,
     Global,
     Graph,
     Helper,
+    Op,
+    Path,
+    Scope,
     Unavailable,
+    Weight,
 )
 from .names import Namer, identifier
+from .nodes import every_node
 from .passes.pipeline import tidy
 from .passes.variables import assign_variables
 from .steps import to_steps
+from .structure.recover import recover_structure
 from .walk import subexpressions
 from .wrap import INDENT, wrap
 
 LINEWIDTH = 100
 TABLE = "CONSTANTS"
+_SELF_NOTE = "# `self` holds the weights. Only tv.to_python(graph).load() supplies it."
 
 _Reference = Global | Helper | Unavailable | Function | Class
 _REFERENCE_TYPES = (Global, Helper, Unavailable, Function, Class)
@@ -40,6 +51,8 @@ class Segment:
     kind: Literal["header", "function", "class", "method"]
     lines: Sequence[CodeLine]
     methods: Sequence[Segment] = ()
+    #: Of a function that was recovered from some like modules.
+    module: Scope | None = None
 
     @cached_property
     def source(self) -> str:
@@ -52,7 +65,8 @@ class Listing:
     """A printed graph. The entry's segment comes last.
 
     `names` gives the printed name of each function and class, and `renamed` that of each of the
-    entry's parameters which could not keep its own.
+    entry's parameters which could not keep its own. `original` is the graph as it was read, before
+    its structure was recovered.
     """
 
     graph: Graph
@@ -60,6 +74,7 @@ class Listing:
     names: Mapping[Any, str]
     constants: Mapping[Constant, str]
     renamed: Mapping[str, str]
+    original: Graph
 
     @cached_property
     def source(self) -> str:
@@ -73,6 +88,12 @@ def print_graph(
     return _ModulePrinter(graph, CodeStyle(linewidth or LINEWIDTH, trailer), inline).listing()
 
 
+def print_structured(graph: Graph, *, linewidth: int | None, trailer: str) -> Listing:
+    """As `print_graph`, with a function for each module and a loop over like layers."""
+    listing = print_graph(recover_structure(graph), linewidth=linewidth, trailer=trailer)
+    return replace(listing, original=graph)
+
+
 class _ModulePrinter:
     def __init__(self, graph: Graph, style: CodeStyle, inline: bool) -> None:
         self.graph, self.style, self.inline = graph, style, inline
@@ -81,6 +102,7 @@ class _ModulePrinter:
         self.names: dict[Any, str] = {}
         self.constants: dict[Constant, str] = {}
         self.renamed: dict[str, str] = {}
+        self.owners = {m: path for path, cls in graph.objects.items() for m in cls.methods}
         self.root = graph.objects.get((), graph.entry)
         # Deeper objects first, so that a class is defined before the class that holds it.
         for path in sorted(graph.objects, key=len, reverse=True):
@@ -112,7 +134,13 @@ class _ModulePrinter:
         body = self.bodies[function] = tidy(function, inline_temporaries=self.inline)
         signature = [(p.annotation, p.default) for p in function.parameters]
         parts = subexpressions([*signature, *operands_in(body)])
-        return [part for part in parts if type(part) in _REFERENCE_TYPES]
+        found = [part for part in parts if type(part) in _REFERENCE_TYPES]
+        if not any(type(part) is Function and part.module for part in found):
+            return found
+        # The functions of modules are defined in the order in which they first run.
+        calls = (node.expr for node in every_node(function.body) if isinstance(node, Op))
+        callees = (call.function for call in calls if type(call) is Apply)
+        return [*(callee for callee in callees if type(callee) is Function), *found]
 
     def listing(self) -> Listing:
         self.names[self.root] = self.namer.fresh(self.root.name)
@@ -128,7 +156,7 @@ class _ModulePrinter:
         header = self.header()
         if header:
             segments.insert(0, Segment("header", "header", header))
-        return Listing(self.graph, segments, self.names, self.constants, self.renamed)
+        return Listing(self.graph, segments, self.names, self.constants, self.renamed, self.graph)
 
     def print_once(self, owner: Function | Class, printed: dict[tuple[str, str], Segment]) -> None:
         name = identifier(owner.name)
@@ -143,7 +171,9 @@ class _ModulePrinter:
         called = {self.names[other] for other in self.mentions[owner] if other in self.names}
         reserved = self.reserved | called
         if isinstance(owner, Function):
-            return Segment(name, "function", self.function(owner, name, reserved, 0))
+            return Segment(
+                name, "function", self.function(owner, name, reserved, 0), (), owner.module
+            )
         self.names[owner] = name
         reserved.add(name)
         methods = [
@@ -162,9 +192,21 @@ class _ModulePrinter:
         variables = assign_variables(parameters, body, Namer(reserved))
         if function is self.graph.entry:
             self.renamed = {p.hint: variables[p].name for p in parameters}
-        printer = FunctionPrinter(variables, self.name_of, self.style)
+        callee_of = partial(self.callee_of, self.owners.get(function, ()))
+        printer = FunctionPrinter(variables, self.name_of, callee_of, self.style)
         signature = printer.signature(name, function, depth)
         return [signature, *printer.block(to_steps(body, variables), depth + 1)]
+
+    def callee_of(self, owner: Path, function: Expr) -> tuple[str, int]:
+        """As `FunctionPrinter` asks, in a method of the object at `owner`."""
+        if type(function) is Function:
+            return self.names[function], function.method
+        receiver = function.owner if type(function) is Attribute else None
+        if receiver is SELF or type(receiver) is Weight:
+            cls = self.graph.objects.get(owner + getattr(receiver, "path", ()))
+            if cls in self.names:
+                return f"{self.names[cls]}.{function.name}", 0
+        return "", 0
 
     def name_of(self, reference: Any) -> str:
         if type(reference) is Constant:
@@ -176,6 +218,8 @@ class _ModulePrinter:
     def header(self) -> list[CodeLine]:
         imports = {r.imports for r in self.mentions if isinstance(r, Global) and r.imports}
         groups = [sorted(imports, key=lambda line: (line.startswith("from"), line))]
+        if self.graph.synthetic_self and self.graph.entry.method:
+            groups.append([_SELF_NOTE])
         if self.constants:
             table = [f"#   {n}  {type_text(c.type)}".rstrip() for c, n in self.constants.items()]
             groups.append([f"# load() supplies {TABLE}:", *table])

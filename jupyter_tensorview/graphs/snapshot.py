@@ -13,15 +13,16 @@ from ..tensors.source import Source
 from . import model
 from .cutting import clipped, kept_lines
 from .expressions import spell_path
-from .lines import CodeLine, printable, type_text
+from .lines import CodeLine, LineResult, printable, type_text
 from .model import Constant, Location, Scope, Weight
+from .nodes import every_node
 from .outline import Region, fold_scopes, open_to_fit, scopes_of, without_wrappers
 from .passes.variables import Variable
 from .printer import TABLE, Listing, Segment
 from .walk import PARTS, is_atom
 
 _MOST_PORTS, _MOST_CONSTANTS, _MOST_PICTURES, _MOST_DIGITS = 16, 8, 2, 64
-_MOST_LINKS, _LONGEST_LABEL = 64, 160
+_MOST_LINKS, _LONGEST_LABEL, _MOST_MODULES = 64, 160, 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +56,25 @@ class Statement:
     defines: tuple[int, ...] = ()
     uses: tuple[int, ...] = ()
     omitted: int = 0
+    #: As `CodeLine` has them, for `ops`. Empty if each op feeds the next.
+    levels: tuple[int, ...] = ()
+    results: tuple[StatementResult, ...] = ()
+    callee: str = ""
+    arguments: tuple[tuple[int, ...], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class StatementResult:
+    """One of the results of `return a, f(b)` or `a, b = b, f(a)`, as a statement of its own."""
+
+    label: str
+    type: str
+    statement: Statement
 
 
 @dataclass(frozen=True, slots=True)
 class Fold:
-    """`statements[start:stop]`: a segment, a module, or `repeats` like modules in a row.
+    """`statements[start:stop]`: a segment or a module, or `repeats` like modules at once.
 
     A segment's `kind` is "header", "function", "class" or "method"; a module's is its class. `size`
     counts its statements, omitted ones too, and `result` is the name and type of its last result.
@@ -74,6 +89,8 @@ class Fold:
     repeats: int = 1
     open: bool = False
     children: tuple[Fold, ...] = ()
+    #: The modules that a function or a loop over layers stands for.
+    module: Scope | None = None
 
 
 @dataclass(frozen=True)
@@ -132,7 +149,9 @@ def snapshot_segments(
         start = roots[-1].stop if roots else 0
         span = range(start, start + len(segment.lines))
         children = without_wrappers(fold_scopes(lines, scopes, span), len(span))
-        roots.append(Region(segment.name, segment.kind, span.start, span.stop, children))
+        roots.append(
+            Region(segment.name, segment.kind, start, span.stop, children, module=segment.module)
+        )
     open_to_fit(roots, lines)
     kept = kept_lines(roots, lines, options.threshold)
     return _SnapshotBuilder(listing, lines, scopes, kept, options.trailer).snapshot(roots)
@@ -182,9 +201,10 @@ class _SnapshotBuilder:
             len(self.statements),
             sum(bool(line.text) for line in self.lines[region.start : region.stop]),
             _label(result),
-            region.repeats,
+            len(region.module.members) if region.module else region.repeats,
             region.open,
             children,
+            region.module and _bounded(region.module),
         )
 
     def copy(self, span: range) -> None:
@@ -203,6 +223,8 @@ class _SnapshotBuilder:
 
     def statement(self, line: CodeLine, scope: tuple[Scope, ...]) -> Statement:
         origins = [origin for origin in line.origins if origin.op][-_MOST_LINKS:]
+        levels = [n for o, n in zip(line.origins, line.levels, strict=False) if o.op][-_MOST_LINKS:]
+        linked = len(line.uses) <= _MOST_LINKS
         place = next((o.location for o in reversed(line.origins) if o.location), None)
         signature = line.text.lstrip().startswith("def ")
         return Statement(
@@ -214,6 +236,20 @@ class _SnapshotBuilder:
             tuple([origin.key for origin in origins]),
             tuple([self.number(v, signature) for v in line.defines[:_MOST_LINKS]]),
             tuple([self.number(v, False) for v in line.uses[:_MOST_LINKS]]),
+            levels=tuple(levels) if len(set(levels)) < len(levels) else (),
+            results=tuple(map(self.result, line.results))
+            if linked and len(line.results) <= _MOST_LINKS
+            else (),
+            callee=line.callee if linked else "",
+            arguments=tuple(
+                tuple(self.number(v, False) for v in given) for given in line.arguments if linked
+            ),
+        )
+
+    def result(self, result: LineResult) -> StatementResult:
+        line = replace(result.line, text=_label(result.line.text))
+        return StatementResult(
+            _label(result.label), _label(type_text(result.type)), self.statement(line, ())
         )
 
     def number(self, thing: Variable | Weight | Constant, is_input: bool) -> int:
@@ -238,11 +274,18 @@ def _label(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"…{text[1 - _LONGEST_LABEL :]}"
 
 
+def _bounded(module: Scope) -> Scope:
+    members = tuple(map(_label, module.members[:_MOST_MODULES]))
+    return Scope(_label(module.path), _label(module.kind), members=members)
+
+
 def _facts(listing: Listing) -> Facts:
-    graph = listing.graph
+    graph = listing.original
     inputs = [parameter.value for parameter in graph.entry.parameters]
     outputs = list(_outputs(graph.entry.result))
-    functions = [owner for owner in listing.names if isinstance(owner, model.Function)]
+    # The ops of a recovered function are counted where they were, in the original entry.
+    printed = [owner for owner in listing.names if isinstance(owner, model.Function)]
+    functions = [graph.entry if f is listing.graph.entry else f for f in printed if not f.module]
     functions += [
         m for owner in listing.names if isinstance(owner, model.Class) for m in owner.methods
     ]
@@ -253,7 +296,7 @@ def _facts(listing: Listing) -> Facts:
         len(inputs),
         tuple(_label(type_text(value.type)) for value in outputs[:_MOST_PORTS]),
         len(outputs),
-        sum(_count_ops(function.body) for function in functions),
+        sum(bool(node.origin.op) for function in functions for node in every_node(function.body)),
         sum(_size(weight.type) for weight in graph.weights if weight.kind == "parameter"),
     )
 
@@ -266,18 +309,6 @@ def _outputs(result: model.Expr) -> Iterator[model.Value | Weight | Constant]:
         parts = PARTS[type(result)](result)
         for part in parts[1:] if isinstance(result, model.Apply) else parts:
             yield from _outputs(part)
-
-
-def _count_ops(nodes: Sequence[model.Node]) -> int:
-    pending = list(nodes)
-    for node in pending:
-        if isinstance(node, model.If):
-            pending += [inner for block in node.blocks for inner in block.nodes]
-        elif isinstance(node, model.Loop | model.With):
-            pending += node.body
-        if isinstance(node, model.Loop) and node.test:
-            pending += node.test.nodes
-    return sum(bool(node.origin.op) for node in pending)
 
 
 def _size(type: model.Type | None) -> int:

@@ -101,6 +101,13 @@ def substitute(expr: Expr, replacements: Mapping[Value, Expr]) -> Expr:
     return REBUILD[kind](expr, [substitute(part, replacements) for part in PARTS[kind](expr)])
 
 
+def replace_atoms(expr: Expr, replace: Callable[[Expr], Expr]) -> Expr:
+    kind = type(expr)
+    if kind not in PARTS:
+        return replace(expr)
+    return REBUILD[kind](expr, [replace_atoms(part, replace) for part in PARTS[kind](expr)])
+
+
 def bare(expr: Expr) -> Expr:
     """The expression without the record that it was inlined."""
     while type(expr) is Inlined:

@@ -42,6 +42,11 @@ def _outline(text: str, marks: re.Pattern[str] = _MARK) -> _Outline:
     return _Outline(breaks, widest)
 
 
+def top_level_commas(text: str) -> int:
+    """How many commas, each followed by a space, lie outside all brackets and strings."""
+    return len(_outline(text).breaks.get("comma", ()))
+
+
 def wrap(
     lead: str, text: str, end: str, indent: str, width: int, *, parenthesise: bool = False
 ) -> list[str]:

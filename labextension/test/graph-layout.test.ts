@@ -2,11 +2,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
 import type { Graph } from '../src/generated/payload.js';
+import { buildNodes, shortOp } from '../src/graph/build.js';
 import { shapeText } from '../src/graph/drawing.js';
 import { type Link, traceFlow } from '../src/graph/flow.js';
 import type { Box, Point, Rectangle } from '../src/graph/geometry.js';
 import { Layout } from '../src/graph/layout.js';
-import { buildNodes, everyNode, shortOp } from '../src/graph/nodes.js';
+import { everyNode } from '../src/graph/nodes.js';
 import { readProgram } from '../src/graph/program.js';
 import { graphOf, randomGraph } from './graph-programs.js';
 
@@ -17,8 +18,8 @@ const METRICS = {
 
 function unfolded(graph: Graph): Box {
   const program = readProgram(graph);
-  const { functions, links } = traceFlow(program);
-  const root = buildNodes(program, functions[0], links);
+  const flow = traceFlow(program);
+  const root = buildNodes(program, flow, flow.functions[0]);
   return new Layout(METRICS).box(root, new Set(everyNode(root)));
 }
 

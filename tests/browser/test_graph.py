@@ -152,7 +152,7 @@ def test_a_segment_is_shown_and_copied_alone(saved):
     output.get_by_label("Segment").select_option("forward")
     expect(output).not_to_contain_text("import torch")
     button(output, "Copy the code").click()
-    assert clipboard(output) == program.segments["forward"]
+    assert clipboard(output) == "\n\n".join(program.segments[s] for s in ("header", "forward"))
 
 
 def test_the_diagram_starts_collapsed_and_shares_the_selection(saved):

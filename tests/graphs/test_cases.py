@@ -155,9 +155,10 @@ PRINTED = {
 
 
         def shift(x):
-            size = x.size(0)
-            arange = torch.arange(size * 3, dtype=torch.float64, device="cpu")
-            return (x + CONSTANTS.c0)[:, ::2] + arange.view(size, 3)[:, 1:]
+            rows = x.size(0)
+            arange = torch.arange(rows * 3, dtype=torch.float64, device="cpu")
+            grid = arange.view(rows, 3)
+            return (x + CONSTANTS.c0)[:, ::2] + grid[:, 1:]
     """,
     "fx_nested_cond": """
         def forward(self, x, y):
@@ -184,13 +185,13 @@ PRINTED = {
     "fx_dynamic_shapes": """
         def forward(self, x):
             size = x.size(0)
-            index = x[x > 0]
-            size_1 = index.size(0)
+            picked = x[x > 0]
+            size_1 = picked.size(0)
             if size_1 < 0:
                 raise RuntimeError(
                     "Runtime assertion failed for expression u0 >= 0 on node 'ge'"
                 )
-            return x.reshape(size * 2) / (size // 2 + 1), index.sum() + size_1
+            return x.reshape(size * 2) / (size // 2 + 1), picked.sum() + size_1
     """,
     "fx_symbolic_trace": """
         def forward(self, input, sum):

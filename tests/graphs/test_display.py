@@ -6,6 +6,7 @@ import json
 import operator
 import re
 import weakref
+from dataclasses import replace
 
 import nbformat
 import numpy as np
@@ -15,7 +16,7 @@ from nbconvert import HTMLExporter
 from torch import nn
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.graphs import is_graph, snapshot_graph
+from jupyter_tensorview.adapters.graphs import is_graph, read_graph, snapshot_graph
 from jupyter_tensorview.graphs import model
 from jupyter_tensorview.graphs.model import Apply, Global, Op, Origin, Scope, Type, Value
 
@@ -33,8 +34,13 @@ class Block(nn.Module):
         return x + self.down(self.act(self.up(x)))
 
 
-def stack(depth):
+def exported(depth):
     return torch.export.export(nn.Sequential(*(Block() for _ in range(depth))), (vec(1, 2),))
+
+
+def stack(depth):
+    """With its modules as mere scopes, as a jaxpr has them."""
+    return tv.to_python(replace(read_graph(exported(depth)), unrolled=False))
 
 
 @pytest.fixture(scope="module")
@@ -113,12 +119,29 @@ def test_a_cut_counts_what_it_leaves_out():
         "    mul = x * x\n"
         "    mul = mul * mul\n"
         "    mul = mul * mul\n"
-        "    # … 96 statements left out\n"
+        '    assert False, "96 statements left out"\n'
         "    return mul * mul\n"
         "\n"
         "# 96 statements left out: to_python(…).source has them all"
     )
     assert "101 statements left out" in words_of(tv.view(chain(100), threshold=0)._repr_html_())
+
+
+def test_a_cut_program_raises_where_it_is_cut():
+    shown = tv.view(chain(100), threshold=5)
+    listing = "\n".join(map(words_of, re.findall("<pre.*?</pre>", shown._repr_html_(), re.DOTALL)))
+    for text in (str(shown), listing):
+        namespace = {}
+        exec(text, namespace)
+        with pytest.raises(AssertionError, match="96 statements left out"):
+            namespace["forward"](None, 1)
+
+
+def test_a_function_and_a_loop_say_how_many_modules_they_stand_for():
+    text = str(tv.view(exported(40), trailer="off"))
+    assert "# block: Block ×40, 5 statements\ndef block(self, x):" in text
+    assert "    # 0…39: Block ×40, 2 statements → input\n    for layer in self:" in text
+    assert "160 ops" in text
 
 
 def test_repeats_are_cut_before_anything_else(deep):

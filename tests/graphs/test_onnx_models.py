@@ -82,18 +82,18 @@ def test_scopes_come_from_the_names_of_nodes():
 
 
 @pytest.mark.parametrize(
-    ("build", "weight", "kind"),
+    ("build", "code", "kind"),
     [
-        (models.narrow_gpt2, "self.model.transformer.h[5].mlp.c_fc.weight", "GPT2Block"),
-        (models.resnet50, "self.model.classifier[1].weight", "ResNetBottleNeckLayer"),
+        (models.narrow_gpt2, "for layer in self.h:", "GPT2Block"),
+        (models.resnet50, "self.classifier[1].weight", "ResNetBottleNeckLayer"),
     ],
 )
-def test_an_exported_model_round_trips(build, weight, kind):
+def test_an_exported_model_round_trips(build, code, kind):
     model, (example,) = models.onnx_model(build), build()[1]
     program = tv.to_python(model)
     (result,), (expected,) = program.load()(example.numpy()), runtime(model)(example.numpy())
     np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-4 * abs(expected).max())
-    assert weight in program.source
+    assert code in program.source
     assert kind in tv.view(model)._repr_html_()
     located = [op.origin.location for op in read_graph(model).entry.body if op.origin.location]
     assert "transformers" in located[0].file

@@ -188,16 +188,16 @@ IMAGE = [(torch.arange(8.0).view(2, 2, 2),)]
 def test_like_submodules_share_a_class():
     source = source_of(Net().eval(), *IMAGE)
     assert source.count("class BatchNorm1d") == 1
-    assert "x = self.blocks[1][1].forward(conv1d)" in source
+    assert "x = self.blocks[1][1].forward(conv1d_1)" in source
 
 
-def test_a_trace_is_one_function_before_and_after_saving():
+def test_a_trace_has_its_modules_before_and_after_saving():
     with quietly():
         traced = torch.jit.trace(Net().eval(), IMAGE[0])
     source = assert_agrees(traced, traced, IMAGE)
-    assert "conv = F.conv1d(x, self.blocks[0][0].weight, self.blocks[0][0].bias)" in source
+    assert "F.conv1d(x, self[0].weight, self[0].bias)" in source
     for other in (reloaded(traced), traced.forward):
-        assert list(tv.to_python(other).segments) == ["header", "forward"]
+        assert list(tv.to_python(other).segments) == ["header", "block_forward", "forward"]
         assert_agrees(other, traced, IMAGE)
 
 

@@ -56,7 +56,7 @@ def _read(graph: Any, library: Library, opsets: Mapping[str, int], dialect: str)
 
     name = graph.name if graph.name.isidentifier() else "main"
     entry = Function(name, (*parameters,), (*reader.nodes,), results, method=bool(weights.found))
-    return Graph(entry, dialect, graph.name, tuple(weights.found))
+    return Graph(entry, dialect, graph.name, (*weights.found,), unrolled=True, synthetic_self=True)
 
 
 def _optional_inputs(inputs: Sequence[Any], stored: Mapping[str, Any]) -> list[Any]:

@@ -10,12 +10,12 @@ import onnx
 
 from ...graphs.expressions import quote
 from ...graphs.model import Attribute, Expr, Function, Helper, Parameter, Unavailable, Value
-from ...graphs.names import BUILTINS, Namer, identifier
+from ...graphs.names import BUILTINS, Namer, identifier, snake_case
 from .attributes import spell_attribute
 from .control import STRUCTURES
 from .operands import support
-from .provenance import snake_case
 from .reader import OnnxReader
+from .runtime import Opset
 from .schemas import domain_of, nested_nodes
 
 #: The domains for which onnx or onnxruntime has kernels, and what printed code calls each.
@@ -27,6 +27,7 @@ _DOMAINS = {
     "com.microsoft": "microsoft",
     "com.microsoft.nchwc": "nchwc",
 }
+_OPSET_ATTRIBUTES = frozenset(dir(Opset("", 1)))  # type: ignore[no-untyped-call]
 _HEADER_NAMES = (
     "CONSTANTS",
     "Opset",
@@ -67,6 +68,9 @@ class Library:
     def operator(self, domain: str, version: int, op: str) -> Expr:
         if domain not in _DOMAINS:
             return Unavailable(f"{domain}.{op}")
+        # Python would find `op.__eq__` or `op.version` on the object, and never ask for a kernel.
+        if op in _OPSET_ATTRIBUTES or op.startswith("__"):
+            return Unavailable(f"{domain}.{op}".lstrip("."))
         # A local function may import another version than its model does.
         name = _DOMAINS[domain] + ("" if self._opsets.get(domain) == version else str(version))
         source = f"{name} = Opset({quote(domain)}, {version})"

@@ -9,13 +9,13 @@ from itertools import takewhile
 from typing import Any
 
 from ...graphs.model import Location, Origin, Scope
+from ...graphs.names import snake_case
 from .schemas import domain_of
 
 Scopes = tuple[Scope, ...]
 
 _FRAME = re.compile(r'File "(?P<file>[^"\n]*)", line (?P<line>\d+).*(?:\n {4,}(?P<text>.*))?')
 _TORCH = re.compile(r"[/\\]torch[/\\]")
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 _CHOSEN = re.compile(r"[^\d/:][^/:]*")
 _COUNTED = re.compile(r".*(_\d+|\.\d{2,})")
 
@@ -23,13 +23,15 @@ _COUNTED = re.compile(r".*(_\d+|\.\d{2,})")
 def trace_origins(nodes: Sequence[Any], outer: Origin) -> list[Origin]:
     metadata = [{p.key: p.value for p in getattr(node, "metadata_props", ())} for node in nodes]
     scopes = [_scopes(node.name, facts) for node, facts in zip(nodes, metadata, strict=True)]
+    stacks = [_stack(facts.get("pkg.torch.onnx.stack_trace", "")) for facts in metadata]
     return [
         Origin(
             f"{domain_of(node)}.{node.op_type}".lstrip("."),
             scope or outer.scope,
-            _location(facts.get("pkg.torch.onnx.stack_trace", "")) or outer.location,
+            stack[-1] if stack else outer.location,
+            stack=stack,
         )
-        for node, facts, scope in zip(nodes, metadata, _bridged(scopes), strict=True)
+        for node, stack, scope in zip(nodes, stacks, _bridged(scopes), strict=True)
     ]
 
 
@@ -74,12 +76,11 @@ def _bridged(scopes: Sequence[Scopes | None]) -> list[Scopes]:
 
 
 @lru_cache(maxsize=1024)
-def _location(stack_trace: str) -> Location | None:
+def _stack(stack_trace: str) -> tuple[Location, ...]:
+    """The user's frames, or all of them if none is the user's."""
     frames = list(_FRAME.finditer(stack_trace))
     frames = [frame for frame in frames if not _TORCH.search(frame["file"])] or frames
-    if not frames:
-        return None
-    return Location(frames[-1]["file"], int(frames[-1]["line"]), (frames[-1]["text"] or "").strip())
+    return tuple(Location(f["file"], int(f["line"]), (f["text"] or "").strip()) for f in frames)
 
 
 def is_chosen(name: str) -> bool:
@@ -93,12 +94,3 @@ def result_name(op: str) -> str:
     ['layer_norm', 'matmul']
     """
     return snake_case(op).replace("normalization", "norm").replace("mat_mul", "matmul")
-
-
-@lru_cache(maxsize=1024)
-def snake_case(op: str) -> str:
-    """
-    >>> [snake_case(op) for op in ("MaxPool", "IsNaN", "RMSNormalization")]
-    ['max_pool', 'is_nan', 'rms_normalization']
-    """
-    return _WORD_START.sub("_", op.replace("NaN", "Nan")).lower()

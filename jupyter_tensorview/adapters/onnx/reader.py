@@ -121,7 +121,7 @@ class OnnxReader:
             self.known[node.output[0]] = self._constant(node.output[0], node.attribute[0])
         elif not domain and op in _PLUMBING and len(node.output) == 1:
             self.known[node.output[0]] = _plumbed(op, inputs)
-        elif not domain and op == "Cast" and _changes_nothing(node, inputs):
+        elif not domain and _changes_nothing(node, version, inputs):
             self.known[node.output[0]] = inputs[0]
         else:
             self._operator(node, version, inputs, origin)
@@ -188,10 +188,15 @@ def _plumbed(op: str, inputs: Sequence[OnnxOperand]) -> OnnxOperand:
     return given
 
 
-def _changes_nothing(cast: Any, inputs: Sequence[OnnxOperand]) -> bool:
-    """Exporters cast every condition to bool, whatever it was."""
+def _changes_nothing(node: Any, version: int, inputs: Sequence[OnnxOperand]) -> bool:
+    """A cast to its input's own type, or a dropout that is not training and gives no mask."""
+    if node.op_type == "Dropout" and version >= 7:
+        training = any(given is not OMITTED and given.number is not False for given in inputs[2:])
+        return bool(inputs) and not training and len(node.output) == 1
+    if node.op_type != "Cast":
+        return False
     types = [operand.type.tensor_type.elem_type for operand in inputs if operand.dtype is not None]
-    return bool(types) and types == [a.i for a in cast.attribute if a.name == "to"]
+    return bool(types) and types == [a.i for a in node.attribute if a.name == "to"]
 
 
 def _trimmed(items: Sequence[Any], omitted: Any) -> list[Any]:

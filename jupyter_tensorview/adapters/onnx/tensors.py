@@ -31,6 +31,8 @@ class Weights:
 
     def __init__(self) -> None:
         self.found: list[Weight] = []
+        #: Small tensors, by their type and their bytes.
+        self.constants: dict[tuple[Any, ...], OnnxOperand] = {}
         self._leaves: set[Path] = set()
         self._branches: set[Path] = set()
 
@@ -76,7 +78,11 @@ def constant(name: str, tensor: Any, weights: Weights | None) -> OnnxOperand:
     if weights is not None and not is_small(tensor):
         return weights.add(name, tensor, learned=bool(re.fullmatch(r"val_\d+", name)))
     proto = _type(tensor)
-    return OnnxOperand(Constant(_reader(tensor), type_of(proto)), proto)
+    operand = OnnxOperand(Constant(_reader(tensor), type_of(proto)), proto)
+    if weights is None or _values(tensor) is not tensor or not tensor.raw_data:
+        return operand
+    # Each layer repeats its constants, and would otherwise differ from every other layer.
+    return weights.constants.setdefault((tensor.data_type, *tensor.dims, tensor.raw_data), operand)
 
 
 def name_of(tensor: Any) -> str:

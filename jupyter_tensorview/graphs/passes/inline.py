@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from ..expressions import Speller
 from ..flow import Assign, Body, Exit, FlowStatement, IfStatement, count_uses
@@ -49,7 +50,7 @@ class _Inliner:
         # Only a branch's first condition is sure to be evaluated.
         eager = user.operands[:1] if isinstance(user, IfStatement) else user.operands
         candidates = [self.movable[value][0] for value in values_in(eager) if value in self.movable]
-        if all(_leaves_scope(op, user) for op in candidates):
+        if all(self.leaves_scope(op, user) for op in candidates):
             return
         effect = user.effect if isinstance(user, Assign) else has_effect(eager)
         # A display breaks well at its commas, so each of its items has a budget of its own.
@@ -62,7 +63,7 @@ class _Inliner:
             op = self.movable[value][0]
             growth = _width(op.operands) - _NAME_WIDTH
             whole = isinstance(user, Exit) and any(value is operand for operand in eager)
-            if (growth > max(room, _NAME_WIDTH) and not whole) or _leaves_scope(op, user):
+            if (growth > max(room, _NAME_WIDTH) and not whole) or self.leaves_scope(op, user):
                 continue
             room -= growth * shared
             self.effects -= op.effect
@@ -71,6 +72,18 @@ class _Inliner:
         user.operands = [substitute(operand, moved) for operand in user.operands]
         if isinstance(user, Assign):
             user.effect |= any(op.effect for op in moved.values())
+
+    def leaves_scope(self, op: Assign, user: FlowStatement | Exit) -> bool:
+        """Whether inlining would mix two modules on one line, which is folded under only one."""
+        if isinstance(user, Exit) and (user.kind != "return" or self.is_returned_alone(op, user)):
+            return False
+        return bool(op.origin.op) and op.origin.scope != user.origin.scope
+
+    def is_returned_alone(self, op: Assign, user: Exit) -> bool:
+        """Whether the op is the whole result, and the only statement of its module."""
+        last, *before = islice(reversed(self.statements), 2) if self.statements else [None]
+        alone = all(other.origin.scope[:1] != op.origin.scope[:1] for other in before if other)
+        return op is last and user.operands[0] is op.outputs[0] and alone
 
     def may_move(self, value: Value, overtakes: bool, user_has_effect: bool) -> bool:
         op, effects_before = self.movable[value]
@@ -92,13 +105,6 @@ def _inline_body(body: Body, uses: Counter[Value], choices: bool) -> None:
 
 def _width(exprs: list[Expr]) -> int:
     return sum(len(_ESTIMATE.spell(expr)) for expr in exprs)
-
-
-def _leaves_scope(op: Assign, user: FlowStatement | Exit) -> bool:
-    """Whether inlining would mix two modules on one line, which is folded under only one."""
-    if isinstance(user, Exit) and user.kind != "return":
-        return False
-    return bool(op.origin.op) and op.origin.scope != user.origin.scope
 
 
 def _reads(exprs: list[Expr]) -> list[tuple[Value, bool]]:

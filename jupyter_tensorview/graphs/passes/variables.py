@@ -1,7 +1,8 @@
 """Gives values their variables.
 
 Values that a copy links become one variable where their lifetimes allow, and the copy vanishes.
-Variables with the same hint then share a name where their lifetimes allow, as in `x = f(x)`.
+Variables with the same hint then share a name if their lifetimes allow it, and either the source
+gave them that name or one is computed from the other, as in `x = f(x)`.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ..flow import Assign, Body, LoopStatement, bodies_in
 from ..model import INT, Type, Value
@@ -31,6 +33,8 @@ class Variable:
     type: Type | None
     reads: int = 0
     name: str = ""
+    #: A loop's target, or the list that a loop fills. The next loop may use its name again.
+    serves_loop: bool = False
 
 
 def assign_variables(
@@ -84,10 +88,12 @@ def _suggest_hints(body: Body, variables: Mapping[Value, Variable]) -> None:
                     _discard_unread(statement.outputs, variables)
                 op = re.split("[.:]+", statement.origin.op)[-1]
                 for output in statement.outputs:
+                    variables[output].serves_loop |= statement.operands == [[]]
                     _inherit_hint(variables[output], "" if op == "If" else op.lower(), False, None)
             elif isinstance(statement, LoopStatement):
                 _discard_unread(statement.targets, variables)
                 for target in statement.targets:
+                    variables[target].serves_loop = True
                     _inherit_hint(
                         variables[target], "i" if target.type is INT else "item", False, None
                     )
@@ -106,6 +112,9 @@ def _choose_names(
     for parameter in parameters:
         parameter.name = parameter.hint if namer.claim(parameter.hint) else ""
     shared: defaultdict[str, dict[str, Lifetime]] = defaultdict(dict)
+    # The name of a variable that a statement ends or starts, by its hint and by the position at
+    # which the statement reads. It writes at the next position.
+    neighbours: dict[tuple[str, int], str] = {}
     others = sorted(
         dict.fromkeys(variables.values()), key=lambda v: (not v.named, v.lifetime[0][0])
     )
@@ -113,7 +122,10 @@ def _choose_names(
         if variable.name == "_":
             continue
         names = shared[variable.hint]
-        tried = zip(range(_TRIES), names.items(), strict=False)
-        free = (name for _, (name, busy) in tried if not overlap(busy, variable.lifetime))
+        ends = [(variable.hint, at) for start, end in variable.lifetime for at in (start - 1, end)]
+        versions = (neighbours[end] for end in ends if end in neighbours)
+        tried = islice(names if variable.named or variable.serves_loop else versions, _TRIES)
+        free = (name for name in tried if not overlap(names[name], variable.lifetime))
         variable.name = variable.name or next(free, "") or namer.fresh(variable.hint or "result")
+        neighbours.update(dict.fromkeys(ends, variable.name))
         names[variable.name] = join(names.get(variable.name, []), variable.lifetime)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ...graphs.model import Scope
 from ...graphs.snapshot import Statement, Symbol
 from ..tensor.document import TensorDocument
 
@@ -29,6 +30,8 @@ class CodeFold:
     #: Text cannot be clicked open, so it may show a fold that starts closed elsewhere.
     open_in_text: bool
     children: tuple[CodeFold, ...]
+    #: The modules that a function or a loop over layers stands for.
+    module: Scope | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class GraphDocument:
     title: str
     #: The phrases of the summary line.
     facts: tuple[str, ...]
-    #: The text of a gap is the comment that stands for what it omits.
+    #: The text of a gap says what it omits.
     statements: tuple[Statement, ...]
     #: In order, with the entry last.
     segments: tuple[CodeFold, ...]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from markupsafe import Markup, escape
 
 from ...graphs.snapshot import Statement
-from ..markup import NEUTRAL, RULE, faint, fill, fold, frame, joined, line, tag
+from ..markup import NEUTRAL, RULE, faint, fill, fold, frame, joined, line, preformatted, tag
 from ..tensor.html import to_html as tensor_html
 from ..words import format_count
 from .document import CodeFold, GraphDocument
@@ -31,7 +31,7 @@ def to_html(document: GraphDocument) -> Markup:
     )
     return frame(
         heading if document.facts else None,
-        tag("div", code, style="white-space:pre;max-height:60em;overflow:auto"),
+        tag("div", code, style="white-space:nowrap;max-height:60em;overflow:auto"),
         _constants(document),
         (line(faint(note)) for note in document.notes),
     )
@@ -47,7 +47,9 @@ class _Code:
         return joined(tag("div", part, style="margin:6px 0 12px") for part in parts)
 
     def segment(self, part: CodeFold | Sequence[Statement]) -> Markup:
-        return self.contents(part) if isinstance(part, CodeFold) and part.open else self.part(part)
+        """An open segment needs a label only to say how many modules it stands for."""
+        bare = isinstance(part, CodeFold) and part.open and part.repeats == 1
+        return self.contents(part) if isinstance(part, CodeFold) and bare else self.part(part)
 
     def contents(self, outer: CodeFold) -> Markup:
         return joined(map(self.part, self.document.parts(outer)))
@@ -55,7 +57,7 @@ class _Code:
     def part(self, part: CodeFold | Sequence[Statement]) -> Markup:
         if isinstance(part, CodeFold):
             return self.fold(part)
-        return tag("div", self.paint("\n".join(statement.text for statement in part)))
+        return preformatted(self.paint("\n".join(statement.text for statement in part)))
 
     def fold(self, inner: CodeFold) -> Markup:
         times = tag("b", f"×{inner.repeats}", style=_CHIP) if inner.repeats > 1 else None

@@ -42,7 +42,8 @@ def lay_out_graph(snapshot: GraphSnapshot, options: Options) -> GraphDocument:
 
 def fold_note(fold: CodeFold, *, times: bool = True) -> str:
     """What follows a fold's name: ``GPT2Block ×12, 480 statements → float32{1,16,768}``."""
-    kind = "" if fold.kind == fold.name else fold.kind
+    kind = fold.module.kind if fold.module and fold.module.kind else fold.kind
+    kind = "" if kind == fold.name else kind
     if times and fold.repeats > 1:
         kind = f"{kind} ×{fold.repeats}".lstrip()
     size = format_count(fold.size, "statement")
@@ -53,7 +54,8 @@ def _shown(statement: Statement) -> Statement:
     if not statement.omitted:
         return statement
     count = format_count(statement.omitted, "statement")
-    return replace(statement, text=f"{INDENT * statement.depth}# … {count} left out")
+    # Not a comment: a copy of the code must fail here, and not return a wrong number.
+    return replace(statement, text=f'{INDENT * statement.depth}assert False, "{count} left out"')
 
 
 def _fact_phrases(facts: Facts, trailer: str) -> tuple[str, ...]:
@@ -95,6 +97,7 @@ def _fold(fold: Fold, parent: str | None, unfold_text: bool) -> CodeFold:
         open=fold.open,
         open_in_text=fold.open or unfold_text,
         children=tuple(_fold(child, inner, unfold_text) for child in fold.children),
+        module=fold.module,
     )
 
 

@@ -9,13 +9,11 @@ from typing import Generic, TypeVar
 
 from ...graphs.model import Location
 from ...graphs.printer import TABLE
-from ...graphs.snapshot import GraphSnapshot, Statement, Symbol
+from ...graphs.snapshot import Statement, StatementResult, Symbol
 from ...graphs.wrap import STRING
-from ...options import Options
 from ..payload import Json, present
 from ..tensor.payload import to_payload as tensor_payload
 from .document import CodeFold, GraphDocument
-from .layout import lay_out_graph
 
 NO_SOURCES = "Modules and source lines are left out to save space"
 _TOKEN = re.compile(rf"{STRING}|#.*|((\w+)(?:\.\w+|\[\d+\])*)(=?)|\.\w+")
@@ -48,7 +46,7 @@ def program_payload(document: GraphDocument, *, sources: bool) -> Json:
     constants = ((name, tensor_payload(constant)) for name, constant in document.constants)
     return {
         "statements": statements,
-        "segments": list(map(_fold, document.segments)),
+        "segments": [_fold(segment, sources) for segment in document.segments],
         "symbols": symbols,
         "types": list(writer.types.numbers),
         "origins": [_origin(*origin) for origin in writer.origins.numbers],
@@ -62,15 +60,33 @@ def program_payload(document: GraphDocument, *, sources: bool) -> Json:
     )
 
 
-def _fold(fold: CodeFold) -> Json:
+def _fold(fold: CodeFold, with_modules: bool) -> Json:
     return {"name": fold.name, "start": fold.start, "stop": fold.stop} | present(
         kind=fold.kind,
         size=fold.size if fold.size != fold.stop - fold.start else None,
         result=fold.result,
         repeats=fold.repeats if fold.repeats > 1 else None,
         open=fold.open,
-        children=list(map(_fold, fold.children)),
+        children=[_fold(child, with_modules) for child in fold.children],
+        moduleKind=fold.module and fold.module.kind,
+        modules=with_modules and fold.module and list(fold.module.members),
     )
+
+
+def _result(result: StatementResult) -> Json:
+    part = result.statement
+    return {"code": part.text, "uses": list(part.uses)} | present(
+        label=result.label,
+        type=result.type,
+        ops=list(part.ops),
+        levels=list(part.levels),
+        call=_call(part),
+    )
+
+
+def _call(statement: Statement) -> Json | None:
+    arguments = list(map(list, statement.arguments))
+    return {"function": statement.callee, "arguments": arguments} if statement.callee else None
 
 
 def _source(place: Location) -> Json:
@@ -115,6 +131,9 @@ class _Writer:
             uses=[symbol for symbol in statement.uses if symbol not in implied],
             origin=self.origin(statement, module),
             omitted=statement.omitted or None,
+            levels=list(statement.levels),
+            results=list(map(_result, statement.results)),
+            call=_call(statement),
         )
 
     def origin(self, statement: Statement, module: str) -> int | None:
@@ -162,11 +181,3 @@ def _mentions(text: str, names: dict[str, int]) -> list[tuple[int, str]]:
         if name in names and (is_signature or not keyword):
             found.append((token.start(), name))
     return found
-
-
-def fitted(write: Callable[[bool], Json], static: Callable[[], list[str]]) -> Json | None:
-    return payload_that_fits(write, max(150_000, 500_000 - len(json.dumps(static()))))
-
-
-def graph_payload(snapshot: GraphSnapshot, options: Options, *, sources: bool) -> Json:
-    return program_payload(lay_out_graph(snapshot, options), sources=sources)

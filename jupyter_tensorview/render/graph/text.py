@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from ...graphs.snapshot import Statement
 from ...graphs.wrap import INDENT
@@ -17,7 +18,12 @@ _FOLD_NOTE = "▸ marks a fold: to_python(…).source has every statement"
 
 def to_text(document: GraphDocument) -> str:
     width = document.linewidth
-    rows = ["\n\n".join("\n".join(_rows(document, part)) for part in document.parts())]
+    # Closed segments in a row read as a list, and any other segment stands apart.
+    blocks = []
+    for closed, parts in groupby(document.parts(), _is_closed):
+        texts = ["\n".join(_rows(document, part)) for part in parts]
+        blocks += ["\n".join(texts)] if closed else texts
+    rows = ["\n\n".join(blocks)]
     if document.facts:
         # A line may break between phrases only.
         summary = ", ".join(phrase.replace(" ", _GLUE) for phrase in document.facts)
@@ -31,6 +37,10 @@ def to_text(document: GraphDocument) -> str:
     notes = [*document.notes, *[_FOLD_NOTE] * _any_closed(document.segments)]
     remarks += [row for note in notes for row in _comment(note, "", width)]
     return "\n".join([*rows, "", *remarks] if remarks else rows)
+
+
+def _is_closed(part: CodeFold | Sequence[Statement]) -> bool:
+    return isinstance(part, CodeFold) and not part.open_in_text
 
 
 def _rows(document: GraphDocument, part: CodeFold | Sequence[Statement]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 import { type Child, el, fill, mark, set } from '../dom.js';
 import { onKeys } from '../keys.js';
 import { Folding } from './folding.js';
-import { highlighted, markQuery } from './highlight.js';
+import { highlighted, markWords } from './highlight.js';
 import {
   contains,
   everyFold,
@@ -55,17 +55,24 @@ export class CodePane implements Pane {
 
   setAllOpen(open: boolean): void {
     const folds = everyFold(this.session.program.segments);
-    this.open = new Folding(folds.filter(fold => open || (fold.open && !fold.parent)));
+    this.open = new Folding(
+      folds.filter(fold => open || (fold.open && (!fold.parent || fold.modules.length))),
+    );
     this.draw();
   }
 
   reveal(place: Selection): void {
     const { fold, statement } = place;
     const around = lineage(fold ? fold.parent : statement?.fold);
-    if (this.open.reveal(around, this.session.query !== '')) {
+    const searching = this.session.query.text !== '';
+    if (this.open.reveal(around, searching)) {
       this.draw();
     }
     this.scrollTo(place, 'middle');
+    // A match may lie far along its line, or in a part of the pane that is outside the window.
+    const row = searching ? this.rowOf(place) : undefined;
+    const match = row?.querySelector('mark') ?? row?.firstElementChild;
+    match?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
   }
 
   private draw(): void {
@@ -90,7 +97,7 @@ export class CodePane implements Pane {
   }
 
   private fold(fold: Fold, level: number): Child {
-    if (fold.open && !fold.parent) {
+    if (fold.open && !fold.parent && fold.repeats === 1) {
       return el('div', 'segment', this.contents(fold, level));
     }
     const open = this.open.has(fold);
@@ -122,7 +129,7 @@ export class CodePane implements Pane {
     const row = this.row({ statement }, code, spanOf(statement));
     if (this.session.matches.has(statement)) {
       mark(row, 'found', true);
-      markQuery(code, this.session.query);
+      markWords(code, this.session.query.words);
     }
     return this.session.overlay ? this.annotated(row, statement, level) : row;
   }
@@ -225,10 +232,13 @@ export class CodePane implements Pane {
     this.scrollTo(this.session.selection, 'edge');
   }
 
+  private rowOf(place: Selection): HTMLElement | undefined {
+    return [...this.rows].filter(([, shown]) => shows(shown, place)).at(-1)?.[0];
+  }
+
   /** Scrolls the pane alone: scrollIntoView would move the notebook too. */
   private scrollTo(place: Selection, to: 'edge' | 'middle'): void {
-    const rows = [...this.rows].filter(([, shown]) => shows(shown, place));
-    const row = rows.at(-1)?.[0].getBoundingClientRect();
+    const row = this.rowOf(place)?.getBoundingClientRect();
     const pane = this.node.getBoundingClientRect();
     const bottom = pane.top + this.node.clientHeight;
     // The heads of the columns stay in view, over the first row.

@@ -2,12 +2,13 @@
 import { button } from '../controls.js';
 import { el, mark, set } from '../dom.js';
 import { ARROWS, onKeys } from '../keys.js';
+import { buildNodes } from './build.js';
 import { Painter } from './drawing.js';
 import type { Clause } from './flow.js';
 import { Folding } from './folding.js';
 import type { Box } from './geometry.js';
 import { Layout } from './layout.js';
-import { buildNodes, everyNode, type Node, openAtFirst } from './nodes.js';
+import { everyNode, type Node, openAtFirst } from './nodes.js';
 import { contains, type Fold, lineage } from './program.js';
 import { saveSvg } from './save.js';
 import type { Pane, Selection, Session } from './session.js';
@@ -20,6 +21,7 @@ const [ZOOM, PAN, CHEVRON_WIDTH] = [1.25, 60, 20];
 export class DiagramPane implements Pane {
   private readonly viewport = new Viewport(event => this.click(event));
   readonly node = el('div', 'diagram', this.viewport.node);
+  readonly tools: HTMLElement[];
   private readonly painter: Painter;
   private readonly layout: Layout;
   private definition?: Clause;
@@ -34,13 +36,12 @@ export class DiagramPane implements Pane {
   ) {
     this.painter = new Painter(session.program, fontFamily, session.overlay);
     this.layout = new Layout(this.painter);
-    const tools = [
+    this.tools = [
       button('−', () => this.viewport.zoom(1 / ZOOM), 'Zoom out'),
       button('+', () => this.viewport.zoom(ZOOM), 'Zoom in (or Ctrl and the wheel)'),
       button('fit', () => this.viewport.fit(), 'Fit the whole diagram'),
       button('save SVG', () => this.save(title)),
     ];
-    this.node.append(el('div', 'diagram-tools', tools));
     onKeys(this.viewport.node, LABEL, event => this.press(event));
     session.on('select', () => this.markNodes());
     session.on('search', () => this.markNodes());
@@ -61,15 +62,22 @@ export class DiagramPane implements Pane {
   reveal(place: Selection): void {
     const { fold, statement } = place;
     const at = statement?.at ?? fold?.start ?? -1;
-    this.showFunction(this.session.flow.functions.find(each => contains(each, at)));
+    // A statement of a called function is shown inside its call, where there is one.
+    if (!this.nodeOf(place)) {
+      this.showFunction(this.session.flow.functions.find(each => contains(each, at)));
+    }
+    const searching = this.session.query.text !== '';
     const node = this.nodeOf(place);
     const around = lineage(node?.parent).slice(0, -1);
-    if (this.open.reveal(around, this.session.query !== '')) {
+    if (this.open.reveal(around, searching)) {
       this.draw(around.find(each => this.painter.nodes.has(each)));
     }
     const drawn = node && this.painter.nodes.get(node);
     if (drawn) {
       this.viewport.bringIntoView(drawn.face);
+      if (searching) {
+        drawn.element.scrollIntoView({ block: 'nearest' });
+      }
     }
   }
 
@@ -87,7 +95,7 @@ export class DiagramPane implements Pane {
   private showFunction(definition: Clause | undefined): void {
     if (definition && definition !== this.definition) {
       this.definition = definition;
-      this.root = buildNodes(this.session.program, definition, this.session.flow.links);
+      this.root = buildNodes(this.session.program, this.session.flow, definition);
       this.open = new Folding(openAtFirst(this.root));
       this.draw();
     }
@@ -119,6 +127,8 @@ export class DiagramPane implements Pane {
     const alike = nodes.filter(
       n => n.selection.fold === fold && n.selection.statement === statement,
     );
+    // Of the calls that hold the statement, one that is open already comes first.
+    alike.sort((a, b) => Number(this.painter.nodes.has(b)) - Number(this.painter.nodes.has(a)));
     return (
       alike.find(node => node.selection === selection) ??
       alike.find(node => node.role === 'input' && node.selection.variable === variable) ??
@@ -133,10 +143,16 @@ export class DiagramPane implements Pane {
     const nearest = lineage(exact).find(node => this.painter.nodes.has(node));
     for (const [node, { element }] of this.painter.nodes) {
       const isOpen = node.children.length > 0 && this.open.has(node);
-      const span = isOpen ? { start: node.start, stop: node.start + 1 } : node;
-      const shows = !(isOpen && node.selection.fold);
+      const own = node.selection.fold ? [] : [{ start: node.start, stop: node.start + 1 }];
+      const spans = isOpen
+        ? own
+        : [node, ...everyNode(node).filter(n => n.parent?.role === 'call')];
       mark(element, 'selected', node === nearest);
-      mark(element, 'found', shows && this.session.countMatches(span) > 0);
+      mark(
+        element,
+        'found',
+        spans.some(span => this.session.countMatches(span) > 0),
+      );
       set(element, { 'aria-current': node === exact || null });
     }
     for (const [element, { links }] of this.painter.wires) {

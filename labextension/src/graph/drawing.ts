@@ -77,14 +77,17 @@ export class Painter implements Metrics {
     const flag = this.flagOf(node);
     const tone = flag && !open ? ` ${flag.origin ? 'origin' : 'holds'}-${flag.tone}` : '';
     const rx = node.role === 'input' || node.role === 'output' ? NODE_HEIGHT / 2 : 4;
-    const repeated = !open && (node.selection.fold?.repeats ?? 1) > 1;
+    const heat =
+      open || node.role === 'output' ? 0 : this.overlay?.heat?.(node, node.selection.variable);
+    const repeated = !open && node.repeats > 1;
     const element = svg(
       'g',
-      `node node-${node.role}${open ? ' node-open' : ''}${tone}`,
+      `node node-${node.role === 'call' ? 'module' : node.role}${open ? ' node-open' : ''}${tone}`,
       { role: 'button', 'aria-expanded': node.children.length ? open : null },
       repeated && svg('rect', 'face', { x: 3, y: 3, width, height, rx }),
       svg('rect', 'face', { width, height: NODE_HEIGHT, rx }),
       svg('rect', 'tint', { width, height: NODE_HEIGHT, rx }),
+      !!heat && svg('rect', 'heat', { width, height: NODE_HEIGHT, rx, opacity: heat / 2 }),
       this.caption(node, open),
     );
     element.setAttribute('aria-label', [node.title, node.note, flag?.text].join(' ').trim());
@@ -122,7 +125,7 @@ export class Painter implements Metrics {
   }
 
   private chips(node: Node): Chip[] {
-    const repeats = node.selection.fold?.repeats ?? 1;
+    const { repeats } = node;
     const flag = this.flagOf(node);
     const solid = flag?.origin ? ' node-chip-solid' : '';
     return [

@@ -2,6 +2,7 @@
 import { button, choice, copyButton, statusLine } from '../controls.js';
 import { type Child, el, fill, set } from '../dom.js';
 import { CodePane } from './code.js';
+import { copiedSource } from './copy.js';
 import { Inspector } from './inspector.js';
 import { contains, type Fold, type Program } from './program.js';
 import { searchControl } from './search.js';
@@ -24,6 +25,7 @@ export class Explorer {
   private segment?: Fold;
   private readonly picker = el('select', 'input picker');
   private readonly stage = el('div');
+  private readonly paneTools = el('span', 'label');
   private readonly status = statusLine();
 
   constructor(
@@ -36,7 +38,7 @@ export class Explorer {
     fill(this.stage, this.code.node);
     this.node = el('div', 'graph', this.toolbar(), this.status, this.stage, inspector.node);
     this.session.on('select', () => {
-      if (this.session.selection.statement && this.stage.contains(document.activeElement)) {
+      if (this.session.selection.statement && this.stage.matches(':focus-within')) {
         inspector.node.scrollIntoView({ block: 'nearest', behavior: 'smooth' });
       }
     });
@@ -68,22 +70,10 @@ export class Explorer {
         folded && button('unfold', () => this.pane.setAllOpen(true), 'Unfold everything'),
         folded && button('fold', () => this.pane.setAllOpen(false), 'Fold everything'),
         segments.length > 1 && this.picker,
-        copyButton('copy', () => this.source(), 'Copy the code'),
+        copyButton('copy', () => copiedSource(this.program, this.segment), 'Copy the code'),
+        this.paneTools,
       ),
     );
-  }
-
-  private source(): string {
-    const { statements, segments } = this.program;
-    const { start, stop } = this.segment ?? { start: 0, stop: statements.length };
-    // A method that is shown alone is indented for a class that is not there.
-    const margin = new RegExp(`^ {0,${statements[start]?.indent ?? 0}}`, 'gm');
-    const starts = new Set(segments.map(segment => segment.start));
-    return statements
-      .slice(start, stop)
-      .map(({ at, text }) => `${at > start && starts.has(at) ? '\n\n' : ''}${text}\n`)
-      .join('')
-      .replace(margin, '');
   }
 
   private showOnly(segment: Fold | undefined): void {
@@ -123,6 +113,7 @@ export class Explorer {
     const isEmpty = !selection.fold && !selection.statement;
     this.pane = pane;
     fill(this.stage, pane.node);
+    fill(this.paneTools, pane.tools);
     pane.showOnly(this.segment);
     pane.reveal(isEmpty ? { statement: overlay?.focus } : selection);
   }

@@ -18,6 +18,8 @@ export interface Link {
 export interface Flow {
   /** Every `def` but those of the header. The entry is last. */
   functions: Clause[];
+  /** The same, as calls name them: `block`, `Block.forward`. */
+  named: Map<string, Clause>;
   links: Link[];
 }
 
@@ -41,12 +43,21 @@ export function traceFlow({ statements, segments }: Program): Flow {
   tracer.block(clauses, new Map(), { break: [], continue: [] });
   return {
     functions: everyClause(clauses).filter(({ head }) => head.keyword === 'def'),
+    named: new Map(clauses.flatMap(clause => namesIn(clause, ''))),
     links: tracer.links(),
   };
 }
 
 export function everyClause(clauses: readonly Clause[]): Clause[] {
   return clauses.flatMap(clause => [clause, ...everyClause(clause.body)]);
+}
+
+function namesIn(clause: Clause, owner: string): [string, Clause][] {
+  const [, keyword, name] = /^(def|class) ([^(:]+)/.exec(clause.head.brief) ?? [];
+  if (keyword === 'class') {
+    return clause.body.flatMap(method => namesIn(method, `${name}.`));
+  }
+  return keyword ? [[owner + name, clause]] : [];
 }
 
 function nest(statements: readonly Statement[]): Clause[] {

@@ -25,8 +25,8 @@ export function highlighted(code: string): Child[] {
   return [...pieces, code.slice(position)];
 }
 
-/** Marks each occurrence of a lower-case query, across tokens too. */
-export function markQuery(row: HTMLElement, query: string): void {
+/** Marks each occurrence of some lower-case words, across tokens too. */
+export function markWords(row: HTMLElement, words: readonly string[]): void {
   const walker = document.createTreeWalker(row, NodeFilter.SHOW_TEXT);
   const nodes: Text[] = [];
   while (walker.nextNode()) {
@@ -34,8 +34,10 @@ export function markQuery(row: HTMLElement, query: string): void {
   }
   const text = (row.textContent ?? '').toLowerCase();
   const hit = new Array<boolean>(text.length).fill(false);
-  for (let at = text.indexOf(query); at >= 0; at = text.indexOf(query, at + query.length)) {
-    hit.fill(true, at, at + query.length);
+  for (const word of words) {
+    for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + word.length)) {
+      hit.fill(true, at, at + word.length);
+    }
   }
   let offset = 0;
   for (const node of nodes) {

@@ -6,6 +6,7 @@ import {
   contains,
   type Fold,
   foldNote,
+  lineage,
   place,
   spanOf,
   type Statement,
@@ -32,7 +33,7 @@ export class Inspector {
 
   private draw(): void {
     const { fold, statement, variable } = this.session.selection;
-    const hadFocus = this.node.contains(document.activeElement);
+    const hadFocus = this.node.matches(':focus-within');
     const [title, rows] = fold
       ? this.aboutFold(fold)
       : statement && variable
@@ -73,6 +74,7 @@ export class Inspector {
         el('span', 'faint', ` ${foldNote(fold, !!this.session.overlay)}`),
       ],
       [
+        ['modules', this.listed(fold.modules, path => el('span', '', path))],
         ['reads', crossing('to', 'from')],
         ['gives', crossing('from', 'to')],
       ],
@@ -92,7 +94,7 @@ export class Inspector {
         ['summary', overlay?.summary(variable)],
         ['defined', lines(definitions)],
         ['used', lines(this.session.usesOf(statement, variable)) || el('span', 'faint', 'nowhere')],
-        ...origin(definitions.length === 1 ? definitions[0] : statement),
+        ...this.origin(definitions.length === 1 ? definitions[0] : statement),
       ],
     ];
   }
@@ -103,9 +105,9 @@ export class Inspector {
     }
     const names = (variables: Variable[]) =>
       this.listed(variables, variable => this.nameLink(statement, variable));
-    const callees = this.session.flow.functions.filter(
-      ({ head }) => !head.indent && head !== statement && calls(statement, head),
-    );
+    const callees = [...this.session.flow.named]
+      .filter(([name, { head }]) => head !== statement && calls(statement, name))
+      .map(([, callee]) => callee);
     const flag = this.session.overlay?.flag(spanOf(statement));
     const badge = flag?.origin && ['  ', el('span', `badge ${flag.tone}`, flag.text)];
     return [
@@ -114,8 +116,20 @@ export class Inspector {
         ['gives', names(statement.defines)],
         ['reads', names(statement.uses)],
         ['calls', this.listed(callees, ({ head }) => this.lineLink({ statement: head }))],
-        ...origin(statement),
+        ...this.origin(statement),
       ],
+    ];
+  }
+
+  private origin(statement: Statement): Row[] {
+    const { ops, moduleKind, fold, source } = statement;
+    const paths = this.session.query.modulesOf(statement);
+    const kind = el('span', 'faint', `  ${moduleKind || (lineage(fold).at(-1)?.moduleKind ?? '')}`);
+    const first = (path: string) => el('span', '', path, path === paths[0] && kind);
+    return [
+      [ops.length > 1 ? 'ops' : 'op', ops.join(', ')],
+      [paths.length > 1 ? 'modules' : 'module', this.listed(paths, first)],
+      ['source', source && [place(source), '  ', highlighted(source.text ?? '')]],
     ];
   }
 
@@ -126,6 +140,7 @@ export class Inspector {
       const more = button(`${items.length - MOST_LINKS} more`, () => {
         const rest = items.slice(MOST_LINKS).map(show);
         more.replaceWith(...rest);
+        rest[0].tabIndex = 0;
         rest[0].focus();
       });
       list.append(more);
@@ -154,15 +169,7 @@ export class Inspector {
   }
 }
 
-function calls({ brief }: Statement, definition: Statement): boolean {
-  const name = /^def ([^(]+)/.exec(definition.brief)?.[1];
-  return !!name && brief.split(/[^\p{L}\p{N}_.]+/u).includes(name) && brief.includes(`${name}(`);
-}
-
-function origin({ ops, module, moduleKind, source }: Statement): Row[] {
-  return [
-    [ops.length > 1 ? 'ops' : 'op', ops.join(', ')],
-    ['module', module && [module, el('span', 'faint', `  ${moduleKind}`)]],
-    ['source', source && [place(source), '  ', highlighted(source.text ?? '')]],
-  ];
+function calls({ brief, call }: Statement, name: string): boolean {
+  const mentions = brief.split(/[^\p{L}\p{N}_.]+/u).includes(name) && brief.includes(`${name}(`);
+  return mentions || call?.function === name;
 }

@@ -31,10 +31,12 @@ const [MOST_PORTS, MOST_EDGES] = [10, 250];
 /** Dagre writes its results into the labels, where an x and a y are a centre. */
 type Placed = Rectangle & { points: Point[] };
 
-/** The strands between two of dagre's nodes, for which it has one edge. */
+/** Strands between two of dagre's nodes, for which it has one edge. */
 interface Bundle {
   from: string;
   to: string;
+  /** Tells apart the edges between one pair of nodes. */
+  name: string;
   strands: Strand[];
 }
 
@@ -68,20 +70,21 @@ export class Layout {
   private arrange(group: Box): void {
     const taps = findTaps(group.node);
     const boxes = new Map<Node | undefined, Box>(group.children.map(box => [box.node, box]));
-    const bundles = bundled(group.node, strand => !taps.has(strand));
+    const bundles = bundled(group, strand => !taps.has(strand));
     const graph = this.solve(group, bundles);
+    parallelBundles(bundles).forEach(parallel => uncross(parallel, graph, boxes));
     const frame = new Frame(graph, group);
     group.children.forEach((box, at) => {
       const { x, y } = frame.point(graph.node(`n${at}`));
       Object.assign(box, { x: x - box.width / 2, y: y - box.height / 2 });
     });
-    for (const { from, to, strands } of bundles) {
+    for (const { from, to, name, strands } of bundles) {
       const [source, target] = [boxes.get(strands[0].from), boxes.get(strands[0].to)];
       for (const { link } of strands) {
         if (!source) group.inlets.set(link.variable, frame.point(graph.node(from)).x);
         if (!target) group.outlets.set(link.variable, frame.point(graph.node(to)).x);
       }
-      const edge: Placed = graph.edge(from, to);
+      const edge: Placed = graph.edge(from, to, name);
       const label = this.labelOf(strands);
       // Between neighbouring rows, dagre's one bend is only the place for a label.
       const bends = label.text || edge.points.length > 3 ? edge.points.slice(1, -1) : [];
@@ -98,11 +101,19 @@ export class Layout {
   }
 
   private solve({ children }: Box, bundles: Bundle[]): Graph {
-    const graph: Graph = new dagre.Graph().setGraph({ ...SPACING });
+    const graph: Graph = new dagre.Graph({ multigraph: true }).setGraph({ ...SPACING });
     children.forEach(({ width, height }, at) => graph.setNode(`n${at}`, { width, height }));
-    for (const { from, to, strands } of bundles) {
-      const { text, width } = this.labelOf(strands);
-      graph.setEdge(from, to, { width, height: text ? LABEL_HEIGHT : 0, labelpos: 'c', weight: 4 });
+    for (const parallel of parallelBundles(bundles)) {
+      // They may yet change places, so each has room for any of their labels.
+      const width = Math.max(...parallel.map(({ strands }) => this.labelOf(strands).width));
+      for (const { from, to, name } of parallel) {
+        graph.setEdge(
+          from,
+          to,
+          { width, height: width && LABEL_HEIGHT, labelpos: 'c', weight: 4 },
+          name,
+        );
+      }
     }
     pinPorts(graph, 'in');
     pinPorts(graph, 'out');
@@ -126,7 +137,11 @@ export class Layout {
   }
 }
 
-function bundled({ children, strands }: Node, keep: (strand: Strand) => boolean): Bundle[] {
+function bundled(group: Box, keep: (strand: Strand) => boolean): Bundle[] {
+  const { children, strands } = group.node;
+  const open = new Set<Node | undefined>(
+    group.children.filter(box => box.children.length).map(box => box.node),
+  );
   const ids = new Map<Node | undefined, string>(children.map((child, at) => [child, `n${at}`]));
   const inlet = portNamer(
     'in',
@@ -139,9 +154,28 @@ function bundled({ children, strands }: Node, keep: (strand: Strand) => boolean)
   const ends = (strand: Strand) => ({
     from: ids.get(strand.from) ?? inlet(strand),
     to: ids.get(strand.to) ?? outlet(strand),
+    // An open group shows where each value leaves or enters, so each has a wire of its own.
+    name: open.has(strand.from) || open.has(strand.to) ? String(strand.link.variable.id) : '',
   });
   const groups = groupBy(strands.filter(keep), strand => JSON.stringify(ends(strand)));
   return [...groups.values()].map(alike => ({ ...ends(alike[0]), strands: alike }));
+}
+
+function parallelBundles(bundles: Bundle[]): Bundle[][] {
+  return [...groupBy(bundles, ({ from, to }) => `${from} ${to}`).values()];
+}
+
+/** Dagre knows nothing of ports. This gives parallel wires its edges in the order of theirs. */
+function uncross(parallel: Bundle[], graph: Graph, boxes: Map<Node | undefined, Box>): void {
+  const portOf = ({ strands: [{ from, to, link }] }: Bundle) =>
+    boxes.get(from)?.outlets.get(link.variable) ?? boxes.get(to)?.inlets.get(link.variable) ?? 0;
+  const middleOf = ({ from, to, name }: Bundle) => {
+    const { points }: Placed = graph.edge(from, to, name);
+    return points[points.length >> 1].x;
+  };
+  // The frame mirrors dagre's positions.
+  const names = [...parallel].sort((a, b) => middleOf(b) - middleOf(a)).map(({ name }) => name);
+  parallel.sort((a, b) => portOf(a) - portOf(b)).forEach((bundle, at) => (bundle.name = names[at]));
 }
 
 function portNamer(side: string, strands: Strand[]): (strand: Strand) => string {

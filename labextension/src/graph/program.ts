@@ -1,5 +1,11 @@
 /** The payload of a graph, with its numbers resolved. One that contradicts itself throws. */
-import type { Graph, GraphFold, GraphSource, GraphStatement } from '../generated/payload.js';
+import type {
+  Graph,
+  GraphCall,
+  GraphFold,
+  GraphSource,
+  GraphStatement,
+} from '../generated/payload.js';
 import { formatCount } from '../words.js';
 
 /** A symbol of the payload: a local, an input, a weight or a constant. */
@@ -10,18 +16,34 @@ export interface Variable {
   kind: string;
 }
 
-export interface Statement {
+/** Code that computes one result: most statements, or a part of `return a, f(b)`. */
+export interface Computation {
+  /** The code on one line, without indentation or comments. */
+  brief: string;
+  ops: string[];
+  /** For each op, how many others its result goes through. Empty if each feeds the next. */
+  levels: number[];
+  uses: Variable[];
+  /** Where it only calls a printed function: that one's name, and what each parameter gets. */
+  call?: { function: string; arguments: Variable[][] };
+}
+
+export interface Result extends Computation {
+  /** Its place in what is returned: `[0]`, `.logits`. */
+  label: string;
+  type: string;
+}
+
+export interface Statement extends Computation {
   at: number;
   pieces: (string | Variable)[];
   text: string;
-  /** The code on one line, without indentation or comments. */
-  brief: string;
   indent: number;
   /** `if`, `for`, `return` and so on; empty for an assignment or an expression. */
   keyword: string;
   defines: Variable[];
-  uses: Variable[];
-  ops: string[];
+  /** Empty unless there are several, computed apart. */
+  results: Result[];
   module: string;
   moduleKind: string;
   source?: GraphSource;
@@ -44,6 +66,9 @@ export interface Fold extends Span {
   result: string;
   repeats: number;
   open: boolean;
+  /** The paths of the modules that a function or a loop over layers stands for, and their class. */
+  modules: string[];
+  moduleKind: string;
   children: Fold[];
   parent?: Fold;
 }
@@ -100,7 +125,8 @@ export function contains(span: Span, at: number): boolean {
 }
 
 /** What follows a fold's name: `GPT2Block, 40 statements → add float32{1,16,768}`. */
-export function foldNote({ name, kind, size, result }: Fold, inRun: boolean): string {
+export function foldNote({ name, size, result, ...fold }: Fold, inRun: boolean): string {
+  const kind = fold.moduleKind || fold.kind;
   const parts = [kind === name ? '' : kind, formatCount(size, inRun ? 'op' : 'statement')];
   return parts.filter(Boolean).join(', ') + (result && !inRun ? ` → ${result}` : '');
 }
@@ -115,8 +141,20 @@ export function moduleWithin({ module, fold }: Statement): string {
   return `${module}.`.startsWith(around) ? module.slice(around.length) : module;
 }
 
+/** The full path of every module that a statement runs in: its function may stand for many. */
+export function modulePaths({ module, fold }: Statement): string[] {
+  const folds = lineage(fold).reverse();
+  const loop = folds.find(each => each.parent && each.modules.length);
+  // Within a loop over layers, a module's path starts with the loop's variable.
+  const rest = module === loop?.name ? '' : module.replace(/^[^.]*/, '');
+  const inner = loop ? loop.modules.map(path => path + rest) : [module];
+  const outer = folds[0]?.modules.length ? folds[0].modules : [''];
+  return outer.flatMap(a => inner.map(b => (a && b ? `${a}.${b}` : a || b))).filter(Boolean);
+}
+
 export function place({ file = '', line }: GraphSource): string {
-  return line ? `${file}:${line}` : file;
+  const inCell = file === 'cell' || file.startsWith('In [');
+  return line ? `${file}${inCell ? ', line ' : ':'}${line}` : file;
 }
 
 function readFolds(folds: GraphFold[], within: Span, parent?: Fold): Fold[] {
@@ -132,6 +170,8 @@ function readFolds(folds: GraphFold[], within: Span, parent?: Fold): Fold[] {
       result: result ?? '',
       repeats: repeats ?? 1,
       open: rest.open ?? false,
+      modules: rest.modules ?? [],
+      moduleKind: rest.moduleKind ?? '',
       children: [],
     };
     fold.children = readFolds(rest.children ?? [], fold, fold);
@@ -159,8 +199,16 @@ function readCode(statement: GraphStatement, variables: Variable[]) {
     ...mentioned.filter(each => !defines.includes(each)),
     ...(statement.uses ?? []).map(variable),
   ]);
+  const readCall = (call?: GraphCall) =>
+    call && { function: call.function, arguments: call.arguments.map(ids => ids.map(variable)) };
+  const results = (statement.results ?? []).map(({ code, label = '', type = '', ...rest }) => ({
+    ...{ brief: code, label, type, ops: rest.ops ?? [], levels: rest.levels ?? [] },
+    ...{ uses: rest.uses.map(variable), call: readCall(rest.call) },
+  }));
   return {
-    ...{ pieces, text, brief, defines },
+    ...{ pieces, text, brief, defines, results },
+    levels: statement.levels ?? [],
+    call: readCall(statement.call),
     uses: [...uses],
     indent: text.length - text.trimStart().length,
     keyword: KEYWORD.exec(brief)?.[0] ?? '',

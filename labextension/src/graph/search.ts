@@ -10,7 +10,7 @@ export function searchControl(session: Session): HTMLElement {
     const matches = [...session.matches];
     at = matches.length && (at + by + matches.length) % matches.length;
     count.textContent = matches.length ? `${at + 1} of ${matches.length}` : 'no match';
-    if (session.query) {
+    if (session.query.text) {
       session.goTo({ statement: matches[at] });
     }
   };
@@ -24,7 +24,7 @@ export function searchControl(session: Session): HTMLElement {
   steps.hidden = true;
   const box = searchBox('search', text => {
     session.search(text);
-    steps.hidden = !session.query;
+    steps.hidden = !session.query.text;
     step(-at);
   });
   box.addEventListener('keydown', event => {

@@ -1,6 +1,7 @@
 /** What the code, the diagram and the inspector of one output share. */
 import type { Child } from '../dom.js';
 import { type Flow, type Link, traceFlow } from './flow.js';
+import { Query } from './matching.js';
 import type { Fold, Program, Span, Statement, Variable } from './program.js';
 
 /** A fold, a statement, or one name in a statement. Empty if nothing is selected. */
@@ -30,10 +31,14 @@ export interface Overlay {
   beside(span: Span, variable?: Variable): Child;
   flag(span: Span, variable?: Variable): Flag | undefined;
   summary(variable: Variable): Child;
+  /** How strongly the diagram tints a box, from 0 to 1. */
+  heat?(span: Span, variable?: Variable): number | undefined;
 }
 
 export interface Pane {
   node: HTMLElement;
+  /** Its own controls, which join the explorer's while it is on show. */
+  tools?: Child;
   showOnly(segment: Fold | undefined): void;
   setAllOpen(open: boolean): void;
   /** Opens whatever hides a place, and brings it into view. */
@@ -42,7 +47,7 @@ export interface Pane {
 
 export class Session {
   selection: Selection = {};
-  query = '';
+  query = new Query('');
   matches: ReadonlySet<Statement> = new Set();
   private traced?: Flow;
   private readonly listeners = { select: [] as (() => void)[], search: [] as (() => void)[] };
@@ -74,8 +79,8 @@ export class Session {
   }
 
   search(text: string): void {
-    const query = (this.query = text.trim().toLowerCase());
-    this.matches = new Set(query ? matching(this.program, query) : []);
+    this.query = new Query(text.trim());
+    this.matches = new Set(this.query.text ? this.query.matches(this.program) : []);
     this.listeners.search.forEach(listener => listener());
   }
 
@@ -105,21 +110,4 @@ export class Session {
 
 function inOrder(statements: Statement[]): Statement[] {
   return [...new Set(statements)].sort((a, b) => a.at - b.at);
-}
-
-/** Statements by their code, ops or source line, and each module by its first statement. */
-function matching({ statements }: Program, query: string): Statement[] {
-  const has = (text = '') => text.toLowerCase().includes(query);
-  const entered = new Set<unknown>();
-  return statements.filter((statement, at) => {
-    const { text, brief, ops, source, module, moduleKind } = statement;
-    let enters = module !== statements[at - 1]?.module && has(moduleKind);
-    enters ||= has(module) && !has(statements[at - 1]?.module);
-    for (let fold = statement.fold; fold && !entered.has(fold); fold = fold.parent) {
-      entered.add(fold);
-      enters ||= fold.parent !== undefined && has(fold.kind);
-    }
-    const line = source && `${source.file}:${source.line} ${source.text ?? ''}`;
-    return enters || has(text) || has(brief) || ops.some(has) || has(line);
-  });
 }

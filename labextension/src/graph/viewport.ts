@@ -4,6 +4,8 @@ import type { Point, Rectangle } from './geometry.js';
 
 const [LEAST_SCALE, LEGIBLE_SCALE, MOST_SCALE] = [0.02, 0.7, 3];
 const [LEAST_HEIGHT, MOST_HEIGHT, MARGIN, DRAG] = [120, 720, 40, 4];
+/** A frame that is sized to its content, as in Colab, starts with almost no height. */
+const ROOM_IN_ANY_WINDOW = 400;
 
 export class Viewport {
   private readonly stage = svg('g');
@@ -45,7 +47,7 @@ export class Viewport {
   replace(drawing: SVGGElement, size: Rectangle, drift: Point): void {
     fill(this.stage, drawing);
     this.size = size;
-    const most = Math.min(MOST_HEIGHT, 0.7 * window.innerHeight);
+    const most = clamp(0.7 * window.innerHeight, ROOM_IN_ANY_WINDOW, MOST_HEIGHT);
     this.node.style.height = `${Math.ceil(clamp(size.height * this.scale, LEAST_HEIGHT, most))}px`;
     this.pan(-drift.x * this.scale, -drift.y * this.scale, 'snug');
   }

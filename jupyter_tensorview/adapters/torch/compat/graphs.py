@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -53,3 +55,21 @@ def pytree_info(graph: Any) -> Any:
 def spec_children(spec: Any) -> list[Any]:
     """The children of a pytree spec. Newer releases deprecate the attribute for a method."""
     return spec.children() if hasattr(spec, "children") else spec.children_specs
+
+
+def dataclass_fields(spec: Any) -> tuple[Sequence[str], Sequence[str]] | None:
+    """The fields that a spec's children fill and those that are None, if it just calls its class.
+
+    That is so for a dataclass that torch registered, and for a `ModelOutput` of transformers.
+    """
+    if not dataclasses.is_dataclass(spec.type):
+        return None
+    unflatten = torch.utils._pytree.SUPPORTED_NODES[spec.type].unflatten_fn
+    module = getattr(unflatten, "func", unflatten).__module__
+    if module == "transformers.utils.generic":
+        return spec.context, ()
+    is_torchs = module.startswith("torch.") and [type(part) for part in spec.context or ()] == [
+        list,
+        list,
+    ]
+    return (spec.context[0], spec.context[1]) if is_torchs else None

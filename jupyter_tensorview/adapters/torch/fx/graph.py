@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import torch
 
 from ....graphs import model
-from ....graphs.model import Block, Expr, Function, Graph, Op, Operator, Value
+from ....graphs.model import Block, Expr, Function, Graph, Op, Operator, Value, path_of
 from ..compat.graphs import pytree_info
-from ..spelling.data import builtin, constant, method, path_of, weight
+from ..spelling.data import builtin, constant, method, shared_constant, weight
+from ..spelling.indexing import with_plain_indexing
+from .dynamo import with_source_names
 from .nesting import nested, read_signature
+from .no_ops import NoOps, has_exported_types, input_checks
 from .origins import example_of, type_from
 from .reader import FxReader, SharedState, Subgraph, parameters_of
+from .targets import is_only_an_operand
 
 
 def read_graph(obj: Any) -> Graph:
@@ -26,7 +32,12 @@ def read_graph(obj: Any) -> Graph:
 
 
 def _read_module(graph: Any, module: Any) -> Graph:
-    state = SharedState()
+    state = SharedState(NoOps(module, graph, exported=False))
+    if state.no_ops.fixed_types and module is not None:
+        stored = [
+            (node, attrgetter(node.target)(module)) for node in graph.find_nodes(op="get_attr")
+        ]
+        state.no_ops.fixed_types = has_exported_types(stored)
     reader = FxReader(Subgraph(graph, module), state)
     parameters = parameters_of(graph)
     inputs = [parameter.value for parameter in parameters]
@@ -34,15 +45,26 @@ def _read_module(graph: Any, module: Any) -> Graph:
     if trees:
         names = [name for name in trees.orig_args if name != "self"]
         parameters, inputs = read_signature(trees.in_spec, names, inputs, reader.nodes)
-    result = reader.read(inputs)
+    result = _read_checked(reader, inputs)
     if trees and trees.out_spec:
         leaves = result if isinstance(result, tuple | list) else [result]
         result = nested(trees.out_spec, iter(leaves))
     for name, parameter in module.named_parameters() if module is not None else ():
         state.weights.setdefault(path_of(name), weight(path_of(name), parameter))
     entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
+    entry = with_plain_indexing(entry, known_ranks=state.no_ops.fixed_types)
     title = "Graph" if module is None else type(module).__name__
-    return Graph(entry, "torch.fx", title, _counted_once(state))
+    return with_source_names(Graph(entry, "torch.fx", title, _counted_once(state), unrolled=True))
+
+
+def _read_checked(reader: FxReader, inputs: Sequence[Expr]) -> Expr:
+    """Reads the graph, with a check of its inputs for the casts and checks that it left out."""
+    start = len(reader.nodes)
+    result = reader.read(inputs)
+    placeholders = zip(reader.source.graph.find_nodes(op="placeholder"), inputs, strict=False)
+    given = {node: expr for node, expr in placeholders if isinstance(expr, Value)}
+    reader.nodes[start:start] = input_checks(reader.rely_on_types, given)
+    return result
 
 
 def _counted_once(state: SharedState) -> tuple[model.Weight, ...]:
@@ -56,8 +78,15 @@ def _counted_once(state: SharedState) -> tuple[model.Weight, ...]:
     return tuple(weights)
 
 
+def _tied(state: SharedState) -> dict[model.Weight, list[model.Weight]]:
+    by_data: defaultdict[int, list[model.Weight]] = defaultdict(list)
+    for entry in state.weights.values():
+        by_data[id(entry.read() if entry.read else entry)].append(entry)
+    return {entry: alike for alike in by_data.values() if len(alike) > 1 for entry in alike}
+
+
 def _read_exported(program: Any) -> Graph:
-    state = SharedState()
+    state = SharedState(NoOps(program.graph_module, program.graph, exported=True))
     reader = FxReader(Subgraph(program.graph, program.graph_module), state)
     placeholders = program.graph.find_nodes(op="placeholder")
     specs = program.graph_signature.input_specs
@@ -71,23 +100,40 @@ def _read_exported(program: Any) -> Graph:
     parameters, values = read_signature(signature.in_spec, names, [*users.values()], reader.nodes)
     given = dict(zip(users, values, strict=True))
     inputs = [
-        given[node.name] if node.name in given else _lifted(spec, program, state)
+        given[node.name] if node.name in given else _lifted(node, spec, program, state)
         for node, spec in zip(placeholders, specs, strict=True)
     ]
     reader.nodes += _specialised(specs, inputs)
-    flat = reader.read(inputs)
+    lifted = [
+        (node, expr)
+        for node, expr in zip(placeholders, inputs, strict=True)
+        if not isinstance(expr, Value)
+    ]
+    state.no_ops.fixed_types &= has_exported_types(
+        [(node, e.read()) for node, e in lifted if e and e.read]
+    )
+    state.tied = _tied(state)
+    flat = _read_checked(reader, inputs)
     written = {spec.target: expr for spec, expr in zip(specs, inputs, strict=True)} | given
     results = _write_back(program.graph_signature.output_specs, flat, written, reader.nodes)
     result = nested(signature.out_spec, iter(results))
     entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
-    return Graph(entry, "torch.export", _root_class(program.graph), _counted_once(state))
+    entry = with_plain_indexing(entry, known_ranks=True)
+    return Graph(
+        entry, "torch.export", _root_class(program.graph), _counted_once(state), unrolled=True
+    )
 
 
-def _lifted(spec: Any, program: Any, state: SharedState) -> Expr:
+def _lifted(node: Any, spec: Any, program: Any, state: SharedState) -> Expr:
     if spec.kind.name == "TOKEN":
         return None
     data = program.state_dict.get(spec.target, program.constants.get(spec.target))
-    if spec.kind.name not in ("PARAMETER", "BUFFER"):
+    is_literal = spec.target.rpartition(".")[2].startswith("lifted_tensor")
+    if is_literal and data is not None and is_only_an_operand(node):
+        return shared_constant(data, state.literals)
+    # A tensor that is a plain attribute of a layer is reached from that layer, like its weights.
+    in_layer = spec.kind.name == "CONSTANT_TENSOR" and "." in spec.target and not is_literal
+    if spec.kind.name not in ("PARAMETER", "BUFFER") and not in_layer:
         return model.Constant(None) if data is None else constant(data)
     path = path_of(spec.target)
     state.weights[path] = model.Weight(path, None) if data is None else weight(path, data)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ....graphs.model import Apply, Expr, Node, Op, Parameter, Subscript, Value
-from ..compat.graphs import spec_children
+from ....graphs.model import Apply, Expr, Global, Node, Op, Parameter, Subscript, Value
+from ....graphs.names import BUILTINS
+from ..compat.graphs import dataclass_fields, spec_children
 from ..spelling.data import constant, method, to_expr
 from .targets import reference
 
@@ -69,13 +71,38 @@ def _unpack(whole: Value, spec: Any, leaves: Iterator[Value], nodes: list[Node])
 
 
 def nested(spec: Any, leaves: Iterator[Expr]) -> Expr:
-    if spec.is_leaf():
-        return next(leaves)
-    if spec.type not in (tuple, list, dict) and not _is_namedtuple(spec):
-        return method(constant(spec), "unflatten", list(islice(leaves, spec.num_leaves)))
-    items = [nested(child, leaves) for child in spec_children(spec)]
-    if spec.type is dict:
-        return dict(zip(map(to_expr, spec.context), items, strict=True))
-    return (
-        Apply(reference(spec.context), tuple(items)) if _is_namedtuple(spec) else spec.type(items)
-    )
+    """The expression that builds a result: `Output(logits=x)`, `{"a": (x, y)}`."""
+    imported: dict[str, type] = {}
+
+    def build(spec: Any) -> Expr:
+        if spec.is_leaf():
+            return next(leaves)
+        fields = dataclass_fields(spec)
+        if not (fields or spec.type in (tuple, list, dict, OrderedDict) or _is_namedtuple(spec)):
+            return method(constant(spec), "unflatten", list(islice(leaves, spec.num_leaves)))
+        items = [build(child) for child in spec_children(spec)]
+        if fields:
+            keywords = dict(zip(fields[0], items, strict=True)) | dict.fromkeys(fields[1])
+            return Apply(_class(spec.type, imported), (), keywords)
+        if _is_namedtuple(spec):
+            return Apply(_class(spec.context, imported), tuple(items))
+        if spec.type in (tuple, list):
+            return spec.type(items)
+        table = dict(zip(map(to_expr, spec.context), items, strict=True))
+        return table if spec.type is dict else Apply(_class(OrderedDict, imported), (table,))
+
+    return build(spec)
+
+
+def _class(cls: type, imported: dict[str, type]) -> Expr:
+    """By its bare name, if it can be imported and nothing else in the program has that name."""
+    name, dotted = cls.__name__, reference(cls)
+    free = name not in BUILTINS and name[0].isupper() and not name.isupper()
+    if (
+        type(dotted) is Global
+        and dotted.name == f"{cls.__module__}.{name}"
+        and free
+        and imported.setdefault(name, cls) is cls
+    ):
+        return Global(name, f"from {cls.__module__} import {name}")
+    return dotted

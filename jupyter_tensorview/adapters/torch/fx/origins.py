@@ -10,23 +10,26 @@ from typing import Any
 from ....graphs.model import Location, Origin, Scope, Type
 from ..compat.graphs import is_overload
 from ..spelling.data import dtype_name, type_of
-from ..spelling.frames import users_frame
+from ..spelling.frames import users_frame, users_stack
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:(?!\s*File ")\s*(.*))?')
 
 
 def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
     """`outer` is the scope of the node that holds this one's graph."""
-    stack = node.meta.get("nn_module_stack", {}).values()
+    modules = node.meta.get("nn_module_stack", {}).items()
     # A class as a cache's key would keep it alive.
-    names = ((path, kind if type(kind) is str else kind.__name__) for path, kind in stack)
+    names = (
+        (key, path, kind if type(kind) is str else kind.__name__) for key, (path, kind) in modules
+    )
     scope = tuple(filter(None, starmap(_scope, names)))
     if node.op == "call_module":
         # The line is the whole call, so it belongs to the module that makes it.
         scope = scope[:-1]
     if scope[: len(outer)] != outer:
         scope = outer
-    return Origin(op_name(node), scope, _location(node.meta.get("stack_trace") or ""), node.name)
+    location, stack = _frames(node.meta.get("stack_trace") or "")
+    return Origin(op_name(node), scope, location, node.name, stack)
 
 
 def op_name(node: Any) -> str:
@@ -37,18 +40,20 @@ def op_name(node: Any) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _scope(path: str, kind: str) -> Scope | None:
+def _scope(key: str, path: str, kind: str) -> Scope | None:
+    """The key of a module's second call ends in "@1"."""
+    call = re.search(r"@(\d+)$", str(key))
     # Dynamo writes "L['self'].layers[0]" where export writes "layers.0".
     path = re.sub(r"^L\['self'\]|(?:\._modules)?\['?|'?\]", ".", path)
     path = ".".join(filter(None, path.split(".")))
     real = path and not path.startswith("_empty_nn_module_stack")
-    return Scope(path, kind.rpartition(".")[2]) if real else None
+    return Scope(path, kind.rpartition(".")[2], int(call[1]) if call else 0) if real else None
 
 
 @lru_cache(maxsize=1024)
-def _location(trace: str) -> Location | None:
+def _frames(trace: str) -> tuple[Location | None, tuple[Location, ...]]:
     frames = [Location(file, int(line), text) for file, line, text in _FRAME.findall(trace)]
-    return users_frame(frames[::-1])
+    return users_frame(frames[::-1]), users_stack(frames)
 
 
 def example_of(node: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import cycle
@@ -13,15 +13,16 @@ from typing import Any
 import torch
 
 from ....graphs import model
-from ....graphs.model import SELF, Apply, Expr, Op, Origin, Path, Scope, Value, Weight
+from ....graphs.model import SELF, Apply, Expr, Op, Origin, Path, Scope, Value, Weight, path_of
 from ....graphs.walk import subexpressions
 from ..compat.graphs import is_overload, is_torch_operator
 from ..spelling import aten
-from ..spelling.data import constant, method, path_of, to_expr, weight
+from ..spelling.data import constant, method, shared_constant, to_expr, weight
 from ..spelling.schemas import schema_of
 from .control import CONTROL_FLOW, HigherOrderCall
+from .no_ops import NoOps, is_idle_dropout
 from .origins import example_of, origin_of, type_from
-from .targets import reference, spell_call
+from .targets import is_only_an_operand, reference, spell_call
 
 _LIFTED = re.compile(r"(_tensor_constant|_param_constant|lifted_tensor_?)\d+")
 
@@ -39,9 +40,13 @@ class Subgraph:
 class SharedState:
     """What all the graphs of one program share."""
 
+    no_ops: NoOps
     weights: dict[Path, Weight] = field(default_factory=dict)
     constants: dict[int, Expr] = field(default_factory=dict)
     functions: dict[Path, model.Function] = field(default_factory=dict)
+    literals: dict[Hashable, model.Constant] = field(default_factory=dict)
+    #: For each weight that is tied to others, all of them.
+    tied: dict[Weight, list[Weight]] = field(default_factory=dict)
 
 
 class FxReader:
@@ -51,6 +56,8 @@ class FxReader:
         self.source, self.state, self.scope = source, state, scope
         self.exprs: dict[Any, Expr] = {}
         self.nodes: list[model.Node] = []
+        #: The nodes in which a cast or a check was left out, given the types of the inputs.
+        self.rely_on_types: list[Any] = []
 
     def read(self, inputs: Sequence[Expr]) -> Expr:
         """Fills `nodes`, and returns the graph's result."""
@@ -59,11 +66,13 @@ class FxReader:
             if node.op == "placeholder":
                 self.exprs[node] = next(remaining)
             elif node.op == "get_attr":
-                self.exprs[node] = self.attribute(node.target)
+                self.exprs[node] = self.attribute(node.target, is_only_an_operand(node))
             elif node.op == "output":
                 return self.expr(node.args[0])
             else:
+                known = self.state.no_ops.type_facts
                 self.exprs[node] = self.call(node)
+                self.rely_on_types += [node] * (self.state.no_ops.type_facts > known)
         return None
 
     def inline(self, source: Subgraph, inputs: Sequence[Expr], origin: Origin) -> model.Block:
@@ -99,7 +108,7 @@ class FxReader:
             self.state.constants[id(data)] = reference(data)
         return self.state.constants[id(data)]
 
-    def attribute(self, target: str) -> Expr:
+    def attribute(self, target: str, read_only: bool = False) -> Expr:
         path = self.source.path + path_of(target)
         if self.source.module is None:
             return self.state.weights.setdefault(path, Weight(path, None))
@@ -107,7 +116,7 @@ class FxReader:
         if isinstance(data, torch.fx.GraphModule):
             return Subgraph(data.graph, data, path)
         if _LIFTED.fullmatch(target):
-            return self.constant(data)
+            return shared_constant(data, self.state.literals) if read_only else self.constant(data)
         return self.state.weights.setdefault(path, weight(path, data))
 
     def call(self, node: Any) -> Expr:
@@ -117,10 +126,17 @@ class FxReader:
             return args[0][args[1]]
         keywords = {name: self.expr(value) for name, value in node.kwargs.items()}
         origin = origin_of(node, self.scope)
+        if self.state.tied and origin.scope:
+            args = [self.own_weight(arg, origin.scope[-1]) for arg in args]
         if node.op == "call_function" and origin.op in CONTROL_FLOW and is_torch_operator(target):
             return CONTROL_FLOW[origin.op](HigherOrderCall(self, node, origin), *args, **keywords)
         if node.op == "call_module":
-            return self.emit(node, self.module_call(target, args, keywords), origin, effect=True)
+            call = self.module_call(target, args, keywords)
+            layer = call.function.type if type(call.function) is Weight else None
+            origin = replace(origin, op=layer.name.partition("(")[0]) if layer else origin
+            return self.emit(node, call, origin, effect=True)
+        if is_idle_dropout(node):
+            return self.skip(args[0], origin)
         args = [self.callable(arg) for arg in args]
         if node.op == "call_method":
             return self.emit(node, method(args[0], target, *args[1:], **keywords), origin, True)
@@ -134,14 +150,28 @@ class FxReader:
             return self.emit(node, expr, origin, effect)
         schema = schema_of(target)
         given = aten.bind(schema, args, keywords)
+        if self.state.no_ops.is_identity(node, schema, given):
+            return self.skip(given[schema.arguments[0].name], origin)
         expr = aten.spell(schema, given)
+        if schema.name == "unsqueeze" and "__getitem__" in str(node.meta.get("torch_fn")):
+            expr = aten.along(given["self"], given["dim"], None) or expr
         if schema.name == "slice" and aten.slice_of(given) == slice(None) and _only_indexed(node):
             expr = given["self"]
         in_place = bool(args) and schema.arguments[0].written and isinstance(args[0], Value)
         hints = [args[0].hint] if in_place else schema.returns
         return self.emit(node, expr, origin, schema.has_effect(given), hints)
 
-    def module_call(self, target: str, args: list[Expr], keywords: dict[str, Expr]) -> Expr:
+    def skip(self, operand: Expr, origin: Origin) -> Expr:
+        """For an op that returns its operand. It is counted, and never printed."""
+        self.nodes.append(Op((Value(),), None, origin))
+        return operand
+
+    def own_weight(self, operand: Expr, module: Scope) -> Expr:
+        """Export reads tied weights under just one of their names. This is the module's own."""
+        names = self.state.tied.get(operand, ()) if type(operand) is Weight else ()
+        return next((each for each in names if each.path[:-1] == path_of(module.path)), operand)
+
+    def module_call(self, target: str, args: list[Expr], keywords: dict[str, Expr]) -> Apply:
         callee = self.attribute(target)
         if isinstance(callee, Subgraph):
             callee = self.function(callee)

@@ -23,6 +23,11 @@ _SYMBOLS = symbols(
     "truediv /, floordiv //, mod %, pow **, matmul @, lshift <<, rshift >>, and_ &, or_ |, xor ^, "
     "pos +, invert ~, not_ not"
 )
+_MAKE_NEW = (
+    *(getattr(operator, name) for name in _SYMBOLS if name != "pos"),
+    *(torch.where, torch.maximum, torch.minimum, torch.matmul),
+    torch.ops.aten.lift_fresh_copy.default,
+)
 #: Where a function is looked for by its name, and how it is then written.
 _NAMESPACES = (
     (builtins, Global),
@@ -49,6 +54,12 @@ def spell_call(
         if target is getattr and len(args) == 2 and isinstance(args[1], str):
             return Attribute(*args), False
     return Apply(reference(target), tuple(args), _without_defaults(target, keywords)), True
+
+
+def is_only_an_operand(node: Any) -> bool:
+    """Whether each user of a tensor makes a new one from it, so that nothing can write to it."""
+    targets = [user.target for user in node.users if "out" not in user.kwargs]
+    return len(targets) == len(node.users) and all(target in _MAKE_NEW for target in targets)
 
 
 def _without_defaults(target: Any, keywords: Mapping[str, Expr]) -> Mapping[str, Expr]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ....graphs import model
-from ....graphs.model import SELF, Apply, Attribute, Expr, Op, Store, Unavailable
+from ....graphs.model import SELF, Apply, Attribute, Expr, Op, Scope, Store, Unavailable
 from ....graphs.walk import is_atom, substitute
 from ..compat.script import compiled_method
 from ..spelling.data import functional, method, to_expr, torch_name
@@ -84,6 +84,9 @@ def call_method(reader: ScriptReader, node: Any) -> None:
         reader.bind(node.outputs(), [None])
     else:
         reader.emit(node, method(args[0], name, *args[1:]), effect=True, hint="result")
+        if isinstance(owner, CompiledModule) and owner.handle is not None:
+            origin = replace(reader.origin(node), scope=_scope_of_call(reader, node, owner))
+            reader.nodes[-1] = replace(reader.nodes[-1], origin=origin)
 
 
 def note_ordering(reader: ScriptReader, node: Any) -> None:
@@ -94,9 +97,16 @@ def note_ordering(reader: ScriptReader, node: Any) -> None:
                 reader.program.any_method(type, "__lt__", [type, type])
 
 
+def _scope_of_call(reader: ScriptReader, node: Any, owner: CompiledModule) -> tuple[Scope, ...]:
+    """A trace names a module's later calls `forward1`, `forward2` and so on."""
+    if not owner.scope.path or any(owner.scope.path == s.path for s in reader.scope[-1:]):
+        return reader.scope
+    call = node.s("name").removeprefix("forward")
+    return *reader.scope, replace(owner.scope, call=int(call) if call.isdecimal() else 0)
+
+
 def _inline(reader: ScriptReader, node: Any, owner: CompiledModule, graph: Any) -> None:
-    entered = owner.scope.path and owner.scope not in reader.scope[-1:]
-    scope = (*reader.scope, owner.scope) if entered else reader.scope
+    scope = _scope_of_call(reader, node, owner)
     inner = type(reader)(graph, reader.program, scope, inlined=True)
     result = reader.value(node.output())
     if result.hint:

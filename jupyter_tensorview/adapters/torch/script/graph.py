@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,12 +17,14 @@ from ....graphs.model import (
     Graph,
     Helper,
     Op,
+    Path,
     Unavailable,
     Value,
 )
 from ..compat.script import method_names, module_handle
 from ..compat.tensors import inert
 from ..spelling.data import builtin
+from ..spelling.indexing import with_plain_indexing
 from .modules import CompiledModule
 from .program import ScriptUnit
 
@@ -58,7 +61,7 @@ def read_graph(obj: Any) -> Graph:
             entry = program.read(obj.name, obj.graph, obj.schema)
         else:
             entry = program.read_bare(obj)
-        return Graph(_with_copied_arguments(entry, program), _DIALECT, "", program.state())
+        return _graph(_with_copied_arguments(entry, program), "", program, {})
 
 
 def _read_module(root: CompiledModule, names: list[str]) -> Graph:
@@ -79,7 +82,17 @@ def _read_module(root: CompiledModule, names: list[str]) -> Graph:
     }
     if len(objects) == len(methods) == 1:
         objects = {}
-    return Graph(entry, _DIALECT, root.class_name, program.state(), objects)
+    return _graph(entry, root.class_name, program, objects)
+
+
+def _graph(
+    entry: Function, title: str, program: ScriptUnit, objects: Mapping[Path, Class]
+) -> Graph:
+    """A script has its classes and its names already, and only a trace needs them recovered."""
+    traced = not objects and any(node.origin.stack for node in entry.body)
+    if traced:
+        entry = with_plain_indexing(entry, known_ranks=False)
+    return Graph(entry, _DIALECT, title, program.state(), objects, unrolled=traced)
 
 
 def _with_copied_arguments(entry: Function, program: ScriptUnit) -> Function:

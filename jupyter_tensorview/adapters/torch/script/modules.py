@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ....graphs.model import SELF, Expr, Path, Scope, Weight
+from ....graphs.model import SELF, Expr, Path, Scope, Weight, path_of
 from ..compat.script import child_names, compiled_method, method_names, module_type
-from ..spelling.data import path_of
 from .values import is_traced, nodes_in, plain_name
 
 

@@ -68,6 +68,18 @@ def is_written(container: Any) -> bool:
     return False
 
 
+def is_only_an_operand(tensor: Any) -> bool:
+    """Whether neither this tensor nor a view of it is written to, stored or returned."""
+    for use in tensor.uses():
+        schema = schema_of(use.user)
+        argument = schema.arguments[use.offset] if schema and schema.dispatched else None
+        if argument is None or argument.written:
+            return False
+        if argument.aliased and not all(map(is_only_an_operand, use.user.outputs())):
+            return False
+    return True
+
+
 def decoded(value: Any, expr: Expr, enumeration: str) -> Expr:
     """The dtype, layout or memory format that a value stands for."""
     if enumeration not in ENUMERATIONS or expr is None or _stays_decoded(value):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ....graphs import model
@@ -84,6 +85,15 @@ def _unpack(reader: ScriptReader, node: Any) -> None:
         reader.bind(node.outputs(), source)
     else:
         reader.emit(node, source, unpack=True, hint="item")
+        # `a, b = self.layer.forward(x)` is one line, of that layer.
+        for call in reader.nodes[-2:-1]:
+            if (
+                isinstance(call, model.Op)
+                and call.origin.op == "prim::CallMethod"
+                and call.outputs == (source,)
+            ):
+                origin = replace(reader.origin(node), scope=call.origin.scope)
+                reader.nodes[-1] = replace(reader.nodes[-1], origin=origin)
 
 
 def _get_attribute(reader: ScriptReader, node: Any) -> None:

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ....graphs.model import SELF, Class, Constant, Expr, Function, Parameter, Path, Value, Weight
+from ....graphs.model import (
+    SELF,
+    Class,
+    Constant,
+    Expr,
+    Function,
+    Parameter,
+    Path,
+    Value,
+    Weight,
+    path_of,
+)
 from ..compat.script import compiled_method, inline_calls, is_child, is_parameter, module_type
-from ..spelling.data import constant, path_of, to_expr, weight
+from ..spelling.data import constant, to_expr, weight
 from .callees import function_graph, method_graph
 from .modules import CompiledModule
 from .reader import ScriptReader
@@ -27,6 +38,7 @@ class ScriptUnit:
         #: The types of the containers that something writes to.
         self.written: set[str] = set()
         self.writes_objects = False
+        self.literals: dict[Hashable, Constant] = {}
         #: The parameters that are, or hold, objects or named tuples.
         self.objects: set[Value] = set()
         self._functions: dict[str, Function] = {}

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
 from ....graphs import model
 from ....graphs.model import Apply, Block, Expr, Global, Op, Operator, Origin, Scope, Value
-from ..spelling.data import builtin, to_expr
+from ..spelling import aten
+from ..spelling.data import builtin, shared_constant, to_expr
 from ..spelling.schemas import is_default
 from .calls import note_ordering
 from .iteration import Iteration, iteration_of
 from .loops import ENDLESS, LoopParts, parts_of
 from .modules import CompiledModule
-from .operators import is_written, schema_of, spell_operator
+from .operators import is_only_an_operand, is_written, schema_of, spell_operator
 from .primitives import PRIMITIVES, unknown
 from .sizes import ARITHMETIC, UNWRAPS, integer_of, unwrapped_sizes
 from .values import (
@@ -26,6 +28,7 @@ from .values import (
     location_from,
     name_of,
     nodes_in,
+    traced_stack,
     type_from,
     users_of,
 )
@@ -66,7 +69,10 @@ class ScriptReader:
     def raw(self, value: Any) -> Expr:
         """An expression, or the `CompiledModule` that the value is known to be."""
         if value.unique() not in self.exprs:
-            data, constant = literal(value), self.program.constant
+            data = literal(value)
+            constant: Callable[[Any], Expr] = self.program.constant
+            if self.traced and value.type().kind() == "TensorType" and is_only_an_operand(value):
+                constant = partial(shared_constant, known=self.program.literals)
             # Freezing can turn an attribute that is still written to into a constant.
             shared = is_written(value)
             self.exprs[value.unique()] = constant(data) if shared else to_expr(data, constant)
@@ -97,8 +103,9 @@ class ScriptReader:
         return defined
 
     def origin(self, node: Any) -> Origin:
-        location = location_from(node.sourceRange()) if self.located else None
-        return Origin(node.kind(), self.scope, location)
+        source = node.sourceRange() if self.located else ""
+        stack = traced_stack(source) if self.traced else ()
+        return Origin(node.kind(), self.scope, location_from(source), stack=stack)
 
     def emit(
         self, node: Any, expr: Expr, effect: bool = False, *, unpack: bool = False, hint: str = ""
@@ -163,8 +170,13 @@ class ScriptReader:
             hint = getattr(args[0], "hint", hint)
         note_ordering(self, node)
         expr, effect = spell_operator(node, schema, args)
-        if _is_skipped_axis(node, expr):
+        given = aten.bind(schema, args, {})
+        if schema.is_idle_dropout(given):
+            expr, effect = args[0], False
+        elif not self.traced and _is_skipped_axis(node, expr):
             expr = args[0]
+        elif schema.name == "unsqueeze" and _is_indexed_with_none(self.origin(node)):
+            expr = aten.along(args[0], args[1], None) or expr
         self.emit(node, expr, effect, hint=hint)
         if node.kind() == "aten::append":  # It returns the list, where Python returns None.
             self.bind(node.outputs(), args[:1])
@@ -228,6 +240,10 @@ def _bookkeeping(node: Any) -> list[Any]:
     loop = parts_of(node)
     iteration = iteration_of(loop)
     return [*loop.counting, *(iteration.replaced if iteration else ())]
+
+
+def _is_indexed_with_none(origin: Origin) -> bool:
+    return any(re.search(r"\[[^]]*\bNone\b", frame.text) for frame in origin.stack[-1:])
 
 
 def _is_skipped_axis(node: Any, expr: Expr) -> bool:

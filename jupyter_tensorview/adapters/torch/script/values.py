@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +13,7 @@ from ....graphs import model
 from ....graphs.model import Expr, Global, Location, Operator, Subscript, Type
 from ..compat.graphs import without_torch_function
 from ..spelling.data import NUMBER, dtype_name, torch_name
-from ..spelling.frames import users_frame
+from ..spelling.frames import users_frame, users_stack
 from .stored_data import constant_data
 
 #: torch searches a script's whole text for each node's line, so a larger graph goes without.
@@ -101,6 +103,14 @@ def location_from(source_range: str) -> Location | None:
         return users_frame([Location(file, int(line)) for file, line in traced])
     place, text = _SCRIPTED_FRAME.search(source_range), _MARKED_LINE.search(source_range)
     return place and Location(place[1], int(place[2]), text[1] if text else "")
+
+
+@lru_cache(maxsize=1024)
+def traced_stack(source_range: str) -> tuple[Location, ...]:
+    """The user's frames of a traced op. A trace has no text, so that is read from the files."""
+    frames = _TRACED_FRAME.findall(source_range.partition("Serialized ")[0])
+    stack = users_stack([Location(file, int(line)) for file, line in reversed(frames)])
+    return tuple(replace(f, text=linecache.getline(f.file, f.line).strip()) for f in stack)
 
 
 def literal(value: Any) -> Any:

@@ -136,7 +136,7 @@ def _tidied(given: Given, factory: bool) -> Given:
     return tidied
 
 
-def _along(tensor: Expr, dim: Expr, index: Expr) -> Expr | None:
+def along(tensor: Expr, dim: Expr, index: Expr) -> Expr | None:
     if type(dim) is not int:
         return None
     everything = (slice(None),) * (dim if dim >= 0 else -dim - 1)
@@ -220,8 +220,8 @@ def _attribute(name: str) -> Callable[[Schema, Given], Expr | None]:
 
 
 _SPECIAL: Mapping[str, Callable[[Schema, Given], Expr | None]] = {
-    "slice": lambda _, given: _along(given["self"], given.get("dim", 0), slice_of(given)),
-    "select": lambda _, given: _along(given["self"], given["dim"], given["index"]),
+    "slice": lambda _, given: along(given["self"], given.get("dim", 0), slice_of(given)),
+    "select": lambda _, given: along(given["self"], given["dim"], given["index"]),
     "index": _index,
     "index_put": _index_put,
     "index_put_": _index_put,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from inspect import isclass, isroutine
 from typing import Any
@@ -13,6 +13,7 @@ from torch.nn.parameter import UninitializedTensorMixin
 from ....graphs import model
 from ....graphs.model import Apply, Attribute, Constant, Expr, Global, Path, Type, Value, Weight
 from ..compat.graphs import without_torch_function
+from ..compat.tensors import inert
 
 #: A Python number whose kind is decided at run time.
 NUMBER = Type("number")
@@ -23,6 +24,7 @@ _SCALARS = (
     ((int, torch.SymInt), model.INT),
     ((float, torch.SymFloat), model.FLOAT),
 )
+_MOST_COMPARED = 256
 _NAMED = (torch.dtype, torch.layout, torch.memory_format, torch.qscheme)
 
 
@@ -57,17 +59,34 @@ def constant(data: Any) -> Constant:
     return Constant(lambda: data, type_of(data) or Type(f"{type(data).__name__} {name}".strip()))
 
 
+def shared_constant(data: Any, known: dict[Hashable, Constant]) -> Constant:
+    """For a small tensor that nothing writes to: one constant for all that have the same bits.
+
+    Each layer has its own copy of a literal, and would otherwise differ from every other layer.
+    """
+    plain = type(data) is torch.Tensor and data.layout == torch.strided and not data.is_quantized
+    if (
+        not plain
+        or data.device.type != "cpu"
+        or data.numel() > _MOST_COMPARED
+        or data.requires_grad
+    ):
+        return constant(data)
+    with inert():
+        bits = data.resolve_conj().resolve_neg().contiguous().view(-1).view(torch.uint8).tolist()
+    return known.setdefault((data.dtype, data.shape, data.stride(), *bits), constant(data))
+
+
 def weight(path: Path, data: Any) -> Weight:
     if isinstance(data, torch.nn.Parameter):
         return Weight(path, lambda: data, type_of(data))
+    if isinstance(data, torch.nn.Module):
+        # The settings of a leaf are as much a part of the graph as the literals of an op.
+        return Weight(
+            path, lambda: data, Type(f"{type(data).__name__}({data.extra_repr()})"), "attribute"
+        )
     kind: Any = "buffer" if isinstance(data, torch.Tensor) else "attribute"
     return Weight(path, lambda: data, type_of(data), kind)
-
-
-def path_of(dotted: str) -> Path:
-    """``"layer1.0.bias"`` is ``("layer1", 0, "bias")``."""
-    steps = dotted.split(".") if dotted else ()
-    return tuple([int(s) if s.isdecimal() and str(int(s)) == s else s for s in steps])
 
 
 def to_expr(data: Any, other: Callable[[Any], Expr] = constant) -> Expr:

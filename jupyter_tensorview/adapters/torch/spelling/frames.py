@@ -1,4 +1,4 @@
-"""Picks the line of a stack trace that the user wrote."""
+"""Picks the lines of a stack trace that the user wrote."""
 
 from __future__ import annotations
 
@@ -15,3 +15,7 @@ _NOT_THE_USERS = (os.path.dirname(torch.__file__) + os.sep, "<eval_with_key>")
 def users_frame(innermost_first: Sequence[Location]) -> Location | None:
     own = (frame for frame in innermost_first if not frame.file.startswith(_NOT_THE_USERS))
     return next(own, innermost_first[0] if innermost_first else None)
+
+
+def users_stack(outermost_first: Sequence[Location]) -> tuple[Location, ...]:
+    return tuple(frame for frame in outermost_first if not frame.file.startswith(_NOT_THE_USERS))

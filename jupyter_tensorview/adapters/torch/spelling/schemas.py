@@ -24,6 +24,7 @@ _HIDDEN_WRITES = {
     "native_batch_norm": "training",
     "instance_norm": "use_input_stats",
 }
+_DROPOUTS = words("dropout feature_dropout alpha_dropout feature_alpha_dropout")
 #: A result is named after its operator, or after this part of a long operator's name.
 _HINTS = {"convolution": "conv", "lift_fresh": "constant", "_local_scalar": "item"} | {
     part: part for part in words("attention batch_norm layer_norm group_norm dropout broadcast")
@@ -50,6 +51,8 @@ class Argument:
     default: Expr
     keyword_only: bool
     written: bool
+    #: Whether a result may share its memory.
+    aliased: bool
 
     @property
     def required(self) -> bool:
@@ -81,6 +84,11 @@ class Schema:
             or any(argument.written for argument in self.arguments)
             or (flag is not None and given.get(flag) is not False)
         )
+
+    def is_idle_dropout(self, given: Mapping[str, Expr]) -> bool:
+        """Outside training, a dropout returns the very tensor that it was given."""
+        dropout = self.namespace == "aten" and self.name.rstrip("_") in _DROPOUTS
+        return dropout and given.get("train") is False
 
     def call(self, function: Expr, given: Mapping[str, Expr], skip: int = 0) -> Apply:
         """A call without the defaults, and with keywords wherever they help the reader."""
@@ -170,7 +178,10 @@ def _argument(argument: Any) -> Argument:
     type = kind if kind in ENUMERATIONS else str(real)
     default = to_expr(argument.default_value) if argument.has_default_value() else _REQUIRED
     written = argument.alias_info is not None and argument.alias_info.is_write
-    return Argument(argument.name, type, named(default, type), argument.kwarg_only, written)
+    aliased = argument.alias_info is not None
+    return Argument(
+        argument.name, type, named(default, type), argument.kwarg_only, written, aliased
+    )
 
 
 def named(code: Expr, enumeration: str) -> Expr:

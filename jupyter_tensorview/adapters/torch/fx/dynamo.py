@@ -1,0 +1,99 @@
+"""Gives the inputs of a graph from dynamo the names that they had in the source.
+
+Dynamo passes each weight as an input, named after its path: ``L_s_modules_a_parameters_weight_``.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ....graphs.model import Expr, Graph, Origin, Parameter, Path, Value, Weight, path_of
+from ....graphs.nodes import every_node, rewritten
+from ....graphs.walk import replace_atoms
+
+_INPUT = re.compile(r"[LG]_(?:kwargs_)?(?P<name>\w+?)_?")
+_STEP = re.compile(r"_(modules|parameters|buffers)_")
+_SCOPE_ROOT = re.compile(r"[LG]\.")
+
+
+def with_source_names(graph: Graph) -> Graph:
+    """Weights move from the parameters to `self`. `load()` still takes them as arguments."""
+    entry = graph.entry
+    found = [_INPUT.fullmatch(parameter.value.hint) for parameter in entry.parameters]
+    plain = all(p.kind == "positional" and not p.default for p in entry.parameters)
+    if not any(found) or not plain or graph.weights:
+        return graph
+    names = [match["name"] if match else "" for match in found]
+    roots = {_STEP.split(name)[0] for name in names if _is_weight(name)}
+    # The only module is `self`. Several are its attributes.
+    root = roots.pop() if len(roots) == 1 else ""
+    origins = (_from_root(node.origin, root) for node in every_node(entry.body))
+    modules = {path_of(scope.path) for origin in origins for scope in origin.scope}
+    paths = [_weight_path(name, root, modules) for name in names]
+    if not _are_distinct([path for path in paths if path]):
+        return graph
+    inputs: dict[Value, Value | Weight] = {}
+    for parameter, name, path in zip(entry.parameters, names, paths, strict=True):
+        old = parameter.value
+        kind: Any = "parameter" if "_parameters_" in name else "attribute"
+        inputs[old] = (
+            Weight(path, None, old.type, kind)
+            if path
+            else Value(_input_name(name) or old.hint, old.type)
+        )
+
+    def atom(expr: Expr) -> Expr:
+        return inputs.get(expr, expr) if type(expr) is Value else expr
+
+    entry = replace(
+        entry,
+        parameters=tuple(Parameter(new) for new in inputs.values() if isinstance(new, Value)),
+        body=rewritten(entry.body, atom, lambda origin: _from_root(origin, root)),
+        result=replace_atoms(entry.result, atom),
+    )
+    arguments = tuple(
+        (old.hint, new if isinstance(new, Weight) else None) for old, new in inputs.items()
+    )
+    weights = tuple(weight for _, weight in arguments if weight)
+    return replace(graph, entry=entry, weights=weights, arguments=arguments)
+
+
+def _is_weight(name: str) -> bool:
+    return _STEP.findall(name)[-1:] in (["parameters"], ["buffers"])
+
+
+def _weight_path(name: str, root: str, modules: Container[Path]) -> Path:
+    """Empty for an input that is no part of a module."""
+    *steps, last = _STEP.split(name)[::2]
+    if _is_weight(name):
+        return path_of(".".join([*steps, last]))[bool(root) :]
+    # A plain attribute follows its module's name after a mere underscore: ``…_modules_attn_mask``.
+    for cut in re.finditer("_", last) if steps else ():
+        module = path_of(".".join([*steps, last[: cut.start()]]))[bool(root) :]
+        if module in modules and last[cut.end() :]:
+            return *module, last[cut.end() :]
+    return ()
+
+
+def _input_name(name: str) -> str:
+    return _STEP.sub("_", name).removeprefix("self_")
+
+
+def _are_distinct(paths: Sequence[Path]) -> bool:
+    """No path may be another, or the start of another."""
+    branches = {path[:end] for path in paths for end in range(len(path))}
+    return len(set(paths)) == len(paths) and branches.isdisjoint(paths)
+
+
+def _from_root(origin: Origin, root: str) -> Origin:
+    """Names its modules as the weights are: ``L.model.fc`` is ``fc`` if the root is `model`."""
+    scopes = []
+    for scope in origin.scope:
+        found = _SCOPE_ROOT.match(scope.path)
+        path = scope.path[found.end() :] if found else scope.path
+        path = f"{path}.".removeprefix(f"{root}.").removesuffix(".") if found else path
+        scopes += [replace(scope, path=path)] if path else []
+    return replace(origin, scope=tuple(scopes))

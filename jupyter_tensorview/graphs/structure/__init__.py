@@ -1,0 +1,1 @@
+"""Recovers a model's functions, loops and names from a graph in which every layer is unrolled."""

@@ -1,0 +1,108 @@
+"""Describes a run of nodes so that two runs compare equal only if they compute alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..model import Apply, Attribute, Expr, Loop, Node, Op, Operator, Path, Type, Value, Weight
+from ..nodes import blocks_of, defined_by, operands_of
+from ..walk import is_atom, subexpressions
+
+#: All that an expression says besides its parts. The repr of a float tells 0.0 from -0.0.
+_LABELS: Mapping[type, Callable[[Any], Hashable]] = {
+    Apply: lambda call: (len(call.args), *call.keywords),
+    Operator: lambda operator: (operator.symbol, len(operator.operands)),
+    Attribute: lambda attribute: attribute.name,
+    **dict.fromkeys((tuple, list, dict), len),
+    **dict.fromkeys((float, complex), repr),
+}
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """The lists of two patterns with one `key` are parallel."""
+
+    #: The ops, literals, dtypes and dataflow. Names and shapes are left out.
+    key: tuple[Hashable, ...]
+    #: What the nodes read from outside: values, and weights that are under none of the modules.
+    inputs: Sequence[Value | Weight]
+    defined: Sequence[Value]
+    #: The weights under the modules.
+    weights: Sequence[Weight]
+
+    @property
+    def typed(self) -> list[Value | Weight]:
+        return [*self.inputs, *self.defined, *self.weights]
+
+    @property
+    def shapes(self) -> tuple[Hashable, ...]:
+        return tuple([each.type and (each.type.name, each.type.shape) for each in self.typed])
+
+
+def pattern_of(nodes: Sequence[Node], modules: Sequence[Path]) -> Pattern:
+    """A weight under one of `modules` is described by its path from there."""
+    writer = _KeyWriter(modules)
+    writer.block(nodes, ())
+    return Pattern(tuple(writer.key), [*writer.inputs], [*writer.defined], writer.weights)
+
+
+def is_under(path: Path, module: Path) -> bool:
+    return path[: len(module)] == module
+
+
+class _KeyWriter:
+    def __init__(self, modules: Sequence[Path]) -> None:
+        self.modules = modules
+        self.key: list[Any] = []
+        self.inputs: dict[Value | Weight, int] = {}
+        self.defined: dict[Value, int] = {}
+        self.weights: list[Weight] = []
+
+    def block(self, nodes: Sequence[Node], results: Sequence[Expr]) -> None:
+        for node in nodes:
+            self.key += (type(node), node.origin.op, _form(node))
+            self.exprs(operands_of(node))
+            for value in defined_by(node):
+                self.defined[value] = len(self.defined)
+                self.key.append(_dtype(value.type))
+            for block in () if type(node) is Op else blocks_of(node):
+                self.block(block.nodes, block.results)
+        self.exprs(results)
+
+    def exprs(self, exprs: Sequence[Expr]) -> None:
+        self.key.append(len(exprs))
+        for expr in subexpressions(exprs):
+            kind = type(expr)
+            if kind is Value or kind is Weight:
+                self.key.append(self.operand(expr))
+            elif kind in _LABELS:
+                self.key += (kind, _LABELS[kind](expr))
+            else:
+                self.key += (kind, expr if is_atom(expr) else None)
+
+    def operand(self, operand: Value | Weight) -> Hashable:
+        if isinstance(operand, Value):
+            if operand in self.defined:
+                return "defined", self.defined[operand]
+        else:
+            for number, module in enumerate(self.modules):
+                if is_under(operand.path, module):
+                    self.weights.append(operand)
+                    return "weight", number, operand.path[len(module) :], _dtype(operand.type)
+        return "input", self.inputs.setdefault(operand, len(self.inputs)), _dtype(operand.type)
+
+
+def _form(node: Node) -> Hashable:
+    if isinstance(node, Op):
+        return len(node.outputs), node.effect, node.unpack
+    if isinstance(node, Loop):
+        counts = len(node.carries), len(node.targets), len(node.stacks), bool(node.test)
+        return *counts, *(len(scope.members) for scope in node.origin.scope[-1:])
+    return len(defined_by(node)), len(blocks_of(node))
+
+
+def _dtype(type: Type | None) -> str:
+    """Of a leaf module, such as ``Linear(2, 4)``, only its class: the rest counts as a shape."""
+    return type.name.partition("(")[0] if type else ""
