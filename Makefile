@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 
 NBVAL := pytest --nbval --nbval-current-env
 
-.PHONY: demo test lint benchmarks notebooks screenshots
+.PHONY: demo test compat lint benchmarks notebooks screenshots
 
 demo: .venv/demo.stamp
 	jupyter lab notebooks/tour.ipynb $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB_FLAGS)
@@ -14,6 +14,10 @@ test: lint
 	cd labextension && npm test
 	OMP_NUM_THREADS=1 $(NBVAL) -n 2 --dist loadscope --durations 10 \
 		--doctest-modules jupyter_tensorview tests notebooks
+
+# The framework tests under other releases of Python, torch and jax. Needs micromamba.
+compat:
+	scripts/compat.sh
 
 lint: .venv/test.stamp labextension/node_modules
 	ruff check .

@@ -1,13 +1,20 @@
 #!/usr/bin/env bash
 # Runs the framework tests against other releases of Python, torch and jax.
 #
-#   scripts/compat.sh [--build-only] [oldest] [hosted] [newest]
+#   scripts/compat.sh [oldest] [hosted] [newest]
 #
 # Each environment is built once, in $COMPAT_DIR. Delete its folder to build it again.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 COMPAT_DIR=${COMPAT_DIR:-$PWD/.compat}
+
+TESTS=(
+  tests/{adapters,api,collections,compilers,divergence,files,graphs,notebook,runs,tensors,training}
+  tests/test_{errors,public_api}.py
+)
+# These spend their time in our own code, which is the same under every release.
+SKIPPED=("*/graphs/test_random.py" "*/graphs/test_onnx_random.py")
 
 # PyPI's torch for Linux is a CUDA build of several GB, so Python and torch come from conda-forge.
 conda_packages() {
@@ -25,9 +32,9 @@ pip_packages() {
     hosted) echo "jax==0.7.2 ipython==7.34.0" ;;
     newest) echo "jax ipython" ;;
   esac
-  echo "ipywidgets markupsafe pillow pygments tqdm"
+  echo "anywidget ipywidgets markupsafe pillow pygments tqdm"
   echo "array-api-strict dask[array,distributed] flax gguf hypothesis jsonschema onnx onnxruntime"
-  echo "onnxscript pandas psutil pytest pytest-xdist safetensors scipy transformers xarray"
+  echo "nbformat onnxscript pandas psutil pytest pytest-xdist safetensors scipy transformers xarray"
 }
 
 build() {
@@ -46,5 +53,22 @@ build() {
   echo "$conda $pip" >"$prefix/built"
 }
 
-set -f # package specifications hold * and [ ]
-for name in "$@"; do time build "$name"; done
+run_tests() {
+  local python=$COMPAT_DIR/$1/bin/python ignored=("${SKIPPED[@]}")
+  # flax.nnx follows jax's private names, and its newest release does not import on jax's newest.
+  [[ $1 == newest ]] && ignored+=("*nnx*")
+  "$python" -c 'import platform, jax, numpy, torch
+print("Python", platform.python_version(), *(f"{m.__name__} {m.__version__}" for m in (torch, jax, numpy)))'
+  OMP_NUM_THREADS=1 "$python" -m pytest -q -n 2 --dist loadscope -p no:cacheprovider \
+    --disable-warnings --durations 5 "${ignored[@]/#/--ignore-glob=}" "${TESTS[@]}"
+}
+
+set -f # package specifications and globs hold * and [ ]
+(($#)) || set -- oldest hosted newest
+failed=()
+for name in "$@"; do
+  echo "== $name"
+  build "$name"
+  run_tests "$name" || failed+=("$name")
+done
+((${#failed[@]} == 0)) || { echo "compat: tests failed in: ${failed[*]}" >&2; exit 1; }

@@ -94,6 +94,7 @@ def test_parameters_typed_literals_and_a_constant():
     )
 
 
+@pytest.mark.needs(jax="0.9")
 def test_an_mlp_with_its_gradient():
     def loss(params, x, y):
         hidden = jax.nn.relu(x @ params["w1"] + params["b1"])
@@ -186,6 +187,7 @@ def test_under_vmap_each_element_leaves_a_loop_in_its_own_time():
     assert ".any():" in printed(jax.vmap(grow), (i32(0, 3, 9), ROWS))
 
 
+@pytest.mark.needs(jax="0.7.2")
 def test_a_fori_loop_that_updates_by_index():
     def cumulate(x):
         return lax.fori_loop(1, 3, lambda i, a: a.at[i].add(a[i - 1]), x)
@@ -267,6 +269,7 @@ def test_reads_of_a_ref_stay_between_its_writes():
     )
 
 
+@pytest.mark.needs(jax="0.7.2")
 def test_debug_prints_and_callbacks_happen_when_run_and_not_when_printed(capsys):
     seen = []
 

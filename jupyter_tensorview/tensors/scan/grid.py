@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -98,17 +98,6 @@ def grid_over(shape: Index, origin: Index, steps: Index) -> Grid:
 
 def cell_of(index: Index, steps: Index) -> Index:
     return tuple(position // step for position, step in zip(index, steps, strict=True))
-
-
-def cell_sizes(shape: Index, origin: Index, steps: Index) -> Array:
-    """How many values of the block at `origin` are in each cell that it touches."""
-    along = zip(shape, origin, steps, strict=True)
-    return reduce(np.multiply.outer, [_cell_lengths(n, at % step, step) for n, at, step in along])
-
-
-@lru_cache(maxsize=64)
-def _cell_lengths(length: int, phase: int, step: int) -> Array:
-    return np.diff(np.clip(np.arange(-phase, length + step, step, dtype=np.float64), 0, length))
 
 
 def merge_grids(grids: Sequence[Grid]) -> Grid:

@@ -18,6 +18,8 @@ _ONES = {dtype: np.ones(length, dtype) for dtype, length in _ROWS.items()}
 _SAFE, _SAFE_IN_FLOAT32 = (1e-130, 1e130), (1e-12, 1e15)
 #: float32 holds every integer up to this.
 _FLOAT32_INTEGERS = 2**24
+#: Below this many values, summing in float32 saves nothing.
+FLOAT32_SUMS_FROM = 2**15
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,11 @@ class Terms:
         return Moments(count, low, high, self.origin, mean * self.unit, std)
 
 
-def exact_terms(values: Array, count: int, low: float, high: float, buffer: Array) -> Terms:
-    """float64 terms for `count` values with these extremes, in a flat array padded with zeros."""
+def exact_terms(values: Array, low: float, high: float, buffer: Array) -> Terms:
+    """float64 terms for values with these finite extremes. `buffer` has their shape."""
     origin = low if is_narrow(low, high) else 0
     if origin:  # exact in the values' own dtype, since they are within a factor of two
-        shifted = values - values.dtype.type(origin)
-        values = shifted * (values != 0) if count < values.size else shifted
+        values = values - values.dtype.type(origin)
     reach = max(abs(low - origin), abs(high - origin))
     unit = 1.0 if _SAFE[0] < reach < _SAFE[1] else reach
     if unit != 1:
@@ -98,7 +99,7 @@ def exact_terms(values: Array, count: int, low: float, high: float, buffer: Arra
 
 
 def rough_terms(
-    values: Array, count: int, low: float, high: float, earlier: Moments | None, buffer: Array
+    values: Array, low: float, high: float, earlier: Moments | None, buffer: Array
 ) -> Terms | None:
     """As `exact_terms` in float32, if that can hold the values. `earlier` predicts their mean."""
     reach = max(-low, high)
@@ -110,7 +111,7 @@ def rough_terms(
     if reach > _SAFE_IN_FLOAT32[1]:  # such as a mask of the least float32
         unit = 2.0 ** (math.frexp(reach)[1] - 49)
         return Terms(np.multiply(values, np.float32(1 / unit), out=buffer), 0, unit)
-    if earlier and abs(earlier.mean) > 1.5 * earlier.std and count == values.size:
+    if earlier and abs(earlier.mean) > 1.5 * earlier.std:
         origin = np.float32(min(max(earlier.mean, low), high))
         return Terms(np.subtract(values, origin, out=buffer), origin.item(), 1.0)
     return Terms(values, 0, 1.0)

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..source import Array, Index
-from .blocks import even_spacing, memory_order
-from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, cell_sizes, grid_over
-from .moments import Moments, Terms, exact_terms, rough_terms, sum_of, sum_of_squares
+from .blocks import even_spacing
+from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, grid_over
+from .host_block import HostBlock
+from .host_block import real_values as real_values
+from .moments import (
+    FLOAT32_SUMS_FROM,
+    Moments,
+    Terms,
+    exact_terms,
+    rough_terms,
+    sum_of,
+    sum_of_squares,
+)
 from .result import ScanRequest, ScanResult
-from .statistics import FIRST_FEW, NOWHERE, Occurrences, Statistics, unravelled
+from .statistics import Occurrences, Statistics
 from .strips import MASKED, StripLayout, Strips, strips_of
 from .widen import widen
 
-#: Below this many values, summing in float32 saves nothing.
-_FLOAT32_SUMS_FROM = 2**15
-#: Where there is no grid, a strip is this many rows of a column, or else this much of a row.
-_STRIP_ROWS, _STRIP_COLUMNS = 32, 2**14
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -62,47 +69,58 @@ class Scanner:
         with np.errstate(all="ignore"):
             if values.dtype.itemsize == 2 and values.dtype.kind not in "iu":
                 values = widen(values, self._buffer("widened", values.size, np.float32))
-            block = _Block(values, origin, self.request.rough)
+            block = HostBlock(values, origin, self.request.rough)
             self.statistics += self._statistics_of(block)
 
     def result(self) -> ScanResult:
         picks = np.concatenate(self._picks) if self._picks else None
         return ScanResult(self.statistics, self.grid, picks)
 
-    def _statistics_of(self, block: _Block) -> Statistics:
-        values, request = block.values, self.request
-        statistics = None
-        if not request.steps and block.mask is None and not self._scattered:
-            low, high = values.min().item(), values.max().item()
-            if -math.inf < low <= high < math.inf:
-                moments, _, _ = self._moments(values, values.size, low, high, None)
-                statistics = Statistics(values.size, moments, _count_zeros(values, low, high))
-        statistics = statistics or self._statistics_by_strips(block)
+    def _statistics_of(self, block: HostBlock) -> Statistics:
+        request = self.request
+        may_be_plain = not request.steps and block.mask is None and not self._scattered
+        statistics = (may_be_plain and self._if_finite(block.values)) or self._by_strips(block)
         if self._spacing:
             self._pick(block)
         if request.negatives and (statistics.negative_inf.count or (statistics.min or 0) < 0):
-            below = values < 0
+            below = block.values < 0
             first = block.first(below, self.statistics.negative)
             negative = Occurrences(int(np.count_nonzero(below)), first)
             statistics = replace(statistics, negative=negative)
         return self._with_extremes(statistics, block) if request.extremes else statistics
 
-    def _statistics_by_strips(self, block: _Block) -> Statistics:
+    def _if_finite(self, values: Array) -> Statistics | None:
+        """The quickest way, which needs no strips. None if a value is not finite."""
+        low, high = values.min().item(), values.max().item()
+        if not -math.inf < low <= high < math.inf:
+            return None
+        moments: Moments | None = Moments.constant(low, values.size)
+        for terms in self._terms(values, low, high):
+            flat = terms.values.reshape(-1)
+            if moments := terms.moments(sum_of(flat), sum_of_squares(flat), flat.size, low, high):
+                break
+        return Statistics(values.size, moments, _count_zeros(values, low, high))
+
+    def _by_strips(self, block: HostBlock) -> Statistics:
         values, layout = block.values, block.strip_layout(self.request.steps)
-        zeroed = self._buffer("zeroed", values.size, values.dtype).reshape(values.shape)
-        strips = strips_of(layout, values, block.mask, zeroed, self._scattered)
-        self._scattered = strips.scattered and block.mask is None
-        counts = {flag: int(found.sum()) for flag, found in strips.excluded.items()}
-        count = values.size - sum(counts.values())
-        usable = zeroed if counts else values
-        moments, zeros, terms, sums = None, 0, None, None
+        views = layout.split(values)
+        masks = [None] * len(views) if block.mask is None else layout.split(block.mask)
+        parts = list(map(strips_of, views, masks, [self._scattered] * len(views)))
+        self._scattered = block.mask is None and max(parts, key=lambda p: p.low.size).scattered
+        cells = _cells_of(parts, layout)
+        counts = {flag: int(found.sum()) for flag, found in cells.excluded.items()}
+        count, masked = values.size - sum(counts.values()), counts.get(MASKED, 0)
+        moments, zeros, totals = None, 0, np.zeros(cells.count.shape)
         if count:
-            low, high = block.extremes(strips)
-            moments, terms, sums = self._moments(usable, count, low, high, layout)
+            low, high = _extremes(block, cells)
+            moments, totals = self._sums(block, layout, parts, cells.count, low, high)
             if self.request.statistics and low <= 0 <= high:
-                zeros = _count_zeros(usable, low, high) - (values.size - count)
+                zeros = _count_zeros(values, low, high) - masked
         if self.grid and self.request.steps:
-            self.grid.absorb(block.cells(self.request.steps, layout, strips, terms, sums))
+            arrays = _as_double(cells.low), _as_double(cells.high), cells.flags, totals, cells.count
+            low_cells, high_cells, flags, total, sizes = map(block.in_tensor_order, arrays)
+            corner = cell_of(block.origin, self.request.steps)
+            self.grid.absorb(Grid(low_cells, high_cells, flags, corner, total, sizes))
         if not (counts and self.request.statistics):
             return Statistics(values.size, moments, zeros)
         seen = self.statistics
@@ -110,40 +128,45 @@ class Scanner:
             values.size,
             moments,
             zeros,
-            counts.get(MASKED, 0),
+            masked,
             block.occurrences(math.nan, counts.get(NAN, 0), seen.nan),
             block.occurrences(math.inf, counts.get(POSITIVE_INF, 0), seen.positive_inf),
             block.occurrences(-math.inf, counts.get(NEGATIVE_INF, 0), seen.negative_inf),
         )
 
-    def _moments(
-        self, usable: Array, count: int, low: float, high: float, layout: StripLayout | None
-    ) -> tuple[Moments | None, Terms, Array | None]:
-        """Of `count` values, padded with zeros. Also the terms that were summed, and their sum
-        in each strip.
-        """
-        if low == high:
-            return Moments.constant(low, count), Terms(usable, low, 0.0), None
-        request, terms, flat = self.request, None, usable.reshape(-1)
-        if (request.rough or not request.statistics) and flat.size >= _FLOAT32_SUMS_FROM:
-            buffer = self._buffer("terms", flat.size, np.float32)
-            terms = rough_terms(flat, count, low, high, self.statistics.moments, buffer)
-        while True:
-            terms = terms or exact_terms(
-                flat, count, low, high, self._buffer("exact", flat.size, np.float64)
-            )
-            sums = None
-            if layout and self.grid:
-                sums = layout.reduce(terms.values.reshape(usable.shape), np.add)
-            if not request.statistics:
-                return None, terms, sums
-            total = sum_of(terms.values) if sums is None else float(sums.sum(dtype=np.float64))
-            moments = terms.moments(total, sum_of_squares(terms.values), count, low, high)
-            if moments:
-                return moments, terms, sums
-            terms = None
+    def _sums(
+        self,
+        block: HostBlock,
+        layout: StripLayout,
+        parts: list[Strips],
+        counts: Array,
+        low: float,
+        high: float,
+    ) -> tuple[Moments | None, Array]:
+        """The moments of the usable values, and their sum in each cell, which has `counts`."""
+        count, wanted = int(counts.sum()), self.request.statistics
+        for terms in self._terms(block.values, low, high):
+            views = zip(parts, layout.split(terms.values), strict=True)
+            sums, squares = zip(*(part.sums(view, wanted) for part, view in views), strict=True)
+            totals = layout.cells([strips.astype(np.float64) for strips in sums], np.add)
+            total = float(totals.sum())
+            moments = terms.moments(total, sum(squares), count, low, high) if wanted else None
+            if moments or not wanted:
+                return moments, counts * float(terms.origin) + totals * float(terms.unit)
+        return Moments.constant(low, count), counts * float(low)
 
-    def _pick(self, block: _Block) -> None:
+    def _terms(self, values: Array, low: float, high: float) -> Iterator[Terms]:
+        """What to sum, quickest first: try the next if one loses digits. None for a constant."""
+        if low == high:
+            return
+        if (self.request.rough or not self.request.statistics) and values.size >= FLOAT32_SUMS_FROM:
+            buffer = self._buffer("rough", values.size, np.float32).reshape(values.shape)
+            if terms := rough_terms(values, low, high, self.statistics.moments, buffer):
+                yield terms
+        buffer = self._buffer("exact", values.size, np.float64).reshape(values.shape)
+        yield exact_terms(values, low, high, buffer)
+
+    def _pick(self, block: HostBlock) -> None:
         start, size = self._next_pick, block.values.size
         self._next_pick = (start - size) % self._spacing
         picks = block.values.reshape(-1)[start :: self._spacing]
@@ -152,13 +175,15 @@ class Scanner:
             usable &= ~block.mask.reshape(-1)[start :: self._spacing]
         self._picks.append(_as_double(picks[usable]))
 
-    def _with_extremes(self, statistics: Statistics, block: _Block) -> Statistics:
+    def _with_extremes(self, statistics: Statistics, block: HostBlock) -> Statistics:
         """Looks for an extreme only in a block that beats all before it, which few do."""
         ours, best = statistics.moments, self.statistics.moments
         if ours is None:
             return statistics
         low_at = block.index_of(ours.low) if not best or ours.low < best.low else None
         high_at = block.index_of(ours.high) if not best or ours.high > best.high else None
+        if low_at is None and high_at is None:
+            return statistics
         return replace(statistics, low_at=low_at, high_at=high_at)
 
     def _buffer(self, name: str, size: int, dtype: Any) -> Array:
@@ -169,125 +194,36 @@ class Scanner:
         return buffer[:size]
 
 
-class _Block:
-    """Real, native and contiguous values, with their axes in the order of memory."""
+@dataclass(frozen=True)
+class _Cells:
+    """The cells that a block touches, with their axes in the block's order."""
 
-    def __init__(self, values: Array, origin: Index, rough: bool) -> None:
-        self._origin, self._shape = origin, values.shape
-        mask = None
-        if type(values) is not np.ndarray:
-            mask = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
-            values = np.asarray(values)
-        self._order = None
-        if not values.flags.c_contiguous:
-            self._order = memory_order(values.shape, values.strides)
-            values = values.transpose(self._order)
-            mask = None if mask is None else mask.transpose(self._order)
-        self.values = np.ascontiguousarray(real_values(values, rough))
-        self.mask = None if mask is None else np.ascontiguousarray(mask)
-        if self.mask is not None:  # so that a NaN or a negative value under the mask is not found
-            self.values = np.where(self.mask, self.values.dtype.type(0), self.values)
-
-    def strip_layout(self, steps: Index | None) -> StripLayout:
-        shape = self.values.shape
-        if steps:
-            return StripLayout(shape, self._ordered(self._origin), self._ordered(steps))
-        has_rows = len(shape) > 1 and shape[-2] >= _STRIP_ROWS
-        last = (_STRIP_ROWS, 1) if has_rows else (_STRIP_COLUMNS,)
-        return StripLayout(shape, (0,) * len(shape), (*[1] * (len(shape) - len(last)), *last))
-
-    def extremes(self, strips: Strips) -> tuple[float, float]:
-        low, high = strips.low, strips.high
-        if self.mask is not None and self.values.dtype.kind != "f":
-            low = high = self.values[~self.mask]  # the strips hold floats, which round integers
-        return np.fmin.reduce(low, axis=None).item(), np.fmax.reduce(high, axis=None).item()
-
-    def cells(
-        self,
-        steps: Index,
-        layout: StripLayout,
-        strips: Strips,
-        terms: Terms | None,
-        sums: Array | None,
-    ) -> Grid:
-        """The block's part of the grid. `sums` holds the sum of `terms` in each strip."""
-
-        def pooled(array: Array, ufunc: np.ufunc) -> Array:
-            return self._restored(layout.cells(array, ufunc))
-
-        count = cell_sizes(self._shape, self._origin, steps)
-        flags = np.zeros(count.shape, np.uint8)
-        for flag, found in strips.excluded.items():
-            excluded = pooled(found, np.add)
-            count = count - excluded
-            flags |= (excluded > 0) * np.uint8(flag)
-        total = count * float(terms.origin if terms else 0)
-        if terms and sums is not None:
-            total += pooled(sums, np.add).astype(np.float64) * float(terms.unit)
-        low, high = pooled(strips.low, np.fmin), pooled(strips.high, np.fmax)
-        corner = cell_of(self._origin, steps)
-        return Grid(_as_double(low), _as_double(high), flags, corner, total, count)
-
-    def index_of(self, value: float) -> Index:
-        """The index in the whole tensor of one place that holds this value."""
-        found = self.values == self.values.dtype.type(value)
-        if self.mask is not None:
-            found &= ~self.mask
-        flat = int(found.argmax())
-        if self._order is None:
-            return unravelled(flat, self._shape, self._origin)
-        ordered = unravelled(flat, self.values.shape, self._ordered(self._origin))
-        return tuple(ordered[at] for at in np.argsort(self._order))
-
-    def occurrences(self, value: float, count: int, earlier: Occurrences) -> Occurrences:
-        """Of NaN or an infinity, which the block holds `count` times."""
-        if not count or not earlier.may_hold_earlier(self._origin):
-            return Occurrences(count) if count else NOWHERE
-        found = np.isnan(self.values) if math.isnan(value) else self.values == value
-        return Occurrences(count, self.first(found, earlier))
-
-    def first(self, found: Array, earlier: Occurrences) -> tuple[Index, ...]:
-        """The indices of the first few true values, unless `earlier` has enough before them."""
-        first: list[Index] = []
-        if earlier.may_hold_earlier(self._origin):
-            flat, start = self._restored(found).reshape(-1), 0
-            while len(first) < FIRST_FEW and start < flat.size:
-                start += int(flat[start:].argmax())  # stops at the first True
-                if not flat[start]:
-                    break
-                first.append(unravelled(start, self._shape, self._origin))
-                start += 1
-        return tuple(first)
-
-    def _ordered(self, index: Index) -> Index:
-        return index if self._order is None else tuple(index[axis] for axis in self._order)
-
-    def _restored(self, array: Array) -> Array:
-        return array if self._order is None else array.transpose(np.argsort(self._order))
+    low: Array
+    high: Array
+    #: How many values are not usable, by their flag, and how many are.
+    excluded: dict[int, Array]
+    count: Array
+    flags: Array
 
 
-def real_values(values: Array, rough: bool = False) -> Array:
-    """The values in a dtype that numpy computes with quickly. Complex ones give their magnitude."""
-    values = widen(values)
-    dtype = values.dtype
-    if dtype.kind == "c":
-        return _magnitudes(values, rough)
-    if dtype.kind == "b":
-        return (values.view(np.uint8) != 0).view(np.uint8)  # a bool may hold any byte
-    return values if dtype.isnative else values.astype(dtype.newbyteorder("="))
+def _cells_of(parts: list[Strips], layout: StripLayout) -> _Cells:
+    count, excluded = layout.cell_sizes, {}
+    flags = np.zeros(count.shape, np.uint8)
+    for flag in {flag for part in parts for flag in part.excluded}:
+        strips = [part.excluded.get(flag, np.zeros(part.low.shape, np.int32)) for part in parts]
+        found = excluded[flag] = layout.cells(strips, np.add)
+        count = count - found
+        flags |= (found > 0) * np.uint8(flag)
+    lowest, highest = (np.fmin, np.fmax) if excluded else (np.minimum, np.maximum)
+    low = layout.cells([part.low for part in parts], lowest)
+    return _Cells(low, layout.cells([part.high for part in parts], highest), excluded, count, flags)
 
 
-def _magnitudes(values: Array, rough: bool) -> Array:
-    if rough and values.size >= _FLOAT32_SUMS_FROM:
-        magnitudes = np.abs(values)
-        if magnitudes.max() < np.inf:
-            return magnitudes
-    magnitudes = np.abs(values, dtype=np.promote_types(values.real.dtype, np.float64))
-    if np.isfinite(magnitudes).all():
-        return magnitudes
-    if (np.isinf(magnitudes) & np.isfinite(values)).any():
-        magnitudes = np.abs(values.astype(np.clongdouble))
-    return np.where(np.isnan(values), np.nan, magnitudes)  # abs(nan + inf j) is inf
+def _extremes(block: HostBlock, cells: _Cells) -> tuple[float, float]:
+    low, high = cells.low, cells.high
+    if block.mask is not None and block.values.dtype.kind != "f":
+        low = high = block.values[~block.mask]  # the cells hold floats, which round integers
+    return np.fmin.reduce(low, axis=None).item(), np.fmax.reduce(high, axis=None).item()
 
 
 def _count_zeros(values: Array, low: float, high: float) -> int:

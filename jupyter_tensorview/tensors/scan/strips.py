@@ -7,27 +7,43 @@ nearly every strip is all finite or all one infinity, so only the others are rea
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
 from ..source import Array, Index
 from .grid import LONG_RUN, NAN, NEGATIVE_INF, POSITIVE_INF, fold, groups_along, pool
+from .moments import sum_of_squares
 
 #: Counted beside the three kinds that have a flag, and with no flag of its own.
 MASKED = 0
 #: If a larger share of strips is mixed, gathering them costs more than reading all by value.
-_MOST_MIXED = 1 / 10
+_MOST_MIXED = 1 / 8
+#: `reduceat` is one call, where `pool` is several, but it is slow for each value.
+_MOST_FOR_REDUCEAT = 2**15
+#: einsum adds one term after another, which loses digits of a longer float32 sum.
+_MOST_SEQUENTIAL_TERMS = 1024
 _BITS = {"f": np.int32, "d": np.int64}
 
 
 class StripLayout:
-    """How a C-contiguous block, whose corner is at `origin`, is cut into strips."""
+    """How a C-contiguous block is cut into strips. It starts `phase` values into a cell."""
 
-    def __init__(self, shape: Index, origin: Sequence[int], steps: Sequence[int]) -> None:
-        self._shape, self._origin, self._steps = shape, origin, steps
-        self._axis = max(range(len(shape)), key=self._quick_length)
+    def __init__(self, shape: Index, phase: Index, steps: Index) -> None:
+        self._shape, self._phase, self._steps = shape, phase, steps
+        self._axis = axis = max(range(len(shape)), key=self._quick_length)
+        along = zip(shape, phase, steps, strict=True)
+        edges = [np.arange(-at, n + step, step).clip(0, n) for n, at, step in along]
+        #: How many values of the block are in each cell.
+        self.cell_sizes: Array = reduce(np.multiply.outer, [np.diff(at) * 1.0 for at in edges])
+        self._steps_left = tuple(1 if other == axis else n for other, n in enumerate(steps))
+        self._cell_starts = [
+            (other, edges[other][:-1])
+            for other, step in enumerate(self._steps_left)
+            if step > 1 and shape[other] > 1
+        ]
 
     def _quick_length(self, axis: int) -> int:
         """The length of a strip along this axis, or at most 2 if numpy would reduce it slowly."""
@@ -37,117 +53,110 @@ class StripLayout:
 
     def split(self, values: Array) -> list[Array]:
         """Views with four axes, in which each run along the third is a strip."""
-        return groups_along(values, self._axis, self._origin[self._axis], self._steps[self._axis])
+        return groups_along(values, self._axis, self._phase[self._axis], self._steps[self._axis])
 
     def join(self, parts: Sequence[Array]) -> Array:
         """One array with the block's axes, from a number for each strip of each view."""
         joined = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         return joined.reshape(*self._shape[: self._axis], -1, *self._shape[self._axis + 1 :])
 
-    def reduce(self, values: Array, ufunc: np.ufunc) -> Array:
-        return self.join([fold(groups, ufunc) for groups in self.split(values)])
+    def cells(self, parts: Sequence[Array], ufunc: np.ufunc) -> Array:
+        """Reduces a number for each strip to a number for each cell."""
+        strips = self.join(parts)
+        if strips.size > _MOST_FOR_REDUCEAT:
+            return pool(strips, self._phase, self._steps_left, ufunc)
+        for axis, starts in reversed(self._cell_starts):
+            strips = ufunc.reduceat(strips, starts, axis)
+        return strips
 
-    def cells(self, strips: Array, ufunc: np.ufunc) -> Array:
-        steps = [1 if axis == self._axis else step for axis, step in enumerate(self._steps)]
-        return pool(strips, self._origin, steps, ufunc)
+
+#: Most blocks of a tensor share one layout.
+strip_layout = lru_cache(maxsize=4)(StripLayout)
+
+#: From terms that stand in the places of the values, to the sum of the usable ones in each strip
+#: and, if it is asked for, the sum of all their squares.
+Summation = Callable[[Array, bool], tuple[Array, float]]
 
 
 @dataclass(frozen=True)
 class Strips:
-    #: The least and greatest finite, unmasked value of each strip. NaN where it has none.
+    """The strips of one view. A value is usable if it is finite and not masked."""
+
+    #: The least and greatest usable value of each strip. NaN where it has none.
     low: Array
     high: Array
-    #: How many values of each strip are left out, by their flag. Absent if none is.
+    #: How many values of each strip are not usable, by their flag. Absent if none is.
     excluded: dict[int, Array]
+    sums: Summation
     #: Whether so many strips are mixed that the next block had better be read by value too.
     scattered: bool = False
 
 
-def strips_of(
-    layout: StripLayout, values: Array, mask: Array | None, zeroed: Array, scattered: bool
-) -> Strips:
-    """Reduces a block. If any value is left out, `zeroed` gets the block with 0 in its place."""
-    views, outputs = layout.split(values), layout.split(zeroed)
-    if mask is not None:
-        return _joined(layout, list(map(_by_value, views, outputs, layout.split(mask))))
-    if scattered:
-        return _joined(layout, list(map(_by_value, views, outputs)))
-    lows, highs = ([fold(groups, ufunc) for groups in views] for ufunc in (np.minimum, np.maximum))
-    low, high = layout.join(lows), layout.join(highs)
-    if -math.inf < low.min() and high.max() < math.inf:
-        return Strips(low, high, {})
-    return _joined(layout, list(map(_by_strip, views, outputs, lows, highs)))
-
-
-def _joined(layout: StripLayout, parts: Sequence[Strips]) -> Strips:
-    def counts(flag: int) -> Array:
-        return layout.join([p.excluded.get(flag, np.zeros(p.low.shape, np.int32)) for p in parts])
-
-    return Strips(
-        layout.join([part.low for part in parts]),
-        layout.join([part.high for part in parts]),
-        {flag: counts(flag) for flag in {flag for part in parts for flag in part.excluded}},
-        max(parts, key=lambda part: part.low.size).scattered,
-    )
-
-
-def _by_strip(groups: Array, zeroed: Array, low: Array, high: Array) -> Strips:
-    """`low` and `high` are the extremes of each strip, with its NaN and inf among them."""
+def strips_of(groups: Array, mask: Array | None, scattered: bool) -> Strips:
+    """Reduces a view from `StripLayout.split`. The values under a mask must be finite."""
+    if mask is not None or scattered:
+        return _by_value(groups, mask)
+    low, high = fold(groups, np.minimum), fold(groups, np.maximum)
+    if groups.dtype.kind != "f" or -math.inf < low.min() <= high.max() < math.inf:
+        return Strips(low, high, {}, _sum_all)
     finite = np.isfinite(low) & np.isfinite(high)
-    mixed = ~finite & (low != high)
-    bits, length = _BITS.get(groups.dtype.char), groups.shape[2]
-    if bits is None or np.count_nonzero(mixed) > _MOST_MIXED * mixed.size:
-        return _by_value(groups, zeroed)
-    np.bitwise_and(groups.view(bits), -finite.astype(bits)[:, :, None], out=zeroed.view(bits))
+    mixed = np.flatnonzero(~finite & (low != high))
+    if mixed.size > _MOST_MIXED * finite.size:
+        return _by_value(groups, None)
     uniform = {POSITIVE_INF: low == np.inf, NEGATIVE_INF: high == -np.inf}
-    excluded = {flag: found * np.int32(length) for flag, found in uniform.items() if found.any()}
+    length = np.int32(groups.shape[2])
+    excluded = {flag: found * length for flag, found in uniform.items() if found.any()}
     low, high = np.where(finite, low, np.nan), np.where(finite, high, np.nan)
-    if mixed.any():
-        where = mixed.nonzero()
-        gathered = np.ascontiguousarray(groups.swapaxes(2, 3)[where].T)[None, None]
-        cleaned = np.empty_like(gathered)
-        inner = _by_value(gathered, cleaned)
-        zeroed.swapaxes(2, 3)[where] = cleaned[0, 0].T
-        low[where], high[where] = inner.low.ravel(), inner.high.ravel()
-        for flag, counts in inner.excluded.items():
-            excluded.setdefault(flag, np.zeros(low.shape, np.int32))[where] = counts.ravel()
-    return Strips(low, high, excluded)
+    if not mixed.size:
+        return Strips(low, high, excluded, partial(_sum_strips, finite))
+    gathered = _gather(groups, mixed)
+    inner = _by_value(gathered, None)
+    low.put(mixed, inner.low)
+    high.put(mixed, inner.high)
+    for flag, counts in inner.excluded.items():
+        excluded.setdefault(flag, np.zeros(low.shape, np.int32)).put(mixed, counts)
+
+    def sums(terms: Array, squared: bool) -> tuple[Array, float]:
+        totals, squares = _sum_strips(finite, terms, squared)
+        unchanged = terms.__array_interface__ == groups.__array_interface__
+        more, more_squares = inner.sums(gathered if unchanged else _gather(terms, mixed), squared)
+        totals.put(mixed, more)
+        return totals, squares + more_squares
+
+    return Strips(low, high, excluded, sums)
 
 
-def _by_value(groups: Array, zeroed: Array, mask: Array | None = None) -> Strips:
-    """The values under a mask must be finite."""
-    unusable = ~np.isfinite(groups) if mask is None else ~np.isfinite(groups) | mask
+def _gather(groups: Array, strips: Array) -> Array:
+    """The strips at these flat positions, side by side in an array with four axes."""
+    before, cell, after = np.unravel_index(strips, (*groups.shape[:2], groups.shape[3]))
+    return np.ascontiguousarray(groups[before, cell, :, after].T)[None, None]
+
+
+def _by_value(groups: Array, mask: Array | None) -> Strips:
+    usable = np.isfinite(groups) if mask is None else ~mask & np.isfinite(groups)
+    length = groups.shape[2]
+    missing = length - _count(usable)
     excluded = {} if mask is None else {MASKED: _count(mask)}
-    missing = _count(unusable)
     left = missing - excluded.get(MASKED, 0)
-    if left.any() and (nan := _count(np.isnan(groups))).any():
-        excluded[NAN], left = nan, left - nan
-    if left.any() and (positive := _count(groups == np.inf)).any():
-        excluded[POSITIVE_INF], left = positive, left - positive
+    # The quickest of the tests that tell the three kinds apart.
+    highest = groups.max() if left.any() else 0
+    if math.isnan(highest):
+        excluded[NAN] = _count(np.isnan(groups))
+        left = left - excluded[NAN]
+    if not highest < math.inf and left.any():
+        excluded[POSITIVE_INF] = _count(groups == np.inf)
+        left = left - excluded[POSITIVE_INF]
     if left.any():
         excluded[NEGATIVE_INF] = left
-    marked = _with_nan(groups, unusable, zeroed, only_nan=set(excluded) <= {NAN})
-    mixed = (missing > 0) & (missing < groups.shape[2]) | (excluded.get(NAN, 0) > 0)
-    scattered = np.count_nonzero(mixed) > _MOST_MIXED * mixed.size
-    return Strips(fold(marked, np.fmin), fold(marked, np.fmax), excluded, bool(scattered))
-
-
-def _with_nan(groups: Array, unusable: Array, zeroed: Array, only_nan: bool) -> Array:
-    """The values with NaN for the unusable ones. `zeroed` gets them with 0 instead."""
-    bits = _BITS.get(groups.dtype.char)
-    if bits is None:
-        zeroed[...] = np.where(unusable, 0, groups)
-        return np.where(unusable, np.nan, groups)
-    # Bit operations do not branch, and are ten times as quick as np.where. All ones is a NaN.
-    output = zeroed.view(bits)
-    if only_nan:
-        np.copyto(output, unusable.view(np.int8) - np.int8(1))
-        output &= groups.view(bits)
-        return groups
-    np.copyto(output, -unusable.view(np.int8))
-    marked = groups.view(bits) | output
-    output ^= marked
-    return marked.view(groups.dtype)
+    marked = groups if set(excluded) <= {NAN} else _with_nan(groups, usable)
+    mixed = (missing > 0) & (missing < length) | (excluded.get(NAN, 0) > 0)
+    return Strips(
+        fold(marked, np.fmin),
+        fold(marked, np.fmax),
+        excluded,
+        lambda terms, squared: _sum_all(_with_zero(terms, usable), squared),
+        bool(np.count_nonzero(mixed) > _MOST_MIXED * mixed.size),
+    )
 
 
 def _count(found: Array) -> Array:
@@ -158,3 +167,38 @@ def _count(found: Array) -> Array:
         return found.sum(axis=2, dtype=np.int32)
     runs = found.reshape(-1, found.shape[2])
     return np.array([np.count_nonzero(run) for run in runs], np.int32).reshape(len(found), -1, 1)
+
+
+# Bit operations do not branch, so they are ten times as quick as np.where on a random mask.
+
+
+def _with_nan(values: Array, usable: Array) -> Array:
+    bits = _BITS.get(values.dtype.char)
+    if bits is None:
+        return np.where(usable, values, np.nan)
+    marked = (usable.view(np.int8) - np.int8(1)).astype(bits)  # all ones is a NaN
+    marked |= values.view(bits)
+    return marked.view(values.dtype)
+
+
+def _with_zero(values: Array, usable: Array) -> Array:
+    bits = _BITS[values.dtype.char]
+    zeroed = usable.view(np.int8).astype(bits)
+    zeroed *= values.view(bits)
+    return zeroed.view(values.dtype)
+
+
+def _sum_all(terms: Array, squared: bool) -> tuple[Array, float]:
+    return fold(terms, np.add), sum_of_squares(terms.reshape(-1)) if squared else 0.0
+
+
+def _sum_strips(finite: Array, terms: Array, squared: bool) -> tuple[Array, float]:
+    """Sums every strip, and drops the sums of those that are not `finite`."""
+    totals = np.where(finite, fold(terms, np.add), 0)
+    if not squared:
+        return totals, 0.0
+    if terms.shape[2] > _MOST_SEQUENTIAL_TERMS:
+        squares = fold(terms * terms, np.add)
+    else:
+        squares = np.einsum("bcsa,bcsa->bca", terms, terms)
+    return totals, float(np.where(finite, squares, 0).sum(dtype=np.float64))

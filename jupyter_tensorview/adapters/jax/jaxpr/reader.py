@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jax.extend.core import Literal
 
-from ....graphs.model import Apply, Expr, Function, Node, Op, Origin, Parameter, Store, Value
+from ....graphs.model import Apply, Function, Node, Op, Origin, Parameter, Store, Value
 from . import arithmetic, shapes, state
 from .callbacks import spell_with_callback
 from .control import STRUCTURES
@@ -146,9 +146,14 @@ class JaxprReader:
         if name == "svd" and (expr := _SVD.spell(prim)) is not None:
             # The function returns (u, s, vh), or s alone; the primitive, (s, u, vh) or (s,).
             outputs = [*reversed(outputs[:2]), *outputs[2:]]
+        if expr is None and name in _RULES:
+            expr = _RULES[name](prim)
+        # Wrappers and `bind` return what the primitive does, which may be a list of one.
         unpack = expr is None and source.primitive.multiple_results and len(outputs) == 1
+        if expr is None and name in WRAPPERS:
+            expr = WRAPPERS[name].spell(prim)
         if expr is None:
-            expr = _spell(equation, prim)
+            expr = bind(source.primitive, prim)
         # Reading a ref, and making one, are effects too.
         self.nodes.append(Op(tuple(outputs), expr, origin, bool(source.effects), unpack))
         return None
@@ -178,14 +183,6 @@ def _output(variable: Any, name: str | None, equation: Equation) -> Value:
     if equation.name in CALLS:
         hint = function_name(opened(equation.params[CALLS[equation.name]]))
     return Value("" if equation.name in STRUCTURES else hint, type_of(variable.aval))
-
-
-def _spell(equation: Equation, prim: PrimitiveCall) -> Expr:
-    rule, wrapper = _RULES.get(equation.name), WRAPPERS.get(equation.name)
-    expr = rule(prim) if rule else None
-    if expr is None and wrapper:
-        expr = wrapper.spell(prim)
-    return bind(equation.source.primitive, prim) if expr is None else expr
 
 
 def _unchanged(name: str, prim: PrimitiveCall) -> Sequence[JaxOperand] | None:

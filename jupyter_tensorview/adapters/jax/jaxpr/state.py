@@ -46,7 +46,8 @@ def _fold_in(prim: PrimitiveCall) -> Expr | None:
 def _bits(prim: PrimitiveCall) -> Expr | None:
     dtype = public(f"jnp.uint{prim.params['bit_width']}")
     bits = call("jax.random.bits", prim.first.expr, prim["shape"], dtype)
-    return bits if _is_single(prim) else None
+    usual = len(prim.avals) == 1 and prim.params.get("order") is None
+    return bits if usual and _is_single(prim) else None
 
 
 def _index_into_ref(prim: PrimitiveCall, arrays: int) -> Expr | None:

@@ -1,0 +1,107 @@
+"""One block of values on the host, in the form that numpy reduces fastest."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..source import Array, Index
+from .blocks import memory_order
+from .moments import FLOAT32_SUMS_FROM
+from .statistics import FIRST_FEW, NOWHERE, Occurrences, unravelled
+from .strips import StripLayout, strip_layout
+from .widen import widen
+
+#: Where there is no grid, a strip is this many rows of a column, or else this much of a row.
+_STRIP_ROWS, _STRIP_COLUMNS = 32, 2**14
+
+
+class HostBlock:
+    """Real, native and contiguous values, with their axes in the order of memory."""
+
+    def __init__(self, values: Array, origin: Index, rough: bool) -> None:
+        self.origin, self._shape = origin, values.shape
+        mask = None
+        if type(values) is not np.ndarray:
+            mask = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+            values = np.asarray(values)
+        self._order = None
+        if not values.flags.c_contiguous:
+            self._order = memory_order(values.shape, values.strides)
+            values = values.transpose(self._order)
+            mask = None if mask is None else mask.transpose(self._order)
+        self.values = np.ascontiguousarray(real_values(values, rough))
+        self.mask = None if mask is None else np.ascontiguousarray(mask)
+        if self.mask is not None:  # so that a NaN or a negative value under the mask is not found
+            self.values = np.where(self.mask, self.values.dtype.type(0), self.values)
+
+    def strip_layout(self, steps: Index | None) -> StripLayout:
+        shape = self.values.shape
+        if steps:
+            phase = tuple(at % step for at, step in zip(self.origin, steps, strict=True))
+            return strip_layout(shape, self._ordered(phase), self._ordered(steps))
+        has_rows = len(shape) > 1 and shape[-2] >= _STRIP_ROWS
+        last = (_STRIP_ROWS, 1) if has_rows else (_STRIP_COLUMNS,)
+        return strip_layout(shape, (0,) * len(shape), (*[1] * (len(shape) - len(last)), *last))
+
+    def index_of(self, value: float) -> Index:
+        """The index in the whole tensor of one place that holds this value."""
+        found = self.values == self.values.dtype.type(value)
+        if self.mask is not None:
+            found &= ~self.mask
+        flat = int(found.argmax())
+        if self._order is None:
+            return unravelled(flat, self._shape, self.origin)
+        ordered = unravelled(flat, self.values.shape, self._ordered(self.origin))
+        return tuple(ordered[at] for at in np.argsort(self._order))
+
+    def occurrences(self, value: float, count: int, earlier: Occurrences) -> Occurrences:
+        """Of NaN or an infinity, which the block holds `count` times."""
+        if not count or not earlier.may_hold_earlier(self.origin):
+            return Occurrences(count) if count else NOWHERE
+        found = np.isnan(self.values) if math.isnan(value) else self.values == value
+        return Occurrences(count, self.first(found, earlier))
+
+    def first(self, found: Array, earlier: Occurrences) -> tuple[Index, ...]:
+        """The indices of the first few true values, unless `earlier` has enough before them."""
+        first: list[Index] = []
+        if earlier.may_hold_earlier(self.origin):
+            flat, start = self.in_tensor_order(found).reshape(-1), 0
+            while len(first) < FIRST_FEW and start < flat.size:
+                start += int(flat[start:].argmax())  # stops at the first True
+                if not flat[start]:
+                    break
+                first.append(unravelled(start, self._shape, self.origin))
+                start += 1
+        return tuple(first)
+
+    def _ordered(self, index: Index) -> Index:
+        return index if self._order is None else tuple(index[axis] for axis in self._order)
+
+    def in_tensor_order(self, array: Array) -> Array:
+        return array if self._order is None else array.transpose(np.argsort(self._order))
+
+
+def real_values(values: Array, rough: bool = False) -> Array:
+    """The values in a dtype that numpy computes with quickly. Complex ones give their magnitude."""
+    values = widen(values)
+    dtype = values.dtype
+    if dtype.kind == "c":
+        return _magnitudes(values, rough)
+    if dtype.kind == "b":
+        return (values.view(np.uint8) != 0).view(np.uint8)  # a bool may hold any byte
+    return values if dtype.isnative else values.astype(dtype.newbyteorder("="))
+
+
+def _magnitudes(values: Array, rough: bool) -> Array:
+    if rough and values.size >= FLOAT32_SUMS_FROM:
+        magnitudes = np.abs(values)
+        if magnitudes.max() < np.inf:
+            return magnitudes
+    magnitudes = np.abs(values, dtype=np.promote_types(values.real.dtype, np.float64))
+    if np.isfinite(magnitudes).all():
+        return magnitudes
+    if (np.isinf(magnitudes) & np.isfinite(values)).any():
+        magnitudes = np.abs(values.astype(np.clongdouble))
+    return np.where(np.isnan(values), np.nan, magnitudes)  # abs(nan + inf j) is inf
