@@ -94,7 +94,7 @@ def test_parameters_typed_literals_and_a_constant():
     )
 
 
-@pytest.mark.needs(jax="0.9")
+@pytest.mark.needs(jax="0.10")
 def test_an_mlp_with_its_gradient():
     def loss(params, x, y):
         hidden = jax.nn.relu(x @ params["w1"] + params["b1"])
