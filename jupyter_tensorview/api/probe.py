@@ -9,13 +9,13 @@ from ..options import Options, get_options
 from ..recording.calls import UserCall
 from ..recording.driver import Outcome, run_probe
 from ..render.probe.layout import lay_out_probe
-from ..runs.nonfinite import ProblemOrigin
+from ..runs.origins import ProblemOrigin
 from ..view import Capture, View
 
 
 @dataclass(frozen=True)
 class Culprit:
-    """Where a NaN or an inf began."""
+    """Where a NaN, an inf or an exception began."""
 
     #: ``"rsqrt"``, or what brought it in: ``"argument x"``, ``"weight fc.weight"``.
     op: str
@@ -28,7 +28,7 @@ class Culprit:
 def _culprit(origin: ProblemOrigin | None) -> Culprit | None:
     if origin is None:
         return None
-    place = origin.location
+    place = origin.site.location
     return Culprit(origin.op, origin.module, f"{place.file}:{place.line}" if place else "")
 
 
@@ -42,6 +42,9 @@ class Probe(View):
         #: What the call returned, or None if it raised.
         self.output: Any = outcome.output
         self.error: Exception | None = outcome.error
+        #: What the headline blames, or None for a healthy run.
+        self.culprit = _culprit(outcome.verdict.culprit)
+        #: The first NaN, even if it is harmless.
         self.first_nan = _culprit(outcome.verdict.nan)
         #: A mask's inf counts only if it reaches the output or turns into NaN.
         self.first_inf = _culprit(outcome.verdict.inf)
@@ -59,8 +62,8 @@ def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -
         **kwargs: Its keyword arguments.
 
     Returns:
-        A `Probe`, which displays itself and has `.output`, `.error`, `.first_nan` and
-        `.first_inf`. An exception that the call raises is kept in `.error`.
+        A `Probe`, which displays itself and has `.output`, `.error`, `.culprit`, `.first_nan`
+        and `.first_inf`. An exception that the call raises is kept in `.error`.
 
     Raises:
         TypeError: If `function` is neither callable nor a graph.
@@ -68,7 +71,7 @@ def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -
 
     >>> import torch
     >>> result = probe(lambda x: (x - 2).log().sum(), torch.arange(4.0))
-    >>> result.first_nan.op
+    >>> result.culprit.op
     'log'
     >>> result.output
     tensor(nan)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import weakref
-
 import numpy as np
 
 from ..adapters.registry import source_of
 from ..graphs.model import Type, Value
 from ..runs.events import ExternalTensor, Role, ValueState
-from ..runs.measure import NotRead, measure
+from ..runs.measure import REQUEST, NotRead, measure
+from ..runs.weak_ids import WeakIdDict
 from ..tensors.scan.passes import scan_array
-from ..tensors.scan.result import ScanRequest
 from ..tensors.scan.statistics import Statistics
 
 #: numpy's scalars cannot be held weakly, so the latest few are held.
@@ -20,7 +18,7 @@ _MOST_SCALARS = 4096
 
 class ArrayStates:
     def __init__(self) -> None:
-        self._states: dict[int, tuple[object, ValueState]] = {}
+        self._states: WeakIdDict[ValueState] = WeakIdDict()
         self._scalars: dict[int, tuple[object, ValueState]] = {}
         self._externals: dict[int, ExternalTensor] = {}
 
@@ -30,10 +28,10 @@ class ArrayStates:
 
     def known(self, array: object) -> ValueState | None:
         """None unless it was registered, or an op returned it."""
-        entry = self._states.get(id(array)) or self._scalars.get(id(array))
-        if entry is None and id(array) in self._externals:
+        state = self._states.get(array) or self._scalars.get(id(array), (None, None))[1]
+        if state is None and id(array) in self._externals:
             return self._first_sight(array, self._externals[id(array)])
-        return entry and entry[1]
+        return state
 
     def find(self, array: object) -> ValueState:
         """As `known`, but any other array becomes a constant."""
@@ -45,11 +43,10 @@ class ArrayStates:
         return self.remember(array, ValueState(Value(hint, type), statistics))
 
     def remember(self, array: object, state: ValueState) -> ValueState:
-        key, states = id(array), self._states
         if type(array).__weakrefoffset__:
-            states[key] = weakref.ref(array, lambda _: states.pop(key, None)), state
+            self._states.put(array, state)
         else:
-            self._scalars[key] = array, state
+            self._scalars[id(array)] = array, state
             if len(self._scalars) > _MOST_SCALARS:
                 del self._scalars[next(iter(self._scalars))]
         return state
@@ -60,12 +57,13 @@ class ArrayStates:
 
     def _first_sight(self, array: object, external: ExternalTensor) -> ValueState:
         type, statistics = _read(array)
-        return self.remember(array, external.first_state(Value(external.name, type), statistics))
+        external.value = Value(external.name, type)
+        return self.remember(array, ValueState(external.value, statistics, external))
 
 
 def _read(array: object) -> tuple[Type, Statistics]:
     if isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biufc":
-        statistics = scan_array(np.asarray(array), ScanRequest()).statistics
+        statistics = scan_array(np.asarray(array), REQUEST).statistics
         return Type(array.dtype.name, array.shape), statistics
     source = source_of(array)
     if source is None:

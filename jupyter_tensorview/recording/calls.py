@@ -5,9 +5,10 @@ from __future__ import annotations
 import inspect
 import math
 import os
+import re
 import sysconfig
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from traceback import walk_tb
@@ -21,6 +22,7 @@ from ..runs.events import EventStream, ValueState
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RECORDING = os.path.dirname(__file__) + os.sep
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
+_DEVICE_ERROR = re.compile(r"(CUDA|HIP|XPU) error: (?!out of memory)|device-side assert")
 _DEEPEST, _MOST_VISITS = 12, 20_000
 
 Named = tuple[str, Any]
@@ -69,6 +71,8 @@ class Recorder:
     dialect = ""
     #: This framework's tensors among the call's arguments.
     arguments: Sequence[Named] = ()
+    #: An exception from the recorder's own work, which the user's code may have caught or wrapped.
+    own_error: Exception | None = None
 
     def __init__(self, events: EventStream, user_call: UserCall) -> None:
         self.events, self.user_call = events, user_call
@@ -84,13 +88,23 @@ class Recorder:
         """Runs the backward pass, and gives each gradient under the name of its variable."""
         raise NotImplementedError
 
-    def state_of(self, tensor: object) -> ValueState | None:
+    def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
         """None for a tensor of another framework."""
         raise NotImplementedError
+
+    def changed_state(self, results: Sequence[object]) -> list[Named]:
+        """The caller's tensors that the call has written to or replaced, each with a label.
+
+        It also looks at these and at `results` for writes that no op declared.
+        """
+        return []
 
     def report_failure(self, error: Exception) -> None:
         """Emits the op, or the function, that raised this."""
         raise NotImplementedError
+
+    def recover_from_interrupt(self) -> None:
+        """Restores the framework's settings, which an interrupt may have left half changed."""
 
     def close(self) -> None:
         """Releases the call's tensors now, and not at the next garbage collection."""
@@ -176,7 +190,30 @@ def is_the_calls_own(error: BaseException) -> bool:
     """Whether an exception is the probed call's, and not one from the probe's bookkeeping."""
     codes = [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
     ours = (code for code in reversed(codes) if code.co_filename.startswith(_RECORDING))
-    return next(ours) is call_through.__code__
+    return next(ours) is call_through.__code__ or is_device_error(error)
+
+
+def is_device_error(error: BaseException) -> bool:
+    """Whether an accelerator has reported that a kernel failed, which it does at a later read."""
+    return isinstance(error, RuntimeError) and bool(_DEVICE_ERROR.search(message_of(error)))
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:  # noqa: BLE001 - its class may define `__str__`
+        return "<its message could not be read>"
+
+
+def release_own_frames(error: BaseException) -> None:
+    """Drops the variables of this package's frames in a traceback, and leaves the user's.
+
+    A context manager that an interrupt caught halfway would otherwise exit much later.
+    """
+    for frame, _ in reversed([*walk_tb(error.__traceback__)]):
+        if is_plumbing(frame.f_code.co_filename):
+            with suppress(RuntimeError):  # it is still running
+                frame.clear()
 
 
 def is_plumbing(file: str) -> bool:

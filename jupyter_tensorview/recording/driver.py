@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from time import monotonic
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,15 @@ from ..adapters.graphs import is_graph
 from ..adapters.registry import source_of
 from ..graphs.model import Type, Value
 from ..options import Options
-from ..runs.events import BoundaryEvent, EventConsumer, EventStream, Operand, OpEvent, ValueState
+from ..runs.events import (
+    BoundaryEvent,
+    BoundaryRole,
+    EventConsumer,
+    EventStream,
+    Operand,
+    OpEvent,
+    ValueState,
+)
 from ..runs.history import OpHistory
 from ..runs.measure import measure
 from ..runs.nonfinite import NonFiniteTracker
@@ -26,7 +34,15 @@ from ..runs.report import snapshot_run
 from ..runs.snapshot import RunSnapshot
 from ..runs.strip import MagnitudeStrip
 from ..runs.verdict import Verdict, judge
-from .calls import Named, Recorder, UserCall, is_the_calls_own, leaves
+from .calls import (
+    Named,
+    Recorder,
+    UserCall,
+    is_the_calls_own,
+    leaves,
+    message_of,
+    release_own_frames,
+)
 
 SECONDS_BEFORE_PROGRESS = 3.0
 
@@ -55,7 +71,20 @@ class Outcome:
 
 def run_probe(call: UserCall, options: Options, consumers: Sequence[EventConsumer] = ()) -> Outcome:
     """Makes the call once. `consumers` receive its events after the probe's own consumers."""
-    return analyze_run(partial(_record, call), options, consumers)
+    numpy_errors = np.geterr()
+    recorders: list[Recorder] = []
+    try:
+        return analyze_run(partial(_record, call, recorders), options, consumers)
+    except KeyboardInterrupt as interrupt:
+        # It may have come halfway into or out of any context manager.
+        release_own_frames(interrupt)
+        np.seterr(**numpy_errors)
+        for recorder in recorders:
+            recorder.recover_from_interrupt()
+        raise
+    finally:
+        for recorder in recorders:
+            recorder.close()
 
 
 def analyze_run(
@@ -68,20 +97,21 @@ def analyze_run(
     tracker = NonFiniteTracker(options, history.keep_around)
     strip = MagnitudeStrip(tracker)
     with closing(_ProgressCounter()) as progress:
-        output, error, facts = emit(EventStream([tracker, history, strip, progress, *consumers]))
+        events = EventStream([tracker, history, strip, progress, *consumers])
+        output, error, facts = emit(events)
     verdict = judge(tracker)
-    listing = list_program(history, facts, {origin.op_index for _, origin in verdict.shown})
-    snapshot = snapshot_run(listing, facts, tracker, strip, verdict)
+    listing = list_program(history, facts, {origin.op_index for origin in verdict.shown})
+    snapshot = snapshot_run(listing, facts, tracker, strip, verdict, events.iterations)
     return Outcome(output, error, verdict, snapshot, listing, history, facts)
 
 
-def _record(call: UserCall, events: EventStream) -> tuple[Any, Exception | None, CallFacts]:
-    with ExitStack() as cleanup:
-        recorders = [
-            cleanup.enter_context(closing(_open_recorder(framework, events, call)))
-            for framework in _frameworks(call)
-        ]
-        return _run(call, events, recorders)
+def _record(
+    call: UserCall, recorders: list[Recorder], events: EventStream
+) -> tuple[Any, Exception | None, CallFacts]:
+    """Fills `recorders`, so that the caller can close them whatever happens."""
+    for framework in _frameworks(call):
+        recorders.append(_open_recorder(framework, events, call))
+    return _run(call, events, recorders)
 
 
 def _open_recorder(framework: Framework, events: EventStream, call: UserCall) -> Recorder:
@@ -110,14 +140,7 @@ def _run(
     """The first recorder makes the call; the others only watch."""
     caller = recorders[0]
     facts = CallFacts(caller.title, caller.dialect)
-
-    def cross(role: Literal["argument", "output", "gradient"], named: Sequence[Named]) -> Any:
-        found = [(name, _operand(tensor, recorders)) for name, tensor in named]
-        for name, operand in found:
-            if operand:
-                events.boundary(BoundaryEvent(role, name, operand))
-        return [(name, operand.state) for name, operand in found if operand]
-
+    cross = partial(_cross_boundary, events, recorders)
     arguments = cross("argument", [pair for each in recorders for pair in each.arguments])
     facts.arguments = [*dict.fromkeys(state for _, state in arguments)]
     output = error = None
@@ -134,24 +157,44 @@ def _run(
         if not is_the_calls_own(raised):
             raise
         error = raised
+    for recorder in recorders:
+        if recorder.own_error:
+            raise recorder.own_error
+    results = [*leaves([("", output)])]
+    if error is None:
+        tensors = [tensor for _, tensor in results]
+        changed = [pair for each in recorders for pair in each.changed_state(tensors)]
+        facts.results = [state for _, state in cross("output", results)]
+        facts.gradients = cross("gradient", gradients)
+        cross("state", changed)
+    else:
+        facts.results = [state for _, state in cross("output", results)]
         caller.report_failure(error)
-        facts.error = type(error).__name__, str(error)
-    facts.results = [state for _, state in cross("output", [*leaves([("", output)])])]
-    facts.gradients = cross("gradient", gradients)
+        facts.error = type(error).__name__, message_of(error)
     return output, error, facts
 
 
-def _operand(tensor: object, recorders: Sequence[Recorder]) -> Operand | None:
-    """None for a module, and for an array that it would take a computation to read."""
-    state = next(filter(None, (recorder.state_of(tensor) for recorder in recorders)), None)
-    if state is None:
+def _cross_boundary(
+    events: EventStream, recorders: Sequence[Recorder], role: BoundaryRole, named: Sequence[Named]
+) -> list[tuple[str, ValueState]]:
+    """Emits the values that enter or leave the run, and returns the state of each."""
+    known = [recorder.states_of([tensor for _, tensor in named]) for recorder in recorders]
+    crossed = []
+    for (name, tensor), *states in zip(named, *known, strict=True):
         tensor = np.asarray(tensor) if isinstance(tensor, float | complex) else tensor
-        source = source_of(tensor)
-        if source is None or source.residence == "lazy":
-            return None
-        type = Type(source.metadata.dtype, source.metadata.shape)
-        state = ValueState(Value("result", type), measure(source))
-    return Operand(state, tensor)
+        if state := next(filter(None, states), None) or _unrecorded_state(tensor):
+            events.boundary(BoundaryEvent(role, name, Operand(state, tensor)))
+            crossed.append((name, state))
+    return crossed
+
+
+def _unrecorded_state(tensor: object) -> ValueState | None:
+    """None for a module, and for an array that it would take a computation to read."""
+    source = source_of(tensor)
+    if source is None or source.residence == "lazy":
+        return None
+    type = Type(source.metadata.dtype, source.metadata.shape)
+    return ValueState(Value("result", type), measure(source))
 
 
 def _frameworks(call: UserCall) -> list[Framework]:

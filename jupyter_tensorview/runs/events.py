@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..graphs.model import Expr, Location, Scope, Value
@@ -24,6 +24,8 @@ Use = Literal["read", "carried", "ignored"]
 #: A "view" shares its input's memory. An "update" is no op of the program: it gives the contents
 #: of a tensor (its first input) after writes through aliases (its other inputs).
 OpKind = Literal["compute", "view", "update"]
+#: "state" is a tensor of the caller's, such as a weight, that the call has changed or replaced.
+BoundaryRole = Literal["argument", "output", "gradient", "state"]
 
 BACKWARD = Scope("backward")
 
@@ -39,6 +41,10 @@ class CallSite:
     forward: str = ""
     #: For each module of `scope`, how many calls of it had finished before this one.
     calls: tuple[int, ...] = field(default=(), compare=False)
+    #: Identifies the whole call stack, which repeats only in a loop. None if it is not known.
+    code_position: Hashable = field(default=None, compare=False)
+    #: How many times the run has been at `code_position`, this time included.
+    iteration: int = field(default=0, compare=False)
 
     @property
     def module(self) -> str:
@@ -70,9 +76,10 @@ class ExternalTensor:
     #: The value that stands for it, once the run has read it.
     value: Value | None = None
 
-    def first_state(self, value: Value, statistics: Statistics) -> ValueState:
-        self.value = value
-        return ValueState(value, statistics, self)
+    @property
+    def label(self) -> str:
+        """``weight fc.weight``, ``argument x``, or for uninitialised memory ``empty``."""
+        return self.name if self.role == "uninitialised" else f"{self.role} {self.name}".rstrip()
 
 
 @dataclass(eq=False)
@@ -88,6 +95,10 @@ class ValueState:
         return bool(self.statistics.nan_count if kind == "nan" else self.statistics.inf_count)
 
     @property
+    def non_finite(self) -> frozenset[NonFinite]:
+        return frozenset() if self.is_finite else frozenset(filter(self.has, NON_FINITE))
+
+    @property
     def is_finite(self) -> bool:
         """Whether no NaN or inf was found in it."""
         return not self.statistics.has_nonfinite
@@ -95,6 +106,11 @@ class ValueState:
     @property
     def dtype(self) -> str:
         return self.value.type.name if self.value.type else ""
+
+    @property
+    def is_inexact(self) -> bool:
+        """Whether its dtype can hold NaN."""
+        return "float" in self.dtype or "complex" in self.dtype
 
     @property
     def is_external(self) -> bool:
@@ -159,8 +175,9 @@ class ModuleEvent:
 class BoundaryEvent:
     """A value enters or leaves the run."""
 
-    role: Literal["argument", "output", "gradient"]
-    #: An argument's name, the path in the result ("", "[0]"), or what it is the gradient of.
+    role: BoundaryRole
+    #: An argument's name, the path in the result ("", "[0]"), what it is the gradient of, or for
+    #: state a label such as "buffer norm.running_var".
     name: str
     operand: Operand
 
@@ -182,7 +199,7 @@ class EventConsumer:
         """A call of a module has returned."""
 
     def on_boundary(self, event: BoundaryEvent) -> None:
-        """An argument comes before every op; an output or a gradient after the op that made it."""
+        """An argument comes before every op; any other value after the op that made it."""
 
 
 class EventStream:
@@ -194,17 +211,28 @@ class EventStream:
         self.op_count = 0
         #: Where the op that is running, or the last one, was called.
         self.site = CallSite()
+        #: How many times the run has been at each `code_position`.
+        self.iterations: Counter[Hashable] = Counter()
+        self._last_call: Hashable = None
         self._open: tuple[Scope, ...] = ()
         self._finished_calls: Counter[str] = Counter()
         self._last_outputs: Sequence[ValueState] = ()
 
-    def enter(self, site: CallSite) -> CallSite:
-        """Notes where the next op runs, and returns that site with its `calls`."""
+    def enter(self, site: CallSite, call_id: int | None = None) -> CallSite:
+        """Notes where the next op runs, and returns that site with its `calls` and `iteration`.
+
+        Ops at one position with the same `call_id` come from one call, and not from a loop.
+        """
         if not site.forward:
             self._leave_modules(shared_depth(self._open, site.scope))
-            self._open = site.scope
+            self._open, position = site.scope, site.code_position
+            if position is not None and (call_id is None or self._last_call != (position, call_id)):
+                self.iterations[position] += 1
+            self._last_call = position, call_id
             calls = tuple(self._finished_calls[scope.path] for scope in site.scope)
-            site = replace(site, calls=calls) if calls else site
+            site = CallSite(
+                site.scope, site.location, "", calls, position, self.iterations[position]
+            )
         self.site = site
         return site
 

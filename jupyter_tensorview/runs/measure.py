@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..tensors.scan.passes import scan
+from ..tensors.scan.passes import scan_many
 from ..tensors.scan.result import ScanRequest
 from ..tensors.scan.statistics import Statistics
 from ..tensors.source import Source
 from ..tensors.summary import why_no_statistics
 
+REQUEST = ScanRequest(rough=True)
 #: The greatest finite value of each dtype that can overflow.
 LARGEST = {
     "float16": 65504.0,
@@ -30,9 +32,22 @@ class NotRead(Statistics):
     reason: str = "not read"
 
 
+#: For a large tensor after a small write. It is read once an op computes with it.
+DEFERRED = NotRead()
+
+
 def measure(source: Source) -> Statistics:
-    why = why_no_statistics(source)
-    return NotRead(reason=why) if why else scan(source, ScanRequest(), exact=True).statistics
+    return measure_many([source])[0]
+
+
+def measure_many(sources: Sequence[Source]) -> list[Statistics]:
+    """With one transfer for each device."""
+    reasons = [why_no_statistics(source) for source in sources]
+    jobs = [
+        (source, REQUEST, None) for source, why in zip(sources, reasons, strict=True) if not why
+    ]
+    results = iter(scan_many(jobs, exact=True))
+    return [NotRead(reason=why) if why else next(results).statistics for why in reasons]
 
 
 def holds_lowest_value(statistics: Statistics, dtype: str) -> bool:

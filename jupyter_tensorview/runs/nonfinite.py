@@ -1,14 +1,13 @@
-"""Follows each NaN and inf from the op that made it to the results that it reaches."""
+"""Follows each NaN and inf from the op that made it to the results that it reaches or spoils."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Literal
-from weakref import WeakKeyDictionary
 
-from ..graphs.model import Location, Value
 from ..options import Options
 from .events import (
     NON_FINITE,
@@ -22,54 +21,27 @@ from .events import (
     OpEvent,
     ValueState,
 )
-from .measure import holds_lowest_value
+from .measure import DEFERRED
+from .op_families import MASKS, STEEP_AT_ZERO, op_family
 from .operands import snapshot_operands
-from .snapshot import OperandSnapshot
-
-#: A "mask" is an inf written on purpose; "scratch" is memory that nothing should read.
-BenignReason = Literal["", "mask", "scratch"]
-
-#: Besides the first of each kind, this many origins get snapshots, in case they reach the output.
-_MOST_FULL_SNAPSHOTS = 8
-_MOST_KEPT_IN_HISTORY = 200
-#: None of these turns the -inf of a mask into +inf. If one gives +inf, it has overflowed.
-_KEEP_THE_SIGN = frozenset(
-    {"add", "add_", "exp", "exp_", "expm1", "sum", "cumsum", "_to_copy", "convert_element_type"}
-    | {"Add", "Exp", "Cast"}
+from .origins import (
+    ProblemOrigin,
+    benign_reason,
+    benign_reason_of_external,
+    earliest,
+    gives_wrong_value,
+    is_overflow,
+    overflows_past_negative_inf,
 )
+from .weak_ids import WeakIdDict
 
+Origins = dict[NonFinite, ProblemOrigin]
 
-@dataclass(slots=True, eq=False)
-class ProblemOrigin:
-    """Where a NaN, an inf or an exception started."""
-
-    #: Earlier origins have lower numbers.
-    order: int
-    op: str
-    module: str
-    location: Location | None
-    #: The index of the op that made it, or that first read it.
-    op_index: int
-    how: Literal["computed", "written", "brought"] = "computed"
-    backward: bool = False
-    #: If there is a reason, it counts only once it does harm.
-    benign: BenignReason = ""
-    #: The autograd node that produced it; ignored unless it escapes. Many gradient formulas
-    #: divide by zero and then mask the result.
-    autograd_node: Hashable = None
-    #: Whether it is a literal that has gone into no result yet, as in `where(bad, nan, x)`.
-    unused_literal: bool = False
-    #: The inf from which a NaN was made.
-    cause: ProblemOrigin | None = None
-    inputs: Sequence[tuple[Value, OperandSnapshot]] = ()
-    outputs: Sequence[tuple[Value, OperandSnapshot]] = ()
-    #: The first result that holds it: "the output", "the gradient of fc.weight".
-    reaches: str = ""
-
-
-def earliest(origins: Iterable[ProblemOrigin | None]) -> ProblemOrigin | None:
-    """The one to blame where several meet: the earliest, and a benign one only if all are."""
-    return min(filter(None, origins), key=lambda o: (bool(o.benign), o.order), default=None)
+#: Besides the first of each kind, origins at this many lines get snapshots, in case they do harm.
+_MOST_SNAPSHOT_LINES = 32
+#: And this many further origins at those lines, in case the first there was dropped.
+_MOST_REPEATED_SNAPSHOTS = 16
+_MOST_KEPT_IN_HISTORY = 200
 
 
 class NonFiniteTracker(EventConsumer):
@@ -78,91 +50,169 @@ class NonFiniteTracker(EventConsumer):
         #: How many floating-point values could not be read.
         self.unread = 0
         #: The earliest origin of each kind that is not benign.
-        self.first: dict[NonFinite, ProblemOrigin] = {}
-        #: The earliest origin of each kind that reaches the output or a gradient.
-        self.arrived: dict[NonFinite, ProblemOrigin] = {}
+        self.first: Origins = {}
+        #: Every origin that reaches or spoils a result.
+        self.harmful: list[ProblemOrigin] = []
         self.mask: ProblemOrigin | None = None
         self.failure: ProblemOrigin | None = None
+        #: Whether the call gave any tensor or float, or a gradient.
+        self.has_results = False
         self._options, self._keep_around = options, keep_around
-        self._origins: WeakKeyDictionary[ValueState, dict[NonFinite, ProblemOrigin]]
-        self._origins = WeakKeyDictionary()
-        self._external_origins: dict[ExternalTensor, dict[NonFinite, ProblemOrigin]] = {}
+        self._origins: WeakIdDict[Origins] = WeakIdDict()
+        #: The values that were computed from a wrong finite value, with the origin to blame.
+        self._spoiled: WeakIdDict[ProblemOrigin] = WeakIdDict()
+        self._external_origins: dict[ExternalTensor, Origins] = {}
+        #: What gradients need to know of forward ops, by `_forward_key`.
+        self._forward_nans: dict[Hashable, ProblemOrigin] = {}
+        self._forward_zeros: set[Hashable] = set()
+        self._latest_in_loop: dict[Hashable, ProblemOrigin] = {}
         self._orders = count()
         self._op_index = 0
-        self._snapshot_places: set[object] = set()
-        self._kept_in_history = 0
+        self._snapshot_lines: set[object] = set()
+        self._repeated_snapshots = self._kept_in_history = 0
 
     def origin_of(self, state: ValueState, kind: NonFinite) -> ProblemOrigin | None:
         """None also for an external tensor that no op has computed with."""
-        return self._origins.get(state, {}).get(kind) if state.has(kind) else None
+        origins = self._origins.get(state)
+        return origins.get(kind) if origins and _may_have(state, kind) else None
 
     def carries(self, state: ValueState, origin: ProblemOrigin) -> bool:
-        origins: Mapping[NonFinite, ProblemOrigin] = self._origins.get(state, {})
+        origins = self._origins.get(state)
         if not origins and state.external:
-            origins = self._external_origins.get(state.external, {})
-        return any(state.has(kind) and found is origin for kind, found in origins.items())
+            origins = self._external_origins.get(state.external)
+        found = origins.items() if origins else ()
+        return any(state.has(kind) and each is origin for kind, each in found)
 
     def on_op(self, event: OpEvent) -> None:
         self._op_index, call = event.index, event.call
+        if self._spoiled:
+            self._pass_on_spoiled(event)
         if call.kind != "compute":
             self._pass_through(event)
             return
+        self._note_forward_zeros(event)
         for operand in event.inputs:
             if operand.use != "ignored" and not operand.state.is_finite:
-                self._follow(operand, call)
-        self.unread += sum(_may_hide_non_finite(output.state) for output in event.outputs)
+                self._follow(operand, event)
+        for output in event.outputs:
+            if output.state.statistics is DEFERRED:
+                self._pass_through(event)
+            else:
+                self.unread += _may_hide_non_finite(output.state)
         if not all(output.state.is_finite for output in event.outputs):
             for kind in NON_FINITE:
                 self._propagate(kind, call, event.inputs, event.outputs)
 
     def on_failure(self, event: OpEvent) -> None:
         self._op_index = event.index
-        self.failure = self._origin_at(event.call)
+        self.failure = self._origin_at("error", event.call)
         self.failure.inputs = snapshot_operands(event.inputs, self._options, full=True, pictures=0)
 
     def on_boundary(self, event: BoundaryEvent) -> None:
         if event.role == "argument":
             return
-        state = event.operand.state
-        place = "the output" if event.role == "output" else f"the gradient of {event.name}"
-        for kind in filter(state.has, NON_FINITE):
+        state, is_state = event.operand.state, event.role == "state"
+        place = {"output": "the output", "gradient": f"the gradient of {event.name}"}.get(
+            event.role, event.name
+        )
+        self.has_results |= not is_state
+        if origin := self._spoiled.get(state):
+            self._spoil(origin, place)
+        for kind in sorted(state.non_finite):
             origin = self.origin_of(state, kind)
-            if origin is None:
-                if state.is_uninitialised:
-                    continue
+            if origin is None and not (is_state or state.is_uninitialised):
                 # A Python number or a numpy array does not say which tensor it came from.
                 known = None if state.external and state.external.name else self.first.get(kind)
                 origin = known or self._external_origin(kind, event.operand, None)
                 self._set_origin(state, kind, origin)
-            origin.reaches = origin.reaches or place
-            self.arrived[kind] = earliest([self.arrived.get(kind), origin]) or origin
-            self._confirm(kind, origin)
+            if origin is None or (is_state and origin.benign):
+                continue
+            self._note_harm(origin)
+            if is_state:
+                origin.left_in.append(place)
+            else:
+                origin.reaches = origin.reaches or place
 
     def _set_origin(self, state: ValueState, kind: NonFinite, origin: ProblemOrigin) -> None:
-        self._origins.setdefault(state, {})[kind] = origin
+        (self._origins.get(state) or self._origins.put(state, {}))[kind] = origin
+
+    def _note_harm(self, origin: ProblemOrigin) -> None:
+        if not origin.does_harm:
+            self.harmful.append(origin)
+        self._confirm(origin)
+
+    def _spoil(self, origin: ProblemOrigin, place: str) -> None:
+        self._note_harm(origin)
+        origin.spoils = origin.spoils or place
+
+    def _confirm(self, origin: ProblemOrigin) -> None:
+        """Counts an origin that was only provisional."""
+        origin.autograd_node, origin.unused_literal = None, False
+        if origin.benign == "mask":
+            self.mask = self.mask or origin
+        elif not origin.benign and origin.kind != "error":
+            self.first[origin.kind] = earliest([self.first.get(origin.kind), origin]) or origin
+
+    def _confirm_if_escaped(self, origin: ProblemOrigin, call: OpCall) -> None:
+        if origin.autograd_node not in (None, call.autograd_node) and call.kind != "update":
+            self._confirm(origin)
 
     def _pass_through(self, event: OpEvent) -> None:
-        """A view or an update holds its inputs' elements, whether or not it has been read yet."""
-        inherited = [self._origins.get(operand.state) for operand in event.inputs]
-        for kind in NON_FINITE if any(inherited) else ():
-            if origin := earliest(origins.get(kind) for origins in inherited if origins):
-                self._confirm_if_escaped(kind, origin, event.call)
-                for output in event.outputs:
-                    if output.state.has(kind) or not output.state.statistics.exact:
-                        self._set_origin(output.state, kind, origin)
+        """For outputs that hold their inputs' elements, and that may not have been read yet."""
+        for kind in NON_FINITE:
+            origin = earliest(self.origin_of(each.state, kind) for each in event.inputs)
+            if origin:
+                self._confirm_if_escaped(origin, event.call)
+            for output in event.outputs:
+                if origin and _may_have(output.state, kind):
+                    self._set_origin(output.state, kind, origin)
+                elif origin:
+                    origin.dropped = True
+                elif event.call.kind == "update" and _is_unrecorded_write(event, kind):
+                    self._set_origin(output.state, kind, self._unrecorded_write(kind, event))
 
-    def _follow(self, operand: Operand, call: OpCall) -> None:
-        state = operand.state
-        for kind in filter(state.has, NON_FINITE):
+    def _pass_on_spoiled(self, event: OpEvent) -> None:
+        """A `where` is taken to discard wrong values, unless they are in its condition."""
+        masks = op_family(event.call.op) in MASKS
+        used = (
+            each.state
+            for each in event.inputs
+            if each.use != "ignored" and (not masks or each.state.dtype == "bool")
+        )
+        if origin := earliest(map(self._spoiled.get, used)):
+            for output in event.outputs:
+                self._spoiled.put(output.state, origin)
+            if _reads_a_number(event):
+                self._spoil(origin, "a Python number")
+
+    def _follow(self, operand: Operand, event: OpEvent) -> None:
+        """Notes what an op does with the NaN and inf of one input."""
+        state, call = operand.state, event.call
+        for kind in sorted(state.non_finite):
             origin = self.origin_of(state, kind)
             if origin is None and operand.use == "read":
-                self._set_origin(state, kind, self._external_origin(kind, operand, call))
-            elif origin:
-                self._confirm_if_escaped(kind, origin, call)
+                origin = self._external_origin(kind, operand, call)
+                self._set_origin(state, kind, origin)
+            if origin is None:
+                continue
+            self._confirm_if_escaped(origin, call)
+            if origin.autograd_node is None and not origin.unused_literal:
+                self._note_absorption(origin, event)
 
-    def _confirm_if_escaped(self, kind: NonFinite, origin: ProblemOrigin, call: OpCall) -> None:
-        if origin.autograd_node not in (None, call.autograd_node) and call.kind != "update":
-            self._confirm(kind, origin)
+    def _note_absorption(self, origin: ProblemOrigin, event: OpEvent) -> None:
+        call = event.call
+        if _reads_a_number(event) and not origin.benign and origin.kind == "nan":
+            self._spoil(origin, "a Python number")
+        outputs = [each.state for each in event.outputs[: 1 if call.has_scratch else None]]
+        for state in outputs:
+            # An op may turn some infs into NaN and others into wrong numbers: `inf / inf`.
+            if not state.statistics.exact or not state.is_finite:
+                continue
+            if gives_wrong_value(origin, call, state):
+                origin.absorbed_by = origin.absorbed_by or call
+                self._spoiled.put(state, earliest([self._spoiled.get(state), origin]) or origin)
+            elif state.is_inexact:
+                origin.dropped = True
 
     def _propagate(
         self, kind: NonFinite, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]
@@ -170,44 +220,86 @@ class NonFiniteTracker(EventConsumer):
         bad_outputs = [output.state for output in outputs if output.state.has(kind)]
         if not bad_outputs:
             return
-        bad_inputs = [o.state for o in inputs if o.use != "ignored" and o.state.has(kind)]
+        bad_inputs = [each.state for each in inputs if each.use != "ignored"]
+        bad_inputs = [state for state in bad_inputs if state.has(kind)]
         origin = earliest(self.origin_of(state, kind) for state in bad_inputs)
         if origin and origin.unused_literal:
             are_scalars = all(state.statistics.size == 1 for state in bad_inputs)
-            if are_scalars and origin.location == call.site.location:
+            if are_scalars and origin.site.location == call.site.location:
                 # torch has made a tensor of a number, and it is this op that the user wrote.
                 origin, bad_inputs = None, []
                 call = replace(call, literals=call.literals | {kind})
             elif origin.autograd_node is None:
-                self._confirm(kind, origin)
-        overflows = kind == "inf" and _overflows_a_mask(call, origin, bad_inputs, bad_outputs)
-        if overflows or not bad_inputs:
+                self._confirm(origin)
+        if not bad_inputs:
+            origin = self._forward_nan(kind, call, inputs) or self._earlier_in_loop(kind, call)
+            origin = origin or self._new_origin(kind, call, inputs, outputs)
+        elif kind == "inf" and overflows_past_negative_inf(call, bad_inputs, bad_outputs):
             origin = self._new_origin(kind, call, inputs, outputs)
         if origin:
             for state in bad_outputs:
                 self._set_origin(state, kind, origin)
+
+    def _note_forward_zeros(self, event: OpEvent) -> None:
+        call = event.call
+        is_steep = not call.site.forward and op_family(call.op) in STEEP_AT_ZERO
+        if is_steep and event.inputs and event.inputs[0].state.statistics.zeros:
+            self._forward_zeros.add(_forward_key(call))
+
+    def _forward_nan(
+        self, kind: NonFinite, call: OpCall, inputs: Sequence[Operand]
+    ) -> ProblemOrigin | None:
+        """jax saves a slope for the backward pass out of our sight. If the forward op gave NaN,
+        that is where the slope's NaN comes from."""
+        saved_nan = any(each.use == "ignored" and each.state.has("nan") for each in inputs)
+        is_gradient = kind == "nan" and call.site.forward and saved_nan
+        return self._forward_nans.get(_forward_key(call)) if is_gradient else None
+
+    def _earlier_in_loop(self, kind: NonFinite, call: OpCall) -> ProblemOrigin | None:
+        """An op that fails in many iterations is blamed for the first, unless that was dropped."""
+        origin = self._latest_in_loop.get((kind, call.op, call.site.code_position))
+        return origin if origin and not origin.dropped else None
 
     def _new_origin(
         self, kind: NonFinite, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]
     ) -> ProblemOrigin:
         read = [operand for operand in inputs if operand.use != "ignored"]
         bad_output = next(output for output in outputs if output.state.has(kind))
-        origin = self._origin_at(call)
+        origin = self._origin_at(kind, call)
         origin.how = "written" if kind in call.literals else "computed"
-        origin.benign = _benign_reason(kind, call, read, outputs)
-        if kind == "nan":
-            origin.cause = earliest(self.origin_of(operand.state, "inf") for operand in read)
-        full, pictures = self._claim_snapshots(kind, origin), not origin.benign
-        origin.inputs = snapshot_operands(read, self._options, full=full, pictures=2 * pictures)
+        origin.benign = benign_reason(kind, call, read, outputs)
+        full, pictures = self._claim_snapshots(origin), not origin.benign
+        origin.inputs = snapshot_operands(
+            read,
+            self._options,
+            full=full,
+            pictures=2 * pictures,
+            at=None if origin.benign else (call.op, bad_output.state, kind),
+        )
         origin.outputs = snapshot_operands(
             [bad_output], self._options, full=full, pictures=pictures
         )
+        if kind == "inf":
+            origin.is_overflow = is_overflow(call, inputs, origin)
+        else:
+            origin.cause = self._inf_behind(origin, read)
+            self._forward_nans.setdefault(_forward_key(call), origin)
+        origin.forward_had_zero = _forward_key(call) in self._forward_zeros
         origin.autograd_node = call.autograd_node
         is_all_literal = not read and bad_output.state.statistics.min is None
         origin.unused_literal = origin.how == "written" and is_all_literal
         if call.autograd_node is None and not origin.unused_literal:
-            self._confirm(kind, origin)
+            self._confirm(origin)
+            if call.site.code_position is not None and not origin.benign:
+                self._latest_in_loop[kind, call.op, call.site.code_position] = origin
         return origin
+
+    def _inf_behind(self, nan: ProblemOrigin, read: Sequence[Operand]) -> ProblemOrigin | None:
+        """Of an elementwise op, only an inf in the same place as the NaN is its cause."""
+        elements = ((value, each.element) for value, each in nan.inputs)
+        finite_there = {value for value, x in elements if x is not None and not math.isinf(x)}
+        states = (each.state for each in read if each.state.value not in finite_there)
+        return earliest(self.origin_of(state, "inf") for state in states)
 
     def _external_origin(
         self, kind: NonFinite, operand: Operand, call: OpCall | None
@@ -218,97 +310,83 @@ class NonFiniteTracker(EventConsumer):
             ExternalTensor("constant") if call else ExternalTensor("result", "of unrecorded code")
         )
         known = self._external_origins.setdefault(external, {})
-        if kind in known:
-            return known[kind]
-        site = external.site or (call.site if call else CallSite())
-        op = external.name if state.is_uninitialised else f"{external.role} {external.name}"
-        is_named = external.role in ("weight", "buffer", "argument")
-        module = external.module if is_named else site.module
-        index = self._op_index + (call is None)
-        origin = ProblemOrigin(
-            next(self._orders), op.rstrip(), module, site.location, index, "brought"
-        )
-        origin.benign = _benign_reason_of_external(kind, state, external)
-        whole = None if state.is_external else external.tensor()
-        shown = Operand(state, operand.tensor)
-        if whole is not None and external.value is not None:
-            shown = Operand(ValueState(external.value, state.statistics), whole)
-        full = self._claim_snapshots(kind, origin)
+        if kind not in known:
+            site = external.site or (call.site if call else CallSite())
+            origin = self._origin_outside(kind, external, site, self._op_index + (call is None))
+            origin.benign = benign_reason_of_external(kind, state, external)
+            whole = None if state.is_external else external.tensor()
+            if whole is not None and external.value is not None:
+                operand = Operand(ValueState(external.value, state.statistics), whole)
+            known[kind] = self._confirmed_with_snapshot(origin, operand)
+        return known[kind]
+
+    def _unrecorded_write(self, kind: NonFinite, event: OpEvent) -> ProblemOrigin:
+        (operand,) = event.outputs
+        external = operand.state.external or ExternalTensor("constant")
+        origin = self._origin_outside(kind, external, event.call.site, event.index)
+        origin.how = "unrecorded"
+        is_mask = kind == "inf" and not operand.state.statistics.positive_inf.count
+        origin.benign = "mask" if is_mask and external.role != "weight" else ""
+        return self._confirmed_with_snapshot(origin, operand)
+
+    def _confirmed_with_snapshot(self, origin: ProblemOrigin, operand: Operand) -> ProblemOrigin:
+        shown, full = Operand(operand.state, operand.tensor), self._claim_snapshots(origin)
         origin.outputs = snapshot_operands(
             [shown], self._options, full=full, pictures=not origin.benign
         )
-        known[kind] = origin
-        self._confirm(kind, origin)
+        self._confirm(origin)
         return origin
 
-    def _origin_at(self, call: OpCall) -> ProblemOrigin:
-        site = call.site
-        op, backward = site.forward or call.op, bool(site.forward)
+    def _origin_outside(
+        self, kind: NonFinite, external: ExternalTensor, site: CallSite, op_index: int
+    ) -> ProblemOrigin:
+        is_named = external.role in ("weight", "buffer", "argument")
+        module = external.module if is_named else site.module
+        site = CallSite(site.scope, site.location)
         return ProblemOrigin(
-            next(self._orders), op, site.module, site.location, self._op_index, backward=backward
+            kind, next(self._orders), external.label, module, site, op_index, "brought"
         )
 
-    def _claim_snapshots(self, kind: NonFinite, origin: ProblemOrigin) -> bool:
+    def _origin_at(self, kind: Literal["nan", "inf", "error"], call: OpCall) -> ProblemOrigin:
+        site, order = call.site, next(self._orders)
+        return ProblemOrigin(
+            kind, order, site.forward or call.op, site.module, site, self._op_index
+        )
+
+    def _claim_snapshots(self, origin: ProblemOrigin) -> bool:
         """Whether a new origin gets full snapshots. If so, its op is also kept in the history."""
-        may_be_first = not origin.benign and kind not in self.first
-        place, places = (kind, origin.op, origin.location), self._snapshot_places
-        is_new = place not in places and len(places) < _MOST_FULL_SNAPSHOTS
+        may_be_first = not origin.benign and origin.kind not in self.first
+        line, lines = (origin.kind, origin.op, origin.site.location), self._snapshot_lines
+        is_new = line not in lines and len(lines) < _MOST_SNAPSHOT_LINES
         if is_new:
-            places.add(place)
+            lines.add(line)
+        elif not origin.benign and self._repeated_snapshots < _MOST_REPEATED_SNAPSHOTS:
+            self._repeated_snapshots, is_new = self._repeated_snapshots + 1, True
         if (may_be_first or is_new) and self._kept_in_history < _MOST_KEPT_IN_HISTORY:
             self._kept_in_history += 1
             self._keep_around(origin.op_index)
         return may_be_first or is_new
 
-    def _confirm(self, kind: NonFinite, origin: ProblemOrigin) -> None:
-        """Counts an origin that was only provisional."""
-        origin.autograd_node, origin.unused_literal = None, False
-        if origin.benign == "mask":
-            self.mask = self.mask or origin
-        elif not origin.benign:
-            self.first[kind] = earliest([self.first.get(kind), origin]) or origin
+
+def _may_have(state: ValueState, kind: NonFinite) -> bool:
+    return state.has(kind) or not state.statistics.exact
 
 
 def _may_hide_non_finite(state: ValueState) -> bool:
-    inexact = "float" in state.dtype or "complex" in state.dtype
-    return not state.statistics.exact and inexact and not state.is_uninitialised
+    return not state.statistics.exact and state.is_inexact and not state.is_uninitialised
 
 
-def _benign_reason(
-    kind: NonFinite, call: OpCall, read: Sequence[Operand], outputs: Sequence[Operand]
-) -> BenignReason:
-    if call.has_scratch and not outputs[0].state.has(kind):
-        return "scratch"
-    if kind == "nan":
-        return ""
-    # The least finite value is a mask too, and adding to it soon gives -inf.
-    floored = any(holds_lowest_value(each.state.statistics, each.state.dtype) for each in read)
-    is_negative = not any(each.state.statistics.positive_inf.count for each in outputs)
-    underflows_a_mask = floored and is_negative and call.op in _KEEP_THE_SIGN
-    return "mask" if "inf" in call.literals or underflows_a_mask else ""
+def _is_unrecorded_write(update: OpEvent, kind: NonFinite) -> bool:
+    """Whether a tensor has NaN or inf that neither it nor any write to it had."""
+    (output,) = update.outputs
+    is_new = not any(_may_have(each.state, kind) for each in update.inputs)
+    return output.state.has(kind) and is_new and not output.state.is_uninitialised
 
 
-def _benign_reason_of_external(
-    kind: NonFinite, state: ValueState, external: ExternalTensor
-) -> BenignReason:
-    if state.is_uninitialised:
-        return "scratch"
-    if kind == "nan" or external.role == "weight":
-        return ""
-    return "" if external.role == "argument" and state.statistics.positive_inf.count else "mask"
+def _reads_a_number(event: OpEvent) -> bool:
+    return event.call.op == "item" and not event.outputs
 
 
-def _overflows_a_mask(
-    call: OpCall,
-    inherited: ProblemOrigin | None,
-    bad_inputs: Sequence[ValueState],
-    bad_outputs: Sequence[ValueState],
-) -> bool:
-    """Whether an op gives +inf where its inputs hold only the -inf of a mask."""
-    return (
-        inherited is not None
-        and inherited.benign == "mask"
-        and call.op in _KEEP_THE_SIGN
-        and not any(state.statistics.positive_inf.count for state in bad_inputs)
-        and any(state.statistics.positive_inf.count for state in bad_outputs)
-    )
+def _forward_key(call: OpCall) -> Hashable:
+    """Equal for an op and for the ops of its gradient."""
+    return call.site.forward or call.op, call.site.scope, call.site.location

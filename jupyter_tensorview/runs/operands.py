@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ..adapters.registry import source_of
 from ..graphs.lines import type_text
 from ..graphs.model import Value
 from ..options import Options, without_axes
+from ..tensors.metadata import widened
 from ..tensors.scan.passes import scan
 from ..tensors.scan.result import ScanRequest
 from ..tensors.snapshot import take_snapshot
+from ..tensors.source import Index, Source
 from ..tensors.summary import why_no_statistics
-from .events import Operand
+from .events import NonFinite, Operand, ValueState
+from .op_families import ELEMENTWISE, op_family
 from .snapshot import OperandSnapshot
 
 MOST_INPUTS = 5
@@ -21,29 +26,68 @@ _MOST_DIGITS = 64
 
 
 def snapshot_operands(
-    operands: Sequence[Operand], options: Options, *, full: bool, pictures: int
+    operands: Sequence[Operand],
+    options: Options,
+    *,
+    full: bool,
+    pictures: int,
+    at: tuple[str, ValueState, NonFinite] | None = None,
 ) -> list[tuple[Value, OperandSnapshot]]:
     """Snapshots of the first few operands, preferring those with NaN or inf.
 
     Unless `full`, they hold only the type and statistics. At most `pictures` get a picture.
+    `at` gives an op, its output, and the kind of value whose first occurrence is to be explained.
     """
-    operands = [*{each.state.value: each for each in operands[::-1]}.values()][::-1]
-    ranked = sorted(range(len(operands)), key=lambda number: operands[number].state.is_finite)
-    ranks = {number: rank for rank, number in enumerate(ranked[:MOST_INPUTS])}
-    return [
-        (operands[n].state.value, _snapshot(operands[n], options, full, ranks[n] < pictures))
-        for n in sorted(ranks)
-    ]
+    uses: dict[Value, list[Operand]] = {}
+    for operand in operands:
+        uses.setdefault(operand.state.value, []).append(operand)
+    index = _first_bad_index(*at) if at and full else None
+    # A `_foreach` op has many inputs, of which only those that fit its output matter.
+    fitting = {value for value in uses if index and at and _broadcasts(value, at[1].value)}
+    ranked = sorted(uses, key=lambda value: (uses[value][0].state.is_finite, value not in fitting))
+    ranks = {value: rank for rank, value in enumerate(ranked[:MOST_INPUTS])}
+    snapshots = []
+    for value, (operand, *others) in uses.items():
+        if value not in ranks:
+            continue
+        positions = tuple(each.position for each in (operand, *others))
+        snapshot = OperandSnapshot("", type_text(value.type), operand.state.statistics, positions)
+        source = source_of(operand.tensor) if full else None
+        if source is not None:
+            snapshot = replace(snapshot, device=source.metadata.device or "")
+        if source is not None and not why_no_statistics(source):
+            if index is not None and at and _broadcasts(value, at[1].value):
+                snapshot = replace(snapshot, element=_element(source, index))
+            snapshot = _with_values(snapshot, source, options, ranks[value] < pictures)
+        snapshots.append((value, snapshot))
+    return snapshots
 
 
-def _snapshot(operand: Operand, options: Options, full: bool, picture: bool) -> OperandSnapshot:
-    state = operand.state
-    brief = OperandSnapshot(
-        "", type_text(state.value.type), state.statistics, position=operand.position
-    )
-    source = source_of(operand.tensor) if full else None
-    if source is None or why_no_statistics(source):
-        return brief
+def _first_bad_index(op: str, output: ValueState, kind: NonFinite) -> Index | None:
+    """None unless the op is elementwise, so that the index means the same in its inputs."""
+    found = output.statistics.nan if kind == "nan" else output.statistics.inf
+    return found.first[0] if found.first and op_family(op) in ELEMENTWISE else None
+
+
+def _broadcasts(given: Value, output: Value) -> bool:
+    shape, target = (value.type.shape if value.type else None for value in (given, output))
+    if shape is None or target is None or len(shape) > len(target):
+        return False
+    return all(ours in (1, theirs) for ours, theirs in zip(shape[::-1], target[::-1], strict=False))
+
+
+def _element(source: Source, index: Index) -> float | None:
+    """The value that broadcasts to this index, if it is a real number."""
+    if source.metadata.kind == "complex" or source.packed() is not None:
+        return None
+    along = zip(index[len(index) - len(source.shape) :], source.shape, strict=True)
+    block = tuple(slice(at, at + 1) if length > 1 else slice(0, 1) for at, length in along)
+    return float(np.asarray(widened(source.read(block))).item())
+
+
+def _with_values(
+    brief: OperandSnapshot, source: Source, options: Options, picture: bool
+) -> OperandSnapshot:
     # An output is seen before autograd has marked it, so its state there would mislead.
     spelling = source.metadata.spelling
     suffixes = tuple(suffix for suffix in spelling.suffixes if "grad" not in suffix)

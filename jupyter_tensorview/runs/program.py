@@ -24,7 +24,7 @@ from ..graphs.model import (
 from ..graphs.passes.variables import Variable
 from ..graphs.printer import print_graph
 from ..graphs.snapshot import Facts, Fold, GraphSnapshot, Statement, snapshot_segments
-from ..graphs.walk import is_atom, substitute
+from ..graphs.walk import is_atom, subexpressions, substitute
 from ..options import Options
 from .events import ValueState
 from .history import HistoryEntry, OmittedOps, OpHistory
@@ -193,8 +193,12 @@ class _Writer:
             self.nodes.append(Op((), Apply(Global("gap")), origin, effect=True))
             return
         call = entry.call
-        operands = {state.value: self.operand(state, call.site.module) for state in entry.inputs}
-        expr: Expr = substitute(call.spell(), operands)
+        spelled = call.spell()
+        # An update names only a few of its inputs, of which it may have thousands.
+        named = {part for part in subexpressions([spelled]) if isinstance(part, Value)}
+        inputs = (state for state in entry.inputs if state.value in named)
+        operands = {state.value: self.operand(state, call.site.module) for state in inputs}
+        expr: Expr = substitute(spelled, operands)
         location = call.site.location and call.site.location.shortened()
         origin = replace(origin, op=call.op or "raise", location=location)
         outputs = tuple(self.define(d, named=not n) for n, d in enumerate(entry.outputs))

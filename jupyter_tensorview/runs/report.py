@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
+from ..graphs.model import Location
 from .events import NON_FINITE
 from .history import OmittedOps
-from .nonfinite import NonFiniteTracker, ProblemOrigin
+from .nonfinite import NonFiniteTracker
+from .origins import ProblemOrigin
 from .program import CallFacts, ProgramListing, clipped, short_label
-from .snapshot import Finding, FindingKind, OperandSnapshot, RunSnapshot
+from .snapshot import Finding, OperandSnapshot, RunSnapshot
 from .strip import MagnitudeStrip
 from .verdict import Verdict
 
@@ -22,16 +25,18 @@ def snapshot_run(
     tracker: NonFiniteTracker,
     strip: MagnitudeStrip,
     verdict: Verdict,
+    iterations: Mapping[Hashable, int],
 ) -> RunSnapshot:
     findings = [
-        _finding(kind, origin, listing, facts, tracker, verdict) for kind, origin in verdict.shown
+        _finding(origin, listing, facts, tracker, verdict, iterations) for origin in verdict.shown
     ]
-    marked = {f.statement for f in findings if f.statement is not None and f.kind != "mask"}
+    marked = {f.statement for f in findings if f.statement is not None and not f.harmless}
+    bars = strip.bars(verdict.alarming)
     return RunSnapshot(
         listing.opened_at(marked),
         tuple(state.statistics for state in listing.states),
         tuple(_trimmed(finding, number) for number, finding in enumerate(findings)),
-        tuple(replace(bar, statement=listing.statement_of(bar.statement)) for bar in strip.bars()),
+        tuple(replace(bar, statement=listing.statement_of(bar.statement)) for bar in bars),
         strip.ceiling(),
         tuple(
             (number, tuple((short_label(op), times) for op, times in entry.ops.most_common(3)))
@@ -48,37 +53,63 @@ def snapshot_run(
 
 
 def _finding(
-    kind: FindingKind,
     origin: ProblemOrigin,
     listing: ProgramListing,
     facts: CallFacts,
     tracker: NonFiniteTracker,
     verdict: Verdict,
+    iterations: Mapping[Hashable, int],
 ) -> Finding:
     statement = listing.statement_of(origin.op_index)
     inputs, outputs = (
         tuple(replace(operand, name=listing.name_of(value, statement)) for value, operand in pairs)
         for pairs in (origin.inputs, origin.outputs)
     )
-    error = facts.error if kind == "error" else None
+    error = facts.error if origin.kind == "error" else None
+    site, absorber, shown = origin.site, origin.absorbed_by, verdict.shown
+    harmless, total = origin not in verdict.alarming, iterations[site.code_position]
+    absorbed_by = cause = None
+    if absorber:
+        absorbed_by = short_label(absorber.op), _shortened(absorber.site.location)
+    if origin.cause:
+        cause = _finding(origin.cause, listing, facts, tracker, verdict, iterations)
+        cause = replace(cause, inputs=(), outputs=())
+    is_first = origin in (verdict.nan, verdict.inf)
     return Finding(
-        kind,
+        "mask" if harmless and origin.benign == "mask" else origin.kind,
         short_label(origin.op),
         short_label(origin.module),
-        origin.location and origin.location.shortened(),
+        _shortened(site.location),
         statement,
         inputs,
         outputs,
         origin.how,
-        origin.backward,
+        bool(site.forward),
         short_label(origin.reaches),
-        later=kind in ("nan", "inf") and origin not in (verdict.nan, verdict.inf),
-        became_nan=any(other.cause is origin for _, other in verdict.shown),
+        left_in=(short_label(origin.left_in[0]), len(origin.left_in)) if origin.left_in else None,
+        spoils=short_label(origin.spoils),
+        absorbed_by=absorbed_by,
+        harmless=harmless,
+        iteration=(site.iteration, total) if total > 1 else None,
+        overflow=origin.is_overflow,
+        forward_had_zero=origin.forward_had_zero,
+        cause=cause,
+        later=not (error or harmless or is_first),
+        became_nan=any(other.cause is origin for other in shown),
         path=tuple(n for n, state in enumerate(listing.states) if tracker.carries(state, origin)),
-        error=error and (short_label(error[0]), clipped(error[1], _LONGEST_MESSAGE)),
+        error=error and (short_label(error[0]), _message(error[1])),
         deliberate=origin.benign == "mask",
         kernel="".join(listing.graph.statements[statement].ops[-1:]),
     )
+
+
+def _shortened(location: Location | None) -> Location | None:
+    return location and location.shortened()
+
+
+def _message(text: str) -> str:
+    """A lone surrogate, as in a file name that is not UTF-8, cannot be sent as JSON."""
+    return clipped(text.encode("utf-8", "backslashreplace").decode(), _LONGEST_MESSAGE)
 
 
 def _trimmed(finding: Finding, number: int) -> Finding:

@@ -12,6 +12,9 @@ from ..tensors.snapshot import TensorSnapshot
 
 #: A "mask" is an inf that was written on purpose and did no harm.
 FindingKind = Literal["error", "nan", "inf", "mask"]
+#: "computed" from inputs that had none, "written" as a literal, "brought" in from outside, or put
+#: into a tensor by an "unrecorded" write, such as one through numpy.
+How = Literal["computed", "written", "brought", "unrecorded"]
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,13 @@ class OperandSnapshot:
     #: ``float32{2,3}``
     type: str
     statistics: Statistics
-    #: Only the first few origins have a snapshot, and with it a count of negative values.
+    #: Its positions among the op's arguments. An output's is -1.
+    positions: tuple[int, ...] = ()
+    #: Only the first few origins have a snapshot, a device, and a count of negative values.
     snapshot: TensorSnapshot | None = None
-    #: Its position among the op's arguments, or -1 for an output.
-    position: int = -1
+    device: str = ""
+    #: For an input of an elementwise op, its value where the output's first NaN or inf is.
+    element: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,12 +50,27 @@ class Finding:
     inputs: tuple[OperandSnapshot, ...] = ()
     #: For what was brought in, the tensor itself.
     outputs: tuple[OperandSnapshot, ...] = ()
-    #: "computed" from inputs that had none, "written" as a literal, or "brought" in from outside.
-    how: Literal["computed", "written", "brought"] = "computed"
+    how: How = "computed"
     #: Whether it was the gradient of `op`.
     backward: bool = False
     #: Where it ends up: "the output", "the gradient of fc.weight", or "" for neither.
     reaches: str = ""
+    #: The first of the caller's tensors that hold it after the call, and how many do.
+    left_in: tuple[str, int] | None = None
+    #: The result that is finite but wrong because of it, such as "the output".
+    spoils: str = ""
+    #: The op that made a finite value of it, and where that op ran.
+    absorbed_by: tuple[str, Location | None] | None = None
+    #: Whether it is known to have no effect on what the call returned or changed.
+    harmless: bool = False
+    #: In a loop, which iteration it was, from 1, and how many there were.
+    iteration: tuple[int, int] | None = None
+    #: Whether an inf stands for a value that is too large for its dtype.
+    overflow: bool = False
+    #: For a gradient, whether its forward op had a zero in its input.
+    forward_had_zero: bool = False
+    #: For a NaN, the inf that it was made from, without operands.
+    cause: Finding | None = None
     #: Whether an earlier finding, which does not reach the output, is the first of this kind.
     later: bool = False
     #: For an inf, whether a NaN among the findings was made from it.
@@ -72,8 +93,8 @@ class Bar:
     stop: int
     #: The greatest finite magnitude that they computed in a floating dtype, if any.
     peak: float | None
+    #: Whether they made or passed on a NaN, or an inf, that did harm.
     nan: bool
-    #: Masks are left out.
     inf: bool
     backward: bool
     #: The statement of the op with that peak, or the gap that stands for it.
@@ -107,5 +128,5 @@ class RunSnapshot:
 
     @property
     def is_calm(self) -> bool:
-        """Whether there is nothing to report, or only a mask."""
-        return all(finding.kind == "mask" for finding in self.findings)
+        """Whether there is nothing to report, or only harmless values."""
+        return all(finding.harmless for finding in self.findings)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
 
-from .events import EventConsumer, NonFinite, OpEvent, ValueState
+from .events import NON_FINITE, EventConsumer, OpEvent, ValueState
 from .measure import LARGEST, holds_lowest_value
 from .nonfinite import NonFiniteTracker
+from .origins import ProblemOrigin
 from .snapshot import Bar
 
 MOST_BARS = 128
@@ -17,23 +19,25 @@ class _Bucket:
     start: int
     stop: int
     backward: bool
-    #: The op that a click on the bar leads to.
+    #: The op with the greatest magnitude, to which a click on the bar leads.
     op_index: int
     peak: float | None = None
-    nan: bool = False
-    inf: bool = False
+    #: For each `place` that the NaN and inf in these ops came from, the first and last such op.
+    #: Whether they did harm is known only at the end of the run.
+    non_finite: dict[Hashable, tuple[int, int]] = field(default_factory=dict)
 
     def absorb(self, later: _Bucket) -> _Bucket:
-        if later.priority > self.priority:
-            self.op_index = later.op_index
-        if later.peak is not None:
-            self.peak = max(self.peak or 0.0, later.peak)
-        self.stop, self.nan, self.inf = later.stop, self.nan or later.nan, self.inf or later.inf
+        if later.peak is not None and (self.peak is None or later.peak > self.peak):
+            self.peak, self.op_index = later.peak, later.op_index
+        for place, (first, last) in later.non_finite.items():
+            self.non_finite[place] = self.non_finite.get(place, (first, last))[0], last
+        self.stop = later.stop
         return self
 
-    @property
-    def priority(self) -> tuple[bool, bool, float]:
-        return self.nan, self.inf, 0.0 if self.nan or self.inf else self.peak or 0.0
+    def first_op_with(self, origins: Collection[ProblemOrigin]) -> int | None:
+        spans = ((origin.op_index, self.non_finite.get(origin.place)) for origin in origins)
+        found = (max(made, span[0]) for made, span in spans if span and span[1] >= made)
+        return min(found, default=None)
 
 
 class MagnitudeStrip(EventConsumer):
@@ -51,13 +55,11 @@ class MagnitudeStrip(EventConsumer):
             return
         self._dtypes.update(state.dtype for state in floats)
         peak = max((p for p in map(_peak, floats) if p is not None), default=None)
-        nan, inf = self._is_alarming(floats, "nan"), self._is_alarming(floats, "inf")
+        bad = (state for state in floats if not state.is_finite)
+        origins = (self._tracker.origin_of(state, kind) for state in bad for kind in NON_FINITE)
         index = event.index
-        self._append(_Bucket(index, index + 1, bool(call.site.forward), index, peak, nan, inf))
-
-    def _is_alarming(self, states: list[ValueState], kind: NonFinite) -> bool:
-        origins = (self._tracker.origin_of(state, kind) for state in states)
-        return any(origin and not origin.benign for origin in origins)
+        places = {origin.place: (index, index) for origin in origins if origin}
+        self._append(_Bucket(index, index + 1, bool(call.site.forward), index, peak, places))
 
     def _append(self, bucket: _Bucket) -> None:
         buckets = self._buckets
@@ -71,12 +73,19 @@ class MagnitudeStrip(EventConsumer):
             self._room = self._width
         self._room -= 1
 
-    def bars(self) -> list[Bar]:
-        """Each bar's `statement` is still the index of an op."""
-        return [
-            Bar(b.start, b.stop, b.peak, b.nan, b.inf, b.backward, b.op_index)
-            for b in self._buckets
-        ]
+    def bars(self, alarming: Collection[ProblemOrigin]) -> list[Bar]:
+        """Marks only these origins' values. Each bar's `statement` is still the index of an op."""
+        latest_first = sorted(alarming, key=lambda origin: -origin.order)
+        by_place = {origin.place: origin for origin in latest_first if not origin.benign}
+        nans, infs = ([o for o in by_place.values() if o.kind == kind] for kind in ("nan", "inf"))
+        bars = []
+        for b in self._buckets:
+            nan, inf = b.first_op_with(nans), b.first_op_with(infs)
+            op = next(index for index in (nan, inf, b.op_index) if index is not None)
+            bars.append(
+                Bar(b.start, b.stop, b.peak, nan is not None, inf is not None, b.backward, op)
+            )
+        return bars
 
     def ceiling(self) -> tuple[str, float] | None:
         narrowest = min(self._dtypes, key=LARGEST.__getitem__, default=None)

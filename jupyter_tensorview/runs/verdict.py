@@ -1,40 +1,54 @@
-"""Decides which problems of a finished run to report, and in what order."""
+"""Decides which problems of a finished run to report, in what order, and which to blame."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .nonfinite import NonFiniteTracker, ProblemOrigin, earliest
-from .snapshot import FindingKind
+from .nonfinite import NonFiniteTracker
+from .origins import ProblemOrigin, earliest
 
 
 @dataclass(frozen=True)
 class Verdict:
+    #: The first of each kind, harmless or not.
     nan: ProblemOrigin | None
     inf: ProblemOrigin | None
-    #: Every origin to show, with its kind. The headline is first.
-    shown: Sequence[tuple[FindingKind, ProblemOrigin]]
+    #: What the headline blames, or None for a healthy run.
+    culprit: ProblemOrigin | None
+    #: Every origin to show. The headline is first, and the harmless ones are last.
+    shown: Sequence[ProblemOrigin]
+    #: The origins that did harm, or may have, whether or not they are shown.
+    alarming: frozenset[ProblemOrigin]
 
 
 def judge(tracker: NonFiniteTracker) -> Verdict:
-    """A benign origin counts only if it reaches the output, or becomes a NaN that counts."""
-    nans = _first_and_harmful(tracker.first.get("nan"), tracker.arrived.get("nan"))
-    causes = [nan.cause for nan in nans]
-    infs = _first_and_harmful(
-        tracker.first.get("inf"), earliest([*causes, tracker.arrived.get("inf")])
-    )
-    shown: list[tuple[FindingKind, ProblemOrigin]] = (
-        [("error", tracker.failure)] if tracker.failure else []
-    )
-    shown += [("nan", origin) for origin in nans]
-    shown += [("inf", origin) for origin in infs]
-    if tracker.mask and not shown:
-        shown.append(("mask", tracker.mask))
-    return Verdict(nans[0] if nans else None, infs[0] if infs else None, shown)
+    """An exception comes first, then a NaN that did harm, then such an inf."""
+    harmful = [*tracker.harmful, *_of_unknown_effect(tracker)]
+    nan = earliest(origin for origin in harmful if origin.kind == "nan")
+    causes = [origin.cause for origin in harmful if origin.cause]
+    inf = (nan and nan.cause) or earliest(origin for origin in harmful if origin.kind == "inf")
+    first_nan = _first(tracker.first.get("nan"), nan)
+    first_inf = _first(tracker.first.get("inf"), inf or (first_nan and first_nan.cause))
+    alarms = [origin for origin in (tracker.failure, nan, inf) if origin]
+    shown = [*dict.fromkeys(filter(None, (*alarms, first_nan, first_inf)))]
+    culprit = alarms[0] if alarms else None
+    if culprit and culprit.cause and not culprit.cause.benign:
+        culprit = culprit.cause
+    shown = shown or [*filter(None, [tracker.mask])]
+    return Verdict(first_nan, first_inf, culprit, shown, frozenset([*alarms, *harmful, *causes]))
 
 
-def _first_and_harmful(
-    first: ProblemOrigin | None, harmful: ProblemOrigin | None
-) -> list[ProblemOrigin]:
-    return sorted({*filter(None, (first, harmful))}, key=lambda origin: origin.order)
+def _of_unknown_effect(tracker: NonFiniteTracker) -> list[ProblemOrigin]:
+    """If the call gave nothing to check, a NaN or an overflow counts unless it was dropped."""
+    if tracker.has_results and not tracker.failure:
+        return []
+    return [
+        origin
+        for origin in tracker.first.values()
+        if not origin.dropped or (tracker.failure and (origin.kind == "nan" or origin.is_overflow))
+    ]
+
+
+def _first(*origins: ProblemOrigin | None) -> ProblemOrigin | None:
+    return min(filter(None, origins), key=lambda origin: origin.order, default=None)

@@ -18,3 +18,13 @@ def named(culprit):
 
 def headline(result):
     return str(result).partition("\n")[0]
+
+
+def findings(result):
+    """The text above the strip and the program."""
+    return str(result).partition("\n\n")[0]
+
+
+def line(owner, text):
+    """As `source`, with the file as a display names it."""
+    return source(owner, text).rpartition("/")[2]

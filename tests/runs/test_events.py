@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import pytest
 import torch
 from torch import nn
 
@@ -45,6 +46,7 @@ def test_each_op_knows_which_call_of_its_module_ran_it():
     assert not torch.nn.modules.module._global_forward_hooks
 
 
+@pytest.mark.jax_graphs
 def test_a_named_scope_gives_its_last_value():
     def function(x):
         for _ in range(2):

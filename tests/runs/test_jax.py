@@ -9,6 +9,8 @@ import jupyter_tensorview as tv
 
 from .lines import headline, named, source
 
+pytestmark = pytest.mark.jax_graphs
+
 
 def network(params, x):
     with jax.named_scope("encoder"), jax.named_scope("norm"):
@@ -126,10 +128,10 @@ def test_no_trace_outlives_an_interrupt():
     def interrupted(x):
         raise KeyboardInterrupt
 
-    before = jax.extend.core.get_opaque_trace_state()
+    before = jax._src.core.trace_ctx.trace
     with pytest.raises(KeyboardInterrupt):
         tv.probe(interrupted, X)
-    assert jax.extend.core.get_opaque_trace_state() == before
+    assert jax._src.core.trace_ctx.trace == before
 
 
 def test_a_jaxpr_counts_its_arguments():

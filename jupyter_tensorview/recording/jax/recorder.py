@@ -51,8 +51,14 @@ class JaxRecorder(Recorder):
                 self._arrays.register(array, "constant", name)
         self._pullback: Callable[[Any], Sequence[Any]] | None = None
 
-    def state_of(self, tensor: object) -> ValueState | None:
-        return self._arrays.find(tensor) if isinstance(tensor, jax.Array) else None
+    def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
+        return [self._arrays.find(x) if isinstance(x, jax.Array) else None for x in tensors]
+
+    def changed_state(self, results: Sequence[object]) -> list[Named]:
+        """Arrays never change, but the call may have put new ones into a container or a model."""
+        held = leaves([*self.user_call.arguments(), *self.user_call.captured()])
+        known = ((name, array, self._arrays.known(array)) for name, array in held)
+        return [(name, array) for name, array, state in known if state and not state.external]
 
     @contextmanager
     def watching(self) -> Iterator[None]:

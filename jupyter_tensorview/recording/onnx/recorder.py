@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -46,8 +46,8 @@ class OnnxRecorder(Recorder):
         for name, array in self.arguments:
             self._arrays.register(array, "argument", name)
 
-    def state_of(self, tensor: object) -> ValueState | None:
-        return self._arrays.known(tensor)
+    def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
+        return [self._arrays.known(tensor) for tensor in tensors]
 
     def watching(self) -> AbstractContextManager[object]:
         return np.errstate(all="ignore")
@@ -70,6 +70,7 @@ class OnnxRecorder(Recorder):
             operands += found
         outer = self._running[-1].call.site if self._running else CallSite()
         site = CallSite(op.origin.scope or outer.scope, op.origin.location or outer.location)
+        site = replace(site, code_position=(outer.code_position, number))
         literals = non_finite_among(subexpressions([op.expr]))
         call = OpCall(op.origin.op or "copy", site, partial(_spell, op.expr, spelled), literals)
         self._running.append(_RunningOp(op, call, operands))

@@ -2,34 +2,21 @@
 
 from __future__ import annotations
 
-import math
 import weakref
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import torch
-
-from ...adapters.torch.compat import recording as compat
-from ...adapters.torch.dense import storage_problem
-from ...adapters.torch.spelling.data import dtype_name, type_of
-from ...adapters.torch.tensor import open_tensor
-from ...graphs.model import Apply, Global, Type, Value
+from ...graphs.model import Apply, Expr, Global, Value
 from ...runs.events import EventStream, ExternalTensor, OpCall, Operand, ValueState
-from ...runs.measure import NotRead, measure
-from ...tensors.scan.moments import Moments
-from ...tensors.scan.passes import scan_array
-from ...tensors.scan.result import ScanRequest
-from ...tensors.scan.statistics import Statistics
+from ...runs.measure import DEFERRED, NotRead
+from ...runs.weak_ids import WeakIdDict
+from .reader import LARGE, TensorReader, is_inexact, is_strided, tensor_type
 
-_IN_NUMPY = (torch.float32, torch.float64, torch.float16, torch.int64, torch.int32, torch.bool)
-_WITH_A_RANGE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
-#: A model's weights are far more than its activations, so larger ones get only a range.
-_LARGE_WEIGHT = 2**14
 _MOST_VIEWS = _MOST_WRITES = 4096
-_NOT_READ, _UNINITIALISED = NotRead(), NotRead(reason="uninitialised")
+_MOST_SPELLED_WRITES = 3
+_UNINITIALISED = NotRead(reason="uninitialised")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +31,6 @@ class _View:
     state: ValueState
     #: The version of the storage whose contents `state` stands for.
     version: int
-    #: Whether `state.statistics` are of those contents.
-    is_read: bool = True
 
 
 @dataclass(slots=True)
@@ -54,7 +39,7 @@ class _Storage:
     externals: dict[Hashable, ExternalTensor] = field(default_factory=dict)
     #: Counts the writes in place.
     version: int = 0
-    #: The latest writes, and the first few with NaN or inf, since one op last filled it.
+    #: The latest writes, and the first with NaN or inf, since one op last filled it.
     writes: deque[_Write] = field(default_factory=lambda: deque(maxlen=_MOST_WRITES))
     bad_writes: list[_Write] = field(default_factory=list)
     #: Set from its allocation by `empty` until one op writes all of it.
@@ -62,16 +47,16 @@ class _Storage:
     unwritten_elements: int = 0
 
     def writes_since(self, version: int) -> list[ValueState]:
-        latest = []
+        latest: list[ValueState] = []
         for write in reversed(self.writes):
             if write.version <= version:
-                break
+                return latest[::-1]
             latest.append(write.state)
         bad = [write.state for write in self.bad_writes if write.version > version]
         return [*dict.fromkeys([*bad, *reversed(latest)])]
 
-    def remember(self, layout: Hashable, state: ValueState, is_read: bool = True) -> ValueState:
-        self.views[layout] = _View(state, self.version, is_read)
+    def remember(self, layout: Hashable, state: ValueState) -> ValueState:
+        self.views[layout] = _View(state, self.version)
         if len(self.views) > _MOST_VIEWS:
             # The first is the base of the others.
             views = [*self.views.items()]
@@ -79,23 +64,33 @@ class _Storage:
         return state
 
 
-class AliasTracker:
-    """The current state of each tensor. It keeps no storage alive but those of named tensors."""
+@dataclass(frozen=True, slots=True)
+class _Update:
+    old: ValueState
+    writes: Sequence[ValueState]
+    new: Operand
 
-    def __init__(self, events: EventStream) -> None:
-        self._events = events
-        self._storages: dict[int, tuple[object, _Storage]] = {}
+
+class AliasTracker:
+    """The current state of each tensor. It keeps no storage alive but those of named tensors.
+
+    The statistics of the states that it gives may be missing until `flush`.
+    """
+
+    def __init__(self, events: EventStream, reader: TensorReader) -> None:
+        self._events, self._reader = events, reader
+        self._storages: WeakIdDict[_Storage] = WeakIdDict()
         self._externals: list[ExternalTensor] = []
+        self._updates: list[_Update] = []
 
     def register(self, tensor: Any, external: ExternalTensor) -> None:
         """Names a tensor from outside the run, unless it has a name already."""
         storage, layout = self._locate(tensor)
-        if storage.externals.setdefault(layout, external) is external:
+        if storage.externals.setdefault(layout, external) is external and external.name:
             self._externals.append(external)
 
-    def externals(self) -> Iterator[tuple[ExternalTensor, Any]]:
-        held = ((external, external.tensor()) for external in self._externals)
-        return ((external, tensor) for external, tensor in held if tensor is not None)
+    def named_externals(self) -> Iterator[tuple[ExternalTensor, Any]]:
+        return ((external, external.tensor()) for external in self._externals)
 
     def external_of(self, tensor: Any) -> ExternalTensor | None:
         storage, layout = self._locate(tensor)
@@ -104,60 +99,79 @@ class AliasTracker:
     def share_storage(self, first: Any, second: Any) -> bool:
         return self._locate(first)[0] is self._locate(second)[0]
 
-    def knows(self, tensor: Any) -> bool:
-        storage, layout = self._locate(tensor)
-        return layout in storage.views
-
-    def state_of(self, tensor: Any, *, read: bool = True, reread: bool = False) -> ValueState:
-        """Emits an "update" if the tensor has changed since its state was made.
-
-        Unless `read`, a changed tensor is not scanned. With `reread`, even an unchanged one is.
-        """
+    def last_state(self, tensor: Any) -> ValueState | None:
+        """The state that a tensor was last seen in, if it has been seen."""
         storage, layout = self._locate(tensor)
         view = storage.views.get(layout)
-        if view is None:
-            view = self._first_sight(tensor, storage, layout)
-        if view.version == storage.version and not reread and (view.is_read or not read):
-            return view.state
-        old, writes = view.state, storage.writes_since(view.version)
-        statistics = read_statistics(tensor, old.external) if read else _NOT_READ
-        state = ValueState(old.value, statistics, old.external)
-        self._emit_update(old, writes, Operand(state, tensor))
-        return storage.remember(layout, state, read)
+        return view.state if view else None
 
-    def _first_sight(self, tensor: Any, storage: _Storage, layout: Hashable) -> _View:
-        if layout not in storage.externals:
-            self.register(tensor, ExternalTensor("constant", tensor=weakref.ref(tensor)))
-        external = storage.externals[layout]
-        value = Value(external.name, _type(tensor))
-        storage.remember(layout, external.first_state(value, read_statistics(tensor, external)))
-        view = storage.views[layout]
-        if storage.writes:
-            view.version = -1
-        return view
+    def state_of(self, tensor: Any, *, read: bool = True, copy: Any = None) -> ValueState:
+        """A new state, with an "update" event, if the tensor has changed since its last one.
 
-    def _emit_update(self, old: ValueState, writes: Sequence[ValueState], new: Operand) -> None:
-        inputs = [Operand(state, None, n, "carried") for n, state in enumerate((old, *writes))]
-        expr = Apply(Global("updated"), tuple(each.state.value for each in inputs))
-        call = OpCall("update", self._events.site, lambda: expr, kind="update")
-        self._events.record(call, inputs, [new])
+        Unless `read`, a large tensor that has changed is not scanned. `copy` is scanned in place
+        of a tensor that an op is about to overwrite.
+        """
+        storage, layout = self._locate(tensor)
+        values = tensor if copy is None else copy
+        view = storage.views.get(layout) or self._first_sight(tensor, values, storage, layout)
+        old = view.state
+        if view.version == storage.version and not (read and old.statistics is _UNINITIALISED):
+            if read and old.statistics is DEFERRED:
+                self._reader.read(old, values)
+            return old
+        state = ValueState(old.value, DEFERRED, old.external)
+        if not read and storage.uninitialised and storage.unwritten_elements > 0:
+            state.statistics = _UNINITIALISED
+        elif read or tensor.numel() <= LARGE:
+            self._reader.read(state, values)
+        writes = storage.writes_since(view.version)
+        self._updates.append(_Update(old, writes, Operand(state, values)))
+        return storage.remember(layout, state)
+
+    def flush(self) -> None:
+        """Completes the states that were given out, and emits their updates."""
+        self._reader.flush()
+        updates, self._updates = self._updates, []
+        for update in updates:
+            self._emit(update)
+
+    def notice_unrecorded_writes(self, tensors: Sequence[Any]) -> None:
+        """Rescans tensors that numpy or a foreign kernel may have written to. Those that have
+        gained or lost NaN or inf get a new state when they are next asked for."""
+        checks = []
+        for tensor in filter(is_inexact, tensors):
+            storage, layout = self._locate(tensor)
+            view = storage.views.get(layout)
+            if view and view.version == storage.version and view.state.statistics.exact:
+                checks.append((storage, view, self._reader.new_state(tensor, "", range_only=True)))
+        self.flush()
+        for storage, view, now in checks:
+            if now.statistics.exact and now.non_finite != view.state.non_finite:
+                storage.version += 1
+
+    def may_be_shared_with_numpy(self, tensor: Any) -> bool:
+        """torch forbids resizing a storage that numpy can see."""
+        return is_strided(tensor) and not tensor.untyped_storage().resizable()
 
     def new_view(self, tensor: Any, hint: str, base: ValueState) -> ValueState:
         storage, layout = self._locate(tensor)
-        value = Value(hint, _type(tensor))
+        state = ValueState(Value(hint, tensor_type(tensor)), DEFERRED, base.external)
+        same = storage.views.get(layout)
         if storage.uninitialised and storage.unwritten_elements > 0:
-            state = ValueState(value, _UNINITIALISED, storage.uninitialised)
-            return storage.remember(layout, state, is_read=False)
-        statistics = base.statistics
-        if not _has_same_elements(tensor, base):
-            statistics = read_statistics(tensor, base.external)
-        return storage.remember(layout, ValueState(value, statistics, base.external))
+            state.statistics, state.external = _UNINITIALISED, storage.uninitialised
+        elif same and same.version == storage.version and same.state.statistics.exact:
+            state.statistics = same.state.statistics
+        elif base.statistics.exact and base.is_finite and _has_same_elements(tensor, state, base):
+            state.statistics = base.statistics
+        elif not storage.version or tensor.numel() <= LARGE:
+            self._reader.read(state, tensor, range_only=_is_weight(base.external))
+        return storage.remember(layout, state)
 
     def allocate(self, tensor: Any, hint: str, external: ExternalTensor) -> ValueState:
         storage, layout = self._locate(tensor)
         storage.uninitialised, storage.unwritten_elements = external, tensor.numel()
-        state = ValueState(Value(hint, _type(tensor)), _UNINITIALISED, external)
-        return storage.remember(layout, state, is_read=False)
+        state = ValueState(Value(hint, tensor_type(tensor)), _UNINITIALISED, external)
+        return storage.remember(layout, state)
 
     def commit(self, tensor: Any, state: ValueState, *, in_place: bool, fills: bool) -> None:
         """Notes an op's output. The op `fills` the tensor if it leaves no element as it was."""
@@ -174,71 +188,64 @@ class AliasTracker:
             storage.bad_writes.append(write)
         storage.remember(layout, state)
 
-    def _locate(self, tensor: Any) -> tuple[_Storage, Hashable]:
-        owner = tensor
-        layout: tuple[object, ...] = ()
-        if _is_strided(tensor):
-            owner = tensor.untyped_storage()
-            layout = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
-            layout += (tensor.is_conj(), tensor.is_neg())
-        key, storages = id(owner), self._storages
-        if key not in storages:
-            storages[key] = weakref.ref(owner, lambda _: storages.pop(key, None)), _Storage()
-        return storages[key][1], layout
+    def touch(self, tensor: Any) -> None:
+        """Notes a write that needs no line in the program."""
+        self._locate(tensor)[0].version += 1
 
     def close(self) -> None:
         self._storages.clear()
         self._externals.clear()
+        self._updates.clear()
+
+    def _first_sight(self, tensor: Any, values: Any, storage: _Storage, layout: Hashable) -> _View:
+        if layout not in storage.externals:
+            self.register(tensor, ExternalTensor("constant", tensor=weakref.ref(tensor)))
+        external = storage.externals[layout]
+        state = self._reader.new_state(
+            values, external.name, external, range_only=_is_weight(external)
+        )
+        external.value = state.value
+        # If the run has written to its storage, its contents come from those writes.
+        storage.remember(layout, state)
+        storage.views[layout].version = -1 if storage.writes else storage.version
+        return storage.views[layout]
+
+    def _emit(self, update: _Update) -> None:
+        """An update gets a variable and a line in the program only if it explains something."""
+        old, writes, state = update.old, update.writes, update.new.state
+        is_unrecorded = old.statistics.exact and not state.non_finite <= old.non_finite
+        if writes or is_unrecorded:
+            state.value = Value(old.value.hint.rpartition(".")[2], old.value.type)
+        spelled: list[Expr] = [each.value for each in writes]
+        if len(spelled) > _MOST_SPELLED_WRITES:
+            bad = [each.value for each in writes[1:-1] if not each.is_finite]
+            spelled = [spelled[0], *bad[:1], ..., spelled[-1]]
+        name = "after_writes" if writes else "after_unrecorded_write"
+        expr = Apply(Global(name), (old.value, *spelled))
+        inputs = [Operand(each, None, n, "carried") for n, each in enumerate((old, *writes))]
+        call = OpCall("update", self._events.site, lambda: expr, kind="update")
+        self._events.record(call, inputs, [update.new])
+
+    def _locate(self, tensor: Any) -> tuple[_Storage, Hashable]:
+        owner = tensor
+        layout: tuple[object, ...] = ()
+        if is_strided(tensor):
+            owner = tensor.untyped_storage()
+            layout = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+            layout += (tensor.is_conj(), tensor.is_neg())
+        return self._storages.get(owner) or self._storages.put(owner, _Storage()), layout
 
 
-def new_state(tensor: Any, hint: str, external: ExternalTensor | None = None) -> ValueState:
-    """The state of an op's output, for `AliasTracker.commit`."""
-    return ValueState(Value(hint, _type(tensor)), read_statistics(tensor), external)
-
-
-def _is_strided(tensor: Any) -> bool:
-    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-    return is_plain and tensor.layout is torch.strided and _has_storage(tensor)
-
-
-def _has_storage(tensor: Any) -> bool:
-    shapeless = tensor.is_nested or torch.nn.parameter.is_lazy(tensor)
-    return not shapeless and compat.has_storage(tensor)
+def _is_weight(external: ExternalTensor | None) -> bool:
+    """A model's weights are far more than its activations, so large ones get only a range."""
+    return external is not None and external.role == "weight"
 
 
 def _spans_storage(tensor: Any) -> bool:
-    return not _is_strided(tensor) or tensor.nbytes >= tensor.untyped_storage().nbytes()
+    return not is_strided(tensor) or tensor.nbytes >= tensor.untyped_storage().nbytes()
 
 
-def _has_same_elements(view: Any, base: ValueState) -> bool:
-    if not _is_strided(view) or view.is_neg() or 0 in view.stride():
+def _has_same_elements(tensor: Any, view: ValueState, base: ValueState) -> bool:
+    if not is_strided(tensor) or tensor.is_neg() or 0 in tensor.stride():
         return False
-    return view.numel() == base.statistics.size and dtype_name(view.dtype) == base.dtype
-
-
-def _type(tensor: Any) -> Type | None:
-    if _is_strided(tensor):
-        return Type(dtype_name(tensor.dtype), tuple(tensor.shape))
-    return type_of(tensor)
-
-
-def read_statistics(tensor: Any, external: ExternalTensor | None = None) -> Statistics:
-    if not _is_strided(tensor) or not tensor.is_cpu or tensor.is_neg():
-        return measure(open_tensor(tensor))
-    size = tensor.numel()
-    if not size:
-        return Statistics()
-    if storage_problem(tensor) or not tensor.data_ptr():
-        return measure(open_tensor(tensor))
-    if (
-        external
-        and external.role == "weight"
-        and size > _LARGE_WEIGHT
-        and tensor.dtype in _WITH_A_RANGE
-    ):
-        low, high = map(float, torch.aminmax(tensor.detach()))
-        if math.isfinite(high - low):
-            return Statistics(size, Moments(size, low, high, 0, math.nan, math.nan))
-    if tensor.dtype in _IN_NUMPY and (tensor.is_contiguous() or 0 not in tensor.stride()):
-        return scan_array(np.from_dlpack(tensor.detach()), ScanRequest()).statistics
-    return measure(open_tensor(tensor))
+    return tensor.numel() == base.statistics.size and view.dtype == base.dtype

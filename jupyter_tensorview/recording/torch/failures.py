@@ -17,8 +17,7 @@ from ...adapters.torch.spelling.data import method
 from ...graphs.model import Apply, Expr, Global, Value
 from ...runs.events import CallSite, OpCall, Operand
 from ..calls import is_plumbing
-from .aliases import AliasTracker
-from .operations import tensors_in, with_values
+from .operations import RunContext, tensors_in, with_values
 from .sites import SiteFinder, is_torch_frame
 
 
@@ -35,13 +34,15 @@ class FailedCall:
     kwargs: Mapping[str, Any]
     site: CallSite
 
-    def described(self, aliases: AliasTracker) -> tuple[OpCall, list[Operand]]:
+    def described(self, context: RunContext) -> tuple[OpCall, list[Operand]]:
         given = enumerate((*self.args, *self.kwargs.values()))
+        readable = not context.reader.has_failed
         operands = [
-            Operand(aliases.state_of(tensor), tensor, position)
+            Operand(context.aliases.state_of(tensor), tensor if readable else None, position)
             for position, data in given
             for tensor in tensors_in(data)
         ]
+        context.aliases.flush()
         values = (operand.state.value for operand in operands)
         args = with_values(tuple(self.args), values)
         keywords = {name: with_values(data, values) for name, data in self.kwargs.items()}

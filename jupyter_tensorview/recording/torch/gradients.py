@@ -2,40 +2,62 @@
 
 from __future__ import annotations
 
+import gc
 import re
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import torch
 
 from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.compat.tensors import inert
 from ...runs.events import CallSite
 from ..calls import call_through, scalar_loss
 
 
+@dataclass
+class _NumberedSites:
+    """The sites of the autograd nodes that one thread has made, by their sequence numbers."""
+
+    next_number: int
+    sites: dict[int, CallSite] = field(default_factory=dict)
+    previous: CallSite | None = None
+
+    def note(self, site: CallSite, following: int) -> None:
+        # A write through a view gets further nodes after it has run.
+        if self.previous:
+            self.sites.update(dict.fromkeys(range(self.next_number, following), self.previous))
+        self.previous = self.sites[following - 1] = site
+        self.next_number = following
+
+    def find(self, number: int) -> CallSite | None:
+        return self.sites.get(number) or (self.previous if number == self.next_number else None)
+
+
 class ForwardSites:
-    """The forward op of each autograd node, found by the number that autograd gives to nodes."""
+    """The forward op of each autograd node.
+
+    Autograd numbers nodes for each thread apart. An accelerator's backward pass has a thread of
+    its own, on which a checkpoint makes further nodes, so each thread gets its own table.
+    """
 
     def __init__(self) -> None:
-        self._sites: dict[int, CallSite] = {}
-        self._next = compat.next_node_number()
-        self._previous: CallSite | None = None
+        self._forward = _NumberedSites(compat.next_node_number())
+        self._tables = {threading.get_ident(): self._forward}
         #: The site of the node that the probe's backward pass entered last.
         self.running: CallSite | None = None
 
     def note(self, op: str, site: CallSite) -> None:
         """Autograd has made an op's node just before the op reaches a mode."""
-        following = compat.next_node_number()
-        if following == self._next:
-            return
-        # A write through a view gets further nodes after it has run.
-        if self._previous:
-            self._sites.update(dict.fromkeys(range(self._next, following), self._previous))
-        self._previous = self._sites[following - 1] = replace(site, forward=op)
-        self._next = following
+        following, thread = compat.next_node_number(), threading.get_ident()
+        if thread not in self._tables:
+            self._tables[thread] = _NumberedSites(following - 1)
+        if following != self._tables[thread].next_number:
+            self._tables[thread].note(replace(site, forward=op), following)
 
     @contextmanager
     def following(self, nodes: Sequence[Any]) -> Iterator[None]:
@@ -49,11 +71,11 @@ class ForwardSites:
     def _enter(self, site: CallSite, gradients: object) -> None:
         self.running = site
 
-    def site_of(self, node: Any) -> CallSite:
+    def site_of(self, node: Any, *, recomputed: bool = False) -> CallSite:
+        """A `recomputed` node was made by a reentrant checkpoint, on the thread that runs it."""
+        table = self._tables.get(threading.get_ident()) if recomputed else None
+        site = (table or self._forward).find(compat.number_of(node))
         name = node.name().rpartition("::")[2]
-        site = self._sites.get(compat.number_of(node))
-        if site is None and compat.number_of(node) == self._next:
-            site = self._previous
         plain = re.sub(r"Backward\d*$", "", name)
         if isinstance(node, torch.autograd.function.BackwardCFunction):
             return replace(site or CallSite(), forward=plain)
@@ -77,13 +99,18 @@ def gradients_of(
     """Each leaf with its gradient. The graph is kept, so that the user can still run it."""
     nodes = [*_nodes(loss)]
     found = [node.variable for node in nodes if hasattr(node, "variable")]
-    kept = [t for t in externals if t.requires_grad and (t.is_leaf or t.retains_grad)]
-    with_grad = [*{id(tensor): tensor for tensor in (*found, *kept)}.values()]
-    with _restoring_grads(with_grad), forward_sites.following(nodes):
+    candidates = (*found, *externals, *_tensors_that_retain_grad())
+    kept = [t for t in candidates if t.requires_grad and (t.is_leaf or t.retains_grad)]
+    with_grad = [*{id(tensor): tensor for tensor in kept}.values()]
+    leaves = [tensor for tensor in with_grad if tensor.is_leaf]
+    with ExitStack() as stack:
+        stack.enter_context(_restoring_grads(with_grad))
+        stack.enter_context(_without_accumulation_hooks(leaves))
+        stack.enter_context(forward_sites.following(nodes))
         # A reentrant checkpoint hides its part of the graph, and refuses `autograd.grad`.
         if any(type(node).__name__ == "CheckpointFunctionBackward" for node in nodes):
             call_through(loss.backward, (), {"retain_graph": True})
-            pairs = [(tensor, tensor.grad) for tensor in with_grad]
+            pairs = [(tensor, tensor.grad) for tensor in leaves]
         else:
             how = {"retain_graph": True, "allow_unused": True}
             found = found or [loss]
@@ -91,6 +118,37 @@ def gradients_of(
                 *zip(found, call_through(torch.autograd.grad, (loss, found), how), strict=True)
             ]
     return [(leaf, gradient) for leaf, gradient in pairs if gradient is not None]
+
+
+def _tensors_that_retain_grad() -> list[Any]:
+    """Any backward pass fills their `.grad`, and no node of the graph leads to them."""
+    classes = [torch.Tensor]
+    for cls in classes:
+        classes += cls.__subclasses__()
+    tensor_classes = set(classes)
+    found = []
+    with inert():
+        for tensor in [each for each in gc.get_objects() if type(each) in tensor_classes]:
+            with suppress(RuntimeError):  # the compiler leaves some that hold nothing
+                found += [tensor] * tensor.retains_grad
+    return found
+
+
+@contextmanager
+def _without_accumulation_hooks(leaves: Sequence[Any]) -> Iterator[None]:
+    """Such a hook may step an optimizer, or send the gradient to other processes."""
+    # A node's hooks go when the node does, so the nodes are held meanwhile.
+    with inert(), torch.enable_grad():
+        nodes = [compat.accumulator_of(leaf) for leaf in leaves]
+    tables = [*map(compat.post_accumulate_hooks, leaves), *map(compat.hooks_of_node, nodes)]
+    saved = [(table, dict(table)) for table in tables if table]
+    try:
+        for table, _ in saved:
+            table.clear()
+        yield
+    finally:
+        for table, hooks in saved:
+            table.update(hooks)
 
 
 def _nodes(loss: Any) -> Iterator[Any]:

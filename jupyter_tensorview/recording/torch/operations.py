@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,9 +15,9 @@ from ...adapters.torch.spelling.aten import spell_overload
 from ...adapters.torch.spelling.data import to_expr, torch_name
 from ...graphs.model import Apply, Expr, Value
 from ...runs.events import (
-    NON_FINITE,
     EventStream,
     ExternalTensor,
+    NonFinite,
     OpCall,
     Operand,
     OpKind,
@@ -25,7 +25,10 @@ from ...runs.events import (
     ValueState,
     non_finite_among,
 )
-from .aliases import AliasTracker, new_state
+from ...runs.measure import DEFERRED
+from .aliases import AliasTracker
+from .partial_writes import PartialWrite, partial_write
+from .reader import TensorReader, is_inexact
 from .semantics import OpSemantics, semantics_of
 
 #: An op's inputs are copied before it overwrites them, up to this many bytes.
@@ -59,13 +62,23 @@ def _plain(data: Any) -> Expr:
     return to_expr(data, lambda _: ...)
 
 
+@dataclass(frozen=True, slots=True)
+class RunContext:
+    """What the operations of one run share."""
+
+    events: EventStream
+    reader: TensorReader
+    aliases: AliasTracker
+
+
 @dataclass(slots=True)
 class _Input:
     tensor: Any
     position: int
     use: Use
+    #: Whether the op's schema says that it writes to this.
     written: bool
-    #: Taken before the op runs, for a tensor that it writes to.
+    #: Taken before the op runs, for a tensor that it may write to.
     before: Operand | None = None
 
 
@@ -77,66 +90,71 @@ class Operation:
         func: Any,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
-        aliases: AliasTracker,
-        events: EventStream,
+        context: RunContext,
         autograd_node: Hashable,
     ) -> None:
-        self.func, self.args, self.kwargs, self._aliases = func, args, kwargs, aliases
-        self._events, self._site, self._autograd_node = events, events.site, autograd_node
-        self.semantics: OpSemantics = semantics_of(func)
-        semantics = self.semantics
+        self._func, self._args, self._kwargs = func, args, kwargs
+        self._events, self._reader, self._aliases = context.events, context.reader, context.aliases
+        self._site, self._autograd_node = context.events.site, autograd_node
+        self._semantics: OpSemantics = semantics_of(func)
+        semantics = self._semantics
         names = (*(semantics.parameters[: len(args)] or [""] * len(args)), *kwargs)
-        given = zip(names, (*args, *kwargs.values()), strict=True)
-        self._inputs = [
-            _Input(tensor, position, semantics.use_of(name, kwargs), name in semantics.written)
-            for position, (name, data) in enumerate(given)
-            for tensor in tensors_in(data)
-        ]
+        pairs = [*zip(names, (*args, *kwargs.values()), strict=True)]
+        given = dict(pairs)
+        self._inputs: list[_Input] = []
+        at_risk = []
+        for position, (name, data) in enumerate(pairs):
+            for tensor in tensors_in(data):
+                each = _Input(
+                    tensor, position, semantics.use_of(name, given), name in semantics.written
+                )
+                self._inputs.append(each)
+                if each.written or semantics.may_write_undeclared(name, given):
+                    at_risk.append(each)
         self._size_before = args[0].numel() if semantics.allocates and semantics.reshapes else 0
-        room = MOST_COPIED
-        for each in self._inputs:
-            if each.written:
-                wanted = each.use != "ignored" and not semantics.reshapes
-                state = aliases.state_of(each.tensor, read=wanted)
-                copy = None
-                if wanted and events.keeps_values and state.is_external:
-                    copy = each.tensor.detach().clone()
-                elif wanted and state.statistics.size and _is_inexact(each.tensor):
-                    room -= state.statistics.size * each.tensor.itemsize
-                    copy = each.tensor.detach().clone() if room >= 0 else None
-                each.before = Operand(state, copy, each.position, each.use)
+        self._partial_write: PartialWrite | None = None
+        self._notice_numpy_writes()
+        if at_risk:
+            self._keep_before(at_risk)
 
-    def _operands(self, *, viewed: bool = False, reread: bool = False) -> list[Operand]:
-        operands = []
-        for each in self._inputs:
-            operand = each.before or Operand(
-                self._aliases.state_of(
-                    each.tensor, read=not viewed and each.use != "ignored", reread=reread
-                ),
-                each.tensor,
-                each.position,
-                each.use,
-            )
-            if viewed:
-                operand.use = "carried"
-            operands.append(operand)
-        return operands
+    def _notice_numpy_writes(self) -> None:
+        """Weights are left to the end of the run, since those from a file look shared too."""
+        aliases = self._aliases
+        shared = [
+            each.tensor
+            for each in self._inputs
+            if aliases.may_be_shared_with_numpy(each.tensor)
+            and not (each.written or self._semantics.is_view or _is_weight(aliases, each.tensor))
+        ]
+        if shared:
+            aliases.notice_unrecorded_writes(shared)
 
-    def _call(self, operands: Sequence[Operand], kind: OpKind = "compute") -> OpCall:
-        values = (operand.state.value for operand in operands)
-        args = with_values(self.args, values)
-        keywords = {name: with_values(data, values) for name, data in self.kwargs.items()}
-        spell = partial(_spell, self.func, args, keywords)
-        literals = non_finite_among(flattened((self.args, *self.kwargs.values())))
-        scratch = self.semantics.has_scratch
-        return OpCall(
-            self.semantics.name, self._site, spell, literals, kind, scratch, self._autograd_node
-        )
+    def _keep_before(self, at_risk: Sequence[_Input]) -> None:
+        """Takes the states of the inputs that the op may overwrite, with copies where needed."""
+        aliases, room, must_read_now = self._aliases, MOST_COPIED, False
+        for each in at_risk:
+            tensor, copy = each.tensor, None
+            wanted = each.use != "ignored" and not self._semantics.reshapes
+            last = aliases.last_state(tensor)
+            must_copy = self._events.keeps_values and (last is None or last.is_external)
+            if wanted and each.written and self._reader.may_copy(tensor):
+                if not must_copy and each is self._inputs[0]:
+                    others = [other.tensor for other in self._inputs[1:]]
+                    self._partial_write = partial_write(self._semantics.name, self._args, others)
+                wanted = self._partial_write is None
+                room -= tensor.nbytes * wanted
+                if must_copy or (wanted and room >= 0):
+                    copy = tensor.detach().clone()
+            state = aliases.state_of(tensor, read=wanted, copy=copy)
+            each.before = Operand(state, copy, each.position, each.use)
+            must_read_now |= copy is None
+        if must_read_now:
+            aliases.flush()
 
     def finish(self, result: Any) -> None:
-        aliases, semantics, outputs = self._aliases, self.semantics, tensors_in(result)
+        semantics, outputs = self._semantics, tensors_in(result)
         if semantics.name == "tensor":
-            if not aliases.knows(result):
+            if self._aliases.last_state(result) is None:
                 self._literal(result)
         elif semantics.allocates:
             self._allocation(result)
@@ -151,74 +169,148 @@ class Operation:
             self._aliases.share_storage(output, self._inputs[0].tensor) for output in outputs
         )
 
+    def _operands(self, *, viewed: bool = False) -> list[Operand]:
+        operands = []
+        for each in self._inputs:
+            operand = each.before
+            if operand is None:
+                read = not viewed and each.use != "ignored"
+                state = self._aliases.state_of(each.tensor, read=read)
+                operand = Operand(state, each.tensor, each.position, each.use)
+            if viewed:
+                operand.use = "carried"
+            operands.append(operand)
+        return operands
+
+    def _call(self, operands: Sequence[Operand], kind: OpKind = "compute") -> OpCall:
+        values = (operand.state.value for operand in operands)
+        args = with_values(self._args, values)
+        keywords = {name: with_values(data, values) for name, data in self._kwargs.items()}
+        spell = partial(_spell, self._func, args, keywords)
+        name, scratch = self._semantics.name, self._semantics.has_scratch
+        return OpCall(name, self._site, spell, self._literals(), kind, scratch, self._autograd_node)
+
+    def _literals(self) -> frozenset[NonFinite]:
+        return non_finite_among(flattened((self._args, *self._kwargs.values())))
+
     def _literal(self, tensor: Any) -> None:
-        state = new_state(tensor, "tensor")
-        small = 0 < state.statistics.size <= _MOST_SPELLED
+        state = self._reader.new_state(tensor, "tensor")
+        self._aliases.flush()
+        small = 0 < state.statistics.size <= _MOST_SPELLED and tensor.is_cpu
         expr = Apply(torch_name("tensor"), (tensor.tolist() if small else ...,))
-        literals = frozenset(filter(state.has, NON_FINITE))
         call = OpCall(
-            "tensor", self._site, lambda: expr, literals, autograd_node=self._autograd_node
+            "tensor", self._site, lambda: expr, state.non_finite, autograd_node=self._autograd_node
         )
         self._events.record(call, (), [Operand(state, tensor)])
         self._aliases.commit(tensor, state, in_place=False, fills=True)
 
     def _allocation(self, tensor: Any) -> None:
-        name = self.semantics.name
-        if self.semantics.reshapes and tensor.numel() <= self._size_before:
+        name = self._semantics.name
+        if self._semantics.reshapes and tensor.numel() <= self._size_before:
             return self._views([tensor])
-        state = self._aliases.allocate(
-            tensor, name, ExternalTensor("uninitialised", name, site=self._site)
-        )
+        external = ExternalTensor("uninitialised", name, site=self._site)
+        state = self._aliases.allocate(tensor, name, external)
         if tensor.numel():
             operands = self._operands()
+            self._aliases.flush()
             self._events.record(self._call(operands), operands, [Operand(state, tensor)])
         return None
 
     def _views(self, views: Sequence[Any]) -> None:
-        operands = self._operands(viewed=True)
+        aliases, name = self._aliases, self._semantics.name
         # `detach`, and a reshape to the same shape, give nothing new. Autograd adds many of these.
-        known = len(views) == 1 and self._aliases.knows(views[0])
-        if known and self._aliases.state_of(views[0], read=False).value is operands[0].state.value:
+        last = aliases.last_state(views[0]) if len(views) == 1 else None
+        if last and not self._semantics.reshapes and last is aliases.last_state(self._args[0]):
             return
-        call = self._call(operands, "view")
-        base = operands[-1 if call.op == "set_" else 0].state
-        made = [Operand(self._aliases.new_view(view, call.op, base), view) for view in views]
-        self._events.record(call, operands, made)
+        operands = self._operands(viewed=True)
+        base = operands[-1 if name == "set_" else 0].state
+        if len(views) == 1 and aliases.last_state(views[0]) is base:
+            aliases.flush()
+            return
+        made = [Operand(aliases.new_view(view, name, base), view) for view in views]
+        aliases.flush()
+        self._events.record(self._call(operands, "view"), operands, made)
 
     def _computation(self, returned: Sequence[Any]) -> None:
-        written = {id(each.tensor): each.before for each in self._inputs if each.before}
-        tensors = returned or [each.tensor for each in self._inputs if each.written]
+        aliases = self._aliases
+        written = {id(each.tensor): each for each in self._inputs if each.written}
+        tensors = returned or [each.tensor for each in written.values()]
         outputs = [Operand(self._output(t, written.get(id(t))), t) for t in tensors]
+        side_effects = [
+            (each, self._reader.new_state(each.tensor, _hint(each.before.state), range_only=True))
+            for each in self._inputs
+            if each.before
+            and is_inexact(each.tensor)
+            and all(each.tensor is not t for t in tensors)
+        ]
         operands = self._operands()
-        if _makes_non_finite(operands, outputs):
-            # numpy, or a kernel that does not declare it, may have written to an input unseen.
-            operands = self._operands(reread=True)
-        self._events.record(self._call(operands), operands, outputs)
+        aliases.flush()
+        if self._partial_write:
+            self._finish_partial_write(self._partial_write, operands[0], outputs[0])
+        if _new_non_finite(operands, outputs) - self._literals():
+            # A kernel that torch does not see, such as Triton's, may have written to an input.
+            aliases.notice_unrecorded_writes([e.tensor for e in self._inputs if not e.before])
+            operands = self._operands()
+            aliases.flush()
+        call = self._call(operands)
+        self._events.record(call, operands, outputs)
         for tensor, output in zip(tensors, outputs, strict=True):
-            before = written.get(id(tensor))
-            fills = before is None or before.use != "carried"
-            self._aliases.commit(tensor, output.state, in_place=before is not None, fills=fills)
+            target = written.get(id(tensor))
+            fills = target is None or (target.use != "carried" and not self._partial_write)
+            aliases.commit(tensor, output.state, in_place=target is not None, fills=fills)
+        for each, state in side_effects:
+            self._side_effect(each, state, call, operands)
 
-    def _output(self, tensor: Any, before: Operand | None) -> ValueState:
-        if before is None:
-            return new_state(tensor, self.semantics.name.strip("_"))
-        old = before.state
-        hint = old.value.hint if not old.is_uninitialised else self.semantics.name.strip("_")
-        return new_state(
-            tensor, hint.rpartition(".")[2], old.external if before.use == "carried" else None
-        )
+    def _output(self, tensor: Any, target: _Input | None) -> ValueState:
+        name = self._semantics.name.strip("_")
+        if target is None or target.before is None:
+            return self._reader.new_state(tensor, name)
+        old = target.before.state
+        hint = name if old.is_uninitialised else _hint(old)
+        external = old.external if target.use == "carried" else None
+        values = self._partial_write.after() if self._partial_write else tensor
+        return self._reader.new_state(values, hint, external)
+
+    def _finish_partial_write(self, write: PartialWrite, target: Operand, output: Operand) -> None:
+        """So far `output` describes the written elements. Unless they are finite, reads all."""
+        state = output.state
+        state.value = Value(state.value.hint, target.state.value.type)
+        if state.is_finite:
+            state.statistics = DEFERRED
+            return
+        target.tensor = write.target_before()
+        if not target.state.is_uninitialised:
+            self._reader.read(target.state, target.tensor)
+        self._reader.read(state, output.tensor)
+        self._aliases.flush()
+
+    def _side_effect(
+        self, target: _Input, state: ValueState, call: OpCall, operands: Sequence[Operand]
+    ) -> None:
+        """A write to an input that the op does not return, such as a running variance, is an
+        event of its own if it leaves NaN or inf."""
+        assert target.before is not None
+        had = target.before.state.non_finite
+        if state.non_finite - had or (target.written and state.non_finite):
+            output = Operand(state, target.tensor)
+            self._events.record(replace(call, has_scratch=False), operands, [output])
+            self._aliases.commit(target.tensor, state, in_place=True, fills=True)
+        elif target.written or not self._semantics.is_foreign:
+            self._aliases.touch(target.tensor)
 
 
-def _is_inexact(tensor: Any) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
+def _hint(state: ValueState) -> str:
+    return state.value.hint.rpartition(".")[2]
 
 
-def _makes_non_finite(inputs: Sequence[Operand], outputs: Sequence[Operand]) -> bool:
-    return any(
-        any(output.state.has(kind) for output in outputs)
-        and not any(operand.state.has(kind) for operand in inputs)
-        for kind in NON_FINITE
-    )
+def _is_weight(aliases: AliasTracker, tensor: Any) -> bool:
+    state = aliases.last_state(tensor)
+    return bool(state and state.external and state.external.role == "weight")
+
+
+def _new_non_finite(inputs: Sequence[Operand], outputs: Sequence[Operand]) -> set[NonFinite]:
+    made = {kind for output in outputs for kind in output.state.non_finite}
+    return made and made.difference(*(each.state.non_finite for each in inputs))
 
 
 def _spell(func: Any, args: Sequence[Expr], keywords: Mapping[str, Expr]) -> Expr:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from types import FrameType
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.utils.checkpoint
@@ -26,12 +26,13 @@ from ...runs.events import (
     Role,
     ValueState,
 )
-from ..calls import Named, Recorder, UserCall, call_through, descends_from, leaves
+from ..calls import Named, Recorder, UserCall, call_through, descends_from, is_device_error, leaves
 from .aliases import AliasTracker
 from .failures import FailedCall, from_traceback
 from .gradients import ForwardSites, gradients_of, loss_of
-from .operations import Operation, tensors_in
+from .operations import Operation, RunContext, tensors_in
 from .programs import runnable
+from .reader import TensorReader
 from .semantics import semantics_of
 from .sites import ModulePaths, SiteFinder, stack, strong_ref
 
@@ -47,15 +48,18 @@ class TorchRecorder(Recorder):
         program = runnable(user_call.function)
         super().__init__(events, replace(user_call, function=program.function))
         self.dialect, self.title = program.dialect, program.title or user_call.title
-        self._aliases, self._forward_sites = AliasTracker(events), ForwardSites()
+        self._reader, self._forward_sites = TensorReader(), ForwardSites()
+        self._aliases = AliasTracker(events, self._reader)
+        self._context = RunContext(events, self._reader, self._aliases)
+        self._restore_settings = compat.save_settings()
         given = [*leaves(self.user_call.arguments())]
         self.arguments = [pair for pair in given if isinstance(pair[1], torch.Tensor)]
         captured = [*leaves([("self", program.owner), *self.user_call.captured()])]
-        with inert():
+        with without_torch_function():
             self._register(given, "argument")
             self._modules = ModulePaths(self._aliases, [*captured, *given])
             self._register(captured, "constant")
-        self._sites = SiteFinder(self._modules)
+        self._sites = SiteFinder(self._modules, user_call.function)
         self._reporting_nodes = program.reporting_nodes
         self._base: FrameType | None = None
         self._failed: FailedCall | None = None
@@ -70,11 +74,29 @@ class TorchRecorder(Recorder):
                 )
                 self._aliases.register(unwrap(tensor)[0], external)
 
-    def state_of(self, tensor: object) -> ValueState | None:
-        if not isinstance(tensor, torch.Tensor):
-            return None
+    def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
+        ours = {id(each): unwrap(each)[0] for each in tensors if isinstance(each, torch.Tensor)}
         with inert():
-            return self._aliases.state_of(unwrap(tensor)[0])
+            states = {key: self._aliases.state_of(tensor) for key, tensor in ours.items()}
+            self._aliases.flush()
+        return [states.get(id(each)) for each in tensors]
+
+    def changed_state(self, results: Sequence[object]) -> list[Named]:
+        aliases, call = self._aliases, self.user_call
+        named = [
+            *self._modules.tensors(),
+            *((external.label, tensor) for external, tensor in aliases.named_externals()),
+            *leaves([*call.arguments(), *call.captured()]),
+        ]
+        labels = {id(tensor): label for label, tensor in reversed(named)}
+        held = {id(each): each for each in (*(tensor for _, tensor in named), *results)}
+        tensors = {key: unwrap(t)[0] for key, t in held.items() if isinstance(t, torch.Tensor)}
+        with inert():
+            seen = {key: tensor for key, tensor in tensors.items() if aliases.last_state(tensor)}
+            aliases.notice_unrecorded_writes([*seen.values()])
+        kept = [(labels[key], held[key]) for key in seen if key in labels]
+        states = self.states_of([tensor for _, tensor in kept])
+        return [pair for pair, s in zip(kept, states, strict=True) if s and not s.is_external]
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -89,6 +111,7 @@ class TorchRecorder(Recorder):
                 modes.enter_context(_FunctionMode(self))
             if self.events.keeps_values:
                 modes.enter_context(self._reporting_module_outputs())
+            compat.route_higher_order_operators_to(_OperatorMode)
             modes.enter_context(_OperatorMode(self))
             yield
 
@@ -100,8 +123,9 @@ class TorchRecorder(Recorder):
         def on_return(module: Any, args: Any, output: Any) -> None:
             scope = self._modules.scope_of(module)
             if scope and threading.get_ident() == thread and compat.running_node() is None:
-                named = ((path, self.state_of(leaf)) for path, leaf in leaves([("", output)]))
-                self.events.module_returned(scope, [(p, state) for p, state in named if state])
+                named = [*leaves([("", output)])]
+                states = zip(named, self.states_of([leaf for _, leaf in named]), strict=True)
+                self.events.module_returned(scope, [(path, s) for (path, _), s in states if s])
 
         with ExitStack() as stack:
             if any(map(compat.is_compiled_wrapper, self._modules)):
@@ -119,7 +143,7 @@ class TorchRecorder(Recorder):
             self._base = None
 
     def backward(self, output: Any) -> Sequence[Named]:
-        loss, externals = loss_of(output), [*self._aliases.externals()]
+        loss, externals = loss_of(output), [*self._aliases.named_externals()]
         self._differentiating, self._base = True, sys._getframe()
         try:
             pairs = gradients_of(loss, [tensor for _, tensor in externals], self._forward_sites)
@@ -131,32 +155,43 @@ class TorchRecorder(Recorder):
     def dispatch(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if func.namespace in _IGNORED_NAMESPACES:
             return call_through(func, args, kwargs)
-        with without_torch_function():
-            name = semantics_of(func).name
-            site, autograd_node = self._site(name, args)
-            operation = Operation(func, args, kwargs, self._aliases, self.events, autograd_node)
+        name, is_running = semantics_of(func).name, False
         try:
+            with without_torch_function():
+                autograd_node = self._enter_site(name, args)
+                operation = Operation(func, args, kwargs, self._context, autograd_node)
+            is_running = True
             result = call_through(func, args, kwargs)
+            is_running = False
+            with without_torch_function():
+                operation.finish(result)
         except Exception as error:
-            self._failed = FailedCall(error, self.events.op_count, name, func, args, kwargs, site)
+            # A device reports an op's error only when we wait for the op's output.
+            self._reader.has_failed |= is_device_error(error)
+            if is_running or self._reader.has_failed:
+                count, site = self.events.op_count, self.events.site
+                self._failed = FailedCall(error, count, name, func, args, kwargs, site)
+            else:
+                self.own_error = error
             raise
-        with without_torch_function():
-            operation.finish(result)
         return result
 
-    def _site(self, op: str, args: Sequence[Any]) -> tuple[CallSite, Hashable]:
-        """Enters the op's site. In the backward pass, also identifies its autograd node."""
+    def _enter_site(self, op: str, args: Sequence[Any]) -> Hashable:
+        """In the backward pass, returns what identifies the autograd node that is running."""
         node = compat.running_node()
-        if node is not None and not _is_recomputing(self._frames()):
-            site = self.events.enter(self._forward_sites.site_of(node))
-            if hasattr(node, "variable"):  # the function's own `backward()` is storing a gradient
-                self._report_gradient(node.variable, args)
-            return site, (compat.number_of(node), node.name())
+        checkpoint = _checkpoint_phase(self._frames()) if node is not None else None
+        if node is not None and checkpoint != "forward":
+            recomputed = checkpoint == "backward"
+            self.events.enter(self._forward_sites.site_of(node, recomputed=recomputed))
+            if hasattr(node, "variable") and not self._differentiating:
+                self._report_gradient(node.variable, args)  # of the function's own `backward()`
+            return compat.number_of(node), node.name()
         if node is None and self._differentiating:
-            return self.events.enter(_SEED), None
-        site = self.events.enter(self._sites.site(self._frames()))
-        self._forward_sites.note(op, site)
-        return site, None
+            self.events.enter(_SEED)
+        else:
+            site = self._sites.site(self._frames())
+            self._forward_sites.note(op, self.events.enter(site, self._sites.call_id))
+        return None
 
     def _frames(self) -> Iterator[FrameType]:
         return stack(sys._getframe(1), self._base)
@@ -165,8 +200,12 @@ class TorchRecorder(Recorder):
         external = self._aliases.external_of(leaf)
         for gradient in tensors_in(args)[-1:]:
             operand = Operand(self._aliases.state_of(gradient), gradient)
+            self._aliases.flush()
             name = (external and external.name) or "a leaf"
             self.events.boundary(BoundaryEvent("gradient", name, operand))
+
+    def note_function_call(self) -> None:
+        self._sites.function_calls += 1
 
     def note_failure(self, error: Exception, func: Any, args: Any, kwargs: Any) -> None:
         """Prefers the function that the user called to the op in it, whose shapes may differ."""
@@ -178,6 +217,7 @@ class TorchRecorder(Recorder):
             name = f"{name} ({inner.name})"
         with without_torch_function():
             site = self._sites.site(self._frames())
+            site = self.events.enter(site, self._sites.call_id)
         self._failed = FailedCall(error, self.events.op_count, name, func, args, kwargs, site)
 
     def report_failure(self, error: Exception) -> None:
@@ -188,26 +228,31 @@ class TorchRecorder(Recorder):
             related, message = True, str(failed.error)
             if message not in str(error):
                 error.args = (f"{str(error).rstrip()} {message}",)
+        self._reader.has_failed |= is_device_error(error)
         with inert():
             if failed is None or not related:
                 failed = from_traceback(error, self.events.op_count, self._sites)
                 if self._forward_sites.running and failed.name:
                     site = self._forward_sites.running
                     failed = replace(failed, func=f"{site.forward}_backward", args=(), site=site)
-            self.events.fail(*failed.described(self._aliases))
+            self.events.fail(*failed.described(self._context))
+
+    def recover_from_interrupt(self) -> None:
+        self._restore_settings()
 
     def close(self) -> None:
         self._aliases.close()
 
 
-def _is_recomputing(frames: Iterator[FrameType]) -> bool:
-    """Whether a checkpoint is running its forward pass again, within the backward pass."""
-    for frame in frames if torch.is_grad_enabled() else ():
-        if frame.f_code.co_name == compat.ENGINE_ENTRY:
-            break
+def _checkpoint_phase(frames: Iterator[FrameType]) -> Literal["forward", "backward"] | None:
+    """Within the backward pass, whether a checkpoint is running its forward pass again, or a
+    reentrant one is running the backward pass of that."""
+    is_nested = False
+    for frame in frames:
+        is_nested = is_nested or frame.f_code.co_name == compat.ENGINE_ENTRY
         if frame.f_code.co_filename == torch.utils.checkpoint.__file__:
-            return True
-    return False
+            return "backward" if is_nested else "forward" if torch.is_grad_enabled() else None
+    return None
 
 
 def _may_run_fused(module: Any) -> bool:
@@ -230,13 +275,14 @@ class _OperatorMode(compat.DispatchMode):
 
 
 class _FunctionMode(torch.overrides.TorchFunctionMode):
-    """Only watches for exceptions."""
+    """Only counts calls and watches for exceptions."""
 
     def __init__(self, recorder: TorchRecorder) -> None:
         super().__init__()
         self._recorder = recorder
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self._recorder.note_function_call()
         try:
             return call_through(func, args, kwargs or {})
         except Exception as error:

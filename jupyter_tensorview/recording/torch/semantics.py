@@ -54,6 +54,8 @@ _FAMILIES = {
     "native_group_norm": "group_norm",
     "native_dropout": "dropout",
 }
+_RUNNING_STATISTICS = _names("running_mean running_var")
+_OWN_NAMESPACES = ("aten", "prims", "quantized")
 _KERNELS = ("_", "native_", "cudnn_", "miopen_", "mkldnn_")
 
 
@@ -69,7 +71,17 @@ class OpSemantics:
     allocates: bool = False
     #: Whether it changes, in place, only the way in which a tensor sees its memory.
     reshapes: bool = False
+    #: Whether its schema says that it may return a view.
+    is_view: bool = False
     has_scratch: bool = False
+    #: The parameters that it may write to although its schema does not say so.
+    undeclared: frozenset[str] = frozenset()
+    #: Whether it is not torch's own, so that its schema cannot be trusted.
+    is_foreign: bool = False
+
+    def may_write_undeclared(self, parameter: str, given: Mapping[str, Any]) -> bool:
+        in_training = given.get("training", given.get("use_input_stats", True))
+        return self.is_foreign or (parameter in self.undeclared and in_training)
 
     def use_of(self, parameter: str, given: Mapping[str, Any]) -> Use:
         # addmm and its kin do not read a term whose factor is zero, so it may be `empty`.
@@ -99,9 +111,12 @@ def semantics_of(func: Any) -> OpSemantics:
         uses,
         allocates=name in _ALLOCATE,
         reshapes=torch.Tag.inplace_view in func.tags,
+        is_view=func.is_view,
         has_scratch=len(schema.returns) > 1
         and name.startswith(_KERNELS)
         and not (is_backward or name.startswith("_linalg")),
+        undeclared=frozenset() if is_backward else _RUNNING_STATISTICS,
+        is_foreign=func.namespace not in _OWN_NAMESPACES,
     )
 
 

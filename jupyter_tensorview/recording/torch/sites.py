@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import linecache
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from types import FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import torch
@@ -21,10 +22,12 @@ from .aliases import AliasTracker
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _LAYERS = os.path.join(_TORCH, "nn", "modules") + os.sep
+_OPTIMIZERS = os.path.join(_TORCH, "optim") + os.sep
+_OVERRIDES = ("__torch_function__", "__torch_dispatch__")
 #: The frames whose `self` is a module that is running. A `forward` may be called directly.
 _CALLERS = (compat.MODULE_CALL, "forward")
 #: The better a frame is as an op's source, the lower its rank.
-_USERS, _GENERATED, _LAYER, _LIBRARY, _NEVER = range(5)
+_USERS, _GENERATED, _HELPER, _LAYER, _LIBRARY, _NEVER = range(6)
 
 
 @lru_cache(maxsize=4096)
@@ -59,8 +62,16 @@ class NodeSite:
 
 
 class SiteFinder:
-    def __init__(self, modules: ModulePaths) -> None:
+    def __init__(self, modules: ModulePaths, function: Any) -> None:
         self._modules = modules
+        self._own_packages = {str(getattr(function, "__module__", "")).partition(".")[0]}
+        self._replacements = _replacements_of_torch_functions()
+        #: By the identity of each code object, which the entry keeps from being reused.
+        self._ranks: dict[int, tuple[CodeType, int]] = {}
+        #: Counts the calls of torch's functions, where a function mode sees them.
+        self.function_calls = 0
+        #: Equal for the ops of one such call, and for those of one step of an optimizer.
+        self.call_id = 0
         self._locations: dict[tuple[str, int], Location] = {}
         self._nodes: dict[int, tuple[Any, list[Any]]] = {}
         #: Set by a TorchScript graph before each of its nodes.
@@ -70,11 +81,18 @@ class SiteFinder:
         """`frames` go from the innermost out. `lines` overrides their line numbers."""
         best, rank = None, _NEVER
         running: list[Any] = []
-        inner = self.scripted
+        inner, ranks, path = self.scripted, self._ranks, []
+        self.call_id = self.function_calls
         for frame in frames:
             code = frame.f_code
-            if rank and (found := _rank(code.co_filename)) < rank:
+            found = (ranks.get(id(code)) or self._rank_of(frame))[1]
+            if found < rank:
                 best, rank = frame, found
+            if found != _NEVER:
+                path.append((id(code), frame.f_lasti))
+            if rank and code.co_filename.startswith(_OPTIMIZERS):
+                # Its loop over the weights is no loop of the user's.
+                path, self.call_id = [], 0
             if code.co_name in _CALLERS:
                 module = frame.f_locals.get("self")
                 if isinstance(module, torch.nn.Module):
@@ -91,21 +109,35 @@ class SiteFinder:
         location = None
         if best is not None:
             location = self._location(best.f_code.co_filename, lines.get(best) or best.f_lineno)
+        position = hash((*path, id(self.scripted), id(running[0]) if running else 0))
         if inner is None:
-            return CallSite(scope, location)
+            return CallSite(scope, location, code_position=position)
         prefix = f"{scope[-1].path}." if scope else ""
         deeper = tuple(Scope(prefix + each.path, each.kind) for each in inner.scope)
         place = inner.location and self._location(inner.location.file, inner.location.line)
-        return CallSite(
-            scope + deeper, place if place and place.text else inner.location or location
-        )
+        location = place if place and place.text else inner.location or location
+        return CallSite(scope + deeper, location, code_position=position)
+
+    def _rank_of(self, frame: FrameType) -> tuple[CodeType, int]:
+        """As `_rank`, but a library that only wraps torch's functions yields to its caller."""
+        code = frame.f_code
+        rank = _rank(code.co_filename)
+        if rank == _USERS and (code in self._replacements or _passes_a_call_on(frame)):
+            rank = _LIBRARY
+        elif rank == _USERS and _is_installed(code.co_filename):
+            # The package that defines the model is the model's source. einops, say, is not.
+            package = str(frame.f_globals.get("__name__")).partition(".")[0]
+            is_own = package in self._own_packages or package in self._modules.packages
+            rank = _USERS if is_own else _HELPER
+        self._ranks[id(code)] = code, rank
+        return code, rank
 
     def _node(
         self, module: Any, frame: FrameType, lines: Mapping[FrameType, int]
     ) -> NodeSite | None:
         if _rank(frame.f_code.co_filename) != _GENERATED:
             return None
-        position = compat.node_at(module, lines.get(frame) or frame.f_lineno)
+        position = compat.node_at(module, frame.f_code, lines.get(frame) or frame.f_lineno)
         if position is None:
             return None
         if id(module) not in self._nodes:
@@ -122,6 +154,33 @@ class SiteFinder:
         return self._locations[file, line]
 
 
+def _is_installed(file: str) -> bool:
+    return f"-packages{os.sep}" in file
+
+
+def _replacements_of_torch_functions() -> set[CodeType]:
+    """The code of the Python functions that now stand in torch's namespaces."""
+    namespaces = torch, torch.nn.functional, torch.Tensor, torch.linalg, torch.special
+    members = (member for namespace in namespaces for member in list(vars(namespace).values()))
+    return {member.__code__ for member in members if type(member) is FunctionType}
+
+
+def _passes_a_call_on(frame: FrameType) -> bool:
+    """Whether the frame overrides torch's functions, or is a decorator's wrapper around one."""
+    code = frame.f_code
+    if code.co_name in _OVERRIDES:
+        return True
+    if not code.co_flags & inspect.CO_VARARGS or code.co_name == "forward":
+        return False
+    enclosed = (frame.f_locals.get(name) for name in code.co_freevars)
+    return any(inspect.isroutine(each) and _is_from_torch(each) for each in enclosed)
+
+
+def _is_from_torch(function: Any) -> bool:
+    owner = getattr(function, "__objclass__", function)
+    return str(getattr(owner, "__module__", "")).partition(".")[0] == "torch"
+
+
 class ModulePaths:
     """The path of each module, as `named_modules()` gives it.
 
@@ -132,6 +191,8 @@ class ModulePaths:
         self._aliases = aliases
         #: By identity. Holding each module keeps its identity from being reused.
         self._scopes: dict[int, tuple[Any, Scope]] = {}
+        #: The packages that define the modules' classes and their base classes.
+        self.packages: set[str] = set()
         roots = _outermost([pair for pair in named if isinstance(pair[1], torch.nn.Module)])
         models = [module for name, module in roots if name == "self"]
         models = models or [module for _, module in roots if next(module.children(), None)]
@@ -141,6 +202,12 @@ class ModulePaths:
 
     def __iter__(self) -> Iterator[Any]:
         return (module for module, _ in self._scopes.values())
+
+    def tensors(self) -> Iterator[Named]:
+        """What the modules hold now, each under a label such as ``buffer norm.running_var``."""
+        for module, scope in self._scopes.values():
+            for role, name, tensor in _tensors_of(module):
+                yield f"{role} {f'{scope.path}.{name}'.lstrip('.')}", tensor
 
     def scope_of(self, module: Any) -> Scope | None:
         """None for the model itself, for a wrapper of a compiled module, and for one not seen."""
@@ -152,6 +219,8 @@ class ModulePaths:
         scopes: list[Scope] = []
         for module in running:
             if id(module) not in self._scopes:
+                if scopes and next(module.parameters(), None) is None:
+                    continue  # an unregistered helper with no weights is part of its caller
                 self._register(module, self._path_of_unregistered(module, scopes))
             scope = self._scopes[id(module)][1]
             if scope.path and scope not in scopes[-1:]:
@@ -171,6 +240,7 @@ class ModulePaths:
             path = compat.without_compiled_wrappers(path)
             kind = getattr(module, "original_name", None) or type(module).__name__
             self._scopes[id(module)] = module, Scope(path, str(kind))
+            self.packages.update(cls.__module__.partition(".")[0] for cls in type(module).__mro__)
             for role, name, tensor in _tensors_of(module):
                 dotted = f"{path}.{name}".lstrip(".")
                 self._aliases.register(

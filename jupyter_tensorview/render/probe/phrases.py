@@ -25,7 +25,10 @@ def headline(snapshot: RunSnapshot) -> str:
     if not _op_count(snapshot):
         return "No op of torch or jax ran"
     among = " among the values that could be read" if snapshot.unread else ""
-    return f"No NaN, and no inf but a mask{among}" if snapshot.findings else f"No NaN or inf{among}"
+    kinds = {finding.kind for finding in snapshot.findings}
+    if kinds == {"mask"}:
+        return f"No NaN, and no inf but a mask{among}"
+    return f"No NaN or inf{among} reaches the output" if kinds else f"No NaN or inf{among}"
 
 
 def _op_count(snapshot: RunSnapshot) -> int:
@@ -38,17 +41,25 @@ def label(finding: Finding) -> str:
         return finding.error[0]
     if finding.kind == "mask":
         return "Mask"
-    return f"{'Later' if finding.later else 'First'} {_NOUNS[finding.kind]}"
+    which = "Harmless" if finding.harmless else "Later" if finding.later else "First"
+    return f"{which} {_NOUNS[finding.kind]}"
 
 
 def culprit(finding: Finding) -> str:
     """``rsqrt in layers.1.norm, model.py:61``"""
     place = place_of(finding.location)
-    if finding.how == "brought" and " " in finding.op:
-        return ", ".join(filter(None, [finding.op, place and f"read at {place}"]))
+    if finding.how in ("brought", "unrecorded") and " " in finding.op:
+        verb = "read" if finding.how == "brought" else "seen"
+        return ", ".join(filter(None, [finding.op, place and f"{verb} at {place}"]))
     what = f"the gradient of {finding.op}" if finding.backward else finding.op or "raised"
-    if finding.module:
-        return ", ".join(filter(None, [f"{what} in {finding.module}", place]))
+    where = [f"{what} in {finding.module}", place] if finding.module else [_at(what, place)]
+    if finding.iteration:
+        number, total = finding.iteration
+        where.append(f"iteration {number:,}" + f" of {total:,}" * (not finding.error))
+    return ", ".join(filter(None, where))
+
+
+def _at(what: str, place: str) -> str:
     return f"{what} at {place}" if place else what
 
 
@@ -59,7 +70,11 @@ def title(finding: Finding) -> str:
 def explanation(finding: Finding) -> str:
     """What follows the title, after a semicolon. It may be empty."""
     if finding.kind == "error":
-        inputs = ", ".join(f"{given.name} {given.type}" for given in finding.inputs)
+        mixed = len({given.device for given in finding.inputs if given.device}) > 1
+        inputs = ", ".join(
+            f"{given.name} {given.type}" + f" on {given.device}" * (mixed and bool(given.device))
+            for given in finding.inputs
+        )
         return inputs and f"its input{'s are' if len(finding.inputs) > 1 else ' is'} {inputs}"
     if finding.kind == "mask":
         return "it looks deliberate, and does not reach the output"
@@ -67,7 +82,9 @@ def explanation(finding: Finding) -> str:
         return "it looks like a deliberate mask"
     if finding.how == "brought" and finding.op.startswith(("empty", "new_empty", "resize")):
         return "memory is read before it is written"
-    return reason_for(finding)
+    cause = finding.cause
+    source = cause and not cause.deliberate and f"; the inf comes from {culprit(cause)}"
+    return reason_for(finding) + (source or "")
 
 
 def consequence(finding: Finding, snapshot: RunSnapshot) -> str:
@@ -76,12 +93,28 @@ def consequence(finding: Finding, snapshot: RunSnapshot) -> str:
         return finding.error[1]
     if finding.kind == "mask":
         return ""
-    if finding.reaches:
-        return f"It reaches {finding.reaches}."
+    effects = [f"It reaches {finding.reaches}."] if finding.reaches else []
+    if finding.left_in:
+        name, count = finding.left_in
+        others = f" and {format_count(count - 1, 'other tensor')}" * (count > 1)
+        effects.append(f"It is left in {name}{others}.")
+    return " ".join(effects) or _indirect_effect(finding, snapshot)
+
+
+def _indirect_effect(finding: Finding, snapshot: RunSnapshot) -> str:
     if finding.became_nan:
         return "The NaN above is made from it."
-    raised = any(other.error for other in snapshot.findings)
-    return "It came before the exception." if raised else "It does not reach the output."
+    if finding.spoils and finding.absorbed_by:
+        op, location = finding.absorbed_by
+        absorber = _at(op, place_of(location))
+        return f"Then {absorber} makes a finite value of it, which goes into {finding.spoils}."
+    if finding.spoils:
+        return f"It goes into {finding.spoils}."
+    if any(other.error for other in snapshot.findings):
+        return "It came before the exception."
+    if finding.harmless:
+        return "It does not reach the output."
+    return "The call returns no tensor, so where it ends up is not known."
 
 
 def place_of(location: Location | None) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from types import CodeType
 from typing import Any
 
@@ -17,6 +18,8 @@ _FEATURE = "tv.probe"
 #: The names of the functions that run a module with its hooks, and that start a backward pass.
 MODULE_CALL, ENGINE_ENTRY = "_call_impl", "_engine_run_backward"
 
+#: Newer releases keep a copy of one of the mode flags in C++.
+_MIRRORED_FLAG = "set_is_in_mode_without_ignore_compile_internals"
 _TorchDispatchMode: Any = private("torch.utils._python_dispatch:TorchDispatchMode", _FEATURE)
 #: The node of the autograd graph whose gradient formula is running, if any.
 running_node: Callable[[], Any] = private("torch._C:_current_autograd_node", _FEATURE)
@@ -51,10 +54,75 @@ def number_of(node: Any) -> int:
     return node._sequence_nr()
 
 
-def node_at(module: Any, line: int) -> int | None:
+def node_at(module: Any, code: CodeType, line: int) -> int | None:
     """The position in a GraphModule's graph of the node that a line of its code runs."""
-    lines, start = getattr(module, "_lineno_map", None), getattr(module, "_prologue_start", 0)
-    return lines.get(line - start) if lines else None
+    lines = getattr(module, "_lineno_map", None)
+    return lines.get(line - code.co_firstlineno) if lines else None
+
+
+def route_higher_order_operators_to(mode: type) -> None:
+    """Up to torch 2.7, such an operator refuses a mode that has registered no rule for it."""
+    if hasattr(_TorchDispatchMode, "supports_higher_order_operators"):
+        return
+    for operator in torch._ops._higher_order_ops.values():
+        if mode not in operator.python_key_table:
+            operator.py_impl(mode)(partial(_dispatch_through, operator))
+
+
+def _dispatch_through(operator: Any, mode: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return mode.__torch_dispatch__(operator, (), args, kwargs)
+
+
+def accumulator_of(leaf: Any) -> Any:
+    """The autograd node that adds to a leaf's `.grad`."""
+    return torch.autograd.graph.get_gradient_edge(leaf).node
+
+
+def post_accumulate_hooks(leaf: Any) -> dict[int, Any] | None:
+    return leaf._post_accumulate_grad_hooks
+
+
+def hooks_of_node(node: Any) -> dict[int, Any]:
+    """The table of a node's Python hooks, which only a handle leads to."""
+    with node.register_hook(lambda *_: None) as handle:
+        return handle.hooks_dict_ref()
+
+
+def save_settings() -> Callable[[], None]:
+    """Returns a function that restores every setting that a probe changes while it works."""
+    native, flags = torch._C, vars(torch.utils._python_dispatch)
+    dispatch_modes = native._len_torch_dispatch_stack()
+    function_modes = native._len_torch_function_stack()
+    mode_flags = {name: value for name, value in flags.items() if name.startswith("_is_in_")}
+    grad_enabled, optimize = torch.is_grad_enabled(), native._get_graph_executor_optimize()
+    keys = native._dispatch_tls_local_include_set(), native._dispatch_tls_local_exclude_set()
+    dynamo = sys.modules.get("torch._dynamo.eval_frame")
+    stance = dynamo and dynamo._stance
+    # Leaving this guard again turns `__torch_function__` back on, if it was on.
+    function_guard = native.DisableTorchFunction()
+    with function_guard:
+        pass
+
+    def restore() -> None:
+        while native._len_torch_dispatch_stack() > dispatch_modes:
+            native._pop_torch_dispatch_stack(None)
+        while native._len_torch_function_stack() > function_modes:
+            native._pop_torch_function_stack()
+        flags.update(mode_flags)
+        if mirrored := getattr(native._dynamo.guards, _MIRRORED_FLAG, None):
+            mirrored(mode_flags["_is_in_any_mode_without_ignore_compile_internals"])
+        # A guard restores what it found. The inner one finds the saved keys, so it is left last.
+        outer, inner = native._ForceDispatchKeyGuard(*keys), native._ForceDispatchKeyGuard(*keys)
+        with outer:
+            inner.__enter__()
+        inner.__exit__(None, None, None)
+        function_guard.__exit__(None, None, None)
+        torch.set_grad_enabled(grad_enabled)
+        native._set_graph_executor_optimize(optimize)
+        if dynamo:
+            dynamo._set_stance(stance)
+
+    return restore
 
 
 def compiler_off() -> AbstractContextManager[object]:

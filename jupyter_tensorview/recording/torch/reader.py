@@ -1,0 +1,108 @@
+"""Takes the statistics of a run's tensors: at once on the host, and together on a device."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...adapters.torch.accelerator import capture_problem, wait_for_copies_to
+from ...adapters.torch.compat import recording as compat
+from ...adapters.torch.dense import is_on_host, storage_problem
+from ...adapters.torch.spelling.data import dtype_name, type_of
+from ...adapters.torch.tensor import open_tensor
+from ...graphs.model import Type, Value
+from ...runs.events import ExternalTensor, ValueState
+from ...runs.measure import REQUEST, NotRead, measure, measure_many
+from ...tensors.scan.moments import Moments
+from ...tensors.scan.passes import scan_array
+from ...tensors.scan.statistics import Statistics
+
+#: A tensor of more elements is read only as far as it must be.
+LARGE = 2**14
+_IN_NUMPY = (torch.float32, torch.float64, torch.float16, torch.int64, torch.int32, torch.bool)
+_WITH_A_RANGE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+_AFTER_FAILURE = NotRead(reason="the device has failed")
+
+
+class TensorReader:
+    """`read` the tensors of one op, and then `flush`, which makes one transfer for each device."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[ValueState, Any]] = []
+        #: Set once a device has reported an error, after which every read would raise it again.
+        self.has_failed = False
+
+    def new_state(
+        self,
+        tensor: Any,
+        hint: str,
+        external: ExternalTensor | None = None,
+        *,
+        range_only: bool = False,
+    ) -> ValueState:
+        state = ValueState(Value(hint, tensor_type(tensor)), _AFTER_FAILURE, external)
+        self.read(state, tensor, range_only=range_only)
+        return state
+
+    def read(self, state: ValueState, tensor: Any, *, range_only: bool = False) -> None:
+        """Sets `state.statistics`, by the next `flush` at the latest.
+
+        With `range_only`, a large finite tensor on the host gets no mean or std.
+        """
+        if self.has_failed:
+            state.statistics = _AFTER_FAILURE
+        elif is_on_host(tensor):
+            state.statistics = _read_on_host(tensor, range_only)
+        else:
+            self._waiting.append((state, tensor))
+
+    def flush(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if waiting and not self.has_failed:
+            found = measure_many([open_tensor(tensor) for _, tensor in waiting])
+            for (state, _), statistics in zip(waiting, found, strict=True):
+                state.statistics = statistics
+
+    def may_copy(self, tensor: Any) -> bool:
+        """A copy that is made during a graph capture would become part of the graph."""
+        return not self.has_failed and is_strided(tensor) and not capture_problem(tensor)
+
+
+def _read_on_host(tensor: Any, range_only: bool) -> Statistics:
+    """Avoids `open_tensor` for a plain tensor, since describing one costs more than most ops."""
+    if not is_strided(tensor) or tensor.is_neg():
+        return measure(open_tensor(tensor))
+    size = tensor.numel()
+    if not size:
+        return Statistics()
+    if storage_problem(tensor) or capture_problem(tensor) or not tensor.data_ptr():
+        return measure(open_tensor(tensor))
+    wait_for_copies_to(tensor)
+    if range_only and size > LARGE and tensor.dtype in _WITH_A_RANGE:
+        low, high = map(float, torch.aminmax(tensor.detach()))
+        if math.isfinite(high - low):
+            return Statistics(size, Moments(size, low, high, 0, math.nan, math.nan))
+    if tensor.dtype in _IN_NUMPY and (tensor.is_contiguous() or 0 not in tensor.stride()):
+        return scan_array(np.from_dlpack(tensor.detach()), REQUEST).statistics
+    return measure(open_tensor(tensor))
+
+
+def is_strided(tensor: Any) -> bool:
+    """Whether it is a plain array in a storage of its own."""
+    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    if not is_plain or tensor.layout is not torch.strided or tensor.is_nested:
+        return False
+    return not torch.nn.parameter.is_lazy(tensor) and compat.has_storage(tensor)
+
+
+def is_inexact(tensor: Any) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def tensor_type(tensor: Any) -> Type | None:
+    if is_strided(tensor):
+        return Type(dtype_name(tensor.dtype), tuple(tensor.shape))
+    return type_of(tensor)
