@@ -1,0 +1,102 @@
+"""``tv.load``."""
+
+from __future__ import annotations
+
+import os
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..collections.tree import Leaf, Node, Other, flatten
+from ..collections.walk import ALL_ENTRIES, walk
+from ..options import Options
+from ..view import Capture, Displayable
+
+if TYPE_CHECKING:
+    from ..files.stored import FileContents
+
+_RUN_METADATA = "tensorview.run"
+
+
+class Checkpoint(Displayable, dict[Any, Any]):
+    """The entries of a file, by key. Its tensors stay in the file until they are read.
+
+    Any path that its table lists is a key too, and so is a dotted prefix such as ``"h.0"``.
+
+    Attributes:
+        path: The file or folder, as it was given.
+        format: The name of its format, such as ``"safetensors"``.
+        metadata: What the file says of itself, as a dict.
+        graph: The program of an ONNX, TorchScript or torch.export file; otherwise ``None``.
+    """
+
+    def __init__(self, path: Path, contents: FileContents) -> None:
+        super().__init__(contents.entries)
+        self.path, self.format = path, contents.format_name
+        self.metadata, self.graph = dict(contents.metadata), contents.graph
+
+    def __missing__(self, key: object) -> object:
+        tree = walk(self, ALL_ENTRIES)
+        listed = {node.path: _value(node) for node in flatten(tree)} if tree else {}
+        if key in listed:
+            return listed[str(key)]
+        under = {
+            path.removeprefix(f"{key}").removeprefix("."): value
+            for path, value in listed.items()
+            if path.startswith((f"{key}.", f"{key}["))
+        }
+        if under:
+            return under
+        close = [path for path in listed if path.endswith(f".{key}")][:3]
+        close = close or get_close_matches(str(key), listed)
+        advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+        raise KeyError(f"{self.path} has no entry {key!r}{advice}")
+
+    def _capture(self, options: Options) -> Capture[Any]:
+        from ..files.display import lay_out_file, snapshot_file
+
+        snapshot, tensors = snapshot_file(self.path, self._contents(), options)
+        return Capture(snapshot, lay_out_file, tensors)
+
+    def _contents(self) -> FileContents:
+        from ..files.stored import FileContents
+
+        return FileContents(self.format, dict(self), self.metadata, self.graph)
+
+
+def _value(node: Node) -> object:
+    return (
+        node.tensor if isinstance(node, Leaf) else node.value if isinstance(node, Other) else None
+    )
+
+
+def load(path: str | os.PathLike[str], trust: bool = False) -> Any:
+    """Opens a file of tensors, reading no more than its header until values are asked for.
+
+    Args:
+        path: A safetensors, .npy, .npz, torch, ONNX or GGUF file; an index of shards; a
+            checkpoint's folder; or a saved run. The format is told by content, not by suffix.
+        trust: Whether the file may run code, which pickled objects, TorchScript and
+            torch.export archives need.
+
+    Returns:
+        Something that `view`, `compare` and `summarize` take: a `Checkpoint`, which is a dict of
+        the file's entries; the tensor itself if the file holds only one; or a recorded run.
+
+    Raises:
+        FileNotFoundError: There is no such path.
+        ImportError: The format's library is not installed.
+        ValueError: The file is damaged, of an unknown format, or needs ``trust=True``.
+    """
+    from ..files.formats import read_path
+    from ..files.stored import FileContents
+
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"load needs a path, not a {type(path).__name__}")
+    if not isinstance(trust, bool):  # "no" is true
+        raise TypeError(f"trust must be True or False, not {trust!r:.80}")
+    opened = Path(os.path.expanduser(os.fsdecode(path)))
+    contents = read_path(opened, trust)
+    if not isinstance(contents, FileContents):
+        return contents
+    return Checkpoint(opened, contents)

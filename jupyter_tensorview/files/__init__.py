@@ -1,0 +1,1 @@
+"""Reads tensors from files: one reader for each format, none of which loads more than it must."""

@@ -1,0 +1,98 @@
+"""What every reader needs: its errors, its library, and read-only access to a file's bytes."""
+
+from __future__ import annotations
+
+import mmap
+import os
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ..render.words import printable, shortened
+
+CHANGED = "its file has changed since it was loaded; load it again"
+TRUST_ADVICE = "If you trust it, pass trust=True (--trust on the command line)"
+
+
+class UnreadableFile(ValueError):
+    """A file cannot be opened. The message is one line, with the file's name and the cause."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+
+    def __str__(self) -> str:
+        path, cause = self.args
+        return printable(f"cannot load {path}: {shortened(' '.join(cause.split()), 500)}")
+
+
+def damaged(path: Path, format_name: str, error: Exception) -> UnreadableFile:
+    """For what a format's own library has raised."""
+    detail = shortened(str(error).strip().partition("\n")[0], 160) or type(error).__name__
+    return UnreadableFile(path, f"this {format_name} file is truncated or damaged ({detail})")
+
+
+def require_bytes(path: Path, what: str, needed: int, present: int) -> None:
+    """Refuses a size that a header claims, before anything of that size is allocated."""
+    if needed > present:
+        claimed = f"{needed:,}" if needed < 2**100 else "more than 2**100"
+        raise UnreadableFile(
+            path,
+            f"it is truncated or its header is damaged: {what} needs {claimed} bytes, "
+            f"and there are {present:,}",
+        )
+
+
+def library(name: str, path: Path) -> Any:
+    """The module of a format's own library, which is an optional dependency."""
+    try:
+        return import_module(name)
+    except ImportError:
+        message = f"cannot load {path}: it needs the {name} package (pip install {name})"
+        raise ImportError(printable(message), name=name) from None
+
+
+def companion(path: Path, name: str) -> Path:
+    """The file that an index or a model names, provided that it lies in the same folder."""
+    folder = path.parent
+    written = Path(name.replace("\\", "/"))
+    outside = UnreadableFile(path, f"it refers to {name!r}, which is outside its folder")
+    if written.is_absolute() or ".." in written.parts or "\0" in name:
+        raise outside
+    # In the Hugging Face cache, a model's files are all links into one other folder.
+    target = Path(os.path.realpath(folder / written))
+    if not (target.is_relative_to(folder.resolve()) or target.parent == path.resolve().parent):
+        raise outside
+    if not target.is_file():
+        raise UnreadableFile(path, f"it refers to {name!r}, which is missing")
+    return folder / written
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file as it was when it was loaded. It is open only during a read.
+
+    Training overwrites checkpoints, and a lasting memory map of a file that has been truncated
+    would kill the process when it is next touched.
+    """
+
+    path: Path
+    size: int
+    #: The inode and the time of the last write.
+    stamp: tuple[int, int]
+
+    @classmethod
+    def at(cls, path: Path) -> DataFile:
+        status = path.stat()
+        return cls(path.absolute(), status.st_size, (status.st_ino, status.st_mtime_ns))
+
+    def has_changed(self) -> bool:
+        try:
+            return DataFile.at(self.path) != self
+        except OSError:
+            return True
+
+    def mapped(self) -> mmap.mmap:
+        """A read-only map, which goes away with the last array that is made from it."""
+        with self.path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

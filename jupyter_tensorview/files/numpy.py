@@ -1,0 +1,180 @@
+"""Reads .npy files and .npz archives."""
+
+from __future__ import annotations
+
+import math
+import struct
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+from tokenize import TokenError
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.lib import format as npy
+
+from ..adapters.numpy import dtype_name
+from ..tensors.metadata import kind_of
+from ..tensors.source import Array, Block, Index, Residence
+from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged, require_bytes
+from .stored import (
+    FileContents,
+    StoredTensor,
+    describe_stored,
+    raw_tensor,
+    require_shape,
+    strides_of,
+)
+
+#: Even a sample of compressed data costs inflating all of it. Past this, that waits to be asked.
+_INFLATED_UNASKED = 2**28
+#: The most bytes that are inflated at a time.
+_CHUNK = 2**23
+#: Deflate cannot do better than this.
+_BEST_COMPRESSION = 1040
+
+
+@dataclass(frozen=True)
+class _Header:
+    shape: Index
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    #: Where the values start.
+    length: int
+
+
+def read_npy(path: Path, trust: bool) -> object:
+    file = DataFile.at(path)
+    with path.open("rb") as stream:
+        found = _header_or_array(file, stream, "the array", file.size, trust)
+    return _raw(file, "npy", "the array", 0, found) if isinstance(found, _Header) else found
+
+
+def read_npz(path: Path, trust: bool) -> FileContents:
+    file = DataFile.at(path)
+    try:
+        with ZipFile(path) as archive:
+            members = [info for info in archive.infolist() if not info.is_dir()]
+            total = sum(info.file_size for info in members if info.compress_type != ZIP_STORED)
+            residence: Residence = "memory" if total <= _INFLATED_UNASKED else "lazy"
+            entries = {
+                info.filename.removesuffix(".npy"): _member(file, archive, info, residence, trust)
+                for info in members
+            }
+    except (BadZipFile, EOFError, NotImplementedError, RuntimeError, zlib.error) as error:
+        raise damaged(path, "npz", error) from None
+    return FileContents("npz", entries)
+
+
+def _member(
+    file: DataFile, archive: ZipFile, info: ZipInfo, residence: Residence, trust: bool
+) -> object:
+    name = repr(info.filename.removesuffix(".npy"))
+    if info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+        raise UnreadableFile(file.path, f"{name} is compressed in a way that numpy does not write")
+    require_bytes(file.path, name, info.file_size, file.size * _BEST_COMPRESSION)
+    if not info.filename.endswith(".npy"):
+        return f"{info.file_size:,} bytes that are not an array"
+    with archive.open(info) as stream:
+        header = _header_or_array(file, stream, name, info.file_size, trust)
+    if not isinstance(header, _Header):
+        return header
+    # The data follows the member's local header: 30 bytes, which end in two more lengths.
+    lengths = struct.unpack_from("<HH", file.mapped(), info.header_offset + 26)
+    offset = info.header_offset + 30 + sum(lengths)
+    if info.compress_type == ZIP_STORED:
+        return _raw(file, "npz", name, offset, header)
+    dtype, nbytes = header.dtype, math.prod(header.shape) * header.dtype.itemsize
+    metadata = describe_stored("npz", dtype_name(dtype), kind_of(dtype), header.shape, nbytes)
+    reader = _DeflatedArray(file, offset, header)
+    return StoredTensor(file, metadata, reader.read, reader.strides, _residence=residence)
+
+
+def _raw(file: DataFile, format_name: str, name: str, offset: int, header: _Header) -> StoredTensor:
+    start = offset + header.length
+    return raw_tensor(
+        file, format_name, name, start, header.shape, header.dtype, header.fortran_order
+    )
+
+
+def _header_or_array(
+    file: DataFile, stream: IO[bytes], name: str, size: int, trust: bool
+) -> _Header | Array:
+    """The header of an array that can be read in blocks, or else the whole array."""
+    try:
+        version = npy.read_magic(stream)
+        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+        header = _Header(*read_header(stream), stream.tell())
+    except (ValueError, SyntaxError, TokenError) as error:
+        raise damaged(file.path, "numpy", error) from None
+    require_shape(file, name, header.shape)
+    if not header.dtype.hasobject:
+        nbytes = math.prod(header.shape) * header.dtype.itemsize
+        require_bytes(file.path, name, header.length + nbytes, size)
+    elif not trust:
+        raise UnreadableFile(
+            file.path, f"{name} holds pickled objects, which can run code. {TRUST_ADVICE}"
+        )
+    # Version 3 is for field names outside Latin-1, which only numpy's whole-array reader decodes.
+    if header.dtype.hasobject or version >= (3, 0):
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=trust)
+    return header
+
+
+class _DeflatedArray:
+    """Blocks of a compressed array. Reading them in order inflates each byte once."""
+
+    def __init__(self, file: DataFile, offset: int, header: _Header) -> None:
+        self._file, self._offset, self._header = file, offset, header
+        self.strides = strides_of(header.shape, header.dtype.itemsize, header.fortran_order)
+        self._lock = Lock()
+        self._inflater: Any = None
+        self._consumed = self._produced = 0
+
+    def read(self, block: Block) -> Array:
+        along = zip(self._header.shape, block, strict=True)
+        with self._lock:
+            return self._read([range(length)[part] for length, part in along])
+
+    def _read(self, runs: list[range]) -> Array:
+        dtype, shape = self._header.dtype, tuple(map(len, runs))
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        along = list(zip(runs, self.strides, strict=True))
+        first, last = (sum(run[end] * stride for run, stride in along) for end in (0, -1))
+        if last - first <= _CHUNK:
+            data = self._bytes(self._header.length + first, last - first + dtype.itemsize)
+            strides = [run.step * stride for run, stride in along]
+            return np.ndarray(shape, dtype, data, 0, strides).copy()
+        _, axis = max((stride, axis) for axis, (run, stride) in enumerate(along) if len(run) > 1)
+        halves = runs[axis][: shape[axis] // 2], runs[axis][shape[axis] // 2 :]
+        parts = [self._read([*runs[:axis], half, *runs[axis + 1 :]]) for half in halves]
+        return np.concatenate(parts, axis)
+
+    def _bytes(self, start: int, count: int) -> bytes:
+        if self._inflater is None or start < self._produced:
+            self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+            self._consumed = self._produced = 0
+        while self._produced < start:
+            self._inflate(min(start - self._produced, _CHUNK))
+        return self._inflate(count)
+
+    def _inflate(self, count: int) -> bytes:
+        data, pieces, end = self._file.mapped(), [], self._produced + count
+        while self._produced < end:
+            position = self._offset + self._consumed
+            compressed = data[position : position + 2**16]
+            try:
+                piece = self._inflater.decompress(compressed, end - self._produced)
+                if not piece and (self._inflater.eof or not compressed):
+                    raise zlib.error("the data ends early")
+            except zlib.error as error:
+                self._inflater = None
+                raise damaged(self._file.path, "npz", error) from None
+            self._consumed += len(compressed) - len(self._inflater.unconsumed_tail)
+            self._produced += len(piece)
+            pieces.append(piece)
+        return b"".join(pieces)

@@ -1,0 +1,66 @@
+"""Reads a safetensors file. Its library checks the header; blocks are then read by offset."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .access import DataFile, damaged, library, require_bytes
+from .stored import FileContents, StoredTensor, describe_stored, raw_tensor
+
+_FORMAT = "safetensors"
+_NUMPY_DTYPES = {
+    "BOOL": "?",
+    "BF16": "bfloat16",
+    "C64": "<c8",
+    **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
+    **{f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)},
+}
+_FLOAT8_DTYPES = {
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+}
+
+
+def read_safetensors(path: Path, trust: bool) -> FileContents:
+    safetensors, file = library("safetensors", path), DataFile.at(path)
+    with path.open("rb") as stream:
+        start = 8 + int.from_bytes(stream.read(8), "little")
+        require_bytes(path, "the header", start, file.size)
+        try:
+            with safetensors.safe_open(path, framework="numpy") as opened:
+                metadata = opened.metadata() or {}
+        except safetensors.SafetensorError as error:
+            raise damaged(path, _FORMAT, error) from None
+        # The library tells no offsets, and cannot give numpy a slice of bfloat16.
+        header = json.loads(stream.read(start - 8))
+    names = sorted(header.keys() - {"__metadata__"}, key=natural_order)
+    entries = {name: _tensor(file, name, header[name], start) for name in names}
+    return FileContents(_FORMAT, entries, dict(sorted(metadata.items())))
+
+
+def natural_order(name: str) -> tuple[list[str], str]:
+    """A sort key that puts ``h.2`` before ``h.10``. The format keeps no order of its own."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
+
+
+def _tensor(file: DataFile, name: str, entry: dict[str, Any], start: int) -> StoredTensor:
+    code, shape, (begin, end) = entry["dtype"], tuple(entry["shape"]), entry["data_offsets"]
+    dtype = _NUMPY_DTYPES.get(code) or _float8(file.path, code)
+    if dtype is not None:
+        return raw_tensor(file, _FORMAT, repr(name), start + begin, shape, dtype)
+    metadata = describe_stored(_FORMAT, code.lower(), "float", shape, end - begin)
+    return StoredTensor(file, metadata, f"{code} values cannot be decoded")
+
+
+def _float8(path: Path, code: str) -> np.dtype[Any] | None:
+    if code not in _FLOAT8_DTYPES:
+        return None
+    return np.dtype(getattr(library("ml_dtypes", path), _FLOAT8_DTYPES[code]))

@@ -1,0 +1,99 @@
+"""Reads what torch.save, torch.jit.save and torch.export.save write."""
+
+from __future__ import annotations
+
+import pickle
+import re
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+from zipfile import is_zipfile
+
+import numpy as np
+
+from ..adapters.registry import source_of
+from ..tensors.source import Array, Block, Source
+from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged, library
+from .stored import FileContents, StoredTensor, describe_stored
+
+_FORMAT = "torch"
+_REFUSED_GLOBAL = re.compile(r"GLOBAL (\S+)")
+
+
+def read_checkpoint(path: Path, trust: bool) -> object:
+    torch, file = library("torch", path), DataFile.at(path)
+    load = partial(torch.load, map_location="cpu", weights_only=not trust, mmap=is_zipfile(path))
+    loaded = _loaded(path, _FORMAT, partial(load, str(path)))
+    try:
+        contents = _with_stored_tensors(loaded, file, torch, {})
+    except RecursionError:
+        raise UnreadableFile(path, "its containers nest too deeply") from None
+    return FileContents(_FORMAT, contents) if isinstance(contents, dict) else contents
+
+
+def read_torchscript(path: Path, trust: bool) -> FileContents:
+    _require_trust(path, "a TorchScript archive", trust)
+    load = partial(library("torch", path).jit.load, str(path), map_location="cpu")
+    module = _loaded(path, "TorchScript", load)
+    return FileContents("TorchScript", module.state_dict(), graph=module)
+
+
+def read_exported(path: Path, trust: bool) -> FileContents:
+    _require_trust(path, "a torch.export archive", trust)
+    torch = library("torch", path)
+    with path.open("rb") as stream:  # given a path, torch insists on the suffix .pt2
+        program = _loaded(path, "torch.export", partial(torch.export.load, stream))
+    return FileContents("torch.export", {**program.state_dict, **program.constants}, graph=program)
+
+
+def _require_trust(path: Path, what: str, trust: bool) -> None:
+    if not trust:
+        raise UnreadableFile(path, f"it is {what}, and loading one can run code. {TRUST_ADVICE}")
+
+
+def _loaded(path: Path, format_name: str, load: Callable[[], Any]) -> Any:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about torch's own deprecations and pickle protocols
+            return load()
+    except (ImportError, AttributeError) as error:
+        raise UnreadableFile(path, f"it holds a class that cannot be found ({error})") from None
+    except Exception as error:  # noqa: BLE001 - unpickling damaged bytes raises almost anything
+        if not (isinstance(error, pickle.UnpicklingError) and "weights_only" in str(error)):
+            raise damaged(path, format_name, error) from None
+        refused = _REFUSED_GLOBAL.search(str(error))
+        what = f"a pickled {refused[1]}" if refused else "pickled data other than tensors"
+        raise UnreadableFile(path, f"it holds {what}, which can run code. {TRUST_ADVICE}") from None
+
+
+def _with_stored_tensors(value: Any, file: DataFile, torch: Any, seen: dict[int, Any]) -> Any:
+    """The same built-in containers, with their tensors marked as lying in the file."""
+    if id(value) in seen:
+        return seen[id(value)]
+    convert = partial(_with_stored_tensors, file=file, torch=torch, seen=seen)
+    if isinstance(value, torch.Tensor):
+        seen[id(value)] = _stored(value, file)
+    elif type(value) in (dict, OrderedDict):
+        seen[id(value)] = {}
+        seen[id(value)].update((key, convert(item)) for key, item in value.items())
+    elif type(value) in (list, tuple):
+        seen[id(value)] = type(value)(map(convert, value))
+    return seen.get(id(value), value)
+
+
+def _stored(tensor: Any, file: DataFile) -> object:
+    source = source_of(tensor)
+    if source is None or source.unavailable:
+        return tensor
+    if source.packed() is not None:
+        return tensor.clone()  # out of the memory map, which must not be touched unchecked
+    own = source.metadata
+    metadata = describe_stored(_FORMAT, own.dtype, own.kind, source.shape, own.nbytes)
+    return StoredTensor(file, metadata, partial(_copy, source), source.strides, source.identity())
+
+
+def _copy(source: Source, block: Block) -> Array:
+    return np.array(source.read(block))
