@@ -1,27 +1,41 @@
-"""``tv.compare``."""
+"""``tv.compare`` and ``tv.assert_close``."""
 
 from __future__ import annotations
 
 import math
+import sys
+from dataclasses import replace
 from numbers import Real
+from os import PathLike
 from typing import Any
 
-from ..comparison.operands import broadcast, open_collections, open_operand
-from ..comparison.snapshot import CollectionComparison, ComparisonSnapshot, TensorComparison
+from ..adapters.graphs import is_graph
+from ..comparison.entries import compare_collections
+from ..comparison.operands import OpenedCollection, broadcast, open_collections, open_operand
+from ..comparison.snapshot import (
+    CollectionComparison,
+    ComparisonSnapshot,
+    TensorComparison,
+    relative_error,
+)
 from ..comparison.tensors import compare_tensors
 from ..comparison.tolerance import GivenTolerance
-from ..comparison.trees import compare_collections
 from ..options import Options, get_options
 from ..render.comparison.layout import lay_out_comparison
 from ..tensors.floating import allowing_underflow
+from ..tensors.shown import ShownTensor
 from ..tensors.source import Source
 from ..view import Capture, View
+from .load import Checkpoint
 
 
 class Comparison(View):
-    """What `compare` found. It keeps neither side alive."""
+    """What `compare` found. It is true if nothing is mismatched, and keeps neither side alive."""
 
     _snapshot: ComparisonSnapshot
+
+    def __bool__(self) -> bool:
+        return not self.mismatched
 
     @property
     def mismatched(self) -> int:
@@ -37,48 +51,105 @@ class Comparison(View):
         return None if self.mismatched else 0.0
 
     @property
+    def relative_error(self) -> float | None:
+        """``‖actual - expected‖ / ‖expected‖`` of all paired numbers; ``None`` if there are none.
+
+        It is NaN if one side alone has a NaN. Positions with the same NaN or inf are left out.
+        """
+        snapshot = self._snapshot
+        found = snapshot.difference if isinstance(snapshot, TensorComparison) else snapshot
+        if found is None or not (found.norms.count or found.disagreements):
+            return None if self.mismatched else 0.0
+        return relative_error(found.norms, found.disagreements)
+
+    @property
     def worst_index(self) -> tuple[Any, ...] | None:
-        """Where that error first occurs: an index, or ``(path, index)`` for two collections."""
-        worst = self._worst()
+        """Where the largest error first is: an index, or ``(path, index)`` for two collections."""
+        snapshot, worst = self._snapshot, self._worst()
         if worst is None or worst.largest_error is None:
             return None
         index = worst.largest_error[1]
-        return (worst.path, index) if isinstance(self._snapshot, CollectionComparison) else index
+        if isinstance(snapshot, CollectionComparison) and snapshot.worst:
+            return snapshot.worst.pairing.actual, index
+        return index
 
     def _worst(self) -> TensorComparison | None:
         snapshot = self._snapshot
-        return snapshot.worst if isinstance(snapshot, CollectionComparison) else snapshot
+        if isinstance(snapshot, TensorComparison):
+            return snapshot
+        return snapshot.worst.pair if snapshot.worst else None
 
 
 def compare(
     actual: object, expected: object, rtol: float | None = None, atol: float | None = None
-) -> Comparison:
+) -> Any:
     """Compares two tensors, of any frameworks and dtypes, or two collections of them.
 
     Values match if ``|actual - expected| <= atol + rtol * |expected|``. A tolerance that is not
     given is the default of the coarser dtype. NaN matches NaN. Every value is read.
 
     Args:
-        actual: A tensor, a number, a rectangular list of numbers, or a collection of tensors.
+        actual: A tensor, a number, a rectangular list of numbers, a collection of tensors,
+            what `load` returns, a graph, or a run from `record`.
         expected: The reference, of the same kind.
         rtol: The relative tolerance.
         atol: The absolute tolerance.
 
     Returns:
-        A display with the attributes ``mismatched``, ``max_abs_error`` and ``worst_index``.
+        A display that is true if nothing is mismatched, with the attributes ``mismatched``,
+        ``max_abs_error``, ``relative_error`` and ``worst_index``. That of two graphs has
+        ``mismatched``, and that of two runs has ``first_divergence`` too.
 
     Raises:
-        TypeError: If the operands are not two tensors or two collections.
-        ValueError: If a tolerance is negative or not a number, or an operand is past a limit.
+        TypeError: The operands are not of one kind.
+        ValueError: A tolerance is negative or not a number, or an operand is past a limit.
 
     >>> import numpy as np
     >>> result = compare(np.array([1.0, 2.5, 3.0]), [1, 2, 3])
-    >>> result.mismatched, result.max_abs_error, result.worst_index
-    (1, 0.5, (1,))
+    >>> bool(result), result.mismatched, result.max_abs_error, result.worst_index
+    (False, 1, 0.5, (1,))
     """
     given, options = (_tolerance("rtol", rtol), _tolerance("atol", atol)), get_options()
+    if _is_run(actual) or _is_run(expected):
+        from .record import compare_runs
+
+        return compare_runs(actual, expected, *given)
+    if is_graph(actual) and is_graph(expected):
+        from .graph_comparison import compare_graphs
+
+        return compare_graphs(actual, expected)
     with allowing_underflow():
         return Comparison(_capture(actual, expected, given, options), options)
+
+
+def assert_close(
+    actual: object, expected: object, rtol: float | None = None, atol: float | None = None
+) -> None:
+    """Checks that `compare` finds no mismatch.
+
+    Args:
+        actual: Anything that `compare` takes.
+        expected: The reference, of the same kind.
+        rtol: The relative tolerance; by default that of the coarser dtype.
+        atol: The absolute tolerance; likewise.
+
+    Raises:
+        AssertionError: Something is mismatched. The message is the whole report.
+        TypeError: The operands are not of one kind.
+        ValueError: As for `compare`.
+
+    >>> assert_close([1.0, 2.0], [1, 2])
+    """
+    __tracebackhide__ = True  # so that pytest ends the traceback in the user's test
+    result = compare(actual, expected, rtol, atol)
+    if not result:
+        raise AssertionError(str(result))
+
+
+def _is_run(obj: object) -> bool:
+    """Without importing the recorders, which are loaded already if there is a run."""
+    record = sys.modules.get(f"{__package__}.record")
+    return record is not None and isinstance(obj, record.Run)
 
 
 def _tolerance(name: str, value: Any) -> float | None:
@@ -96,26 +167,36 @@ def _tolerance(name: str, value: Any) -> float | None:
 
 def _capture(
     actual: object, expected: object, given: GivenTolerance, options: Options
-) -> Capture[ComparisonSnapshot]:
+) -> Capture[Any]:
     ours, theirs = open_operand(actual), open_operand(expected)
     if ours is not None and theirs is not None:
-        ours, theirs = (
+        sides = (
             _broadcast_if_number(actual, ours, theirs),
             _broadcast_if_number(expected, theirs, ours),
         )
-        pair = compare_tensors(ours, theirs, given, options)
-        return Capture(pair, lay_out_comparison, {"actual": actual, "expected": expected})
-    names = type(actual).__name__, type(expected).__name__
-    contents = open_collections(actual, expected)
-    if contents is None:
+        pair = compare_tensors(*sides, given, options)
+        shown = {
+            "actual": ShownTensor(actual, pair.marks),
+            "expected": ShownTensor(expected, pair.marks),
+        }
+        return Capture(pair, lay_out_comparison, shown)
+    opened = open_collections(_entries(actual), _entries(expected))
+    if opened is None:
+        is_path = any(isinstance(side, str | PathLike) for side in (actual, expected))
         raise TypeError(
-            f"cannot compare {names[0]} with {names[1]}: give two tensors (numbers and "
-            "rectangular lists of numbers will do), or two collections of tensors"
+            f"cannot compare {type(actual).__name__} with {type(expected).__name__}: give two "
+            "tensors (numbers and rectangular lists of numbers will do), or two collections of "
+            "tensors" + "; tv.load(path) opens a file" * is_path
         )
-    found = compare_collections(contents[0].operands, contents[1].operands, names, given)
-    path = found.pictured.path if found.pictured else ""
-    sides = zip(("actual", "expected"), contents, strict=True)
-    tensors = {f"{name}:{path}": side.tensors[path] for name, side in sides if path in side.tensors}
+    found, tensors = compare_collections(
+        _with_origin(opened[0], actual), _with_origin(opened[1], expected), given
+    )
+    if isinstance(actual, Checkpoint) and isinstance(expected, Checkpoint):
+        from ..files.diff import with_metadata_and_graphs
+
+        return Capture(
+            *with_metadata_and_graphs(found, actual._contents(), expected._contents()), tensors
+        )
     return Capture(found, lay_out_comparison, tensors)
 
 
@@ -123,3 +204,14 @@ def _broadcast_if_number(value: object, source: Source, other: Source) -> Source
     """A Python number stands for every position, as in ``compare(residual, 0)``."""
     is_number = type(value) in (bool, int, float, complex)
     return broadcast(value, other) if is_number and other.metadata.size is not None else source
+
+
+def _entries(obj: object) -> object:
+    """A checkpoint without its attributes, in which a walk would find the weights again."""
+    return dict(obj) if isinstance(obj, Checkpoint) else obj
+
+
+def _with_origin(opened: OpenedCollection, obj: object) -> OpenedCollection:
+    if not isinstance(obj, Checkpoint):
+        return opened
+    return replace(opened, name=str(obj.path), origin="onnx" if obj.format == "ONNX" else "file")

@@ -36,7 +36,7 @@ class Checkpoint(Displayable, dict[Any, Any]):
         self.metadata, self.graph = dict(contents.metadata), contents.graph
 
     def __missing__(self, key: object) -> object:
-        tree = walk(self, ALL_ENTRIES)
+        tree = walk(dict(self), ALL_ENTRIES)
         listed = {node.path: _value(node) for node in flatten(tree)} if tree else {}
         if key in listed:
             return listed[str(key)]

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..adapters.numpy import NumpySource, describe
 from ..adapters.registry import source_of
+from ..collections.search import EXPLICIT_BUDGET, Search, is_array
 from ..collections.short_repr import brief
 from ..collections.tree import Leaf, Other, Unvisited, flatten
-from ..collections.walk import ALL_ENTRIES, EXPLICIT_BUDGET, Search, is_array, walk
+from ..collections.walk import ALL_ENTRIES, walk
 from ..tensors.source import Source, whole
 from .errors import EXACT_INTEGERS
 
 _NUMBERS = (int, float, complex, np.number, np.bool_)
-_MOST_AXES = 32
+#: The dtype names of a list whose numbers no dtype holds exactly, and so stay Python objects.
+PYTHON_NUMBERS = ("int", "float")
+_MOST_AXES, _DEEPEST = 32, 64
 #: Two floats hold an integer exactly up to here.
 _LARGEST_INTEGER = 2**100
 _MOST_DENSIFIED, _MOST_STORED = 2**22, 2**16
@@ -50,37 +53,70 @@ def broadcast(number: object, like: Source) -> Source:
     return NumpySource(array, replace(source.metadata, shape=like.shape))
 
 
+#: Where a collection comes from. The weights in a file pair more freely than by path alone.
+CollectionOrigin = Literal["memory", "file", "onnx"]
+
+
 @dataclass(frozen=True)
 class OpenedCollection:
     """The contents of one collection, by path."""
 
+    #: Its type, or the name of its file.
+    name: str
     operands: dict[str, Operand]
+    #: The objects behind those operands that are tensors.
     tensors: dict[str, object]
+    #: The paths of a module's tensors that are not in its ``state_dict``.
+    attributes: frozenset[str]
+    origin: CollectionOrigin = "memory"
 
 
 def open_collections(
     actual: object, expected: object
 ) -> tuple[OpenedCollection, OpenedCollection] | None:
-    """Two collections, opened to the same depth."""
-    sides = _contents(actual, ""), _contents(expected, "")
-    if sides[0] is None or sides[1] is None:
+    """Two collections, opened to the same depth. ``None`` unless both are collections."""
+    search = Search(is_array, EXPLICIT_BUDGET)
+    if any(_count_entries(side, search, {}, 0) > _MOST_ENTRIES for side in (actual, expected)):
+        raise _too_large()
+    ours, theirs = _contents(actual, ""), _contents(expected, "")
+    if ours is None or theirs is None:
         return None
-    ours, theirs = sides[0], sides[1]
-    for _ in range(2 * _MOST_AXES):
+    for _ in range(_DEEPEST):
         deeper = _opened_further(ours, theirs), _opened_further(theirs, ours)
         if deeper == (ours, theirs):
-            return _opened(ours), _opened(theirs)
+            return _opened(actual, ours, theirs), _opened(expected, theirs, ours)
         ours, theirs = deeper
-        if max(len(ours), len(theirs)) > _MOST_ENTRIES:
-            break
     raise _too_large()
 
 
 def _too_large() -> ValueError:
     return ValueError(
         f"cannot compare collections of more than {_MOST_ENTRIES:,} entries or "
-        f"{2 * _MOST_AXES} levels: compare their parts"
+        f"{_DEEPEST} levels: compare their parts"
     )
+
+
+def _count_entries(obj: object, search: Search, counted: dict[int, Any], depth: int) -> int:
+    """At least how many entries there are, by types alone, so that a refusal is quick.
+
+    A sequence of numbers counts for nothing, since it is compared as one tensor.
+    """
+    if id(obj) in counted:
+        return counted[id(obj)][0]
+    contents = search.open(obj) if depth <= _DEEPEST else None
+    if contents is None:
+        return 0
+    counted[id(obj)] = 0, obj  # which ends a cycle, and keeps the id from being used again
+    classes = set(map(type, contents.values))
+    is_sequence = isinstance(contents.keys, range) and depth > 0
+    own = 0 if is_sequence and not any(map(search.is_tensor, classes)) else 1
+    count = own * len(contents.values)
+    for value in () if classes <= {bool, int, float, str} else contents.values:
+        if count > _MOST_ENTRIES:
+            break
+        count += max(_count_entries(value, search, counted, depth + 1) - own, 0)
+    counted[id(obj)] = count, obj
+    return count
 
 
 def _contents(obj: object, path: str) -> dict[str, Leaf | Other] | None:
@@ -105,6 +141,8 @@ def _opened_further(
         whole_already = isinstance(node, Leaf) or (_is_array(counterpart) and _is_array(node))
         inside = None if isinstance(node, Leaf) or whole_already else _contents(node.value, path)
         opened.update(inside or {path: node})
+        if len(opened) > _MOST_ENTRIES:
+            raise _too_large()
     return opened
 
 
@@ -112,9 +150,29 @@ def _is_array(node: Leaf | Other | None) -> bool:
     return node is not None and (isinstance(node, Leaf) or open_operand(node.value) is not None)
 
 
-def _opened(contents: dict[str, Leaf | Other]) -> OpenedCollection:
-    tensors = {path: node.tensor for path, node in contents.items() if isinstance(node, Leaf)}
-    return OpenedCollection({path: _operand(node) for path, node in contents.items()}, tensors)
+def _opened(
+    obj: object, contents: dict[str, Leaf | Other], other: dict[str, Leaf | Other]
+) -> OpenedCollection:
+    leaves = [node for node in contents.values() if isinstance(node, Leaf)]
+    storage = {leaf: leaf.stores for leaf in leaves if leaf.stores}
+    compared = {leaf for leaf in storage if _is_compared_as_storage(leaf, other)}
+    dropped = {storage[leaf] if leaf in compared else leaf for leaf in storage}
+    return OpenedCollection(
+        type(obj).__name__,
+        {path: _operand(node) for path, node in contents.items() if node not in dropped},
+        {leaf.path: leaf.tensor for leaf in leaves if leaf.tensor is not None},
+        frozenset(leaf.path for leaf in leaves if leaf.role == "attribute"),
+    )
+
+
+def _is_compared_as_storage(leaf: Leaf, other: dict[str, Leaf | Other]) -> bool:
+    """Two unreadable wrappers of one form are compared by the tensors that they are stored in."""
+    counterpart = other.get(leaf.path)
+    if not (leaf.stores and isinstance(counterpart, Leaf) and counterpart.stores):
+        return False
+    wrappers = leaf.stores.source, counterpart.stores.source
+    forms = {(each.metadata.type_name, each.metadata.shape) for each in wrappers}
+    return len(forms) == 1 and all(each.unavailable for each in wrappers)
 
 
 def _operand(node: Leaf | Other) -> Operand:

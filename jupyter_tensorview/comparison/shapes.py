@@ -16,7 +16,7 @@ def explain_shapes(actual: Index, expected: Index) -> str:
     if _squeezed(actual) == _squeezed(expected):
         return "they differ only in axes of length 1: squeeze or reshape one"
     if sorted(actual) == sorted(expected):
-        order = _permutation(actual, expected)
+        order = permutation(actual, expected)
         fix = "transpose one" if len(actual) == 2 else f"permute actual by {order}"
         return f"the same axes in another order: {fix}"
     if math.prod(actual) == math.prod(expected) != 0:
@@ -36,8 +36,8 @@ def _squeezed(shape: Index) -> Index:
     return tuple(length for length in shape if length != 1)
 
 
-def _permutation(actual: Index, expected: Index) -> Index:
-    """One that keeps axes of equal length in their order, as height and width must be."""
+def permutation(actual: Index, expected: Index) -> Index:
+    """The order of actual's axes that gives expected. Axes of equal length keep their order."""
     axes = {length: iter([a for a, n in enumerate(actual) if n == length]) for length in actual}
     return tuple(next(axes[length]) for length in expected)
 

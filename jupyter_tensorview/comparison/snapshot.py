@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..tensors.metadata import Metadata
@@ -9,7 +11,9 @@ from ..tensors.overview import Overview
 from ..tensors.scale import Scale
 from ..tensors.scan.statistics import Occurrences
 from ..tensors.source import Index
-from .tolerance import Tolerance
+from .norms import Norms
+from .pairing import Pairing
+from .tolerance import GivenTolerance, Tolerance
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,15 @@ class Difference:
     #: Among the positions where both sides are finite numbers, if there is one.
     worst_absolute: ValuePair | None
     worst_relative: ValuePair | None
-    mean_absolute: float | None
+    norms: Norms
     #: Those that occur, of: nan_in_actual, nan_in_expected, nan_in_both, inf (an infinity
     #: against anything but itself or NaN) and mask (masked on one side only).
     specials: tuple[tuple[str, Occurrences], ...] = ()
+
+    @property
+    def disagreements(self) -> dict[str, Occurrences]:
+        """The special values that are mismatches, whatever the tolerance."""
+        return {name: found for name, found in self.specials if name != "nan_in_both"}
 
     @property
     def largest_error(self) -> tuple[float, Index] | None:
@@ -59,55 +68,112 @@ class ComparisonPictures:
 
     actual: Overview
     expected: Overview
-    #: Of the absolute error. NaN and inf mark disagreements about them.
+    #: The largest absolute error in each cell. NaN and inf mark disagreements about them.
     error: Overview
     #: The colour scale that both tensors share.
     scale: Scale | None
     error_scale: Scale | None
+    #: Whether `actual` and `expected` are drawn from a sample. The error never is.
+    sampled: bool = False
 
 
 @dataclass(frozen=True)
 class TensorComparison:
     """The comparison of two tensors, or of the entries at one path of two collections."""
 
-    path: str
-    #: A tensor's metadata, the text of anything else, or ``None`` on the side that lacks the path.
-    actual: Metadata | str | None
-    expected: Metadata | str | None
+    #: A tensor's metadata, or the text of anything else.
+    actual: Metadata | str
+    expected: Metadata | str
     #: Values that have no counterpart, or that could not be read, count too.
     mismatched: int
     difference: Difference | None = None
     #: Why `difference` is missing, as a phrase for the user.
     why_not_compared: str | None = None
     pictures: ComparisonPictures | None = None
+    #: A simple relation between the two sides, as a phrase for the user.
+    relation: str | None = None
 
     @property
     def largest_error(self) -> tuple[float, Index] | None:
         return self.difference.largest_error if self.difference else None
+
+    @property
+    def marks(self) -> tuple[Index, ...]:
+        """Every position that a display may name."""
+        found = self.difference
+        if found is None:
+            return ()
+        pairs = filter(None, (found.worst_absolute, found.worst_relative, *found.first))
+        specials = (index for _, places in found.specials for index in places.first)
+        return (*(pair.index for pair in pairs), *specials)
+
+
+@dataclass(frozen=True, eq=False)
+class ComparedEntry:
+    """Two entries of two collections, and how they compare."""
+
+    pairing: Pairing
+    pair: TensorComparison
+
+    @property
+    def path(self) -> str:
+        """Unique in a comparison: the one path of both entries, or their two."""
+        ours, theirs = self.pairing.actual, self.pairing.expected
+        return ours if ours == theirs else f"{ours} ↔ {theirs}"
+
+
+@dataclass(frozen=True)
+class UnpairedPaths:
+    count: int
+    first: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class CollectionComparison:
     """The comparison of two collections, entry by entry."""
 
-    actual_type: str
-    expected_type: str
+    #: The type of each side, or the name of its file.
+    actual_name: str
+    expected_name: str
+    given: GivenTolerance
     mismatched: int
-    #: How many paths both sides have, and how many of those differ or could not be compared.
+    #: How many entries paired up, and how many of those are each of the rest.
     common: int
     differing: int
     uncompared: int
-    #: Of the common paths, in order: all, or those that differ most.
-    pairs: tuple[TensorComparison, ...]
-    #: How many paths one side alone has, and the first of them.
-    only_actual: tuple[int, tuple[str, ...]]
-    only_expected: tuple[int, tuple[str, ...]]
-    #: A likely reason why those paths did not pair up.
+    renamed: int
+    transposed: int
+    #: All entries, or else the first that differs and those that differ most.
+    listed: tuple[ComparedEntry, ...]
+    #: The next few thousand, for a front end to sort and filter.
+    unlisted: tuple[ComparedEntry, ...]
+    #: Whether they are in order of relative change, and not in that of `actual`.
+    ranked: bool
+    only_actual: UnpairedPaths
+    only_expected: UnpairedPaths
+    #: Unpaired tensors that are not weights, and so do not count.
+    left_out: UnpairedPaths
+    #: A likely reason why paths did not pair up.
     hint: str | None
-    #: The pair with the largest absolute error.
-    worst: TensorComparison | None
-    #: The pair that differs most, with its pictures.
-    pictured: TensorComparison | None
+    #: Of all paired values together, as in `Difference`.
+    norms: Norms
+    disagreements: frozenset[str]
+    #: The first entry that differs, and the one with the largest absolute error.
+    first: ComparedEntry | None
+    worst: ComparedEntry | None
+    #: The entry that differs most, with its pictures.
+    pictured: ComparedEntry | None
+    #: The keys whose values differ in the metadata of two files.
+    metadata_keys: tuple[str, ...] = ()
+    #: How many statements differ between the graphs of two files. They count in `mismatched`.
+    statements: int = 0
 
 
 ComparisonSnapshot = TensorComparison | CollectionComparison
+
+
+def relative_error(norms: Norms, disagreements: Collection[str]) -> float:
+    """As the formula gives it: NaN if one side alone has a NaN, and inf if an infinity differs."""
+    if {"nan_in_actual", "nan_in_expected"} & {*disagreements}:
+        return math.nan
+    return math.inf if "inf" in disagreements else norms.relative_error

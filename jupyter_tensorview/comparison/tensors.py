@@ -3,53 +3,93 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from ..options import Options
+from ..tensors.accelerator import Deferred, ready
 from ..tensors.metadata import labelled
+from ..tensors.scan.passes import LIMITS
+from ..tensors.scan.progress import progress
 from ..tensors.source import Source
-from ..tensors.tiling import CELLS, plan_tiling
-from .measure import distinct_shape, measure
-from .operands import Operand
-from .shapes import explain_shapes
+from .measure import SharedPass, distinct_shape, start_measure
+from .operands import PYTHON_NUMBERS, Operand
+from .permuted import Permuted
+from .pictures import ErrorPooler, pictures_of, tiling_for
+from .relations import simple_relation
+from .shapes import explain_shapes, permutation
 from .snapshot import TensorComparison
 from .tolerance import GivenTolerance, tolerance_for
 
 _MOST_VALUES = 2**36
-#: The cells of each of the three pictures, if it is a curve, one panel, or several panels.
-_CELLS = (240, 16_384, CELLS)
 
 
 def compare_tensors(
-    actual: Source,
-    expected: Source,
-    given: GivenTolerance,
-    options: Options | None = None,
-    path: str = "",
+    actual: Source, expected: Source, given: GivenTolerance, options: Options | None = None
 ) -> TensorComparison:
-    """Reads every value of both. Pictures are made only if `options` is given."""
+    """Reads every value of both. With `options`, it also gathers all that a display shows."""
+    if options is None:
+        return start_comparison(actual, expected, given, SharedPass())()
+    return _for_display(actual, expected, given, options)
+
+
+def start_comparison(
+    actual: Source, expected: Source, given: GivenTolerance, shared: SharedPass
+) -> Deferred[TensorComparison]:
     ours, theirs = actual.metadata, expected.metadata
-    why_not_compared = _why_not_comparable(actual, expected)
-    if why_not_compared:
-        return TensorComparison(
-            path,
-            ours,
-            theirs,
-            max(unaccounted_values(actual), unaccounted_values(expected)),
-            why_not_compared=why_not_compared,
-        )
+    if reason := _why_not_comparable(actual, expected):
+        count = max(unaccounted_values(actual), unaccounted_values(expected))
+        return ready(TensorComparison(ours, theirs, count, why_not_compared=reason))
     if math.prod(distinct_shape(actual, expected)) > _MOST_VALUES:
         raise ValueError(f"cannot compare more than 2**36 values, as in shape {actual.shape}")
-    tiling = None
-    if options is not None:
-        ours, theirs = labelled(ours, options), labelled(theirs, options)
-        axes = tuple(ours.position_of(axis, "axes") for axis in options.axes or ())
-        rank = 1 if len(axes) == 1 else sum(length > 1 for length in actual.shape)
-        cells = _CELLS[min(max(rank, 1), 3) - 1]
-        tiling = plan_tiling(actual.shape, axes, cells) if unaccounted_values(actual) > 1 else None
-    difference, pictures = measure(actual, expected, tolerance_for(ours, theirs, given), tiling)
-    return TensorComparison(
-        path, ours, theirs, difference.mismatched, difference, pictures=pictures
+    measured = start_measure(actual, expected, tolerance_for(ours, theirs, given), shared)
+
+    def finish() -> TensorComparison:
+        difference = measured()
+        return TensorComparison(ours, theirs, difference.mismatched, difference)
+
+    return finish
+
+
+def _for_display(
+    actual: Source, expected: Source, given: GivenTolerance, options: Options
+) -> TensorComparison:
+    """With pictures, a progress bar, and a search for a simple relation."""
+    metadata = labelled(actual.metadata, options), labelled(expected.metadata, options)
+    if _why_not_comparable(actual, expected):
+        pair = compare_tensors(actual, expected, given)
+        return replace(pair, relation=_match_once_permuted(actual, expected, given))
+    size, pooler = math.prod(distinct_shape(actual, expected)), None
+    if (
+        size > 1
+        and size == actual.metadata.size
+        and _can_be_drawn(actual)
+        and _can_be_drawn(expected)
+    ):
+        pooler = ErrorPooler(tiling_for(metadata[0], actual.shape, options))
+    with progress(size, shown=is_slow(size, actual, expected)) as advance:
+        pair = start_comparison(actual, expected, given, SharedPass(advance, pooler))()
+    assert pair.difference is not None
+    return replace(
+        pair,
+        actual=metadata[0],
+        expected=metadata[1],
+        pictures=pictures_of(actual, expected, pooler.overview()) if pooler else None,
+        relation=simple_relation(actual, expected, pair.difference),
     )
+
+
+def _can_be_drawn(source: Source) -> bool:
+    return source.metadata.kind != "other" and source.metadata.dtype not in PYTHON_NUMBERS
+
+
+def is_slow(size: int, *sources: Source) -> bool:
+    """Whether reading this many values of these tensors deserves a progress bar."""
+    return size > LIMITS["memory"] or any(source.residence == "disk" for source in sources)
+
+
+def unaccounted_values(operand: Operand) -> int:
+    """How many values count as mismatched if it is not compared: at least 1, as 0 is a pass."""
+    return max(operand.metadata.size or 0, 1) if isinstance(operand, Source) else 1
 
 
 def _why_not_comparable(actual: Source, expected: Source) -> str | None:
@@ -62,6 +102,17 @@ def _why_not_comparable(actual: Source, expected: Source) -> str | None:
     return None
 
 
-def unaccounted_values(operand: Operand) -> int:
-    """How many values count as mismatched if it is not compared: at least 1, as 0 is a pass."""
-    return max(operand.metadata.size or 0, 1) if isinstance(operand, Source) else 1
+def _match_once_permuted(actual: Source, expected: Source, given: GivenTolerance) -> str | None:
+    """Tries the permutation that the explanation of the two shapes suggests."""
+    if any(side.unavailable or side.residence == "lazy" for side in (actual, expected)):
+        return None
+    if sorted(actual.shape) != sorted(expected.shape) or not actual.metadata.size:
+        return None
+    order = permutation(actual.shape, expected.shape)
+    permuted = Permuted(actual, order)
+    if math.prod(distinct_shape(permuted, expected)) > LIMITS["memory"]:
+        return None
+    if compare_tensors(permuted, expected, given).mismatched:
+        return None
+    how = "transposed" if len(order) == 2 else f"permuted by {order}"
+    return f"every value matches once actual is {how}"

@@ -18,6 +18,8 @@ _DEFAULTS = {
 _DOUBLE = (1e-7, 1e-7)
 #: The formats of fewer than 16 bits name their mantissa: ``float8_e4m3fn``.
 _MANTISSA = re.compile(r"float\d_e\dm(\d)")
+#: torch's and GGUF's, which are read as float32.
+_QUANTIZED = re.compile(r"q|[IT]?Q|(MX|NV)FP")
 
 
 @dataclass(frozen=True)
@@ -54,5 +56,5 @@ def _default(metadata: Metadata) -> Tolerance:
         return Tolerance(0, 0, dtype)
     if narrow := _MANTISSA.match(dtype):
         return Tolerance(2.0 ** -int(narrow[1]), 1e-5, dtype)
-    is_quantized = dtype.startswith("q")  # and so read as float32
+    is_quantized = _QUANTIZED.match(dtype)
     return Tolerance(*_DEFAULTS.get("float32" if is_quantized else dtype, _DOUBLE), dtype)

@@ -123,14 +123,14 @@ def test_memory_does_not_grow_with_the_tensors():
     assert peak < actual.size * 2
 
 
-def test_the_result_is_a_view_with_three_attributes_and_keeps_no_tensor():
+def test_the_result_is_a_view_with_few_attributes_and_keeps_no_tensor():
     actual = torch.ones(3)
     result, alive = tv.compare({"a": actual}, {"a": torch.zeros(3)}), weakref.ref(actual)
     del actual
     assert alive() is None
     assert isinstance(result, tv.View)
     public = [name for name in dir(result) if not name.startswith("_")]
-    assert public == ["max_abs_error", "mismatched", "worst_index"]
+    assert public == ["max_abs_error", "mismatched", "relative_error", "save", "worst_index"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...comparison.tolerance import GivenTolerance
 from ...tensors.metadata import Kind
 from ..line import Line, Span
 from ..pictures.document import FigureDocument
@@ -16,6 +17,8 @@ class ComparisonFact:
     line: Line
     #: Whether it is a disagreement that no tolerance would excuse.
     alarming: bool = False
+    #: For two collections: the path of the row that the indices in the line belong to.
+    key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class ComparisonDocument:
     mismatches: TableDocument | None = None
     mismatches_open: bool = True
     figures: ComparisonFigures | None = None
+    #: For two collections: what a front end sends back when it asks for one pair in full.
+    given: GivenTolerance = (None, None)
 
     @property
     def title(self) -> Line:

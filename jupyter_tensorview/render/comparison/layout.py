@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from ...comparison.snapshot import CollectionComparison, ComparisonSnapshot, TensorComparison
+from ...comparison.snapshot import ComparisonPictures, ComparisonSnapshot, TensorComparison
 from ...options import Options
 from ...tensors.metadata import Metadata
-from ...tensors.tiling import Tiling
-from ..line import Span, line_text, linked
 from ..pictures.layout import axis_title, lay_out_figure
 from .document import ComparisonDocument, ComparisonFigures
-from .facts import facts, verdict
+from .facts import collection_facts, collection_verdict, tensor_facts, tensor_verdict
 from .tables import mismatch_table, pair_table
 
 #: For so few values, the digits of the mismatches matter more than the pictures.
@@ -20,22 +18,26 @@ _FEW_VALUES = 64
 
 
 def lay_out_comparison(snapshot: ComparisonSnapshot, options: Options) -> ComparisonDocument:
-    word, summary = verdict(snapshot)
-    document = ComparisonDocument(
-        Span(word, "nan" if snapshot.mismatched else "strong"), summary, tuple(facts(snapshot))
+    if isinstance(snapshot, TensorComparison):
+        return lay_out_pair(snapshot)
+    pictured = snapshot.pictured
+    return ComparisonDocument(
+        *collection_verdict(snapshot),
+        tuple(collection_facts(snapshot)),
+        pairs=pair_table(snapshot),
+        figures=_figures(pictured.pair, pictured.path) if pictured else None,
+        given=snapshot.given,
     )
-    if isinstance(snapshot, CollectionComparison):
-        pictured = snapshot.pictured
-        figures = _figures(pictured, pictured.path) if pictured else None
-        return replace(document, pairs=pair_table(snapshot), figures=figures)
-    figures = _figures(snapshot, None)
-    if figures:
-        with_links = (replace(fact, line=linked(line_text(fact.line))) for fact in document.facts)
-        document = replace(document, facts=tuple(with_links))
-    is_small = snapshot.difference is not None and snapshot.difference.size <= _FEW_VALUES
-    return replace(
-        document,
-        mismatches=mismatch_table(snapshot),
+
+
+def lay_out_pair(pair: TensorComparison, path: str | None = None) -> ComparisonDocument:
+    """Two tensors. With a `path`, they are entries of two collections."""
+    figures = _figures(pair, path)
+    is_small = pair.difference is not None and pair.difference.size <= _FEW_VALUES
+    return ComparisonDocument(
+        *tensor_verdict(pair),
+        tuple(tensor_facts(pair)),
+        mismatches=mismatch_table(pair),
         mismatches_open=is_small or not figures,
         figures=figures,
     )
@@ -51,19 +53,22 @@ def _figures(pair: TensorComparison, path: str | None) -> ComparisonFigures | No
         lay_out_figure(pictures.actual, pictures.scale, both, size="third"),
         lay_out_figure(pictures.expected, pictures.scale, both, size="third"),
         lay_out_figure(pictures.error, pictures.error_scale, both, size="third"),
-        _caption(pictures.error.tiling, actual),
+        _caption(pictures, actual),
         (actual.kind, expected.kind),
         actual.axis_names,
         path,
     )
 
 
-def _caption(tiling: Tiling, metadata: Metadata) -> str:
+def _caption(pictures: ComparisonPictures, metadata: Metadata) -> str:
     """Which axis of the pictures runs which way, and what a cell stands for."""
+    tiling = pictures.error.tiling
     drawn = [("↓", tiling.rows), ("→", tiling.columns)]
     said = [f"{way} {axis_title(metadata, axis)}" for way, axis in drawn if axis is not None]
     if (pooled := math.prod(tiling.steps)) > 1:
-        said.append(f"each cell keeps the extremes of up to {pooled:,} values")
+        said.append(f"a cell is up to {pooled:,} values, and shows their largest error")
+    if pictures.sampled:
+        said.append("actual and expected are drawn from a sample")
     if metadata.kind == "complex":
         said.append("values are magnitudes")
     return " · ".join(said)

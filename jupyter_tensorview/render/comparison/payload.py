@@ -17,11 +17,14 @@ def to_payload(document: ComparisonDocument) -> Json:
         pairs=document.pairs and table_payload(document.pairs),
         pictures=document.figures and _figures(document.figures),
         mismatches=document.mismatches and table_payload(document.mismatches),
+        rtol=document.given[0],
+        atol=document.given[1],
     )
 
 
 def _fact(fact: ComparisonFact) -> Json:
-    return {"label": fact.label, "line": line_payload(fact.line), **present(alarming=fact.alarming)}
+    optional = present(alarming=fact.alarming, key=fact.key)
+    return {"label": fact.label, "line": line_payload(fact.line), **optional}
 
 
 def _figures(figures: ComparisonFigures) -> Json:

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from functools import partial
+from typing import Literal
 
-from ...comparison.snapshot import CollectionComparison, TensorComparison, ValuePair
+from ...comparison.snapshot import (
+    CollectionComparison,
+    ComparedEntry,
+    TensorComparison,
+    ValuePair,
+    relative_error,
+)
 from ...tensors.metadata import Metadata
-from ..line import Span
+from ..line import Line, Span
 from ..statistics import format_statistic
 from ..table.document import TableColumn, TableDocument, TableEntry, TableFold, TableGap, TableRow
 from ..words import format_count, format_index, format_shape, shortened
-from .facts import SPECIALS, describe_side, format_share
+from .facts import SPECIALS, describe_side, format_share, rounding_of
 
 _MISMATCH_COLUMNS = (
     TableColumn("mismatch at"),
@@ -19,6 +28,7 @@ _MISMATCH_COLUMNS = (
 _PAIR_COLUMNS = (
     *map(TableColumn, ("path", "shape", "dtype")),
     TableColumn("mismatched", True),
+    TableColumn("rel L2", True),
     TableColumn("max abs", True),
     TableColumn("at"),
     TableColumn("max rel", True),
@@ -34,77 +44,117 @@ def mismatch_table(pair: TensorComparison) -> TableDocument | None:
     if not rows:
         return None
     more = pair.mismatched - len(rows)
-    return TableDocument(_MISMATCH_COLUMNS, (*rows, *_gap(more, f"… and {more:,} more")))
+    return TableDocument(
+        _MISMATCH_COLUMNS, (*rows, *[TableGap(_faint(f"… and {more:,} more"))] * bool(more))
+    )
 
 
 def _mismatch_row(at: ValuePair) -> TableRow:
     errors = map(_figure, (at.absolute, at.relative))
-    return TableRow((format_index(at.index), at.actual, at.expected, *errors))
+    return TableRow((Span(format_index(at.index), index=at.index), at.actual, at.expected, *errors))
 
 
 def pair_table(found: CollectionComparison) -> TableDocument | None:
     folds = found.common > _FEW_PAIRS
-    listed = [pair for pair in found.pairs if not (folds and _matches(pair))]
-    entries: list[TableEntry] = [*_pair_rows(listed)]
-    unlisted = found.differing - sum(pair.mismatched > 0 for pair in listed)
-    entries += _gap(unlisted, f"… and {unlisted:,} more that differ, by less")
-    matching = found.common - found.differing - found.uncompared
-    if folds and matching:
-        rows = _pair_rows([pair for pair in found.pairs if _matches(pair)])
-        cut = matching - len(rows)
-        inside: tuple[TableEntry, ...] = (
-            *rows,
-            *_gap(cut, f"… not listed: {_count_matching(cut)}"),
-        )
-        entries.append(
-            TableFold((Span(_count_matching(matching), "faint"),), inside, in_text="summary")
-        )
+    listed = [entry for entry in found.listed if not (folds and _matches(entry))]
+    # If every row differs, a tint would single out nothing.
+    tints = not all(entry.pair.mismatched for entry in listed)
+    entries: list[TableEntry] = [_pair_row(entry, tints) for entry in listed]
+    differing = found.differing - sum(entry.pair.mismatched > 0 for entry in listed)
+    uncompared = (
+        found.differing + found.uncompared - differing - sum(not _matches(e) for e in listed)
+    )
+    said = [f"{differing:,} more that differ, by less"] * bool(differing)
+    said += [f"{uncompared:,} more that were not compared"] * bool(uncompared)
+    if said:
+        rest = [entry for entry in found.unlisted if not _matches(entry)]
+        entries.append(_gap(" and ".join(said), rest, differing + uncompared))
+    if folds and (matching := found.common - found.differing - found.uncompared):
+        entries.append(_matching_fold(found, matching))
     return TableDocument(_PAIR_COLUMNS, tuple(entries)) if entries else None
 
 
-def _matches(pair: TensorComparison) -> bool:
-    return not (pair.mismatched or pair.why_not_compared)
+def _matching_fold(found: CollectionComparison, count: int) -> TableFold:
+    inside: list[TableEntry] = [_pair_row(entry) for entry in filter(_matches, found.listed)]
+    if cut := count - len(inside):
+        rest = list(filter(_matches, found.unlisted))
+        inside.append(_gap(f"{cut:,} more", rest, cut))
+    return TableFold(_faint(_count_matching(count)), tuple(inside), in_text="summary")
+
+
+def _matches(entry: ComparedEntry) -> bool:
+    return not (entry.pair.mismatched or entry.pair.why_not_compared)
 
 
 def _count_matching(count: int) -> str:
     return format_count(count, "entry matches", "entries match")
 
 
-def _gap(count: int, text: str) -> list[TableGap]:
-    return [TableGap((Span(text, "faint"),))] if count else []
+def _faint(text: str) -> Line:
+    return (Span(text, "faint"),)
 
 
-def _pair_rows(pairs: Sequence[TensorComparison]) -> list[TableRow]:
-    # If every row differs, a tint would single out nothing.
-    mixed = not all(pair.mismatched for pair in pairs)
-    return [_pair_row(pair, mixed and pair.mismatched > 0) for pair in pairs]
+def _gap(text: str, unlisted: Sequence[ComparedEntry], count: int) -> TableGap:
+    """For `count` entries, of which those that were kept can be unfolded, sorted and filtered."""
+    rows = partial(map, _pair_row, unlisted) if unlisted else None
+    return TableGap(_faint(f"… and {text}"), rows, count - len(unlisted), _faint(text))
 
 
-def _pair_row(pair: TensorComparison, tinted: bool) -> TableRow:
-    specials = pair.difference.specials if pair.difference else ()
-    remark = ", ".join(f"{SPECIALS[name]}: {found.count:,}" for name, found in specials)
-    return TableRow((pair.path, *_pair_cells(pair)), remark=remark, tint="nan" if tinted else "")
-
-
-def _pair_cells(pair: TensorComparison) -> list[str]:
-    actual, expected, difference = pair.actual, pair.expected, pair.difference
-    both = f"{describe_side(actual)} against {describe_side(expected)}"
-    if not (isinstance(actual, Metadata) and isinstance(expected, Metadata)):
-        why = f" (not compared: {pair.why_not_compared})" if pair.why_not_compared else ""
-        return [(both if pair.mismatched else describe_side(actual)) + why]
-    if difference is None:
-        return [f"{both}; {pair.why_not_compared}"]
+def _pair_row(entry: ComparedEntry, tints: bool = False) -> TableRow:
+    pair, difference = entry.pair, entry.pair.difference
+    tint: Literal["", "nan"] = "nan" if tints and pair.mismatched else ""
+    if not (
+        isinstance(pair.actual, Metadata) and isinstance(pair.expected, Metadata) and difference
+    ):
+        return TableRow((entry.path, _unmeasured(pair)), tint=tint)
     error, index = difference.largest_error or (None, ())
-    count = f"{pair.mismatched:,}"
-    return [
-        format_shape(actual.shape),
-        " / ".join(dict.fromkeys(shortened(side.dtype, 24) for side in (actual, expected))),
-        f"{count} ({format_share(pair.mismatched, difference.size)})" if pair.mismatched else count,
+    nans = [found.first[0] for name, found in difference.disagreements.items() if "nan" in name]
+    if nans:  # the largest of the other errors would read as if it were the worst
+        error, index = math.nan, min(nans)
+    elif pair.mismatched and not error:
+        index = difference.first[0].index
+    has_norm = difference.norms.count or difference.disagreements
+    change = relative_error(difference.norms, difference.disagreements) if has_norm else None
+    relative = difference.worst_relative.relative if difference.worst_relative else None
+    share = f" ({format_share(pair.mismatched, difference.size)})" if pair.mismatched else ""
+    dtypes = dict.fromkeys(shortened(side.dtype, 24) for side in (pair.actual, pair.expected))
+    cells = (
+        entry.path,
+        format_shape(pair.actual.shape),
+        " / ".join(dtypes),
+        f"{pair.mismatched:,}{share}",
+        _figure(change, 3),
         _figure(error),
-        format_index(index) if error and index else "",
-        _figure(difference.worst_relative.relative if difference.worst_relative else None),
-    ]
+        Span(format_index(index), index=index) if index and (error or pair.mismatched) else "",
+        _figure(relative),
+    )
+    order = (None, difference.size, None, pair.mismatched, *map(_nan_on_top, (change, error)))
+    key = entry.path if difference.size > 1 else None
+    return TableRow(cells, order, _remark(entry), tint, key=key)
 
 
-def _figure(number: float | None) -> str:
-    return "" if number is None else format_statistic(number)
+def _remark(entry: ComparedEntry) -> str:
+    difference, rounding = entry.pair.difference, rounding_of(entry.pair)
+    specials = difference.specials if difference else ()
+    said = [f"{SPECIALS[name]}: {found.count:,}" for name, found in specials]
+    said += ["rounding"] * bool(rounding and rounding.level == "explained")
+    return ", ".join([*said, *["transposed"] * entry.pairing.transposed])
+
+
+def _unmeasured(pair: TensorComparison) -> str:
+    actual, reason = describe_side(pair.actual), pair.why_not_compared
+    both = f"{actual} against {describe_side(pair.expected)}"
+    if isinstance(pair.actual, Metadata) and isinstance(pair.expected, Metadata):
+        return f"{both}; {reason}"
+    return (both if pair.mismatched else actual) + (f" (not compared: {reason})" if reason else "")
+
+
+def _nan_on_top(number: float | None) -> float | None:
+    """For sorting, where a NaN is the worst error."""
+    return math.inf if number is not None and math.isnan(number) else number
+
+
+def _figure(number: float | None, digits: int = 4) -> str:
+    if number is None:
+        return ""
+    return "NaN" if math.isnan(number) else format_statistic(number, digits)

@@ -1,0 +1,43 @@
+"""The whole output of comparing two tensors of 10^8 values, against one bare pass over one."""
+
+from functools import partial
+
+import numpy as np
+import torch
+
+import jupyter_tensorview as tv
+
+from .measure import bundle_of, extra_memory, heading, report, seconds
+
+SHAPE = (10_000, 10_000)
+
+
+def ours(actual, expected):
+    return bundle_of(tv.compare(actual, expected))
+
+
+def cases(expected):
+    """Each pair is made when its turn comes, and then dropped."""
+    noisy = expected + expected.flip(0) * 1e-3
+    yield "identical", expected.clone(), expected
+    yield "noise in every value", noisy, expected
+    yield "noise, one axis", noisy.view(-1), expected.view(-1)
+    yield "a constant factor", expected * 2, expected
+    yield "bfloat16 against float32", noisy.bfloat16(), expected
+    yield "float16 against float32", noisy.half(), expected
+    mask = torch.full(SHAPE, -torch.inf).triu(1)
+    yield "noise under a causal -inf mask", noisy + mask, expected + mask
+
+
+def main():
+    heading()
+    reference = torch.from_numpy(np.random.default_rng(0).standard_normal(SHAPE, np.float32))
+    for name, actual, expected in cases(reference):
+        call = partial(ours, actual, expected)
+        time, floor = seconds(call, partial(np.max, reference.numpy()), rounds=5)
+        report(f"compare, {name}: time", time, "np.max", floor, "ms", 15)
+    report("compare: extra memory", extra_memory(call), "budget", 64e6, "MB", 1)
+
+
+if __name__ == "__main__":
+    main()

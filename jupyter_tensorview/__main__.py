@@ -1,0 +1,8 @@
+"""``python -m jupyter_tensorview`` is the ``tensorview`` command."""
+
+import sys
+
+from .api.cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

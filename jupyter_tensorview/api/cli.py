@@ -1,0 +1,141 @@
+"""The ``tensorview`` command."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from pprint import pformat
+from typing import Any
+
+from ..options import Options, options, validated
+from ..render.report.document import Paragraph, Report
+from ..render.terminal import fitted_text
+from ..render.words import printable
+from ..tensors.slicing import parse_slice
+from ..view import Capture, NotViewable, View, options_for, required_view
+from .compare import compare
+from .flags import FLAGS, value_of
+from .load import load
+
+_SAME, _DIFFERENT, _ERROR, _INTERRUPTED = 0, 1, 2, 130
+#: Digits and programs keep their usual line width in a terminal as wide as the second of these.
+_NARROWEST, _WIDE = 20, 100
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status: 0 same, 1 different, 2 an error."""
+    given = _parser().parse_args(arguments)
+    try:
+        return _run(given)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except Exception as error:  # noqa: BLE001 - status 1 means "different", so nothing may escape
+        print(f"tensorview: {printable(_message(error))}", file=sys.stderr)
+        return _ERROR
+
+
+def _parser() -> ArgumentParser:
+    common = ArgumentParser(add_help=False)
+    common.add_argument("--html", metavar="FILE", type=Path, help="write an interactive page")
+    common.add_argument(
+        "--trust", action="store_true", help="let the file run code: pickles, TorchScript, .pt2"
+    )
+    display = common.add_argument_group("display options, as in tv.view")
+    for flag, choices in FLAGS.items():
+        if flag != "slice":
+            display.add_argument(f"--{flag}", metavar="|".join(choices) or None)
+    parser = ArgumentParser(prog="tensorview", description="Shows and compares files of tensors.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    show = commands.add_parser("show", parents=[common], help="list a file, or show one entry")
+    show.add_argument("path", metavar="PATH", help="a file, or a checkpoint's folder")
+    show.add_argument("key", metavar="KEY", nargs="?", help="a listed path, or a prefix of some")
+    show.add_argument("--slice", default="", help="a part of one tensor, such as '0, :8'")
+    diff = commands.add_parser(
+        "diff",
+        parents=[common],
+        help="compare two files",
+        epilog="The exit status is 0 if they match, 1 if they differ, and 2 after an error.",
+    )
+    diff.add_argument("actual", metavar="A")
+    diff.add_argument("expected", metavar="B", help="the reference")
+    diff.add_argument("--rtol", type=float, help="relative tolerance (default: by dtype)")
+    diff.add_argument("--atol", type=float, help="absolute tolerance (default: by dtype)")
+    return parser
+
+
+def _run(given: Namespace) -> int:
+    if given.html:
+        _check_page(given.html)
+    width = None if given.html else _terminal_width()
+    with options(**_options(given, width)):
+        if given.command == "show":
+            shown, status = _show(given), _SAME
+        else:
+            actual, expected = load(given.actual, given.trust), load(given.expected, given.trust)
+            shown = compare(actual, expected, given.rtol, given.atol)
+            status = _SAME if shown else _DIFFERENT
+    if given.html:
+        shown.save(given.html)
+    else:
+        _write(fitted_text(shown._document, width) if width else repr(shown))
+    return status
+
+
+def _options(given: Namespace, width: int | None) -> dict[str, Any]:
+    names = (flag.replace("-", "_") for flag in FLAGS if flag != "slice")
+    written = {name: getattr(given, name) for name in names}
+    chosen = {name: value_of(name, text) for name, text in written.items() if text is not None}
+    return validated({"linewidth": width if width and width < _WIDE else None, **chosen})
+
+
+def _show(given: Namespace) -> View:
+    loaded = load(given.path, given.trust)
+    if given.key is not None:
+        if not hasattr(loaded, "keys"):
+            raise ValueError(f"{given.path} has no keys; --slice shows a part of a tensor")
+        loaded = loaded[given.key]
+    chosen = options_for(loaded, {})
+    with suppress(NotViewable):
+        return required_view(loaded, chosen, parse_slice(given.slice))
+    return View(
+        Capture(pformat(loaded, width=chosen.linewidth or 80, compact=True), _lay_out_plain), chosen
+    )
+
+
+def _lay_out_plain(text: str, options: Options) -> Report:
+    """For an entry that holds no tensor, such as a step count or a configuration."""
+    return Report(tuple(Paragraph((line,)) for line in text.split("\n")))
+
+
+def _check_page(page: Path) -> None:
+    """So that a slip in the order of the arguments cannot overwrite a checkpoint."""
+    if page.is_file() and page.stat().st_size and page.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--html: {page} exists and is not an .html file, so it is left alone")
+
+
+def _terminal_width() -> int | None:
+    """``None`` for a pipe or a file, unless COLUMNS is set."""
+    columns = shutil.get_terminal_size(fallback=(0, 0)).columns
+    return max(columns, _NARROWEST) if columns else None
+
+
+def _write(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:  # as after `| head`. Python would complain again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, KeyError):
+        return str(error.args[0])
+    is_expected = isinstance(error, ValueError | TypeError | ImportError)
+    return str(error) if is_expected else f"{type(error).__name__}: {error}"

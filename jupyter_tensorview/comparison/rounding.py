@@ -1,0 +1,89 @@
+"""Judges whether the difference between two tensors is about what their dtypes' rounding gives."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ..tensors.metadata import Metadata
+from .snapshot import Difference
+
+#: The bits of each mantissa. The formats of fewer than 16 bits name theirs: ``float8_e4m3fn``.
+_MANTISSAS = {
+    "bfloat16": 7,
+    "float16": 10,
+    "complex32": 10,
+    "float32": 23,
+    "complex64": 23,
+    "float64": 52,
+    "complex128": 52,
+}
+_NARROW = re.compile(r"float\d_e\dm(\d)")
+#: The relative L2 error, in eps, of a few operations. Narrow dtypes are summed in float32 and
+#: rounded once, while a wide one is rounded at every addition.
+_FEW_OPERATIONS = {"narrow": 1, "wide": 16}
+#: How many times that a deep network gathers, and how many times the typical error one value may
+#: be off before it counts as an outlier.
+_MANY_OPERATIONS, _OUTLIER = 8, 16
+
+
+@dataclass(frozen=True)
+class RoundingVerdict:
+    #: The coarser of the two dtypes.
+    dtype: str
+    #: The relative L2 error, in units of that dtype's eps.
+    in_eps: float
+    #: "outlier": small overall, but for at least one value.
+    level: Literal["explained", "accumulated", "outlier", "beyond"]
+    #: For "beyond": a narrower dtype whose rounding is of this size.
+    like: str | None = None
+
+
+def judge_rounding(
+    actual: Metadata, expected: Metadata, difference: Difference
+) -> RoundingVerdict | None:
+    """``None`` where no value differs, or where a dtype is quantized or neither is floating."""
+    floating = [side.dtype for side in (actual, expected) if side.kind in ("float", "complex")]
+    epsilons = {dtype: _eps(dtype) for dtype in floating}
+    norms = difference.norms
+    if not (epsilons and all(epsilons.values()) and norms.error and norms.expected):
+        return None
+    dtype = max(epsilons, key=epsilons.__getitem__)
+    in_eps, usual = norms.relative_error / epsilons[dtype], _usual_error(dtype)
+    if norms.relative_error > _MANY_OPERATIONS * usual:
+        like = (
+            each
+            for each in ("float32", "float16", "bfloat16")
+            if _eps(each) / 16 <= norms.relative_error <= _usual_error(each)
+            and not _has_outlier(difference, _usual_error(each))
+        )
+        return RoundingVerdict(dtype, in_eps, "beyond", next(like, None))
+    if _has_outlier(difference, max(usual, norms.relative_error)):
+        return RoundingVerdict(dtype, in_eps, "outlier")
+    level: Literal["explained", "accumulated"]
+    level = "explained" if norms.relative_error <= usual else "accumulated"
+    return RoundingVerdict(dtype, in_eps, level)
+
+
+def _eps(dtype: str) -> float:
+    """0 if the dtype is not an ordinary floating one."""
+    narrow = _NARROW.match(dtype)
+    bits = int(narrow[1]) if narrow else _MANTISSAS.get(dtype)
+    return 0.0 if bits is None else 2.0**-bits
+
+
+def _usual_error(dtype: str) -> float:
+    eps = _eps(dtype)
+    return eps * _FEW_OPERATIONS["narrow" if eps > 1e-4 else "wide"]
+
+
+def _has_outlier(difference: Difference, relative_error: float) -> bool:
+    """Whether the worst error is large both for its own value and for a typical one."""
+    worst, norms = difference.worst_absolute, difference.norms
+    if worst is None or worst.absolute is None:
+        return False
+    typical = norms.expected / math.sqrt(norms.count)
+    own = worst.absolute / worst.relative if worst.relative else 0
+    return worst.absolute > _OUTLIER * relative_error * max(typical, own)

@@ -1,0 +1,102 @@
+"""Two checkpoints are ranked by relative change, and weights pair across renames and transposes."""
+
+import numpy as np
+import onnx
+import pytest
+import safetensors.torch
+import torch
+
+import jupyter_tensorview as tv
+
+from ..comparison.test_norms import fact
+from .writers import onnx_model, weights, written
+
+
+def headline(result):
+    return str(result).splitlines()[0]
+
+
+def against_weights(tmp_path, arrays):
+    return tv.compare(tv.load(written(tmp_path, "a.safetensors", arrays)), weights())
+
+
+def test_entries_are_ranked_by_relative_change(tmp_path):
+    base = {"a": np.full(4, 100.0), "b": np.ones(4), "c": np.full(4, 0.01), "d": np.ones(4)}
+    tuned = {**base, "a": base["a"] + 1, "c": base["c"] + 0.005, "d": base["d"] + 0.1}
+    result = tv.compare(
+        *(tv.load(written(tmp_path, *each)) for each in (("a.npz", tuned), ("a.pt", base)))
+    )
+    rows = [line.split() for line in str(result).splitlines()[-4:]]
+    assert [(row[0], row[5]) for row in rows[:3]] == [("c", "0.5"), ("d", "0.1"), ("a", "0.01")]
+
+
+def test_renamed_and_transposed_weights_pair_and_say_so(tmp_path):
+    first, bias, last = weights().values()
+    result = against_weights(tmp_path, {"x": first.T.copy(), "y": bias, "h.10.weight": last})
+    assert result and headline(result) == "match: 3 common entries · 2 renamed · 1 transposed"
+    assert "x ↔ h.2.weight" in str(result)
+
+
+def test_a_renamed_weight_that_also_changed_is_paired_and_differs(tmp_path):
+    first, bias, last = weights().values()
+    first = first.T.astype("f2", order="C")
+    first[0, 1] = np.nan
+    result = against_weights(tmp_path, {"x": first, "y": bias * 1.01, "z": last})
+    assert headline(result).startswith("mismatch: 2 of 3 common entries differ · 3 renamed")
+    assert result.mismatched == 1 + 48
+
+
+def test_a_prefix_pairs_by_name_whatever_the_values(tmp_path):
+    result = against_weights(tmp_path, {f"module.{k}": v for k, v in weights(seed=1).items()})
+    assert headline(result).startswith("mismatch: 3 of 3 common entries differ · 3 renamed")
+
+
+def test_unrelated_weights_stay_unpaired(tmp_path):
+    result = against_weights(tmp_path, {f"w{n}": v for n, v in enumerate(weights(seed=1).values())})
+    assert "3 only in actual · 3 only in expected" in headline(result)
+
+
+def test_a_missing_weight_is_not_excused_by_an_equal_one(tmp_path):
+    loaded = tv.load(written(tmp_path, "a.safetensors", {"a": np.zeros(4)}))
+    assert fact(tv.compare(loaded, {"a": np.zeros(4), "b": np.zeros(4)}), "only in expected") == "b"
+
+
+def test_a_square_weight_that_keeps_its_name_must_keep_its_layout(tmp_path):
+    square = weights()["h.2.weight"][:, :48]
+    loaded = tv.load(written(tmp_path, "a.npz", {"w": square.T}))
+    result = tv.compare(loaded, {"w": square})
+    assert not result and fact(result, "pattern") == "in w, actual is the transpose of expected"
+
+
+def test_a_tied_weight_that_the_file_stores_once(tmp_path):
+    model = torch.nn.Sequential(torch.nn.Embedding(9, 4), torch.nn.Linear(4, 9))
+    model[1].weight = model[0].weight
+    safetensors.torch.save_model(model, tmp_path / "a.safetensors")
+    assert tv.compare(model.state_dict(), tv.load(tmp_path / "a.safetensors"))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_onnx_export_matches_its_model_until_a_weight_changes(tmp_path):
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.Linear(8, 8)]
+    model = torch.nn.Sequential(*layers, torch.nn.LayerNorm(8), torch.nn.Linear(8, 5)).eval()
+    torch.onnx.export(model, (torch.ones(1, 3, 8),), str(tmp_path / "a.onnx"), dynamo=False)
+    loaded = tv.load(tmp_path / "a.onnx")
+    assert (
+        headline(tv.compare(loaded, model)) == "match: 10 common entries · 5 renamed · 3 transposed"
+    )
+    model[4].weight.data[4, 1] += 1
+    result = tv.compare(model, loaded)
+    assert (result.mismatched, result.worst_index) == (1, ("4.weight", (4, 1)))
+
+
+def test_two_onnx_files_differ_if_their_graphs_do(tmp_path):
+    for op in ("Relu", "Tanh"):
+        model = onnx_model(weights(), op)
+        model.producer_name = op
+        onnx.save(model, tmp_path / f"{op}.onnx")
+    relu, tanh = (tv.load(tmp_path / f"{op}.onnx") for op in ("Relu", "Tanh"))
+    result = tv.compare(relu, tanh)
+    assert tv.compare(relu, relu) and result.mismatched == 1
+    assert headline(result).endswith("the graphs differ in 1 statement") and "Tanh(" in str(result)
+    assert fact(result, "metadata differs") == "producer"
