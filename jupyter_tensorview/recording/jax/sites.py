@@ -33,10 +33,12 @@ def current_site(op: str, caller: Location | None) -> CallSite:
     tags = [name.removeprefix(_TAG) for name in names if name.startswith(_TAG)]
     paths = accumulate((name for name in names if not name.startswith(_TAG)), "{}.{}".format)
     frame = next((f for f in compat.user_frames(info) if not is_plumbing(f.file_name)), None)
+    backward = "transpose" in transforms()
     return CallSite(
         tuple(map(Scope, paths)),
         location_at(frame.file_name, frame.start_line) if frame else caller,
-        (tags[0] if tags else op) if "transpose" in transforms() else "",
+        (tags[0] if tags else op) if backward else "",
+        code_position=None if backward or not info.traceback else (op, compat.stack_key(info)),
     )
 
 

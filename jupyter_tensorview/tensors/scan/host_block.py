@@ -17,6 +17,10 @@ from .widen import widen
 _STRIP_ROWS, _STRIP_COLUMNS = 32, 2**14
 
 
+class ValuesChanged(Exception):
+    """Two passes over a block disagree, so another thread is writing to it."""
+
+
 class HostBlock:
     """Real, native and contiguous values, with their axes in the order of memory."""
 
@@ -61,7 +65,10 @@ class HostBlock:
         if not count or not earlier.may_hold_earlier(self.origin):
             return Occurrences(count) if count else NOWHERE
         found = np.isnan(self.values) if math.isnan(value) else self.values == value
-        return Occurrences(count, self.first(found, earlier))
+        first = self.first(found, earlier)
+        if len(first) != min(count, FIRST_FEW):
+            raise ValuesChanged
+        return Occurrences(count, first)
 
     def first(self, found: Array, earlier: Occurrences) -> tuple[Index, ...]:
         """The indices of the first few true values, unless `earlier` has enough before them."""

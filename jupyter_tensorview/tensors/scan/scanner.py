@@ -12,7 +12,7 @@ import numpy as np
 from ..source import Array, Index
 from .blocks import even_spacing
 from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, grid_over
-from .host_block import HostBlock
+from .host_block import HostBlock, ValuesChanged
 from .host_block import real_values as real_values
 from .moments import (
     FLOAT32_SUMS_FROM,
@@ -69,8 +69,12 @@ class Scanner:
         with np.errstate(all="ignore"):
             if values.dtype.itemsize == 2 and values.dtype.kind not in "iu":
                 values = widen(values, self._buffer("widened", values.size, np.float32))
-            block = HostBlock(values, origin, self.request.rough)
-            self.statistics += self._statistics_of(block)
+            rough = self.request.rough
+            try:
+                found = self._statistics_of(HostBlock(values, origin, rough))
+            except ValuesChanged:
+                found = self._statistics_of(HostBlock(values.copy("K"), origin, rough))
+            self.statistics += found
 
     def result(self) -> ScanResult:
         picks = np.concatenate(self._picks) if self._picks else None
@@ -99,6 +103,7 @@ class Scanner:
             flat = terms.values.reshape(-1)
             if moments := terms.moments(sum_of(flat), sum_of_squares(flat), flat.size, low, high):
                 break
+        _check(moments)
         return Statistics(values.size, moments, _count_zeros(values, low, high))
 
     def _by_strips(self, block: HostBlock) -> Statistics:
@@ -108,6 +113,8 @@ class Scanner:
         parts = list(map(strips_of, views, masks, [self._scattered] * len(views)))
         self._scattered = block.mask is None and max(parts, key=lambda p: p.low.size).scattered
         cells = _cells_of(parts, layout)
+        if cells.excluded and min(a.min() for a in (cells.count, *cells.excluded.values())) < 0:
+            raise ValuesChanged
         counts = {flag: int(found.sum()) for flag, found in cells.excluded.items()}
         count, masked = values.size - sum(counts.values()), counts.get(MASKED, 0)
         moments, zeros, totals = None, 0, np.zeros(cells.count.shape)
@@ -116,23 +123,26 @@ class Scanner:
             moments, totals = self._sums(block, layout, parts, cells.count, low, high)
             if self.request.statistics and low <= 0 <= high:
                 zeros = _count_zeros(values, low, high) - masked
+            _check(moments)
+        statistics, seen = Statistics(values.size, moments, max(zeros, 0)), self.statistics
+        if counts and self.request.statistics:
+            statistics = replace(
+                statistics,
+                masked=masked,
+                nan=block.occurrences(math.nan, counts.get(NAN, 0), seen.nan),
+                positive_inf=block.occurrences(
+                    math.inf, counts.get(POSITIVE_INF, 0), seen.positive_inf
+                ),
+                negative_inf=block.occurrences(
+                    -math.inf, counts.get(NEGATIVE_INF, 0), seen.negative_inf
+                ),
+            )
         if self.grid and self.request.steps:
             arrays = _as_double(cells.low), _as_double(cells.high), cells.flags, totals, cells.count
             low_cells, high_cells, flags, total, sizes = map(block.in_tensor_order, arrays)
             corner = cell_of(block.origin, self.request.steps)
             self.grid.absorb(Grid(low_cells, high_cells, flags, corner, total, sizes))
-        if not (counts and self.request.statistics):
-            return Statistics(values.size, moments, zeros)
-        seen = self.statistics
-        return Statistics(
-            values.size,
-            moments,
-            zeros,
-            masked,
-            block.occurrences(math.nan, counts.get(NAN, 0), seen.nan),
-            block.occurrences(math.inf, counts.get(POSITIVE_INF, 0), seen.positive_inf),
-            block.occurrences(-math.inf, counts.get(NEGATIVE_INF, 0), seen.negative_inf),
-        )
+        return statistics
 
     def _sums(
         self,
@@ -224,6 +234,12 @@ def _extremes(block: HostBlock, cells: _Cells) -> tuple[float, float]:
     if block.mask is not None and block.values.dtype.kind != "f":
         low = high = block.values[~block.mask]  # the cells hold floats, which round integers
     return np.fmin.reduce(low, axis=None).item(), np.fmax.reduce(high, axis=None).item()
+
+
+def _check(moments: Moments | None) -> None:
+    """The sums of values that were found to be finite cannot be anything else."""
+    if moments and not (-math.inf < moments.low <= moments.high < math.inf and moments.std >= 0):
+        raise ValuesChanged
 
 
 def _count_zeros(values: Array, low: float, high: float) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -42,6 +42,12 @@ def user_frames(source_info: Any) -> Iterator[Any]:
     """The frames outside jax that led to a primitive, innermost first."""
     frames = getattr(sys.modules.get("jax._src.source_info_util"), "user_frames", None)
     return frames(source_info.traceback) if frames else iter(())
+
+
+def stack_key(source_info: Any) -> Hashable:
+    """Equal for primitives that the same instructions bound, as in each iteration of a loop."""
+    codes, instructions = source_info.traceback.raw_frames()
+    return hash((*map(id, codes), *instructions))
 
 
 def whole_tracebacks() -> AbstractContextManager[object]:
