@@ -6,13 +6,15 @@ import numpy as np
 
 from ..adapters.registry import source_of
 from ..tensors.summary import Summary, summarize_source, why_no_statistics
+from .load import Checkpoint
 
 
 def summarize(tensor: object, exact: bool = False) -> Summary:
     """The statistics of a tensor, from one pass that copies nothing large.
 
     Args:
-        tensor: One array or tensor, of any supported library.
+        tensor: One array or tensor, of any supported library. Or what `load` returns: an index
+            is then ``(path, index)``.
         exact: Read every value. Otherwise a memory map or a tensor of more than 2**28 values is
             sampled, and a lazy array is not computed.
 
@@ -29,6 +31,10 @@ def summarize(tensor: object, exact: bool = False) -> Summary:
     """
     if not isinstance(exact, int | np.bool_):
         raise TypeError(f"exact must be True or False, not {exact!r:.80}")
+    if isinstance(tensor, Checkpoint):
+        from ..files.summary import summarize_entries
+
+        return summarize_entries(dict(tensor), bool(exact))
     source = source_of(tensor)
     if source is None:
         raise TypeError(
