@@ -16,9 +16,11 @@ from typing import Any, Literal, cast
 import numpy as np
 
 Axis = int | str
+ScaleOption = Literal["auto", "linear", "log", "classes"]
 
 TRAILERS = ("off", "short", "full")
 STATS = ("off", "auto", "exact")
+SCALES = ("auto", "linear", "log", "classes")
 IMAGE_LAYOUTS = ("CHW", "HWC", "HW")
 MOST_DIGITS = 50
 
@@ -46,6 +48,8 @@ class Options:
     labels: tuple[tuple[Axis, tuple[str, ...]], ...] | None = None
     #: Whether to draw a picture, or its layout. ``None`` decides by the shape.
     image: bool | str | None = None
+    #: How values become colours or heights. "auto" decides by the values.
+    scale: ScaleOption = "auto"
 
 
 class _Expected(Exception):
@@ -138,6 +142,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "axis_names": _axis_names,
     "labels": _labels,
     "image": _image,
+    "scale": _one_of(*SCALES),
 }
 
 

@@ -25,6 +25,7 @@ POSITIVE, NEGATIVE, INFINITE, ALARM, NEUTRAL = (
     ",".join(map(str, PALETTE["colours"][name]))
     for name in ("positive", "negative", "infinite", "alarm", "neutral")
 )
+CLASS_COLOURS = [",".join(map(str, channels)) for channels in PALETTE["classes"]]
 TONE_COLOURS = {"nan": ALARM, "inf": INFINITE}
 
 MONOSPACE = "font-family:Menlo,Consolas,DejaVu Sans Mono,monospace"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +13,7 @@ Json = dict[str, Any]
 
 #: Raised only by a change that a renderer of the version before would show wrongly.
 VERSION = 1
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def present(**properties: Any) -> Json:
@@ -20,6 +23,20 @@ def present(**properties: Any) -> Json:
         for name, value in properties.items()
         if value is not False and value not in (None, "", (), [], {})
     }
+
+
+def without_surrogates(data: Json) -> Json:
+    r"""The data with each lone surrogate spelled out. UTF-8, and so a notebook, cannot hold one.
+
+    >>> without_surrogates({"error": ["no file \udc80"]})
+    {'error': ['no file \\udc80']}
+    """
+    text = json.dumps(data, ensure_ascii=False)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return json.loads(_SURROGATE.sub(lambda found: rf"\\u{ord(found[0]):x}", text))
+    return data
 
 
 def phrase(text: str, tone: str = "", index: Sequence[int] | None = None) -> Json | str:

@@ -89,6 +89,14 @@ def format_mean(mean: float, std: float, digits: int = DIGITS) -> str:
     return format_statistic(0.0 if is_rounding else mean, digits)
 
 
+def format_share(count: int, total: int) -> str:
+    """``25%``. A part is never rounded up to all, nor down to nothing."""
+    percent = 100 * count / total
+    if 0 < percent < 0.1 or (percent > 99.9 and count < total):
+        return "<0.1%" if percent < 0.1 else ">99.9%"
+    return f"{percent:.3g}%"
+
+
 def phrases_of(statistics: Statistics, kind: Kind, precision: int | None = None) -> list[Phrase]:
     """The statistics line. It says "all finite" only if every value was read."""
     moments = statistics.moments
@@ -157,9 +165,5 @@ def _alarm(places: Occurrences, name: str, tone: Tone) -> Phrase:
 
 
 def _share(count: int, what: str, total: int) -> str:
-    """``1,024 zeros (25%)``, never rounding a part up to all of it."""
-    percent = 100 * count / total
-    if percent < 0.1:
-        return f"{count:,} {what}"
-    written = ">99.9" if percent > 99.9 and count < total else f"{percent:.3g}"
-    return f"{count:,} {what} ({written}%)"
+    """``1,024 zeros (25%)``. A tiny share is left out."""
+    return f"{count:,} {what}" + f" ({format_share(count, total)})" * (count >= total / 1000)

@@ -17,6 +17,8 @@ _CHARACTERS_IN_ALL = 30_000
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 40, 500
 #: Strings and records are padded to their dtype's width, however little they hold.
 _MOST_BYTES_KEPT = 2**24
+#: In bytes. numpy itself writes a record up to this size.
+_LARGEST_PLAIN_RECORD = 2**16
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque)
 
 
@@ -67,11 +69,25 @@ def _text(element: Any, owner: Array, limit: int) -> str:
     if isinstance(element, np.ndarray) and element.dtype.hasobject and _is_cycle(element, owner):
         return "<cycle>"
     try:
-        text = str(element) if owner.dtype.kind == "V" else _bounded_repr(element, limit)
+        text = _record_text(element) if owner.dtype.kind == "V" else _bounded_repr(element, limit)
     except Exception as error:  # noqa: BLE001 - the user's own __repr__ may raise anything
         return f"<{type(element).__name__}: repr raised {type(error).__name__}>"
     # numpy marks a list, which would otherwise look like one more axis.
     return f"list({text})" if type(element) is list else text
+
+
+def _record_text(record: Any) -> str:
+    """numpy before 2.0 writes every value of a field that is an array, however large."""
+    names = record.dtype.names if isinstance(record, np.void) else None
+    if not names or record.dtype.itemsize <= _LARGEST_PLAIN_RECORD:
+        return str(record)
+    fields = [
+        np.array2string(field, separator=", ", threshold=_LONGEST_LIMIT).replace("\n", "")
+        if isinstance(field, np.ndarray)
+        else _record_text(field)
+        for field in (record[name] for name in names)
+    ]
+    return f"({', '.join(fields)}{',' * (len(fields) == 1)})"
 
 
 def _bounded_repr(element: Any, limit: int) -> str:

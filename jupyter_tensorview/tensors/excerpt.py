@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from .cells import frozen_cells
-from .source import Array, Block, Index, Source, whole
+from .source import Array, Index, Source, whole
 from .style import PrintStyle
 
 #: The most values shown unless the user asks for more.
@@ -37,6 +38,11 @@ class Edges:
     @property
     def cut(self) -> bool:
         return self.count < self.length
+
+    @property
+    def ends(self) -> list[slice]:
+        head, tail = slice(0, self.head), slice(self.length - self.tail, self.length)
+        return [head, tail] if self.head and self.tail else [tail if self.tail else head]
 
     @property
     def positions(self) -> list[int]:
@@ -75,13 +81,13 @@ def take_excerpt(source: Source, style: PrintStyle) -> Excerpt:
     if over_budget:
         # Well under the budget: nobody reads 1,500 values spread over dozens of slices.
         edges = _shrunk(shape, max(style.edgeitems, 1), budget // 4)
-    values, cell_limit = frozen_cells(_gather(source, edges, ()))
+    values, cell_limit = frozen_cells(_gather(source, edges))
     return Excerpt(values, tuple(edges), summarised, over_budget, cell_limit)
 
 
 def _last_value(source: Source) -> Excerpt:
     edges = [Edges(length, 0, 1) for length in source.shape]
-    values, cell_limit = frozen_cells(_gather(source, edges, ()))
+    values, cell_limit = frozen_cells(_gather(source, edges))
     few_numbers = source.metadata.kind != "other" and math.prod(source.shape) <= _MOST_UNSHOWN
     unshown = source.read(whole(source.shape)).copy() if few_numbers else None
     return Excerpt(values, tuple(edges), True, cell_limit=cell_limit, unshown=unshown)
@@ -103,14 +109,12 @@ def _shrunk(shape: Index, items: int, target: int) -> list[Edges]:
     return edges
 
 
-def _gather(source: Source, edges: list[Edges], block: Block) -> Array:
-    if len(block) == len(edges):
-        return source.read(block)
-    axis = edges[len(block)]
-    head, tail = slice(0, axis.head), slice(axis.length - axis.tail, axis.length)
-    if not (axis.head and axis.tail):
-        return _gather(source, edges, (*block, tail if axis.tail else head))
-    ends = [_gather(source, edges, (*block, end)) for end in (head, tail)]
-    if isinstance(ends[0], np.ma.MaskedArray):
-        return np.ma.concatenate(ends, len(block))
-    return np.concatenate(ends, len(block))
+def _gather(source: Source, edges: list[Edges]) -> Array:
+    """The corners, read in one transfer and joined with the gaps closed."""
+    ends = [axis.ends for axis in edges]
+    corners = source.read_many(list(itertools.product(*ends)))
+    join = np.ma.concatenate if isinstance(corners[0], np.ma.MaskedArray) else np.concatenate
+    for axis in reversed(range(len(edges))):
+        if len(ends[axis]) == 2:
+            corners = [join(corners[at : at + 2], axis) for at in range(0, len(corners), 2)]
+    return corners[0]

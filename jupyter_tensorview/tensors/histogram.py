@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class Histogram:
     above: int
     #: Whether the counts are of a selection of the finite values.
     sampled: bool
+    #: Whether `low` and `high` are powers of ten, and the bins equal in those. Zeros lie below.
+    log: bool = False
 
 
 def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram | None:
@@ -61,6 +63,20 @@ def histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram 
         above=max(picks.size - inside.size - below, int(greatest > high)),
         sampled=picks.size < moments.count,
     )
+
+
+def log_histogram_of(picks: Array, moments: Moments, bins: int = BINS) -> Histogram | None:
+    """For values of which none is negative."""
+    powers = np.log10(picks[picks > 0])
+    if not powers.size:
+        return None
+    least = np.log10(float(moments.low)) if moments.low else powers.min()
+    ends = float(min(least, powers.min())), float(max(np.log10(float(moments.high)), powers.max()))
+    found = histogram_of(powers, replace(moments, low=ends[0], high=ends[1]), bins)
+    if found is None:
+        return None
+    below = max(found.below + picks.size - powers.size, int(not moments.low))
+    return replace(found, below=below, sampled=picks.size < moments.count, log=True)
 
 
 def _bulk(picks: Array, least: float, greatest: float) -> tuple[float, float]:

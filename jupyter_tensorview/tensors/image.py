@@ -37,7 +37,8 @@ class Image:
         panels = self.overview.panels()
         black, white = (end / 2 for end in self.range)
         with np.errstate(all="ignore"):
-            shares = (panels.low / 4 + panels.high / 4 - black) / (white - black or 1)
+            means = panels.low if panels.mean is None else panels.mean
+            shares = (means / 2 - black) / (white - black or 1)
         shares = shares.reshape(*shares.shape[:3], -1)
         pixels = np.full((*shares.shape[:3], 4), 255, np.uint8)
         pixels[..., : max(shares.shape[3], 3)] = np.rint(np.fmin(np.fmax(shares, 0), 1) * 255)
@@ -105,6 +106,8 @@ def _is_obvious_image(layout: str, metadata: Metadata, shape: Index) -> bool:
     if len(shape) not in (3, 4) or not _fits(layout, shape):
         return False
     axis = layout.index("C") - 3
+    if any(metadata.ticks(side) for side in _AXES[layout][:2] if side):  # pixels have no labels
+        return False
     name = metadata.axis_name(axis)
     if name and not name.lower().startswith(_CHANNEL_NAMES) and name.lower() != "c":
         return False

@@ -17,15 +17,15 @@ class Overview:
 
     def panels(self) -> Grid:
         """The cells by panel, row and column, and then by channel in an image."""
+        return self.grid.mapped(self.by_panel)
+
+    def by_panel(self, array: Array) -> Array:
+        """An array of the shape `tiling.cells`, arranged as `panels` arranges the grid."""
         tiling = self.tiling
         drawn = [tiling.rows, tiling.columns, *[tiling.channels] * (tiling.channels is not None)]
         order = [*tiling.panel_axes, *(axis for axis in drawn if axis is not None)]
         shape = [-1, *(1 if axis is None else tiling.cells[axis] for axis in drawn)]
-
-        def arranged(array: Array) -> Array:
-            return array.transpose(order).reshape(shape)
-
-        return self.grid.mapped(arranged)
+        return array.transpose(order).reshape(shape)
 
     def coarsened(self, factor: int) -> Overview:
         """With `factor` cells made into one, down and across."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,12 @@ _FAR = 0.75
 #: Outliers are sought only among at least this many values. This many outliers are a heavy tail.
 _FEW = 12
 _ENOUGH_FOR_QUANTILES = 3000
+_LEAST_SHARE = 1e-6
+#: A log scale is chosen where the 99th percentile is this many times the median, and the 5th.
+_OVER_MEDIAN, _OVER_SMALL = 20, 300
+#: Means are coloured up to this many times the greatest, so that flat noise is not all at full
+#: strength; and on no less than this share of the scale, so that rounding errors are no pattern.
+_HEADROOM, _NARROWEST = 1.6, 1 / 16
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,8 @@ class Scale:
     greatest: float
     #: The range beyond which a value is an outlier, if any is. A 0 among ones is on the scale.
     usual: tuple[float, float] | None = None
+    #: Set on a log scale: colour grows with the logarithm of a value's size from here up.
+    floor: float | None = None
 
     @property
     def anchor(self) -> float:
@@ -47,8 +55,22 @@ class Scale:
         """How far from the anchor colour is strongest."""
         return max(self.high - self.anchor, self.anchor - self.low)
 
+    def shares(self, values: Array | float) -> Array:
+        """0 at the anchor and ±1 where colour is strongest. Only the anchor itself gives 0."""
+        with np.errstate(all="ignore"):
+            if self.floor is None:
+                return (np.asarray(values) - self.anchor) / (self.reach or 1)
+            bottom, top = np.log(self.floor), np.log(self.reach)
+            heights = (np.log(np.abs(values)) - bottom) / (top - bottom)
+            return np.sign(values) * np.maximum(heights, _LEAST_SHARE)
+
+    def has_outlier(self, low: Array, high: Array) -> Array:
+        """For each cell with these extremes."""
+        floor, ceiling = self.usual or (-np.inf, np.inf)
+        return (low < floor) | (high > ceiling)
+
     def shown(self, low: Array, high: Array) -> Array:
-        """The one value that stands for each cell: an outlier, or else the farthest from zero."""
+        """The extreme that stands out in each cell: an outlier, or else the farther from zero."""
         with np.errstate(over="ignore"):
             upper = high >= -low
             if self.usual:
@@ -77,6 +99,55 @@ def scale_of(*grids: Grid) -> Scale | None:
     if low == high or not is_narrow(low, high):
         low, high = min(low, 0.0), max(high, 0.0)
     return Scale(low, high, least, greatest, usual)
+
+
+def spans_decades(values: Array) -> bool:
+    """Whether a linear scale would leave most of these values, none negative, looking like zero.
+
+    >>> spans_decades(np.logspace(-6, 2, 100)), spans_decades(np.linspace(0, 1, 100))
+    (True, False)
+    """
+    values = values[:: even_spacing(values.size, _ENOUGH_FOR_QUANTILES)] if values.size else values
+    positive = np.sort(values[values > 0])
+    if positive.size < max(_FEW, values.size / 10):
+        return False
+    small, median, large = (positive[int(positive.size * share)] for share in (0.05, 0.5, 0.98))
+    return bool(large / _OVER_MEDIAN > median and large / _OVER_SMALL > small)
+
+
+def log_scale_of(grid: Grid) -> Scale | None:
+    """A scale by the logarithm of each value's size, if a finite value is not zero."""
+    sizes = np.abs(np.concatenate([grid.low.ravel(), grid.high.ravel()]))
+    sizes = sizes[sizes > 0]
+    if not sizes.size:
+        return None
+    powers = np.log10(sizes)
+    lowest, highest = fences(*quantiles(powers, powers, _TAIL), _FAR)
+    if lowest < highest:
+        sizes = sizes[(lowest <= powers) & (powers <= highest)]
+    floor, top = float(sizes.min()), float(sizes.max())
+    least, greatest = float(np.nanmin(grid.low)), float(np.nanmax(grid.high))
+    usual = (-top, top) if least < -top or greatest > top else None
+    low, high = max(min(least, 0.0), -top), min(max(greatest, 0.0), top)
+    # Sizes that are all alike stand at the top of one decade.
+    floor = floor if np.log(floor) < np.log(top) else top / 10
+    return Scale(low, high, least, greatest, usual, floor) if floor else None
+
+
+def scale_of_means(scale: Scale, grid: Grid, means: Array) -> Scale:
+    """The part of a scale that the means of the cells need. They are nearer zero than extremes."""
+    ordinary = means[~(scale.has_outlier(grid.low, grid.high) | np.isnan(means))]
+    if not ordinary.size or (scale.usual and scale.usual[0] == scale.usual[1]):
+        return scale
+    if scale.floor is not None:
+        sizes = np.abs(ordinary[ordinary != 0])
+        floor = max(quantiles(sizes, sizes, _TAIL)[0], scale.floor) if sizes.size else scale.floor
+        return replace(scale, floor=max(min(floor, scale.reach / 10), scale.floor))
+    needed = float(np.abs(scale.shares(ordinary)).max()) * _HEADROOM
+    if needed > 0.9 or scale.anchor:
+        return scale
+    reach = float(f"{scale.reach * max(needed, _NARROWEST):.2g}")
+    return replace(scale, low=max(scale.low, -reach), high=min(scale.high, reach))
 
 
 def _top(values: Array, upper: float, ceiling: float) -> float:

@@ -84,6 +84,7 @@ def _sliced_metadata(source: Source, items: list[int | range]) -> Metadata:
         metadata,
         shape=tuple(len(item) for _, item in kept),
         nbytes=None,
+        details=(),  # strides, contiguity and the like are true of the whole tensor alone
         notes=(*metadata.notes, note),
         axis_names=tuple(metadata.axis_name(axis) for axis, _ in kept),
         tick_labels=tuple(labels and tuple(labels[at] for at in item) for labels, item in ticks),
@@ -96,6 +97,7 @@ class _Sliced(Source):
         self._source, self._items = source, items
         # A slice is read through the host, block by block.
         self.residence = "memory" if source.residence == "device" else source.residence
+        self.automatic_limit = source.automatic_limit
         if source.strides is not None:
             pairs = zip(source.strides, items, strict=True)
             self.strides = tuple(by * item.step for by, item in pairs if isinstance(item, range))

@@ -9,6 +9,7 @@ from ..options import Options, without_axes
 from .analysis import Analysis, analyze_for_display, analyze_values
 from .cells import shortened
 from .excerpt import Excerpt, take_excerpt
+from .highlights import TopEntries, top_entries
 from .metadata import Metadata, labelled
 from .slicing import Selection, sliced
 from .source import Index, Packed, Source
@@ -33,6 +34,8 @@ class TensorSnapshot:
     entries: tuple[Index, ...] | None = None
     #: Statistics and pictures. Absent where the digits say everything.
     analysis: Analysis | None = None
+    #: The greatest values along a labelled axis, for each of a few rows.
+    top: tuple[TopEntries, ...] = ()
     parts: tuple[tuple[str, TensorSnapshot], ...] = ()
     #: Why there are no values to show.
     unavailable: str | None = None
@@ -67,7 +70,14 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
     analysis = analyze_for_display(
         source, metadata, options, elided=snapshot.elided, pictures=pictures
     )
-    return replace(snapshot, analysis=analysis) if analysis else snapshot
+    if analysis:
+        snapshot = replace(snapshot, analysis=analysis)
+    is_dense = snapshot.excerpt is not None and snapshot.entries is None
+    ranked = pictures and is_dense and options.stats != "off" and source.residence != "lazy"
+    if ranked and metadata.tick_labels:
+        greatest_at = analysis.statistics.high_at if analysis else None
+        snapshot = replace(snapshot, top=top_entries(source, metadata, greatest_at))
+    return snapshot
 
 
 def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> TensorSnapshot:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +14,10 @@ from .source import Index
 CELLS = 25_000
 #: Enough for one panel, and for a huge tensor, whose panels show only broad patterns at any size.
 _FEWER_CELLS, _HUGE = 128 * 128, 2**26
+#: Enough for one panel whose cells are pooled in any case.
+_POOLED_CELLS = 100 * 100
+#: A labelled axis of up to this length keeps a cell for each label, within this many cells.
+MOST_TICKS, _LABELLED_CELLS = 64, 72_000
 _MOST_ROWS, _MOST_COLUMNS, _MOST_POINTS = 200, 360, 320
 _MOST_PANELS = 256
 #: Fewer cells than this along a side, or in a panel, show no pattern.
@@ -75,8 +80,22 @@ def plan_tiling(shape: Index, axes: tuple[int, ...] | None = None, cells: int = 
         return Tiling(shape, tuple(steps), None, columns)
     panels = math.prod(shape) // (shape[rows[0]] * shape[columns])
     if panels == 1 or math.prod(shape) >= _HUGE:
-        cells = min(cells, _FEWER_CELLS)
+        is_pooled = panels == 1 and math.prod(shape) > _FEWER_CELLS
+        cells = min(cells, _POOLED_CELLS if is_pooled else _FEWER_CELLS)
     return tile_panels(Tiling(shape, shape, rows[0], columns), cells)
+
+
+def plan_labelled_tiling(
+    shape: Index, axes: tuple[int, ...] | None, labels: Sequence[Sequence[str] | None]
+) -> Tiling:
+    """Like `plan_tiling`, but short labelled axes are not pooled if the cells allow it."""
+    tiling = plan_tiling(shape, axes)
+    if tiling.rows is None:
+        return tiling
+    along = zip(tiling.steps, labels, strict=True)
+    steps = tuple(1 if ticks and len(ticks) <= MOST_TICKS else step for step, ticks in along)
+    finer = replace(tiling, steps=steps)
+    return finer if math.prod(finer.cells) <= _LABELLED_CELLS else tiling
 
 
 def tile_panels(

@@ -4,12 +4,14 @@ import { type Child, el, fill, set } from './dom.js';
 const OFFSET = 14;
 
 let tip: HTMLElement | undefined;
+let frame = 0;
 
-export function showTip(content: Child, x: number, y: number): void {
+/** The tip describes `subject`, and goes when that leaves the page. */
+export function showTip(content: Child, x: number, y: number, subject: Element): void {
   if (!tip) {
     tip = set(el('div', 'tip'), { role: 'tooltip', 'aria-live': 'polite' });
     document.body.append(tip);
-    // An output can scroll away, or be cleared by a key, with no pointerleave.
+    // An output can scroll away with no pointerleave.
     for (const type of ['scroll', 'keydown']) {
       window.addEventListener(type, hideTip, { capture: true, passive: true });
     }
@@ -19,9 +21,11 @@ export function showTip(content: Child, x: number, y: number): void {
   const fitsBelow = y + OFFSET + tip.offsetHeight < window.innerHeight;
   const top = fitsBelow ? y + OFFSET : y - OFFSET - tip.offsetHeight;
   tip.style.transform = `translate(${Math.round(left)}px, ${Math.round(top)}px)`;
+  watch(subject);
 }
 
 export function hideTip(): void {
+  cancelAnimationFrame(frame);
   if (tip) {
     tip.hidden = true;
   }
@@ -29,10 +33,20 @@ export function hideTip(): void {
 
 /** Shows what `describe` says of the place under the pointer, if it says anything. */
 export function tipOnHover(target: HTMLElement, describe: (event: MouseEvent) => Child): void {
-  target.addEventListener('pointermove', event => {
-    const content = event.buttons ? null : describe(event);
-    return content ? showTip(content, event.clientX, event.clientY) : hideTip();
-  });
+  // An output that replaces another under a resting pointer gets a pointerover, and no move.
+  for (const type of ['pointerover', 'pointermove'] as const) {
+    target.addEventListener(type, event => {
+      const content = event.buttons ? null : describe(event);
+      const subject = event.target as Element;
+      return content ? showTip(content, event.clientX, event.clientY, subject) : hideTip();
+    });
+  }
   target.addEventListener('pointerleave', hideTip);
   target.addEventListener('focusout', hideTip);
+}
+
+/** A removed element gets no event, and no observer sees into every host's shadow root. */
+function watch(subject: Element): void {
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(() => (subject.isConnected ? watch(subject) : hideTip()));
 }

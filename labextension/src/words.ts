@@ -8,10 +8,16 @@ export function formatIndex(index: readonly (number | string)[]): string {
   return `[${index.join(', ')}]`;
 }
 
-/** A bound or a tick, with enough digits to show a difference of `resolution`. */
-export function approximate(value: number, resolution: number): string {
+/** With enough digits to show a difference of `resolution`. A bound is rounded outwards. */
+export function approximate(value: number, resolution: number, rounding?: 'down' | 'up'): string {
   const needed = Math.ceil(Math.log10(Math.abs(value) / resolution) + 0.5);
-  const short = Number(value.toPrecision(Math.min(Math.max(needed || 0, 2), 16)));
+  const digits = Math.min(Math.max(needed || 0, 2), 16);
+  let short = Number(value.toPrecision(digits));
+  if (rounding === 'down' ? short > value : rounding === 'up' && short < value) {
+    const unit = 10 ** (Math.floor(Math.log10(Math.abs(value))) + 1 - digits);
+    const moved = Number((short + Math.sign(value - short) * unit).toPrecision(digits));
+    short = Number.isFinite(moved) && moved !== short ? moved : value;
+  }
   const size = Math.abs(short);
   if (Number.isSafeInteger(value) && size < 1e9) {
     return String(value);

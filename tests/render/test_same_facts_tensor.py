@@ -34,6 +34,9 @@ CASES = {
     "curve": lambda: tv.view(noise(5000).cumsum()),
     "image": lambda: tv.view(noise(3, 32, 32)),
     "labels": lambda: tv.view(noise(10, 10), labels={0: tokens(10)}, axis_names="query key"),
+    "classes": lambda: tv.view(np.repeat([0, 1, 255], 10_000).reshape(150, 200)),
+    "log": lambda: tv.view(np.exp(5 * noise(200, 200))),
+    "heads": lambda: tv.view(noise(12, 46, 46), labels={1: tokens(46), 2: tokens(46)}),
     "pooled labels": lambda: tv.view(noise(10, 900), labels={1: tokens(900)}),
 }
 
@@ -48,9 +51,16 @@ def facts_of(content):
         picture = content[opened]
         yield from picture["caption"]
         yield from (ring["label"] for ring in picture.get("rings", []))
-        yield from picture.get("scale", {}).get("ends", [])
-        for labels in [*picture.get("ticks", []), *picture.get("ends", [])]:
+        if "classes" in picture:
+            yield from map(": ".join, picture["classes"]["keys"])
+            yield from picture["classes"]["caption"]
+        else:
+            yield from picture.get("means", picture).get("scale", {}).get("ends", [])
+            yield picture.get("means", {}).get("caption", "")
+        for labels in picture.get("ticks", []):
             yield from labels or []
+        for ticks in picture.get("sparse", []):
+            yield from (tick["label"] for tick in ticks or [])
         yield from content.get("histogram", {}).get("ends", [])
 
 
@@ -68,5 +78,13 @@ def test_the_statistics_read_as_words():
 
 def test_both_name_the_ends_of_a_pooled_axis_by_its_labels():
     view = CASES["pooled labels"]()
-    assert content_of(view)["picture"]["ends"] == [None, ["tok0", "tok899"]]
+    first, *_, last = content_of(view)["picture"]["sparse"][1]
+    assert (first, last) == ({"at": 0, "label": "tok0"}, {"at": 899, "label": "tok899"})
     assert ">tok899<" in view._repr_html_()
+
+
+@pytest.mark.parametrize(("mean", "written"), [(3e-6, "3e-06"), (3e-9, "0")])
+def test_a_view_and_a_probe_write_a_mean_alike(mean, written):
+    values = torch.tensor([-1.0, 1.0] * 1000, dtype=torch.float64) + mean
+    assert f"mean {written}," in str(tv.view(values))
+    assert f"{written} ± 1" in str(tv.probe(torch.clone, values))

@@ -34,11 +34,34 @@ class Page(HTMLParser):
             self.styles[data] = self._style
 
 
-def test_header_digits_labels_and_trailer():
+def test_digits_labels_and_metadata():
     page = Page(torch.tensor([[1.5, -2], [0, 4]]))
-    assert page.text.startswith("torch.Tensor float32 (2, 2) cpu")
     assert page.rows == [["", "0", "1"], ["0", "1.5000", "-2.0000"], ["1", "0.0000", "4.0000"]]
-    assert page.text.endswith("[ CPUFloatType{2,2} ]")
+    assert page.text.endswith("4.0000torch.Tensor float32 (2, 2) cpu")
+
+
+@pytest.mark.parametrize(
+    ("trailer", "said"),
+    [
+        ("off", "1 NaN"),
+        ("short", "numpy.ndarray float64 (2,) cpu 1 NaN"),
+        (
+            "full",
+            "numpy.ndarray float64 (2,) cpu 1 NaN "
+            "bytes: 16 · strides: (8,) · contiguous · owns its data",
+        ),
+    ],
+)
+def test_the_trailer_option_controls_the_one_line_of_metadata(trailer, said):
+    assert Page(np.array([1, np.nan]), trailer=trailer).text == f"1.nan{said}"
+
+
+def test_the_metadata_keeps_what_only_the_trailer_said():
+    assert "big-endian" in Page(np.arange(3, dtype=">i4")).text
+
+
+def test_a_short_vector_has_no_index_row():
+    assert Page(np.array([1, 2, 3])).rows == [["1", "2", "3"]]
 
 
 def test_shading_follows_sign_and_size_and_marks_what_is_not_finite():
@@ -69,8 +92,19 @@ def test_higher_ranks_are_slices():
     assert page.rows[-1] == ["1", "38", "39"]
 
 
-def test_a_long_vector_wraps_in_tens():
-    assert Page(np.arange(100, 125)).rows[-1] == ["20", "120", "121", "122", "123", "124"]
+def test_a_long_vector_is_free_to_wrap_between_its_values():
+    page = Page(np.arange(90, 125))
+    assert not page.rows
+    assert page.text.split("(35,) cpu")[1].split(" ") == [
+        str(n).rjust(4, "\xa0") for n in range(90, 125)
+    ]
+
+
+def test_a_large_table_of_counts_is_aligned_text_with_every_value():
+    counts = np.arange(900).reshape(30, 30)
+    heads, *rows = (line.split() for line in Page(counts).text.split("(30, 30) cpu")[1].splitlines())
+    assert heads == list(map(str, range(30)))
+    assert rows == [list(map(str, [at, *row])) for at, row in enumerate(counts.tolist())]
 
 
 def test_a_scalar_is_one_line():
@@ -80,7 +114,7 @@ def test_a_scalar_is_one_line():
 
 
 def test_close_values_get_the_digits_that_part_them():
-    assert Page(torch.tensor([1.00001, 1.00002])).rows[1] == ["1.00001", "1.00002"]
+    assert Page(torch.tensor([1.00001, 1.00002])).rows == [["1.00001", "1.00002"]]
 
 
 def test_the_users_text_stays_text():

@@ -1,4 +1,4 @@
-"""Labels a mosaic: its panels, and the extents or ticks of its rows and columns."""
+"""Labels a picture: its panels, and the ticks of its rows and columns."""
 
 from __future__ import annotations
 
@@ -6,93 +6,94 @@ import math
 from collections.abc import Sequence
 
 from .canvas import CHARACTER, LINE, Canvas, label_of, width_of
-from .document import FigureDocument
+from .document import AxisLabels, FigureDocument
 from .mosaic import Mosaic
 
 #: The least pixels for a cell that has a tick of its own.
 TICKED_CELL = 11
-MOST_TICKS = 48
 _MOST_TIERS = 6
-
-
-def ticks_along(figure: FigureDocument, axis: int | None) -> tuple[str, ...] | None:
-    """The labels of an axis, if there are few enough to show them all."""
-    ticks = None if axis is None else figure.axes[axis].ticks
-    return ticks if ticks and len(ticks) <= MOST_TICKS else None
-
-
-def _cell_name(figure: FigureDocument, axis: int, cell: int) -> str:
-    """A position's label or number, or a slice where the cell pools several."""
-    span, ticks = figure.tiling.span(axis, cell), figure.axes[axis].ticks
-    if len(span) > 1:
-        return f"{span.start}:{span.stop}"
-    return label_of(ticks[span.start]) if ticks else str(span.start)
 
 
 def label_mosaic(canvas: Canvas, mosaic: Mosaic, figure: FigureDocument) -> None:
     tiling = figure.tiling
     assert tiling.rows is not None
-    bottom = mosaic.extent(0)
-    rows, columns = (ticks_along(figure, a) for a in (tiling.rows, tiling.columns))
-    if rows and mosaic.cell[0] >= TICKED_CELL:
-        for band in range(mosaic.panels[0]):
-            canvas.write_beside(list(map(label_of, rows)), band * mosaic.pitch(0), mosaic.cell[0])
-    elif mosaic.count == 1 or mosaic.captioned:
-        first, last = figure.axes[tiling.rows].ends
-        canvas.write_beside([first], bottom - mosaic.panel(0))
-        if mosaic.panel(0) >= 2 * LINE:
-            canvas.write_beside([last], bottom - LINE)
-    if columns and mosaic.cell[1] >= TICKED_CELL:
-        write_ticks(canvas, columns, mosaic.cell[1], bottom)
-    else:
-        write_extent(canvas, figure.axes[tiling.columns].ends, mosaic.panel(1), bottom)
+    rows, columns = figure.axes[tiling.rows], figure.axes[tiling.columns]
+    if not figure.enlarged:
+        if mosaic.count == 1 or mosaic.captioned:
+            top = mosaic.extent(0) - mosaic.panel(0)
+            _label_rows(canvas, rows, tiling.shape[tiling.rows], top, mosaic.panel(0))
+        # Labels are repeated under each panel, and numbers are given once.
+        for panel in range(mosaic.count if columns.labelled and mosaic.panels[0] == 1 else 1):
+            left, length = panel * mosaic.pitch(1), tiling.shape[tiling.columns]
+            label_columns(canvas, columns, length, left, mosaic.panel(1))
     if mosaic.count > 1:
         _label_panels(canvas, mosaic, figure)
 
 
-def write_extent(canvas: Canvas, ends: tuple[str, str], width: int, y: int) -> None:
-    first, last = ends
-    canvas.write(first, 0, y + 2)
-    if last != first:
-        canvas.write(last, max(width, width_of(f"{first} {last}")), y + 2, align=1)
+def label_columns(canvas: Canvas, axis: AxisLabels, length: int, left: int, width: int) -> None:
+    """Under the canvas, for `length` positions that take `width` pixels from `left`."""
+    canvas.begin_group("columns")
+    ticks = _ticks_that_fit(axis, length, width)
+    places = [left + (position + 0.5) * width / length for position, _ in ticks]
+    if len(ticks) > 2 or (axis.labelled and len(ticks) == length):
+        _write_ticks(canvas, [text for _, text in ticks], places, width / len(ticks))
+        return
+    first, last = label_of(ticks[0][1]), label_of(ticks[-1][1])
+    canvas.write(first, left, canvas.height + 2)
+    if len(ticks) > 1:
+        end = left + max(width, width_of(f"{first} {last}"))
+        canvas.write(last, end, canvas.height + 2, align=1)
 
 
-def write_ticks(canvas: Canvas, ticks: Sequence[str], pitch: int, y: int) -> None:
-    """A label for each column. The sanitizer allows no rotation, so long ones hang in tiers."""
+def _ticks_that_fit(axis: AxisLabels, length: int, pixels: int) -> Sequence[tuple[int, str]]:
+    if axis.ticks and axis.has_tick_for_each and pixels >= length * TICKED_CELL:
+        return list(enumerate(axis.ticks))
+    is_crowded = len(axis.sparse) > 2 and pixels < len(axis.sparse) * TICKED_CELL
+    return [axis.sparse[0], axis.sparse[-1]] if is_crowded else axis.sparse
+
+
+def _label_rows(canvas: Canvas, axis: AxisLabels, length: int, top: int, height: int) -> None:
+    canvas.begin_group("rows")
+    ticks = _ticks_that_fit(axis, length, height)
+    if len(ticks) == length and height >= length * TICKED_CELL:
+        canvas.write_beside([text for _, text in ticks], top, height // length)
+        return
+    for position, text in ticks if height >= 2 * LINE else ticks[:1]:
+        middle = (position + 0.5) * height / length if len(ticks) > 2 else position and height
+        canvas.write_beside([text], top + max(min(middle - LINE / 2, height - LINE), 0))
+
+
+def _write_ticks(canvas: Canvas, ticks: list[str], places: list[float], pitch: float) -> None:
+    """The sanitizer allows no rotation, so labels that are wider than `pitch` hang in tiers."""
     labels = [label_of(tick, int(_MOST_TIERS * pitch / CHARACTER) - 1) for tick in ticks]
     tiers = math.ceil((max(map(width_of, labels)) + 4) / pitch)
-    for column, label in enumerate(labels):
-        middle = (column + 0.5) * pitch
+    for column, (label, x) in enumerate(zip(labels, places, strict=True)):
         if tiers == 1:
-            canvas.write(label, middle, y + 2, align=0.5)
+            canvas.write(label, x, canvas.height + 2, align=0.5)
         else:  # stepping up to the right, a label crosses few of its neighbours' lines
-            canvas.write_hanging(label, middle, y, 2 + LINE * (tiers - 1 - column % tiers))
+            canvas.write_hanging(label, x, canvas.height, 2 + LINE * (tiers - 1 - column % tiers))
 
 
 def _label_panels(canvas: Canvas, mosaic: Mosaic, figure: FigureDocument) -> None:
-    tiling = figure.tiling
-
-    def names(panel: int) -> list[tuple[int, str]]:
-        along = zip(tiling.panel_axes, tiling.panel_cell(panel), strict=True)
-        return [(a, _cell_name(figure, a, at)) for a, at in along if tiling.cells[a] > 1]
-
-    def caption(named: list[tuple[int, str]], width: int) -> str:
+    def caption(places: list[tuple[str | None, str]], width: int) -> str:
         most = max(int(width / CHARACTER), 3)
-        titled = ", ".join(f"{figure.axes[a].name or ''} {n}".strip() for a, n in named)
-        return titled if len(titled) <= most else label_of(",".join(n for _, n in named), most)
+        titled = ", ".join(f"{name or ''} {at}".strip() for name, at in places)
+        return titled if len(titled) <= most else label_of(",".join(at for _, at in places), most)
 
+    canvas.begin_group("panels")
     down, across = mosaic.panels
     if mosaic.captioned:
         for panel in range(mosaic.count):
             top, left = mosaic.corner(panel)
-            canvas.write(caption(names(panel), mosaic.pitch(1)), left, top - LINE - 1)
+            text = caption(figure.panel_places(panel), mosaic.pitch(1) - 2)
+            canvas.write(text, left, top - LINE - 1)
         return
     if mosaic.tabular:
         for panel in range(0, across, math.ceil(3 * CHARACTER / mosaic.pitch(1))):
-            text = caption(names(panel)[-1:], mosaic.pitch(1) - 2)
+            text = caption(figure.panel_places(panel)[-1:], mosaic.pitch(1) - 2)
             canvas.write(text, mosaic.corner(panel)[1], -LINE - 1)
-    firsts = [names(band * across) for band in range(down)]
-    lines = [caption(named[:-1] if mosaic.tabular else named, 100) for named in firsts]
+    firsts = [figure.panel_places(band * across) for band in range(down)]
+    lines = [caption(places[:-1] if mosaic.tabular else places, 100) for places in firsts]
     every = math.ceil(LINE / mosaic.pitch(0))
     y = (mosaic.panel(0) - every * mosaic.pitch(0)) / 2
     canvas.write_beside(lines[::every], y, every * mosaic.pitch(0), x=-canvas.left)

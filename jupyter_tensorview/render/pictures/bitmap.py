@@ -25,6 +25,11 @@ def indexed_png(codes: Array, palette: Array, *, noisy: bool = False) -> bytes:
     return _saved(image, "PNG", compress_type=zlib.Z_RLE if noisy else zlib.Z_DEFAULT_STRATEGY)
 
 
+def image_bytes(size: int) -> int:
+    """The room for the bitmap of an image. A huge one is pooled so smooth that it needs less."""
+    return 14_000 if size < 2**26 else 8_000
+
+
 def photograph(pixels: Array, room: int) -> bytes:
     """Rows of RGBA bytes: as a PNG if that fits in `room` bytes, otherwise as a JPEG."""
     from PIL import Image
@@ -35,7 +40,7 @@ def photograph(pixels: Array, room: int) -> bytes:
         return lossless
     grey = Image.new("RGBA", image.size, (128, 128, 128, 255))
     opaque = Image.alpha_composite(grey, image).convert("RGB")
-    for quality in (88, 70, 40):
+    for quality in (88, 70, 45, 25):
         lossy = _saved(opaque, "JPEG", quality=quality, optimize=True)
         if len(lossy) <= room:
             break

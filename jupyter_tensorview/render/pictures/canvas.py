@@ -41,12 +41,18 @@ class Canvas:
     _labels: list[Markup] = field(default_factory=list)
     _marks: list[Markup] = field(default_factory=list)
 
+    def begin_group(self, name: str) -> None:
+        """Without styles the labels run on under the bitmap, and only then is this name seen."""
+        self._labels.append(
+            tag("span", tag("br") if self._labels else None, f"{name}:", style="display:none")
+        )
+
     def write(self, text: str, x: float, y: float, align: float = 0) -> None:
         """Faint text with its top at `y`. `align` is 0 to start at `x`, and 1 to end there."""
         width = width_of(text)
         x -= width * align
         self.reserve(x, y, width, LINE)
-        self._labels.append(_placed(text, x, y))
+        self._add_label(text, _placed(x, y))
 
     def write_beside(self, lines: list[str], y: float, pitch: int = LINE, x: int = 0) -> None:
         """Lines that end just left of `x`, each in the middle of `pitch` pixels."""
@@ -55,17 +61,17 @@ class Canvas:
         self.reserve(x - width, y, width, pitch * len(lines))
         style = f"right:{self.width - x + _GAP}px;top:{y:.0f}px;text-align:right"
         spacing = f";line-height:{pitch}px" * (pitch != LINE)
-        self._labels.append(tag("div", text, style=f"position:absolute;{style}{spacing}"))
+        self._add_label(text, f"position:absolute;{style}{spacing}")
 
     def write_hanging(self, text: str, x: float, y: float, drop: int) -> None:
         """A label at the foot of a thin line that hangs from `x`, `y`."""
         self.reserve(x, y, width_of(text) + 3, drop + LINE)
         style = f";padding:{drop}px 0 0 2px;border-left:1px solid rgba({NEUTRAL},.5)"
-        self._labels.append(_placed(text, x, y, style))
+        self._add_label(text, _placed(x, y) + style)
 
     def mark(self, x: float, y: float, style: str, text: str = "", title: str = "") -> None:
         """Something at full strength, above the bitmap and the labels."""
-        self._marks.append(_placed(text, x, y, f";{style}", title))
+        self._marks.append(tag("div", text, style=f"{_placed(x, y)};{style}", title=title))
 
     def reserve(self, x: float, y: float, width: float, height: float) -> None:
         """Widens the margins to hold this box."""
@@ -73,14 +79,17 @@ class Canvas:
         self.right = max(self.right, math.ceil(x + width - self.width))
         self.bottom = max(self.bottom, math.ceil(y + height - self.height))
 
+    def _add_label(self, text: str, style: str) -> None:
+        self._labels.append(tag("span", text, style=style))
+
     def around(self, bitmap: Markup) -> Markup:
         size = f"width:{self.width}px;height:{self.height}px"
         margin = f"margin:{self.top}px {self.right}px {self.bottom}px {self.left}px"
-        labels = tag("div", joined(self._labels), style="opacity:.62") if self._labels else None
+        # The labels are placed, so the spaces between them take no room until styles are dropped.
+        labels = tag("div", joined(self._labels, " "), style="opacity:.62;height:0")
         style = f"position:relative;flex-shrink:0;white-space:pre;{SMALL};{size};{margin}"
         return tag("div", bitmap, labels, self._marks, style=style)
 
 
-def _placed(text: str, x: float, y: float, style: str = "", title: str = "") -> Markup:
-    placed = f"position:absolute;left:{x:.0f}px;top:{y:.0f}px{style}"
-    return tag("div", text, style=placed, title=title)
+def _placed(x: float, y: float) -> str:
+    return f"position:absolute;left:{x:.0f}px;top:{y:.0f}px"

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ...tensors.analysis import FEW_FLOATS
 from ...tensors.histogram import Histogram
 from ...tensors.scale import Scale
 from ...tensors.scan.grid import Grid
 from ...tensors.source import Array
-from ...tensors.tiling import Tiling
+from ...tensors.tiling import MOST_TICKS, Tiling
 from ..line import Tone
 
-#: "third" is for three pictures in a row.
-FigureSize = Literal["overview", "third"]
+#: "third" is for three pictures in a row. A "chart" is wide and low, and blank where it is masked.
+FigureSize = Literal["overview", "third", "chart"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,15 @@ class AxisLabels:
     name: str | None
     #: A label for each cell, if the axis has labels and each cell is one position.
     ticks: tuple[str, ...] | None
-    #: The labels, or else the numbers, of the first and the last position.
-    ends: tuple[str, str]
+    #: A few positions and their labels or numbers, for where not every tick is drawn.
+    sparse: tuple[tuple[int, str], ...]
+    #: Whether the positions have labels, and not only numbers.
+    labelled: bool = False
+
+    @property
+    def has_tick_for_each(self) -> bool:
+        """Whether the cells are drawn large enough for all the ticks."""
+        return self.ticks is not None and len(self.ticks) <= MOST_TICKS
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,50 @@ class Ring:
     side: int = 0
 
 
+@dataclass(frozen=True, eq=False)
+class MeanColours:
+    """What colours pooled cells, or draws the line through the band of a curve."""
+
+    #: By panel, row and column: the mean of each cell, or in a heat map its outlier.
+    values: Array
+    scale: Scale
+    #: The ends of the scale, as text.
+    ends: tuple[str, str]
+    caption: str
+
+
+@dataclass(frozen=True)
+class ClassKey:
+    label: str
+    #: How many values are of this class, as text.
+    count: str
+
+
+@dataclass(frozen=True, eq=False)
+class ClassColours:
+    #: By panel, row and column: a position in `keys`, or -1 for a cell with no value.
+    commonest: Array
+    keys: tuple[ClassKey, ...]
+    caption: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class ImagePixels:
+    #: RGBA bytes by panel, row and column.
+    rgba: Array
+    channels: int
+    #: The values that are black and white.
+    range: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class EnlargedPanel:
+    """The panel that is drawn a second time, large enough for its labels."""
+
+    panel: int
+    name: str
+
+
 @dataclass(frozen=True)
 class HistogramDocument:
     bins: Histogram
@@ -50,12 +102,15 @@ class HistogramDocument:
 
 @dataclass(frozen=True, eq=False)
 class FigureDocument:
-    """A heat map, a curve (if the tiling has no rows) or an image (if there are pixels)."""
+    """A heat map, or a curve if the tiling has no rows.
+
+    A cell has the colour of its extreme, unless there are `means`, `classes` or an `image`.
+    """
 
     tiling: Tiling
     #: The cells by panel, row and column.
     cells: Grid
-    #: ``None`` if no value is finite.
+    #: Of the cells' extremes. ``None`` if no value is finite.
     scale: Scale | None
     #: The ends of the scale, as text.
     scale_ends: tuple[str, str]
@@ -66,11 +121,34 @@ class FigureDocument:
     #: Whether the values are paled, so that NaN and inf with no ring stand out.
     dimmed: bool
     has_colour_bar: bool
-    caption: tuple[str, ...]
     size: FigureSize
+    caption: tuple[str, ...] = ()
     #: Whether the values are integers.
-    whole: bool
+    whole: bool = False
     #: Whether only some values of each cell were read.
     sampled: bool = False
-    #: For an image: RGBA bytes by panel, row and column.
-    pixels: Array | None = None
+    means: MeanColours | None = None
+    classes: ClassColours | None = None
+    image: ImagePixels | None = None
+    enlarged: EnlargedPanel | None = None
+
+    @property
+    def has_bars(self) -> bool:
+        """For a curve: whether its values are labelled or few, and so are no series."""
+        labels = self.axes[self.tiling.columns]
+        is_few = self.cells.flags.size <= FEW_FLOATS and self.size != "chart"
+        return is_few or (labels.has_tick_for_each and self.size == "overview")
+
+    def panel_places(self, panel: int) -> list[tuple[str | None, str]]:
+        """For each axis that has several panels: its name, and this panel's label or span."""
+        tiling, places = self.tiling, []
+        for axis, cell in zip(tiling.panel_axes, tiling.panel_cell(panel), strict=True):
+            span, labels = tiling.span(axis, cell), self.axes[axis]
+            numbers = f"{span.start}:{span.stop}" if len(span) > 1 else str(span.start)
+            if tiling.cells[axis] > 1:
+                places.append((labels.name, labels.ticks[cell] if labels.ticks else numbers))
+        return places
+
+    def panel_name(self, panel: int) -> str:
+        """``batch 0, head 3``."""
+        return ", ".join(f"{name or ''} {at}".strip() for name, at in self.panel_places(panel))

@@ -9,36 +9,40 @@ import numpy as np
 from markupsafe import Markup
 
 from ...tensors.source import Array
-from ..markup import FAINT, joined, tag
+from ..markup import FAINT, joined, line, tag
 from . import palette
-from .axes import TICKED_CELL, label_mosaic, ticks_along
-from .bitmap import image_tag, indexed_png, photograph
+from .axes import TICKED_CELL, label_mosaic
+from .bitmap import image_bytes, image_tag, indexed_png, photograph
 from .canvas import SMALL, Canvas
 from .curve import curve_html
-from .document import FigureDocument, HistogramDocument
-from .legend import WIDTH, colour_bar_html, histogram_html, key_html
-from .mosaic import Mosaic, plan_mosaic
-from .rings import draw_rings
+from .document import EnlargedPanel, FigureDocument, HistogramDocument
+from .legend import WIDTH, classes_html, colour_bar_html, histogram_html, key_html
+from .mosaic import Mosaic, plan_chart, plan_mosaic
+from .rings import draw_rings, paint_rings
 
-#: Pixels down and across: for one panel, for several, and for one of three pictures in a row.
-_ROOM, _ROOM_FOR_PANELS, _THIRD_ROOM = (384, 640), (440, 660), (260, 260)
-#: With more labelled cells than this in all, a tick for each would make the picture huge.
-_MOST_TICKED_CELLS = 6000
-#: A huge image is pooled so smooth that it needs only half the bytes.
-_IMAGE_BYTES, _HUGE = 28_000, 2**26
+#: Pixels down and across: for one panel, for several, and for those above an enlarged one.
+_ROOM, _ROOM_FOR_PANELS, _ROOM_FOR_THUMBNAILS = (384, 640), (440, 660), (150, 660)
+_SMALLER_ROOMS = {"third": (260, 260), "chart": (64, 520)}
 _CAPTION = f"{SMALL};{FAINT};white-space:pre-wrap;line-height:14px"
 
 
 def figure_html(figure: FigureDocument, histogram: HistogramDocument | None = None) -> Markup:
     """The picture, and beside it the histogram, the legend and the caption."""
+    caption = [*figure.caption, *(figure.classes.caption if figure.classes else ())]
+    caption += [figure.means.caption] if figure.means else []
     beside = [
         histogram_html(histogram) if histogram else None,
         legend_html(figure),
-        tag("div", "\n".join(figure.caption), style=_CAPTION),
+        tag("div", (tag("div", said) for said in caption), style=_CAPTION) if caption else None,
+    ]
+    plots = [
+        plot_html(figure),
+        _enlarged(figure, figure.enlarged) if figure.enlarged else None,
     ]
     column = f"display:flex;flex-direction:column;gap:8px;width:{WIDTH}px"
-    row = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:8px 20px;margin:8px 0 4px"
-    return tag("div", plot_html(figure), tag("div", *beside, style=column), style=row)
+    row = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:8px 20px;margin:6px 0 4px"
+    drawn = tag("div", tag("div", *plots), tag("div", *beside, style=column), style=row)
+    return joined([classes_html(figure.classes) if figure.classes else None, drawn])
 
 
 def legend_html(*figures: FigureDocument) -> Markup:
@@ -49,19 +53,42 @@ def legend_html(*figures: FigureDocument) -> Markup:
 def plot_html(figure: FigureDocument) -> Markup:
     """The picture with its labels and rings."""
     if figure.tiling.rows is None:
-        return curve_html(figure, _THIRD_ROOM if figure.size == "third" else _ROOM)
+        return curve_html(figure, _SMALLER_ROOMS.get(figure.size, _ROOM))
     mosaic = _mosaic_of(figure)
     canvas = Canvas(mosaic.extent(1), mosaic.extent(0))
     label_mosaic(canvas, mosaic, figure)
     draw_rings(canvas, figure.rings, lambda ring: mosaic.centre(*ring.cell), min(mosaic.cell))
-    if figure.pixels is None:
+    if figure.image is None:
         return canvas.around(_heat_map(figure, mosaic))
-    return canvas.around(_images(figure, figure.pixels, mosaic))
+    return canvas.around(_images(figure, figure.image.rgba, mosaic))
+
+
+def _enlarged(figure: FigureDocument, enlarged: EnlargedPanel) -> Markup:
+    tiling, one = figure.tiling, slice(enlarged.panel, enlarged.panel + 1)
+    merged = tuple(n if axis in tiling.panel_axes else 1 for axis, n in enumerate(tiling.shape))
+    means, classes = figure.means, figure.classes
+    panel = replace(
+        figure,
+        tiling=tiling.coarsened(merged),
+        cells=figure.cells.mapped(lambda array: array[one]),
+        rings=tuple(
+            replace(ring, cell=(0, *ring.cell[1:]))
+            for ring in figure.rings
+            if ring.cell[0] == enlarged.panel
+        ),
+        means=means and replace(means, values=means.values[one]),
+        classes=classes and replace(classes, commonest=classes.commonest[one]),
+        enlarged=None,
+    )
+    heading = line(f"panel {enlarged.name}, enlarged", style=f"{SMALL};{FAINT};margin-top:8px")
+    return joined([heading, plot_html(panel)])
 
 
 def _heat_map(figure: FigureDocument, mosaic: Mosaic) -> Markup:
-    codes = mosaic.assemble(palette.cell_codes(figure.cells, figure.scale), palette.CLEAR)
-    colours = palette.palette(dimmed=figure.dimmed)
+    codes = mosaic.assemble(palette.cell_codes(figure), palette.CLEAR)
+    # Without styles, the rings that are drawn over the bitmap are lost.
+    codes = paint_rings(codes, figure.rings, mosaic)
+    colours = palette.palette(dimmed=figure.dimmed, classes=figure.classes is not None)
     encoded = indexed_png(codes, colours, noisy=mosaic.pixel == mosaic.cell)
     return image_tag(encoded, mosaic.extent(1), mosaic.extent(0), "overview of the tensor")
 
@@ -71,7 +98,7 @@ def _images(figure: FigureDocument, pixels: Array, mosaic: Mosaic) -> Markup:
     marks = palette.flagged(np.zeros(flags.shape, np.uint8), flags)
     pixels = pixels.copy()
     pixels[flags != 0] = palette.palette()[marks[flags != 0]]
-    room = _IMAGE_BYTES if math.prod(figure.tiling.shape) < _HUGE else _IMAGE_BYTES // 2
+    room = image_bytes(math.prod(figure.tiling.shape))
     # A JPEG has no transparency, so gaps that hold captions must be outside it.
     pieces = list(pixels[:, None]) if mosaic.captioned else [pixels]
     layout = replace(mosaic, count=1, panels=(1, 1)) if mosaic.captioned else mosaic
@@ -84,9 +111,17 @@ def _images(figure: FigureDocument, pixels: Array, mosaic: Mosaic) -> Markup:
 
 
 def _mosaic_of(figure: FigureDocument) -> Mosaic:
-    tiling = figure.tiling
-    panels, *sides = figure.cells.flags.shape
-    room = _THIRD_ROOM if figure.size == "third" else _ROOM_FOR_PANELS if panels > 1 else _ROOM
-    ticked = any(ticks_along(figure, axis) for axis in (tiling.rows, tiling.columns))
-    roomy = figure.cells.flags.size <= _MOST_TICKED_CELLS and max(sides) * TICKED_CELL <= _ROOM[1]
-    return plan_mosaic(tiling, room, TICKED_CELL if ticked and roomy else 1)
+    tiling, panels = figure.tiling, len(figure.cells.flags)
+    assert tiling.rows is not None
+    if figure.size == "chart":
+        return plan_chart(tiling, _SMALLER_ROOMS["chart"][1])
+    named = any(figure.axes[axis].ticks for axis in tiling.panel_axes)
+    sharp = figure.image is None and any(ring.tone for ring in figure.rings)
+    if figure.enlarged:
+        return plan_mosaic(tiling, _ROOM_FOR_THUMBNAILS, named=named, sharp=sharp)
+    room = _SMALLER_ROOMS.get(figure.size, _ROOM_FOR_PANELS if panels > 1 else _ROOM)
+    axes = figure.axes[tiling.rows], figure.axes[tiling.columns]
+    # Several panels of a comparison have no enlarged one, and no room for ticks.
+    has_room = panels == 1 or figure.size == "overview"
+    down, across = (TICKED_CELL if has_room and axis.has_tick_for_each else 1 for axis in axes)
+    return plan_mosaic(tiling, room, (down, across), named=named, sharp=sharp)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 from markupsafe import Markup
 
@@ -13,7 +15,7 @@ from ..markup import faint, joined, tag
 from . import palette
 from .bitmap import data_uri, image_tag, indexed_png
 from .canvas import SMALL, Canvas, width_of
-from .document import FigureDocument, HistogramDocument
+from .document import ClassColours, FigureDocument, HistogramDocument
 
 WIDTH = 192
 _BAR_HEIGHT, _HISTOGRAM_HEIGHT = 8, 44
@@ -21,21 +23,42 @@ _BAR_HEIGHT, _HISTOGRAM_HEIGHT = 8, 44
 _TAIL = 3
 _SPARK = (14, 64)
 _BIN_LEVEL = 12
+_ENTRY = "white-space:nowrap;margin-right:1em"
 
 
 def colour_bar_html(*figures: FigureDocument) -> Markup | None:
     """The scale that these pictures share."""
-    scale, ends = figures[0].scale, figures[0].scale_ends
-    if scale is None or not figures[0].has_colour_bar:
+    first = figures[0]
+    scale, ends = first.scale, first.scale_ends
+    if first.means:
+        scale, ends = first.means.scale, first.means.ends
+    if scale is None or not first.has_colour_bar:
         return None
-    dimmed = any(figure.dimmed for figure in figures)
-    shares = (np.arange(WIDTH) + 0.5) / WIDTH
-    codes = palette.value_codes(scale.low * (1 - shares) + scale.high * shares, scale)
-    encoded = indexed_png(codes[None], palette.palette(dimmed=dimmed))
+    low, high = float(scale.shares(scale.low)), float(scale.shares(scale.high))
+    codes = palette.share_codes(low + (high - low) * (np.arange(WIDTH) + 0.5) / WIDTH)
+    encoded = indexed_png(codes[None], palette.palette(dimmed=any(f.dimmed for f in figures)))
     canvas = Canvas(WIDTH, _BAR_HEIGHT)
-    beyond = scale.least < scale.low, scale.greatest > scale.high
-    _label_range(canvas, scale.low, scale.high, ends, *beyond)
+    _label_range(canvas, low, high, ends, scale.least < scale.low, scale.greatest > scale.high)
     return canvas.around(image_tag(encoded, WIDTH, _BAR_HEIGHT, "colour bar"))
+
+
+def classes_html(classes: ClassColours) -> Markup:
+    """A line with the colour and the count of each class. Swatches are images, to need no style."""
+    entries = (
+        tag("span", _swatch(at), " ", tag("b", key.label), faint(": ", key.count), style=_ENTRY)
+        for at, key in enumerate(classes.keys[: len(markup.CLASS_COLOURS)])
+    )
+    rest = ", ".join(
+        f"{key.label}: {key.count}" for key in classes.keys[len(markup.CLASS_COLOURS) :]
+    )
+    return joined([markup.line(joined(entries, " ")), rest and markup.fold(faint("more"), rest)])
+
+
+@cache
+def _swatch(position: int) -> Markup:
+    colour = np.array([[*palette.channels(markup.CLASS_COLOURS[position]), 255]], np.uint8)
+    source = data_uri(indexed_png(np.zeros((1, 1), np.uint8), colour))
+    return tag("img", src=source, width=9, height=9, style="margin:0")
 
 
 def key_html(*figures: FigureDocument) -> Markup | None:
@@ -47,7 +70,7 @@ def key_html(*figures: FigureDocument) -> Markup | None:
     entries = [
         (int(flags) & NAN, "NaN", markup.ALARM),
         (int(flags) & ~NAN, infinite, markup.INFINITE),
-        (masked, "masked", markup.NEUTRAL),
+        (masked and figures[0].size != "chart", "masked", markup.NEUTRAL),
     ]
     shown = [
         joined([tag("span", "■", style=f"color:rgb({colour})"), faint(name)], " ")
@@ -69,7 +92,7 @@ def histogram_html(document: HistogramDocument) -> Markup:
     if pitch >= 8:
         columns[np.diff(bins, append=bins[-1]) > 0] = 0
     shares = (bins + 0.5) / len(histogram.counts)
-    negative = histogram.low * (1 - shares) + histogram.high * shares < 0
+    negative = (histogram.low * (1 - shares) + histogram.high * shares < 0) & (not histogram.log)
     colours = np.where(negative, palette.ZERO - _BIN_LEVEL, palette.ZERO + _BIN_LEVEL)
     # Rows of the picture: the bars, and a rule under them.
     codes = np.full((_HISTOGRAM_HEIGHT, WIDTH), palette.CLEAR, np.uint8)
@@ -79,7 +102,8 @@ def histogram_html(document: HistogramDocument) -> Markup:
     bars[len(bars) - heights[0] :, :_TAIL] = palette.MISSING
     bars[len(bars) - heights[-1] :, -_TAIL:] = palette.MISSING
     canvas = Canvas(WIDTH, _HISTOGRAM_HEIGHT)
-    _label_range(canvas, histogram.low, histogram.high, document.ends, *tails)
+    span = (0.0, 1.0) if histogram.log else (histogram.low, histogram.high)
+    _label_range(canvas, *span, document.ends, *tails)
     encoded = indexed_png(codes, palette.palette(), noisy=True)
     return canvas.around(image_tag(encoded, WIDTH, _HISTOGRAM_HEIGHT, "histogram"))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...tensors.source import Array
-from ...tensors.tiling import Tiling
+from ...tensors.tiling import MOST_TICKS, Tiling
 from .canvas import LINE
 
 _LARGEST_CELL = 20
@@ -75,15 +75,21 @@ class Mosaic:
         return bitmap[: down * tall - tall + height, : across * wide - wide + width]
 
 
-def plan_mosaic(tiling: Tiling, room: Pair, least_cell: int = 1) -> Mosaic:
-    """The largest cells that fit in `room`, unless ticks need them to be `least_cell` pixels."""
+def plan_mosaic(
+    tiling: Tiling, room: Pair, least: Pair = (1, 1), *, named: bool = False, sharp: bool = False
+) -> Mosaic:
+    """The largest cells that fit in `room`, but of at `least` the pixels that ticks need.
+
+    Panels with ticks stand in one row. `named` panels have labels, so more of them get a caption.
+    A `sharp` bitmap has a pixel for each pixel of the page.
+    """
     assert tiling.rows is not None
     cells = tiling.cells[tiling.rows], tiling.cells[tiling.columns]
     counts = [n for axis in tiling.panel_axes if (n := tiling.cells[axis]) > 1]
-    count = math.prod(counts)
-    tabular = len(counts) > 1 and counts[-1] * (cells[1] * least_cell + _GAP) <= room[1]
+    count, ticked = math.prod(counts), max(least) > 1
+    tabular = len(counts) > 1 and counts[-1] * (cells[1] + _GAP) <= room[1] and not ticked
     tabular = tabular and count // counts[-1] <= _MOST_CAPTIONS
-    captioned = not tabular and 1 < count <= _MOST_CAPTIONS
+    captioned = not tabular and 1 < count <= (MOST_TICKS if named or ticked else _MOST_CAPTIONS)
     gap = (LINE + _GAP if captioned else _GAP), _GAP
 
     def zoom(across: int) -> float:
@@ -91,16 +97,16 @@ def plan_mosaic(tiling: Tiling, room: Pair, least_cell: int = 1) -> Mosaic:
         fits = ((room[a] + gap[a]) / panels[a] - gap[a] for a in (0, 1))
         return min(fit / n for fit, n in zip(fits, cells, strict=True))
 
-    if tabular:
-        across = counts[-1]
+    if tabular or ticked:
+        across = counts[-1] if tabular else count
     else:
-        fitting = max((room[1] + _GAP) // (cells[1] * least_cell + _GAP), 1)
+        fitting = max((room[1] + _GAP) // (cells[1] + _GAP), 1)
         # Larger cells first, then full rows, then few rows.
         across = max(
             range(1, min(count, fitting) + 1),
             key=lambda n: (min(int(zoom(n)), _LARGEST_CELL) * (1 + 0.3 * (count % n == 0)), n),
         )
-    size = max(min(int(zoom(across)), _LARGEST_CELL), least_cell)
+    size = max(min(int(zoom(across)), _LARGEST_CELL), min(least))
     panels = -(-count // across), across
     down, wide = (
         _stretched(size, cells[a], room[a] // panels[a] - gap[a])
@@ -108,10 +114,18 @@ def plan_mosaic(tiling: Tiling, room: Pair, least_cell: int = 1) -> Mosaic:
         else size
         for a in (0, 1)
     )
-    enlarged = count * math.prod(cells) <= _MOST_ENLARGED
+    down, wide = max(down, least[0]), max(wide, least[1])
+    enlarged = sharp or count * math.prod(cells) <= _MOST_ENLARGED
     pixel = (1, 1) if enlarged else (down, wide)
     gap = -(-gap[0] // pixel[0]) * pixel[0], -(-gap[1] // pixel[1]) * pixel[1]
     return Mosaic(count, panels, cells, (down, wide), gap, tabular, captioned, pixel)
+
+
+def plan_chart(tiling: Tiling, width: int) -> Mosaic:
+    """One panel about `width` pixels wide, with a line of text for each row."""
+    rows, columns = tiling.cells
+    cell = LINE, max(min(width // columns, 2 * _LARGEST_CELL), 1)
+    return Mosaic(1, (1, 1), (rows, columns), cell, (0, 0), False, False, cell)
 
 
 def _stretched(size: int, cells: int, room: int) -> int:

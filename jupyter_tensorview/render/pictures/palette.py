@@ -6,17 +6,18 @@ from functools import cache
 
 import numpy as np
 
-from ...tensors.scale import Scale
 from ...tensors.scan import grid as cells
-from ...tensors.scan.grid import Grid
 from ...tensors.source import Array
 from .. import markup
+from .document import FigureDocument
 
 #: Strengths of each sign. Twice as many would cost noise one more bit a cell.
 LEVELS = 14
 # The codes of a picture's pixels. Codes below ZERO are negative values, and those above positive.
 ZERO = LEVELS
-CLEAR, MISSING, NAN, INFINITE, RULE = range(2 * LEVELS + 1, 2 * LEVELS + 6)
+CLEAR, MISSING, NAN, INFINITE, RULE, NAN_RING, INFINITE_RING, FIRST_CLASS = range(
+    2 * LEVELS + 1, 2 * LEVELS + 9
+)
 
 _FAINTEST, _EXPONENT, _DIMMED = (markup.OPACITY[key] for key in ("faintest", "exponent", "dimmed"))
 
@@ -26,7 +27,7 @@ def channels(colour: str) -> list[int]:
 
 
 @cache
-def palette(*, dimmed: bool = False) -> Array:
+def palette(*, dimmed: bool = False, classes: bool = False) -> Array:
     """RGBA bytes for each code. `dimmed` lets scattered NaN and inf stand out from the values."""
     strengths = _FAINTEST + (1 - _FAINTEST) * (np.arange(1, LEVELS + 1) / LEVELS) ** _EXPONENT
     if dimmed:
@@ -40,27 +41,38 @@ def palette(*, dimmed: bool = False) -> Array:
         (markup.ALARM, 1),
         (markup.INFINITE, 1),
         (markup.NEUTRAL, 0.4),
+        (markup.ALARM, 0.9),
+        (markup.INFINITE, 0.9),
+        *((colour, _DIMMED if dimmed else 1) for colour in markup.CLASS_COLOURS if classes),
     ]
     return np.array([[*channels(colour), round(255 * a)] for colour, a in entries], np.uint8)
 
 
-def value_codes(values: Array, scale: Scale) -> Array:
+def share_codes(shares: Array) -> Array:
     """Rounded away from zero, so that only zero looks like zero. NaN stands for no value."""
-    with np.errstate(all="ignore"):
-        shares = (values - scale.anchor) / (scale.reach or 1)
-        levels = np.ceil(np.fmin(np.abs(shares), 1) * LEVELS)
+    # Less a rounding error, so that a share which is a level is not rounded to the next.
+    levels = np.ceil(np.fmin(np.abs(shares), 1) * (LEVELS * (1 - 1e-12)))
     codes = (np.copysign(levels, shares) + ZERO).astype(np.uint8)
-    codes[np.isnan(values)] = MISSING
+    codes[np.isnan(shares)] = MISSING
     return codes
 
 
-def cell_codes(grid: Grid, scale: Scale | None) -> Array:
-    """A cell with a NaN shows that, else an inf, else the value that the scale picks for it."""
-    if scale is None:
-        codes = np.full(grid.low.shape, MISSING, np.uint8)
+def cell_codes(figure: FigureDocument) -> Array:
+    """By panel, row and column. A cell with a NaN shows that, else an inf, else its values."""
+    cells, scale = figure.cells, figure.scale
+    if figure.classes:
+        commonest = figure.classes.commonest
+        colours = FIRST_CLASS + commonest % len(markup.CLASS_COLOURS)
+        codes = np.where(commonest < 0, MISSING, colours).astype(np.uint8)
+    elif figure.means:
+        codes = share_codes(figure.means.scale.shares(figure.means.values))
+    elif scale:
+        codes = share_codes(scale.shares(scale.shown(cells.low, cells.high)))
     else:
-        codes = value_codes(scale.shown(grid.low, grid.high), scale)
-    return flagged(codes, grid.flags)
+        codes = np.full(cells.low.shape, MISSING, np.uint8)
+    if figure.size == "chart":
+        codes[codes == MISSING] = CLEAR
+    return flagged(codes, cells.flags)
 
 
 def flagged(codes: Array, flags: Array) -> Array:

@@ -7,16 +7,27 @@ import math
 
 import numpy as np
 
-from ...tensors.source import Array
+from ...tensors.scale import Scale
 from ..payload import Json, present
-from .bitmap import photograph
-from .document import FigureDocument, HistogramDocument, Ring
-from .planes import deflated, value_planes
+from .bitmap import image_bytes, photograph
+from .document import (
+    AxisLabels,
+    ClassColours,
+    FigureDocument,
+    HistogramDocument,
+    ImagePixels,
+    MeanColours,
+    Ring,
+)
+from .palette import LEVELS
+from .planes import MOST_LEVELS, deflated, extreme_planes, value_plane
 
 #: The most characters that the cells of a saved picture take. Noise gets fewer levels to fit.
 ROOM = 13_500
-#: A huge image is pooled so smooth that it needs far fewer bytes.
-_IMAGE_BYTES, _HUGE_IMAGE_BYTES, _HUGE = 28_000, 8_000, 2**26
+#: Where the extremes give no colour and only bound a tooltip, noise needs no more levels.
+_LEVELS_OF_BOUNDS = 3
+#: The share of the room that means may take.
+_MEANS_SHARE = 0.52
 
 
 def figure_payload(figure: FigureDocument, room: float = ROOM) -> Json:
@@ -25,22 +36,24 @@ def figure_payload(figure: FigureDocument, room: float = ROOM) -> Json:
     flags = deflated(cells.flags) if cells.flags.any() else ""
     room = room * (2 / 3 if figure.size == "third" else 1) - len(flags)
     ticks = [axis.ticks and list(axis.ticks) for axis in figure.axes]
-    ends = [
-        None if axis.ticks or axis.ends == ("0", str(length - 1)) else list(axis.ends)
-        for axis, length in zip(figure.axes, tiling.shape, strict=True)
-    ]
+    sparse = list(map(_sparse_ticks, figure.axes))
+    names = [axis.name for axis in figure.axes]
     return present(
         shape=list(tiling.shape),
         steps=list(tiling.steps),
         rows=tiling.rows,
         columns=tiling.columns,
+        names=any(names) and names,
         ticks=any(ticks) and ticks,
-        ends=any(ends) and ends,
+        sparse=any(sparse) and sparse,
+        enlarged=figure.enlarged and figure.enlarged.panel,
+        chart=figure.size == "chart",
+        form=tiling.rows is None and ("bars" if figure.has_bars else "line"),
         rings=[_ring(ring, cells.flags.shape) for ring in figure.rings],
         flags=flags,
         caption=list(figure.caption),
         sampled=figure.sampled,
-        **(_values(figure, room) if figure.pixels is None else _bitmap(figure, figure.pixels)),
+        **(_image(figure, figure.image) if figure.image else _values(figure, room)),
     )
 
 
@@ -53,18 +66,71 @@ def histogram_payload(histogram: HistogramDocument) -> Json:
 
 
 def _values(figure: FigureDocument, room: float) -> Json:
-    scale, written = figure.scale, {"dimmed": figure.dimmed, "whole": figure.whole}
-    if scale is None:
+    written: Json = {"dimmed": figure.dimmed, "whole": figure.whole}
+    if figure.scale is None:
         return written
-    bounds = {name: getattr(scale, name) for name in ("low", "high", "least", "greatest")}
-    planes = value_planes(figure.cells, scale, figure.whole, room)
-    return {**written, "scale": {**bounds, "ends": list(figure.scale_ends)}, **planes}
+    is_saved_map = figure.tiling.rows is not None and room < math.inf
+    if figure.means:
+        levels = LEVELS if is_saved_map else MOST_LEVELS
+        written["means"] = _means(figure.means, levels, room * _MEANS_SHARE)
+    if figure.classes:
+        written["classes"] = _classes(figure.classes)
+    colours = written.get("means") or written.get("classes")
+    room -= len(colours["plane"]) if colours else 0
+    for_noise = _LEVELS_OF_BOUNDS if colours and is_saved_map else MOST_LEVELS
+    planes = extreme_planes(figure.cells, figure.scale, figure.whole, room, for_noise)
+    return {**written, "scale": _scale(figure.scale, figure.scale_ends), **planes}
 
 
-def _bitmap(figure: FigureDocument, pixels: Array) -> Json:
-    """The panels of an image, one below the other."""
-    room = _IMAGE_BYTES if math.prod(figure.tiling.shape) < _HUGE else _HUGE_IMAGE_BYTES
-    return {"bitmap": base64.b64encode(photograph(np.concatenate(pixels), room)).decode()}
+def _scale(scale: Scale, ends: tuple[str, str]) -> Json:
+    """A log scale has no low and high, so that a renderer which lacks it draws no linear one."""
+    span = (
+        {"low": scale.low, "high": scale.high}
+        if scale.floor is None
+        else {"floor": scale.floor, "top": scale.reach}
+    )
+    return {**span, "least": scale.least, "greatest": scale.greatest, "ends": list(ends)}
+
+
+def _means(means: MeanColours, levels: int, room: float) -> Json:
+    levels, plane = value_plane(means.values, means.scale, levels, room)
+    return {
+        "plane": plane,
+        "levels": levels,
+        "scale": _scale(means.scale, means.ends),
+        "caption": means.caption,
+    }
+
+
+def _classes(classes: ClassColours) -> Json:
+    return {
+        "plane": deflated(classes.commonest.astype(np.uint8)),
+        "keys": [[key.label, key.count] for key in classes.keys],
+        "caption": list(classes.caption),
+    }
+
+
+def _image(figure: FigureDocument, image: ImagePixels) -> Json:
+    """The panels one below the other, and what is needed to read values back from them."""
+    assert figure.scale is not None
+    bitmap = photograph(np.concatenate(image.rgba), image_bytes(math.prod(figure.tiling.shape)))
+    black, white = image.range
+    is_exact = figure.whole and image.range == (0, 255) and figure.tiling.pooled == image.channels
+    pixels = present(
+        channels=image.channels,
+        black=black,
+        white=white,
+        clipped=figure.scale.least < black or figure.scale.greatest > white,
+        exact=is_exact and bitmap.startswith(b"\x89PNG"),
+    )
+    return {"bitmap": base64.b64encode(bitmap).decode(), "pixels": pixels}
+
+
+def _sparse_ticks(axis: AxisLabels) -> list[Json] | None:
+    """Left out where they are the two ends, which the renderer can label by itself."""
+    if len(axis.sparse) <= 2 and (axis.ticks or not axis.labelled):
+        return None
+    return [{"at": position, "label": label} for position, label in axis.sparse]
 
 
 def _ring(ring: Ring, shape: tuple[int, ...]) -> Json:

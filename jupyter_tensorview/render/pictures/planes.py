@@ -13,7 +13,7 @@ from ...tensors.scan.grid import Grid
 from ...tensors.source import Array
 from ..payload import Json
 
-_MOST_LEVELS = 120
+MOST_LEVELS = 120
 _EMPTY = -128
 #: The number and the length of the runs of cells in a trial.
 _TRIAL_RUNS, _TRIAL_LENGTH = 10, 160
@@ -21,20 +21,29 @@ _TRIAL_RUNS, _TRIAL_LENGTH = 10, 160
 _MARGIN = 0.95
 
 
-def value_planes(grid: Grid, scale: Scale, whole: bool, room: float) -> Json:
-    """The value that colours each cell and its other extreme, on as many levels as fit."""
+def extreme_planes(
+    grid: Grid, scale: Scale, whole: bool, room: float, levels_for_noise: int
+) -> Json:
+    """The extreme that stands out in each cell and the other one, on as many levels as fit."""
     shares = _shares(grid, scale)
-    size = shares.shape[1]
-    levels = max(int(min(scale.reach, _MOST_LEVELS)), 1) if whole else _MOST_LEVELS
+    size, counted = shares.shape[1], whole and scale.floor is None
+    levels = max(int(min(scale.reach, MOST_LEVELS)), 1) if counted else MOST_LEVELS
     smooth = False
     if size > 2 * _TRIAL_RUNS * _TRIAL_LENGTH:
         # A trial usually spares the whole picture a second attempt.
         starts = np.arange(_TRIAL_RUNS) * (size // _TRIAL_RUNS)
         trial = shares[:, (starts[:, None] + np.arange(_TRIAL_LENGTH)).ravel()]
         smooth = _is_smooth(_quantized(trial[0], levels))
+        levels = levels if smooth else min(levels, levels_for_noise)
         levels, _ = _fitted(trial, levels, smooth, room * trial.shape[1] / size)
     levels, planes = _fitted(shares, levels, smooth, room)
     return {"levels": levels, "smooth": smooth, **planes}
+
+
+def value_plane(values: Array, scale: Scale, levels: int, room: float) -> tuple[int, str]:
+    """One value for each cell, and on how many of these `levels` it fits."""
+    levels, planes = _fitted(_marked_shares(values.reshape(1, -1), scale), levels, False, room)
+    return levels, planes["shown"]
 
 
 def deflated(plane: Array) -> str:
@@ -47,9 +56,11 @@ def _shares(grid: Grid, scale: Scale) -> Array:
     low, high = grid.low.ravel(), grid.high.ravel()
     shown = scale.shown(low, high)
     rows = [shown, np.where(shown == low, high, low)] if (low < high).any() else [shown]
-    values = np.stack(rows)
-    with np.errstate(all="ignore"):
-        shares = (values - scale.anchor) / (scale.reach or 1)
+    return _marked_shares(np.stack(rows), scale)
+
+
+def _marked_shares(values: Array, scale: Scale) -> Array:
+    shares = scale.shares(values)
     if scale.greatest > scale.high:
         shares[values > scale.high] = np.inf
     if scale.least < scale.low:

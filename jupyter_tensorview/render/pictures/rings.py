@@ -5,9 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from ...tensors.source import Array
 from ..markup import NEGATIVE, POSITIVE, TONE_COLOURS
+from . import palette
 from .canvas import LINE, Canvas, width_of
 from .document import Ring
+from .mosaic import Mosaic
 
 _DIAMETER = 16
 
@@ -16,7 +21,7 @@ def draw_rings(
     canvas: Canvas, rings: Sequence[Ring], centre: Callable[[Ring], tuple[float, float]], cell: int
 ) -> None:
     """`centre` is down and across. Of rings that would overlap, the first is drawn."""
-    diameter = max(_DIAMETER, cell + 10)
+    diameter = _diameter(cell)
     radius = diameter / 2
     drawn: list[tuple[float, float]] = []
     labelled: set[str] = set()
@@ -45,6 +50,27 @@ def draw_rings(
             labelled.add(ring.label)
             boxes.append((y, left, left + width))
             _draw_label(canvas, ring, y - LINE / 2, left, width)
+
+
+def paint_rings(codes: Array, rings: Sequence[Ring], mosaic: Mosaic) -> Array:
+    """The bitmap of a heat map with the rings of NaN and inf in its own pixels."""
+    flagged = [ring for ring in rings if ring.tone]
+    if not flagged or mosaic.pixel != (1, 1):
+        return codes
+    codes, radius = codes.copy(), _diameter(min(mosaic.cell)) / 2
+    for ring in reversed(flagged):
+        centre = mosaic.centre(*ring.cell)
+        box = tuple(slice(max(int(at - radius), 0), math.ceil(at + radius)) for at in centre)
+        near = codes[box]
+        y, x = (np.arange(n) + 0.5 + part.start for n, part in zip(near.shape, box, strict=True))
+        on_edge = np.abs(np.hypot(y[:, None] - centre[0], x - centre[1]) - (radius - 1)) < 1
+        is_free = (near != palette.NAN) & (near != palette.INFINITE)
+        near[on_edge & is_free] = palette.NAN_RING if ring.tone == "nan" else palette.INFINITE_RING
+    return codes
+
+
+def _diameter(cell: int) -> int:
+    return max(_DIAMETER, cell + 10)
 
 
 def _draw_label(canvas: Canvas, ring: Ring, top: float, left: float, width: int) -> None:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 Mode = Literal["digits", "image", "heat map"]
 
+#: In characters.
+_NARROW = 82
+
 
 @dataclass(frozen=True)
 class ExactFloats:
@@ -66,6 +69,18 @@ class DigitsDocument:
     def elided(self) -> bool:
         return any(len(axis.positions) < axis.length for axis in self.axes)
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether all the slices, side by side, are no wider than a line of the plain repr."""
+        if not (self.axes and self.padded):
+            return True
+        *outer, columns = self.axes
+        widest = max(map(len, [*self.padded, *(columns.ticks or ())]))
+        rows = len(outer[-1].positions) if outer else 1
+        margin = max(map(len, outer[-1].ticks or ["00"])) + 2 if outer else 0
+        slices = len(self.padded) // (rows * len(columns.positions))
+        return slices * (len(columns.positions) * (widest + 2) + margin) <= _NARROW
+
 
 @dataclass(frozen=True)
 class Figures:
@@ -88,7 +103,15 @@ class PlainDisplay:
 class RichDisplay:
     """What HTML and JSON show."""
 
-    title: Line
+    #: The type, dtype, shape and device. It takes the trailer's place, and "off" hides it.
+    metadata: Line
+    #: What a full trailer adds to that.
+    details: str
+    trailer: str
+    #: The counts of NaN and inf among the digits, where there are no statistics.
+    alarms: Line
+    #: Whether the digits are narrow, and the three above stand beside them to save a line.
+    title_beside_digits: bool
     notes: tuple[str, ...]
     statistics: tuple[Line, ...]
     digits: DigitsDocument | None
@@ -96,8 +119,7 @@ class RichDisplay:
     opens: tuple[Mode, ...]
     #: Where the digits say everything, only the interactive view needs these, to switch to.
     figures: Callable[[], Figures]
-    trailer: str
-    #: The trailer in each of its forms.
+    #: The text's trailer in each of its forms, which the payload's first schema requires.
     trailers: dict[str, str]
     kind: Kind
     #: The shape, if the tensor is dense and has values, so that a kernel can explore it.

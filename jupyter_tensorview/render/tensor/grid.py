@@ -1,4 +1,4 @@
-"""Digits as HTML tables, with index labels, shading and visible gaps."""
+"""Digits as HTML: tables or wrapped cells, with index labels, shading and visible gaps."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _ROW_LENGTH = 10
 #: Beyond this many, slices share one table: a table each would be mostly margins.
 _MOST_TABLES = 48
 _LONGEST_TICK = 12
+#: Each takes about 70 bytes.
+_MOST_ELEMENTS = 320
 _PAD = "padding:1px 6px"
 _LABEL = f"{_PAD};font-weight:normal;opacity:.55"
 _TONE_STYLES = {
@@ -32,19 +34,43 @@ _TONE_STYLES = {
 
 def digits_html(digits: DigitsDocument) -> Markup:
     if digits.nothing:
-        return line(faint(digits.nothing))
-    cells = _cells(digits)
+        return tag("div", faint(digits.nothing))
     if not digits.axes:
-        return _table([cells])
+        return scalar_html(digits)
     *outer, columns = digits.axes
     if digits.entries is not None:
-        pairs = zip(digits.entries, cells, strict=True)
+        pairs = zip(digits.entries, _cells(digits), strict=True)
         rows = [[_label(format_index(at)), cell] for at, cell in pairs]
         return _table(_gapped(rows, columns, [_gap("⋮"), _gap("⋮")]))
-    return _matrices(cells, outer, columns) if outer else _vector(cells, columns)
+    if not outer:
+        return _vector(digits, columns)
+    if _is_heavy(digits) and len(outer) == 1 and not digits.elided:
+        return _aligned_text(digits) if columns.length > 1 else _wrapped(digits)
+    return _matrices(_cells(digits), outer, columns)
 
 
-def cell_styles(digits: DigitsDocument) -> list[str]:
+def needs_repr(digits: DigitsDocument) -> bool:
+    """Whether these are too many for tables, and have slices or gaps, which plain rows lack."""
+    is_plain = len(digits.axes) <= 2 and not digits.elided
+    return digits.entries is None and not is_plain and _is_heavy(digits)
+
+
+def scalar_html(digits: DigitsDocument) -> Markup:
+    return tag("b", digits.padded[0], style=f"white-space:pre;{_styles(digits)[0]}".rstrip(";"))
+
+
+def _is_heavy(digits: DigitsDocument) -> bool:
+    """Whether a style on each cell would outweigh the rest of the output. Labels excuse more."""
+    counts = [len(axis.positions) for axis in digits.axes]
+    if not digits.padded or not counts:
+        return False
+    rows = len(digits.padded) // counts[-1]
+    slices = rows // counts[-2] if len(counts) > 2 else 1
+    elements = len(digits.padded) + 2 * rows + slices * (counts[-1] + 6) * (len(counts) > 1)
+    return elements > _MOST_ELEMENTS * (4 if any(axis.ticks for axis in digits.axes) else 1)
+
+
+def _styles(digits: DigitsDocument) -> list[str]:
     """The CSS that marks or shades each cell."""
     marks = zip(digits.tones, digits.shades, strict=True)
     return [_TONE_STYLES[tone] if tone else _shade(shade) for tone, shade in marks]
@@ -59,7 +85,7 @@ def _cells(digits: DigitsDocument) -> list[str]:
     pad = f"{_PAD};text-align:left" if digits.kind == "other" else _PAD
     return [
         f'<td style="{pad}{";" * bool(style)}{style}">{escape(text)}</td>'
-        for text, style in zip(digits.padded, cell_styles(digits), strict=True)
+        for text, style in zip(digits.padded, _styles(digits), strict=True)
     ]
 
 
@@ -74,27 +100,59 @@ def _matrices(cells: list[str], outer: list[DigitsAxis], columns: DigitsAxis) ->
     sides = _ticks(rows)
     gap_row = [_gap("⋮"), *_gapped([_gap("⋮")] * len(columns.positions), columns, _gap("⋱"))]
     slices = itertools.product(*(axis.positions for axis in leading))
-    tables = []
+    tables, total = [], math.prod(axis.length for axis in leading)
     for index, matrix in zip(slices, matrices, strict=False):
         labelled = [[side, *row] for side, row in zip(sides, matrix, strict=True)]
         table = _table([heads, *_gapped(labelled, rows, gap_row)])
-        tables.append(_captioned(table, index) if leading else table)
-    shown, total = len(tables), math.prod(axis.length for axis in leading)
+        tables.append(_captioned(table, index) if total > 1 else table)
+    shown = len(tables)
     left_out = line(faint(f"⋯ {shown:,} of {total:,} slices")) if shown < total else None
-    return joined([*tables, left_out])
+    return tag("div", tables, left_out)
 
 
-def _vector(cells: list[str], axis: DigitsAxis) -> Markup:
-    heads, row = (_gapped(each, axis, _gap("⋯")) for each in (_ticks(axis), cells))
-    if len(row) <= _ROW_LENGTH + 2:
-        return _table([heads, row])
-    if len(cells) < axis.length or axis.ticks:
-        pairs = zip(_chunks(heads, _ROW_LENGTH), _chunks(row, _ROW_LENGTH), strict=True)
-        return _table([half for pair in pairs for half in pair])
-    rows = [
-        [_label(str(at * _ROW_LENGTH)), *row] for at, row in enumerate(_chunks(row, _ROW_LENGTH))
-    ]
-    return _table([[_label(""), *(_label(f"+{at}") for at in range(_ROW_LENGTH))], *rows])
+def _vector(digits: DigitsDocument, axis: DigitsAxis) -> Markup:
+    """Only labels and gaps call for an index row."""
+    if not (axis.ticks or digits.elided):
+        return _table([_cells(digits)]) if digits.is_narrow else _wrapped(digits)
+    heads, row = (_gapped(each, axis, _gap("⋯")) for each in (_ticks(axis), _cells(digits)))
+    length = _ROW_LENGTH if len(row) > _ROW_LENGTH + 2 else len(row)
+    pairs = zip(_chunks(heads, length), _chunks(row, length), strict=True)
+    return _table([half for pair in pairs for half in pair])
+
+
+def _wrapped(digits: DigitsDocument) -> Markup:
+    """Cells of one width, as many to a line as the window has room for."""
+    width = 0 if digits.kind == "other" else max(map(len, digits.padded)) + 1
+    texts = [str(escape(text.rjust(width))) for text in digits.padded]
+    # No-break spaces keep a cell in one piece, and its padding where styles are dropped.
+    cells = _marked([text.replace(" ", "\xa0") for text in texts], digits)
+    return tag("div", Markup(" ".join(cells)), style="line-height:16px;max-width:140ch")
+
+
+def _aligned_text(digits: DigitsDocument) -> Markup:
+    """A whole matrix as lines of text, with its indices."""
+    rows, columns = (
+        [shortened(tick, _LONGEST_TICK) for tick in axis.ticks or map(str, axis.positions)]
+        for axis in digits.axes
+    )
+    width, margin = max(map(len, [*digits.padded, *columns])), max(map(len, rows))
+    cells = _marked([str(escape(text.rjust(width))) for text in digits.padded], digits)
+    heads = faint(" ".join([" " * margin, *(column.rjust(width) for column in columns)]))
+    lines = (
+        Markup(" ".join([faint(side.rjust(margin)), *row]))
+        for side, row in zip(rows, _chunks(cells, len(columns)), strict=True)
+    )
+    return markup.preformatted(joined([heads, *lines], "\n"), style="line-height:16px")
+
+
+def _marked(cells: list[str], digits: DigitsDocument) -> list[str]:
+    """Escaped cells, in a span where they have a style. Of very many, only NaN and inf do."""
+    styles = _styles(digits)
+    if _is_heavy(digits):
+        is_few = sum(map(bool, digits.tones)) <= _MOST_ELEMENTS // 2
+        styles = [_TONE_STYLES[tone] if tone and is_few else "" for tone in digits.tones]
+    pairs = zip(cells, styles, strict=True)
+    return [f'<span style="{style}">{cell}</span>' if style else cell for cell, style in pairs]
 
 
 def _gapped(items: Sequence[Item], axis: DigitsAxis, gap: Item) -> list[Item]:
@@ -130,5 +188,11 @@ def _chunks(items: list[Item], length: int) -> list[list[Item]]:
 
 
 def _captioned(table: Markup, index: Index) -> Markup:
-    caption = tag("div", format_index([*index, ":", ":"]), style="font-weight:bold;opacity:.75")
-    return tag("div", caption, table, style="display:inline-block;margin:2px 18px 6px 0")
+    caption = tag(
+        "div",
+        format_index([*index, ":", ":"]),
+        style="font-weight:bold;opacity:.75;line-height:16px",
+    )
+    return tag(
+        "div", caption, table, style="display:inline-block;vertical-align:top;margin-right:18px"
+    )

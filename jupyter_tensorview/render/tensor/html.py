@@ -1,19 +1,19 @@
-"""A tensor as static HTML: title, statistics and pictures, digits, trailer."""
+"""A tensor as static HTML: its metadata, statistics, picture and digits."""
 
 from __future__ import annotations
 
 from markupsafe import Markup
 
-from ...tensors.excerpt import BUDGET
 from .. import markup
 from ..line import line_html
 from ..markup import faint, fold, frame, joined, line, tag
 from ..pictures.html import figure_html
 from .document import DigitsDocument, RichDisplay, TensorDocument
-from .grid import cell_styles, digits_html
+from .grid import digits_html, needs_repr, scalar_html
 
-#: In bytes. Short rows need a label for nearly every value: past this, digits are plain text.
-_HEAVIEST_GRID = 110_000
+_BESIDE = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:0 1.5em"
+#: The metadata wraps in its column down to this width, and then moves under the digits.
+_METADATA_COLUMN = "flex:1 1 14em;line-height:16px"
 
 
 def to_html(document: TensorDocument) -> Markup:
@@ -23,25 +23,25 @@ def to_html(document: TensorDocument) -> Markup:
 def body_html(document: TensorDocument) -> Markup:
     """The display without its frame, for a display that holds others."""
     rich = document.rich()
-    title, digits = line_html(rich.title), rich.digits
-    trailer = faint(rich.trailers[rich.trailer]) if rich.trailer != "off" else None
-    notes = [line(tag("i", note)) for note in rich.notes]
+    title, digits = _title(rich), rich.digits
+    lines = [
+        *(line(tag("i", note)) for note in rich.notes),
+        *(line(line_html(said)) for said in rich.statistics),
+    ]
     parts = [_part(label, part) for label, part in document.parts]
     if digits and not digits.axes:
-        style = f"white-space:pre;{cell_styles(digits)[0]}".rstrip(";")
-        value = tag("b", digits.padded[0], style=style)
-        return joined([line(joined([value, title, trailer], "\xa0 ")), notes, parts])
-    return joined(
-        [
-            line(title),
-            notes,
-            (line(line_html(said)) for said in rich.statistics),
-            _picture(rich),
-            _digits(digits, document) if digits else None,
-            parts,
-            line(trailer) if trailer else None,
-        ]
-    )
+        return joined([tag("div", joined([scalar_html(digits), title], "\xa0 ")), lines, parts])
+    if digits and rich.title_beside_digits:
+        beside = tag("div", title, style=_METADATA_COLUMN) if title else None
+        return joined([tag("div", digits_html(digits), beside, style=_BESIDE), lines, parts])
+    shown = _digits(digits, document) if digits else None
+    return joined([tag("div", title) if title else None, lines, _picture(rich), shown, parts])
+
+
+def _title(rich: RichDisplay) -> Markup:
+    metadata = line_html(rich.metadata) if rich.trailer != "off" else None
+    details = faint(rich.details) if rich.trailer == "full" and rich.details else None
+    return joined([metadata, line_html(rich.alarms), details], " ")
 
 
 def _picture(rich: RichDisplay) -> Markup | None:
@@ -54,12 +54,13 @@ def _picture(rich: RichDisplay) -> Markup | None:
 
 def _digits(digits: DigitsDocument, document: TensorDocument) -> Markup:
     opens = document.rich().opens
-    grid = digits_html(digits)
-    if len(grid) > _HEAVIEST_GRID and len(digits.padded) <= BUDGET and digits.entries is None:
-        grid = markup.preformatted(document.plain().literal)
+    if needs_repr(digits):
+        shown = markup.preformatted(document.plain().literal, style="line-height:16px")
+    else:
+        shown = digits_html(digits)
     if opens[0] == "digits" or digits.nothing:
-        return grid
-    return fold(faint("corners" if digits.elided else "digits"), grid, open="digits" in opens)
+        return shown
+    return fold(faint("corners" if digits.elided else "digits"), shown, open="digits" in opens)
 
 
 def _part(label: str, part: TensorDocument) -> Markup:

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from ...options import Options
-from ...tensors.analysis import Analysis
+from ...options import Options, ScaleOption
+from ...tensors.analysis import FEW_FLOATS, Analysis
 from ...tensors.excerpt import Excerpt
 from ...tensors.snapshot import TensorSnapshot
-from ...tensors.source import Index
+from ...tensors.source import Array, Index
 from ...tensors.style import PrintStyle
-from ..line import Line, Span, line_of
+from ..line import Line, Span, line_text
+from ..pictures.chart import lay_out_chart_figure
 from ..pictures.layout import lay_out_histogram, lay_out_image, lay_out_overview
 from ..statistics import Phrase, phrases_of, sample_note
-from ..words import format_index, format_shape, printable, shortened
+from ..words import format_index, printable
 from .digits import padded_cells
 from .digits_layout import lay_out_excerpt
 from .document import DigitsDocument, Figures, Mode, PlainDisplay, RichDisplay, TensorDocument
+from .facts import alarms_line, highlight_lines, metadata_line, statistics_lines
 from .literal import write_literal
-from .trailer import finer_style, notes_of, trailer_text
+from .trailer import finer_style, full_facts, notes_of, trailer_text
 
 Result = TypeVar("Result")
 
@@ -29,7 +31,6 @@ Result = TypeVar("Result")
 MOST_CELLS = 20_000
 #: A browser counts exactly up to here.
 LARGEST_COUNT = 2**53 - 1
-_LONGEST_DTYPE = 120
 _UNREAD = 'the rest is unchecked: stats="exact" reads it'
 
 
@@ -90,6 +91,48 @@ def inline_values(snapshot: TensorSnapshot, options: Options) -> Line | None:
     return tuple(pieces)
 
 
+def lay_out_chart(
+    title: Line,
+    values: Array,
+    *,
+    low: Array | None = None,
+    row_labels: Sequence[str] | None = None,
+    steps_per_column: int = 1,
+    marks: Sequence[tuple[Index, str]] = (),
+    scale: ScaleOption = "auto",
+) -> TensorDocument:
+    """A title and a picture of a measure over steps, which run along the last axis.
+
+    Args:
+        title: All that the text says.
+        values: A curve, or a row for each of `row_labels`. Masked values are left blank.
+        low: With this, each column is the band from `low` to `values`.
+        row_labels: For a matrix, at most 64.
+        steps_per_column: How many steps a column stands for.
+        marks: Indices into `values` to ring in red, each with its label.
+        scale: "log", "linear", or "auto" to decide by the values.
+    """
+    arguments = values, low, row_labels, steps_per_column, marks, scale
+    rich = RichDisplay(
+        metadata=title,
+        details="",
+        trailer="short",
+        alarms=(),
+        title_beside_digits=False,
+        notes=(),
+        statistics=(),
+        digits=None,
+        opens=("heat map",),
+        figures=_once(lambda: Figures(lay_out_chart_figure(*arguments))),
+        trailers={"short": "", "full": ""},
+        kind="float",
+        shape=None,
+        axis_names=(),
+        fits_browser=True,
+    )
+    return TensorDocument(lambda: PlainDisplay(line_text(title), ()), lambda: rich, ())
+
+
 def _once(compute: Callable[[], Result]) -> Callable[[], Result]:
     """`functools.cache` for no arguments. That takes longer to set up than a small repr."""
     results: list[Result] = []
@@ -144,20 +187,31 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
     opens: list[Mode] = []
     if analysis and pictured:
         opens.append("image" if analysis.image else "heat map")
-    if not pictured or asked or options.precision is not None:
+    if not pictured or asked or options.precision is not None or _is_few(snapshot):
         opens.append("digits")
     notes = notes_of(snapshot)
-    if analysis and not analysis.statistics.exact:
-        notes.append(f"{sample_note(analysis.statistics, metadata.size)}; {_UNREAD}")
+    statistics: list[Line] = []
+    if analysis:
+        phrases = _phrases(analysis, snapshot, options)
+        # The counts of classes say more than their mean does.
+        counted = analysis.classes and not analysis.statistics.masked
+        statistics += statistics_lines([each for each in phrases if each.tone or not counted])
+        notes += [analysis.refusal] if analysis.refusal else []
+        if not analysis.statistics.exact:
+            notes.append(f"{sample_note(analysis.statistics, metadata.size)}; {_UNREAD}")
+    statistics += highlight_lines(snapshot, options.precision)
     dense = excerpt is not None and snapshot.entries is None and bool(metadata.size)
     return RichDisplay(
-        title=_title(snapshot, None if analysis else digits),
+        metadata=metadata_line(metadata),
+        details=printable(" · ".join(full_facts(metadata))),
+        trailer=options.trailer,
+        alarms=alarms_line(digits) if digits and not analysis else (),
+        title_beside_digits=bool(digits and digits.is_narrow and not (analysis or statistics)),
         notes=tuple(notes),
-        statistics=_statistics_lines(_phrases(analysis, snapshot, options)) if analysis else (),
+        statistics=tuple(statistics),
         digits=digits,
         opens=tuple(opens),
         figures=_once(partial(_figures, snapshot, from_digits=not (pictured or brief))),
-        trailer=options.trailer,
         trailers={form: trailer_text(metadata, form) for form in ("short", "full")},
         kind=metadata.kind,
         shape=tuple(map(int, metadata.shape or ())) if dense else None,
@@ -166,36 +220,13 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
     )
 
 
-def _title(snapshot: TensorSnapshot, digits: DigitsDocument | None) -> Line:
-    """The type, dtype, shape and device, and how many of `digits` are NaN or inf."""
-    metadata = snapshot.metadata
-    shape = metadata.shape
-    if shape is not None and metadata.axis_names:
-        pairs = zip(metadata.axis_names, shape, strict=True)
-        shape = tuple(f"{name}: {length}" if name else length for name, length in pairs)
-    tones = digits.tones if digits and digits.axes else []
-    where = " shown" * snapshot.elided
-    return line_of(
-        Span(f"{metadata.framework}.{metadata.type_name}", "faint"),
-        shortened(metadata.dtype, _LONGEST_DTYPE),
-        Span(format_shape(shape), "strong"),
-        Span(" · ".join(filter(None, [metadata.device, metadata.gradient])), "faint"),
-        Span(f"{tones.count('nan'):,} NaN{where}", "nan") if "nan" in tones else None,
-        Span(f"{tones.count('inf'):,} inf{where}", "inf") if "inf" in tones else None,
-    )
+def _is_few(snapshot: TensorSnapshot) -> bool:
+    """Whether the digits stay on show beside a picture that was asked for."""
+    return not snapshot.elided and (snapshot.metadata.size or 0) <= FEW_FLOATS
 
 
 def _phrases(analysis: Analysis, snapshot: TensorSnapshot, options: Options) -> list[Phrase]:
     return phrases_of(analysis.statistics, snapshot.metadata.kind, options.precision)
-
-
-def _statistics_lines(phrases: list[Phrase]) -> tuple[Line, ...]:
-    """The ordinary phrases on one line, and those about NaN and inf on the next."""
-    lines: dict[bool, Line] = {False: (), True: ()}
-    for phrase in phrases:
-        line = lines[bool(phrase.tone)]
-        lines[bool(phrase.tone)] = (*line, *["\xa0\xa0 "] * bool(line), *phrase.line)
-    return tuple(filter(None, lines.values()))
 
 
 def _nothing_text(snapshot: TensorSnapshot) -> str:

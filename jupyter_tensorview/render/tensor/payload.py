@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import base64
+import zlib
+
 from ...tensors.excerpt import BUDGET
 from ..line import line_payload
 from ..payload import Json, present
@@ -10,6 +13,8 @@ from .document import DigitsAxis, DigitsDocument, Figures, TensorDocument
 from .layout import LARGEST_COUNT
 
 _MOST_CELL_BYTES = 30_000
+#: In characters of all the cells.
+_LONGEST_UNPACKED = 2500
 
 
 def to_payload(document: TensorDocument) -> Json | None:
@@ -18,23 +23,28 @@ def to_payload(document: TensorDocument) -> Json | None:
     cells = rich.digits.cells if rich.digits else []
     # Long cells are in the bundle twice already. Only a raised threshold excuses a third copy.
     is_wordy = len(cells) <= BUDGET and len("".join(cells).encode()) > _MOST_CELL_BYTES
-    return tensor_payload(document) if rich.fits_browser and not is_wordy else None
+    return tensor_payload(document, saved=True) if rich.fits_browser and not is_wordy else None
 
 
-def tensor_payload(document: TensorDocument) -> Json:
-    """Of a document that fits a browser."""
+def tensor_payload(document: TensorDocument, *, saved: bool = False) -> Json:
+    """Of a document that fits a browser. Many digits are deflated if the payload is `saved`."""
     rich = document.rich()
-    return present(
-        title=line_payload(rich.title),
+    parts = [
+        {"label": label, "tensor": tensor_payload(part, saved=saved)}
+        for label, part in document.parts
+    ]
+    return {"details": rich.details} | present(
+        title=line_payload((*rich.metadata, *[" "] * bool(rich.alarms), *rich.alarms)),
+        beside=rich.title_beside_digits,
         kind=rich.kind,
         shape=list(rich.shape or ()),
         names=list(rich.axis_names),
         notes=list(rich.notes),
         statistics=list(map(line_payload, rich.statistics)),
-        excerpt=rich.digits and _excerpt(rich.digits),
+        excerpt=rich.digits and _excerpt(rich.digits, saved),
         **_figures(rich.figures()),
         opens=rich.opens != ("digits",) and list(rich.opens),
-        parts=[{"label": label, "tensor": tensor_payload(part)} for label, part in document.parts],
+        parts=parts,
         trailer=rich.trailer,
         trailers=rich.trailers,
     )
@@ -43,6 +53,19 @@ def tensor_payload(document: TensorDocument) -> Json:
 def digits_payload(digits: DigitsDocument) -> Json:
     floats = [present(**vars(part)) for part in digits.floats()]
     return {"axes": list(map(_axis, digits.axes)), "cells": digits.cells, **present(floats=floats)}
+
+
+def _packed_digits(digits: DigitsDocument) -> Json:
+    """Each cell stands beside its exact values, whose first digits then deflate to a reference."""
+    floats = digits.floats()
+    rows = zip(digits.cells, *(part.values for part in floats), strict=True)
+    packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    packed = packer.compress("\n".join(map("\t".join, rows)).encode()) + packer.flush()
+    return present(
+        axes=list(map(_axis, digits.axes)),
+        cells=base64.b64encode(packed).decode(),
+        floats=[present(**vars(part)) | {"values": []} for part in floats],
+    )
 
 
 def _figures(figures: Figures) -> Json:
@@ -55,9 +78,10 @@ def _figures(figures: Figures) -> Json:
     }
 
 
-def _excerpt(digits: DigitsDocument) -> Json:
+def _excerpt(digits: DigitsDocument, saved: bool) -> Json:
+    is_long = digits.kind != "other" and sum(map(len, digits.padded)) > _LONGEST_UNPACKED
     return {
-        "digits": digits_payload(digits),
+        "digits": _packed_digits(digits) if saved and is_long else digits_payload(digits),
         "lengths": [axis.length for axis in digits.axes],
         "precision": digits.style.precision,
         "threshold": min(digits.style.threshold, LARGEST_COUNT),

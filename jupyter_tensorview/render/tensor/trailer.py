@@ -27,11 +27,16 @@ def trailer_text(metadata: Metadata, trailer: str) -> str:
     if any(metadata.axis_names):
         facts.append(f"axes: ({', '.join(name or '_' for name in metadata.axis_names)})")
     if trailer == "full":
-        if metadata.nbytes is not None:
-            rounded = f" ({format_bytes(metadata.nbytes)})" * (metadata.nbytes >= 1000)
-            facts.append(f"bytes: {metadata.nbytes}{rounded}")
-        facts += metadata.details
+        facts += full_facts(metadata)
     return printable(f"[ {', '.join(facts)} ]")
+
+
+def full_facts(metadata: Metadata) -> list[str]:
+    """What the full trailer adds to the short one."""
+    if metadata.nbytes is None:
+        return list(metadata.details)
+    rounded = f" ({format_bytes(metadata.nbytes)})" * (metadata.nbytes >= 1000)
+    return [f"bytes: {metadata.nbytes}{rounded}", *metadata.details]
 
 
 def notes_of(snapshot: TensorSnapshot) -> list[str]:

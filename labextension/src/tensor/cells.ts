@@ -1,10 +1,17 @@
 /** The values that a payload gives as digits, by their index in the tensor. */
 import type { Digits, Kind } from '../generated/payload.js';
+import { inflated } from './inflate.js';
 import { exactText, formatCells, parseNumber } from './numbers.js';
 import { type Index, range } from './region.js';
 
 const ABSENT = new Set(['--', "'NaT'", 'NaT']);
 const BOOLEANS: Record<string, number | undefined> = { True: 1, False: 0 };
+
+/** The schema's pattern for an exact value, which it cannot apply to deflated ones. */
+const EXACT = /^(-?\d{1,20}(\.\d{0,30})?(e[-+]\d{1,3})?|-?inf|nan|--)$/;
+const MOST_UNPACKED_BYTES = 1 << 22;
+
+type Unpacked = Digits & { cells: string[] };
 
 export class Cells {
   /** Along each axis, the positions that have values. */
@@ -12,15 +19,17 @@ export class Cells {
   readonly texts: readonly string[];
   /** What each value is shaded by. Null for one that is masked or is no number. */
   readonly numbers: (number | null)[];
+  private readonly digits: Unpacked;
   private readonly places: Map<number, number>[];
 
   /** With no `precision`, the texts are Python's own. */
   constructor(
-    private readonly digits: Digits,
+    digits: Digits,
     readonly kind: Kind,
     precision: number | null = null,
   ) {
-    const { axes, cells, floats } = digits;
+    this.digits = unpacked(digits);
+    const { axes, cells, floats } = this.digits;
     this.positions = axes.map(({ runs }) => positionsOf(runs, cells.length));
     this.places = this.positions.map(along => new Map(along.map((at, place) => [at, place])));
     this.texts = floats && precision !== null ? formatCells(floats, precision) : cells;
@@ -65,6 +74,20 @@ export class Cells {
     }
     return this.kind === 'bool' ? (BOOLEANS[text] ?? null) : parseNumber(text);
   }
+}
+
+function unpacked(digits: Digits): Unpacked {
+  const { cells, floats } = digits;
+  if (typeof cells !== 'string') {
+    return { ...digits, cells };
+  }
+  const lines = new TextDecoder().decode(inflated(cells, MOST_UNPACKED_BYTES)).split('\n');
+  const rows = lines.map(line => line.split('\t'));
+  const parts = floats?.map((part, at) => ({ ...part, values: rows.map(row => row[at + 1]) }));
+  if (parts?.some(({ values }) => !values.every(value => EXACT.test(value)))) {
+    throw new RangeError('a packed value is no decimal');
+  }
+  return { ...digits, cells: rows.map(([text]) => text), floats: parts };
 }
 
 /** Only axes that were cut to their first few slices have more positions than there are cells. */

@@ -32,7 +32,7 @@ export function showDigits({
   const tables = entries
     ? grid.entries(slots, entries)
     : kept.length === 1
-      ? grid.vector([0], 0, slots)
+      ? grid.vector(slots)
       : slices(grid, kept, lengths);
   const host = el('div', 'digits', tables);
   describeOnHover(host, grid);
@@ -43,16 +43,16 @@ export function showDigits({
 function slices(grid: Grid, kept: number[][], lengths: Index): Child[] {
   const axes = [kept.length - 2, kept.length - 1];
   const [rows, columns] = axes.map(axis => gapped(kept[axis], lengths[axis]));
+  const total = lengths.slice(0, -2).reduce((count, length) => count * length, 1);
   const tables = [];
   for (const leading of product(kept.slice(0, -2))) {
     const base = [...leading, ...axes.map(axis => kept[axis][0])];
     if (grid.cells.offset(base) === null) {
       break;
     }
-    const caption = leading.length > 0 && el('div', 'caption', formatIndex([...leading, ':', ':']));
+    const caption = total > 1 && el('div', 'caption', formatIndex([...leading, ':', ':']));
     tables.push(el('div', '', caption, grid.matrix(base, axes, rows, columns)));
   }
-  const total = lengths.slice(0, -2).reduce((count, length) => count * length, 1);
   const counts = `${tables.length} of ${total.toLocaleString('en-US')}`;
   return [tables, tables.length < total && el('div', 'faint left-out', `⋯ ${counts} slices`)];
 }
@@ -115,7 +115,7 @@ function selectable(host: HTMLElement, grid: Grid, select: (region: Region) => v
     if (next) {
       choose(next, event.shiftKey);
       const { right, bottom } = next.getBoundingClientRect();
-      showTip(describe(grid, next), right, bottom);
+      showTip(describe(grid, next), right, bottom, next);
     }
     return step !== undefined;
   });
@@ -123,7 +123,10 @@ function selectable(host: HTMLElement, grid: Grid, select: (region: Region) => v
 
 /** Across is the order of reading, which leads from one slice to the next. */
 function neighbour(grid: Grid, cell: HTMLElement, [down, across]: Index): HTMLElement | undefined {
-  const column = (each: HTMLElement) => (each as HTMLTableCellElement).cellIndex;
+  // A vector wraps to the window, so only the page knows which cell is under which.
+  const isWrapped = grid.cells.positions.length === 1;
+  const column = (each: HTMLElement) =>
+    isWrapped ? each.offsetLeft : (each as HTMLTableCellElement).cellIndex;
   const line = [...grid.placed.keys()].filter(each => across || column(each) === column(cell));
   return line[line.indexOf(cell) + down + across];
 }

@@ -1,12 +1,13 @@
 /** A picture of a tensor: its panels, the marks on what must not be missed, and a legend. */
-import { type Child, el } from '../dom.js';
+import { type Child, el, mark } from '../dom.js';
 import type { Ring } from '../generated/payload.js';
 import { ARROWS, onKeys } from '../keys.js';
 import { showTip, tipOnHover } from '../tooltip.js';
 import { legendOf } from './legend.js';
 import { paintCells, paintCurve } from './paint.js';
+import { describePixel } from './pixels.js';
 import type { Pooled } from './pooled.js';
-import { clamp, cornerOf, type Region, sliceText } from './region.js';
+import { clamp, cornerOf, type Region, type Run, sliceText } from './region.js';
 import { placeRings, RING_RADIUS_PX } from './rings.js';
 import { arrange, GAP_PX, type Layout, planLayout, type Size } from './sheet.js';
 
@@ -15,6 +16,8 @@ export interface FigureOptions {
   /** What to say of a cell whose value is known exactly. */
   exact?(region: Region): Child;
   beside?: Child;
+  /** What stands under the panels, to the left of the legend. */
+  below?: Child;
   /** The shape of the tensor, for a picture of part of it. */
   shape?: readonly number[];
 }
@@ -33,13 +36,16 @@ export class Figure {
   ) {
     this.layout = planLayout(pooled, options.size);
     this.rings = pooled.picture.rings ?? [];
-    const drawings = pooled.picture.rows === undefined ? [paintCurve(pooled)] : paintCells(pooled);
+    const isCurve = pooled.picture.rows === undefined && !pooled.picture.classes;
+    const drawings = isCurve ? [paintCurve(pooled)] : paintCells(pooled);
     this.panels = drawings.map(drawing => el('div', 'panel', drawing));
     this.panels.forEach(panel => (panel.style.height = `${this.layout.height}px`));
     this.drawRings();
-    this.sheet = arrange(pooled, this.layout, this.panels);
+    this.sheet = arrange(pooled, this.layout, this.panels, options.size !== 'thumbnails');
     const legend = el('div', 'legend', options.beside, legendOf(pooled));
-    this.node = el('div', `figure ${options.size}`, this.sheet, legend);
+    const sheets = options.below ? el('div', 'sheets', this.sheet, options.below) : this.sheet;
+    const isWide = options.size === 'overview' || options.size === 'thumbnails';
+    this.node = el('div', `figure ${isWide ? 'overview' : options.size}`, sheets, legend);
     tipOnHover(this.sheet, event => this.describe(this.cellAt(event)));
   }
 
@@ -70,6 +76,10 @@ export class Figure {
     this.panels[first.panel].append(this.frame);
   }
 
+  highlight(panel: number): void {
+    this.panels.forEach((each, at) => mark(each, 'highlighted', at === panel));
+  }
+
   /** A click selects a cell and visits it. The arrow keys select, and Enter visits. */
   pickable(select: (region: Region) => void, visit: (region: Region) => void): void {
     const { width, size } = this.pooled;
@@ -96,7 +106,7 @@ export class Figure {
               : clamp(current + step[0] * width + step[1], 0, size - 1),
           );
           const { right, bottom } = this.frame.getBoundingClientRect();
-          showTip(this.describe(current), right, bottom);
+          showTip(this.describe(current), right, bottom, this.sheet);
         } else if (key === 'Enter' && !shiftKey && current !== null) {
           visit(choose(current));
           return true;
@@ -112,13 +122,20 @@ export class Figure {
     }
     const { pooled, options } = this;
     const region = pooled.region(cell);
-    const ticks = region.flatMap(([start], axis) => pooled.picture.ticks?.[axis]?.[start] ?? []);
+    const { picture } = pooled;
+    const ticks = region.flatMap(([start], axis) => picture.ticks?.[axis]?.[start] ?? []);
+    const place = this.position(cell);
+    const canvas = this.panels[place.panel].firstChild as HTMLCanvasElement;
+    const pixel = picture.bitmap && !pooled.flags[cell] && describePixel(canvas, place, picture);
+    const where = picture.chart
+      ? stepsText(region[picture.columns])
+      : sliceText(region, options.shape ?? picture.shape);
     return (
       options.exact?.(region) || [
-        el('span', 'faint', sliceText(region, options.shape ?? pooled.picture.shape)),
+        el('span', 'faint', where),
         ' ',
-        el('b', '', pooled.describe(cell)),
-        pooled.picture.sampled && ' (sampled)',
+        el('b', '', pixel || pooled.describe(cell)),
+        picture.sampled && ' (sampled)',
         ticks.length > 0 && el('div', '', ticks.join(' → ')),
       ]
     );
@@ -160,11 +177,11 @@ export class Figure {
     });
     for (const { ring, side } of placeRings(spots, across * (width + GAP_PX))) {
       const tone = ring.tone === 'nan' ? 'nan' : ring.tone === 'inf' ? 'infinite' : 'outlier';
-      const mark = el('i', `ring ${tone}`, side && el('span', side, ring.label));
+      const node = el('i', `ring ${tone}`, side && el('span', side, ring.label));
       const [left, top] = this.centre(ring).map(percent);
-      Object.assign(mark.style, { left, top });
+      Object.assign(node.style, { left, top });
       // The gravest comes first in the list, and last on the page, where it covers the others.
-      this.panels[this.position(ring.cell).panel].firstChild?.after(mark);
+      this.panels[this.position(ring.cell).panel].firstChild?.after(node);
     }
   }
 
@@ -181,6 +198,10 @@ export class Figure {
     const down = picture.rows === undefined ? (1 - (side ?? 0)) / 2 : (row + 0.5) / height;
     return [(column + 0.5) / width, down];
   }
+}
+
+function stepsText([start, stop]: Run): string {
+  return stop - start > 1 ? `steps ${start} to ${stop - 1}` : `step ${start}`;
 }
 
 function percent(share: number): string {

@@ -1,5 +1,6 @@
 /** Tables of aligned digits, with index labels, shading and visible gaps. */
-import { type Child, el, set } from '../dom.js';
+import { type Child, el, mark, set } from '../dom.js';
+import { PALETTE } from '../generated/palette.js';
 import { formatIndex } from '../words.js';
 import type { Cells } from './cells.js';
 import { type Index, range, replaced } from './region.js';
@@ -8,7 +9,7 @@ import { type Index, range, replaced } from './region.js';
 export type Slot = number | null;
 
 const ROW_LENGTH = 10;
-const DARKEST = 0.3;
+const DARKEST = PALETTE.opacity.behindDigits;
 
 export class Grid {
   /** The cells of every table made so far, with the index and the offset of each value. */
@@ -34,24 +35,20 @@ export class Grid {
     return this.table([[el('td'), this.heads(across, columns)], ...rows.map(line)]);
   }
 
-  /** The line through `base` along one axis, wrapped. */
-  vector(base: Index, axis: number, slots: Slot[]): HTMLElement {
-    const lines = chunks(slots, slots.length <= ROW_LENGTH + 2 ? slots.length : ROW_LENGTH);
-    const [first] = slots;
-    if (
-      lines.length === 1 ||
-      first === null ||
-      slots.includes(null) ||
-      this.cells.tick(axis, first)
-    ) {
-      return this.table(
-        lines.flatMap(line => [this.heads(axis, line), this.run(base, axis, line)]),
-      );
+  /** Only labels and gaps call for an index row. Without one, the cells wrap to the window. */
+  vector(slots: Slot[]): HTMLElement {
+    if (slots.includes(null) || this.cells.tick(0, slots[0] ?? 0) !== undefined) {
+      const lines = chunks(slots, slots.length <= ROW_LENGTH + 2 ? slots.length : ROW_LENGTH);
+      return this.table(lines.flatMap(line => [this.heads(0, line), this.run([0], 0, line)]));
     }
-    return this.table([
-      [el('td'), range(0, ROW_LENGTH).map(step => label(`+${step}`, 'col'))],
-      ...lines.map(line => [label(String(line[0]), 'row'), this.run(base, axis, line)]),
-    ]);
+    const cells = this.run([0], 0, slots);
+    const table = this.table([cells]);
+    mark(table, 'wrapped', true);
+    if (this.cells.kind !== 'other') {
+      const widest = cells.reduce((most, cell) => Math.max(most, cell.textContent.length), 0);
+      table.style.setProperty('--tv-cell', `${widest}ch`);
+    }
+    return table;
   }
 
   /** The line through `base` along one axis, downwards. */

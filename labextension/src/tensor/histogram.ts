@@ -43,16 +43,17 @@ function describe({ count, label }: Bar, total: number, sampled: boolean): Child
   return [el('span', 'faint', label), ' ', el('b', '', amount)];
 }
 
-function barsOf({ low, high, counts, below, above, whole }: Histogram): Bar[] {
+function barsOf({ low, high, counts, below, above, whole, log }: Histogram): Bar[] {
   const width = whole
     ? Math.ceil((high - low + 1) / counts.length)
     : high / counts.length - low / counts.length;
-  const write = (value: number) => approximate(value, width);
+  const write = (value: number) =>
+    log ? approximate(10 ** value, 10 ** value * width) : approximate(value, width);
   const bars = counts.map((count, at) => {
     const start = low + at * width;
     const stop = start + width - (whole ? 1 : 0);
     const label = start === stop ? write(start) : `${write(start)} … ${write(stop)}`;
-    return { count, label, tone: start + stop < 0 ? 'below-zero' : 'above-zero' };
+    return { count, label, tone: start + stop < 0 && !log ? 'below-zero' : 'above-zero' };
   });
   const tail = (count: number, label: string) => (count ? [{ count, label, tone: 'tail' }] : []);
   return [...tail(below, `below ${write(low)}`), ...bars, ...tail(above, `above ${write(high)}`)];

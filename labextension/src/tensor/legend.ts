@@ -1,20 +1,32 @@
 /** What the colours and the cells of a picture stand for. */
 import { type Child, el } from '../dom.js';
-import type { Scale } from '../generated/payload.js';
-import { colourOf } from './paint.js';
-import { anchorOf, NAN, type Pooled, reachOf } from './pooled.js';
+import type { Picture } from '../generated/payload.js';
+import { classColour, colourOf } from './paint.js';
+import { NAN, type Pooled } from './pooled.js';
 import { range } from './region.js';
+import type { Scale } from './scale.js';
 
 const STOPS = 24;
 
 export function legendOf(pooled: Pooled): Child {
-  const { rows, scale, dimmed, whole, caption = [] } = pooled.picture;
-  const isBinary = whole && scale?.least === 0 && scale.greatest === 1;
+  const { rows, dimmed, means, classes, caption = [] } = pooled.picture;
+  const scale = pooled.means?.scale ?? (pooled.isMask ? undefined : pooled.scale);
+  const lines = [...caption, ...(classes?.caption ?? []), ...(means ? [means.caption] : [])];
   return [
-    rows !== undefined && scale && !isBinary && colourBar(scale, dimmed),
+    rows !== undefined && scale && !classes && colourBar(scale, dimmed),
     key(pooled),
-    el('div', '', ...caption.map(line => el('div', '', line))),
+    el('div', '', ...lines.map(line => el('div', '', line))),
   ];
+}
+
+/** A line with the colour and the count of each class. */
+export function classKey({ classes }: Picture): Child {
+  const entries = classes?.keys.map(([label, count], at) => {
+    const swatch = el('i', 'swatch');
+    swatch.style.color = `rgb(${classColour(at).join(',')})`;
+    return el('span', '', swatch, el('b', '', label), el('span', 'faint', `: ${count}`));
+  });
+  return entries && el('div', 'classes', entries);
 }
 
 /** The ends of a range, each with an arrow if values go on beyond it. */
@@ -24,10 +36,9 @@ export function rangeLabels([low, high]: string[], below: boolean, above: boolea
 }
 
 function colourBar(scale: Scale, dimmed?: boolean): HTMLElement {
-  const { low, high, least, greatest, ends } = scale;
+  const { low, high, least, greatest, ends, span } = scale;
   const stops = range(0, STOPS + 1).map(at => {
-    const value = low * (1 - at / STOPS) + high * (at / STOPS);
-    const strength = (value - anchorOf(scale)) / (reachOf(scale) || 1);
+    const strength = span[0] + (span[1] - span[0]) * (at / STOPS);
     const [red, green, blue, opacity] = colourOf(strength, dimmed);
     return `rgba(${red},${green},${blue},${(opacity / 255).toFixed(2)})`;
   });

@@ -1,48 +1,58 @@
 /** Draws one panel of a picture. Fills are translucent, so one drawing suits every theme. */
 import { el, svg } from '../dom.js';
-import type { Scale } from '../generated/payload.js';
-import { anchorOf, NAN, type Pooled } from './pooled.js';
+import { PALETTE } from '../generated/palette.js';
+import { EMPTY, NAN, NO_CLASS, type Pooled, strengthOf } from './pooled.js';
 import { clamp, range } from './region.js';
 
-type Colour = readonly [red: number, green: number, blue: number];
-
-const POSITIVE: Colour = [230, 140, 20];
-const NEGATIVE: Colour = [50, 125, 225];
-const INFINITE: Colour = [150, 70, 210];
-const ALARM: Colour = [215, 40, 45];
-const NEUTRAL: Colour = [128, 128, 128];
-
-const FAINTEST = 0.07;
-const DIMMED = 0.45;
+const { colours: COLOURS, opacity: OPACITY, classes: CLASSES } = PALETTE;
+/** For a payload that does not say how its curve is drawn. */
 const MOST_BARS = 80;
 /** Room for the stroke of a curve that runs along an edge. */
 const MARGIN = 0.02;
 
 /** Red, green, blue and opacity, for a strength from -1 to 1. Only zero is grey. */
 export function colourOf(strength: number, dimmed = false): readonly number[] {
-  const opacity = FAINTEST + (1 - FAINTEST) * Math.abs(strength) ** 1.25 * (dimmed ? DIMMED : 1);
-  const colour = strength < 0 ? NEGATIVE : strength > 0 ? POSITIVE : NEUTRAL;
+  const grown = Math.abs(strength) ** OPACITY.exponent * (dimmed ? OPACITY.dimmed : 1);
+  const opacity = OPACITY.faintest + (1 - OPACITY.faintest) * grown;
+  const colour = COLOURS[strength < 0 ? 'negative' : strength > 0 ? 'positive' : 'neutral'];
   return [...colour, Math.round(opacity * 255)];
+}
+
+export function classColour(position: number): number[] {
+  return CLASSES[position % CLASSES.length];
+}
+
+/** The byte that colours each cell, and the colour of each byte. */
+function colouring(pooled: Pooled): [(cell: number) => number, (readonly number[])[]] {
+  const { classes, dimmed, chart, whole, levels = 1 } = pooled.picture;
+  const missing = [...COLOURS.neutral, chart ? 0 : 128];
+  if (classes) {
+    const opacity = Math.round(255 * (dimmed ? OPACITY.dimmed : 1));
+    const colour = (at: number) => (at === NO_CLASS ? missing : [...classColour(at), opacity]);
+    return [cell => pooled.classOf(cell), range(0, 256).map(colour)];
+  }
+  const { means, shown, scale } = pooled;
+  const strength = (code: number) =>
+    means ? strengthOf(code, means.levels) : strengthOf(code, levels, whole && !scale?.floor);
+  const colour = (code: number) => (code === EMPTY ? missing : colourOf(strength(code), dimmed));
+  const codes = means?.codes ?? shown;
+  return [cell => codes[cell] + 128, range(-128, 128).map(colour)];
 }
 
 /** One canvas for each panel, with a pixel for each cell. The style sheet enlarges them. */
 export function paintCells(pooled: Pooled): HTMLCanvasElement[] {
-  const { width, height, picture } = pooled;
-  const { flags, shown } = pooled;
-  // A pixel for each code, as a signed byte, and after them those for inf and NaN.
-  const colours = range(-128, 128).map(code => {
-    const strength = pooled.strength(code);
-    return strength === null ? [...NEUTRAL, 128] : colourOf(strength, picture.dimmed);
-  });
-  const bytes = Uint8Array.from([...colours.flat(), ...INFINITE, 255, ...ALARM, 255]);
-  const palette = new Uint32Array(bytes.buffer);
+  const { width, height, picture, flags } = pooled;
+  const [byteOf, colours] = colouring(pooled);
+  // After the pixel for each byte come those for inf and NaN.
+  const flagged = [...COLOURS.infinite, 255, ...COLOURS.alarm, 255];
+  const palette = new Uint32Array(Uint8Array.from([...colours.flat(), ...flagged]).buffer);
   const photograph = picture.bitmap ? decoded(picture.bitmap) : null;
   palette.fill(0, 0, photograph ? colours.length : 0);
   return range(0, pooled.panels).map(panel => {
     const image = new ImageData(width, height);
     const pixels = new Uint32Array(image.data.buffer);
     for (let at = 0, cell = panel * pixels.length; at < pixels.length; at++, cell++) {
-      pixels[at] = palette[flags[cell] ? 256 + (flags[cell] & NAN) : shown[cell] + 128];
+      pixels[at] = palette[flags[cell] ? 256 + (flags[cell] & NAN) : byteOf(cell)];
     }
     const canvas = Object.assign(el('canvas'), { width, height });
     // Kept in main memory: hundreds of small canvases are slow to hand to a GPU.
@@ -65,28 +75,36 @@ function decoded(bitmap: string): Promise<HTMLImageElement | null> {
 
 /** The values of one axis: as bars where they are few, else as a line or the band of each cell. */
 export function paintCurve(pooled: Pooled): Element {
-  const { width, picture } = pooled;
-  const { scale } = picture;
-  const y = (value: number) => (scale ? depthOf(value, scale) : 0).toFixed(3);
-  const base = y(scale ? anchorOf(scale) : 0);
-  const form = picture.steps.some(step => step > 1)
-    ? 'band'
-    : width <= MOST_BARS
-      ? 'column'
-      : 'curve';
-  const segments = range(0, width).map(cell => {
-    const [low, high] = pooled.bounds(cell) ?? [];
-    if (low === undefined || high === undefined) {
-      return '';
-    }
-    const middle = y(low / 2 + high / 2);
-    return {
-      band: `M${cell},${y(low)}h1V${y(high)}h-1z`,
-      column: `M${cell + 0.1},${base}h0.8V${middle}h-0.8z`,
-      curve: `${cell && pooled.bounds(cell - 1) ? 'L' : 'M'}${cell + 0.5},${middle}h0`,
-    }[form];
-  });
-  // The same path twice, each in a viewport that cuts it off at zero, gives each sign its colour.
+  const { width, picture, scale, means } = pooled;
+  const { levels = 1, whole, form = width <= MOST_BARS ? 'bars' : 'line' } = picture;
+  const [bottom, top] = scale?.span ?? [0, 0];
+  const y = (share: number) =>
+    (bottom === top ? 0.5 : clamp((top - share) / (top - bottom), 0, 1)).toFixed(3);
+  const depth = (code: number) => y(strengthOf(code, levels, whole && !scale?.floor));
+  const base = y(0);
+  const trace = (segment: (cell: number, low: number, high: number) => string) =>
+    range(0, width)
+      .map(cell => {
+        const codes = pooled.codes(cell);
+        return codes ? segment(cell, ...codes) : '';
+      })
+      .join('');
+  const point = (cell: number, down: string) =>
+    `${cell && pooled.codes(cell - 1) ? 'L' : 'M'}${cell + 0.5},${down}h0`;
+  const paths: Record<string, string> = {};
+  if (picture.other || (picture.steps.some(step => step > 1) && !picture.chart)) {
+    paths[means ? 'band behind' : 'band'] = trace(
+      (cell, low, high) => `M${cell},${depth(low)}h1V${depth(high)}h-1z`,
+    );
+  } else if (form === 'bars') {
+    paths.column = trace((cell, code) => `M${cell + 0.1},${base}h0.8V${depth(code)}h-0.8z`);
+  } else {
+    paths.curve = trace((cell, code) => point(cell, depth(code)));
+  }
+  if (means) {
+    paths.curve = trace(cell => point(cell, y(strengthOf(means.codes[cell], means.levels))));
+  }
+  // The same paths twice, each in a viewport that cuts it off at zero, give each sign its colour.
   const zero = scale && scale.low < 0 ? Number(base) : 1 + MARGIN;
   const half = (name: string, top: number, height: number) =>
     height > MARGIN &&
@@ -100,7 +118,7 @@ export function paintCurve(pooled: Pooled): Element {
         viewBox: `0 ${top} ${width} ${height}`,
         preserveAspectRatio: 'none',
       },
-      svg('path', form, { d: segments.join('') }),
+      Object.entries(paths).map(([form, d]) => svg('path', form, { d })),
     );
   const flagged = range(0, width).filter(cell => pooled.flags[cell]);
   // Where many cells are flagged and have values too, those stay in view under a tick at the top.
@@ -118,9 +136,4 @@ export function paintCurve(pooled: Pooled): Element {
       }),
     ),
   );
-}
-
-/** How far down the scale a value is, from 0 to 1. Halved, since the span may overflow. */
-function depthOf(value: number, { low, high }: Scale): number {
-  return low === high ? 0.5 : clamp((high / 2 - value / 2) / (high / 2 - low / 2), 0, 1);
 }

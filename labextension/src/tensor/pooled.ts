@@ -1,21 +1,30 @@
 /** The cells of a picture, decoded: which values each stands for, and what is known of them. */
-import { inflateSync, strToU8 } from 'fflate';
-
-import type { Picture, Scale } from '../generated/payload.js';
+import type { Picture } from '../generated/payload.js';
 import { approximate } from '../words.js';
-import { clamp, type Index, range, type Region } from './region.js';
+import { inflated } from './inflate.js';
+import { clamp, cornerOf, type Index, range, type Region } from './region.js';
+import { Scale } from './scale.js';
 
 export const NAN = 1;
+export const EMPTY = -128;
+export const NO_CLASS = 255;
 const FLAG_NAMES = ['NaN', '+inf', '-inf'];
-const EMPTY = -128;
 const MOST_CELLS = 1 << 20;
 
-export function anchorOf({ low, high }: Scale): number {
-  return clamp(0, low, high);
+/** One signed byte for each cell. */
+interface Planes {
+  flags: Int8Array;
+  shown: Int8Array;
+  other?: Int8Array;
+  means?: Int8Array;
+  classes?: Int8Array;
 }
 
-export function reachOf(scale: Scale): number {
-  return Math.max(scale.high - anchorOf(scale), anchorOf(scale) - scale.low);
+/** Codes that count levels of a scale, away from its anchor. */
+export interface Levels {
+  codes: Int8Array;
+  levels: number;
+  scale: Scale;
 }
 
 /** Cells are numbered by panel, then row, then column. */
@@ -26,14 +35,15 @@ export class Pooled {
   readonly panels: number;
   readonly height: number;
   readonly width: number;
-  readonly flags: Int8Array;
-  readonly shown: Int8Array;
-  private readonly other: Int8Array | null;
+  readonly scale?: Scale;
+  readonly means?: Levels;
+  private readonly planes: Planes;
 
   /** `origin` is the index of the first value, for a picture of part of a tensor. */
   constructor(
     readonly picture: Picture,
     readonly origin: Index = picture.shape.map(() => 0),
+    planes?: Planes,
   ) {
     const { shape, steps, rows, columns } = picture;
     this.counts = shape.map((length, axis) => Math.ceil(length / steps[axis]));
@@ -45,59 +55,103 @@ export class Pooled {
     if (!(size > 0 && size <= MOST_CELLS)) {
       throw new RangeError(`a picture of ${size} cells`);
     }
-    this.flags = inflated(picture.flags, size, 0);
-    this.shown = inflated(picture.shown, size, EMPTY);
-    this.other = picture.other ? inflated(picture.other, size, EMPTY) : null;
-    if (picture.smooth) {
-      [this.shown, this.other].forEach(plane => plane && accumulate(plane));
-    }
+    this.planes = planes ?? planesOf(picture, size);
+    this.scale = picture.scale && new Scale(picture.scale);
+    const [means, codes] = [picture.means, this.planes.means];
+    this.means = means && codes && { codes, levels: means.levels, scale: new Scale(means.scale) };
   }
 
-  /** Whether some cell has no value at all, finite or not. */
-  get hasMasked(): boolean {
-    const { shown, flags, picture } = this;
-    return (
-      !picture.bitmap &&
-      shown.includes(EMPTY) &&
-      shown.some((code, cell) => code === EMPTY && !flags[cell])
-    );
+  get flags(): Int8Array {
+    return this.planes.flags;
+  }
+
+  get shown(): Int8Array {
+    return this.planes.shown;
   }
 
   get size(): number {
     return this.shown.length;
   }
 
-  /** How strong the colour of a code is, from -1 to 1, or null for no finite value. */
-  strength(code: number): number | null {
-    const { levels = 1, whole } = this.picture;
-    const middle = whole || code === 0 ? code : code - Math.sign(code) / 2;
-    return code === EMPTY ? null : clamp(middle / levels, -1, 1);
+  /** Whether some cell has no value at all, finite or not. */
+  get hasMasked(): boolean {
+    const { shown, flags, picture } = this;
+    return (
+      !(picture.bitmap || picture.chart) &&
+      shown.includes(EMPTY) &&
+      shown.some((code, cell) => code === EMPTY && !flags[cell])
+    );
+  }
+
+  /** Whether the values are 0 and 1, or False and True. */
+  get isMask(): boolean {
+    return this.picture.whole === true && this.scale?.least === 0 && this.scale.greatest === 1;
+  }
+
+  /** One panel as a picture of its own. */
+  panel(panel: number): Pooled {
+    const count = this.width * this.height;
+    const [first, last] = [panel * count, (panel + 1) * count - 1];
+    const origin = cornerOf(this.region(first));
+    const shape = this.region(last).map(([, stop], axis) => stop - origin[axis]);
+    const rings = this.picture.rings
+      ?.filter(({ cell }) => first <= cell && cell <= last)
+      .map(ring => ({ ...ring, cell: ring.cell - first }));
+    const cut = Object.entries(this.planes).map(([name, plane]) => [
+      name,
+      plane?.subarray(first, last + 1),
+    ]);
+    return new Pooled({ ...this.picture, shape, rings }, origin, Object.fromEntries(cut));
+  }
+
+  /** The position of a cell's commonest class among the picture's keys. */
+  classOf(cell: number): number {
+    return (this.planes.classes?.[cell] ?? NO_CLASS) & 255;
+  }
+
+  /** The codes of a cell's least and greatest value, if it has a finite one. */
+  codes(cell: number): [number, number] | null {
+    const code = this.shown[cell];
+    const other = this.planes.other ? this.planes.other[cell] * (code < 0 ? -1 : 1) : code;
+    return code === EMPTY ? null : [Math.min(code, other), Math.max(code, other)];
   }
 
   /** Bounds on the finite values of a cell, if it has any. */
   bounds(cell: number): [number, number] | null {
-    const { scale } = this.picture;
-    const code = this.shown[cell];
-    if (!scale || code === EMPTY) {
-      return null;
-    }
-    const other = this.other ? this.other[cell] * (code < 0 ? -1 : 1) : code;
-    return [
-      this.level(Math.min(code, other), scale)[0],
-      this.level(Math.max(code, other), scale)[1],
-    ];
+    const { scale } = this;
+    const codes = this.codes(cell);
+    return scale && codes ? [this.level(codes[0], scale)[0], this.level(codes[1], scale)[1]] : null;
   }
 
   /** `within -2.6 … 3.1`, and what is not finite. */
   describe(cell: number): string {
-    const bounds = this.bounds(cell);
+    const { bitmap, chart } = this.picture;
     const found = FLAG_NAMES.filter((_, bit) => this.flags[cell] & (1 << bit));
-    if (bounds && this.picture.scale) {
-      const step = reachOf(this.picture.scale) / (this.picture.levels ?? 1);
-      const [low, high] = bounds.map(bound => approximate(bound, step / 4));
-      found.push(bounds[0] === bounds[1] ? low : `within ${low} … ${high}`);
+    const said = [...found, this.describeValues(cell)].filter(Boolean).join(', ');
+    return said || (bitmap ? '' : chart ? 'not measured' : 'masked');
+  }
+
+  private describeValues(cell: number): string {
+    const { scale, means, picture } = this;
+    const label = picture.classes?.keys[this.classOf(cell)]?.[0];
+    if (label !== undefined) {
+      return picture.steps.some(step => step > 1) ? `commonest: ${label}` : label;
     }
-    return found.join(', ') || (this.picture.bitmap ? '' : 'masked');
+    const bounds = this.bounds(cell);
+    if (!scale || !bounds) {
+      return '';
+    }
+    const step = scale.reach / (picture.levels ?? 1);
+    const write = (bound: number, rounding?: 'down' | 'up') =>
+      approximate(bound, scale.floor ? Math.abs(bound) / 10 : step / 4, rounding);
+    if (bounds[0] === bounds[1]) {
+      return write(bounds[0]);
+    }
+    if (this.isMask && means && Math.abs(means.codes[cell]) < means.levels) {
+      const share = means.scale.value(strengthOf(means.codes[cell], means.levels));
+      return `about ${Number((100 * share).toPrecision(1))}% are not zero`;
+    }
+    return `within ${write(bounds[0], 'down')} … ${write(bounds[1], 'up')}`;
   }
 
   /** A cell's place along each axis, counted in cells. */
@@ -134,16 +188,14 @@ export class Pooled {
   /** The values that share a code. */
   private level(code: number, scale: Scale): [number, number] {
     const { levels = 1, whole } = this.picture;
-    const edge = (at: number) =>
-      clamp(anchorOf(scale) + reachOf(scale) * (at / levels), scale.low, scale.high);
+    const edge = (at: number) => scale.value(at / levels);
     let [low, high] = [edge(code > 0 ? code - 1 : code), edge(code < 0 ? code + 1 : code)];
     if (Math.abs(code) > levels) {
       [low, high] = code > 0 ? [scale.high, scale.greatest] : [scale.least, scale.low];
     }
-    if (whole && code !== 0) {
+    if (whole && code !== 0 && !scale.floor) {
       // The end that is nearer to the anchor belongs to the level before.
-      const hair = 1e-6;
-      const inward = code > 0 ? hair : -hair;
+      const inward = Math.sign(code) * 1e-6;
       [low, high] = [Math.ceil(low + inward), Math.floor(high + inward)];
     }
     return [Math.max(low, scale.least), Math.min(high, scale.greatest)];
@@ -156,15 +208,28 @@ function accumulate(plane: Int8Array): void {
   }
 }
 
-function inflated(plane: string | undefined, size: number, otherwise: number): Int8Array {
-  if (plane === undefined) {
-    return new Int8Array(size).fill(otherwise);
+/** The middle of a level, as a share of its scale. A level of whole numbers is its far end. */
+export function strengthOf(code: number, levels: number, whole = false): number {
+  return clamp((whole ? code : code - Math.sign(code) / 2) / levels, -1, 1);
+}
+
+function planesOf({ flags, shown, other, means, classes, smooth }: Picture, size: number): Planes {
+  const decoded = (plane?: string) => {
+    const bytes = plane === undefined ? undefined : inflated(plane, size);
+    if (bytes && bytes.length !== size) {
+      throw new RangeError(`a plane of ${bytes.length} bytes for ${size} cells`);
+    }
+    return bytes && new Int8Array(bytes.buffer, 0, size);
+  };
+  const planes = {
+    flags: decoded(flags) ?? new Int8Array(size),
+    shown: decoded(shown) ?? new Int8Array(size).fill(EMPTY),
+    other: decoded(other),
+    means: decoded(means?.plane),
+    classes: decoded(classes?.plane),
+  };
+  if (smooth) {
+    [planes.shown, planes.other].forEach(plane => plane && accumulate(plane));
   }
-  const packed = strToU8(atob(plane), true);
-  // One byte to spare shows a plane that is too long, and no more is ever written.
-  const bytes = inflateSync(packed, { out: new Uint8Array(size + 1) });
-  if (bytes.length !== size) {
-    throw new RangeError(`a plane of ${bytes.length} bytes for ${size} cells`);
-  }
-  return new Int8Array(bytes.buffer, 0, size);
+  return planes;
 }

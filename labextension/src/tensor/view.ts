@@ -1,16 +1,15 @@
 /** The view of one tensor: its snapshot, in the mode that the user picks, and the way to more. */
 import type { Context } from '../context.js';
-import { button, copyButton, header, toggle } from '../controls.js';
+import { button, copyButton, fold, header, toggle } from '../controls.js';
 import { type Child, el, fill, set } from '../dom.js';
-import type { Excerpt, Mode, Picture, Tensor } from '../generated/payload.js';
+import type { Excerpt, Line, Mode, Picture, Tensor } from '../generated/payload.js';
 import { notes, phrases } from '../phrases.js';
 import { Cells } from './cells.js';
 import { describeValue, showDigits } from './digits.js';
 import { Explorer } from './explorer.js';
-import { Figure } from './figure.js';
 import { toneOf } from './grid.js';
 import { showHistogram } from './histogram.js';
-import { Pooled } from './pooled.js';
+import { Overview } from './overview.js';
 import {
   between,
   cornerOf,
@@ -44,6 +43,7 @@ class TensorView {
   readonly node = el('div', 'tensor');
   private readonly remote: Remote | null;
   private readonly settings: Settings;
+  private readonly title = el('span');
   private readonly body = el('div');
   private readonly notes = el('div');
   private readonly trailer = el('div', 'line faint');
@@ -54,7 +54,7 @@ class TensorView {
   /** The snapshot's, or a larger one that the kernel sent. */
   private excerpt: Excerpt | undefined;
   private selection: Region | null = null;
-  private figure: Figure | null = null;
+  private overview: Overview | null = null;
   private explorer: Explorer | null = null;
 
   constructor(
@@ -62,15 +62,19 @@ class TensorView {
     private readonly context: Context,
     key: string | null,
   ) {
-    this.remote = key === null ? null : new Remote(context.link, key);
+    this.remote = key === null || !context.link.hasTransport ? null : new Remote(context.link, key);
     this.excerpt = tensor.excerpt;
     this.modes = tensor.opens ?? ['digits'];
     this.settings = { precision: null, threshold: null, trailer: tensor.trailer };
     const bar = el('div');
-    const head = header(this.title(), this.tools(bar));
+    const head = header(this.title, !tensor.picture?.chart && this.tools(bar));
     const visit = (index: Index) => this.visit(between(index));
     const statistics = tensor.statistics?.map(line =>
-      el('div', 'line', phrases(line, tensor.shape && visit)),
+      el(
+        'div',
+        'line',
+        phrases(line, tensor.shape && (this.remote || tensor.picture) ? visit : undefined),
+      ),
     );
     const parts = tensor.parts?.map(({ label, tensor: part }) =>
       el(
@@ -81,20 +85,16 @@ class TensorView {
       ),
     );
     fill(this.notes, notes(tensor.notes));
-    const below = [this.remote?.status, this.exploring, parts, !this.isScalar && this.trailer];
-    fill(this.node, head, bar, this.notes, statistics, !this.isScalar && this.body, below);
+    const main =
+      tensor.beside || this.isScalar
+        ? [el('div', 'beside', this.body, head), bar, this.notes, statistics]
+        : [head, bar, this.notes, statistics, this.body];
+    fill(this.node, main, this.remote?.status, this.exploring, parts, this.trailer);
     this.draw();
   }
 
   private get isScalar(): boolean {
     return this.tensor.excerpt?.lengths.length === 0;
-  }
-
-  private title(): Child {
-    const facts = phrases(this.tensor.title);
-    return this.isScalar
-      ? el('div', 'scalar', this.body, el('div', '', facts), this.trailer)
-      : facts;
   }
 
   private tools(bar: HTMLElement): Child {
@@ -151,10 +151,10 @@ class TensorView {
 
   /** Only a threshold that reaches the size of the tensor shows more than the snapshot has. */
   private async fetchExcerpt(threshold: number): Promise<void> {
-    const { lengths = [], digits } = this.excerpt ?? {};
-    const size = sizeOf(wholeOf(lengths));
+    const { excerpt } = this;
+    const size = sizeOf(wholeOf(excerpt?.lengths ?? []));
     this.remote?.say('');
-    if (threshold >= size && digits && digits.cells.length < size) {
+    if (threshold >= size && excerpt && this.cells(excerpt).texts.length < size) {
       const larger = await this.remote?.ask('tensor', { threshold });
       if (larger) {
         this.excerpt = larger.excerpt;
@@ -166,13 +166,37 @@ class TensorView {
 
   private draw(): void {
     const { trailer } = this.settings;
-    this.trailer.textContent = trailer === 'off' ? '' : this.tensor.trailers[trailer];
-    this.trailer.hidden = trailer === 'off';
+    const { title, details, trailers } = this.tensor;
+    if (details === undefined) {
+      // The first release states the metadata in the title, and again in a trailer.
+      fill(this.title, phrases(title));
+      this.trailer.textContent = trailer === 'off' ? '' : trailers[trailer];
+    } else if (trailer === 'off') {
+      fill(this.title, phrases(title.filter(isBadge).flatMap(badge => [badge, ' '])));
+    } else {
+      fill(this.title, phrases(title), trailer === 'full' && [' ', el('span', 'faint', details)]);
+    }
+    this.trailer.hidden = !this.trailer.textContent;
     this.modeButtons.forEach((each, mode) =>
       set(each, { 'aria-pressed': this.modes.includes(mode) }),
     );
-    this.figure = null;
-    fill(this.body, ...this.modes.map(mode => this.content(mode)));
+    this.overview = null;
+    fill(this.body, ...this.modes.map(mode => this.content(mode)), this.foldedDigits());
+  }
+
+  /** Digits that leave nothing out are a visible fold away, since the plain repr has them all. */
+  private foldedDigits(): Child {
+    const { excerpt } = this;
+    const isWhole = excerpt?.digits.axes.every(
+      ({ runs }, axis) => runs.length === 1 && runs[0][1] - runs[0][0] === excerpt.lengths[axis],
+    );
+    if (!excerpt || !isWhole || !this.tensor.opens || this.modes.includes('digits')) {
+      return null;
+    }
+    const content = el('div');
+    const node = fold('digits', content);
+    node.addEventListener('toggle', () => fill(content, this.digits(excerpt)), { once: true });
+    return node;
   }
 
   private content(mode: Mode): Child {
@@ -216,13 +240,14 @@ class TensorView {
       return cells && offset !== null && describeValue(cells, cornerOf(region), offset);
     };
     const beside = histogram && showHistogram(histogram, 'small');
-    this.figure = new Figure(new Pooled(picture), { size: 'overview', exact, beside });
-    this.figure.pickable(
-      region => (this.selection = region),
+    this.overview = new Overview(picture, {
+      exact,
+      beside,
+      select: region => (this.selection = region),
       // Where the digits are here already, a click need not go to the kernel.
-      region => exact(region) || this.visit(region),
-    );
-    return this.figure.node;
+      visit: region => exact(region) || this.visit(region),
+    });
+    return this.overview.node;
   }
 
   /** Opens the explorer on a region, or else on the whole plane. */
@@ -230,7 +255,7 @@ class TensorView {
     const { remote, tensor } = this;
     if (region) {
       this.selection = region;
-      this.figure?.outline(region);
+      this.overview?.outline(region);
     }
     if (!remote || !tensor.shape) {
       return;
@@ -242,13 +267,17 @@ class TensorView {
       picture: tensor.picture,
       moved: shown => {
         this.selection = shown && shown.window;
-        this.figure?.outline(shown && shown.view);
+        this.overview?.outline(shown && shown.view);
       },
     });
     this.explorer.setPrecision(this.settings.precision);
     this.exploring.append(...(this.exploring.hasChildNodes() ? [] : [this.explorer.node]));
     this.explorer.open(region);
   }
+}
+
+function isBadge(piece: Line[number]): boolean {
+  return typeof piece !== 'string' && (piece.tone === 'nan' || piece.tone === 'inf');
 }
 
 const EXPLORE = 'Explore the live tensor';
