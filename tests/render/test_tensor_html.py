@@ -102,7 +102,8 @@ def test_a_long_vector_is_free_to_wrap_between_its_values():
 
 def test_a_large_table_of_counts_is_aligned_text_with_every_value():
     counts = np.arange(900).reshape(30, 30)
-    heads, *rows = (line.split() for line in Page(counts).text.split("(30, 30) cpu")[1].splitlines())
+    text = Page(counts).text.split("(30, 30) cpu")[1]
+    heads, *rows = (line.split() for line in text.splitlines())
     assert heads == list(map(str, range(30)))
     assert rows == [list(map(str, [at, *row])) for at, row in enumerate(counts.tolist())]
 

@@ -16,6 +16,8 @@ EXAMPLES = settings(max_examples=300, derandomize=True, deadline=None, database=
 SPECIALS = [0.0, -0.0, np.nan, np.inf, -np.inf, 1e8, 1e8 + 8, 1e-4, 9.9e-5, 1000.0, 1001.0, 0.5]
 COMMON = ["float32", "float64", "float16", "complex64", "complex128", "int64", "int32", "int8"]
 COMMON += ["uint8", "bool"]
+# Older releases pad a forced notation to the width of the one that they would have chosen.
+_TORCH_SCI_MODE = {"sci_mode": st.booleans()} if torch.__version__ >= "2.9" else {}
 
 
 def bare(tensor, **options):
@@ -70,7 +72,7 @@ def torch_printoptions(**options):
 @EXAMPLES
 @given(
     arrays(),
-    print_options(sci_mode=st.booleans()),
+    print_options(**_TORCH_SCI_MODE),
     st.sampled_from(["plain", "bfloat16", "leaf", "result", "parameter", "transposed"]),
 )
 def test_torch(array, options, form):
@@ -159,7 +161,10 @@ class Plain(np.ndarray):
         lambda: np.arange(3, dtype=np.longlong),
         lambda: np.array([np.eye(2), np.ones(3)], object),
         lambda: np.array([[1, 2], None, {"a": 1}], object),
-        lambda: np.array(["a", "bc"], np.dtypes.StringDType()),
+        pytest.param(
+            lambda: np.array(["a", "bc"], np.dtypes.StringDType()),
+            marks=pytest.mark.needs(numpy="2.0"),
+        ),
     ],
 )
 def test_other_ordinary_tensors(build):

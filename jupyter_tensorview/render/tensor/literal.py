@@ -123,6 +123,8 @@ def _close_torch(opening: str, body: str, suffixes: list[str], linewidth: int) -
 
 
 def _close_numpy(opening: str, body: str, suffixes: list[str], linewidth: int) -> str:
+    if _NUMPY < "2.2.0" and body == "[]" and suffixes[:1] and suffixes[0].startswith("shape="):
+        body, suffixes = f"[], {suffixes[0]}", suffixes[1:]  # it never wraps before the shape
     if not suffixes:
         return f"{opening}{body})"
     text, rest = f"{opening}{body},", ", ".join(suffixes) + ")"
