@@ -142,7 +142,7 @@ class FunctionPrinter:
         if step.keyword == "return":
             typed = [e.value for e in step.exprs if type(e) is Inlined]
         text = self._fitted(*self._phrases(step), self._trailer(typed), INDENT * depth)
-        ops = [*inlined_ops(step.exprs, bool(step.origin.op)), (step.origin, 0)]
+        ops = [*inlined_ops(step.exprs, 1 if step.origin.op else 0), (step.origin, 0)]
         return CodeLine(
             text,
             depth,

@@ -202,10 +202,29 @@ PRINTED = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_case(name):
+#: Older releases of torch export other ops for these, or name them otherwise.
+EXPORTED_OTHERWISE = ("fx_scan_and_map", "fx_dynamic_shapes")
+
+
+def checked_source(name):
     with quietly():
         graph, _, calls = CASES[name]()
         _, reference, _ = CASES[name]()
-        source = assert_agrees(graph, reference, calls, linewidth=88)
+        return assert_agrees(graph, reference, calls, linewidth=88)
+
+
+@pytest.mark.parametrize("name", EXPORTED_OTHERWISE)
+def test_case_runs_on_any_release(name):
+    assert "torch.ops" not in checked_source(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.needs(torch="2.9")] * (name in EXPORTED_OTHERWISE))
+        for name in CASES
+    ],
+)
+def test_case(name):
+    source = checked_source(name)
     assert source == textwrap.dedent(PRINTED[name]).lstrip()

@@ -79,6 +79,7 @@ def test_inputs_and_buffers_are_mutated(functional):
     assert_agrees(build(), build().module(), [(vec(1, 2), vec(3, 4))] * 2)
 
 
+@pytest.mark.needs(torch="2.9")  # Older releases also record the module within the body.
 def test_while_loop():
     def forward(self, i, a, b):
         return while_loop(

@@ -71,7 +71,7 @@ def t5(layers):
 
 def source_of(model, keywords):
     with quietly():
-        program = tv.to_python(torch.export.export(model.eval(), (TOKENS,), keywords))
+        program = tv.to_python(torch.export.export(model.eval(), (TOKENS,), keywords, strict=False))
     assert_same(program.load()(TOKENS, **keywords), model(TOKENS, **keywords))
     assert max(map(len, program.source.splitlines())) <= 100
     return program.source

@@ -81,6 +81,7 @@ def test_scopes_come_from_the_names_of_nodes():
     assert scopes == [["layer1", "layer1.0", "layer1.0.conv"], ["layer1"], ["layer1", "layer1.1"]]
 
 
+@pytest.mark.needs(torch="2.9")
 @pytest.mark.parametrize(
     ("build", "code", "kind"),
     [

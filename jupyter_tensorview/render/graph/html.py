@@ -43,13 +43,15 @@ class _Code:
     paint: Callable[[str], Markup]
 
     def segments(self) -> Markup:
-        parts = map(self.segment, self.document.parts())
-        return joined(tag("div", part, style="margin:6px 0 12px") for part in parts)
+        return joined(map(self.segment, self.document.parts()))
 
     def segment(self, part: CodeFold | Sequence[Statement]) -> Markup:
         """An open segment needs a label only to say how many modules it stands for."""
-        bare = isinstance(part, CodeFold) and part.open and part.repeats == 1
-        return self.contents(part) if isinstance(part, CodeFold) and bare else self.part(part)
+        if isinstance(part, CodeFold) and not part.open:
+            return tag("div", self.fold(part), style="margin:2px 0")
+        bare = isinstance(part, CodeFold) and part.repeats == 1
+        code = self.contents(part) if isinstance(part, CodeFold) and bare else self.part(part)
+        return tag("div", code, style="margin:10px 0")
 
     def contents(self, outer: CodeFold) -> Markup:
         return joined(map(self.part, self.document.parts(outer)))

@@ -73,3 +73,12 @@ def dataclass_fields(spec: Any) -> tuple[Sequence[str], Sequence[str]] | None:
         list,
     ]
     return (spec.context[0], spec.context[1]) if is_torchs else None
+
+
+def scan_settings(rest: Sequence[Any]) -> tuple[int, bool, Sequence[Any]]:
+    """The axis, the direction and the extra operands, from what follows a `scan`'s rows.
+
+    Newer releases move the axis and flip the rows with ops of their own, before the call.
+    """
+    axis, reverse, extras = rest if len(rest) == 3 else (0, False, *rest)
+    return axis, reverse, extras

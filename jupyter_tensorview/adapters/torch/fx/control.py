@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ....graphs import model
-from ....graphs.model import Apply, Block, Carry, Expr, Op, Origin, Stack, Value
-from ..compat.graphs import is_overload
+from ....graphs.model import Apply, Block, Carry, Expr, Op, Origin, Stack, Subscript, Value
+from ..compat.graphs import is_overload, scan_settings
 from ..spelling import aten
-from ..spelling.data import builtin, torch_name
+from ..spelling.data import builtin, method, torch_name
 from ..spelling.schemas import schema_of
 from .origins import example_of, type_from
 
@@ -81,8 +81,11 @@ def _scan(
     step: Subgraph,
     initials: Sequence[Expr],
     rows: Sequence[Expr],
-    extras: Sequence[Expr],
+    *rest: Any,
 ) -> Expr:
+    axis, reverse, extras = scan_settings(rest)
+    rows = [method(row, "movedim", axis, 0) if axis else row for row in rows]
+    rows = [method(row, "flip", [0]) if reverse else row for row in rows]
     count = len(initials)
     inputs = _inputs(step, _hints(initials) + ["row"] * len(rows))
     body = call.block(step, *inputs, *extras)
@@ -95,7 +98,8 @@ def _scan(
     targets = tuple(inputs[count:])
     call.add(model.Loop(body.nodes, carries, over, targets, None, (*stacks.values(),), call.origin))
     for index, stack in stacks.items():
-        call.add(Op((outputs[index],), Apply(torch_name("stack"), (stack.output,)), call.plumbing))
+        ordered = Subscript(stack.output, slice(None, None, -1)) if reverse else stack.output
+        call.add(Op((outputs[index],), Apply(torch_name("stack"), (ordered,)), call.plumbing))
     return tuple(None if k in items and k not in stacks else v for k, v in enumerate(outputs))
 
 

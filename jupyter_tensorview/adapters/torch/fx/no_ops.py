@@ -69,9 +69,9 @@ class NoOps:
             return False
         if schema.is_idle_dropout(given):
             return True
-        if schema.name == "alias" or (
-            schema.name == "slice" and aten.slice_of(given) == slice(None)
-        ):
+        if schema.name == "sym_constrain_range_for_size" and len(given) == 1:
+            return getattr(node.args[0], "target", None) is torch.ops.aten.sym_size.int
+        if _is_whole_view(schema, given):
             return self._views_are_alike and all(user.op != "output" for user in node.users)
         known = self.fixed_types and (
             _is_idle_cast(node, schema, given) or _is_implied(node, schema, given)
@@ -124,6 +124,14 @@ def _metadata(example: Any) -> tuple[Any, ...] | None:
 def _operand(node: Any) -> Any:
     return (
         example_of(node.args[0]) if node.args and isinstance(node.args[0], torch.fx.Node) else None
+    )
+
+
+def _is_whole_view(schema: Schema, given: Mapping[str, Expr]) -> bool:
+    if schema.name == "movedim":
+        return type(given["source"]) is int and given["source"] == given["destination"]
+    return schema.name == "alias" or (
+        schema.name == "slice" and aten.slice_of(given) == slice(None)
     )
 
 

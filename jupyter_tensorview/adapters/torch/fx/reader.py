@@ -132,9 +132,7 @@ class FxReader:
             return CONTROL_FLOW[origin.op](HigherOrderCall(self, node, origin), *args, **keywords)
         if node.op == "call_module":
             call = self.module_call(target, args, keywords)
-            layer = call.function.type if type(call.function) is Weight else None
-            origin = replace(origin, op=layer.name.partition("(")[0]) if layer else origin
-            return self.emit(node, call, origin, effect=True)
+            return self.emit(node, call, _leaf_origin(origin, call.function), effect=True)
         if is_idle_dropout(node):
             return self.skip(args[0], origin)
         args = [self.callable(arg) for arg in args]
@@ -206,6 +204,15 @@ class FxReader:
         return output
 
 
+def _leaf_origin(origin: Origin, callee: Expr) -> Origin:
+    """The call of a leaf module is known by its class. An item of a container gets its own line."""
+    if type(callee) is not Weight or callee.type is None:
+        return origin
+    kind = callee.type.name.partition("(")[0]
+    own = [Scope(".".join(map(str, callee.path)), kind)] * isinstance(callee.path[-1], int)
+    return replace(origin, op=kind, scope=(*origin.scope, *own))
+
+
 def _picks_item(user: Any) -> bool:
     return user.target is operator.getitem and type(user.args[1]) is int
 
@@ -219,7 +226,8 @@ def _only_indexed(node: Any) -> bool:
 def hint_of(node: Any) -> str:
     """A node's name without its counter, so that one variable can serve many nodes."""
     if node.op == "call_module":
-        return next((s for s in reversed(path_of(node.target)) if isinstance(s, str)), "x")
+        last = path_of(node.target)[-1]
+        return last if isinstance(last, str) else "x"
     if node.target is getattr and isinstance(node.args[1], str):
         return node.args[1]
     return re.sub(r"_\d+$", "", node.name)
