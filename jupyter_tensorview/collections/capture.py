@@ -33,7 +33,7 @@ def snapshot_collection(
     """
     entries = ALL_ENTRIES if options.stats == "exact" else ENTRIES
     search = search_for(entries) if explicit else Search(is_automatic, AUTOMATIC_BUDGET)
-    tree = walk(obj, entries, attribute_text=explicit) if search.finds(obj) else None
+    tree = walk(obj, entries, all_attributes=False) if search.finds(obj) else None
     if tree is None:
         return None
     from .literal import read_literal

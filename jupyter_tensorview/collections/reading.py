@@ -113,11 +113,16 @@ def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSn
     """Reads the digits of every tensor if they are few or all small, else of the tiny ones."""
     plain = digits_only(options)
     left = min(max(_DIGITS, options.threshold or 0), _MOST_DIGITS)
-    readable = [leaf for leaf in leaves if _has_digits(leaf, plain)]
-    all_small = len(leaves) <= _FEW_ROWS and sum(map(_digit_count, readable)) <= _FEW_DIGITS
-    is_model = any(leaf.role for leaf in leaves)
-    if is_model or not (all_small or len(leaves) <= FEW_TENSORS):
-        readable = [leaf for leaf in readable if _digit_count(leaf) <= _TINY]
+    # The repr of a model, or of an object such as a cache, shows no values either.
+    shown = [leaf for leaf in leaves if not (leaf.role or leaf.in_object)]
+    count = sum(_digit_count(leaf) for leaf in shown if _has_digits(leaf, plain))
+    are_few = len(shown) <= FEW_TENSORS or (len(shown) <= _FEW_ROWS and count <= _FEW_DIGITS)
+    wanted = set(shown) if are_few else set()
+    readable = [
+        leaf
+        for leaf in leaves
+        if _has_digits(leaf, plain) and (leaf in wanted or _digit_count(leaf) <= _TINY)
+    ]
     digits = {}
     for leaf in sorted(readable, key=_digit_count):
         corners = replace(plain, threshold=0, edgeitems=min(options.edgeitems or 3, 3))
@@ -133,7 +138,7 @@ def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSn
 def take_more_digits(leaves: Sequence[Leaf], options: Options) -> MoreDigits:
     """What the plain repr shows of tensors whose rows show less: indices first, then the smallest.
 
-    A model's repr shows no values. Of many tensors, only indices and masks are worth the room.
+    Of many tensors, only indices and masks are worth the room.
     """
     plain, left = digits_only(options), _CHARACTERS
 
@@ -145,8 +150,9 @@ def take_more_digits(leaves: Sequence[Leaf], options: Options) -> MoreDigits:
         is_near = source.residence == "memory" or (
             source.residence == "device" and stored_size(source) <= _COPIED_WHOLE
         )
-        return is_near and not leaf.role and (is_index(leaf) or len(leaves) <= _FEW_ROWS)
+        return is_near and (is_index(leaf) or len(leaves) <= _FEW_ROWS)
 
+    leaves = [leaf for leaf in leaves if not (leaf.role or leaf.in_object)]
     readable = [leaf for leaf in leaves if _has_digits(leaf, plain) and stored_size(leaf.source)]
     digits = {}
     for leaf in sorted(

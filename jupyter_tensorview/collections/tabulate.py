@@ -10,6 +10,7 @@ import numpy as np
 from ..options import Options
 from ..tensors.scan.statistics import Statistics
 from ..tensors.shown import ShownTensor, marks_of
+from ..tensors.style import DEFAULT_STYLE
 from .containers import head_and_tail
 from .folding import MOST_LINES, arrange
 from .outliers import far_largest, outstanding
@@ -158,7 +159,11 @@ def _shows_all(line: Row | PlainRow) -> bool:
     digits = line.digits
     if digits is None:
         return False
-    return not digits.elided or digits.style.threshold > 0
+    return (
+        not digits.elided
+        or digits.style.threshold > 0
+        or (line.metadata.size or 0) > DEFAULT_STYLE.threshold
+    )
 
 
 def _row_totals(row: Row) -> Totals:

@@ -20,6 +20,8 @@ class Leaf:
     role: str | None = None
     #: The tensor whose values this one stores: a wrapper subclass, or an array of records.
     stores: Leaf | None = None
+    #: Whether it is in an attribute of an object inside the collection, such as a cache.
+    in_object: bool = False
 
 
 @dataclass(frozen=True)

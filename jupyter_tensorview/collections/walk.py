@@ -54,19 +54,19 @@ def search_for(entries: int) -> Search:
 
 
 def walk(
-    root: object, entries: int = ENTRIES, path: str = "", *, attribute_text: bool = True
+    root: object, entries: int = ENTRIES, path: str = "", *, all_attributes: bool = True
 ) -> Branch | None:
     """The tree of any container, or of any other object that holds a tensor. Otherwise ``None``.
 
-    Without `attribute_text`, the strings in an object's attributes are not shown. Its own repr
-    may leave them out because they are secret.
+    Without `all_attributes`, an object inside `root` lists its tensors, and other attributes only
+    if they have a NaN or inf or may hide one. The rest is its bookkeeping, and may be secret.
     """
     search = search_for(entries)
     contents = search.open(root)
     if contents is None or (contents.is_object and not search.finds(root)):
         return None
     most = _BUDGET_OF_AN_ENTRY if entries <= ENTRIES else sys.maxsize
-    return _Walk(search, most, entries, attribute_text).branch(path, root, contents)
+    return _Walk(search, most, entries, all_attributes).branch(path, root, contents)
 
 
 @dataclass
@@ -74,19 +74,24 @@ class _Walk:
     search: Search
     budget_of_an_entry: int
     entries_left: int
-    attribute_text: bool
+    all_attributes: bool
     taken: Counter[str] = field(default_factory=Counter)
     #: The paths of the containers that are being walked, by their ids.
     ancestors: dict[int, str] = field(default_factory=dict)
+    #: How many of those are objects inside the root.
+    inner_objects: int = 0
     #: The ids of the tensors that are listed so far.
     listed: set[int] = field(default_factory=set)
     #: Attributes with nothing to list, by id. Every layer of a model may refer to one config.
     ignored: dict[int, object] = field(default_factory=dict)
 
     def branch(self, path: str, obj: object, contents: Contents) -> Branch:
+        is_inner_object = contents.is_object and bool(self.ancestors)
         self.ancestors[id(obj)] = path
+        self.inner_objects += is_inner_object
         items = self._items(path, obj, self._named_if_pairs(obj, contents))
         children = (*items, *self._extras(path, obj, contents))
+        self.inner_objects -= is_inner_object
         del self.ancestors[id(obj)]
         builtin = type(obj) in (list, tuple, dict) and all(
             child.builtin for child in children if isinstance(child, Branch)
@@ -113,6 +118,7 @@ class _Walk:
         self.entries_left -= len(values)
         hidden = hidden_fields(type(obj))
         skipped = count - len(values)
+        lists_all = self.all_attributes or not (contents.is_object and self.inner_objects)
         for position, (key, value) in enumerate(zip(keys, values, strict=False)):
             if skipped and position == share:
                 yield Unvisited(path, skipped)
@@ -120,9 +126,7 @@ class _Walk:
             for node in self._nodes(self._path(path, key), value, role):
                 if isinstance(node, Other) and hidden and key in hidden:
                     yield replace(node, describe=lambda: "(kept out of the repr)", spell_out=None)
-                elif isinstance(node, Other) and contents.is_object and not self.attribute_text:
-                    yield replace(node, describe=partial(_without_text, node), spell_out=None)
-                else:
+                elif lists_all or not isinstance(node, Other) or _is_remarkable(node):
                     yield node
 
     def _share(self, contents: Contents, is_root: bool) -> int:
@@ -168,7 +172,7 @@ class _Walk:
         source = source_of(value) if self.search.is_tensor(cls) else None
         if source is not None:
             self.listed.add(id(value))
-            return [*_leaves(Leaf(path, value, source, role))]
+            return [*_leaves(Leaf(path, value, source, role, in_object=self.inner_objects > 0))]
         if id(value) in self.ancestors:
             text = f"cycle: back to {self.ancestors[id(value)] or 'the whole collection'}"
             return [Other(path, text, lambda: text)]
@@ -204,7 +208,9 @@ def _leaves(leaf: Leaf) -> Iterator[Leaf]:
     """A tensor and, if its values cannot be read as numbers, the tensors that it is stored in."""
     yield leaf
     for label, tensor, source in _storage_of(leaf):
-        yield from _leaves(Leaf(leaf.path + label, tensor, source, leaf.role, leaf))
+        yield from _leaves(
+            replace(leaf, path=leaf.path + label, tensor=tensor, source=source, stores=leaf)
+        )
 
 
 def _storage_of(leaf: Leaf) -> Iterator[tuple[str, object, Source]]:
@@ -268,6 +274,5 @@ def _places(locations: list[ItemPosition]) -> Places:
     return Places(len(locations), tuple(paths))
 
 
-def _without_text(other: Other) -> str:
-    text = other.describe()
-    return f"<{type(other.value).__name__}>" if "'" in text or '"' in text else text
+def _is_remarkable(other: Other) -> bool:
+    return bool(other.opaque or other.nan.count or other.inf.count)

@@ -13,6 +13,6 @@ def paths(obj):
     return [line.path for line in table(obj).lines]
 
 
-def values(obj, explicit=True):
-    lines = table(obj, explicit).lines
+def values(obj):
+    lines = table(obj).lines
     return {line.path: line.text for line in lines if isinstance(line, PlainRow)}

@@ -146,10 +146,13 @@ def test_finite_is_claimed_only_beside_what_can_hold_no_numbers(beside, claims):
     assert ("finite" in str(tv.view([np.ones(2), beside]))) is claims
 
 
-def test_the_automatic_display_keeps_an_objects_strings_to_itself():
-    shown = {"x": np.ones(2), "client": Holder(x=np.ones(2), token="secret", retries=3)}
-    assert values(shown, explicit=False) == {"client.token": "<str>", "client.retries": "3"}
-    assert values(shown)["client.token"] == "'secret'"
+def test_an_inner_objects_other_attributes_are_compared_but_not_listed():
+    def shown(token):
+        return {"client": Holder(x=np.ones(2), token=token, best=NAN)}
+
+    assert values(shown("secret")) == {"client.best": "nan"}
+    assert values(shown("secret")["client"]) == {"token": "'secret'", "best": "nan"}
+    assert tv.compare(shown("one"), shown("two")).mismatched > 0
 
 
 @pytest.mark.parametrize(

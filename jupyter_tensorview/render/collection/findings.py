@@ -59,7 +59,7 @@ def _in_tensor(analysis: Analysis | None, in_grad: bool) -> Iterator[NonFinite]:
             for index in found.first[:_INDICES]
             if index
         ]
-        everywhere = statistics.exact and found.count == statistics.size
+        everywhere = statistics.exact and found.count == statistics.size > 1
         yield NonFinite(
             kind, label, (" (every value)",) if everywhere else _at(places, found.count)
         )

@@ -10,7 +10,7 @@ from ..markup import faint, fold, frame, joined, line, preformatted, tag
 from ..table.html import table_html
 from .document import CollectionDocument, SmallValue
 
-_BLOCK = "white-space:pre-wrap;line-height:16px;margin-right:7px"
+_BLOCK = "white-space:pre-wrap;word-break:normal;line-height:16px;margin-right:7px"
 
 
 def to_html(document: CollectionDocument) -> Markup:
@@ -21,7 +21,7 @@ def to_html(document: CollectionDocument) -> Markup:
         shown = [line(title), _problems(document), fold(faint("entries"), table, open=True)]
     else:
         shown = [fold(title, table, open=True)]
-    texts = {"digits": document.digits, "structure": document.structure}
+    texts = {"more digits": document.digits, "structure": document.structure}
     shown += (fold(faint(label), preformatted(text)) for label, text in texts.items() if text)
     return frame(shown)
 

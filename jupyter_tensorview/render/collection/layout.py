@@ -25,7 +25,7 @@ from ..tensor.layout import lay_out_tensor
 from ..words import format_count, format_index
 from .document import CollectionDocument, Problem
 from .findings import findings
-from .rows import RowLayout, row_layout_for
+from .rows import CollectionRows, rows_for
 from .small import lay_out_small
 from .totals import gap_text, headline, size_phrases
 
@@ -36,7 +36,7 @@ _LONG_PATH = 24
 
 
 def lay_out_collection(snapshot: CollectionSnapshot, options: Options) -> CollectionDocument:
-    lines, rows = snapshot.lines, row_layout_for(snapshot, options)
+    lines, rows = snapshot.lines, rows_for(snapshot, options)
     layout = _EntryLayout(
         rows,
         all_open=len(lines) <= _OPEN_LINES,
@@ -101,7 +101,7 @@ def _fold_summary(name: str, type_name: str, totals: Totals) -> Line:
 
 @dataclass(frozen=True)
 class _EntryLayout:
-    rows: RowLayout
+    rows: CollectionRows
     all_open: bool
     shortens: bool
 

@@ -23,7 +23,8 @@ _STATISTICS = tuple(TableColumn(title, numeric=True) for title in ("min", "max",
 _DIGITS = 3
 #: About as wide as the four statistics, whose place the digits of a short tensor take.
 _INLINE_WIDTH = 40
-_UNFOLDED_DIGITS = 256
+#: How many digits the rows of a table show between them, and how many each may always show.
+_UNFOLDED_DIGITS, _FEW_DIGITS = 300, 16
 #: In characters: a repr up to the first length needs no fold, and up to the second text has it.
 _UNFOLDED_REPR, _REPR_IN_TEXT = 300, 2000
 #: Fewer values than this make no useful histogram.
@@ -32,18 +33,24 @@ _USUAL_TYPES = ("ndarray", "Tensor", "Parameter", "Array", "ArrayImpl")
 _ROLE_NOTES = {"buffer": "buffer", "packed": "packed", "attribute": "not in state_dict"}
 
 
-def row_layout_for(snapshot: CollectionSnapshot, options: Options) -> RowLayout:
+def rows_for(snapshot: CollectionSnapshot, options: Options) -> CollectionRows:
     rows = [line for line in snapshot.lines if isinstance(line, Row)]
     measured = any(_moments(row, options) and not _inline_digits(row, options) for row in rows)
-    return RowLayout(options, has_several_devices(snapshot), measured)
+    with_grids = sum(row.digits is not None and len(row.metadata.shape or ()) > 0 for row in rows)
+    unfolded = max(_UNFOLDED_DIGITS // max(with_grids, 1), _FEW_DIGITS)
+    return CollectionRows(options, has_several_devices(snapshot), measured, unfolded)
 
 
 @dataclass(frozen=True)
-class RowLayout:
+class CollectionRows:
+    """Lays out rows, under what was decided for the whole table."""
+
     options: Options
     with_device: bool
     #: Otherwise every listed tensor shows its digits, in one column of values.
     has_statistics: bool
+    #: More digits than this are folded under their row.
+    most_unfolded: int
 
     @property
     def columns(self) -> tuple[TableColumn, ...]:
@@ -88,7 +95,7 @@ class RowLayout:
         facts = shortened(format_shape(metadata.shape), 80), shortened(metadata.dtype, 24), nbytes
         is_binned = len(figures) > 1 and (metadata.size or 0) >= _FEWEST_BINNED
         below = row.digits if inline is None and metadata.size != 0 else None
-        grid, folded = _digits_below(below, options) if below else (None, None)
+        grid, folded = _digits_below(below, options, self.most_unfolded) if below else (None, None)
         return TableRow(
             (row.path, *facts, *figures),
             order,
@@ -155,14 +162,14 @@ def _inline_digits(row: Row, options: Options) -> str | None:
 
 
 def _digits_below(
-    digits: TensorSnapshot, options: Options
+    digits: TensorSnapshot, options: Options, most_unfolded: int
 ) -> tuple[TensorDocument | None, RowDetail | None]:
     """A few digits as a grid, or else folded as text, which takes a seventh of the bytes."""
     document = lay_out_tensor(digits, replace(options, trailer="off"), brief=True)
     excerpt = digits.excerpt
     if excerpt is None or digits.entries is not None or digits.parts:
         return document, None
-    if not digits.elided and excerpt.values.size <= _UNFOLDED_DIGITS:
+    if not digits.elided and excerpt.values.size <= most_unfolded:
         return document, None
     plain, label = document.plain(), "corners" if digits.elided else "digits"
     return None, RowDetail("\n".join([plain.literal, *plain.lines]), label, in_text=True)

@@ -83,10 +83,14 @@ def _summary(snapshot: CollectionSnapshot, problems: Sequence[Problem], options:
     if options.trailer == "off":
         return ()
     rows = [line for line in snapshot.lines if isinstance(line, Row) and not line.is_storage]
-    types = (
-        f"{shortened(row.metadata.dtype, 24)} {format_shape(row.metadata.shape)}" for row in rows
-    )
+    types = map(_type_of, rows)
     runs = [(text, len(list(run))) for text, run in groupby(types)]
     said = " · ".join(f"{count} × {text}" if count > 1 else text for text, count in runs)
     is_short = len(said) <= _WIDTH - 15  # it shares the line with a button
     return (Span(said if is_short else " · ".join(size_phrases(snapshot.totals)[:3]), "faint"),)
+
+
+def _type_of(row: Row) -> str:
+    metadata = row.metadata
+    name = metadata.type_name if row.own_repr else metadata.dtype
+    return f"{shortened(name, 24)} {format_shape(metadata.shape)}"

@@ -22,13 +22,14 @@ from .document import RowDetail, TableDocument, TableEntry, TableFold, TableGap,
 from .widths import GUTTER, column_widths, overhang
 
 #: In characters. A longer path wraps after one of its separators.
-_WIDEST_PATH = 34
+_WIDEST_PATH = 30
+_NARROWEST_SPAN = 14
 _PATH_PIECE = re.compile(r"\[?[^./[]+[./]?|.")
 #: In pixels, since an untrusted notebook loses lengths in ``ch``.
-_CHARACTER, _SPARKLINE_WIDTH, _NARROWEST_REMARK = 7.25, 80, 100
+_CHARACTER, _SPARKLINE_WIDTH = 7.25, 80
 _LEFT, _RIGHT = "padding:0;text-align:left", "padding:0 14px 0 0"
 _BELOW = "margin:0 0 6px 14px;overflow-x:auto"
-_WRAPPED = "white-space:pre-wrap;max-height:24em;overflow:auto"
+_WRAPPED = "white-space:pre-wrap;word-break:normal;max-height:24em;overflow:auto"
 
 
 def table_html(table: TableDocument) -> Markup:
@@ -57,8 +58,12 @@ class _TableWriter:
             math.ceil(overhang(self.widths, rows) * _CHARACTER),
         )
         self.pixels = pixels + [spare] * bool(spare)
-        has_last = any(row.remark or len(row.cells) < len(self.columns) for row in rows)
-        self.least = sum(self.pixels) + _NARROWEST_REMARK * has_last
+        # The last column takes what is left, and at least the room for a word of a remark.
+        last = [len(word) for row in rows for word in row.remark.split()]
+        last += [_NARROWEST_SPAN for row in rows if len(row.cells) < len(self.columns)]
+        self.least = sum(self.pixels) + math.ceil(
+            min(max(last, default=0), _WIDEST_PATH) * _CHARACTER
+        )
 
     def table(self, rows: Sequence[Markup]) -> Markup:
         cols = [Markup('<col width="%d">') % width for width in self.pixels]
@@ -127,7 +132,7 @@ class _TableWriter:
         pieces = (
             tag("span", each, style="display:inline-block") for each in _PATH_PIECE.findall(label)
         )
-        return tag("span", pieces, title=path)
+        return tag("span", pieces, title=path, style="display:inline-block;margin-right:10px")
 
     def _cells(self, cells: Sequence[Child], picture: Markup | None, remark: str) -> list[Markup]:
         is_short = len(cells) < len(self.columns)

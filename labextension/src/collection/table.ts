@@ -176,7 +176,8 @@ export class TableView {
     const widthOf = ({ cells, alarm }: TableRow) =>
       cells[column].length + (alarm && !column ? BADGE_WIDTH : 0);
     const longest = this.rows.filter(whole).reduce((most, row) => Math.max(most, widthOf(row)), 0);
-    const width = `${Math.min(longest, WIDEST)}ch`;
+    // The spare fraction keeps a path that just fits from wrapping on a rounding error.
+    const width = `${Math.min(longest, WIDEST) + 0.2}ch`;
     head.style.minWidth = column ? width : `min(${width}, ${PATH_SHARE})`;
     return set(head, { scope: 'col' });
   }

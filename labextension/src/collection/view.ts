@@ -71,7 +71,7 @@ function showTable(collection: Collection, context: Context): HTMLElement {
     ),
     lines.length > 0 && el('div', 'problems', lines),
     table.node,
-    digits && fold('digits', el('pre', 'text', digits)),
+    digits && fold('more digits', el('pre', 'text', digits)),
     structure && fold('structure', el('pre', 'text', structure)),
   );
 }
