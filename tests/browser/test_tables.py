@@ -138,7 +138,7 @@ def test_a_small_value_is_at_most_one_line_taller_than_its_plain_repr(saved, wid
         for form in ("", "static ")
     }
     assert {name: lines for name, lines in taller.items() if lines > 1.05} == {}
-    expect(part(saved("unique"), "small")).to_have_text("(array([1, 2, 3]), array([2, 1, 1]))")
+    expect(part(saved("unique"), "literal")).to_have_text("(array([1, 2, 3]), array([2, 1, 1]))")
 
 
 def test_a_small_value_leads_to_its_table(saved):
@@ -158,7 +158,7 @@ def test_sort_and_filter_see_the_rows_that_are_not_listed(saved):
     output.get_by_label("filter").fill("")
     button(output, "max").click(click_count=2)
     output.get_by_role("button", name="resnet.encoder.stages.9 ").click()
-    expect(button(output, PLANTED)).to_have_text("…layers.3.layer.convolution.weight")
+    expect(button(output, PLANTED)).to_have_text("…3.layer.convolution.weight")
 
 
 def test_rows_of_digits_and_numbers_sort_by_value(saved):
@@ -215,7 +215,7 @@ def test_a_match_comes_into_view(saved):
 @pytest.mark.parametrize("width", [700, 1400])
 def test_static_paths_wrap_only_at_separators(saved, width):
     cells = saved("static weights", width).locator("td:first-child:not([colspan]):visible")
-    expect(cells.nth(1)).to_have_text("…convolution.weight")
+    expect(cells.nth(1)).to_have_text("…0.layer.convolution.weight")
     assert cells.evaluate_all(BROKEN_WORDS) == []
 
 

@@ -28,7 +28,7 @@ def cached(key):
 
 def test_a_nan_in_a_cache_object():
     assert "24 NaN" in str(tv.view(cached(NAN)))
-    assert "all tensors finite" in str(tv.view(cached(1.0)))
+    assert "all finite" in str(tv.view(cached(1.0)))
     assert tv.compare(cached(1.0), cached(2.0)).mismatched == 24
 
 

@@ -34,7 +34,7 @@ function showSmall({ blocks, summary = [] }: SmallValue, tabulate: () => void): 
   return [
     el(
       'div',
-      'small',
+      'literal',
       blocks.map(lines => el('pre', 'text', block(lines))),
     ),
     summary.length > 0 && el('div', '', phrases(summary), ' ', el('span', 'on-hover', table)),
