@@ -33,6 +33,23 @@ def state_dict() -> None:
     report(f"{what}, extra memory", extra_memory(ours), "budget", 64e6, "MB", most=1)
 
 
+def many_rows() -> None:
+    """Every row is saved for sorting. The peer is one line of text for each tensor."""
+    torch.manual_seed(0)
+    weights = {f"layers.{n // 10}.w{n % 10}": torch.randn(32, 32) for n in range(5000)}
+
+    def ours() -> dict:
+        return bundle_of(tv.view(weights))
+
+    def lovely() -> dict:
+        return {key: str(lovely_tensors.lovely(value)) for key, value in weights.items()}
+
+    our_time, their_time = seconds(ours, lovely, rounds=2)
+    sizes = bundle_bytes(ours()), len(json.dumps(lovely()))
+    report("5,000 tensors, time", our_time, "lovely-tensors", their_time, "ms", most=1)
+    report("5,000 tensors, output", sizes[0], "lovely-tensors", sizes[1], "kB", most=1)
+
+
 def no_tensors() -> None:
     """Against what IPython spends on the same object in any case."""
     objects = {
@@ -49,6 +66,7 @@ def no_tensors() -> None:
 
 def main() -> None:
     state_dict()
+    many_rows()
     no_tensors()
 
 

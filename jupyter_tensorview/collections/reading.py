@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from ..options import Options, without_axes
-from ..tensors.analysis import Analysis, analyze
+from ..tensors.analysis import Analysis, analyze_many
 from ..tensors.scan.passes import LIMITS
 from ..tensors.scan.progress import progress
 from ..tensors.snapshot import NOT_COMPUTED, TensorSnapshot, take_snapshot
@@ -61,12 +61,15 @@ def analyze_all(
     ]
     exact, bins = options.stats == "exact", _BINS * pictures
     limits = _limits(readable)
-    total, analyses = sum(map(stored_size, readable)), {}
+    total = sum(map(stored_size, readable))
     with progress(total, shown=exact and total > LIMITS["memory"]) as advance:
-        for source in readable:
-            analyses[source] = analyze(source, exact=exact, limit=limits[source], bins=bins)
-            advance(stored_size(source))
-    return analyses
+
+        def jobs() -> Iterator[tuple[Source, int]]:
+            for source in readable:
+                yield source, limits[source]
+                advance(stored_size(source))
+
+        return dict(zip(readable, analyze_many(jobs(), exact=exact, bins=bins), strict=True))
 
 
 def _limits(sources: Sequence[Source]) -> dict[Source, int]:
@@ -127,8 +130,8 @@ def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSn
     for leaf in sorted(readable, key=_digit_count):
         corners = replace(plain, threshold=0, edgeitems=min(options.edgeitems or 3, 3))
         snapshot = take_snapshot(leaf.source, plain if _digit_count(leaf) <= left else corners)
-        shown = [snapshot, *(part for _, part in snapshot.parts)]
-        cost = sum(each.excerpt.values.size for each in shown if each.excerpt) * _cell_width(leaf)
+        read = [snapshot, *(part for _, part in snapshot.parts)]
+        cost = sum(each.excerpt.values.size for each in read if each.excerpt) * _cell_width(leaf)
         if cost <= left:
             digits[leaf] = snapshot
             left -= cost

@@ -31,8 +31,6 @@ from .search import (
 from .short_repr import brief, full_repr
 from .tree import Branch, Leaf, Node, Other, Places, Unvisited, flatten
 
-__all__ = ["ALL_ENTRIES", "ENTRIES", "EXPLICIT_BUDGET", "Search", "is_array", "walk"]
-
 #: How many entries a walk lists, by default and on request.
 ENTRIES, ALL_ENTRIES = 6000, 1_000_000
 #: How much of the budget the search of one entry may take, unless all entries were requested.

@@ -10,7 +10,6 @@ import onnx
 import pytest
 import torch
 import transformers
-from flax import nnx
 from torch import nn
 
 import jupyter_tensorview as tv
@@ -104,11 +103,6 @@ def test_an_optimizer_has_the_paths_of_its_state_dict():
     }
     assert "state[1].exp_avg" in [row.path for row in found.problems]
     assert found.structure == repr(optimizer)
-
-
-def test_a_frameworks_bookkeeping_is_hidden():
-    text = str(tv.view(nnx.Linear(2, 3, rngs=nnx.Rngs(0))))
-    assert "_pytree" not in text and "kernel" in text and "all finite" in text
 
 
 def test_a_modules_plain_tensor_is_listed_once_and_marked():

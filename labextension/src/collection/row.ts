@@ -73,7 +73,7 @@ function showPath(name: HTMLElement, path: string, prefix: string): void {
 
 /** A line across all the columns. Its content stays in view when the table scrolls sideways. */
 export function across(name: string, content: Child, columns: readonly Column[]): HTMLElement {
-  const cell = el('td', 'wraps', el('div', 'across', content));
+  const cell = el('td', 'wraps', el('div', 'spanning', content));
   return el('tr', name, set(cell, { colspan: columns.length + 1 }));
 }
 
