@@ -42,10 +42,10 @@ def random_graph(seed):
         scope = scope[: draw.choice([0, 1, 2, 2, 2])]
         if len(scope) < 2 and draw.random() < 0.5:
             scope += (Scope(".".join([*(s.path for s in scope), f"m{number}"]), f"Kind{number}"),)
-        # Two operands at most keep every op of a line in its box's title.
+        # With names this long, a line has no more ops than the title of its box lists.
         operands = draw.choices([*names][-4:], k=draw.randint(1, 2))
         outputs = tuple(Value(named=draw.random() < 0.5) for _ in range(draw.choice([1, 1, 1, 2])))
-        call = Apply(Global(f"a_function_with_a_long_name{number}"), tuple(operands))
+        call = Apply(Global(f"some_function_{number}"), tuple(operands))
         body.append(Op(outputs, call, Origin(f"op{number}", scope)))
         edges |= {(names[operand], f"op{number}") for operand in operands}
         names |= dict.fromkeys(outputs, f"op{number}")
