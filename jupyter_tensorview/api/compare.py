@@ -214,4 +214,4 @@ def _entries(obj: object) -> object:
 def _with_origin(opened: OpenedCollection, obj: object) -> OpenedCollection:
     if not isinstance(obj, Checkpoint):
         return opened
-    return replace(opened, name=str(obj.path), origin="onnx" if obj.format == "ONNX" else "file")
+    return replace(opened, name=str(obj._path), origin="onnx" if obj._format == "ONNX" else "file")

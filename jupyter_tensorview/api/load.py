@@ -24,15 +24,13 @@ class Checkpoint(Displayable, dict[Any, Any]):
     Any path that its table lists is a key too, and so is a dotted prefix such as ``"h.0"``.
 
     Attributes:
-        path: The file or folder, as it was given.
-        format: The name of its format, such as ``"safetensors"``.
         metadata: What the file says of itself, as a dict.
         graph: The program of an ONNX, TorchScript or torch.export file; otherwise ``None``.
     """
 
     def __init__(self, path: Path, contents: FileContents) -> None:
         super().__init__(contents.entries)
-        self.path, self.format = path, contents.format_name
+        self._path, self._format = path, contents.format_name
         self.metadata, self.graph = dict(contents.metadata), contents.graph
 
     def __missing__(self, key: object) -> object:
@@ -50,18 +48,18 @@ class Checkpoint(Displayable, dict[Any, Any]):
         close = [path for path in listed if path.endswith(f".{key}")][:3]
         close = close or get_close_matches(str(key), listed)
         advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
-        raise KeyError(f"{self.path} has no entry {key!r}{advice}")
+        raise KeyError(f"{self._path} has no entry {key!r}{advice}")
 
     def _capture(self, options: Options) -> Capture[Any]:
         from ..files.display import lay_out_file, snapshot_file
 
-        snapshot, tensors = snapshot_file(self.path, self._contents(), options)
+        snapshot, tensors = snapshot_file(self._path, self._contents(), options)
         return Capture(snapshot, lay_out_file, tensors)
 
     def _contents(self) -> FileContents:
         from ..files.stored import FileContents
 
-        return FileContents(self.format, dict(self), self.metadata, self.graph)
+        return FileContents(self._format, dict(self), self.metadata, self.graph)
 
 
 def _value(node: Node) -> object:

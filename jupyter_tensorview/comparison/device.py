@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -96,6 +97,7 @@ def _kernel(
         "nan_in_both": first_positions(xp, our_nan & their_nan),
         "mismatched": first[-1],
         "measured": xp.count_nonzero(measured),
+        "net_above": xp.count_nonzero(gap > 0) - xp.count_nonzero(gap < 0),
         "picked": picked,
         "actual": given[0][picked],
         "expected": given[1][picked],
@@ -122,7 +124,7 @@ def _scaled_sums(xp: Any, ours: Any, theirs: Any, gap: Any) -> Any:
     # In two steps, since the reciprocal of one factor might be too small for the dtype.
     roots = [xp.where(peak > 0, xp.sqrt(peak), 1) for peak in peaks]
     a, e, d = (each / root / root for each, root in zip(arrays, roots, strict=True))
-    return xp.stack([*roots, *map(xp.sum, (a * a, e * e, d * d, a * e, d, xp.abs(d)))])
+    return xp.stack([*roots, *map(xp.sum, (a * a, e * e, d * d, a * e, xp.abs(d)))])
 
 
 def _add_findings(
@@ -146,14 +148,15 @@ def _add_findings(
     for name in _SPECIALS:
         *positions, count = found[name].tolist()
         totals.add_special(name, count, (unravelled(at, shape, origin) for at in positions))
-    totals.norms += _norms(int(found["measured"]), found["sums"].tolist())
+    norms = _norms(int(found["measured"]), found["sums"].tolist())
+    totals.norms += replace(norms, net_above=int(found["net_above"]))
 
 
 def _norms(count: int, sums: list[float]) -> Norms:
     scales, squares = [root * root for root in sums[:3]], sums[3:6]
-    product, signed, absolute = sums[6:]
+    product, absolute = sums[6:]
     ours, theirs, error = (s * math.sqrt(q) for s, q in zip(scales, squares, strict=True))
     cosine = product / math.sqrt(squares[0] * squares[1]) if ours and theirs else 0.0
     if math.isinf(scales[2]):  # a difference overflowed
-        return Norms(count, ours, theirs, math.inf, cosine, math.nan, math.inf)
-    return Norms(count, ours, theirs, error, cosine, signed * scales[2], absolute * scales[2])
+        return Norms(count, ours, theirs, math.inf, cosine, math.inf)
+    return Norms(count, ours, theirs, error, cosine, absolute * scales[2])

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..tensors.accelerator import Deferred, Transfers
 from ..tensors.scan.blocks import Window, blocks, origin_of
 from ..tensors.scan.statistics import unravelled
-from ..tensors.source import Array, Block, Index, Source, whole
+from ..tensors.source import Array, Block, Index, Source, cut, whole
 from .device import shared_accelerator, start_on_device
-from .errors import EXACT_INTEGERS, BlockErrors, Buffers, flat, inequalities, numeric_errors
+from .errors import EXACT_INTEGERS, BlockErrors, flat, inequalities, numeric_errors
+from .float32 import Buffers, float32_errors
 from .pictures import ErrorPooler
 from .snapshot import Difference, ValuePair
 from .tolerance import Tolerance
 from .totals import DifferenceTotals, value_pair
 
-#: Values in a block, by where they are. In memory, the scratch arrays should stay in the cache.
-#: Elsewhere each read is a system call, a transfer or a computation.
-_BLOCK_SIZES = {"memory": 2**17, "disk": 2**19, "device": 2**20, "lazy": 2**21}
+#: A block is a sixteenth of the tensor, within these bounds. Each costs some Python, and each
+#: read of a tensor outside memory is a system call, a transfer or a computation.
+_SMALLEST_BLOCK = {"memory": 2**17, "disk": 2**19, "device": 2**20, "lazy": 2**21}
+_LARGEST_BLOCK = 2**20
+#: A dozen float64 temporaries of this length stay in the cache.
+_FLOAT64_BLOCK = 2**15
+#: Relative errors that are this close count as equal, as all are under a constant factor.
+_TIE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -82,18 +90,21 @@ _Read = tuple[Block, Deferred[Array], Deferred[Array]]
 def _start_reads(actual: Source, expected: Source, shared: SharedPass) -> Iterable[_Read]:
     """The blocks of both. Only that of a tensor that is one block on a device is queued at once."""
     residences = actual.residence, expected.residence
-    most = max(map(_BLOCK_SIZES.__getitem__, residences))
+    size = math.prod(actual.shape)
+    most = max(min(size // 16, _LARGEST_BLOCK), *(_SMALLEST_BLOCK[each] for each in residences))
 
     def start(source: Source, block: Block, side: str) -> Deferred[Array]:
         if source.residence == "device":
             return source.start_read(block, shared.transfers)
-        return partial(source.read_widened, block, shared.buffers.get(side, most, np.float32))
+        if source.metadata.dtype in ("float16", "bfloat16"):
+            return partial(source.read_widened, block, shared.buffers.get(side, min(size, most)))
+        return partial(source.read, block)
 
     reads = (
         (block, start(actual, block, "actual"), start(expected, block, "expected"))
         for block in blocks(actual.shape, None, most)
     )
-    return list(reads) if "device" in residences and math.prod(actual.shape) <= most else reads
+    return list(reads) if "device" in residences and size <= most else reads
 
 
 def _add_on_host(
@@ -105,15 +116,31 @@ def _add_on_host(
 ) -> None:
     numeric = all(side.metadata.kind != "other" for side in sides)
     for block, read_actual, read_expected in reads:
-        ours, theirs, origin = read_actual(), read_expected(), origin_of(block)
-        if numeric:
-            errors = numeric_errors(ours, theirs, tolerance, shared.buffers)
-        else:
-            errors = inequalities(ours, theirs)
-        _BlockPair(ours, theirs, origin, errors, numeric).add_to(totals)
-        if shared.pooler:
-            shared.pooler.add(errors, ours.shape, origin)
+        ours, theirs = read_actual(), read_expected()
+        for pair in _block_pairs(
+            ours, theirs, origin_of(block), numeric, tolerance, shared.buffers
+        ):
+            pair.add_to(totals, shared.pooler)
         shared.advance(ours.size)
+
+
+def _block_pairs(
+    actual: Array,
+    expected: Array,
+    origin: Index,
+    numeric: bool,
+    tolerance: Tolerance,
+    buffers: Buffers,
+) -> Iterator[_BlockPair]:
+    """The block with its errors if they can be had quickly, or else its parts with theirs."""
+    if numeric and (errors := float32_errors(actual, expected, tolerance, buffers)):
+        yield _BlockPair(actual, expected, origin, errors, numeric)
+        return
+    for part in blocks(actual.shape, None, _FLOAT64_BLOCK):
+        ours, theirs = cut(actual, part), cut(expected, part)
+        errors = numeric_errors(ours, theirs, tolerance) if numeric else inequalities(ours, theirs)
+        corner = tuple(map(operator.add, origin, origin_of(part)))
+        yield _BlockPair(ours, theirs, corner, errors, numeric)
 
 
 @dataclass(frozen=True)
@@ -124,18 +151,19 @@ class _BlockPair:
     errors: BlockErrors
     numeric: bool
 
-    def add_to(self, totals: DifferenceTotals) -> None:
+    def add_to(self, totals: DifferenceTotals, pooler: ErrorPooler | None) -> None:
         errors = self.errors
         totals.norms += errors.norms
-        if errors.mismatched is not None:
+        if errors.count:
             totals.add_mismatches(errors.count, map(self._pair, _positions(errors.mismatched)))
         for name, where in errors.specials.items():
             count = int(np.count_nonzero(where))
             totals.add_special(name, count, map(self._index, _positions(where)))
-        if (position := self._worst_absolute(totals.largest_absolute)) is not None:
+        largest = pooler.add(errors, self.actual.shape, self.origin) if pooler else None
+        if (position := self._worst_absolute(largest, totals.largest_absolute)) is not None:
             totals.offer_absolute(self._pair(position))
-        if (position := self._worst_relative(totals.largest_relative)) is not None:
-            totals.offer_relative(self._pair(position))
+        if errors.largest_relative > totals.largest_relative * (1 + _TIE):
+            totals.offer_relative(self._pair(errors.locate_relative()))
 
     def _index(self, position: int) -> Index:
         return unravelled(position, self.actual.shape, self.origin)
@@ -145,15 +173,17 @@ class _BlockPair:
         ours, theirs = (np.atleast_1d(side)[at] for side in (self.actual, self.expected))
         return value_pair(self._index(position), ours, theirs, self.numeric)
 
-    def _worst_absolute(self, so_far: float) -> int | None:
-        """The position of the block's largest error, if it may exceed that of earlier blocks."""
+    def _worst_absolute(self, largest: Any, so_far: float) -> int | None:
+        """The position of the block's largest error, if it may exceed that of earlier blocks.
+
+        `largest` is that error, if it is known already.
+        """
         errors, absolute = self.errors, self.errors.absolute
         if not errors.norms.error:
             if so_far >= 0 or not errors.norms.count:
                 return None
             return 0 if errors.measured is None else int(errors.measured.argmax())
-        position = int(absolute.argmax())
-        largest = absolute[position]
+        largest = absolute.max() if largest is None else largest
         # Errors that tie once they are rounded may differ, so ties are computed again exactly.
         exact: type
         if largest >= EXACT_INTEGERS and self._are_integers():
@@ -163,21 +193,10 @@ class _BlockPair:
         elif absolute.dtype == np.float32:
             exact = np.float64
         else:
-            return position
+            return int(absolute.argmax())
         tied = np.flatnonzero(absolute == largest)
         ours, theirs = (flat(side)[tied].astype(exact) for side in (self.actual, self.expected))
         return int(tied[np.abs(ours - theirs).argmax()])
-
-    def _worst_relative(self, so_far: float) -> int | None:
-        relative = self.errors.relative
-        if relative is None:
-            return None
-        largest = np.fmax.reduce(relative)
-        if largest == math.inf:  # an expected 0, which has no relative error: make those NaN
-            relative *= relative < math.inf
-            largest = np.fmax.reduce(relative)
-        is_worse = largest > relative.dtype.type(so_far * (1 + 1e-6))
-        return int((relative == largest).argmax()) if is_worse else None
 
     def _are_integers(self) -> bool:
         return all(side.dtype.kind in "iubO" for side in (self.actual, self.expected))

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..tensors.source import Array
 
-#: Within this range, a float32 sum of squares has neither overflowed nor lost terms to underflow.
-_SMALLEST_NORM, _LARGEST_NORM = 1e-12, 1e18
+#: Within this range, a sum of squares has neither overflowed nor lost terms to underflow.
+_SMALLEST_NORM, _LARGEST_NORM = 1e-140, 1e140
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,11 @@ class Norms:
     error: float = 0.0
     #: Of the angle between the two sides, or 0 if one is all zeros.
     cosine: float = 0.0
-    #: The sums of the real part of ``actual - expected``, and of its magnitude.
-    signed_sum: float = 0.0
+    #: Of ``|actual - expected|``.
     absolute_sum: float = 0.0
+    #: How many more values of actual are above expected than below. It tells a constant offset
+    #: from noise of one size, and so may be left at 0 where the errors vary in size.
+    net_above: int = 0
 
     def __add__(self, other: Norms) -> Norms:
         actual = math.hypot(self.actual, other.actual)
@@ -42,16 +44,16 @@ class Norms:
             expected,
             math.hypot(self.error, other.error),
             cosine,
-            self.signed_sum + other.signed_sum,
             self.absolute_sum + other.absolute_sum,
+            self.net_above + other.net_above,
         )
 
     def repeated(self, copies: int) -> Norms:
         """Those of tensors that hold each value this many times."""
         root = math.sqrt(copies)
         norms = self.actual * root, self.expected * root, self.error * root
-        sums = self.signed_sum * copies, self.absolute_sum * copies
-        return Norms(self.count * copies, *norms, self.cosine, *sums)
+        total, above = self.absolute_sum * copies, self.net_above * copies
+        return Norms(self.count * copies, *norms, self.cosine, total, above)
 
     @property
     def relative_error(self) -> float:
@@ -59,6 +61,12 @@ class Norms:
         if not self.expected:
             return math.inf if self.error else 0.0
         return self.error / self.expected
+
+    @property
+    def error_spread(self) -> float:
+        """The share of the error's norm that is left once its mean magnitude is taken away."""
+        explained = self.absolute_sum / math.sqrt(self.count) / self.error if self.error else 1
+        return math.sqrt(max(1 - explained**2, 0))
 
     @property
     def cosine_distance(self) -> float | None:
@@ -84,13 +92,13 @@ def norm_of(values: Array) -> float:
     return float(peak) * math.sqrt(abs(np.vdot(scaled, scaled)))
 
 
-def cosine_of(actual: Array, expected: Array, actual_norm: float, expected_norm: float) -> float:
-    norms = actual_norm, expected_norm
-    if all(_SMALLEST_NORM < norm < _LARGEST_NORM for norm in norms):
-        return float(np.vdot(actual, expected).real) / actual_norm / expected_norm
-    if not all(0 < norm < math.inf for norm in norms):
-        return 0.0
-    wide = np.promote_types(actual.dtype, np.float64)
-    return float(
-        np.vdot(actual.astype(wide) / actual_norm, expected.astype(wide) / expected_norm).real
-    )
+def norms_of(actual: Array, expected: Array, gap: Array, count: int) -> Norms:
+    """Of flat arrays that hold `count` finite pairs, and zeros elsewhere."""
+    ours, theirs = norm_of(actual), norm_of(expected)
+    cosine = 0.0
+    if all(_SMALLEST_NORM < norm < _LARGEST_NORM for norm in (ours, theirs)):
+        cosine = float(np.vdot(actual, expected).real) / ours / theirs
+    elif ours and theirs:
+        cosine = float(np.vdot(actual / ours, expected / theirs).real)
+    above = np.count_nonzero(gap.real > 0) - np.count_nonzero(gap.real < 0)
+    return Norms(count, ours, theirs, norm_of(gap), cosine, float(np.abs(gap).sum()), int(above))

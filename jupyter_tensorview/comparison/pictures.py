@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -49,13 +50,15 @@ class ErrorPooler:
         self._largest = np.zeros(tiling.cells)
         self._flags = np.zeros(tiling.cells, np.uint8)
 
-    def add(self, errors: BlockErrors, shape: Index, origin: Index) -> None:
-        if errors.norms.error:
-            self._add_errors(errors.absolute.reshape(shape), origin)
+    def add(self, errors: BlockErrors, shape: Index, origin: Index) -> Any:
+        """Returns the block's largest error, which pooling finds at no extra cost."""
         for name, where in errors.specials.items():
             if name in FLAGS and where.any():
                 marked = pool(where.reshape(shape), origin, self.tiling.steps, np.logical_or)
                 self.mark_cells(marked * np.uint8(FLAGS[name]), origin)
+        return (
+            self._pooled(errors.absolute.reshape(shape), origin).max() if errors.norms.error else 0
+        )
 
     def add_cells(self, largest: Array, origin: Index) -> None:
         """Takes in the cells that the block at `origin` touches."""
@@ -64,15 +67,17 @@ class ErrorPooler:
     def mark_cells(self, flags: Array, origin: Index) -> None:
         _merge(np.bitwise_or, self._flags, flags, cell_of(origin, self.tiling.steps))
 
-    def _add_errors(self, absolute: Array, origin: Index) -> None:
+    def _pooled(self, absolute: Array, origin: Index) -> Array:
         if self._pending is self.tiling or absolute.dtype != np.float32:
-            self.add_cells(pool(absolute, origin, self.tiling.steps, np.maximum), origin)
-            return
+            cells = pool(absolute, origin, self.tiling.steps, np.maximum)
+            self.add_cells(cells, origin)
+            return cells
         if self._unfolded is None:
             self._unfolded = np.zeros(self._pending.cells, np.float32)
         steps = self._pending.steps
         rows = pool(absolute, origin, steps, np.maximum)
         _merge(np.maximum, self._unfolded, rows, cell_of(origin, steps))
+        return rows
 
     def overview(self) -> Overview:
         steps = self.tiling.steps

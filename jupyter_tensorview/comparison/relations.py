@@ -82,9 +82,10 @@ def _values(source: Source, block: Block) -> Array:
 
 def _offset(difference: Difference, sample: _Sample) -> str | None:
     norms = difference.norms
-    offset = norms.signed_sum / norms.count
-    explained = abs(offset) * math.sqrt(norms.count) / norms.error
-    if 1 - explained**2 > _LEFT_OVER**2 or not _is_typical(sample, sample.expected + offset):
+    if abs(norms.net_above) < norms.count or norms.error_spread > _LEFT_OVER:
+        return None
+    offset = math.copysign(norms.absolute_sum / norms.count, norms.net_above)
+    if not _is_typical(sample, sample.expected + offset):
         return None
     return f"a constant offset: actual ≈ expected {'+' if offset > 0 else '-'} {abs(offset):.4g}"
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import mmap
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from ..render.words import printable, shortened
 
@@ -43,10 +43,11 @@ def require_bytes(path: Path, what: str, needed: int, present: int) -> None:
         )
 
 
-def library(name: str, path: Path) -> Any:
-    """The module of a format's own library, which is an optional dependency."""
+@contextmanager
+def needing(name: str, path: Path) -> Iterator[None]:
+    """Around the import of a format's own library, which is an optional dependency."""
     try:
-        return import_module(name)
+        yield
     except ImportError:
         message = f"cannot load {path}: it needs the {name} package (pip install {name})"
         raise ImportError(printable(message), name=name) from None

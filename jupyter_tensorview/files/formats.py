@@ -8,24 +8,64 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from .access import UnreadableFile, companion, damaged
-from .gguf import read_gguf
+from .access import UnreadableFile, companion, damaged, needing
 from .numpy import read_npy, read_npz
-from .onnx import read_onnx
-from .safetensors import natural_order, read_safetensors
-from .stored import FileContents, StoredTensor
-from .torch import read_checkpoint, read_exported, read_torchscript
+from .stored import FileContents, StoredTensor, natural_order
 
 #: From a path and whether it is trusted to `FileContents`, or to the one object in the file.
 Reader = Callable[[Path, bool], object]
 
+
+# Each reader imports its library, so it is loaded when the first such file is opened.
+def _read_safetensors(path: Path, trust: bool) -> object:
+    with needing("safetensors", path):
+        from .safetensors import read_safetensors
+
+    return read_safetensors(path)
+
+
+def _read_onnx(path: Path, trust: bool) -> object:
+    with needing("onnx", path):
+        from .onnx import read_onnx
+
+    return read_onnx(path)
+
+
+def _read_gguf(path: Path, trust: bool) -> object:
+    with needing("gguf", path):
+        from .gguf import read_gguf
+
+    return read_gguf(path)
+
+
+def _read_checkpoint(path: Path, trust: bool) -> object:
+    with needing("torch", path):
+        from .torch import read_checkpoint
+
+    return read_checkpoint(path, trust)
+
+
+def _read_torchscript(path: Path, trust: bool) -> object:
+    with needing("torch", path):
+        from .torch import read_torchscript
+
+    return read_torchscript(path, trust)
+
+
+def _read_exported(path: Path, trust: bool) -> object:
+    with needing("torch", path):
+        from .torch import read_exported
+
+    return read_exported(path, trust)
+
+
 _KNOWN = "safetensors, .npy, .npz, torch, ONNX and GGUF"
 _SIGNATURES: tuple[tuple[bytes, Reader], ...] = (
     (rb"\x93NUMPY", read_npy),
-    (rb"GGUF", read_gguf),
-    (rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46", read_checkpoint),  # before torch 1.6
-    (rb".{4}\0{4}\{", read_safetensors),
-    (rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a]", read_onnx),  # the first two protobuf fields
+    (rb"GGUF", _read_gguf),
+    (rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46", _read_checkpoint),  # before torch 1.6
+    (rb".{4}\0{4}\{", _read_safetensors),
+    (rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a]", _read_onnx),  # the first two protobuf fields
 )
 #: Files that people take for weights, and what to say of them.
 _LOOKALIKES = (
@@ -39,7 +79,7 @@ _LOOKALIKES = (
     (rb"\x1f\x8b\x08", "it is compressed with gzip; unpack it first"),
 )
 #: With no signature to go by, these say which reader can best name the damage.
-_SUFFIXES: dict[str, Reader] = {".safetensors": read_safetensors, ".onnx": read_onnx}
+_SUFFIXES: dict[str, Reader] = {".safetensors": _read_safetensors, ".onnx": _read_onnx}
 #: What a folder's checkpoint may be called, by preference.
 _IN_FOLDERS = (
     r".*\.safetensors\.index\.json",
@@ -88,9 +128,9 @@ def _archive_reader(path: Path) -> Reader:
     except (BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged(path, "zip", error) from None
     if names & {"archive_format", "serialized_exported_program.json"}:
-        return read_exported
+        return _read_exported
     if "data.pkl" in names:
-        return read_torchscript if "constants.pkl" in names else read_checkpoint
+        return _read_torchscript if "constants.pkl" in names else _read_checkpoint
     if not names or any(name.endswith(".npy") for name in names):
         return read_npz
     raise UnreadableFile(path, f"it is a zip archive of unknown format; known are {_KNOWN}")

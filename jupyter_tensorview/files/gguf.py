@@ -13,10 +13,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import gguf
 import numpy as np
 
 from ..tensors.source import Array, Block, Index
-from .access import DataFile, UnreadableFile, library, require_bytes
+from .access import DataFile, UnreadableFile, require_bytes
 from .stored import (
     FileContents,
     StoredTensor,
@@ -51,8 +52,8 @@ _UNQUANTIZED = {
 _MOST_ITEMS, _LONGEST_STRING, _DEEPEST = 2**22, 2**27, 8
 
 
-def read_gguf(path: Path, trust: bool) -> FileContents:
-    gguf, file = library("gguf", path), DataFile.at(path)
+def read_gguf(path: Path) -> FileContents:
+    file = DataFile.at(path)
     header = _HeaderReader(file)
     _, version, tensor_count, field_count = header.unpack("4sIQQ")
     if version not in (2, 3):
@@ -67,7 +68,7 @@ def read_gguf(path: Path, trust: bool) -> FileContents:
         raise UnreadableFile(path, f"its header is damaged: the alignment is {alignment!r:.40}")
     start = -(-header.position // alignment) * alignment
     entries = {
-        name: _tensor(gguf, file, repr(name), shape, code, start + offset)
+        name: _tensor(file, repr(name), shape, code, start + offset)
         for name, shape, code, offset in tensors
     }
     return FileContents(_FORMAT, entries, metadata)
@@ -123,9 +124,7 @@ class _HeaderReader:
         return UnreadableFile(self._file.path, cause)
 
 
-def _tensor(
-    gguf: Any, file: DataFile, name: str, shape: Index, code: int, offset: int
-) -> StoredTensor:
+def _tensor(file: DataFile, name: str, shape: Index, code: int, offset: int) -> StoredTensor:
     require_shape(file, name, shape)
     if code not in gguf.GGML_QUANT_SIZES:
         metadata = describe_stored(_FORMAT, f"type {code}", "float", shape, None)

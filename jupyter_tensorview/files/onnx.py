@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
 
 from ..adapters.numpy import dtype_name
 from ..tensors.metadata import kind_of
 from ..tensors.source import Array, Block, cut
-from .access import DataFile, UnreadableFile, companion, damaged, library, require_bytes
+from .access import DataFile, UnreadableFile, companion, damaged, require_bytes
 from .stored import FileContents, StoredTensor, describe_stored, raw_tensor, require_shape
 
 _FORMAT = "ONNX"
@@ -23,10 +25,8 @@ _LARGEST_CONSTANT = 64
 _SMALL_BYTES = 1024
 
 
-def read_onnx(path: Path, trust: bool) -> FileContents:
-    onnx, file = library("onnx", path), DataFile.at(path)
-    from google.protobuf.message import DecodeError
-
+def read_onnx(path: Path) -> FileContents:
+    file = DataFile.at(path)
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
     except DecodeError as error:
@@ -39,7 +39,7 @@ def read_onnx(path: Path, trust: bool) -> FileContents:
         while key in entries:  # the two branches of an If may use one name
             copies += 1
             key = f"{name} #{copies}"
-        entries[key] = _tensor(onnx, file, repr(name), proto)
+        entries[key] = _tensor(file, repr(name), proto)
     producer = f"{model.producer_name} {model.producer_version}".strip()
     metadata = {"producer": producer} if producer else {}
     metadata.update((entry.key, entry.value) for entry in model.metadata_props)
@@ -59,7 +59,7 @@ def _weights(graph: Any) -> Iterator[tuple[str, Any]]:
                 yield node.output[0], attribute.t
 
 
-def _tensor(onnx: Any, file: DataFile, name: str, proto: Any) -> StoredTensor:
+def _tensor(file: DataFile, name: str, proto: Any) -> StoredTensor:
     shape = tuple(proto.dims)
     require_shape(file, name, shape)
     try:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors
 
-from .access import DataFile, damaged, library, require_bytes
-from .stored import FileContents, StoredTensor, describe_stored, raw_tensor
+from .access import DataFile, damaged, needing, require_bytes
+from .stored import FileContents, StoredTensor, describe_stored, natural_order, raw_tensor
 
 _FORMAT = "safetensors"
 _NUMPY_DTYPES = {
@@ -29,8 +29,8 @@ _FLOAT8_DTYPES = {
 }
 
 
-def read_safetensors(path: Path, trust: bool) -> FileContents:
-    safetensors, file = library("safetensors", path), DataFile.at(path)
+def read_safetensors(path: Path) -> FileContents:
+    file = DataFile.at(path)
     with path.open("rb") as stream:
         start = 8 + int.from_bytes(stream.read(8), "little")
         require_bytes(path, "the header", start, file.size)
@@ -46,11 +46,6 @@ def read_safetensors(path: Path, trust: bool) -> FileContents:
     return FileContents(_FORMAT, entries, dict(sorted(metadata.items())))
 
 
-def natural_order(name: str) -> tuple[list[str], str]:
-    """A sort key that puts ``h.2`` before ``h.10``. The format keeps no order of its own."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
-
-
 def _tensor(file: DataFile, name: str, entry: dict[str, Any], start: int) -> StoredTensor:
     code, shape, (begin, end) = entry["dtype"], tuple(entry["shape"]), entry["data_offsets"]
     dtype = _NUMPY_DTYPES.get(code) or _float8(file.path, code)
@@ -63,4 +58,7 @@ def _tensor(file: DataFile, name: str, entry: dict[str, Any], start: int) -> Sto
 def _float8(path: Path, code: str) -> np.dtype[Any] | None:
     if code not in _FLOAT8_DTYPES:
         return None
-    return np.dtype(getattr(library("ml_dtypes", path), _FLOAT8_DTYPES[code]))
+    with needing("ml_dtypes", path):
+        import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, _FLOAT8_DTYPES[code]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -116,6 +117,11 @@ class FileContents:
     metadata: Mapping[str, object] = field(default_factory=dict)
     #: The program that the entries are the weights of.
     graph: object | None = None
+
+
+def natural_order(name: str) -> tuple[list[str], str]:
+    """A sort key that puts ``h.2`` before ``h.10``. For formats that keep no order of their own."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
 
 
 def describe_stored(

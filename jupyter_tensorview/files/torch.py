@@ -13,10 +13,11 @@ from typing import Any
 from zipfile import is_zipfile
 
 import numpy as np
+import torch
 
 from ..adapters.registry import source_of
 from ..tensors.source import Array, Block, Source
-from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged, library
+from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged
 from .stored import FileContents, StoredTensor, describe_stored
 
 _FORMAT = "torch"
@@ -24,11 +25,11 @@ _REFUSED_GLOBAL = re.compile(r"GLOBAL (\S+)")
 
 
 def read_checkpoint(path: Path, trust: bool) -> object:
-    torch, file = library("torch", path), DataFile.at(path)
+    file = DataFile.at(path)
     load = partial(torch.load, map_location="cpu", weights_only=not trust, mmap=is_zipfile(path))
     loaded = _loaded(path, _FORMAT, partial(load, str(path)))
     try:
-        contents = _with_stored_tensors(loaded, file, torch, {})
+        contents = _with_stored_tensors(loaded, file, {})
     except RecursionError:
         raise UnreadableFile(path, "its containers nest too deeply") from None
     return FileContents(_FORMAT, contents) if isinstance(contents, dict) else contents
@@ -36,14 +37,13 @@ def read_checkpoint(path: Path, trust: bool) -> object:
 
 def read_torchscript(path: Path, trust: bool) -> FileContents:
     _require_trust(path, "a TorchScript archive", trust)
-    load = partial(library("torch", path).jit.load, str(path), map_location="cpu")
+    load = partial(torch.jit.load, str(path), map_location="cpu")
     module = _loaded(path, "TorchScript", load)
     return FileContents("TorchScript", module.state_dict(), graph=module)
 
 
 def read_exported(path: Path, trust: bool) -> FileContents:
     _require_trust(path, "a torch.export archive", trust)
-    torch = library("torch", path)
     with path.open("rb") as stream:  # given a path, torch insists on the suffix .pt2
         program = _loaded(path, "torch.export", partial(torch.export.load, stream))
     return FileContents("torch.export", {**program.state_dict, **program.constants}, graph=program)
@@ -69,11 +69,11 @@ def _loaded(path: Path, format_name: str, load: Callable[[], Any]) -> Any:
         raise UnreadableFile(path, f"it holds {what}, which can run code. {TRUST_ADVICE}") from None
 
 
-def _with_stored_tensors(value: Any, file: DataFile, torch: Any, seen: dict[int, Any]) -> Any:
+def _with_stored_tensors(value: Any, file: DataFile, seen: dict[int, Any]) -> Any:
     """The same built-in containers, with their tensors marked as lying in the file."""
     if id(value) in seen:
         return seen[id(value)]
-    convert = partial(_with_stored_tensors, file=file, torch=torch, seen=seen)
+    convert = partial(_with_stored_tensors, file=file, seen=seen)
     if isinstance(value, torch.Tensor):
         seen[id(value)] = _stored(value, file)
     elif type(value) in (dict, OrderedDict):

@@ -31,7 +31,7 @@ def test_the_report_and_the_error_picture_are_those_of_the_host(convert, scale, 
     actual[9, :8] = expected[9, :8] = -np.inf
     actual[299, 279] = expected[299, 279] = np.nan
     host = tv.compare(convert(actual), convert(expected))
-    monkeypatch.setattr(measure, "numeric_errors", None)  # no block is compared on the host
+    monkeypatch.setattr(measure, "_add_on_host", None)  # no block is compared on the host
     with forced_device(block_size=30_000, small_size=0):
         device = tv.compare(convert(actual), convert(expected))
     assert str(device) == str(host)

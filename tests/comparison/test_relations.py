@@ -56,6 +56,7 @@ def test_a_simple_relation_is_named(actual, expected, pattern):
         (X[::-1], X),
         (X + X[::-1] * 1e-2, X),
         (X * 2 + 1, X),
+        (changed(X + 1, np.s_[280:], -2), X),
         (changed(X, (3, 4), 5), X),
         (changed(X + X.T * 1e-3, (3, 4), 50), X),
         (changed(X, [3, 9], 1), X),

@@ -185,3 +185,10 @@ def test_a_file_that_is_overwritten_is_not_read_again(tmp_path, name):
     assert not tv.compare(loaded, weights())
     with pytest.raises(ValueError, match="has changed since it was loaded"):
         np.asarray(loaded["h.2.bias"])
+
+
+def test_a_checkpoint_is_summarized_as_a_whole(tmp_path):
+    arrays = {"a": np.array([1.0, 3.0]), "b": np.array([[5.0, np.nan]]), "c": np.array(["x"])}
+    summary = tv.summarize(tv.load(written(tmp_path, "a.npz", arrays)))
+    assert (summary.min, summary.max, summary.mean, summary.exact) == (1, 5, 3, True)
+    assert summary.nan_indices == (("b", (0, 1)),)

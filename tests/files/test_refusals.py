@@ -188,6 +188,7 @@ def test_folders_that_are_ambiguous_or_incomplete(tmp_path):
 def test_a_missing_library_is_named(tmp_path, name, library, monkeypatch):
     path = written(tmp_path, name)
     monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, f"jupyter_tensorview.files.{library}", raising=False)
     with pytest.raises(
         ImportError, match=rf"^cannot load .*{name}: it needs the {library} [^\n]*$"
     ):
