@@ -10,9 +10,9 @@ import numpy as np
 
 from ..comparison.tensors import compare_tensors
 from ..tensors.scan.blocks import BLOCK_SIZE, Window, origin_of
+from ..tensors.scan.host_block import real_values
 from ..tensors.scan.passes import LIMITS, scan
 from ..tensors.scan.result import ScanRequest
-from ..tensors.scan.scanner import real_values
 from ..tensors.scan.statistics import Statistics, unravelled
 from ..tensors.source import Array, Block, Index, Source
 
