@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..options import IMAGE_LAYOUTS, STATS, TRAILERS, validated
+from ..options import IMAGE_LAYOUTS, SCALES, STATS, TRAILERS, validated
 
 #: Each flag, and the values to offer as completions.
 FLAGS: dict[str, tuple[str, ...]] = {
@@ -20,6 +20,7 @@ FLAGS: dict[str, tuple[str, ...]] = {
     "axes": (),
     "axis-names": (),
     "image": ("true", "false", "none", *IMAGE_LAYOUTS),
+    "scale": SCALES,
     "slice": (),
 }
 
@@ -79,7 +80,7 @@ def parse_line(text: str) -> MagicLine:
 def value_of(option: str, written: str) -> Any:
     """The value that an option takes from the text of its flag. It is not validated yet."""
     word = written.strip().lower()
-    if option in ("trailer", "stats"):
+    if option in ("trailer", "stats", "scale"):
         return written
     if word in _WORDS:
         return _WORDS[word]

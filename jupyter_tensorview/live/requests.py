@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..options import Options, without_axes
-from ..render.payload import Json, present
+from ..render.payload import Json, present, without_surrogates
 from ..render.pictures.layout import lay_out_overview
 from ..render.pictures.payload import figure_payload
 from ..render.tensor.digits_layout import lay_out_block
@@ -24,6 +24,7 @@ from ..tensors.slicing import parse_slice, resolved
 from ..tensors.snapshot import take_snapshot
 from ..tensors.source import Block, Index, Source, whole
 from ..tensors.tiling import Tiling
+from .comparison import compare_pair
 from .handles import OutOfReach, look_up
 from .search import Found, find_in, find_next, find_worst_error, most_notable
 
@@ -84,9 +85,10 @@ def answer(fields: Any) -> Json:
     """The reply to a request: a result, or an error that is `final` if no request can succeed."""
     try:
         with allowing_underflow():
-            return {"result": _ANSWERS[_choice(fields, "ask", _ANSWERS)](_opened(fields))}
+            reply = {"result": _ANSWERS[_choice(fields, "ask", _ANSWERS)](_opened(fields))}
     except (OutOfReach, _InvalidRequest) as refusal:
-        return {"error": str(refusal), "final": isinstance(refusal, OutOfReach)}
+        return without_surrogates({"error": str(refusal), "final": isinstance(refusal, OutOfReach)})
+    return without_surrogates(reply)
 
 
 def _opened(fields: dict[str, Any]) -> _Request:
@@ -159,7 +161,8 @@ def _map(request: _Request) -> Json:
     steps = tuple(-(-length // side) for length, side in zip(shape, sides, strict=True))
     tiling = Tiling(shape, steps, axes[0] if len(axes) == 2 else None, axes[-1])
     named = replace(window.metadata, axis_names=request.metadata.axis_names)
-    figure = lay_out_overview(analyze(window, tiling=tiling, bins=0), named)
+    analysis = analyze(window, tiling=tiling, bins=0, scale=request.options.scale)
+    figure = lay_out_overview(analysis, named)
     assert figure is not None  # a tiling always gives an overview
     return figure_payload(figure, math.inf)
 
@@ -181,9 +184,28 @@ def _from_statistics(pick: Callable[[Any], Index | None]) -> Callable[[_Request]
     return search
 
 
+def _against(request: _Request) -> _Request:
+    return _opened({**request.fields, "key": _text(request.fields, "against")})
+
+
+def _comparison(request: _Request) -> Json:
+    """The whole comparison with the tensor whose key is `against`."""
+    fields = request.fields
+    given = _tolerance(fields, "rtol"), _tolerance(fields, "atol")
+    path = fields["key"].removeprefix("actual:")
+    return compare_pair(request.dense(), _against(request).dense(), path, given)
+
+
+def _tolerance(fields: dict[str, Any], name: str) -> float | None:
+    value = fields.get(name)
+    if value is not None and not (type(value) in (int, float) and 0 <= value < math.inf):
+        raise _InvalidRequest(f"{name}: expected a finite number that is not negative")
+    return value
+
+
 def _worst_error(request: _Request) -> Found:
     """Where a block differs most from the same block of the tensor whose key is `against`."""
-    other = _opened({**request.fields, "key": _text(request.fields, "against")})
+    other = _against(request)
     if other.numeric().shape != request.numeric().shape:
         raise _InvalidRequest("against: the two tensors differ in shape")
     return find_worst_error(request.source, other.source, request.block("within"))
@@ -218,4 +240,10 @@ def _locate(request: _Request) -> Json:
     return {"block": [[run.start, run.stop] for run in runs]}
 
 
-_ANSWERS = {"tensor": _tensor, "place": _place, "find": _find, "locate": _locate}
+_ANSWERS = {
+    "tensor": _tensor,
+    "place": _place,
+    "find": _find,
+    "locate": _locate,
+    "comparison": _comparison,
+}

@@ -11,7 +11,7 @@ from IPython import get_ipython
 from IPython.display import display
 
 from ..adapters.registry import is_tensor_class
-from ..options import MOST_DIGITS, TRAILERS, Options, changed, get_options, set_options
+from ..options import MOST_DIGITS, SCALES, TRAILERS, Options, changed, get_options, set_options
 from ..render.markup import ALARM, frame, preformatted, tag
 from ..tensors.slicing import parse_slice
 from ..tensors.snapshot import TensorSnapshot
@@ -35,11 +35,12 @@ class _Panel:
     """Widgets for the display options, and the view under them."""
 
     def __init__(self, options: Options, style: PrintStyle, **more_inputs: Any) -> None:
-        self.precision = _sized(widgets.IntSlider, "precision", 260, continuous_update=False)
+        self.precision = _sized(widgets.IntSlider, "precision", 230, continuous_update=False)
         self.threshold = _sized(widgets.IntText, "threshold", 140)
         self.edgeitems = _sized(widgets.IntText, "edge items", 130)
         self._notation = _sized(widgets.Dropdown, "notation", 150, options=_NOTATIONS)
         self.trailer = _sized(widgets.Dropdown, "trailer", 120, options=TRAILERS)
+        self._scale = _sized(widgets.Dropdown, "scale", 125, options=SCALES)
         self._message = widgets.HTML(layout={"display": "none", "width": "100%"})
         self._inputs = {
             "precision": self.precision,
@@ -47,6 +48,7 @@ class _Panel:
             "edgeitems": self.edgeitems,
             "sci_mode": self._notation,
             "trailer": self.trailer,
+            "scale": self._scale,
             **more_inputs,
         }
         self._display: PanelDisplay | None = None
@@ -70,6 +72,7 @@ class _Panel:
             "edgeitems": style.edgeitems,
             "sci_mode": style.sci_mode,
             "trailer": options.trailer,
+            "scale": options.scale,
         }
         self.precision.max = max(17, self.precision.value, self._accepted["precision"])
         self._show_accepted()

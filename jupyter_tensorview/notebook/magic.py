@@ -81,6 +81,7 @@ class Magic:
         --axes 2,3                  the axes that the overview draws
         --axis-names a,b,c          a name for each axis
         --image true|false|CHW|HWC  draw as a picture
+        --scale NAME                auto, linear, log or classes: how values become colours
         --slice "0, :, 10:20"       show part of EXPR
 
         The value `none` hands an option back to the framework's own print options.

@@ -12,7 +12,7 @@ import jupyter_tensorview as tv
 from jupyter_tensorview.live import handles, search
 from jupyter_tensorview.live.requests import answer
 
-from .payloads import checked, plane_of
+from .payloads import checked, plane_of, text_of
 
 
 @pytest.fixture
@@ -94,6 +94,15 @@ def test_the_worst_error_of_a_block(show, cube):
 )
 def test_a_typed_index_or_slice_is_located(show, cube, text, block):
     assert show(tv.view(cube))("locate", text=text) == {"result": {"block": block}}
+
+
+def test_a_pair_of_two_collections_is_compared_in_full(show, cube):
+    ask = show(tv.compare({"w": cube + 1, "b": cube[0] + 1}, {"w": cube, "b": cube[0]}))
+    pair = {"key": "actual:b", "against": "expected:b"}
+    strict = checked(ask("comparison", **pair, rtol=0, atol=0.5)["result"], "comparison.json")
+    assert "150,000 of 150,000" in text_of(strict["title"])
+    assert "mismatch" not in text_of(ask("comparison", **pair, rtol=0, atol=2)["result"]["title"])
+    assert ask("comparison", **pair, atol=-1)["error"].startswith("atol: expected a finite")
 
 
 def test_a_raised_threshold_gives_every_digit(show):

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -55,6 +56,12 @@ panel = tv.controls(np.array([1 / 3]))
 panel.precision.value = 2
 panel._slice.value = "0"
 assert str(panel.view).startswith("array(0.33)")
+
+widget = panel._displayed().widget
+assert "export" in widget._esm and widget.bundle["data"]["text/plain"] == str(panel.view)
+page = Path(os.environ["IPYTHONDIR"], "page.html")
+tv.view(broken).save(page)
+assert page.stat().st_size > (package / "static/page.js").stat().st_size > 10_000
 
 shell.user_ns["x"] = np.array([0.125])
 with capture_output() as captured:

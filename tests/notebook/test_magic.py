@@ -26,6 +26,8 @@ def run(shell, cell):
             "  --precision=2   --trailer 'FULL'  # as in the paper",
             {"precision": 2, "trailer": "full"},
         ),
+        ("--scale LOG", {"scale": "log"}),
+        ("--scale classes --scale auto", {}),
         ("—precision 2", {"precision": 2}),
         ("--edge-items 2 --line_width 60", {"edgeitems": 2, "linewidth": 60}),
         ("--threshold 1e4 --sci_mode False", {"threshold": 10_000, "sci_mode": False}),

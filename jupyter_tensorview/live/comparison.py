@@ -1,0 +1,21 @@
+"""The full comparison of one pair of tensors, for a row that the user has opened."""
+
+from __future__ import annotations
+
+import math
+
+from ..comparison.tensors import compare_tensors
+from ..comparison.tolerance import GivenTolerance
+from ..options import Options
+from ..render.comparison.layout import lay_out_pair
+from ..render.comparison.payload import to_payload
+from ..render.payload import Json
+from ..tensors.source import Source
+from .handles import OutOfReach
+from .search import REACH
+
+
+def compare_pair(actual: Source, expected: Source, path: str, given: GivenTolerance) -> Json:
+    if max(math.prod(side.shape) for side in (actual, expected)) > REACH:
+        raise OutOfReach("These tensors are too large to compare on a click. Use tv.compare.")
+    return to_payload(lay_out_pair(compare_tensors(actual, expected, given, Options()), path))
