@@ -18,7 +18,7 @@ from ..recording.values import to_framework, to_host
 from ..render.divergence.layout import lay_out_run_comparison
 from ..render.probe.layout import lay_out_recorded_run
 from ..runs.divergence.report import compare_kept_runs
-from ..runs.divergence.search import Tolerance
+from ..runs.divergence.search import AcceptedError
 from ..runs.divergence.snapshot import RunComparisonSnapshot
 from ..runs.values.file import save_run
 from ..runs.values.keeper import ValueKeeper
@@ -155,7 +155,7 @@ def compare_runs(
             f"cannot compare {names}: give two runs of record(), or pick a value, "
             'as in compare(run["output"], expected)'
         )
-    options, tolerance = get_options(), Tolerance(rtol or 0.0, atol or 0.0)
+    options, tolerance = get_options(), AcceptedError(rtol or 0.0, atol or 0.0)
     compared = compare_kept_runs(actual._kept, expected._kept, tolerance, options)
     handles = _handles(actual._kept, compared.symbol_values)
     for key, run, opener in zip(

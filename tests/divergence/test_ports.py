@@ -6,7 +6,6 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.api.record import compare_runs
 
 from .ports import GROSS, IDS, WHERE, Port, gpt2
 
@@ -19,7 +18,7 @@ def expected():
 
 
 def compared(bug, dtype=torch.float32):
-    return compare_runs(tv.record(Port(reference(), bug).to(dtype), IDS), expected(), None, None)
+    return tv.compare(tv.record(Port(reference(), bug).to(dtype), IDS), expected())
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])

@@ -27,7 +27,8 @@ def headline(snapshot: RunComparisonSnapshot) -> Line:
     match snapshot.conclusion:
         case "agree":
             within = "within the tolerance" if snapshot.has_tolerance else "to rounding"
-            names = ("actual", "expected") if ours == theirs else (ours, theirs)
+            are_telling = ours != theirs and ours.isidentifier() and theirs.isidentifier()
+            names = (ours, theirs) if are_telling else ("The actual run", "the expected one")
             return (Span(f"{names[0]} agrees {within} with {names[1]}.", "strong"),)
         case "inputs":
             assert fault is not None
@@ -68,6 +69,9 @@ def explanations(snapshot: RunComparisonSnapshot) -> list[str]:
         said.append(_errors_at_the_op(snapshot.input_error, snapshot.error))
         if snapshot.fault:
             said.append(_sentence(_fault_text(snapshot.fault, "its ")))
+        elif max(map(len, snapshot.stretches)) > 1 and all(snapshot.stretches):
+            ours, theirs = map(", ".join, snapshot.stretches)
+            said.append(f"The ops since the last values that agree: {ours} against {theirs}.")
     elif snapshot.conclusion == "unaligned":
         said.append("No op is to blame. Check that both have the same weights and the same inputs.")
     elif snapshot.conclusion == "inputs":
@@ -127,6 +131,16 @@ def _fault_text(fault: OperandFault, lead: str = "") -> str:
             return (
                 f"{ours} is transposed: it holds the values of {theirs} with their axes exchanged"
             )
+        case "miswired":
+            return (
+                f"it reads the value of {fault.holds}, where the expected op reads {fault.expected}"
+            )
+        case "shifted":
+            return (
+                "its inputs match different positions of the expected run, as after a wrong offset"
+            )
+        case "swapped" if fault.holds == fault.expected:
+            return f"{ours} is swapped: it holds another part of the expected {fault.holds}"
         case "swapped":
             return f"{ours} is swapped: it holds the values of the expected {fault.holds}"
         case "reordered" if not fault.actual:

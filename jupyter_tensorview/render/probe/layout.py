@@ -45,7 +45,7 @@ def lay_out_probe(snapshot: RunSnapshot, options: Options) -> ProbeDocument:
             program.symbols, snapshot.statistics, _tones(snapshot), strict=True
         )
     )
-    alarms = [finding for finding in snapshot.findings if finding.kind != "mask"]
+    alarms = [finding for finding in snapshot.findings if not finding.harmless]
     marks = {f.statement: _mark(f) for f in reversed(alarms) if f.statement is not None}
     facts = snapshot.graph.facts
     layout = RowLayout(program, values, marks, unfold_text=options.threshold is not None)
@@ -99,10 +99,15 @@ def _static_bytes(rows: Iterable[ProgramRow], in_text: bool) -> int:
 
 def _tones(snapshot: RunSnapshot) -> list[str]:
     """For each symbol "nan", "inf" or "". A harmless inf, such as a mask's, raises no alarm."""
-    blamed = {finding.kind for finding in snapshot.findings}
-    infinite = {n for finding in snapshot.findings if finding.kind == "inf" for n in finding.path}
+    alarms = [finding for finding in snapshot.findings if not finding.harmless]
+    blamed = {finding.kind for finding in alarms}
+    infinite = {n for finding in alarms if finding.kind == "inf" for n in finding.path}
+    harmless = {n for finding in snapshot.findings if finding.harmless for n in finding.path}
+    harmless -= {n for finding in alarms for n in finding.path}
     return [
-        "nan"
+        ""
+        if number in harmless
+        else "nan"
         if statistics.nan_count and "nan" in blamed
         else "inf"
         if number in infinite or (statistics.positive_inf.count and "inf" in blamed)
@@ -128,7 +133,7 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> Findi
     output = "" if finding.how == "brought" else "output"
     small = all(each.statistics.size <= _SMALL_OPERAND for each in finding.inputs + finding.outputs)
     return FindingPanel(
-        tone=finding.kind,
+        tone="mask" if finding.harmless else finding.kind,
         label=phrases.label(finding),
         culprit=phrases.culprit(finding),
         explanation=phrases.explanation(finding),
@@ -139,13 +144,16 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> Findi
             *(_operand("input", each, options) for each in finding.inputs),
             *(_operand(output, each, options) for each in finding.outputs),
         ),
-        open=small and finding is snapshot.findings[0] and finding.kind != "error",
+        open=small
+        and finding is snapshot.findings[0]
+        and finding.kind != "error"
+        and not finding.harmless,
     )
 
 
 def _operand(role: str, operand: OperandSnapshot, options: Options) -> OperandPanel:
     statistics, snapshot = operand.statistics, operand.snapshot
-    shown = replace(options, trailer="off", threshold=None, edgeitems=None, stats="auto")
+    shown = replace(options, trailer="short", threshold=None, edgeitems=None, stats="auto")
     digits, facts = None, [phrases.statistics_text(statistics)]
     if snapshot and not snapshot.elided and statistics.size <= _FEW_DIGITS:
         digits = lay_out_tensor(snapshot, Options(precision=options.precision, trailer="off"))

@@ -30,7 +30,7 @@ def to_text(document: ProbeDocument) -> str:
 
 def _finding(finding: FindingPanel) -> list[str]:
     heading = "; ".join(filter(None, [f"{finding.label}: {finding.culprit}", finding.explanation]))
-    if finding.tone == "mask":
+    if not finding.consequence and finding.tone == "mask":
         return [heading]
     # The explanation of an error has listed its inputs.
     operands = map(_operand, finding.operands if finding.tone != "error" else ())

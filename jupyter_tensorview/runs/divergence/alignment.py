@@ -20,6 +20,9 @@ from .matching import (
 #: A match this close is no accident.
 _TIGHT = 0.05
 
+#: An expected node, and a later node's depth and size relative to that or to its counterpart.
+_Position = tuple[Node, int, float]
+
 
 @dataclass(frozen=True)
 class Alignment:
@@ -27,7 +30,7 @@ class Alignment:
     expected: Dataflow
     #: By actual node. It includes `results`.
     matches: Mapping[Node, Match]
-    #: The matches between outputs and between gradients, which count however large their error.
+    #: The matches of outputs, gradients and changed tensors, which count however large their error.
     results: Mapping[Node, Match]
 
 
@@ -47,6 +50,7 @@ def align(actual: Dataflow, expected: Dataflow) -> Alignment:
     results = _match_results(actual.outputs, expected.outputs, matches)
     results = {node: _as_returned(match, actual, expected) for node, match in results.items()}
     results |= _match_results(actual.gradients, expected.gradients, matches)
+    results |= _match_results(actual.changes, expected.changes, matches)
     return Alignment(actual, expected, matches | results, results)
 
 
@@ -63,7 +67,7 @@ def _at_equal_depth(nodes: Sequence[Node], matches: Mapping[Node, Match]) -> dic
     anchors: dict[Node, tuple[int, int]] = {}
     for node in nodes:
         anchors[node] = max((anchors[n] for n in node.inputs if n in anchors), default=(0, 0))
-        if match := matches.get(node):
+        if (match := matches.get(node)) and not _changes_nothing(match, kept):
             ours, theirs = node.depth - anchors[node][0], match.expected.depth - anchors[node][1]
             is_tight = match.centred_error < _TIGHT and node.size > 2 * FEWEST_ELEMENTS
             is_opaque = "other" in (node.kind, match.expected.kind)
@@ -74,6 +78,13 @@ def _at_equal_depth(nodes: Sequence[Node], matches: Mapping[Node, Match]) -> dic
     return kept
 
 
+def _changes_nothing(match: Match, matches: Mapping[Node, Match]) -> bool:
+    """A division by 1 has its input's counterpart, and would hide that it should be by 4."""
+    inputs = filter(None, map(matches.get, match.actual.inputs))
+    is_same = any((each.claim, each.error) == (match.claim, match.error) for each in inputs)
+    return is_same and match.actual.kind in ("product", "add")
+
+
 def _matches_by_position(
     ours: Sequence[Node], theirs: Sequence[Node], matches: Mapping[Node, Match]
 ) -> dict[Node, Match]:
@@ -82,12 +93,13 @@ def _matches_by_position(
     Implementations split elementwise work in many ways, but nearly all have the same matmuls.
     """
     counterparts = {node: match.expected for node, match in matches.items()}
-    waiting: dict[tuple[Node, float], Node] = {}
-    for node, latest in _unmatched_contractions(theirs, {n: n for n in counterparts.values()}):
-        waiting.setdefault((latest[1], node.size / latest[0].size), node)
+    claimed = {node: node for node in counterparts.values()}
+    waiting: dict[_Position, Node] = {}
+    for node, position in _unmatched_contractions(theirs, claimed):
+        waiting.setdefault(position, node)
     found = {}
-    for node, latest in _unmatched_contractions(ours, counterparts):
-        other = waiting.pop((latest[1], node.size / latest[0].size), None)
+    for node, position in _unmatched_contractions(ours, counterparts):
+        other = waiting.pop(position, None)
         if other and (match := closest_match(node, [other])):
             found[node] = match
     return found
@@ -95,8 +107,8 @@ def _matches_by_position(
 
 def _unmatched_contractions(
     nodes: Sequence[Node], counterparts: Mapping[Node, Node]
-) -> Iterator[tuple[Node, tuple[Node, Node]]]:
-    """Each with the matched ancestor that comes last in the expected run, and its counterpart."""
+) -> Iterator[tuple[Node, _Position]]:
+    """Each with its position after the matched ancestor that comes last in the expected run."""
     latest: dict[Node, tuple[Node, Node]] = {}
     for node in nodes:
         before = [latest[each] for each in node.inputs if each in latest]
@@ -105,7 +117,8 @@ def _unmatched_contractions(
         elif before:
             latest[node] = max(before, key=lambda pair: (bool(pair[1].op), pair[1].index))
             if node.kind in CONTRACTIONS:
-                yield node, latest[node]
+                own, expected = latest[node]
+                yield node, (expected, node.depth - own.depth, node.size / own.size)
 
 
 def _as_returned(match: Match, actual: Dataflow, expected: Dataflow) -> Match:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+
+import numpy as np
 
 from ..values.model import KeptOp, KeptRun, KeptValue, decoded
 from .distance import root_mean_square, rounding_of, spread_positions
@@ -52,6 +55,14 @@ class Node:
             node = source
         return node
 
+    @property
+    def origin(self) -> Node:
+        """The node of which it is a cast, a slice or a broadcast, or else itself."""
+        node = self
+        while node.op and node.inputs and node.kind in ("move", "slice"):
+            node = node.inputs[0]
+        return node
+
     @cached_property
     def size(self) -> int:
         return self.value.size
@@ -69,6 +80,8 @@ class Node:
     def kept_forms(self) -> list[int]:
         """The forms that can be compared. Broadcasts cannot: they may be of any size."""
         values, blocks = self.run.values, self.run.blocks
+        if _is_scratch(self) and self.kind in ("norm", "attention"):
+            return []
         return [
             form
             for form in self.forms
@@ -93,12 +106,16 @@ class Dataflow:
         self.nodes: list[Node] = []
         #: By index of `run.values`.
         self.node_of: dict[int, Node] = {}
+        self.readers: dict[Node, list[Node]] = defaultdict(list)
         for index, op in enumerate(run.ops):
             self._add_op(index, op)
         self.outputs = [(name, self._node(value), value) for name, value in self._outputs()]
         self.gradients = [(name, self._node(value), value) for name, value in run.gradients]
-        self.results = {node for _, node, _ in self.outputs + self.gradients}
-        # What left through numpy or `item`, or before an exception, has no recorded way out.
+        changes = [(name, self._node(value), value) for name, value in run.changes]
+        #: Without what a kernel changed on the side, such as a batch norm's running mean.
+        self.changes = [each for each in changes if each[1].op and not each[1].is_weight]
+        self.results = {node for _, node, _ in self.outputs + self.gradients + self.changes}
+        # What went into unrecorded code, or came before an exception, has no recorded way out.
         is_traced = self.outputs and all(node.op for _, node, _ in self.outputs)
         self.roots = self.results | set(() if is_traced else self._unread())
         for node in self.roots | ancestors(self.roots):
@@ -115,40 +132,55 @@ class Dataflow:
             node.kind, 0
         )
         self.nodes.append(node)
+        for each in inputs:
+            self.readers[each].append(node)
 
     def _add_op(self, index: int, op: KeptOp) -> None:
         used = zip(op.inputs, op.uses, strict=True)
         inputs = [self._node(value) for value, (_, use) in used if use != "ignored"]
         moves = bool(inputs) and (op.kind == "view" or kind_of(op.name) == "move")
-        if op.kind == "update" and len(inputs) > 1:
-            moves = False
+        is_update = op.kind == "update"
         for position, output in enumerate(op.outputs):
             value = self.run.values[output]
-            if moves and (value.size, value.dtype) == (inputs[0].size, inputs[0].value.dtype):
+            is_same = moves and (value.size, value.dtype) == (inputs[0].size, inputs[0].value.dtype)
+            if is_same and not is_update:
                 inputs[0].forms.append(output)
                 self.node_of[output] = inputs[0]
             elif position and op.has_scratch:
                 self._new(output, index, [self.node_of[op.outputs[0]]], False)
             else:
-                self._new(output, index, inputs, moves and inputs[0].is_weight)
+                self._new(
+                    output,
+                    index,
+                    inputs,
+                    moves and all(n.is_weight for n in inputs[: None if is_update else 1]),
+                )
 
     def _outputs(self) -> list[tuple[str, int]]:
         """A call that returns no tensor is judged by the values that it left unread."""
         if self.run.outputs or self.run.error:
-            return list(self.run.outputs)
+            return [(name, self._computed_original(value)) for name, value in self.run.outputs]
         return [("", node.forms[0]) for node in self._unread()]
 
+    def _computed_original(self, value: int) -> int:
+        """For an output that left through `item` or numpy, the result of which it is a copy."""
+        run = self.run
+        if run.values[value].role != "result" or not self._node(value).kept_forms:
+            return value
+        copy = run.array(value)
+        for node in reversed(self._unread()):
+            for form in node.kept_forms:
+                if np.array_equal(run.array(form).squeeze(), copy.squeeze(), equal_nan=True):
+                    return form
+        return value
+
     def _unread(self) -> list[Node]:
-        read = {each for node in self.nodes for each in node.inputs}
-        return [
-            node
-            for node in self.nodes
-            if node.op and node not in read and not (node.op.has_scratch and _is_extra(node))
-        ]
+        return [n for n in self.nodes if n.op and not self.readers[n] and not _is_scratch(n)]
 
 
-def _is_extra(node: Node) -> bool:
-    return node.op is not None and node.forms[0] != node.op.outputs[0]
+def _is_scratch(node: Node) -> bool:
+    """Whether its op gave it only for the backward pass."""
+    return node.op is not None and node.op.has_scratch and node.forms[0] != node.op.outputs[0]
 
 
 def ancestors(nodes: Iterable[Node], stop: Callable[[Node], bool] = lambda _: False) -> set[Node]:
@@ -164,10 +196,14 @@ def ancestors(nodes: Iterable[Node], stop: Callable[[Node], bool] = lambda _: Fa
 
 
 def nearest_ancestors(node: Node, among: Container[Node]) -> list[Node]:
-    """Its ancestors that are in `among` with no other such node in between, in order."""
-    found = ancestors([node], among.__contains__)
-    return in_order(each for each in found if each in among)
-
-
-def in_order(nodes: Iterable[Node]) -> list[Node]:
-    return sorted(nodes, key=lambda node: node.index)
+    """Its ancestors in `among` with no other such node in between, in the order of operands."""
+    found, seen, pending = [], set(), node.inputs[::-1]
+    while pending:
+        each = pending.pop()
+        if each not in seen:
+            seen.add(each)
+            if each in among:
+                found.append(each)
+            else:
+                pending += each.inputs[::-1]
+    return found

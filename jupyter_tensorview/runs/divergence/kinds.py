@@ -20,6 +20,7 @@ ErrorKind = Literal[
     "activation",
     "step",
     "product",
+    "power",
     "norm",
     "solve",
     "other",
@@ -52,8 +53,8 @@ _NAMES: dict[ErrorKind, str] = {
     "hardtanh hardswish hardsigmoid clamp clampmin clampmax clip",
     "step": "round floor ceil trunc sign sgn remainder fmod rem mod thresholdbackward "
     "hardtanhbackward leakyrelubackward",
-    "product": "mul div truediv reciprocal sqrt rsqrt pow integerpow square var std varmean "
-    "linalgvectornorm reducel2",
+    "product": "mul div truediv reciprocal sqrt rsqrt var std varmean linalgvectornorm reducel2",
+    "power": "pow integerpow square",
     "norm": "layernorm layernormalization rmsnorm rmsnormalization batchnorm batchnormalization "
     "groupnorm groupnormalization instancenormalization",
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...tensors.source import Array
-from .dataflow import Node
+from .dataflow import Dataflow, Node
 from .distance import spread_positions, unmasked
 
 _SAMPLED_ROWS = 24
@@ -33,9 +33,7 @@ def linear_layer(node: Node, node_of: dict[int, Node]) -> LinearLayer | None:
     if op is None or node.kind != "matmul" or not node.kept_forms:
         return None
     forms = [v for v in op.inputs if v in node_of[v].kept_forms and node_of[v].rounding]
-    matrices = [
-        v for v in forms if len(run.values[v].shape) == 2 and _origin(node_of[v]).op is None
-    ]
+    matrices = [v for v in forms if len(run.values[v].shape) == 2 and node_of[v].origin.op is None]
     if not matrices or "complex" in node.value.dtype:
         return None
     weight, width = matrices[-1], node.value.shape[-1] if node.value.shape else 1
@@ -47,15 +45,27 @@ def linear_layer(node: Node, node_of: dict[int, Node]) -> LinearLayer | None:
     if not inputs or not options:
         return None
     layers = [
-        LinearLayer(node_of[inputs[-1]], inputs[-1], _origin(node_of[weight]), m) for m in options
+        LinearLayer(node_of[inputs[-1]], inputs[-1], node_of[weight].origin, m) for m in options
     ]
     return layers[0] if len(layers) == 1 else min(layers, key=lambda each: _misfit(each, node))
 
 
-def _origin(node: Node) -> Node:
-    """The tensor of which a node is a cast or a slice."""
-    while node.op and node.inputs and node.kind in ("move", "slice"):
-        node = node.inputs[0]
+def weight_of(node: Node) -> Node | None:
+    """The matrix or the kernel of a matmul or a convolution."""
+    outside = [each.origin for each in node.inputs if each.origin.op is None]
+    weights = [each for each in outside if len(each.value.shape) > 1]
+    return weights[-1] if weights and node.kind in ("matmul", "conv") else None
+
+
+def with_bias(node: Node, flow: Dataflow) -> Node:
+    """The last of the ops after a node that only add a bias or multiply by a gain."""
+    while len(flow.readers[node]) == 1:
+        (reader,) = flow.readers[node]
+        others = [each.origin for each in reader.inputs if each is not node]
+        is_affine = all(each.op is None and each.size < node.size for each in others)
+        if not (others and is_affine and reader.kind in ("add", "product")):
+            break
+        node = reader
     return node
 
 

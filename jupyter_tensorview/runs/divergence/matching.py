@@ -261,7 +261,9 @@ def _slice_samples(
 ) -> Iterator[tuple[_Samples, _Samples]]:
     """Samples of `parts` of one shape, with samples of the slices of `wholes` in that shape."""
     larger = _by_shape(wholes)
-    for shape, forms in _by_shape(n for n in parts if n.size >= FEWEST_ELEMENTS).items():
+    # The token of a cached step is an argument, and may be a single number.
+    wanted = (n for n in parts if n.size >= FEWEST_ELEMENTS or n.value.role == "argument")
+    for shape, forms in _by_shape(wanted).items():
         samplers = [(other, sliced(other, shape)) for other in larger]
         found = [(other, sampler) for other, sampler in samplers if sampler]
         chosen = dict(found[: _MOST_SLICED_SHAPES // 2] + found[-_MOST_SLICED_SHAPES // 2 :])

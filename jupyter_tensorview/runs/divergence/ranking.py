@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from .alignment import Alignment, is_equal
-from .dataflow import Node
-from .linear import linear_layer
+from .dataflow import Node, ancestors, nearest_ancestors
+from .linear import linear_layer, weight_of, with_bias
 from .matching import MOST_ERROR, Match, closest_match
 from .search import Judgement
 
-_QUANTIZED = ("int8", "int4", "float8")
+#: Parts of the names of ops and dtypes.
+_QUANTIZED = ("int8", "int4", "float8", "quant", "round", "linear_dynamic")
 #: A layer has added an error if that is this many times the rounding of its dtype.
 _ROUNDINGS, _LEAST_ERROR = 4, 1e-5
 
@@ -28,40 +30,44 @@ class ModuleError:
 
 
 def rank_modules(alignment: Alignment, judgement: Judgement) -> list[ModuleError]:
-    """Worst first. Empty unless a run is quantized or several layers with weights add an error."""
-    by_expected = {match.expected: match for match in judgement.matches.values()}
+    """Worst first. Empty unless at least two add an error.
+
+    Only layers with weights and quantizers count. A norm or a softmax may amplify an error that
+    it is given, but there is nothing in it to put right.
+    """
     modules: dict[str, ModuleError] = {}
-    altered_layers = 0
     for node in alignment.actual.nodes:
         match = judgement.matches.get(node)
         if not (match and node.op and match.expected.op and node.rounding):
             continue
         if match.error >= MOST_ERROR or node.op.site.forward:
             continue
-        added = _added_by_linear_layer(match, alignment, by_expected)
-        has_altered_weights = added is not None or _has_altered_kernel(match)
-        if added is None:
-            gain = 1.0 if has_altered_weights else 2.0
-            added = math.sqrt(
-                max(match.error**2 - (gain * judgement.least_explained(match)) ** 2, 0)
-            )
-        if added > max(_ROUNDINGS * max(node.rounding, match.expected.rounding), _LEAST_ERROR):
-            altered_layers += has_altered_weights
+        added = _added_by_linear_layer(match, alignment, judgement.matches)
+        if added is None and _is_altered(match, judgement.matches):
+            added = math.sqrt(max(match.error**2 - judgement.least_explained(match) ** 2, 0))
+        if added and added > max(
+            _ROUNDINGS * max(node.rounding, match.expected.rounding), _LEAST_ERROR
+        ):
             module = node.op.site.module or match.expected.op.site.module or node.op.name
             before = modules[module].added if module in modules else 0.0
             modules[module] = ModuleError(module, math.hypot(before, added), match.error)
-    if altered_layers < 2 and not (len(modules) > 1 and _is_quantized(alignment)):
-        return []
-    return sorted(modules.values(), key=lambda each: -each.added)
+    return sorted(modules.values(), key=lambda each: -each.added) if len(modules) > 1 else []
 
 
 def _added_by_linear_layer(
-    match: Match, alignment: Alignment, by_expected: dict[Node, Match]
+    match: Match, alignment: Alignment, matches: Mapping[Node, Match]
 ) -> float | None:
     """Exact, on a sample of rows: the error that is left once the input's is multiplied through."""
     layer = linear_layer(match.expected, alignment.expected.node_of)
-    given = layer and by_expected.get(layer.input)
-    if not (layer and given):
+    if layer is None:
+        return None
+    # Before its bias is added, a result is only near the other run's.
+    with_its_bias = matches.get(with_bias(match.actual, alignment.actual))
+    if with_its_bias and with_its_bias is not match and with_its_bias.expected is match.expected:
+        return 0.0
+    inputs = (matches[node] for node in nearest_ancestors(match.actual, matches))
+    given = next((each for each in inputs if each.expected is layer.input), None)
+    if given is None:
         return None
     run, (count, width) = match.expected.run, layer.matrix.shape
     sides = []
@@ -81,21 +87,24 @@ def _added_by_linear_layer(
     return float(np.linalg.norm(output_error - input_error @ layer.matrix)) / size if size else None
 
 
-def _has_altered_kernel(match: Match) -> bool:
-    if match.expected.kind != "conv" or match.actual.kind != "conv":
-        return False
-    kernels = closest_match(match.actual.inputs[1], match.expected.inputs[1:2])
-    return kernels is not None and not is_equal(kernels)
+def _is_altered(match: Match, matches: Mapping[Node, Match]) -> bool:
+    """Whether a quantizer, or a weight that differs, lies between it and the last matches."""
+    stretch = ancestors([match.actual], matches.__contains__) - matches.keys()
+    has_quantizer = any(map(_is_quantized, (*stretch, match.actual, match.expected)))
+    ours, theirs = _table_of(match.actual), _table_of(match.expected)
+    if has_quantizer or not (ours and theirs):
+        return has_quantizer
+    weights = closest_match(ours, [theirs])
+    return weights is not None and not is_equal(weights)
 
 
-def _is_quantized(alignment: Alignment) -> bool:
-    runs = alignment.actual.run, alignment.expected.run
-    dtypes = {
-        value.dtype for run in runs for value in run.values if value.role in ("weight", "buffer")
-    }
-    names = {op.name.lower() for run in runs for op in run.ops}
-    return any(
-        part in word
-        for word in dtypes | names
-        for part in (*_QUANTIZED, "quantiz", "dynamic_linear", "linear_dynamic")
-    )
+def _table_of(node: Node) -> Node | None:
+    """The kernel of a convolution, or the table of an embedding."""
+    if node.kind == "select" and node.inputs and node.inputs[0].is_weight:
+        return node.inputs[0].origin
+    return weight_of(node)
+
+
+def _is_quantized(node: Node) -> bool:
+    name = node.op.name.lower() if node.op else ""
+    return any(word in name or word in node.value.dtype for word in _QUANTIZED)

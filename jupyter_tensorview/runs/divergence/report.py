@@ -26,11 +26,11 @@ from .arrangements import Arrangement
 from .dataflow import Dataflow, Node
 from .matching import Arranged, Match
 from .ranking import rank_modules
-from .search import MARGIN, Judgement, Tolerance
+from .search import MARGIN, AcceptedError, Judgement
 from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot, SymbolError
 from .verdict import RunVerdict, decide, unpaired_results, worst_output
 
-_MOST_RANKED, _MOST_UNPAIRED, _LONGEST_MESSAGE = 10, 3, 200
+_MOST_RANKED, _MOST_UNPAIRED, _MOST_NAMED_OPS, _LONGEST_MESSAGE = 10, 3, 10, 200
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class ComparedRuns:
 
 
 def compare_kept_runs(
-    actual: KeptRun, expected: KeptRun, tolerance: Tolerance, options: Options
+    actual: KeptRun, expected: KeptRun, tolerance: AcceptedError, options: Options
 ) -> ComparedRuns:
     with np.errstate(all="ignore"):
         alignment = align(Dataflow(actual), Dataflow(expected))
@@ -58,7 +58,7 @@ def compare_kept_runs(
     computed = [n for n in alignment.actual.nodes if _is_computed(n)]
     shown = (
         verdict.cause.match
-        if verdict.cause and verdict.cause.kind != "transposed"
+        if verdict.cause and verdict.cause.kind in ("differs", "reordered")
         else verdict.pair
     )
     gradients = (alignment.results.get(node) for _, node, _ in alignment.actual.gradients)
@@ -73,7 +73,8 @@ def compare_kept_runs(
         expected=None if counterpart is None else _place(expected.ops[counterpart]),
         input_error=verdict.input_error,
         error=verdict.pair.error if verdict.pair else None,
-        fault=_fault(verdict),
+        stretches=tuple(map(_op_names, verdict.stretches)),
+        fault=_fault(verdict, their_keys),
         values=_compare_values(shown, judgement, options) if shown else None,
         value_keys=(
             (our_keys.get(shown.ours.form, ""), their_keys.get(shown.theirs.form, ""))
@@ -89,7 +90,7 @@ def compare_kept_runs(
             for names in unpaired_results(alignment)
         ),
         raised=(_raised(actual), _raised(expected)),
-        has_tolerance=tolerance != Tolerance(),
+        has_tolerance=tolerance != AcceptedError(),
         ranking=tuple(replace(m, module=short_label(m.module)) for m in ranking[:_MOST_RANKED]),
         ranked=len(ranking),
         program=replace(program, strip=bars),
@@ -148,10 +149,18 @@ def _key_of_each_value(run: KeptRun) -> dict[int, str]:
 
 
 def _symbol_error(match: Match | None, keys: Mapping[int, str]) -> SymbolError | None:
-    if match is None:
-        return None
-    names = [keys[form] for form in match.expected.forms if form in keys]
-    return SymbolError(match.error, min(names, key=lambda name: "/" in name, default=""))
+    return SymbolError(match.error, _key_of(match.expected, keys)) if match else None
+
+
+def _key_of(node: Node, keys: Mapping[int, str]) -> str:
+    """The key of any of its forms, and a module's if there is one."""
+    names = [keys[form] for form in node.forms if form in keys]
+    return min(names, key=lambda name: "/" in name, default="")
+
+
+def _op_names(nodes: Sequence[Node]) -> tuple[str, ...]:
+    names = [short_label(n.op.name) for n in nodes if n.op and n.kind not in ("move", "slice")]
+    return ("…",) * (len(names) > _MOST_NAMED_OPS) + tuple(names[-_MOST_NAMED_OPS:])
 
 
 def _place(op: KeptOp) -> OpPlace:
@@ -163,7 +172,7 @@ def _raised(run: KeptRun) -> str:
     return clipped(": ".join(run.error), _LONGEST_MESSAGE) if run.error else ""
 
 
-def _fault(verdict: RunVerdict) -> OperandFault | None:
+def _fault(verdict: RunVerdict, keys: Mapping[int, str]) -> OperandFault | None:
     cause = verdict.cause
     pair = (cause.match.actual, cause.match.expected) if cause else verdict.arguments
     if pair is None:
@@ -172,10 +181,10 @@ def _fault(verdict: RunVerdict) -> OperandFault | None:
     return OperandFault(
         cause.kind if cause else "differs",
         _outside_name(pair[0]),
-        _outside_name(pair[1]),
+        _outside_name(pair[1]) or (_key_of(pair[1], keys) if cause and cause.holds else ""),
         cause.match.error if cause else None,
         (short_label(ours), short_label(theirs)),
-        _outside_name(cause.holds) if cause and cause.holds else "",
+        (_outside_name(cause.holds) or _key_of(cause.holds, keys)) if cause and cause.holds else "",
     )
 
 
@@ -204,7 +213,8 @@ def _compare_values(match: Match, judgement: Judgement, options: Options) -> Ten
     ours, theirs = (opener(run) for opener, run in zip(_openers(match), runs, strict=True))
     # An element's rounding error follows the magnitude of the whole value, and has a long tail.
     is_computed = match.actual.op and match.expected.rounding
-    relative = float(f"{MARGIN * judgement.allowed(match):.1g}") if is_computed else None
+    allowed = min(MARGIN * judgement.allowed(match), 0.5)
+    relative = float(f"{allowed:.1g}") if is_computed else None
     absolute = relative and float(f"{relative * match.expected.magnitude:.1g}")
     return compare_tensors(ours, theirs, (relative, absolute), options)
 

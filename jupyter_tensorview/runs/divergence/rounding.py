@@ -13,6 +13,8 @@ from .kinds import ErrorKind
 _ACCUMULATOR = rounding_of("float32")
 #: How far an op that is not in the table, or a linear solver, may amplify an error.
 _UNKNOWN_GAIN, _SOLVER_GAIN = 3.0, 100.0
+#: Squares and cubes are the powers that models use.
+_POWER_GAIN = 3.0
 #: Magnitudes overstate the gain where a few channels are huge, so only this much is believed...
 _MOST_GAIN = 3.0
 #: ...unless the result is this many times smaller still, which means that its terms cancel.
@@ -149,6 +151,7 @@ _RULES: dict[ErrorKind, Callable[[Node, _Inputs], float]] = {
     "activation": _activation,
     "step": _step,
     "product": _product,
+    "power": lambda node, inputs: _POWER_GAIN * _product(node, inputs),
     "norm": _norm,
     "solve": lambda node, inputs: _SOLVER_GAIN * _unknown(node, inputs),
     "other": _unknown,
@@ -161,4 +164,8 @@ def least_error_passed_on(node: Node, source: Node, error: float) -> float:
     if node.kind in ("add", "select", "slice", "move"):
         spread = math.sqrt(min(source.size / max(node.size, 1), 1.0)) if node.kind != "add" else 1.0
         return min(error * min(_shrinkage(node, source.magnitude), 1.0) * spread, error) * share
+    if node.kind == "exp":
+        error *= min(source.magnitude, 1.0)
+    elif node.kind == "attention" and source in node.inputs[:2]:
+        error *= min(math.prod(each.magnitude for each in node.inputs[:2]), 1.0)
     return error * (share if node.kind in ("sum", "mean") or node.size < 16 else math.sqrt(share))

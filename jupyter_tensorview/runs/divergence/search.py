@@ -1,26 +1,28 @@
-"""Finds the first value whose error its inputs do not explain, and the op to blame for it."""
+"""Finds the first value whose error neither its inputs nor rounding explain."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .alignment import Alignment
-from .dataflow import Node, ancestors, nearest_ancestors
-from .matching import Match, closest_match
+from .dataflow import Node, nearest_ancestors
+from .kinds import CONTRACTIONS
+from .matching import MOST_ERROR, Match
 from .rounding import explained_errors, least_error_passed_on
 
 #: An error is a divergence once it is this many times what rounding explains.
 MARGIN = 3.0
+#: A value with this much explained error is noise, as a gradient that should be zero is.
+_NOISE = 0.5
 #: A tensor from outside may have been computed by other kernels, as a cache of keys is.
 _OUTSIDE_ROUNDINGS = 30
 #: How far an error must fall to count as gone: at the next match, and once a match has shown it.
-_FIRST_FALL, _LATER_FALL = 2.0, 100.0
+_FIRST_FALL, _LATER_FALL = 2.0, 20.0
 
 
 @dataclass(frozen=True)
-class Tolerance:
+class AcceptedError:
     """An error that the user accepts anywhere, whatever explains it."""
 
     relative: float = 0.0
@@ -33,7 +35,7 @@ class Tolerance:
 class Judgement:
     """The matches that stand, the error that each may have, and the first that has more."""
 
-    def __init__(self, alignment: Alignment, tolerance: Tolerance) -> None:
+    def __init__(self, alignment: Alignment, tolerance: AcceptedError) -> None:
         self._alignment, self.tolerance = alignment, tolerance
         self.matches = dict(alignment.matches)
         self.first: Match | None = None
@@ -48,7 +50,10 @@ class Judgement:
         return min(self._ours[match.actual.index], self._theirs[match.expected.index])
 
     def allowed(self, match: Match) -> float:
-        return MARGIN * self.explained(match) + self.tolerance.around(match.expected)
+        explained = self.explained(match)
+        if explained >= _NOISE:
+            return math.inf
+        return MARGIN * explained + self.tolerance.around(match.expected)
 
     def _estimate(self) -> None:
         ours: dict[Node, float] = {}
@@ -91,7 +96,7 @@ class Judgement:
         counterparts = {self.matches[node].expected for node in ours if node.rounding}
         claimed = {each.expected for each in self.matches.values()}
         theirs = nearest_ancestors(match.expected, claimed)
-        return not counterparts or not counterparts.isdisjoint(theirs)
+        return not counterparts or not counterparts.isdisjoint([*theirs, match.expected])
 
     def _affected_until_it_vanishes(self, start: Match) -> list[Node]:
         """Follows an error forwards. Empty if it reaches a result.
@@ -100,7 +105,7 @@ class Judgement:
         error is gone only where it is well below what it must have become.
         """
         flow, allowed = self._alignment.actual, self.allowed(start)
-        same_op = start.actual.kind == start.expected.kind
+        is_certain = start.actual.kind == start.expected.kind and start.error < MOST_ERROR
         # For each node that the error has reached: its least size, and how far it must fall.
         reached = {start.actual: (min(start.error, 1.0), _FIRST_FALL)}
         for node in flow.nodes[start.actual.index + 1 :]:
@@ -113,40 +118,14 @@ class Judgement:
             )
             match = self.matches.get(node)
             if match and node.rounding:
-                is_invisible = fall == _FIRST_FALL and not same_op and least < allowed / MARGIN
-                if match.error <= allowed and (match.error < least / fall or is_invisible):
+                is_invisible = fall == _FIRST_FALL and not is_certain and least < allowed / MARGIN
+                error = min(match.carried_error, 1.0)
+                if match.error <= allowed and (error < least / fall or is_invisible):
                     continue
-                # A match that is itself far off may be another false one, and confirms nothing.
-                is_explained = match.error <= allowed
-                least, fall = min(match.error, 1.0), _LATER_FALL if is_explained else fall
+                # A result that is far off may be another false match, unless a matmul gave it.
+                is_true = node.kind in CONTRACTIONS and match.centred_error < MOST_ERROR / 2
+                least, fall = error, _LATER_FALL if is_true or match.error <= allowed else fall
             reached[node] = least, fall
         if not flow.roots.isdisjoint(reached):
             return []
         return [node for node in reached if node in self.matches]
-
-
-def earliest_counterparts(first: Match, matches: Mapping[Node, Match]) -> Match:
-    """Steps back from an error through both runs together, while neither's input has a match."""
-    settled = {node for node in matches if node.index < first.actual.index}
-    claimed = {matches[node].expected for node in settled}
-    # A value that also feeds an earlier match, as a mask does, is in order.
-    ours, theirs = settled | ancestors(settled), claimed | ancestors(claimed)
-    pair = first.actual, first.expected
-    scales = (1.0, first.actual.size / first.expected.size)
-    while inputs := [
-        (actual, expected)
-        for actual in _unsettled_inputs(pair[0], ours)
-        for expected in _unsettled_inputs(pair[1], theirs)
-        if actual.size / expected.size in scales
-        and bool(actual.rounding) == bool(expected.rounding)
-    ]:
-        pair = max(inputs, key=lambda each: (each[0].size, -each[0].index, -each[1].index))
-    if pair[0] is first.actual:
-        return first
-    return closest_match(pair[0], [pair[1]]) or first
-
-
-def _unsettled_inputs(node: Node, settled: set[Node]) -> list[Node]:
-    return [
-        n for n in node.inputs if n.op and n.kept_forms and not n.is_weight and n not in settled
-    ]

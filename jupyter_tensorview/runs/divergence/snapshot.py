@@ -55,6 +55,8 @@ class RunComparisonSnapshot:
     #: Of the two values in `values`.
     error: float | None
     fault: OperandFault | None
+    #: For each run, the last few ops since the last values that agree, after "…" if there are more.
+    stretches: tuple[tuple[str, ...], ...]
     #: The values that diverge, or else the outputs that differ most, and the key of each.
     values: TensorComparison | None
     value_keys: tuple[str, str]

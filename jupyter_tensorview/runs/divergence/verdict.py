@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .alignment import Alignment, is_equal
+from .blame import earliest_counterparts, ops_since_last_matches
 from .causes import Cause, differing_arguments, find_cause, reordering_op
 from .dataflow import Dataflow, Node, nearest_ancestors
 from .kinds import CONTRACTIONS
 from .matching import MOST_ERROR, Match, closest_match, match_values
-from .search import Judgement, earliest_counterparts
+from .search import Judgement
 
 #: "drift" is an output that is far off although every op's error is explained. "unpaired" is
 #: outputs that have no counterparts, and "raised" a call that did not return.
@@ -29,6 +30,8 @@ class RunVerdict:
     #: The greatest error among the matched values that the op reads.
     input_error: float | None = None
     cause: Cause | None = None
+    #: In each run, the ops from the last values that agree up to the blamed one.
+    stretches: tuple[Sequence[Node], Sequence[Node]] = ((), ())
     #: For "inputs", the two arguments.
     arguments: tuple[Node, Node] | None = None
 
@@ -43,11 +46,12 @@ def decide(alignment: Alignment, judgement: Judgement) -> RunVerdict:
         verdict = _divergence(judgement.first, alignment, judgement)
     is_related = conclusion == "raised" or _are_related(alignment)
     for ours, theirs in differing_arguments(alignment):
-        is_read = verdict.cause is not None and verdict.cause.match.actual is ours
+        is_read = any(ours in node.inputs for node in verdict.stretches[0])
+        is_cause = verdict.cause is not None and verdict.cause.match.actual is ours
         is_unexplained = not is_related or (conclusion == "unpaired")
-        if (is_read or is_unexplained) and not _is_parameter(ours):
+        if (is_read or is_cause or is_unexplained) and not _is_parameter(ours):
             match = closest_match(ours, [theirs]) if ours.size == theirs.size else None
-            cause = verdict.cause if is_read else Cause("differs", match) if match else None
+            cause = verdict.cause if is_cause else Cause("differs", match) if match else None
             return RunVerdict("inputs", match, cause=cause, arguments=(ours, theirs))
     return verdict if is_related else RunVerdict("unaligned", worst)
 
@@ -87,8 +91,10 @@ def _without_divergence(alignment: Alignment, judgement: Judgement) -> Conclusio
 
 def _divergence(first: Match, alignment: Alignment, judgement: Judgement) -> RunVerdict:
     pair = earliest_counterparts(first, judgement.matches)
-    ours, theirs = pair.actual.producer, pair.expected.producer
     cause = find_cause(pair, alignment, judgement.matches)
+    pair = cause.earlier if cause and cause.earlier else pair
+    ours, theirs = pair.actual.producer, pair.expected.producer
+    stretches = ops_since_last_matches(pair, judgement.matches)
     reader: Node | None = ours
     rearranged = (
         closest_match(pair.actual, [pair.expected]) if pair.actual in alignment.results else None
@@ -104,7 +110,7 @@ def _divergence(first: Match, alignment: Alignment, judgement: Judgement) -> Run
             ops, pair = (index, theirs.op_index if other is None else other), moved
     inputs = (judgement.matches[node] for node in nearest_ancestors(ours, judgement.matches))
     input_error = max((match.error for match in inputs), default=None)
-    return RunVerdict("diverge", pair, ops, input_error, cause)
+    return RunVerdict("diverge", pair, ops, input_error, cause, stretches)
 
 
 def _is_parameter(argument: Node) -> bool:

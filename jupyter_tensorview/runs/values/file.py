@@ -105,6 +105,7 @@ def _describe(run: KeptRun, blocks: Sequence[str]) -> Json:
         "arguments": run.arguments,
         "outputs": run.outputs,
         "gradients": run.gradients,
+        "changes": run.changes,
         "modules": list(run.modules.items()),
         "error": run.error,
         "ends_in_failure": run.ends_in_failure,
@@ -188,6 +189,7 @@ def _run(data: Json, blocks: Sequence[Array]) -> KeptRun:
         named(data["arguments"]),
         named(data["outputs"]),
         named(data["gradients"]),
+        named(data["changes"]),
         {
             _typed(path, str): [_below(value, count) for value in _typed(calls, list)]
             for path, calls in _all(data["modules"], list)

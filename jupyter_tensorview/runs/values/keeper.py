@@ -112,6 +112,7 @@ class ValueKeeper(EventConsumer):
             arguments=self._boundaries["argument"],
             outputs=self._boundaries["output"],
             gradients=self._boundaries["gradient"],
+            changes=self._boundaries["state"],
             modules=dict(self._modules),
             error=facts.error,
             ends_in_failure=self._failed,

@@ -75,6 +75,8 @@ class KeptRun:
     arguments: Sequence[tuple[str, int]]
     outputs: Sequence[tuple[str, int]]
     gradients: Sequence[tuple[str, int]]
+    #: The caller's tensors that the call changed, under labels like "buffer norm.running_var".
+    changes: Sequence[tuple[str, int]]
     #: What each module returned, call by call.
     modules: Mapping[str, Sequence[int]]
     #: The name of the exception's class and its message, if the call raised.

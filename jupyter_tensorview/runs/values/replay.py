@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ...tensors.scan.statistics import Statistics
 from ...tensors.source import Array, Source
 from ..events import (
     BoundaryEvent,
+    BoundaryRole,
     EventConsumer,
     EventStream,
     ExternalTensor,
@@ -89,6 +89,7 @@ class Replay:
         facts.results = self._cross("output", run.outputs, events)
         gradients = self._cross("gradient", run.gradients, events)
         facts.gradients = [*zip((name for name, _ in run.gradients), gradients, strict=True)]
+        self._cross("state", run.changes, events)
         return facts
 
     def values_of(self, listing: ProgramListing) -> list[int | None]:
@@ -101,9 +102,12 @@ class Replay:
         statements = list(graph.statements)
         for number, entry in enumerate(listing.entries, 1):
             if isinstance(entry, RecordedOp):
-                names = [listing.name_of(state.value, number) for state in entry.inputs]
+                values = [state.value for state in entry.inputs]
                 code = self._run.ops[entry.index].code
-                call = "".join(names[piece] if isinstance(piece, int) else piece for piece in code)
+                call = "".join(
+                    piece if isinstance(piece, str) else listing.name_of(values[piece], number)
+                    for piece in code
+                )
                 target = statements[number].text.partition(_CALL)[0]
                 text = clipped(target + call, _LONGEST_STATEMENT)
                 statements[number] = replace(statements[number], text=text)
@@ -111,7 +115,7 @@ class Replay:
 
     def _cross(
         self,
-        role: Literal["argument", "output", "gradient"],
+        role: BoundaryRole,
         named: Sequence[tuple[str, int]],
         events: EventStream,
     ) -> list[ValueState]:
@@ -146,7 +150,7 @@ class Replay:
 def _stand_in(op: KeptOp, operands: Sequence[Value]) -> Expr:
     """As long as the real call, since a listing is cut to a size."""
     padding = "_" * sum(len(ascii(piece)) for piece in op.code if isinstance(piece, str))
-    return Apply(Global(_CALL + padding), tuple(operands))
+    return Apply(Global(_CALL + padding), tuple(operands[n] for n in op.code if isinstance(n, int)))
 
 
 def list_ops(

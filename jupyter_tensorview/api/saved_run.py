@@ -1,0 +1,58 @@
+"""Opens a run that `Run.save` wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..files.access import UnreadableFile
+from ..files.stored import FileContents
+from ..options import get_options
+from ..recording.driver import analyze_run
+from ..recording.values import to_framework, to_host
+from ..runs.events import EventStream
+from ..runs.program import CallFacts
+from ..runs.values.file import METADATA_KEY, InvalidRun, read_run
+from ..runs.values.replay import Replay
+from ..runs.values.store import BlockStore
+from ..tensors.source import Array
+from .record import Run
+
+
+def load_run(contents: FileContents, path: Path) -> Run:
+    """The run in a safetensors file. Its values are copied, so the file may change afterwards."""
+    try:
+        kept = read_run(str(contents.metadata[METADATA_KEY]), partial(_read_blocks, contents))
+    except InvalidRun as error:
+        raise UnreadableFile(path, str(error)) from None
+    replay, options = Replay(kept, reads_values=True), get_options()
+
+    def emit(events: EventStream) -> tuple[Any, Exception | None, CallFacts]:
+        is_kept = all(kept.is_small_enough_to_copy(value) for _, value in kept.outputs)
+        outputs = tuple(to_framework(kept, value) for _, value in kept.outputs if is_kept)
+        error = kept.error and RuntimeError(": ".join(kept.error))
+        return outputs[0] if len(outputs) == 1 else outputs or None, error, replay.emit(events)
+
+    outcome = analyze_run(emit, options)
+    snapshot = replace(
+        outcome.snapshot, graph=replay.with_code(outcome.snapshot.graph, outcome.listing)
+    )
+    return Run(
+        kept, replace(outcome, snapshot=snapshot), replay.values_of(outcome.listing), options
+    )
+
+
+def _read_blocks(contents: FileContents, names: Sequence[str]) -> list[Array]:
+    if len(set(names)) < len(names):
+        raise ValueError("a tensor is listed twice")
+    with closing(BlockStore()) as store:
+        for name in names:
+            host = to_host(contents.entries[name])
+            if isinstance(host, str):
+                raise ValueError(f"{name!r} cannot be read: {host}")
+            store.add(host.array)
+        return store.finish()

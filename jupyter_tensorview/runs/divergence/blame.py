@@ -1,0 +1,66 @@
+"""Traces an unexplained error back over the values that have no match, to the op to blame."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from .dataflow import Node, ancestors
+from .kinds import CONTRACTIONS
+from .matching import MOST_ERROR, Match, closest_matches
+
+_MOST_CANDIDATES = 3
+#: A smaller error has come through no values that are too far apart to match.
+_GROSS = 0.05
+
+
+def ops_since_last_matches(
+    match: Match, matches: Mapping[Node, Match]
+) -> tuple[list[Node], list[Node]]:
+    """In each run, the nodes that lead from the last earlier matches up to this one, in order."""
+    settled = {node for node in matches if node.index < match.actual.index}
+    claimed = {matches[node].expected for node in settled} - {match.expected}
+    return _unsettled(match.actual, settled), _unsettled(match.expected, claimed)
+
+
+def _unsettled(last: Node, settled: set[Node]) -> list[Node]:
+    """Without what also feeds a match, or comes from no data or weight: masks and shapes."""
+    vouched = settled | ancestors(settled)
+    region = sorted(ancestors([last], vouched.__contains__) - vouched, key=lambda node: node.index)
+    found: dict[Node, None] = {}
+    for node in region:
+        has_data = any(
+            each in found
+            or each.is_weight
+            or (each.rounding and (each in settled or each.depth or not each.op))
+            for each in node.inputs
+        )
+        if node.op and node.rounding and has_data and not node.is_weight:
+            found[node] = None
+    return [*found, last]
+
+
+def earliest_counterparts(first: Match, matches: Mapping[Node, Match]) -> Match:
+    """The first two ops that should agree, among those with no match that lead to an error.
+
+    A gross fault leaves no match until, say, a residual connection brings one back.
+    """
+    if first.centred_error < _GROSS:
+        return first
+    ours, theirs = ops_since_last_matches(first, matches)
+    scales = (1.0, first.actual.size / first.expected.size)
+    by_place: dict[object, list[Node]] = defaultdict(list)
+    for node in ours[:-1]:
+        by_place[_family(node), first.actual.depth - node.depth].append(node)
+    for expected in theirs[:-1]:
+        placed = by_place[_family(expected), first.expected.depth - expected.depth]
+        candidates = [node for node in placed if node.size / expected.size in scales]
+        found = closest_matches(candidates[:_MOST_CANDIDATES], [expected]).values()
+        if found:
+            return min(found, key=lambda m: (min(m.error, MOST_ERROR), m.actual.index))
+    return first
+
+
+def _family(node: Node) -> str:
+    kind = node.producer.kind
+    return "matmul" if kind in CONTRACTIONS else kind
