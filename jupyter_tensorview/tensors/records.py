@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from .cells import shortened
 from .metadata import kind_of
 from .scan.passes import scan
 from .scan.result import ScanRequest
-from .source import Array, Block, Source
+from .source import Array, Block, Source, cut
 
 _MOST_FIELDS_NAMED = 8
 _LONGEST_NAME = 100
@@ -20,7 +21,7 @@ _LONGEST_NAME = 100
 class _Field(Source):
     """One field of every record. If the field is an array, its axes follow those of the records."""
 
-    def __init__(self, records: Source, path: tuple[str, ...], dtype: np.dtype[np.generic]) -> None:
+    def __init__(self, records: Source, path: tuple[str, ...], dtype: np.dtype[Any]) -> None:
         shape = (*records.shape, *dtype.shape)
         kind = kind_of(dtype.base)
         super().__init__(replace(records.metadata, shape=shape, dtype=dtype.base.name, kind=kind))
@@ -32,7 +33,7 @@ class _Field(Source):
         values = self._records.read(block[:rank])
         for name in self._path:
             values = values[name]
-        return values[(..., *block[rank:])]
+        return cut(values, (*[slice(None)] * rank, *block[rank:]))
 
 
 def field_notes(source: Source, *, exact: bool) -> tuple[str, ...]:
@@ -59,8 +60,8 @@ def field_notes(source: Source, *, exact: bool) -> tuple[str, ...]:
 
 
 def _float_fields(
-    dtype: np.dtype[np.generic], path: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], np.dtype[np.generic]]]:
+    dtype: np.dtype[Any], path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], np.dtype[Any]]]:
     for name in dtype.names or ():
         field = dtype[name]
         if field.base.names:

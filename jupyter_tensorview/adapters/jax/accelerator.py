@@ -13,6 +13,7 @@ import numpy as np
 
 from ...tensors.accelerator import Accelerator, Kernel, Pending
 from ...tensors.source import Array, Block, Index, Source
+from .compat.arrays import on_one_device
 
 #: The length that a block spans along each axis, and its step. Its start is not compiled in.
 _Extent = tuple[Index, Index]
@@ -74,7 +75,7 @@ def _launch(
         arrays.append(array)
         starts.append(np.array([run.start for run in ranges], np.uint32))
         extents.append((spans, tuple(run.step for run in ranges)))
-    with untraced():
+    with untraced(), on_one_device(*arrays[0].devices()):
         return _run(kernel, tuple(extents), static, arrays, starts)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from ...tensors.accelerator import Deferred, Transfers, ready
 from ...tensors.cells import Cell
 from ...tensors.metadata import Kind, Metadata, Spelling, kind_of
-from ...tensors.source import Array, Block, DeviceReader, Index, Partial, Source, cut
+from ...tensors.source import Array, Block, DeviceReader, Index, Partial, Source, cut, whole
 from .accelerator import JaxAccelerator, cut_on_device, untraced
 from .compat import arrays as compat
 
@@ -49,7 +49,10 @@ class _OneDevice(Source):
         accelerator = JaxAccelerator(device)
         self._reader = DeviceReader(accelerator, self.shape, partial(cut_on_device, array))
         self._host = None
-        if device.platform != _HOST_PLATFORM:
+        if array.sharding.memory_kind == "pinned_host":  # offloaded: no kernel can take it
+            with untraced():
+                self._host = np.asarray(cut_on_device(array, whole(self.shape)))
+        elif device.platform != _HOST_PLATFORM:
             self.residence = "device"
             self.accelerator = None if self._reader.is_small else accelerator
         # Otherwise np.asarray would make a copy, and jax would keep it for the array's life.

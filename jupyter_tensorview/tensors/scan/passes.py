@@ -52,9 +52,8 @@ def scan_many(
     started: list[Deferred[ScanResult]] = []
     for source, request, limit in jobs:
         finish = _start(source, request, exact, limit, transfers)
-        started.append(
-            finish if source.residence == "device" or source.packed() else ready(finish())
-        )
+        may_wait = source.residence == "device" or source.packed() is not None
+        started.append(finish if may_wait else ready(finish()))  # which frees a host sample
         if transfers.queued_bytes > _MOST_QUEUED_BYTES:
             results += [finish() for finish in started]
             started.clear()

@@ -197,3 +197,12 @@ def test_a_non_blocking_copy_is_waited_for_on_the_devices_in_use(cuda):
     target = torch.zeros(2)
     cuda("synchronize", lambda index: target.__setitem__(index, 7))  # the copy lands now
     assert str(tv.view(target)).startswith("tensor([0., 7.])")
+
+
+@pytest.mark.needs(jax="0.7.1")
+def test_shards_are_reduced_under_a_context_mesh():
+    mesh = jax.make_mesh((4,), ("rows",))
+    sharded = jax.device_put(np.arange(8.0), jax.NamedSharding(mesh, jax.P("rows")))
+    with jax.set_mesh(mesh), forced_device(small_size=0):
+        assert tv.summarize(sharded).mean == 3.5
+        assert jax.sharding.get_abstract_mesh() == mesh.abstract_mesh

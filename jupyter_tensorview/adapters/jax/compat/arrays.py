@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import jax
 import ml_dtypes
+
+
+def on_one_device(device: Any) -> AbstractContextManager[object]:
+    """Replaces the user's mesh, if one is set: under it, jit refuses a shard on its own."""
+    names = vars(jax.sharding)  # since a deprecated attribute warns when it is looked up
+    mesh = names["get_abstract_mesh"]() if "get_abstract_mesh" in names else None
+    if mesh is None or mesh.empty or mesh.manual_axes:
+        return nullcontext()
+    set_mesh = vars(jax).get("set_mesh") or names["use_mesh"]  # renamed in jax 0.7.1
+    return set_mesh(jax.sharding.Mesh([device], ("device",)))
 
 
 def is_sub_byte(dtype: Any) -> bool:
