@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
-TOPICS = ("startup", "text", "overview", "collections", "graphs", "probe", "browser")
+TOPICS = (
+    *("startup", "text", "overview", "scan", "collections", "compare", "files"),
+    *("graphs", "probe", "record", "watch", "browser"),
+)
 
 for topic in TOPICS:
     print(f"\n`python -m benchmarks.{topic}`\n", flush=True)

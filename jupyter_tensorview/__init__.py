@@ -15,9 +15,11 @@ from .view import View, view
 
 if _TYPE_CHECKING:
     from . import comptime
-    from .api.compare import compare
+    from .api.compare import assert_close, compare
     from .api.eager_print import eager_print
+    from .api.load import load
     from .api.probe import probe
+    from .api.record import record
     from .api.summarize import summarize
     from .api.to_python import Program, to_python
     from .api.watch import watch
@@ -32,15 +34,18 @@ __all__ = [
     "Program",
     "Summary",
     "View",
+    "assert_close",
     "compare",
     "comptime",
     "controls",
     "eager_print",
     "get_options",
+    "load",
     "load_ipython_extension",
     "options",
     "print",
     "probe",
+    "record",
     "register_adapter",
     "set_options",
     "summarize",

@@ -62,7 +62,7 @@ def traced(build):
 def exported(build):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return torch.export.export(*build())
+        return torch.export.export(*build(), strict=False)
 
 
 @functools.cache

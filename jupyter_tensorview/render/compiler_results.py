@@ -25,11 +25,16 @@ def lay_out_explanation(explanation: Explanation, options: Options) -> Report:
     title = line_of(Span("torch.compile", "strong"), Span(" · ".join(counts), "faint"))
     blocks: list[ReportBlock] = [Paragraph(title)]
     for at, piece in enumerate(explanation.graphs):
-        summary = line_of(
-            Span(f"graph {at + 1}", "strong"), Span(format_count(piece.ops, "op"), "faint")
-        )
+        summary = (Span(f"graph {at + 1}", "strong"),)
         if piece.snapshot is None:
-            blocks.append(Paragraph((*summary, Span(f" · see .graphs[{at}]", "faint"))))
+            blocks.append(
+                Paragraph(
+                    (
+                        *summary,
+                        Span(f" {format_count(piece.ops, 'op')} · see .graphs[{at}]", "faint"),
+                    )
+                )
+            )
         else:
             graph = Embedded(lay_out_graph(piece.snapshot, options))
             blocks.append(Section(summary, (graph,), open=at < _OPEN_GRAPHS))

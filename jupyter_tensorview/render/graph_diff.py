@@ -53,9 +53,14 @@ def _headline(diff: GraphDiff) -> Line:
     return line_of(sign, " · ".join(facts))
 
 
+def _module_name(path: str) -> str:
+    """A path such as "3" would read as a count."""
+    return f"module {path}" if path.isdigit() else path
+
+
 def _listed(modules: Sequence[str]) -> str:
     more = f" and {len(modules) - 3:,} more" if len(modules) > 3 else ""
-    return ", ".join(modules[:3]) + more
+    return ", ".join(map(_module_name, modules[:3])) + more
 
 
 def _hunks(hunks: Sequence[Hunk]) -> Iterator[ReportBlock]:
@@ -76,7 +81,11 @@ def _hunks(hunks: Sequence[Hunk]) -> Iterator[ReportBlock]:
 
 def _unchanged(texts: Sequence[str], count: int, run: StatementRun) -> ReportBlock:
     ends = dict.fromkeys(run.modules[:1] + run.modules[-1:])
-    said = " · ".join(filter(None, [format_count(count, "unchanged statement"), " … ".join(ends)]))
+    said = " · ".join(
+        filter(
+            None, [format_count(count, "unchanged statement"), " … ".join(map(_module_name, ends))]
+        )
+    )
     summary = (Span(said, "faint"),)
     if not texts:
         return Paragraph(summary)

@@ -16,7 +16,7 @@ from .graph import html as graph_html
 from .graph import payload as graph_payload
 from .graph import text as graph_text
 from .graph.document import GraphDocument
-from .payload import VERSION, Json
+from .payload import VERSION, Json, without_surrogates
 from .probe import html as probe_html
 from .probe import payload as probe_payload
 from .probe import text as probe_text
@@ -88,4 +88,6 @@ def write_payload(document: Document) -> Json | None:
             kind, content = "probe", probe_payload.to_payload(document)
         case Report():
             kind, content = "report", report_payload.to_payload(document, write_payload)
-    return None if content is None else {"version": VERSION, "kind": kind, "content": content}
+    if content is None:
+        return None
+    return without_surrogates({"version": VERSION, "kind": kind, "content": content})

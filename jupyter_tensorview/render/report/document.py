@@ -45,7 +45,7 @@ class PlainTable:
 
 
 @dataclass(frozen=True)
-class SourceLine:
+class TokenizedLine:
     #: Pieces of text, each with its kind: "keyword", "call", "string", "comment" or "".
     tokens: tuple[tuple[str, str], ...]
     mark: LineMark = ""
@@ -55,7 +55,7 @@ class SourceLine:
 class SourceCode:
     """`source.source_code` makes one from text."""
 
-    lines: tuple[SourceLine, ...]
+    lines: tuple[TokenizedLine, ...]
 
     @property
     def is_marked(self) -> bool:

@@ -19,7 +19,7 @@ from .document import (
     Section,
     SideBySide,
     SourceCode,
-    SourceLine,
+    TokenizedLine,
 )
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def _cell_style(numeric: bool) -> str:
     return f"text-align:{side};vertical-align:top;padding:1px 16px 1px 0;font-weight:normal"
 
 
-def _source_line(source: SourceLine, gutter: bool) -> Markup:
+def _source_line(source: TokenizedLine, gutter: bool) -> Markup:
     tokens = [
         tag("span", text, style=_TOKEN_STYLES[kind]) if kind else text
         for text, kind in source.tokens

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ...graphs.wrap import STRING
 from ..words import printable, shortened
-from .document import LineMark, SourceCode, SourceLine
+from .document import LineMark, SourceCode, TokenizedLine
 
 Language = Literal["python", "mlir"]
 
@@ -36,7 +36,7 @@ def source_code(
         ("", line) if isinstance(line, str) else line for line in lines
     )
     return SourceCode(
-        tuple(SourceLine(tuple(_tokens(text, language)), mark) for mark, text in marked)
+        tuple(TokenizedLine(tuple(_tokens(text, language)), mark) for mark, text in marked)
     )
 
 

@@ -32,6 +32,8 @@ def _lines(blocks: Iterable[ReportBlock], embed: Callable[[Document], str]) -> I
         match block:
             case Paragraph(line):
                 yield line_text(line)
+            case Section() if not _has_text(block):
+                continue
             case Section(summary, _, False):
                 yield f"▸ {line_text(summary)}"
             case Section(summary, inner, True):
@@ -47,6 +49,17 @@ def _lines(blocks: Iterable[ReportBlock], embed: Callable[[Document], str]) -> I
                     yield each.mark.ljust(gutter) + "".join(text for text, _ in each.tokens)
             case Embedded(document, _, True):
                 yield embed(document)
+
+
+def _has_text(block: ReportBlock) -> bool:
+    """False for a section that holds pictures alone."""
+    match block:
+        case Section(_, inner, _):
+            return not inner or any(map(_has_text, inner))
+        case SideBySide(columns):
+            return any(_has_text(each) for column in columns for each in column)
+        case _:
+            return not isinstance(block, Embedded) or block.in_text
 
 
 def _table(table: PlainTable) -> Iterator[str]:
