@@ -13,6 +13,7 @@ from ..source import Array, Index
 from .blocks import even_spacing
 from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, grid_over
 from .host_block import HostBlock, ValuesChanged
+from .host_block import real_values as real_values
 from .moments import (
     FLOAT32_SUMS_FROM,
     Moments,
