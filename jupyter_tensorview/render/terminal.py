@@ -20,6 +20,8 @@ _EXPENDABLE = ("max rel", "bytes", "std", "mean", "at", "dtype")
 #: A word and the spaces after it.
 _PIECE = re.compile(r"\S+\s*|\s+")
 _HANGING_INDENT = 4
+#: Room is made for a remark of up to this length, such as "sampled". A longer one wraps.
+_SHORT_REMARK = 12
 
 Item = TypeVar("Item")
 
@@ -50,12 +52,13 @@ def _narrowed(document: Document, width: int) -> Document:
 
 def _narrowed_table(table: TableDocument, width: int) -> TableDocument:
     titles = [column.title for column in table.columns]
-    widths = dict(
-        zip(titles, column_widths(table.columns, listed_rows(table.entries)), strict=True)
-    )
+    rows = list(listed_rows(each for each in table.entries if not _is_only_a_summary(each)))
+    widths = dict(zip(titles, column_widths(table.columns, rows), strict=True))
+    remark = min(max((text_width(row.remark) for row in rows), default=0), _SHORT_REMARK)
+    room = width - remark if remark else width + GUTTER
     dropped = []
     for title in _EXPENDABLE:
-        if span_width(widths.values()) - GUTTER > width and widths.pop(title, 0):
+        if span_width(widths.values()) > room and widths.pop(title, 0):
             dropped.append(title)
     if not dropped:
         return table
@@ -63,6 +66,10 @@ def _narrowed_table(table: TableDocument, width: int) -> TableDocument:
     note = TableGap((Span(f"(no room for: {', '.join(dropped)})", "faint"),))
     entries = (_narrowed_entry(entry, kept, len(titles)) for entry in table.entries)
     return TableDocument(_picked(table.columns, kept), (*entries, note))
+
+
+def _is_only_a_summary(entry: TableEntry) -> bool:
+    return isinstance(entry, TableFold) and entry.in_text == "summary"
 
 
 def _narrowed_entry(entry: TableEntry, kept: Sequence[int], columns: int) -> TableEntry:
