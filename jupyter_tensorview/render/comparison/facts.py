@@ -58,8 +58,6 @@ def tensor_verdict(pair: TensorComparison) -> tuple[Span, str]:
 
 
 def collection_verdict(found: CollectionComparison) -> tuple[Span, str]:
-    entries = format_count(found.common, "common entry", "common entries")
-    verb = "differs" if 1 in (found.differing, found.common) else "differ"
     counts = {
         "renamed": found.renamed,
         "transposed": found.transposed,
@@ -67,19 +65,26 @@ def collection_verdict(found: CollectionComparison) -> tuple[Span, str]:
         "only in expected": found.only_expected.count,
         "not compared": found.uncompared,
     }
-    parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+    parts = [_common_entries(found), *(f"{n:,} {what}" for what, n in counts.items() if n)]
+    if values := found.mismatched - found.statements:
+        parts.append(f"{format_count(values, 'value')} in all")
+    if found.statements:
+        parts.append(f"the graphs differ in {format_count(found.statements, 'statement')}")
     if found.mismatched:
-        values, statements = found.mismatched - found.statements, found.statements
-        parts = [f"{found.differing:,} of {entries} {verb}", *parts]
-        parts += [f"{format_count(values, 'value')} in all"] * bool(values)
-        parts += [f"the graphs differ in {format_count(statements, 'statement')}"] * bool(
-            statements
-        )
-        return Span("mismatch", "nan"), " · ".join(parts)
-    verdict = Span("incomplete", "inf") if found.uncompared else Span("match", "strong")
+        verdict = Span("mismatch", "nan")
+    else:
+        verdict = Span("incomplete", "inf") if found.uncompared else Span("match", "strong")
+    return verdict, " · ".join(parts)
+
+
+def _common_entries(found: CollectionComparison) -> str:
+    entries = format_count(found.common, "common entry", "common entries")
+    if found.differing:
+        verb = "differs" if found.differing == 1 else "differ"
+        return f"{found.differing:,} of {entries} {verb}"
     if found.uncompared:
-        entries = f"no mismatch in {found.common - found.uncompared:,} of {entries}"
-    return verdict, " · ".join([entries, *parts])
+        return f"no mismatch in {found.common - found.uncompared:,} of {entries}"
+    return f"no mismatch in {entries}" if found.mismatched and found.common else entries
 
 
 def format_share(part: int, whole: int) -> str:
