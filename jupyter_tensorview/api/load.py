@@ -97,4 +97,8 @@ def load(path: str | os.PathLike[str], trust: bool = False) -> Any:
     contents = read_path(opened, trust)
     if not isinstance(contents, FileContents):
         return contents
+    if _RUN_METADATA in contents.metadata:
+        from .saved_run import load_run
+
+        return load_run(contents, opened)
     return Checkpoint(opened, contents)

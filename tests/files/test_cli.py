@@ -100,3 +100,14 @@ def test_as_a_process_on_an_ascii_terminal(run):
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
     done = subprocess.run(command, capture_output=True, text=True, env=ascii_only)
     assert (done.returncode, done.stderr) == (0, "") and "h.10.weight" in done.stdout
+
+
+def test_diff_takes_two_saved_runs(run):
+    x = torch.linspace(-1, 1, 64)
+    tv.record(lambda x: x.exp().tanh() + 1, x).save("tanh.safetensors")
+    tv.record(lambda x: x.exp().sigmoid() + 1, x).save("sigmoid.safetensors")
+    assert run("diff", "tanh.safetensors", "tanh.safetensors")[0] == 0
+    status, report, _ = run("diff", "sigmoid.safetensors", "tanh.safetensors")
+    assert status == 1 and "sigmoid" in report.splitlines()[0]
+    assert run("show", "tanh.safetensors", "output")[0] == 0
+    assert run("diff", "tanh.safetensors", "a.npz")[0] == 2
