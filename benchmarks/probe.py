@@ -17,7 +17,11 @@ def _calls(grad: bool):
     model = GPT2LMHeadModel(GPT2Config()).eval()
     tokens = torch.randint(model.config.vocab_size, (1, 128))
     mode = torch.set_grad_enabled(grad)
-    return mode(lambda: bundle_of(tv.probe(model, tokens))), mode(lambda: model(tokens))
+    return (
+        mode(lambda: bundle_of(tv.probe(model, tokens))),
+        mode(lambda: model(tokens)),
+        mode(lambda: tv.probe(model, tokens)),
+    )
 
 
 def _peak(grad: bool, which: int) -> tuple[int, int]:
@@ -30,9 +34,11 @@ def _peak(grad: bool, which: int) -> tuple[int, int]:
 
 def main() -> None:
     for grad, label in ((False, "no_grad"), (True, "with autograd")):
-        probed, plain = _calls(grad)
+        probed, plain, undisplayed = _calls(grad)
         ours, theirs = seconds(probed, plain, rounds=5)
-        report(f"Probe of GPT-2, {label}: time", ours, "plain call", theirs, "ms", 3)
+        report(f"Probe of GPT-2, {label}: time", ours, "plain call", theirs, "ms", 1.5)
+        ours, theirs = seconds(undisplayed, plain, rounds=5)
+        report(f"Probe of GPT-2, {label}: before display", ours, "plain call", theirs, "ms", 1.5)
         # In one process, the allocator would serve the second call from what the first had freed.
         spawn = multiprocessing.get_context("spawn")
         peaks = []

@@ -102,7 +102,8 @@ class OpHistory(EventConsumer):
     def _is_early_iteration(self, op: RecordedOp) -> bool:
         if len(self._entries) >= MOST_OPS:
             return False
-        key = op.call.op, op.call.site
+        site = op.call.site
+        key = op.call.op, site.module, site.forward, site.location
         self._iterations[key] += 1
         return self._iterations[key] <= MOST_ITERATIONS
 

@@ -243,7 +243,8 @@ class NonFiniteTracker(EventConsumer):
     def _note_forward_zeros(self, event: OpEvent) -> None:
         call = event.call
         is_steep = not call.site.forward and op_family(call.op) in STEEP_AT_ZERO
-        if is_steep and event.inputs and event.inputs[0].state.statistics.zeros:
+        given = event.inputs[0].state.statistics if is_steep and event.inputs else None
+        if given and (given.zeros or given.min == 0):
             self._forward_zeros.add(_forward_key(call))
 
     def _forward_nan(

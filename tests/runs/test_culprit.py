@@ -45,7 +45,7 @@ def test_what_is_dropped_or_rightly_absorbed_is_no_culprit(function, x):
     result = tv.probe(lambda x: function(x * 1 * 1 * 1 * 1) * 1, x)
     assert result.culprit is None and (result.first_nan or result.first_inf)
     assert headline(result) == "No NaN or inf reaches the output"
-    assert "\nHarmless " in findings(result)
+    assert "\nHarmless " in findings(result) and "◀" not in str(result)
     assert not {"!", "∞"} & set(strip_of(result))
 
 

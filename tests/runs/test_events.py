@@ -78,3 +78,15 @@ def test_statements_are_matched_to_events():
     for op in log.ops:
         (symbol,) = listing.graph.statements[listing.statement_of(op.index)].defines
         assert listing.states[symbol] is op.outputs[0].state
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize("offset", [0, 5, 1e4])
+def test_the_statistics_of_a_large_value_agree_with_float64(dtype, offset):
+    x = (torch.randn(300, 700, generator=torch.Generator().manual_seed(0)) + offset).to(dtype)
+    for op in Log(lambda x: (x.t() * 1)[::2].clone(), x).ops:
+        (output,) = op.outputs
+        found, exact = output.state.statistics, output.tensor.double()
+        assert (found.size, found.min, found.max) == (exact.numel(), exact.min(), exact.max())
+        assert found.mean == pytest.approx(exact.mean().item(), rel=1e-5, abs=1e-6)
+        assert found.std == pytest.approx(exact.std(correction=0).item(), rel=1e-4)

@@ -139,6 +139,7 @@ def test_a_jaxpr_counts_its_arguments():
         tv.probe(jax.make_jaxpr(jnp.exp)(X), X, X)
 
 
+@pytest.mark.needs(jax="0.7.2")
 def test_refs_and_keys_raise_no_alarm():
     def stateful(x):
         jax.random.split(jax.random.key(0))

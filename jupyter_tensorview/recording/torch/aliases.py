@@ -8,11 +8,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...adapters.torch.dense import is_on_host
 from ...graphs.model import Apply, Expr, Global, Value
 from ...runs.events import EventStream, ExternalTensor, OpCall, Operand, ValueState
 from ...runs.measure import DEFERRED, NotRead
 from ...runs.weak_ids import WeakIdDict
-from .reader import LARGE, TensorReader, is_inexact, is_strided, tensor_type
+from .reader import LARGE, TensorReader, is_inexact, is_shared_with_numpy, is_strided, tensor_type
 
 _MOST_VIEWS = _MOST_WRITES = 4096
 _MOST_SPELLED_WRITES = 3
@@ -149,9 +150,15 @@ class AliasTracker:
             if now.statistics.exact and now.non_finite != view.state.non_finite:
                 storage.version += 1
 
-    def may_be_shared_with_numpy(self, tensor: Any) -> bool:
-        """torch forbids resizing a storage that numpy can see."""
-        return is_strided(tensor) and not tensor.untyped_storage().resizable()
+    def is_weight(self, tensor: Any) -> bool:
+        state = self.last_state(tensor)
+        return state is not None and _is_weight(state.external)
+
+    def may_change_unseen(self, tensor: Any) -> bool:
+        """False for a large weight on the host that numpy cannot see, to save reading it again."""
+        if tensor.numel() <= LARGE or not is_on_host(tensor) or not self.is_weight(tensor):
+            return True
+        return is_shared_with_numpy(tensor)
 
     def new_view(self, tensor: Any, hint: str, base: ValueState) -> ValueState:
         storage, layout = self._locate(tensor)

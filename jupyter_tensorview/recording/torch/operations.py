@@ -28,7 +28,7 @@ from ...runs.events import (
 from ...runs.measure import DEFERRED
 from .aliases import AliasTracker
 from .partial_writes import PartialWrite, partial_write
-from .reader import TensorReader, is_inexact
+from .reader import TensorReader, is_inexact, is_shared_with_numpy
 from .semantics import OpSemantics, semantics_of
 
 #: An op's inputs are copied before it overwrites them, up to this many bytes.
@@ -120,12 +120,8 @@ class Operation:
     def _notice_numpy_writes(self) -> None:
         """Weights are left to the end of the run, since those from a file look shared too."""
         aliases = self._aliases
-        shared = [
-            each.tensor
-            for each in self._inputs
-            if aliases.may_be_shared_with_numpy(each.tensor)
-            and not (each.written or self._semantics.is_view or _is_weight(aliases, each.tensor))
-        ]
+        read = [] if self._semantics.is_view else [e.tensor for e in self._inputs if not e.written]
+        shared = [x for x in read if is_shared_with_numpy(x) and not aliases.is_weight(x)]
         if shared:
             aliases.notice_unrecorded_writes(shared)
 
@@ -301,11 +297,6 @@ class Operation:
 
 def _hint(state: ValueState) -> str:
     return state.value.hint.rpartition(".")[2]
-
-
-def _is_weight(aliases: AliasTracker, tensor: Any) -> bool:
-    state = aliases.last_state(tensor)
-    return bool(state and state.external and state.external.role == "weight")
 
 
 def _new_non_finite(inputs: Sequence[Operand], outputs: Sequence[Operand]) -> set[NonFinite]:

@@ -23,7 +23,11 @@ from ...tensors.scan.statistics import Statistics
 #: A tensor of more elements is read only as far as it must be.
 LARGE = 2**14
 _IN_NUMPY = (torch.float32, torch.float64, torch.float16, torch.int64, torch.int32, torch.bool)
-_WITH_A_RANGE = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+_FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
+#: Up to this many elements may be copied, to lay them out flat in float32.
+_MOST_CONVERTED = 2**25
+#: Within these magnitudes, and up to this length, a float32 sum of squares keeps its digits.
+_SAFE_TO_SQUARE, _LONGEST_DOT = (1e-12, 1e15), 2**19
 _AFTER_FAILURE = NotRead(reason="the device has failed")
 
 
@@ -50,7 +54,8 @@ class TensorReader:
     def read(self, state: ValueState, tensor: Any, *, range_only: bool = False) -> None:
         """Sets `state.statistics`, by the next `flush` at the latest.
 
-        With `range_only`, a large finite tensor on the host gets no mean or std.
+        A large finite tensor on the host gets no count of zeros, and with `range_only` no mean
+        or std.
         """
         if self.has_failed:
             state.statistics = _AFTER_FAILURE
@@ -81,13 +86,42 @@ def _read_on_host(tensor: Any, range_only: bool) -> Statistics:
     if storage_problem(tensor) or capture_problem(tensor) or not tensor.data_ptr():
         return measure(open_tensor(tensor))
     wait_for_copies_to(tensor)
-    if range_only and size > LARGE and tensor.dtype in _WITH_A_RANGE:
-        low, high = map(float, torch.aminmax(tensor.detach()))
-        if math.isfinite(high - low):
-            return Statistics(size, Moments(size, low, high, 0, math.nan, math.nan))
+    if size > LARGE and tensor.dtype in _FLOATS:
+        quick = _range_of(tensor.detach()) if range_only else _moments_of(tensor.detach())
+        if quick:
+            return Statistics(size, quick)
     if tensor.dtype in _IN_NUMPY and (tensor.is_contiguous() or 0 not in tensor.stride()):
         return scan_array(np.from_dlpack(tensor.detach()), REQUEST).statistics
     return measure(open_tensor(tensor))
+
+
+def _range_of(tensor: Any) -> Moments | None:
+    """None if a value is not finite."""
+    low, high = map(float, torch.aminmax(tensor))
+    finite = math.isfinite(high - low)
+    return Moments(tensor.numel(), low, high, 0, math.nan, math.nan) if finite else None
+
+
+def _moments_of(tensor: Any) -> Moments | None:
+    """With torch's kernels, which use every core. None if they would lose digits."""
+    if tensor.dtype is torch.float64 or tensor.numel() > _MOST_CONVERTED:
+        return None
+    axes = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)
+    flat = tensor.permute(axes).reshape(-1).float()
+    low, high = map(float, torch.aminmax(flat))
+    if not _SAFE_TO_SQUARE[0] < max(-low, high) < _SAFE_TO_SQUARE[1]:
+        return None
+    squares = sum(float(part.dot(part)) for part in flat.split(_LONGEST_DOT))
+    count = flat.numel()
+    mean, mean_square = float(flat.sum()) / count, squares / count
+    variance = mean_square - mean * mean
+    is_accurate = mean_square < 100 * variance
+    return Moments(count, low, high, 0, mean, math.sqrt(variance)) if is_accurate else None
+
+
+def is_shared_with_numpy(tensor: Any) -> bool:
+    """torch forbids resizing a storage that numpy can see, and one that maps a file."""
+    return is_strided(tensor) and not tensor.untyped_storage().resizable()
 
 
 def is_strided(tensor: Any) -> bool:

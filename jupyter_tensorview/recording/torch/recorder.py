@@ -30,11 +30,12 @@ from ..calls import Named, Recorder, UserCall, call_through, descends_from, is_d
 from .aliases import AliasTracker
 from .failures import FailedCall, from_traceback
 from .gradients import ForwardSites, gradients_of, loss_of
+from .modules import ModulePaths, strong_ref
 from .operations import Operation, RunContext, tensors_in
 from .programs import runnable
 from .reader import TensorReader
 from .semantics import semantics_of
-from .sites import ModulePaths, SiteFinder, stack, strong_ref
+from .sites import SiteFinder, stack
 
 #: Namespaces of ops that compute nothing.
 _IGNORED_NAMESPACES = ("profiler", "prim", "tensorview")
@@ -93,7 +94,7 @@ class TorchRecorder(Recorder):
         tensors = {key: unwrap(t)[0] for key, t in held.items() if isinstance(t, torch.Tensor)}
         with inert():
             seen = {key: tensor for key, tensor in tensors.items() if aliases.last_state(tensor)}
-            aliases.notice_unrecorded_writes([*seen.values()])
+            aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, seen.values())])
         kept = [(labels[key], held[key]) for key in seen if key in labels]
         states = self.states_of([tensor for _, tensor in kept])
         return [pair for pair, s in zip(kept, states, strict=True) if s and not s.is_external]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import linecache
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType, FrameType, FunctionType
@@ -16,9 +16,9 @@ import torch
 from ...adapters.torch.compat import recording as compat
 from ...adapters.torch.fx.origins import origin_of
 from ...graphs.model import Location, Scope
-from ...runs.events import CallSite, ExternalTensor, Role
-from ..calls import Named, is_plumbing
-from .aliases import AliasTracker
+from ...runs.events import CallSite
+from ..calls import is_plumbing
+from .modules import ModulePaths
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _LAYERS = os.path.join(_TORCH, "nn", "modules") + os.sep
@@ -90,7 +90,7 @@ class SiteFinder:
                 best, rank = frame, found
             if found != _NEVER:
                 path.append((id(code), frame.f_lasti))
-            if rank and code.co_filename.startswith(_OPTIMIZERS):
+            if found == _LIBRARY and rank and code.co_filename.startswith(_OPTIMIZERS):
                 # Its loop over the weights is no loop of the user's.
                 path, self.call_id = [], 0
             if code.co_name in _CALLERS:
@@ -127,6 +127,8 @@ class SiteFinder:
         elif rank == _USERS and _is_installed(code.co_filename):
             # The package that defines the model is the model's source. einops, say, is not.
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
+            if code.co_name == "forward":
+                self._own_packages.add(package)
             is_own = package in self._own_packages or package in self._modules.packages
             rank = _USERS if is_own else _HELPER
         self._ranks[id(code)] = code, rank
@@ -179,88 +181,3 @@ def _passes_a_call_on(frame: FrameType) -> bool:
 def _is_from_torch(function: Any) -> bool:
     owner = getattr(function, "__objclass__", function)
     return str(getattr(owner, "__module__", "")).partition(".")[0] == "torch"
-
-
-class ModulePaths:
-    """The path of each module, as `named_modules()` gives it.
-
-    If the call reaches several models, each path starts with its model's variable.
-    """
-
-    def __init__(self, aliases: AliasTracker, named: Sequence[Named]) -> None:
-        self._aliases = aliases
-        #: By identity. Holding each module keeps its identity from being reused.
-        self._scopes: dict[int, tuple[Any, Scope]] = {}
-        #: The packages that define the modules' classes and their base classes.
-        self.packages: set[str] = set()
-        roots = _outermost([pair for pair in named if isinstance(pair[1], torch.nn.Module)])
-        models = [module for name, module in roots if name == "self"]
-        models = models or [module for _, module in roots if next(module.children(), None)]
-        self._has_root = bool(models)
-        for name, module in roots:
-            self._register(module, "" if [module] == models else name)
-
-    def __iter__(self) -> Iterator[Any]:
-        return (module for module, _ in self._scopes.values())
-
-    def tensors(self) -> Iterator[Named]:
-        """What the modules hold now, each under a label such as ``buffer norm.running_var``."""
-        for module, scope in self._scopes.values():
-            for role, name, tensor in _tensors_of(module):
-                yield f"{role} {f'{scope.path}.{name}'.lstrip('.')}", tensor
-
-    def scope_of(self, module: Any) -> Scope | None:
-        """None for the model itself, for a wrapper of a compiled module, and for one not seen."""
-        _, scope = self._scopes.get(id(module), (None, None))
-        return scope if scope and scope.path and not compat.is_compiled_wrapper(module) else None
-
-    def scopes(self, running: Sequence[Any]) -> tuple[Scope, ...]:
-        """Of the modules that are running, outermost first."""
-        scopes: list[Scope] = []
-        for module in running:
-            if id(module) not in self._scopes:
-                if scopes and next(module.parameters(), None) is None:
-                    continue  # an unregistered helper with no weights is part of its caller
-                self._register(module, self._path_of_unregistered(module, scopes))
-            scope = self._scopes[id(module)][1]
-            if scope.path and scope not in scopes[-1:]:
-                scopes.append(scope)
-        return tuple(scopes)
-
-    def _path_of_unregistered(self, module: Any, outer: Sequence[Scope]) -> str:
-        if not self._has_root and not outer and next(module.children(), None):
-            self._has_root = True
-            return ""
-        return f"{outer[-1].path}.{type(module).__name__}" if outer else type(module).__name__
-
-    def _register(self, root: Any, prefix: str) -> None:
-        for path, module in root.named_modules(prefix=prefix):
-            if id(module) in self._scopes:
-                continue
-            path = compat.without_compiled_wrappers(path)
-            kind = getattr(module, "original_name", None) or type(module).__name__
-            self._scopes[id(module)] = module, Scope(path, str(kind))
-            self.packages.update(cls.__module__.partition(".")[0] for cls in type(module).__mro__)
-            for role, name, tensor in _tensors_of(module):
-                dotted = f"{path}.{name}".lstrip(".")
-                self._aliases.register(
-                    tensor, ExternalTensor(role, dotted, path, strong_ref(tensor))
-                )
-
-
-def strong_ref(tensor: Any) -> Callable[[], Any]:
-    return lambda: tensor
-
-
-def _tensors_of(module: Any) -> list[tuple[Role, str, Any]]:
-    plain = [(name, v) for name, v in vars(module).items() if isinstance(v, torch.Tensor)]
-    found: list[tuple[Role, str, Any]]
-    found = [("weight", name, t) for name, t in module.named_parameters(recurse=False)]
-    found += [("buffer", name, t) for name, t in (*module.named_buffers(recurse=False), *plain)]
-    return [entry for entry in found if not torch.nn.parameter.is_lazy(entry[2])]
-
-
-def _outermost(named: Sequence[Named]) -> list[Named]:
-    inner = {id(child) for _, module in named for child in [*module.modules()][1:]}
-    unique = {id(module): (name, module) for name, module in reversed(named)}
-    return [pair for key, pair in reversed(unique.items()) if key not in inner]

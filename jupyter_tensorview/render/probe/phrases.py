@@ -118,7 +118,7 @@ def _indirect_effect(finding: Finding, snapshot: RunSnapshot) -> str:
 
 
 def place_of(location: Location | None) -> str:
-    return printable(f"{location.file}:{location.line}") if location else ""
+    return printable(str(location)) if location else ""
 
 
 def range_text(statistics: Statistics) -> str:

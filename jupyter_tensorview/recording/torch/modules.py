@@ -1,0 +1,107 @@
+"""Gives modules their paths, and their weights and buffers their names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from ...adapters.torch.compat import recording as compat
+from ...graphs.model import Scope
+from ...runs.events import ExternalTensor, Role
+from ..calls import Named
+from .aliases import AliasTracker
+
+
+class ModulePaths:
+    """The path of each module, as `named_modules()` gives it.
+
+    If the call reaches several models, each path starts with its model's variable.
+    """
+
+    def __init__(self, aliases: AliasTracker, named: Sequence[Named]) -> None:
+        self._aliases = aliases
+        #: By identity. Holding each module keeps its identity from being reused.
+        self._scopes: dict[int, tuple[Any, Scope]] = {}
+        self._nestings: dict[tuple[int, ...], tuple[object, tuple[Scope, ...]]] = {}
+        #: The packages that define the modules' classes and their base classes.
+        self.packages: set[str] = set()
+        roots = _outermost([pair for pair in named if isinstance(pair[1], torch.nn.Module)])
+        models = [module for name, module in roots if name == "self"]
+        models = models or [module for _, module in roots if next(module.children(), None)]
+        self._has_root = bool(models)
+        for name, module in roots:
+            self._register(module, "" if [module] == models else name)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (module for module, _ in self._scopes.values())
+
+    def tensors(self) -> Iterator[Named]:
+        """What the modules hold now, each under a label such as ``buffer norm.running_var``."""
+        for module, scope in self._scopes.values():
+            for role, name, tensor in _tensors_of(module):
+                yield f"{role} {f'{scope.path}.{name}'.lstrip('.')}", tensor
+
+    def scope_of(self, module: Any) -> Scope | None:
+        """None for the model itself, for a wrapper of a compiled module, and for one not seen."""
+        _, scope = self._scopes.get(id(module), (None, None))
+        return scope if scope and scope.path and not compat.is_compiled_wrapper(module) else None
+
+    def scopes(self, running: Sequence[Any]) -> tuple[Scope, ...]:
+        """Of the modules that are running, outermost first."""
+        key = tuple(map(id, running))
+        if key not in self._nestings:
+            # Holding the modules keeps their identities from being reused.
+            self._nestings[key] = running, self._nested_scopes(running)
+        return self._nestings[key][1]
+
+    def _nested_scopes(self, running: Sequence[Any]) -> tuple[Scope, ...]:
+        scopes: list[Scope] = []
+        for module in running:
+            if id(module) not in self._scopes:
+                if scopes and next(module.parameters(), None) is None:
+                    continue  # an unregistered helper with no weights is part of its caller
+                self._register(module, self._path_of_unregistered(module, scopes))
+            scope = self._scopes[id(module)][1]
+            if scope.path and scope not in scopes[-1:]:
+                scopes.append(scope)
+        return tuple(scopes)
+
+    def _path_of_unregistered(self, module: Any, outer: Sequence[Scope]) -> str:
+        if not self._has_root and not outer and next(module.children(), None):
+            self._has_root = True
+            return ""
+        return f"{outer[-1].path}.{type(module).__name__}" if outer else type(module).__name__
+
+    def _register(self, root: Any, prefix: str) -> None:
+        for path, module in root.named_modules(prefix=prefix):
+            if id(module) in self._scopes:
+                continue
+            path = compat.without_compiled_wrappers(path)
+            kind = getattr(module, "original_name", None) or type(module).__name__
+            self._scopes[id(module)] = module, Scope(path, str(kind))
+            self.packages.update(cls.__module__.partition(".")[0] for cls in type(module).__mro__)
+            for role, name, tensor in _tensors_of(module):
+                dotted = f"{path}.{name}".lstrip(".")
+                self._aliases.register(
+                    tensor, ExternalTensor(role, dotted, path, strong_ref(tensor))
+                )
+
+
+def strong_ref(tensor: Any) -> Callable[[], Any]:
+    return lambda: tensor
+
+
+def _tensors_of(module: Any) -> list[tuple[Role, str, Any]]:
+    plain = [(name, v) for name, v in vars(module).items() if isinstance(v, torch.Tensor)]
+    found: list[tuple[Role, str, Any]]
+    found = [("weight", name, t) for name, t in module.named_parameters(recurse=False)]
+    found += [("buffer", name, t) for name, t in (*module.named_buffers(recurse=False), *plain)]
+    return [entry for entry in found if not torch.nn.parameter.is_lazy(entry[2])]
+
+
+def _outermost(named: Sequence[Named]) -> list[Named]:
+    inner = {id(child) for _, module in named for child in [*module.modules()][1:]}
+    unique = {id(module): (name, module) for name, module in reversed(named)}
+    return [pair for key, pair in reversed(unique.items()) if key not in inner]
