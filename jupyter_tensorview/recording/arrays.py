@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
 
 from ..adapters.registry import source_of
 from ..graphs.model import Type, Value
 from ..runs.events import ExternalTensor, Role, ValueState
-from ..runs.measure import REQUEST, NotRead, measure
+from ..runs.measure import NotRead, measure_many
 from ..runs.weak_ids import WeakIdDict
-from ..tensors.scan.passes import scan_array
 from ..tensors.scan.statistics import Statistics
 
 #: numpy's scalars cannot be held weakly, so the latest few are held.
@@ -28,18 +27,32 @@ class ArrayStates:
 
     def known(self, array: object) -> ValueState | None:
         """None unless it was registered, or an op returned it."""
-        state = self._states.get(array) or self._scalars.get(id(array), (None, None))[1]
+        state = self._seen(array)
         if state is None and id(array) in self._externals:
-            return self._first_sight(array, self._externals[id(array)])
+            return self.find(array)
         return state
 
     def find(self, array: object) -> ValueState:
         """As `known`, but any other array becomes a constant."""
-        return self.known(array) or self._first_sight(array, ExternalTensor("constant"))
+        return self._seen(array) or self.read_together([array])[0]
+
+    def is_computed(self, array: object) -> bool:
+        state = self._seen(array)
+        return state is not None and state.external is None
+
+    def read_together(self, arrays: Sequence[object]) -> list[ValueState]:
+        """The states of those arrays that are new to the run, with one transfer for a device."""
+        new = [*{id(array): array for array in arrays if not self._seen(array)}.values()]
+        states = []
+        for array, (type, statistics) in zip(new, _read(new), strict=True):
+            external = self._externals.get(id(array)) or ExternalTensor("constant")
+            external.value = Value(external.name, type)
+            states.append(self.remember(array, ValueState(external.value, statistics, external)))
+        return states
 
     def define(self, array: object, hint: str) -> ValueState:
         """Reads an op's output."""
-        type, statistics = _read(array)
+        ((type, statistics),) = _read([array])
         return self.remember(array, ValueState(Value(hint, type), statistics))
 
     def remember(self, array: object, state: ValueState) -> ValueState:
@@ -55,17 +68,16 @@ class ArrayStates:
         for table in (self._states, self._scalars, self._externals):
             table.clear()
 
-    def _first_sight(self, array: object, external: ExternalTensor) -> ValueState:
-        type, statistics = _read(array)
-        external.value = Value(external.name, type)
-        return self.remember(array, ValueState(external.value, statistics, external))
+    def _seen(self, array: object) -> ValueState | None:
+        return self._states.get(array) or self._scalars.get(id(array), (None, None))[1]
 
 
-def _read(array: object) -> tuple[Type, Statistics]:
-    if isinstance(array, np.ndarray | np.generic) and array.dtype.kind in "biufc":
-        statistics = scan_array(np.asarray(array), REQUEST).statistics
-        return Type(array.dtype.name, array.shape), statistics
-    source = source_of(array)
-    if source is None:
-        return Type(type(array).__name__), NotRead(reason="not a tensor")
-    return Type(source.metadata.dtype, source.metadata.shape), measure(source)
+def _read(arrays: Sequence[object]) -> list[tuple[Type, Statistics]]:
+    sources = [source_of(array) for array in arrays]
+    measured = iter(measure_many([source for source in sources if source]))
+    return [
+        (Type(source.metadata.dtype, source.metadata.shape), next(measured))
+        if source
+        else (Type(type(array).__name__), NotRead(reason="not a tensor"))
+        for array, source in zip(arrays, sources, strict=True)
+    ]

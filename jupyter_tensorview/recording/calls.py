@@ -7,16 +7,19 @@ import math
 import os
 import re
 import sysconfig
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from traceback import walk_tb
 from typing import Any
 
 from ..adapters.registry import is_tensor_class
 from ..adapters.torch.module import is_module_class
 from ..collections.containers import opener_of
+from ..collections.objects import attributes_of, has_attributes, is_atom
 from ..runs.events import EventStream, ValueState
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -92,10 +95,10 @@ class Recorder:
         """None for a tensor of another framework."""
         raise NotImplementedError
 
-    def changed_state(self, results: Sequence[object]) -> list[Named]:
-        """The caller's tensors that the call has written to or replaced, each with a label.
+    def changed_state(self, held: Sequence[Named]) -> list[Named]:
+        """Of the tensors that the caller holds, those that the call has made or written to.
 
-        It also looks at these and at `results` for writes that no op declared.
+        It adds those of its framework's modules, and looks for writes that no op declared.
         """
         return []
 
@@ -158,6 +161,30 @@ def leaves(named: Sequence[Named]) -> Iterator[Named]:
                 visits -= len(items)
                 keyed = isinstance(obj, Mapping)
                 pending += [(name + _step(k, keyed), v, depth + 1) for _, k, v in reversed(items)]
+
+
+def held_tensors(named: Sequence[Named]) -> Iterator[Named]:
+    """As `leaves`, but also inside plain objects such as a cache, and outside torch modules."""
+    pending, seen = deque(named), {id(obj) for _, obj in named}
+    while pending:
+        name, obj = pending.popleft()
+        cls, room = type(obj), _MOST_VISITS - len(seen)
+        if is_tensor_class(cls):
+            yield name, obj
+        elif room > 0 and not (is_atom(cls) or is_module_class(cls)):
+            for step, item in islice(_items(obj), room):
+                if id(item) not in seen:
+                    seen.add(id(item))
+                    pending.append((name + step, item))
+
+
+def _items(obj: object) -> Iterator[Named]:
+    if (opener := opener_of(type(obj))) and (contents := opener(obj)):
+        keyed = isinstance(obj, Mapping)
+        pairs = zip(contents.keys, contents.values, strict=False)
+        return ((_step(key, keyed), value) for key, value in pairs)
+    attributes = attributes_of(obj) if has_attributes(type(obj)) else {}
+    return ((f".{name}", value) for name, value in attributes.items())
 
 
 def _step(key: object, keyed: bool) -> str:

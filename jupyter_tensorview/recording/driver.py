@@ -38,6 +38,7 @@ from .calls import (
     Named,
     Recorder,
     UserCall,
+    held_tensors,
     is_the_calls_own,
     leaves,
     message_of,
@@ -161,14 +162,15 @@ def _run(
         if recorder.own_error:
             raise recorder.own_error
     results = [*leaves([("", output)])]
+    changed: list[Named] = []
     if error is None:
-        tensors = [tensor for _, tensor in results]
-        changed = [pair for each in recorders for pair in each.changed_state(tensors)]
-        facts.results = [state for _, state in cross("output", results)]
-        facts.gradients = cross("gradient", gradients)
-        cross("state", changed)
-    else:
-        facts.results = [state for _, state in cross("output", results)]
+        held = [*held_tensors([("output", output), *call.arguments(), *call.captured()])]
+        changed = [pair for each in recorders for pair in each.changed_state(held)]
+    facts.results = [state for _, state in cross("output", results)]
+    facts.gradients = cross("gradient", gradients)
+    returned = {id(tensor) for _, tensor in results}
+    cross("state", [(name, tensor) for name, tensor in changed if id(tensor) not in returned])
+    if error is not None:
         caller.report_failure(error)
         facts.error = type(error).__name__, message_of(error)
     return output, error, facts

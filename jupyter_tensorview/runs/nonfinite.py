@@ -42,6 +42,7 @@ _MOST_SNAPSHOT_LINES = 32
 #: And this many further origins at those lines, in case the first there was dropped.
 _MOST_REPEATED_SNAPSHOTS = 16
 _MOST_KEPT_IN_HISTORY = 200
+_NUMBER = "a Python number"
 
 
 class NonFiniteTracker(EventConsumer):
@@ -143,7 +144,8 @@ class NonFiniteTracker(EventConsumer):
 
     def _spoil(self, origin: ProblemOrigin, place: str) -> None:
         self._note_harm(origin)
-        origin.spoils = origin.spoils or place
+        if origin.spoils in ("", _NUMBER):
+            origin.spoils = place
 
     def _confirm(self, origin: ProblemOrigin) -> None:
         """Counts an origin that was only provisional."""
@@ -174,16 +176,18 @@ class NonFiniteTracker(EventConsumer):
     def _pass_on_spoiled(self, event: OpEvent) -> None:
         """A `where` is taken to discard wrong values, unless they are in its condition."""
         masks = op_family(event.call.op) in MASKS
-        used = (
-            each.state
-            for each in event.inputs
-            if each.use != "ignored" and (not masks or each.state.dtype == "bool")
-        )
-        if origin := earliest(map(self._spoiled.get, used)):
+        used = []
+        for each in event.inputs:
+            origin = self._spoiled.get(each.state) if each.use != "ignored" else None
+            if origin and masks and each.state.dtype != "bool":
+                origin.dropped = True
+            else:
+                used.append(origin)
+        if origin := earliest(used):
             for output in event.outputs:
                 self._spoiled.put(output.state, origin)
             if _reads_a_number(event):
-                self._spoil(origin, "a Python number")
+                self._spoil(origin, _NUMBER)
 
     def _follow(self, operand: Operand, event: OpEvent) -> None:
         """Notes what an op does with the NaN and inf of one input."""
@@ -201,8 +205,9 @@ class NonFiniteTracker(EventConsumer):
 
     def _note_absorption(self, origin: ProblemOrigin, event: OpEvent) -> None:
         call = event.call
-        if _reads_a_number(event) and not origin.benign and origin.kind == "nan":
-            self._spoil(origin, "a Python number")
+        is_wrong = origin.is_overflow or (origin.kind == "nan" and not origin.benign)
+        if is_wrong and _reads_a_number(event):
+            self._spoil(origin, _NUMBER)
         outputs = [each.state for each in event.outputs[: 1 if call.has_scratch else None]]
         for state in outputs:
             # An op may turn some infs into NaN and others into wrong numbers: `inf / inf`.

@@ -90,7 +90,7 @@ def _finding(
         spoils=short_label(origin.spoils),
         absorbed_by=absorbed_by,
         harmless=harmless,
-        iteration=(site.iteration, total) if total > 1 else None,
+        iteration=(site.iteration, total) if total > 1 and not origin.benign else None,
         overflow=origin.is_overflow,
         forward_had_zero=origin.forward_had_zero,
         cause=cause,

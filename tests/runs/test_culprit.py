@@ -159,6 +159,35 @@ def test_what_a_call_stores_is_checked_like_what_it_returns():
     assert "It is left in argument x." in findings(result)
 
 
+class Box:
+    pass
+
+
+def test_a_nan_in_a_plain_object_or_a_modules_list():
+    def boxed(x):
+        box = Box()
+        box.itself, box.root = box, x.sqrt()
+        return x, box
+
+    assert "It is left in output[1].root." in findings(tv.probe(boxed, SIGNED))
+    layer = nn.Identity()
+    layer.seen = []
+    layer.register_forward_hook(lambda module, args, y: module.seen.append(y.sqrt()))
+    assert "It is left in seen[0]." in findings(tv.probe(layer, SIGNED))
+
+
+@pytest.mark.jax_graphs
+def test_a_jax_loop_names_its_iteration():
+    def scanned(x):
+        return jax.lax.scan(lambda carry, _: (carry - 1, jnp.sqrt(carry - 1)), x, length=9)[1]
+
+    for result in (
+        tv.probe(countdown, jnp.array(3.0), jnp.sqrt),
+        tv.probe(scanned, jnp.array(3.0)),
+    ):
+        assert ", iteration 4 of 9;" in headline(result)
+
+
 @pytest.mark.jax_graphs
 def test_a_jax_call_that_stores_a_nan():
     def step(state, x):

@@ -52,13 +52,12 @@ class JaxRecorder(Recorder):
         self._pullback: Callable[[Any], Sequence[Any]] | None = None
 
     def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
+        self._arrays.read_together([x for x in tensors if isinstance(x, jax.Array)])
         return [self._arrays.find(x) if isinstance(x, jax.Array) else None for x in tensors]
 
-    def changed_state(self, results: Sequence[object]) -> list[Named]:
+    def changed_state(self, held: Sequence[Named]) -> list[Named]:
         """Arrays never change, but the call may have put new ones into a container or a model."""
-        held = leaves([*self.user_call.arguments(), *self.user_call.captured()])
-        known = ((name, array, self._arrays.known(array)) for name, array in held)
-        return [(name, array) for name, array, state in known if state and not state.external]
+        return [(name, array) for name, array in held if self._arrays.is_computed(array)]
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ import torch
 from ...adapters.torch.compat import recording as compat
 from ...graphs.model import Scope
 from ...runs.events import ExternalTensor, Role
-from ..calls import Named
+from ..calls import Named, held_tensors
 from .aliases import AliasTracker
 
 
@@ -42,6 +42,10 @@ class ModulePaths:
         for module, scope in self._scopes.values():
             for role, name, tensor in _tensors_of(module):
                 yield f"{role} {f'{scope.path}.{name}'.lstrip('.')}", tensor
+            public = [pair for pair in vars(module).items() if not pair[0].startswith("_")]
+            caches = [(name, x) for name, x in public if isinstance(x, list | tuple | dict)]
+            for name, tensor in held_tensors(caches):
+                yield f"{scope.path}.{name}".lstrip("."), tensor
 
     def scope_of(self, module: Any) -> Scope | None:
         """None for the model itself, for a wrapper of a compiled module, and for one not seen."""

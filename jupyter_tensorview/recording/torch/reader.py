@@ -115,7 +115,7 @@ def _moments_of(tensor: Any) -> Moments | None:
     count = flat.numel()
     mean, mean_square = float(flat.sum()) / count, squares / count
     variance = mean_square - mean * mean
-    is_accurate = mean_square < 100 * variance
+    is_accurate = mean_square < 10 * variance
     return Moments(count, low, high, 0, mean, math.sqrt(variance)) if is_accurate else None
 
 

@@ -82,22 +82,19 @@ class TorchRecorder(Recorder):
             self._aliases.flush()
         return [states.get(id(each)) for each in tensors]
 
-    def changed_state(self, results: Sequence[object]) -> list[Named]:
-        aliases, call = self._aliases, self.user_call
-        named = [
-            *self._modules.tensors(),
-            *((external.label, tensor) for external, tensor in aliases.named_externals()),
-            *leaves([*call.arguments(), *call.captured()]),
-        ]
-        labels = {id(tensor): label for label, tensor in reversed(named)}
-        held = {id(each): each for each in (*(tensor for _, tensor in named), *results)}
-        tensors = {key: unwrap(t)[0] for key, t in held.items() if isinstance(t, torch.Tensor)}
+    def changed_state(self, held: Sequence[Named]) -> list[Named]:
+        aliases = self._aliases
+        externals = ((external.label, tensor) for external, tensor in aliases.named_externals())
+        named: dict[int, Named] = {}
+        for label, tensor in (*self._modules.tensors(), *externals, *held):
+            if isinstance(tensor, torch.Tensor):
+                named.setdefault(id(tensor), (label, unwrap(tensor)[0]))
         with inert():
-            seen = {key: tensor for key, tensor in tensors.items() if aliases.last_state(tensor)}
-            aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, seen.values())])
-        kept = [(labels[key], held[key]) for key in seen if key in labels]
-        states = self.states_of([tensor for _, tensor in kept])
-        return [pair for pair, s in zip(kept, states, strict=True) if s and not s.is_external]
+            seen = [pair for pair in named.values() if aliases.last_state(pair[1])]
+            tensors = [tensor for _, tensor in seen]
+            aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, tensors)])
+        states = self.states_of(tensors)
+        return [pair for pair, s in zip(seen, states, strict=True) if s and not s.is_external]
 
     @contextmanager
     def watching(self) -> Iterator[None]:
