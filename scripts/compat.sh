@@ -14,7 +14,11 @@ TESTS=(
   tests/test_{errors,public_api}.py
 )
 # These spend their time in our own code, which is the same under every release.
-SKIPPED=("*/graphs/test_random.py" "*/graphs/test_onnx_random.py")
+SKIPPED=(
+  "*/graphs/test_"{expressions,onnx_random,printer,random}.py
+  "*/tensors/scan/test_"{concurrent_writes,passes}.py
+  "*/files/test_cli.py"
+)
 
 # PyPI's torch for Linux is a CUDA build of several GB, so Python and torch come from conda-forge.
 conda_packages() {
@@ -34,7 +38,8 @@ pip_packages() {
   esac
   echo "anywidget ipywidgets markupsafe pillow pygments tqdm"
   echo "array-api-strict dask[array,distributed] flax gguf hypothesis jsonschema onnx onnxruntime"
-  echo "nbformat onnxscript pandas psutil pytest pytest-xdist safetensors scipy transformers xarray"
+  echo "matplotlib nbconvert onnxscript pandas psutil pytest pytest-xdist safetensors scipy"
+  echo "transformers xarray"
 }
 
 build() {

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..source import Array, Index
+from .block_cells import BlockCells, block_cells
 from .blocks import even_spacing
 from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, grid_over
 from .host_block import HostBlock, ValuesChanged
@@ -25,7 +26,7 @@ from .moments import (
 )
 from .result import ScanRequest, ScanResult
 from .statistics import Occurrences, Statistics
-from .strips import MASKED, StripLayout, Strips, strips_of
+from .strips import MASKED, count_zeros
 from .widen import widen
 
 _LARGEST = np.finfo(np.float64).max
@@ -104,66 +105,64 @@ class Scanner:
             if moments := terms.moments(sum_of(flat), sum_of_squares(flat), flat.size, low, high):
                 break
         _check(moments)
-        return Statistics(values.size, moments, _count_zeros(values, low, high))
+        return Statistics(values.size, moments, count_zeros(values) if low <= 0 <= high else 0)
 
     def _by_strips(self, block: HostBlock) -> Statistics:
-        values, layout = block.values, block.strip_layout(self.request.steps)
-        views = layout.split(values)
-        masks = [None] * len(views) if block.mask is None else layout.split(block.mask)
-        parts = list(map(strips_of, views, masks, [self._scattered] * len(views)))
-        self._scattered = block.mask is None and max(parts, key=lambda p: p.low.size).scattered
-        cells = _cells_of(parts, layout)
-        if cells.excluded and min(a.min() for a in (cells.count, *cells.excluded.values())) < 0:
-            raise ValuesChanged
-        counts = {flag: int(found.sum()) for flag, found in cells.excluded.items()}
-        count, masked = values.size - sum(counts.values()), counts.get(MASKED, 0)
-        moments, zeros, totals = None, 0, np.zeros(cells.count.shape)
-        if count:
-            low, high = _extremes(block, cells)
-            moments, totals = self._sums(block, layout, parts, cells.count, low, high)
-            if self.request.statistics and low <= 0 <= high:
-                zeros = _count_zeros(values, low, high) - masked
-            _check(moments)
-        statistics, seen = Statistics(values.size, moments, max(zeros, 0)), self.statistics
-        if counts and self.request.statistics:
+        request = self.request
+        summable = "df" if request.rough else "d"
+        cells = block_cells(
+            block,
+            request.steps,
+            scattered=self._scattered,
+            squared=request.statistics and block.values.dtype.char in summable,
+        )
+        self._scattered = cells.scattered
+        moments, totals = self._moments_and_totals(block, cells)
+        statistics = Statistics(block.values.size, moments, masked=cells.count_of(MASKED))
+        if request.statistics:
+            seen = self.statistics
             statistics = replace(
                 statistics,
-                masked=masked,
-                nan=block.occurrences(math.nan, counts.get(NAN, 0), seen.nan),
+                zeros=cells.count_zeros() if moments and moments.low <= 0 <= moments.high else 0,
+                nan=block.occurrences(math.nan, cells.count_of(NAN), seen.nan),
                 positive_inf=block.occurrences(
-                    math.inf, counts.get(POSITIVE_INF, 0), seen.positive_inf
+                    math.inf, cells.count_of(POSITIVE_INF), seen.positive_inf
                 ),
                 negative_inf=block.occurrences(
-                    -math.inf, counts.get(NEGATIVE_INF, 0), seen.negative_inf
+                    -math.inf, cells.count_of(NEGATIVE_INF), seen.negative_inf
                 ),
             )
-        if self.grid and self.request.steps:
-            arrays = _as_double(cells.low), _as_double(cells.high), cells.flags, totals, cells.count
-            low_cells, high_cells, flags, total, sizes = map(block.in_tensor_order, arrays)
-            corner = cell_of(block.origin, self.request.steps)
-            self.grid.absorb(Grid(low_cells, high_cells, flags, corner, total, sizes))
+        if self.grid and request.steps:
+            arrays = (
+                _as_double(cells.low),
+                _as_double(cells.high),
+                cells.flags,
+                totals,
+                cells.usable,
+            )
+            low, high, flags, total, count = map(block.in_tensor_order, arrays)
+            self.grid.absorb(
+                Grid(low, high, flags, cell_of(block.origin, request.steps), total, count)
+            )
         return statistics
 
-    def _sums(
-        self,
-        block: HostBlock,
-        layout: StripLayout,
-        parts: list[Strips],
-        counts: Array,
-        low: float,
-        high: float,
+    def _moments_and_totals(
+        self, block: HostBlock, cells: BlockCells
     ) -> tuple[Moments | None, Array]:
-        """The moments of the usable values, and their sum in each cell, which has `counts`."""
-        count, wanted = int(counts.sum()), self.request.statistics
+        """The moments of the usable values, if they are wanted, and their sum in each cell."""
+        count, wanted = int(cells.usable.sum()), self.request.statistics
+        if not count:
+            return None, cells.usable
+        low, high = cells.extremes()
         for terms in self._terms(block.values, low, high):
-            views = zip(parts, layout.split(terms.values), strict=True)
-            sums, squares = zip(*(part.sums(view, wanted) for part, view in views), strict=True)
-            totals = layout.cells([strips.astype(np.float64) for strips in sums], np.add)
-            total = float(totals.sum())
-            moments = terms.moments(total, sum(squares), count, low, high) if wanted else None
+            totals, squares = cells.sums(terms.values, squared=wanted)
+            moments = (
+                terms.moments(float(totals.sum()), squares, count, low, high) if wanted else None
+            )
             if moments or not wanted:
-                return moments, counts * float(terms.origin) + totals * float(terms.unit)
-        return Moments.constant(low, count), counts * float(low)
+                _check(moments)
+                return moments, cells.usable * float(terms.origin) + totals * float(terms.unit)
+        return Moments.constant(low, count), cells.usable * float(low)
 
     def _terms(self, values: Array, low: float, high: float) -> Iterator[Terms]:
         """What to sum, quickest first: try the next if one loses digits. None for a constant."""
@@ -204,50 +203,10 @@ class Scanner:
         return buffer[:size]
 
 
-@dataclass(frozen=True)
-class _Cells:
-    """The cells that a block touches, with their axes in the block's order."""
-
-    low: Array
-    high: Array
-    #: How many values are not usable, by their flag, and how many are.
-    excluded: dict[int, Array]
-    count: Array
-    flags: Array
-
-
-def _cells_of(parts: list[Strips], layout: StripLayout) -> _Cells:
-    count, excluded = layout.cell_sizes, {}
-    flags = np.zeros(count.shape, np.uint8)
-    for flag in {flag for part in parts for flag in part.excluded}:
-        strips = [part.excluded.get(flag, np.zeros(part.low.shape, np.int32)) for part in parts]
-        found = excluded[flag] = layout.cells(strips, np.add)
-        count = count - found
-        flags |= (found > 0) * np.uint8(flag)
-    lowest, highest = (np.fmin, np.fmax) if excluded else (np.minimum, np.maximum)
-    low = layout.cells([part.low for part in parts], lowest)
-    return _Cells(low, layout.cells([part.high for part in parts], highest), excluded, count, flags)
-
-
-def _extremes(block: HostBlock, cells: _Cells) -> tuple[float, float]:
-    low, high = cells.low, cells.high
-    if block.mask is not None and block.values.dtype.kind != "f":
-        low = high = block.values[~block.mask]  # the cells hold floats, which round integers
-    return np.fmin.reduce(low, axis=None).item(), np.fmax.reduce(high, axis=None).item()
-
-
 def _check(moments: Moments | None) -> None:
     """The sums of values that were found to be finite cannot be anything else."""
     if moments and not (-math.inf < moments.low <= moments.high < math.inf and moments.std >= 0):
         raise ValuesChanged
-
-
-def _count_zeros(values: Array, low: float, high: float) -> int:
-    if not low <= 0 <= high:
-        return 0
-    if values.dtype.kind == "f":
-        return int(np.count_nonzero(values == 0))
-    return values.size - int(np.count_nonzero(values))
 
 
 def _as_double(values: Any) -> Array:

@@ -25,6 +25,8 @@ _MOST_MIXED = 1 / 8
 _MOST_FOR_REDUCEAT = 2**15
 #: einsum adds one term after another, which loses digits of a longer float32 sum.
 _MOST_SEQUENTIAL_TERMS = 1024
+#: Rows at least this long are worth cutting short where a mask begins.
+_WORTH_TRIMMING = 1024
 _BITS = {"f": np.int32, "d": np.int64}
 
 
@@ -90,13 +92,46 @@ class Strips:
     sums: Summation
     #: Whether so many strips are mixed that the next block had better be read by value too.
     scattered: bool = False
+    #: The position along the last axis from which every value is -inf, if there is one.
+    end: int | None = None
 
 
 def strips_of(groups: Array, mask: Array | None, scattered: bool) -> Strips:
     """Reduces a view from `StripLayout.split`. The values under a mask must be finite."""
     if mask is not None or scattered:
         return _by_value(groups, mask)
-    low, high = fold(groups, np.minimum), fold(groups, np.maximum)
+    high = fold(groups, np.maximum)
+    width = groups.shape[3]
+    if width >= _WORTH_TRIMMING and high[..., -_WORTH_TRIMMING // 4 :].max() == -math.inf:
+        end = width - int((high != -np.inf).any(axis=(0, 1))[::-1].argmax())
+        if end < width:
+            return _padded(_by_strip(groups[..., :end], high[..., :end]), groups.shape)
+    return _by_strip(groups, high)
+
+
+def _padded(left: Strips, shape: Index) -> Strips:
+    """The strips of a view of this shape, which is -inf to the right of these, as under a mask."""
+    before, cells, length, width = shape
+    end = left.low.shape[2]
+
+    def padded(strips: Array, fill: float) -> Array:
+        whole = np.full((before, cells, width), fill, strips.dtype)
+        whole[..., :end] = strips
+        return whole
+
+    def sums(terms: Array, squared: bool) -> tuple[Array, float]:
+        totals, squares = left.sums(terms[..., :end], squared)
+        return padded(totals, 0), squares
+
+    counts = {NEGATIVE_INF: np.zeros(left.low.shape, np.int32), **left.excluded}
+    excluded = {flag: padded(n, length * (flag == NEGATIVE_INF)) for flag, n in counts.items()}
+    low, high = padded(left.low, np.nan), padded(left.high, np.nan)
+    return Strips(low, high, excluded, sums, left.scattered, end)
+
+
+def _by_strip(groups: Array, high: Array) -> Strips:
+    """`high` is the greatest value of each strip, finite or not."""
+    low = fold(groups, np.minimum)
     if groups.dtype.kind != "f" or -math.inf < low.min() <= high.max() < math.inf:
         return Strips(low, high, {}, _sum_all)
     finite = np.isfinite(low) & np.isfinite(high)
@@ -157,6 +192,12 @@ def _by_value(groups: Array, mask: Array | None) -> Strips:
         lambda terms, squared: _sum_all(_with_zero(terms, usable), squared),
         bool(np.count_nonzero(mixed) > _MOST_MIXED * mixed.size),
     )
+
+
+def count_zeros(values: Array) -> int:
+    if values.dtype.kind == "f":
+        return int(np.count_nonzero(values == 0))
+    return values.size - int(np.count_nonzero(values))
 
 
 def _count(found: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.tensors.scan import scanner
+from jupyter_tensorview.tensors.scan import block_cells
 
 NOISE = np.random.default_rng(0).standard_normal((200, 300)).astype(np.float32)
 STATES = {
@@ -19,14 +19,14 @@ STATES = {
 
 @pytest.mark.parametrize(("before", "after"), list(itertools.permutations(STATES, 2)))
 def test_a_write_in_the_middle_of_a_block_gives_a_display(before, after, monkeypatch):
-    array, strips_of = STATES[before].copy(), scanner.strips_of
+    array, strips_of = STATES[before].copy(), block_cells.strips_of
 
     def then_write(*arguments):
         strips = strips_of(*arguments)
         array[...] = STATES[after]
         return strips
 
-    monkeypatch.setattr(scanner, "strips_of", then_write)
+    monkeypatch.setattr(block_cells, "strips_of", then_write)
     assert "float32" in tv.view(array)._repr_html_()
     array[...] = STATES[before]
     summary = tv.summarize(array)

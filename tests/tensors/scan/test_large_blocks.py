@@ -79,6 +79,21 @@ def test_every_content_in_every_layout(name, monkeypatch):
     check(array.reshape(-1, 4), array.reshape(-1, 4), (5000, 1), monkeypatch)
 
 
+@pytest.mark.parametrize("mask", ["causal", "padding", "whole rows", "scattered, then padding"])
+def test_long_rows_that_end_in_a_mask(mask, monkeypatch):
+    rows, columns = np.ogrid[:200, :2000]
+    kept = {
+        "causal": columns <= 10 * rows,
+        "padding": columns < 900,
+        "whole rows": rows < 80,
+        "scattered, then padding": (columns < 900) & (ANYWHERE.reshape(200, -1) < 0.5),
+    }[mask]
+    array = np.where(kept, np.maximum(NOISE, -1).reshape(200, -1) + 1, -np.inf)
+    array[150, 3], array[20, 1] = np.nan, np.inf
+    for steps in (None, (13, 100)):
+        check(array, array, steps, monkeypatch)
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_torch_widens_its_own_halves(dtype, monkeypatch):
     tensor = torch.from_numpy(with_all_three(NOISE)).to(dtype)
