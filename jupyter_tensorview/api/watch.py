@@ -38,6 +38,10 @@ class Anomaly:
     #: None if the model was not watched, or the step's inputs took more than 64 MiB.
     inputs: Inputs | None = field(repr=False, compare=False)
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Without this, a notebook would show it as a table of its inputs."""
+        printer.text(repr(self))
+
 
 class Watch(Displayable):
     """The history of a training run. It holds the model only inside its ``with`` block."""

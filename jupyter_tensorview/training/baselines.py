@@ -16,6 +16,8 @@ _JUMP, _RISE = 20, 6
 _LAG = 5
 #: A collapse is this far under the window's least value, for at least this many steps.
 _COLLAPSE, _LASTING = 100, 10
+#: A series that has slowly come this far under its peak has converged, and may reach zero.
+_CONVERGED = 10_000
 #: Units have died when this share is dead, which is this much more than it once was.
 _DEAD, _MORE_DEAD = 0.9, 0.4
 
@@ -57,7 +59,10 @@ class Baseline:
 
     def _is_low(self, value: float) -> bool:
         scaled = value * _COLLAPSE
-        return self._may_collapse and scaled < self._median and scaled < min(self._recent)
+        if not (self._may_collapse and scaled < self._median):
+            return False
+        least = min(self._recent)
+        return scaled < least and least * _CONVERGED > self._peak
 
     def _rise(self, value: float) -> Deviation | None:
         recent, median = list(self._recent), self._median

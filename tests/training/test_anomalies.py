@@ -127,6 +127,10 @@ def test_a_dip_is_no_collapse_until_it_lasts():
     assert logged(dipping(20)).step == 30
 
 
+def test_convergence_to_exactly_zero_is_no_collapse():
+    assert logged([np.full(4, 0.8**step * (step < 80)) for step in range(120)]) is None
+
+
 def test_slow_growth_is_found_long_before_it_overflows():
     assert 100 <= logged([1.2 ** max(step - 100, 0) for step in range(300)]).step < 130
 
