@@ -26,12 +26,35 @@ def noise(*shape):
     return torch.from_numpy(np.random.default_rng(0).standard_normal(shape, dtype=np.float32))
 
 
-def against_treescope(*shape):
+def size_against_treescope():
+    """Up to 1,000 values every digit is in the text, so the output is at its largest there."""
+    shapes = [(100,), (12, 12), (16, 16), (260,), (20, 20), (30, 30), (1000,), (1000, 1)]
+    shapes += [(10, 10, 10), (250, 2, 2), (6, 6, 6, 6), (64, 64), (3, 224, 224), (16, 3, 32, 32)]
+    kinds = {
+        "torch float32": lambda values: values,
+        "numpy float64": lambda values: values.double().numpy() / 3,
+        "numpy int64": lambda values: (values * 10).long().numpy(),
+    }
+    for kind, convert in kinds.items():
+        sizes = {}
+        for shape in shapes:
+            tensor = convert(noise(*shape))
+            sizes[shape] = bundle_bytes(ours(tensor)), len(treescopes(tensor).encode())
+        ratios = {shape: size / peer for shape, (size, peer) in sizes.items()}
+        worst = max(ratios, key=ratios.__getitem__)
+        for shape in shapes:
+            if shape in ((30, 30), worst) or ratios[shape] > 2:
+                note = f", the worst of {len(shapes)} shapes" * (shape == worst)
+                size, peer = sizes[shape]
+                report(f"{kind} {shape}{note}: size", size, "treescope", peer, "kB", 2)
+
+
+def against_treescope(*shape, most=1):
     tensor = noise(*shape)
     time, peer = seconds(partial(ours, tensor), partial(treescopes, tensor), rounds=40)
-    report(f"{shape}: time", time, "treescope", peer, "ms", 1)
+    report(f"{shape}: time", time, "treescope", peer, "ms", most)
     size, peer = bundle_bytes(ours(tensor)), len(treescopes(tensor).encode())
-    report(f"{shape}: size", size, "treescope", peer, "kB", 1)
+    report(f"{shape}: size", size, "treescope", peer, "kB", most)
 
 
 def hundred_million(*shape):
@@ -47,8 +70,10 @@ def hundred_million(*shape):
 
 def main():
     heading()
-    for shape in ((8, 8), (1000, 1000), (8, 12, 128, 128)):
-        against_treescope(*shape)
+    against_treescope(8, 8)
+    against_treescope(1000, 1000, most=0.8)
+    against_treescope(8, 12, 128, 128)
+    size_against_treescope()
     for shape in ((10_000, 10_000), (10**8,)):
         hundred_million(*shape)
 

@@ -177,6 +177,9 @@ _scoped: ContextVar[Mapping[str, Any]] = ContextVar("options", default=MappingPr
 def get_options() -> Options:
     """The options in force here: the defaults, under any ``with tv.options(...)``.
 
+    Returns:
+        A frozen `Options`.
+
     >>> get_options().precision is None
     True
     """
@@ -186,6 +189,14 @@ def get_options() -> Options:
 
 def set_options(**changes: Any) -> None:
     """Changes the defaults, for every thread. A bad option changes nothing.
+
+    Args:
+        **changes: New values for any of the fields of `Options`: precision, threshold, edgeitems,
+            linewidth, sci_mode, trailer, stats, axes, axis_names, labels, image and scale.
+
+    Raises:
+        TypeError: For an unknown option.
+        ValueError: For a value that the option does not take.
 
     >>> set_options(precision=2)
     >>> get_options().precision
@@ -200,6 +211,16 @@ def set_options(**changes: Any) -> None:
 @contextmanager
 def options(**changes: Any) -> Iterator[Options]:
     """Changes options inside a ``with`` block, for this thread or task alone.
+
+    Args:
+        **changes: As for `set_options`.
+
+    Returns:
+        A context manager that gives the `Options` in force inside the block.
+
+    Raises:
+        TypeError: For an unknown option.
+        ValueError: For a value that the option does not take.
 
     >>> with options(trailer="off"):
     ...     get_options().trailer

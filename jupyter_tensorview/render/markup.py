@@ -54,15 +54,16 @@ def tag(name: str, *children: Child, **attributes: object) -> Markup:
         if value is True:
             written += f" {key.rstrip('_')}"
         elif value is not None and value is not False and value != "":
-            written += f' {key.rstrip("_")}="{escape(value)!s}"'
+            text = value if isinstance(value, Markup) else escaped_text(str(value))
+            written += f' {key.rstrip("_")}="{text}"'
     if name in ("img", "br"):
-        return Markup(f"<{name}{written}>")
-    return Markup(f"<{name}{written}>{_escaped(children)}</{name}>")
+        return _trusted(f"<{name}{written}>")
+    return _trusted(f"<{name}{written}>{_escaped(children)}</{name}>")
 
 
 def joined(children: Iterable[Child], separator: str = "") -> Markup:
     """The children side by side, escaped. Empty ones get no separator."""
-    return Markup(_escaped(children, separator and escape(separator)))
+    return _trusted(_escaped(children, _child(separator)))
 
 
 def _escaped(children: Iterable[Child], separator: str = "") -> str:
@@ -73,7 +74,20 @@ def _escaped(children: Iterable[Child], separator: str = "") -> str:
 def _child(child: str | Iterable[str]) -> str:
     if isinstance(child, Markup):
         return child
-    return escape(printable_lines(child)) if isinstance(child, str) else _escaped(child)
+    if not isinstance(child, str):
+        return _escaped(child)
+    return escaped_text(child if child.isprintable() else printable_lines(child))
+
+
+def escaped_text(text: str) -> str:
+    """Most text needs no escaping, and finding that out is much quicker than `escape`."""
+    is_plain = not ("<" in text or ">" in text or "&" in text or '"' in text or "'" in text)
+    return text if is_plain else str(escape(text))
+
+
+def _trusted(html: str) -> Markup:
+    """`Markup(html)`, without the checks of its constructor, which take most of a tag's time."""
+    return str.__new__(Markup, html)
 
 
 def faint(*children: Child) -> Markup:

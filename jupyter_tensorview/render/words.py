@@ -9,9 +9,9 @@ from ..tensors.cells import shortened as shortened
 
 def printable(text: str) -> str:
     """The user's text with control characters spelled out, so that it cannot steer a terminal."""
-    if text.isprintable():
-        return text
     # A no-break space is harmless, and our own phrases use it.
+    if text.isprintable() or text.replace("\xa0", "").isprintable():
+        return text
     return "".join(c if c.isprintable() or c == "\xa0" else ascii(c)[1:-1] for c in text)
 
 

@@ -29,6 +29,8 @@ FEW_FLOATS = 40
 _FEW_VALUES, _LONGEST_TABLE_SIDE = 256, 32
 #: A shorter vector of integers is shown as digits, even if they are class labels.
 _FEW_LABELS = 64
+#: Whole lines of outliers are a larger share of the cells than a scale would leave out.
+_TAIL_OF_LINES = 0.05
 _ENOUGH_TO_BIN = 64
 _SMALL_BINS = 24
 
@@ -79,8 +81,11 @@ def analyze_for_display(
     if found.overview and layout:
         drawn = image_of(layout, found.overview, found.scale, metadata) if found.scale else None
         return replace(found, image=drawn, overview=as_heat_map(found.overview))
-    if found.overview and _has_outliers_to_name(found, source):
-        found = replace(found, outliers=outlier_lines(source, found.overview))
+    if found.overview and found.scale and _has_outliers_to_name(found, source):
+        lines = outlier_lines(source, found.overview, found.scale)
+        if lines:
+            wider = scale_of(found.overview.grid, tail=_TAIL_OF_LINES)
+            found = replace(found, outliers=lines, scale=wider)
     return found if wanted or found.classes else None
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .scan.host_block import real_values
 from .scan.sample import lattice_of
-from .scan.scanner import real_values
 from .source import Array, Index, Source
 from .tiling import Tiling
 

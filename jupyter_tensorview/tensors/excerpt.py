@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .accelerator import Deferred, Transfers, ready
 from .cells import frozen_cells
 from .source import Array, Index, Source, whole
 from .style import PrintStyle
@@ -69,10 +70,15 @@ class Excerpt:
 
 
 def take_excerpt(source: Source, style: PrintStyle) -> Excerpt:
+    return start_excerpt(source, style, Transfers())()
+
+
+def start_excerpt(source: Source, style: PrintStyle, transfers: Transfers) -> Deferred[Excerpt]:
+    """Queues the corners, so that those of several tensors can share one transfer."""
     shape = source.shape
     summarised = math.prod(shape) > style.threshold
     if summarised and not style.edgeitems and source.metadata.spelling.dialect != "torch":
-        return _last_value(source)
+        return ready(_last_value(source))
     # An empty tensor keeps no position: its other axes may be of any length.
     items = style.edgeitems if summarised else math.prod(shape)
     edges = [Edges.of(length, items) for length in shape]
@@ -81,13 +87,18 @@ def take_excerpt(source: Source, style: PrintStyle) -> Excerpt:
     if over_budget:
         # Well under the budget: nobody reads 1,500 values spread over dozens of slices.
         edges = _shrunk(shape, max(style.edgeitems, 1), budget // 4)
-    values, cell_limit = frozen_cells(_gather(source, edges))
-    return Excerpt(values, tuple(edges), summarised, over_budget, cell_limit)
+    corners = _start_corners(source, edges, transfers)
+
+    def finish() -> Excerpt:
+        values, cell_limit = frozen_cells(corners())
+        return Excerpt(values, tuple(edges), summarised, over_budget, cell_limit)
+
+    return finish
 
 
 def _last_value(source: Source) -> Excerpt:
     edges = [Edges(length, 0, 1) for length in source.shape]
-    values, cell_limit = frozen_cells(_gather(source, edges))
+    values, cell_limit = frozen_cells(_start_corners(source, edges, Transfers())())
     few_numbers = source.metadata.kind != "other" and math.prod(source.shape) <= _MOST_UNSHOWN
     unshown = source.read(whole(source.shape)).copy() if few_numbers else None
     return Excerpt(values, tuple(edges), True, cell_limit=cell_limit, unshown=unshown)
@@ -109,12 +120,16 @@ def _shrunk(shape: Index, items: int, target: int) -> list[Edges]:
     return edges
 
 
-def _gather(source: Source, edges: list[Edges]) -> Array:
-    """The corners, read in one transfer and joined with the gaps closed."""
+def _start_corners(source: Source, edges: list[Edges], transfers: Transfers) -> Deferred[Array]:
     ends = [axis.ends for axis in edges]
-    corners = source.read_many(list(itertools.product(*ends)))
+    reads = [source.start_read(block, transfers) for block in itertools.product(*ends)]
+    return lambda: _joined([read() for read in reads], ends)
+
+
+def _joined(corners: list[Array], ends: list[list[slice]]) -> Array:
+    """The corners, in row-major order, as one array with the gaps closed."""
     join = np.ma.concatenate if isinstance(corners[0], np.ma.MaskedArray) else np.concatenate
-    for axis in reversed(range(len(edges))):
+    for axis in reversed(range(len(ends))):
         if len(ends[axis]) == 2:
             corners = [join(corners[at : at + 2], axis) for at in range(0, len(corners), 2)]
     return corners[0]

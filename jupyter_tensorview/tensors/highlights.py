@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from .metadata import Metadata
 from .overview import Overview
-from .scan.scanner import real_values
+from .scale import Scale
+from .scan.host_block import real_values
 from .source import Array, Block, Index, Source
+from .tiling import Tiling
 
 #: Up to this many rows each get their top entries. Fewer labels than this are read at a glance.
 _MOST_ROWS, _FEWEST_LABELS = 12, 5
 _TOP, _TOP_OF_EACH = 5, 3
-#: The most values that are read for one row or for one cell.
+#: The most values that are read again, for one row or for all the outlying cells.
 _MOST_READ = 2**20
 
 _MOST_LINES, _SHORTEST_AXIS = 6, 16
@@ -24,7 +27,8 @@ _MOST_LINES, _SHORTEST_AXIS = 6, 16
 _FACTORS = (3, 9, 27)
 #: The share of the outlying cells that the named lines hold.
 _HELD = 0.8
-_CELLS_READ_IN_A_LINE = 4
+#: In each line.
+_CELLS_READ = 4
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,16 @@ def top_entries(
     else:
         rows = [greatest_at] if greatest_at else []
     count = min(_TOP if len(rows) == 1 else _TOP_OF_EACH, (shape[axis] + 1) // 2)
-    found = (_top_of_row(source, row, axis, count) for row in rows)
+    blocks = [
+        tuple(slice(0, shape[axis]) if a == axis else slice(at, at + 1) for a, at in enumerate(row))
+        for row in rows
+    ]
+    read = zip(rows, _read_numbers(source, blocks), strict=True)
+    found = (_top_of_row(values.ravel(), row, axis, count) for row, values in read)
     return tuple(top for top in found if top.values)
 
 
-def _top_of_row(source: Source, row: Index, axis: int, count: int) -> TopEntries:
-    block = [slice(at, at + 1) for at in row]
-    block[axis] = slice(0, source.shape[axis])
-    values = _read_numbers(source, tuple(block)).ravel()
+def _top_of_row(values: Array, row: Index, axis: int, count: int) -> TopEntries:
     ranked = np.flatnonzero(values > -np.inf)
     if ranked.size > count:
         ranked = ranked[values[ranked] >= np.partition(values[ranked], -count)[-count]]
@@ -83,13 +89,13 @@ def _top_of_row(source: Source, row: Index, axis: int, count: int) -> TopEntries
     return TopEntries(axis, indices, tuple(values[ranked].tolist()))
 
 
-def outlier_lines(source: Source, overview: Overview) -> tuple[OutlierLines, ...]:
+def outlier_lines(source: Source, overview: Overview, scale: Scale) -> tuple[OutlierLines, ...]:
     """The axes along which a few positions hold nearly all the outliers."""
     tiling, grid = overview.tiling, overview.grid
     if tiling.rows is None:
         return ()
-    # A few thousand cells give the quantiles well enough.
-    spacing = grid.low.size // 2000 | 1
+    # A thousand cells give the quantiles well enough.
+    spacing = grid.low.size // 1000 | 1
     low, high = grid.low.ravel()[::spacing], grid.high.ravel()[::spacing]
     low, high = low[~np.isnan(low)], high[~np.isnan(low)]
     if not low.size:
@@ -97,6 +103,8 @@ def outlier_lines(source: Source, overview: Overview) -> tuple[OutlierLines, ...
     with np.errstate(over="ignore"):
         centre = _quantile(low / 2 + high / 2, 0.5)
         usual = _quantile(np.maximum(high - centre, centre - low), 0.9)
+        if max(scale.greatest - centre, centre - scale.least) <= _FACTORS[0] * usual:
+            return ()
         reaches = np.maximum(grid.high - centre, centre - grid.low)
     for limit in (factor * usual for factor in _FACTORS):
         outlying = np.argwhere(reaches > limit)
@@ -123,33 +131,34 @@ def _lines_along(
     lines = [line for line in np.argsort(-counts, kind="stable")[:most] if counts[line] > 1]
     if tiling.shape[axis] < _SHORTEST_AXIS or counts[lines].sum() < _HELD * len(outlying):
         return None
-    spans: dict[range, None] = {}
-    for line in sorted(lines, key=lambda line: int(np.argmax(along == line))):
-        for cell in outlying[along == line][:_CELLS_READ_IN_A_LINE].tolist():
-            spans |= dict.fromkeys(_outlying_spans(source, overview, cell, axis, usual))
+    lines.sort(key=lambda line: int(np.argmax(along == line)))
+    cells = [cell for line in lines for cell in outlying[along == line][:_CELLS_READ].tolist()]
+    spans = tuple(dict.fromkeys(_outlying_spans(source, tiling, cells, axis, usual)))
     more = len(spans) > _MOST_LINES or counts[lines].sum() < len(outlying)
-    return OutlierLines(axis, tuple(spans)[:_MOST_LINES], bool(more)) if spans else None
+    return OutlierLines(axis, spans[:_MOST_LINES], bool(more)) if spans else None
 
 
 def _outlying_spans(
-    source: Source, overview: Overview, cell: list[int], axis: int, usual: tuple[float, float]
-) -> list[range]:
-    """Where along an axis the outliers of one cell are. The cell is read again to tell."""
-    tiling = overview.tiling
-    spans = [tiling.span(each, at) for each, at in enumerate(cell)]
-    if len(spans[axis]) == 1 or tiling.pooled > _MOST_READ:
-        return [spans[axis]]
-    values = _read_numbers(source, tuple(slice(span.start, span.stop) for span in spans))
-    outlying = np.isfinite(values) & ((values < usual[0]) | (values > usual[1]))
-    return [spans[axis][at : at + 1] for at in np.unique(np.nonzero(outlying)[axis]).tolist()]
+    source: Source, tiling: Tiling, cells: list[list[int]], axis: int, usual: tuple[float, float]
+) -> Iterator[range]:
+    """Where along an axis the outliers of these cells are. They are read again to tell."""
+    regions = [[tiling.span(each, at) for each, at in enumerate(cell)] for cell in cells]
+    if tiling.steps[axis] == 1 or tiling.pooled * len(cells) > _MOST_READ:
+        yield from (region[axis] for region in regions)
+        return
+    blocks = [tuple(slice(span.start, span.stop) for span in region) for region in regions]
+    for region, values in zip(regions, _read_numbers(source, blocks), strict=True):
+        outlying = np.isfinite(values) & ((values < usual[0]) | (values > usual[1]))
+        for at in np.unique(np.nonzero(outlying)[axis]).tolist():
+            yield region[axis][at : at + 1]
 
 
-def _read_numbers(source: Source, block: Block) -> Array:
-    """As float64, with NaN where a value is masked."""
-    read = source.read(block)
-    with np.errstate(all="ignore"):
-        numbers = real_values(np.ma.getdata(read)).astype(np.float64)
-    return np.where(np.ma.getmaskarray(read), np.nan, numbers)
+def _read_numbers(source: Source, blocks: list[Block]) -> Iterator[Array]:
+    """In one transfer, as float64, with NaN where a value is masked."""
+    for read in source.read_many(blocks):
+        with np.errstate(all="ignore"):
+            numbers = real_values(np.ma.getdata(read)).astype(np.float64)
+        yield np.where(np.ma.getmaskarray(read), np.nan, numbers)
 
 
 def _quantile(values: Array, share: float) -> float:

@@ -79,8 +79,8 @@ class Scale:
         return np.where(upper, high, low)
 
 
-def scale_of(*grids: Grid) -> Scale | None:
-    """One scale for all these grids, if they hold a finite value."""
+def scale_of(*grids: Grid, tail: float = _TAIL) -> Scale | None:
+    """One scale for these grids, if a value is finite. A `tail` share of cells may lie off it."""
     lows = np.concatenate([grid.low.ravel() for grid in grids])
     highs = np.concatenate([grid.high.ravel() for grid in grids])
     empty = np.isnan(lows)
@@ -90,7 +90,7 @@ def scale_of(*grids: Grid) -> Scale | None:
         return None
     least, greatest = float(lows.min()), float(highs.max())
     low, high, usual = least, greatest, None
-    lower, upper = quantiles(lows, highs, _TAIL)
+    lower, upper = quantiles(lows, highs, tail)
     floor, ceiling = fences(lower, upper, _FAR)
     if least < floor or greatest > ceiling:
         usual = floor, ceiling
@@ -134,9 +134,8 @@ def log_scale_of(grid: Grid) -> Scale | None:
     return Scale(low, high, least, greatest, usual, floor) if floor else None
 
 
-def scale_of_means(scale: Scale, grid: Grid, means: Array) -> Scale:
-    """The part of a scale that the means of the cells need. They are nearer zero than extremes."""
-    ordinary = means[~(scale.has_outlier(grid.low, grid.high) | np.isnan(means))]
+def scale_of_means(scale: Scale, ordinary: Array) -> Scale:
+    """The part of a scale that is needed by the means of the cells that have no outlier."""
     if not ordinary.size or (scale.usual and scale.usual[0] == scale.usual[1]):
         return scale
     if scale.floor is not None:

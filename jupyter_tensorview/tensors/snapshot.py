@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ..options import Options, without_axes
+from .accelerator import Deferred, Transfers, ready
 from .analysis import Analysis, analyze_for_display, analyze_values
 from .cells import shortened
-from .excerpt import Excerpt, take_excerpt
+from .excerpt import Excerpt, start_excerpt, take_excerpt
 from .highlights import TopEntries, top_entries
 from .metadata import Metadata, labelled
+from .records import field_notes
 from .slicing import Selection, sliced
 from .source import Index, Packed, Source
 from .style import PrintStyle
@@ -72,12 +75,31 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
     )
     if analysis:
         snapshot = replace(snapshot, analysis=analysis)
-    is_dense = snapshot.excerpt is not None and snapshot.entries is None
-    ranked = pictures and is_dense and options.stats != "off" and source.residence != "lazy"
-    if ranked and metadata.tick_labels:
+    if snapshot.excerpt is None or snapshot.entries is not None or options.stats == "off":
+        return snapshot
+    if snapshot.elided and (notes := field_notes(source, exact=options.stats == "exact")):
+        noted = replace(snapshot.metadata, notes=(*metadata.notes, *notes))
+        snapshot = replace(snapshot, metadata=noted)
+    if pictures and metadata.tick_labels and source.residence != "lazy":
         greatest_at = analysis.statistics.high_at if analysis else None
         snapshot = replace(snapshot, top=top_entries(source, metadata, greatest_at))
     return snapshot
+
+
+def take_digit_snapshots(sources: Iterable[Source], options: Options) -> list[TensorSnapshot]:
+    """`take_snapshot` of each with no statistics, and with one transfer for all dense corners."""
+    options, transfers = replace(options, stats="off"), Transfers()
+
+    def start(source: Source) -> Deferred[TensorSnapshot]:
+        is_plain = not (source.unavailable or source.packed() or source.parts())
+        if not is_plain or source.residence == "lazy":
+            return ready(take_snapshot(source, options))
+        metadata = _bounded(labelled(source.metadata, options))
+        style = source.print_style().under(options)
+        excerpt = start_excerpt(source, style, transfers)
+        return lambda: TensorSnapshot(metadata, style, excerpt())
+
+    return [finish() for finish in list(map(start, sources))]
 
 
 def take_sliced_snapshot(source: Source, selection: Selection, options: Options) -> TensorSnapshot:

@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 
 import type { Floats } from '../src/generated/payload.js';
-import { formatCells } from '../src/tensor/numbers.js';
+import { shortestText } from '../src/tensor/decimal.js';
+import { formatCells, parseNumber } from '../src/tensor/numbers.js';
 import { approximate } from '../src/words.js';
 
 interface Vector {
@@ -24,6 +25,20 @@ for (const { name, dialect, floats, cells } of vectors) {
     }
   });
 }
+
+test('a float that came as bytes gets the shortest text, as Python writes it', () => {
+  const floats = vectors.flatMap(vector => vector.floats);
+  for (const { values, bits } of floats.filter(each => each.bits !== 16)) {
+    for (const text of values.filter(each => each !== '--')) {
+      const value = bits === 32 ? Math.fround(parseNumber(text)) : parseNumber(text);
+      assert.equal(parseNumber(shortestText(value, bits)), parseNumber(text));
+    }
+  }
+  assert.deepEqual(
+    [shortestText(0.333251953125, 16), shortestText(Math.fround(0.1), 32), shortestText(-0, 64)],
+    ['0.3333', '0.1', '-0.0'],
+  );
+});
 
 test('a bound has the digits that its resolution calls for', () => {
   assert.equal(approximate(2.34567, 0.1), '2.3');

@@ -82,9 +82,9 @@ def test_precision_and_trailer_change(saved):
     output.get_by_label("precision").fill("2")
     assert cell_texts(output)[:3] == ["0.", "0.33", "0.67"]
     button(output, "full").click()
-    expect(output).to_contain_text("[ numpy float64{2,3}, bytes: 48")
+    expect(output).to_contain_text("numpy.ndarray float64 (2, 3) cpu bytes: 48")
     button(output, "off").click()
-    assert "numpy float64{2,3}" not in output.inner_text()
+    assert "float64" not in output.inner_text()
 
 
 def test_a_lower_threshold_leaves_the_corners(saved):

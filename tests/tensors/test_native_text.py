@@ -104,7 +104,7 @@ def test_torch(array, options, form):
             "sign": st.sampled_from("-+ "),
             "floatmode": st.sampled_from(["fixed", "unique", "maxprec", "maxprec_equal"]),
             "nanstr": st.just("NaN"),
-            "legacy": st.sampled_from(["1.21", "1.25"]),
+            "legacy": st.sampled_from(["1.21", "1.25"][: 1 + (np.__version__ >= "2")]),
             "formatter": st.just({"float_kind": "{:.1f}".format}),
         },
     ),

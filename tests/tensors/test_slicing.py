@@ -4,8 +4,10 @@ from hypothesis import given, settings
 from hypothesis.extra.numpy import basic_indices
 
 from jupyter_tensorview.adapters.registry import source_of
+from jupyter_tensorview.options import Options
 from jupyter_tensorview.tensors.slicing import parse_slice, sliced
 from jupyter_tensorview.tensors.source import whole
+from jupyter_tensorview.view import required_view
 
 CUBE = np.arange(120).reshape(4, 5, 6)
 
@@ -42,3 +44,9 @@ def test_a_bad_slice_is_named(text, message):
 def test_a_sliced_source_reads_as_numpy_slices(index):
     source = sliced(source_of(CUBE), index if isinstance(index, tuple) else (index,))
     np.testing.assert_array_equal(source.read(whole(source.shape)), CUBE[index], strict=True)
+
+
+def test_the_full_trailer_of_a_slice_does_not_describe_the_memory_of_the_whole():
+    shown = required_view(CUBE, Options(trailer="full"), parse_slice("0, ::2"))
+    assert f"[ numpy {CUBE.dtype}{{3,6}} ]" in str(shown).splitlines()
+    assert "strides" not in shown._repr_html_()

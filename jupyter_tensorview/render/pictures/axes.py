@@ -23,26 +23,27 @@ def label_mosaic(canvas: Canvas, mosaic: Mosaic, figure: FigureDocument) -> None
             top = mosaic.extent(0) - mosaic.panel(0)
             _label_rows(canvas, rows, tiling.shape[tiling.rows], top, mosaic.panel(0))
         # Labels are repeated under each panel, and numbers are given once.
-        for panel in range(mosaic.count if columns.labelled and mosaic.panels[0] == 1 else 1):
-            left, length = panel * mosaic.pitch(1), tiling.shape[tiling.columns]
-            label_columns(canvas, columns, length, left, mosaic.panel(1))
+        count = mosaic.count if columns.labelled and mosaic.panels[0] == 1 else 1
+        lefts = [panel * mosaic.pitch(1) for panel in range(count)]
+        label_columns(canvas, columns, tiling.shape[tiling.columns], lefts, mosaic.panel(1))
     if mosaic.count > 1:
         _label_panels(canvas, mosaic, figure)
 
 
-def label_columns(canvas: Canvas, axis: AxisLabels, length: int, left: int, width: int) -> None:
-    """Under the canvas, for `length` positions that take `width` pixels from `left`."""
+def label_columns(
+    canvas: Canvas, axis: AxisLabels, length: int, lefts: list[int], width: int
+) -> None:
+    """Under the canvas, for `length` positions that take `width` pixels from each of `lefts`."""
     canvas.begin_group("columns")
     ticks = _ticks_that_fit(axis, length, width)
-    places = [left + (position + 0.5) * width / length for position, _ in ticks]
     if len(ticks) > 2 or (axis.labelled and len(ticks) == length):
-        _write_ticks(canvas, [text for _, text in ticks], places, width / len(ticks))
+        places = [left + (at + 0.5) * width / length for left in lefts for at, _ in ticks]
+        _write_ticks(canvas, [text for _, text in ticks] * len(lefts), places, width / len(ticks))
         return
     first, last = label_of(ticks[0][1]), label_of(ticks[-1][1])
-    canvas.write(first, left, canvas.height + 2)
+    canvas.write(first, 0, canvas.height + 2)
     if len(ticks) > 1:
-        end = left + max(width, width_of(f"{first} {last}"))
-        canvas.write(last, end, canvas.height + 2, align=1)
+        canvas.write(last, max(width, width_of(f"{first} {last}")), canvas.height + 2, align=1)
 
 
 def _ticks_that_fit(axis: AxisLabels, length: int, pixels: int) -> Sequence[tuple[int, str]]:

@@ -41,7 +41,7 @@ def lay_out_chart_figure(
     figure = lay_out_cells(Overview(tiling, grid), chosen, axes, "chart")
     rings = [Ring((0, at[0] if rows else 0, at[-1]), printable(text), "nan") for at, text in marks]
     caption = "→ step" + ", log scale" * bool(chosen and chosen.floor)
-    return replace(figure, rings=(*rings, *figure.rings), caption=(caption,))
+    return replace(figure, rings=(*rings, *figure.rings), caption=(caption,), dimmed=False)
 
 
 def _grid_of(high: Array, low: Array) -> Grid:

@@ -18,8 +18,10 @@ from .rings import draw_rings
 _TALLEST, _STRIP_HEIGHT = 112, 28
 _WIDEST_CELL = 28
 _HALF_STROKE = 0.8
-#: Levels of colour: between the line and zero, within a bar or a band, and behind a line of means.
-_AREA_LEVEL, _BODY_LEVEL, _BEHIND_LEVEL = 2, 8, 5
+#: More shades would smooth a line no further, and make noise far larger.
+_EDGE_SHADES = 3
+#: Levels of colour: between the line and zero, of a bar, of a band, and of one behind a line.
+_AREA_LEVEL, _BAR_LEVEL, _BAND_LEVEL, _BEHIND_LEVEL = 2, 8, 12, 5
 
 
 def curve_html(figure: FigureDocument, room: Pair) -> Markup:
@@ -44,12 +46,13 @@ def curve_html(figure: FigureDocument, room: Pair) -> Markup:
     bare = np.isnan(low).repeat(pitch) | (np.count_nonzero(flags) <= low.size // 20)
     codes[:, (marks > 0) & bare] = marks[(marks > 0) & bare]
     codes[:6, marks > 0] = marks[marks > 0]
-    label_columns(canvas, axis, length, 0, canvas.width)
+    label_columns(canvas, axis, length, [0], canvas.width)
 
     def centre(ring: Ring) -> tuple[float, float]:
         cell = ring.cell[2]
-        value = high[cell] if ring.side > 0 else low[cell]
-        y = float(_depth(value, scale, height)) if scale and ring.side else height / 2
+        value = low[cell] if ring.side < 0 else high[cell]
+        is_on_curve = ring.side or not (flags[cell] or np.isnan(value))
+        y = float(_depth(value, scale, height)) if scale and is_on_curve else height / 2
         return y, (cell + 0.5) * pitch
 
     draw_rings(canvas, figure.rings, centre, 0)
@@ -79,13 +82,15 @@ def _trace(figure: FigureDocument, scale: Scale, pitch: int, height: int) -> Arr
         top[::pitch] = top[pitch - 1 :: pitch] = np.nan
         levels = _outlined(y, top, bottom)
     else:
-        top, bottom = _joined(top, bottom, pitch)
-        if figure.means:
-            middle = depths(figure.means.values)
-            band = (np.minimum(y - top, bottom - y) > -0.5) * np.int8(_BEHIND_LEVEL)
-            levels = np.maximum(_outlined(y, *_joined(middle, middle, pitch)), band)
+        if not figure.means and np.array_equal(top, bottom, equal_nan=True):
+            levels = _outlined(y, *_joined(top, pitch))
         else:
-            levels = _outlined(y, top, bottom)
+            inside = np.minimum(y - top, bottom - y).repeat(pitch, axis=1) > -_HALF_STROKE
+            levels = inside * np.int8(_BEHIND_LEVEL if figure.means else _BAND_LEVEL)
+        if figure.means:
+            line = _outlined(y, *_joined(depths(figure.means.values), pitch))
+            levels = np.maximum(levels, line)
+        top, bottom = top.repeat(pitch), bottom.repeat(pitch)
         between = (y > np.minimum(bottom, base)) & (y < np.maximum(top, base))
         levels = np.maximum(levels, between * np.int8(_AREA_LEVEL))
     below = (y > base) if scale.low < 0 < scale.high else np.full(y.shape, scale.low < 0)
@@ -99,23 +104,24 @@ def _trace(figure: FigureDocument, scale: Scale, pitch: int, height: int) -> Arr
 def _outlined(y: Array, top: Array, bottom: Array) -> Array:
     """Full strength along the edges, with the pixels that they only graze in proportion."""
     inside = np.minimum(y - top, bottom - y)
-    edge = np.clip(_HALF_STROKE + 0.5 - np.abs(inside), 0, 1) * palette.LEVELS
-    return np.fmax(np.rint(edge), (inside > 0) * _BODY_LEVEL).astype(np.int8)
+    cover = np.rint(np.clip(_HALF_STROKE + 0.5 - np.abs(inside), 0, 1) * _EDGE_SHADES)
+    return np.fmax(cover * palette.LEVELS // _EDGE_SHADES, (inside > 0) * _BAR_LEVEL).astype(
+        np.int8
+    )
 
 
-def _joined(top: Array, bottom: Array, pitch: int) -> tuple[Array, Array]:
-    """The band in each column of pixels, reaching halfway to the neighbouring cells."""
+def _joined(depths: Array, pitch: int) -> tuple[Array, Array]:
+    """The top and bottom of a line in each column of pixels, halfway to the neighbouring cells."""
     shares = np.linspace(-0.5, 0.5, pitch + 1, dtype=np.float32)
+    rises = np.nan_to_num(np.diff(depths, prepend=depths[0], append=depths[-1]))
+    points = depths[:, None] + np.where(shares < 0, rises[:-1, None], rises[1:, None]) * shares
 
-    def swept(values: Array, ufunc: np.ufunc) -> Array:
-        rises = np.nan_to_num(np.diff(values, prepend=values[0], append=values[-1]))
-        slopes = np.where(shares < 0, rises[:-1, None], rises[1:, None])
-        points = values[:, None] + slopes * shares
-        band = ufunc(points[:, :-1], points[:, 1:])
-        band[:, pitch // 2] = ufunc(band[:, pitch // 2], values)  # the peak itself
-        return band.ravel()
+    def swept(ufunc: np.ufunc) -> Array:
+        ends = ufunc(points[:, :-1], points[:, 1:])
+        ends[:, pitch // 2] = ufunc(ends[:, pitch // 2], depths)  # the peak itself
+        return ends.ravel()
 
-    return swept(top, np.minimum), swept(bottom, np.maximum)
+    return swept(np.minimum), swept(np.maximum)
 
 
 def _label_values(canvas: Canvas, scale: Scale, ends: tuple[str, str]) -> None:

@@ -116,7 +116,7 @@ def _mosaic_of(figure: FigureDocument) -> Mosaic:
     if figure.size == "chart":
         return plan_chart(tiling, _SMALLER_ROOMS["chart"][1])
     named = any(figure.axes[axis].ticks for axis in tiling.panel_axes)
-    sharp = figure.image is None and any(ring.tone for ring in figure.rings)
+    sharp = _needs_sharp_bitmap(figure)
     if figure.enlarged:
         return plan_mosaic(tiling, _ROOM_FOR_THUMBNAILS, named=named, sharp=sharp)
     room = _SMALLER_ROOMS.get(figure.size, _ROOM_FOR_PANELS if panels > 1 else _ROOM)
@@ -125,3 +125,11 @@ def _mosaic_of(figure: FigureDocument) -> Mosaic:
     has_room = panels == 1 or figure.size == "overview"
     down, across = (TICKED_CELL if has_room and axis.has_tick_for_each else 1 for axis in axes)
     return plan_mosaic(tiling, room, (down, across), named=named, sharp=sharp)
+
+
+def _needs_sharp_bitmap(figure: FigureDocument) -> bool:
+    """A ring needs pixels of its own, and a browser's blur would mix the colours of regions."""
+    changes = np.count_nonzero(np.diff(figure.classes.commonest)) if figure.classes else math.inf
+    if changes < figure.cells.low.size / 4:
+        return True
+    return figure.image is None and any(ring.tone for ring in figure.rings)

@@ -110,7 +110,7 @@ def lay_out_overview(analysis: Analysis, metadata: Metadata) -> FigureDocument |
         rings = tuple(ring for ring in figure.rings if ring.tone)
         figure = replace(figure, classes=classes, rings=rings, has_colour_bar=False)
     elif scale and (is_trend if is_curve else tiling.pooled > 1):
-        means = _mean_colours(figure.cells, scale, tiling, metadata, exact)
+        (means,) = _mean_colours([figure], scale, metadata, exact)
         figure = replace(figure, means=means, has_colour_bar=not is_curve)
     is_band = is_curve and not (figure.means or figure.classes)
     caption = [
@@ -123,6 +123,18 @@ def lay_out_overview(analysis: Analysis, metadata: Metadata) -> FigureDocument |
     ]
     figure = replace(figure, caption=tuple(filter(None, caption)), sampled=not exact)
     return replace(figure, enlarged=_enlarged_panel(figure))
+
+
+def lay_out_sides(
+    actual: Overview, expected: Overview, scale: Scale | None, metadata: Metadata, exact: bool
+) -> tuple[FigureDocument, FigureDocument]:
+    """Two pictures to compare by eye. Pooled cells show their means, on one scale."""
+    sides = [lay_out_figure(each, scale, metadata, size="third") for each in (actual, expected)]
+    has_means = actual.grid.total is not None and expected.grid.total is not None
+    if scale and has_means and actual.tiling.rows is not None and actual.tiling.pooled > 1:
+        pairs = zip(sides, _mean_colours(sides, scale, metadata, exact), strict=True)
+        sides = [replace(side, means=means, has_colour_bar=True) for side, means in pairs]
+    return sides[0], sides[1]
 
 
 def lay_out_image(image: Image, analysis: Analysis, metadata: Metadata) -> FigureDocument:
@@ -174,22 +186,25 @@ def _scale_ends(scale: Scale) -> tuple[str, str]:
 
 
 def _mean_colours(
-    cells: Grid, scale: Scale, tiling: Tiling, metadata: Metadata, exact: bool
-) -> MeanColours:
-    means = cells.mean
-    assert means is not None
-    of_sample = "" if exact else " of a sample"
+    figures: Sequence[FigureDocument], scale: Scale, metadata: Metadata, exact: bool
+) -> list[MeanColours]:
+    """For figures of one tiling and one scale. The means get one scale too."""
+    tiling, of_sample = figures[0].tiling, "" if exact else " of a sample"
+    grids = [figure.cells for figure in figures]
+    means = [grid.low if grid.mean is None else grid.mean for grid in grids]
     if tiling.rows is None:  # the band shows the extremes, so the line needs no scale of its own
-        caption = _pooling_caption(tiling, f"line, band: mean, range{of_sample}")
-        return MeanColours(means, scale, _scale_ends(scale), caption or "")
-    fitted = scale_of_means(scale, cells, means)
-    outlying = scale.has_outlier(cells.low, cells.high)
+        caption = _pooling_caption(tiling, f"line, band: mean, range{of_sample}") or ""
+        return [MeanColours(each, scale, _scale_ends(scale), caption) for each in means]
+    outlying = [scale.has_outlier(grid.low, grid.high) for grid in grids]
+    ordinary = [each[~(far | np.isnan(each))] for each, far in zip(means, outlying, strict=True)]
+    fitted = scale_of_means(scale, np.concatenate(ordinary))
     what = "share True" if metadata.kind == "bool" else "mean"
     caption = _pooling_caption(tiling, f"cell: {what}{of_sample}") or ""
-    if outlying.any():
-        means = np.where(outlying, scale.shown(cells.low, cells.high), means)
+    if any(far.any() for far in outlying):
+        cells = zip(grids, means, outlying, strict=True)
+        means = [np.where(far, scale.shown(grid.low, grid.high), each) for grid, each, far in cells]
         caption += ", or its outlier"
-    return MeanColours(means, fitted, _scale_ends(fitted), caption)
+    return [MeanColours(each, fitted, _scale_ends(fitted), caption) for each in means]
 
 
 def _class_colours(classes: Classes, overview: Overview) -> ClassColours:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from markupsafe import Markup
@@ -14,7 +14,7 @@ from .. import markup
 from ..markup import faint, joined, tag
 from . import palette
 from .bitmap import data_uri, image_tag, indexed_png
-from .canvas import SMALL, Canvas, width_of
+from .canvas import LINE, SMALL, Canvas, width_of
 from .document import ClassColours, FigureDocument, HistogramDocument
 
 WIDTH = 192
@@ -35,11 +35,18 @@ def colour_bar_html(*figures: FigureDocument) -> Markup | None:
     if scale is None or not first.has_colour_bar:
         return None
     low, high = float(scale.shares(scale.low)), float(scale.shares(scale.high))
-    codes = palette.share_codes(low + (high - low) * (np.arange(WIDTH) + 0.5) / WIDTH)
-    encoded = indexed_png(codes[None], palette.palette(dimmed=any(f.dimmed for f in figures)))
     canvas = Canvas(WIDTH, _BAR_HEIGHT)
     _label_range(canvas, low, high, ends, scale.least < scale.low, scale.greatest > scale.high)
-    return canvas.around(image_tag(encoded, WIDTH, _BAR_HEIGHT, "colour bar"))
+    dimmed = any(figure.dimmed for figure in figures)
+    return canvas.around(_colour_bar(round(low, 2), round(high, 2), dimmed))
+
+
+@lru_cache
+def _colour_bar(low: float, high: float, dimmed: bool) -> Markup:
+    """The colours between two shares of a scale."""
+    codes = palette.share_codes(low + (high - low) * (np.arange(WIDTH) + 0.5) / WIDTH)
+    encoded = indexed_png(np.tile(codes, (_BAR_HEIGHT, 1)), palette.palette(dimmed=dimmed))
+    return image_tag(encoded, WIDTH, _BAR_HEIGHT, "colour bar")
 
 
 def classes_html(classes: ClassColours) -> Markup:
@@ -48,10 +55,10 @@ def classes_html(classes: ClassColours) -> Markup:
         tag("span", _swatch(at), " ", tag("b", key.label), faint(": ", key.count), style=_ENTRY)
         for at, key in enumerate(classes.keys[: len(markup.CLASS_COLOURS)])
     )
-    rest = ", ".join(
-        f"{key.label}: {key.count}" for key in classes.keys[len(markup.CLASS_COLOURS) :]
-    )
-    return joined([markup.line(joined(entries, " ")), rest and markup.fold(faint("more"), rest)])
+    # The colours of the rest repeat, and a swatch each would be heavy.
+    rest = [f"{key.label}: {key.count}" for key in classes.keys[len(markup.CLASS_COLOURS) :]]
+    said = joined([*entries, faint(", ".join(rest)) if rest else None], " ")
+    return markup.line(said, style="max-height:9em;overflow-y:auto")
 
 
 @cache
@@ -136,8 +143,8 @@ def _label_range(
     first, last = "◂" * below + ends[0], ends[1] + "▸" * above
     y = canvas.height + 2
     canvas.write(first, 0, y)
-    crowded = width_of(f"{first} {last}") > WIDTH
-    canvas.write(last, WIDTH, y + 12 * crowded, align=1)
     zero = WIDTH * (-low / 2) / (high / 2 - low / 2) if low / 2 < 0 < high / 2 else 0
     if width_of(first) + 8 < zero < WIDTH - width_of(last) - 8:
         canvas.write("0", zero, y, align=0.5)
+    crowded = width_of(f"{first} {last}") > WIDTH
+    canvas.write(last, WIDTH, y + LINE * crowded, align=1)

@@ -125,7 +125,7 @@ def plan_chart(tiling: Tiling, width: int) -> Mosaic:
     """One panel about `width` pixels wide, with a line of text for each row."""
     rows, columns = tiling.cells
     cell = LINE, max(min(width // columns, 2 * _LARGEST_CELL), 1)
-    return Mosaic(1, (1, 1), (rows, columns), cell, (0, 0), False, False, cell)
+    return Mosaic(1, (1, 1), (rows, columns), cell, (0, 0), False, False, (1, 1))
 
 
 def _stretched(size: int, cells: int, room: int) -> int:

@@ -34,8 +34,10 @@ def extreme_planes(
         starts = np.arange(_TRIAL_RUNS) * (size // _TRIAL_RUNS)
         trial = shares[:, (starts[:, None] + np.arange(_TRIAL_LENGTH)).ravel()]
         smooth = _is_smooth(_quantized(trial[0], levels))
-        levels = levels if smooth else min(levels, levels_for_noise)
-        levels, _ = _fitted(trial, levels, smooth, room * trial.shape[1] / size)
+        if smooth or levels <= levels_for_noise:
+            levels, _ = _fitted(trial, levels, smooth, room * trial.shape[1] / size)
+        else:
+            levels = levels_for_noise
     levels, planes = _fitted(shares, levels, smooth, room)
     return {"levels": levels, "smooth": smooth, **planes}
 

@@ -38,7 +38,7 @@ def draw_rings(
         )
         canvas.mark(x - radius, y - radius, f"{shape};{edge}", title=ring.label)
         # An outlier's ring is the colour of its neighbours, so each needs its label.
-        if ring.label in labelled and not ring.side:
+        if not ring.label or (ring.label in labelled and not ring.side):
             continue
         width = width_of(ring.label) + 6
         fits = x + radius + 2 + width <= canvas.width or x < canvas.width / 2

@@ -54,7 +54,12 @@ def lay_out_values(values: Array, metadata: Metadata, style: PrintStyle) -> Digi
     """The cells alone, with no axes."""
     padded = [cell.lstrip() for cell in padded_cells(values, metadata.spelling.dialect, style)[0]]
     floats = partial(_exact_floats, values.ravel(), padded, metadata, style)
-    return DigitsDocument((), metadata.kind, style, padded, *_marks(values, metadata), floats)
+    wide = widened(values)
+    is_real = metadata.kind == "float" and wide.dtype.char in "efd" and type(values) is np.ndarray
+    tones, shades = _marks(values, metadata)
+    return DigitsDocument(
+        (), metadata.kind, style, padded, tones, shades, floats, wide if is_real else None
+    )
 
 
 def _axis(length: int, positions: Sequence[int], ticks: Sequence[str] | None) -> DigitsAxis:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from ...tensors.metadata import Kind
-from ...tensors.source import Index
+from ...tensors.source import Array, Index
 from ...tensors.style import PrintStyle
 from ..line import Line, Tone
 
@@ -41,7 +41,7 @@ class DigitsAxis:
     ticks: tuple[str, ...] | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DigitsDocument:
     """Values as their framework writes them. Each list is row-major; late slices may be absent."""
 
@@ -56,6 +56,8 @@ class DigitsDocument:
     shades: list[float]
     #: One for real values, and two for complex ones. Only the interactive view needs them.
     floats: Callable[[], tuple[ExactFloats, ...]]
+    #: The values themselves, if they are real floats that a browser can hold and none is masked.
+    real_values: Array | None = None
     #: For a sparse tensor, the index of each cell.
     entries: tuple[Index, ...] | None = None
     #: What to say where there are no cells.

@@ -7,11 +7,11 @@ import math
 from collections.abc import Sequence
 from typing import TypeVar
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from ...tensors.source import Index
 from .. import markup
-from ..markup import faint, joined, line, tag
+from ..markup import escaped_text, faint, joined, line, tag
 from ..words import format_index, shortened
 from .document import DigitsAxis, DigitsDocument
 
@@ -22,7 +22,7 @@ _ROW_LENGTH = 10
 _MOST_TABLES = 48
 _LONGEST_TICK = 12
 #: Each takes about 70 bytes.
-_MOST_ELEMENTS = 320
+_MOST_ELEMENTS, _MOST_SHADED_IN_TEXT = 320, 160
 _PAD = "padding:1px 6px"
 _LABEL = f"{_PAD};font-weight:normal;opacity:.55"
 _TONE_STYLES = {
@@ -84,7 +84,7 @@ def _shade(opacity: float) -> str:
 def _cells(digits: DigitsDocument) -> list[str]:
     pad = f"{_PAD};text-align:left" if digits.kind == "other" else _PAD
     return [
-        f'<td style="{pad}{";" * bool(style)}{style}">{escape(text)}</td>'
+        f'<td style="{pad}{";" * bool(style)}{style}">{escaped_text(text)}</td>'
         for text, style in zip(digits.padded, _styles(digits), strict=True)
     ]
 
@@ -122,8 +122,9 @@ def _vector(digits: DigitsDocument, axis: DigitsAxis) -> Markup:
 
 def _wrapped(digits: DigitsDocument) -> Markup:
     """Cells of one width, as many to a line as the window has room for."""
-    width = 0 if digits.kind == "other" else max(map(len, digits.padded)) + 1
-    texts = [str(escape(text.rjust(width))) for text in digits.padded]
+    margin = len(digits.padded) <= _MOST_SHADED_IN_TEXT  # inside a shade
+    width = 0 if digits.kind == "other" else max(map(len, digits.padded)) + margin
+    texts = [escaped_text(text.rjust(width)) for text in digits.padded]
     # No-break spaces keep a cell in one piece, and its padding where styles are dropped.
     cells = _marked([text.replace(" ", "\xa0") for text in texts], digits)
     return tag("div", Markup(" ".join(cells)), style="line-height:16px;max-width:140ch")
@@ -136,7 +137,7 @@ def _aligned_text(digits: DigitsDocument) -> Markup:
         for axis in digits.axes
     )
     width, margin = max(map(len, [*digits.padded, *columns])), max(map(len, rows))
-    cells = _marked([str(escape(text.rjust(width))) for text in digits.padded], digits)
+    cells = _marked([escaped_text(text.rjust(width)) for text in digits.padded], digits)
     heads = faint(" ".join([" " * margin, *(column.rjust(width) for column in columns)]))
     lines = (
         Markup(" ".join([faint(side.rjust(margin)), *row]))
@@ -148,8 +149,8 @@ def _aligned_text(digits: DigitsDocument) -> Markup:
 def _marked(cells: list[str], digits: DigitsDocument) -> list[str]:
     """Escaped cells, in a span where they have a style. Of very many, only NaN and inf do."""
     styles = _styles(digits)
-    if _is_heavy(digits):
-        is_few = sum(map(bool, digits.tones)) <= _MOST_ELEMENTS // 2
+    if len(cells) > _MOST_SHADED_IN_TEXT:
+        is_few = sum(map(bool, digits.tones)) <= _MOST_SHADED_IN_TEXT
         styles = [_TONE_STYLES[tone] if tone and is_few else "" for tone in digits.tones]
     pairs = zip(cells, styles, strict=True)
     return [f'<span style="{style}">{cell}</span>' if style else cell for cell, style in pairs]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import base64
-import zlib
 
 from ...tensors.excerpt import BUDGET
+from ...tensors.source import Array
 from ..line import line_payload
 from ..payload import Json, present
 from ..pictures.payload import ROOM, figure_payload, histogram_payload
@@ -13,8 +13,7 @@ from .document import DigitsAxis, DigitsDocument, Figures, TensorDocument
 from .layout import LARGEST_COUNT
 
 _MOST_CELL_BYTES = 30_000
-#: In characters of all the cells.
-_LONGEST_UNPACKED = 2500
+_MOST_FLOATS_AS_TEXT = 256
 
 
 def to_payload(document: TensorDocument) -> Json | None:
@@ -27,7 +26,7 @@ def to_payload(document: TensorDocument) -> Json | None:
 
 
 def tensor_payload(document: TensorDocument, *, saved: bool = False) -> Json:
-    """Of a document that fits a browser. Many digits are deflated if the payload is `saved`."""
+    """Of a document that fits a browser. A `saved` payload holds many floats as bytes."""
     rich = document.rich()
     parts = [
         {"label": label, "tensor": tensor_payload(part, saved=saved)}
@@ -55,17 +54,16 @@ def digits_payload(digits: DigitsDocument) -> Json:
     return {"axes": list(map(_axis, digits.axes)), "cells": digits.cells, **present(floats=floats)}
 
 
-def _packed_digits(digits: DigitsDocument) -> Json:
-    """Each cell stands beside its exact values, whose first digits then deflate to a reference."""
-    floats = digits.floats()
-    rows = zip(digits.cells, *(part.values for part in floats), strict=True)
-    packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    packed = packer.compress("\n".join(map("\t".join, rows)).encode()) + packer.flush()
-    return present(
-        axes=list(map(_axis, digits.axes)),
-        cells=base64.b64encode(packed).decode(),
-        floats=[present(**vars(part)) | {"values": []} for part in floats],
-    )
+def _binary_digits(digits: DigitsDocument, values: Array) -> Json:
+    """The floats as bytes, from which the renderer writes the cells as it does at any precision."""
+    (floats,) = digits.floats()
+    written = values.astype("<f8" if floats.bits == 64 else "<f4").tobytes()
+    return {
+        "axes": list(map(_axis, digits.axes)),
+        "cells": base64.b64encode(written).decode(),
+        "floats": [present(**vars(floats)) | {"values": []}],
+        "precision": digits.style.precision,
+    }
 
 
 def _figures(figures: Figures) -> Json:
@@ -79,9 +77,9 @@ def _figures(figures: Figures) -> Json:
 
 
 def _excerpt(digits: DigitsDocument, saved: bool) -> Json:
-    is_long = digits.kind != "other" and sum(map(len, digits.padded)) > _LONGEST_UNPACKED
+    values = digits.real_values if saved and len(digits.padded) > _MOST_FLOATS_AS_TEXT else None
     return {
-        "digits": _packed_digits(digits) if saved and is_long else digits_payload(digits),
+        "digits": digits_payload(digits) if values is None else _binary_digits(digits, values),
         "lengths": [axis.length for axis in digits.axes],
         "precision": digits.style.precision,
         "threshold": min(digits.style.threshold, LARGEST_COUNT),

@@ -62,7 +62,8 @@ def finer_style(snapshot: TensorSnapshot, options: Options) -> tuple[PrintStyle,
         return None
     if excerpt is None or snapshot.metadata.kind != "float" or options.stats == "off":
         return None
-    values = widened(np.ma.compressed(excerpt.values))
+    values = excerpt.values
+    values = widened(values.compressed() if isinstance(values, np.ma.MaskedArray) else values)
     values = values[np.isfinite(values)]
     if not values.size or (low := values.min()) == (high := values.max()):
         return None

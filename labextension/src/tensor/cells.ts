@@ -1,15 +1,11 @@
 /** The values that a payload gives as digits, by their index in the tensor. */
 import type { Digits, Kind } from '../generated/payload.js';
-import { inflated } from './inflate.js';
+import { shortestText } from './decimal.js';
 import { exactText, formatCells, parseNumber } from './numbers.js';
 import { type Index, range } from './region.js';
 
 const ABSENT = new Set(['--', "'NaT'", 'NaT']);
 const BOOLEANS: Record<string, number | undefined> = { True: 1, False: 0 };
-
-/** The schema's pattern for an exact value, which it cannot apply to deflated ones. */
-const EXACT = /^(-?\d{1,20}(\.\d{0,30})?(e[-+]\d{1,3})?|-?inf|nan|--)$/;
-const MOST_UNPACKED_BYTES = 1 << 22;
 
 type Unpacked = Digits & { cells: string[] };
 
@@ -76,18 +72,19 @@ export class Cells {
   }
 }
 
+/** With the cells as text, where the payload has them as bytes. */
 function unpacked(digits: Digits): Unpacked {
-  const { cells, floats } = digits;
+  const { cells, floats: [form] = [], precision = 8 } = digits;
   if (typeof cells !== 'string') {
     return { ...digits, cells };
   }
-  const lines = new TextDecoder().decode(inflated(cells, MOST_UNPACKED_BYTES)).split('\n');
-  const rows = lines.map(line => line.split('\t'));
-  const parts = floats?.map((part, at) => ({ ...part, values: rows.map(row => row[at + 1]) }));
-  if (parts?.some(({ values }) => !values.every(value => EXACT.test(value)))) {
-    throw new RangeError('a packed value is no decimal');
-  }
-  return { ...digits, cells: rows.map(([text]) => text), floats: parts };
+  const view = new DataView(Uint8Array.from(atob(cells), char => char.charCodeAt(0)).buffer);
+  const size = form.bits === 64 ? 8 : 4;
+  const values = range(0, view.byteLength / size).map(at =>
+    shortestText(view[size === 8 ? 'getFloat64' : 'getFloat32'](at * size, true), form.bits),
+  );
+  const floats = [{ ...form, values }];
+  return { ...digits, cells: formatCells(floats, precision), floats };
 }
 
 /** Only axes that were cut to their first few slices have more positions than there are cells. */

@@ -23,6 +23,21 @@ export function exactDecimal(text: string, bits: number): Decimal {
   return { digits: BigInt(value) * 5n ** BigInt(halvings), exponent: -halvings };
 }
 
+/** The shortest decimal that reads back as the same float of this many bits. */
+export function shortestText(value: number, bits: number): string {
+  const [sign, size] = [value < 0 || Object.is(value, -0) ? '-' : '', Math.abs(value)];
+  if (!Number.isFinite(value)) {
+    return Number.isNaN(value) ? 'nan' : `${sign}inf`;
+  }
+  let short = size;
+  for (let digits = 9; bits !== 64 && digits > 0; digits--) {
+    const fewer = Number(size.toPrecision(digits));
+    short = nearestFloat(fewer, bits) === size ? fewer : short;
+  }
+  const isPlain = short === 0 || (short >= 1e-4 && short < 1e16);
+  return sign + (isPlain ? String(short).replace(/^\d+$/, '$&.0') : short.toExponential());
+}
+
 function nearestFloat(value: number, bits: number): number {
   if (bits !== 16) {
     return bits === 32 ? Math.fround(value) : value;

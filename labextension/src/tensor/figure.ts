@@ -4,7 +4,7 @@ import type { Ring } from '../generated/payload.js';
 import { ARROWS, onKeys } from '../keys.js';
 import { showTip, tipOnHover } from '../tooltip.js';
 import { legendOf } from './legend.js';
-import { paintCells, paintCurve } from './paint.js';
+import { depthOf, paintCells, paintCurve } from './paint.js';
 import { describePixel } from './pixels.js';
 import type { Pooled } from './pooled.js';
 import { clamp, cornerOf, type Region, type Run, sliceText } from './region.js';
@@ -177,7 +177,7 @@ export class Figure {
     });
     for (const { ring, side } of placeRings(spots, across * (width + GAP_PX))) {
       const tone = ring.tone === 'nan' ? 'nan' : ring.tone === 'inf' ? 'infinite' : 'outlier';
-      const node = el('i', `ring ${tone}`, side && el('span', side, ring.label));
+      const node = el('i', `ring ${tone}`, side && ring.label && el('span', side, ring.label));
       const [left, top] = this.centre(ring).map(percent);
       Object.assign(node.style, { left, top });
       // The gravest comes first in the list, and last on the page, where it covers the others.
@@ -195,8 +195,9 @@ export class Figure {
   private centre({ cell, side }: Ring): [number, number] {
     const { width, height, picture } = this.pooled;
     const { row, column } = this.position(cell);
-    const down = picture.rows === undefined ? (1 - (side ?? 0)) / 2 : (row + 0.5) / height;
-    return [(column + 0.5) / width, down];
+    const code = this.pooled.flags[cell] ? undefined : this.pooled.codes(cell)?.[1];
+    const onCurve = side ? (1 - side) / 2 : code === undefined ? 0.5 : depthOf(this.pooled, code);
+    return [(column + 0.5) / width, picture.rows === undefined ? onCurve : (row + 0.5) / height];
   }
 }
 

@@ -31,7 +31,7 @@ export function showHistogram(histogram: Histogram, size: 'small' | 'large'): HT
   const axis = rangeLabels(ends, below > 0, above > 0);
   const label = `Histogram from ${ends[0]} to ${ends[1]}`;
   const note = size === 'large' && `heights: √count${sampled ? ', of a sample' : ''}`;
-  return set(el('div', `histogram ${size}`, plot, axis, note), {
+  return set(el('div', `histogram ${size}-histogram`, plot, axis, note), {
     role: 'img',
     'aria-label': label,
   });

@@ -24,16 +24,16 @@ export function classColour(position: number): number[] {
 
 /** The byte that colours each cell, and the colour of each byte. */
 function colouring(pooled: Pooled): [(cell: number) => number, (readonly number[])[]] {
-  const { classes, dimmed, chart, whole, levels = 1 } = pooled.picture;
+  const { classes, dimmed, chart } = pooled.picture;
   const missing = [...COLOURS.neutral, chart ? 0 : 128];
   if (classes) {
     const opacity = Math.round(255 * (dimmed ? OPACITY.dimmed : 1));
     const colour = (at: number) => (at === NO_CLASS ? missing : [...classColour(at), opacity]);
     return [cell => pooled.classOf(cell), range(0, 256).map(colour)];
   }
-  const { means, shown, scale } = pooled;
+  const { means, shown } = pooled;
   const strength = (code: number) =>
-    means ? strengthOf(code, means.levels) : strengthOf(code, levels, whole && !scale?.floor);
+    means ? strengthOf(code, means.levels) : pooled.strength(code);
   const colour = (code: number) => (code === EMPTY ? missing : colourOf(strength(code), dimmed));
   const codes = means?.codes ?? shown;
   return [cell => codes[cell] + 128, range(-128, 128).map(colour)];
@@ -76,11 +76,9 @@ function decoded(bitmap: string): Promise<HTMLImageElement | null> {
 /** The values of one axis: as bars where they are few, else as a line or the band of each cell. */
 export function paintCurve(pooled: Pooled): Element {
   const { width, picture, scale, means } = pooled;
-  const { levels = 1, whole, form = width <= MOST_BARS ? 'bars' : 'line' } = picture;
-  const [bottom, top] = scale?.span ?? [0, 0];
-  const y = (share: number) =>
-    (bottom === top ? 0.5 : clamp((top - share) / (top - bottom), 0, 1)).toFixed(3);
-  const depth = (code: number) => y(strengthOf(code, levels, whole && !scale?.floor));
+  const { form = width <= MOST_BARS ? 'bars' : 'line' } = picture;
+  const y = (share: number) => depthAt(pooled, share).toFixed(3);
+  const depth = (code: number) => depthOf(pooled, code).toFixed(3);
   const base = y(0);
   const trace = (segment: (cell: number, low: number, high: number) => string) =>
     range(0, width)
@@ -136,4 +134,14 @@ export function paintCurve(pooled: Pooled): Element {
       }),
     ),
   );
+}
+
+/** How far down a curve the values of a code are, from 0 to 1. */
+export function depthOf(pooled: Pooled, code: number): number {
+  return depthAt(pooled, pooled.strength(code));
+}
+
+function depthAt({ scale }: Pooled, share: number): number {
+  const [bottom, top] = scale?.span ?? [0, 0];
+  return bottom === top ? 0.5 : clamp((top - share) / (top - bottom), 0, 1);
 }

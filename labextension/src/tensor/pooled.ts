@@ -1,7 +1,8 @@
 /** The cells of a picture, decoded: which values each stands for, and what is known of them. */
+import { inflateSync, strToU8 } from 'fflate';
+
 import type { Picture } from '../generated/payload.js';
 import { approximate } from '../words.js';
-import { inflated } from './inflate.js';
 import { clamp, cornerOf, type Index, range, type Region } from './region.js';
 import { Scale } from './scale.js';
 
@@ -102,6 +103,12 @@ export class Pooled {
       plane?.subarray(first, last + 1),
     ]);
     return new Pooled({ ...this.picture, shape, rings }, origin, Object.fromEntries(cut));
+  }
+
+  /** The share of the scale that a code of `shown` stands for. */
+  strength(code: number): number {
+    const { levels = 1, whole } = this.picture;
+    return strengthOf(code, levels, whole && !this.scale?.floor);
   }
 
   /** The position of a cell's commonest class among the picture's keys. */
@@ -214,13 +221,7 @@ export function strengthOf(code: number, levels: number, whole = false): number 
 }
 
 function planesOf({ flags, shown, other, means, classes, smooth }: Picture, size: number): Planes {
-  const decoded = (plane?: string) => {
-    const bytes = plane === undefined ? undefined : inflated(plane, size);
-    if (bytes && bytes.length !== size) {
-      throw new RangeError(`a plane of ${bytes.length} bytes for ${size} cells`);
-    }
-    return bytes && new Int8Array(bytes.buffer, 0, size);
-  };
+  const decoded = (plane?: string) => (plane === undefined ? undefined : inflated(plane, size));
   const planes = {
     flags: decoded(flags) ?? new Int8Array(size),
     shown: decoded(shown) ?? new Int8Array(size).fill(EMPTY),
@@ -232,4 +233,13 @@ function planesOf({ flags, shown, other, means, classes, smooth }: Picture, size
     [planes.shown, planes.other].forEach(plane => plane && accumulate(plane));
   }
   return planes;
+}
+
+function inflated(plane: string, size: number): Int8Array {
+  // One byte to spare shows a plane that is too long, and no more is ever written.
+  const bytes = inflateSync(strToU8(atob(plane), true), { out: new Uint8Array(size + 1) });
+  if (bytes.length !== size) {
+    throw new RangeError(`a plane of ${bytes.length} bytes for ${size} cells`);
+  }
+  return new Int8Array(bytes.buffer, 0, size);
 }

@@ -129,7 +129,7 @@ export function arrange(
     if (hasAxes && (isLast || hasTicks(pooled, columns))) {
       addRow(
         null,
-        line.map(() => axisOf(pooled, columns, layout.width, 'across')),
+        line.map(() => axisOf(pooled, columns, layout.width, 'along')),
       );
     }
   }
@@ -176,13 +176,13 @@ function caption(places: Place[], pixels: number): HTMLElement {
   return set(el('div', 'panel-caption', text), { title });
 }
 
-function axisOf(pooled: Pooled, axis: number, pixels: number, way: 'down' | 'across'): HTMLElement {
+function axisOf(pooled: Pooled, axis: number, pixels: number, way: 'down' | 'along'): HTMLElement {
   const { shape, ticks, sparse, chart } = pooled.picture;
   const [labels, few, length] = [ticks?.[axis], sparse?.[axis], shape[axis]];
   const all = labels?.map((label, at) => ({ at, label }));
   const fitting = [all, few].find(each => each && each.length * TICK_PX <= pixels);
   if (fitting) {
-    return placed(fitting, pixels / length, chart && way === 'across' ? 'steps' : way);
+    return placed(fitting, pixels / length, chart && way === 'along' ? 'steps' : way);
   }
   const named = (at: number, tick?: Tick) => tick?.label ?? String(pooled.origin[axis] + at);
   const known = all ?? few;

@@ -87,10 +87,15 @@ class TensorView {
     fill(this.notes, notes(tensor.notes));
     const main =
       tensor.beside || this.isScalar
-        ? [el('div', 'beside', this.body, head), bar, this.notes, statistics]
+        ? [el('div', this.isOneRow ? 'beside one-row' : 'beside', this.body, head), bar, this.notes, statistics]
         : [head, bar, this.notes, statistics, this.body];
     fill(this.node, main, this.remote?.status, this.exploring, parts, this.trailer);
     this.draw();
+  }
+
+  private get isOneRow(): boolean {
+    const { lengths = [], digits, entries } = this.tensor.excerpt ?? {};
+    return lengths.length < 2 && !entries && !digits?.axes[0]?.ticks;
   }
 
   private get isScalar(): boolean {
