@@ -87,7 +87,12 @@ class TensorView {
     fill(this.notes, notes(tensor.notes));
     const main =
       tensor.beside || this.isScalar
-        ? [el('div', this.isOneRow ? 'beside one-row' : 'beside', this.body, head), bar, this.notes, statistics]
+        ? [
+            el('div', this.isOneRow ? 'beside one-row' : 'beside', this.body, head),
+            bar,
+            this.notes,
+            statistics,
+          ]
         : [head, bar, this.notes, statistics, this.body];
     fill(this.node, main, this.remote?.status, this.exploring, parts, this.trailer);
     this.draw();
