@@ -91,14 +91,25 @@ class HostBlock:
 
 
 def real_values(values: Array, rough: bool = False) -> Array:
-    """The values in a dtype that numpy computes with quickly. Complex ones give their magnitude."""
+    """The values in a dtype that numpy computes with quickly. Complex ones give their magnitude.
+
+    If `rough`, that magnitude may have only the precision of the values.
+    """
     values = widen(values)
     dtype = values.dtype
     if dtype.kind == "c":
         return _magnitudes(values, rough)
     if dtype.kind == "b":
         return (values.view(np.uint8) != 0).view(np.uint8)  # a bool may hold any byte
+    if rough and dtype == np.int64 and values.size >= FLOAT32_SUMS_FROM:
+        return _narrowed(values)
     return values if dtype.isnative else values.astype(dtype.newbyteorder("="))
+
+
+def _narrowed(values: Array) -> Array:
+    """Most int64 tensors hold indices, and every later pass is quicker over fewer bytes."""
+    reach = max(-int(values.min()), int(values.max()))
+    return values.astype(np.int16 if reach < 2**15 else np.int32) if reach < 2**31 else values
 
 
 def _magnitudes(values: Array, rough: bool) -> Array:

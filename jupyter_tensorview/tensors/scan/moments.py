@@ -18,6 +18,7 @@ _ONES = {dtype: np.ones(length, dtype) for dtype, length in _ROWS.items()}
 _SAFE, _SAFE_IN_FLOAT32 = (1e-130, 1e130), (1e-12, 1e15)
 #: float32 holds every integer up to this.
 _FLOAT32_INTEGERS = 2**24
+_LARGEST_SHIFT = 2**10
 #: Below this many values, summing in float32 saves nothing.
 FLOAT32_SUMS_FROM = 2**15
 
@@ -95,7 +96,7 @@ def exact_terms(values: Array, low: float, high: float, buffer: Array) -> Terms:
     unit = 1.0 if _SAFE[0] < reach < _SAFE[1] else reach
     if unit != 1:
         values = values / unit
-    return Terms(_converted(values, reach, buffer), origin, unit)
+    return Terms(_converted(values, buffer), origin, unit)
 
 
 def rough_terms(
@@ -107,21 +108,21 @@ def rough_terms(
         return None
     if values.dtype.kind != "f" and reach > _FLOAT32_INTEGERS:
         return None
-    values = _converted(values, reach, buffer)
+    values = _converted(values, buffer)
     if reach > _SAFE_IN_FLOAT32[1]:  # such as a mask of the least float32
         unit = 2.0 ** (math.frexp(reach)[1] - 49)
         return Terms(np.multiply(values, np.float32(1 / unit), out=buffer), 0, unit)
-    if earlier and abs(earlier.mean) > 1.5 * earlier.std:
+    # A shift by a large mask value would round away the means of the cells that it leaves alone.
+    may_shift = reach < _LARGEST_SHIFT or reach < _LARGEST_SHIFT * max(low, -high)
+    if may_shift and earlier and abs(earlier.mean) > 1.5 * earlier.std:
         origin = np.float32(min(max(earlier.mean, low), high))
         return Terms(np.subtract(values, origin, out=buffer), origin.item(), 1.0)
     return Terms(values, 0, 1.0)
 
 
-def _converted(values: Array, reach: float, buffer: Array) -> Array:
+def _converted(values: Array, buffer: Array) -> Array:
     if values.dtype == buffer.dtype:
         return values
-    if values.dtype.kind in "iu" and values.dtype.itemsize == 8 and reach < 2**31:
-        values = values.astype(np.int32)  # two quick casts, for one that is not vectorised
     buffer[:] = values
     return buffer
 

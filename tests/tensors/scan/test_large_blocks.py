@@ -35,6 +35,7 @@ CONTENTS = {
     "causal, far from zero": np.where(CAUSAL, NOISE + 1000, -np.inf),
     "a mask alone": np.where(CAUSAL, NOISE * 0, -np.inf),
     "the least float": np.where(CAUSAL, NOISE, np.finfo("f4").min),
+    "mostly -1e9": np.where(np.arange(500) < 450, np.float32(-1e9), NOISE),
     "NaN and both infinities": with_all_three(NOISE),
     "rare NaN": np.where(ANYWHERE < 1e-4, np.nan, NOISE),
     "scattered NaN": np.where(ANYWHERE < 0.5, np.nan, NOISE + 300),
@@ -44,6 +45,7 @@ CONTENTS = {
     "bfloat16": with_all_three(NOISE).astype(ml_dtypes.bfloat16),
     "float64": with_all_three(NOISE).astype(np.float64),
     "int64": (NOISE * 9000).astype(np.int64),
+    "large int64": (NOISE.astype(np.float64) * 2**40).astype(np.int64),
     "uint8": (NOISE * 20 + 128).astype(np.uint8),
     "bool": NOISE > 1,
 }
