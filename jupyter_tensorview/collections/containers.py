@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import gc
 from collections import OrderedDict, UserDict, UserList, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -17,7 +17,7 @@ from typing import Any
 
 from ..adapters.jax import pytree
 from ..adapters.torch import module
-from .objects import attributes_of, class_attribute, instance_dict
+from .objects import attributes_of, class_attribute, has_attributes, instance_dict
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,9 @@ def opener_of(cls: type) -> Opener | None:
     names = _field_names(cls)
     if names is not None:
         return partial(_record, names)
+    # Such as a protobuf's repeated field. It is written in C, so indexing runs no user's code.
+    if not has_attributes(cls) and cls is not bytearray and issubclass(cls, MutableSequence):
+        return lambda obj: Contents(range(len(obj)), obj)
     return _pytree_node if pytree.is_node_class(cls) else None
 
 

@@ -17,6 +17,8 @@ _ATOMS = (
     *(int, float, complex, str, bytes, bytearray, range, Enum, np.generic, np.dtype),
     *(type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType),
 )
+#: Every array library has classes of these names, written in C.
+_ATOM_NAMES = ("dtype", "device", "layout", "memory_format", "qscheme", "nonetype")
 #: The methods by which an object gives out values that it need not keep in an attribute.
 _ACCESSORS = ("__iter__", "__getitem__", "__getattr__", "__array__", "__dlpack__", "numpy")
 _RICH_FORMS = ("html", "mimebundle", "markdown", "latex", "svg", "png", "jpeg")
@@ -49,7 +51,7 @@ def attributes_of(obj: Any) -> dict[str, Any]:
 
 def is_atom(cls: type) -> bool:
     """Whether instances are plain values, such as numbers, functions, dtypes and devices."""
-    return issubclass(cls, _ATOMS) or cls.__name__.lower() in ("dtype", "device", "nonetype")
+    return issubclass(cls, _ATOMS) or cls.__name__.lower() in _ATOM_NAMES
 
 
 def has_attributes(cls: type) -> bool:

@@ -22,6 +22,7 @@ from .objects import attributes_of, displays_itself, has_attributes, is_atom, ma
 AUTOMATIC_BUDGET, EXPLICIT_BUDGET = 40_000, 10_000_000
 #: Opening a container costs about as much as checking the type of this many items.
 COST_OF_OPENING = 150
+FIRST_FEW = 3
 
 _EXACT = frozenset({int, bool, str, bytes, type(None)})
 _PLAIN = _EXACT | {float, complex}
@@ -40,10 +41,15 @@ def is_inexact(cls: type) -> bool:
     return issubclass(cls, float | complex | np.inexact)
 
 
+def is_infinite(number: Any) -> bool:
+    # A long double can be beyond a float's range and finite.
+    return cmath.isinf(number) and not cmath.isnan(number) and bool(np.isinf(number))
+
+
 class ItemPosition(NamedTuple):
     """An item inside the object that is searched."""
 
-    #: The location of its container. ``None`` for the object itself.
+    #: Where its container is. ``None`` for the object itself.
     parent: ItemPosition | None
     contents: Contents
     position: int
@@ -56,6 +62,17 @@ class ItemPosition(NamedTuple):
 
 
 @dataclass
+class FoundNumbers:
+    count: int = 0
+    #: The first few of each container.
+    positions: list[ItemPosition] = field(default_factory=list)
+
+    def add(self, parent: ItemPosition | None, contents: Contents, found: list[int]) -> None:
+        self.count += len(found)
+        self.positions += (ItemPosition(parent, contents, at) for at in found[:FIRST_FEW])
+
+
+@dataclass
 class SearchResult:
     """Once a tensor is found the search stops, and the other fields are incomplete."""
 
@@ -64,8 +81,8 @@ class SearchResult:
     cut_short: bool = False
     #: Whether there is an object inside whose values cannot be seen.
     unopened: bool = False
-    nan: list[ItemPosition] = field(default_factory=list)
-    inf: list[ItemPosition] = field(default_factory=list)
+    nan: FoundNumbers = field(default_factory=FoundNumbers)
+    inf: FoundNumbers = field(default_factory=FoundNumbers)
 
 
 class _Pending(NamedTuple):
@@ -74,6 +91,8 @@ class _Pending(NamedTuple):
     #: Inside a private attribute, only tensors count.
     private: bool = False
     depth: int = 0
+    #: How many of the containers around it are objects.
+    objects: int = 0
 
 
 class Search:
@@ -149,15 +168,17 @@ class Search:
                 if type(value) in wanted:
                     yield value, at if at < share else at + count - len(values)
 
-        if self._objects and not item.private:
-            for number, at in items_of(set(filter(is_inexact, classes))):
-                if not (cmath.isfinite(number) or np.isfinite(number)):  # a long double may be
-                    found = result.nan if cmath.isnan(number) else result.inf
-                    found.append(ItemPosition(item.location, contents, at))
+        objects = item.objects + contents.is_object
+        # Objects use these as markers: inf for "no bound", and NaN as well in their inner parts.
+        if self._objects and not item.private and objects <= 1:
+            numbers = list(items_of(set(filter(is_inexact, classes))))
+            result.nan.add(item.location, contents, [at for x, at in numbers if cmath.isnan(x)])
+            infinite = [at for x, at in numbers if not objects and is_infinite(x)]
+            result.inf.add(item.location, contents, infinite)
         candidates = set(filter(self.may_hold_tensors, unusual))
         for value, at in items_of(candidates):
             location = ItemPosition(item.location, contents, at) if self._objects else None
-            yield _Pending(value, location, item.private, item.depth + 1)
+            yield _Pending(value, location, item.private, item.depth + 1, objects)
         for value in extras.values():
             if type(value) in candidates:
                 yield _Pending(value, None, True, item.depth + 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -123,17 +124,11 @@ def _shown(leaf: Leaf, row: Row) -> object:
 
 
 def _plain_row(other: Other) -> PlainRow:
-    is_number = issubclass(type(other.value), int | float | np.integer | np.floating)
-    is_plain = is_number and type(other.value).__module__ in ("builtins", "numpy")
-    number = other.value.item() if is_plain and isinstance(other.value, np.generic) else other.value
-    return PlainRow(
-        other.path,
-        other.describe(),
-        other.nan,
-        other.inf,
-        opaque=other.opaque,
-        number=number if is_plain and isinstance(number, int | float) else None,
-    )
+    value, cls = other.value, type(other.value)
+    is_real = cls in (int, float) or issubclass(cls, np.integer | np.floating)
+    is_real = is_real and not issubclass(cls, np.timedelta64)
+    number = cast(float, value) if cls is int else float(cast(float, value)) if is_real else None
+    return PlainRow(other.path, other.describe(), other.nan, other.inf, other.opaque, number)
 
 
 def _with_values(

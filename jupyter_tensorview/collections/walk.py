@@ -22,11 +22,13 @@ from .containers import Contents, extra_attributes, head_and_tail, hidden_fields
 from .search import (
     COST_OF_OPENING,
     EXPLICIT_BUDGET,
-    ItemPosition,
+    FIRST_FEW,
+    FoundNumbers,
     Search,
     SearchResult,
     is_array,
     is_inexact,
+    is_infinite,
 )
 from .short_repr import brief, full_repr
 from .tree import Branch, Leaf, Node, Other, Places, Unvisited, flatten
@@ -43,7 +45,6 @@ _LINE = 200
 #: A container of more items than this is taken to hold items of one form.
 _MANY_ITEMS = 64
 _MOST_FIELDS = 32
-_PLACES = 3
 
 
 def search_for(entries: int) -> Search:
@@ -57,7 +58,7 @@ def walk(
     """The tree of any container, or of any other object that holds a tensor. Otherwise ``None``.
 
     Without `all_attributes`, an object inside `root` lists its tensors, and other attributes only
-    if they have a NaN or inf or may hide one. The rest is its bookkeeping, and may be secret.
+    if they have a NaN or may hide one. The rest is its bookkeeping, and may be secret.
     """
     search = search_for(entries)
     contents = search.open(root)
@@ -240,8 +241,7 @@ def _atom(path: str, value: Any) -> Other:
     other = Other(path, value, partial(brief, value), partial(full_repr, value), 1 + lines)
     if is_inexact(cls) and cmath.isnan(value):
         return replace(other, nan=Places(1))
-    is_infinite = is_inexact(cls) and cmath.isinf(value) and np.isinf(value)
-    return replace(other, inf=Places(1)) if is_infinite else other
+    return replace(other, inf=Places(1)) if is_inexact(cls) and is_infinite(value) else other
 
 
 def _searched(path: str, value: object, found: SearchResult, count: int) -> Other:
@@ -258,19 +258,19 @@ def _searched(path: str, value: object, found: SearchResult, count: int) -> Othe
     )
 
 
-def _places(locations: list[ItemPosition]) -> Places:
+def _places(found: FoundNumbers) -> Places:
     routes = sorted(
-        (location.steps() for location in locations),
+        (position.steps() for position in found.positions),
         key=lambda steps: [step.position for step in steps],
     )
     paths = []
-    for steps in routes[:_PLACES]:
+    for steps in routes[:FIRST_FEW]:
         path = ""
         for step in steps:
             path = _joined(path, step.key())
         paths.append(shortened(path, _LONGEST_PATH))
-    return Places(len(locations), tuple(paths))
+    return Places(found.count, tuple(paths))
 
 
 def _is_remarkable(other: Other) -> bool:
-    return bool(other.opaque or other.nan.count or other.inf.count)
+    return bool(other.opaque or other.nan.count)

@@ -1,5 +1,6 @@
 """What people hold besides lists and dicts, and what may be claimed of it."""
 
+import array
 import dataclasses
 import threading
 import warnings
@@ -8,6 +9,7 @@ import matplotlib.figure
 import numpy as np
 import onnx
 import pytest
+import scipy.stats
 import torch
 import transformers
 from torch import nn
@@ -221,3 +223,15 @@ def test_a_wrapper_subclass_lists_what_stores_it():
     assert [row.path for row in found.lines] == ["w", "w.codes", "w.scale"]
     assert (found.totals.tensors, found.totals.elements, found.totals.nbytes) == (1, 1600, 1760)
     assert [row.path for row in found.problems] == ["w.scale"]
+
+
+def test_an_objects_markers_are_no_alarm():
+    shown = {"x": np.ones(2), "prior": scipy.stats.norm(), "state": Slots(float("inf"))}
+    assert table(shown).problems == ()
+
+
+def test_a_sequence_written_in_c_is_opened():
+    weight = onnx.numpy_helper.from_array(np.array([1, NAN]), "w")
+    graph = onnx.helper.make_graph([], "g", [], [], [weight])
+    found = table({"weights": graph.initializer, "log": array.array("f", [NAN])})
+    assert [row.path for row in found.problems] == ["weights[0]", "log"]

@@ -175,3 +175,11 @@ def test_one_line_gives_the_types_or_the_nan():
 def test_a_table_is_for_what_needs_one(value):
     assert "<table" in bundle_of(tv.view(value))["text/html"]
     assert "small" not in content_of(tv.view(value))
+
+
+def test_numbers_beside_tensors_sort_by_value():
+    numbers = [3, np.float32(0.5), True, 10**400, float("nan"), -float("inf"), np.array(True)]
+    rows = content_of(tv.view([LARGE, *numbers]))["table"]["entries"][1:]
+    assert [row.get("order", [None])[-3:][0] for row in rows] == [
+        *(3, 0.5, None, 2.0**1023, None, -(2.0**1023), 1)
+    ]

@@ -108,10 +108,8 @@ class CollectionRows:
 
     def _order(self, low: float, high: float, mean: float, std: float) -> tuple[float, ...]:
         """What a row sorts by under the columns that its one cell of values spans."""
-        # A long double is no JSON number.
-        figures = [
-            each if isinstance(each, int) else float(each) for each in (low, high, mean, std)
-        ]
+        # JSON has no long double, and a bool is not one of its numbers.
+        figures = [each if type(each) is int else float(each) for each in (low, high, mean, std)]
         return tuple(figures if self.has_statistics else figures[1:2])
 
 

@@ -10,7 +10,7 @@ const PATH_PIECE = /\[?[^./[]{1,32}[./]?|./gsu;
 export interface Opened {
   /** What the first cell holds. A button has its text replaced by the shortened path. */
   name: Child;
-  below: HTMLElement;
+  below?: HTMLElement;
   /** Goes to an element of the row's tensor. */
   visit?: Visit;
 }
