@@ -4,6 +4,7 @@ import operator
 import warnings
 
 import torch
+import transformers
 
 import jupyter_tensorview as tv
 from tests import models
@@ -47,6 +48,18 @@ def script_branches(nodes):
     return torch._C.parse_ir("\n".join([*lines, f"  return (%x{nodes // 4})"]))
 
 
+def exported_llama(layers):
+    sizes = {
+        "vocab_size": 100,
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_attention_heads": 4,
+    }
+    config = transformers.LlamaConfig(**sizes, num_hidden_layers=layers, use_cache=False)
+    model = transformers.LlamaForCausalLM(config).eval()
+    return torch.export.export(model, (torch.arange(8).view(1, 8),))
+
+
 def display(graph):
     return bundle_of(tv.view(graph))
 
@@ -73,6 +86,8 @@ def main():
     report("Exported ResNet-50: `to_python`", source, "`str`", native, "ms", 3)
     report("Exported ResNet-50: text, HTML and JSON", shown, "`str`", native, "ms", 3)
     report("Exported ResNet-50: output", bundle_bytes(display(resnet)), "limit", 150e3, "kB", 1)
+    few, many = (len(tv.to_python(exported_llama(layers)).source) for layers in (3, 30))
+    report("Exported Llama: source at 30 layers", many, "at 3", few, "kB", 1)
 
 
 if __name__ == "__main__":

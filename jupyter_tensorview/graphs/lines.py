@@ -253,4 +253,6 @@ class FunctionPrinter:
             rows = [flat]
         if len(rows[-1]) + len(trailer) <= width or not trailer:
             return "\n".join(rows) + trailer
-        return "\n".join([indent + trailer.lstrip(), *rows])
+        # Above its line, the comment says what it is about, or it would read as the last line's.
+        subject = f"{lead[:-3]}: " if lead.endswith(" = ") and lead[:-3].isidentifier() else ""
+        return "\n".join([f"{indent}# {subject}{trailer.lstrip('# ')}", *rows])

@@ -39,6 +39,7 @@ from .wrap import INDENT, wrap
 
 LINEWIDTH = 100
 TABLE = "CONSTANTS"
+_HEADER = "header"
 _SELF_NOTE = "# `self` holds the weights. Only tv.to_python(graph).load() supplies it."
 
 _Reference = Global | Helper | Unavailable | Function | Class
@@ -111,7 +112,7 @@ class _ModulePrinter:
         imported = [r for r in self.mentions if isinstance(r, Global | Helper)]
         self.reserved = {TABLE, "self", "_", *IMPLICIT_BUILTINS}
         self.reserved.update(reference.name.partition(".")[0] for reference in imported)
-        self.namer = Namer(self.reserved)
+        self.namer = Namer({*self.reserved, _HEADER})
 
     def discover(self, reference: _Reference) -> None:
         """Fill `mentions`, in which everything comes after all that it mentions."""
@@ -155,7 +156,7 @@ class _ModulePrinter:
         segments = [*printed.values(), self.segment(self.root, self.names[self.root])]
         header = self.header()
         if header:
-            segments.insert(0, Segment("header", "header", header))
+            segments.insert(0, Segment(_HEADER, "header", header))
         return Listing(self.graph, segments, self.names, self.constants, self.renamed, self.graph)
 
     def print_once(self, owner: Function | Class, printed: dict[tuple[str, str], Segment]) -> None:

@@ -1,11 +1,13 @@
 """Graphs in a notebook that is reopened untrusted and with no kernel."""
 
 import copy
+import itertools
 import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import torch
 from playwright.sync_api import expect
 
 import jupyter_tensorview as tv
@@ -13,9 +15,11 @@ from jupyter_tensorview.graphs import model
 from jupyter_tensorview.view import PAYLOAD_TYPE
 
 from ..extension.payloads import bundle_of
+from ..graphs.test_structure import Block, Stack, X, exported
 from .outputs import button, clipboard, part, watch_errors, write_notebook
 
 MARKUP = "<img src=x onerror=alert(1)>"
+STACK = Stack(*(Block() for _ in range(31)), Block(3.0))
 SVG = "{http://www.w3.org/2000/svg}"
 
 
@@ -65,6 +69,36 @@ def hostile():
     return model.Graph(entry, MARKUP, MARKUP)
 
 
+def wide():
+    """The only needle is at the far end of a long line, far down a long listing."""
+    x = model.Value("x")
+    body = [call(f"step{number}", x) for number in range(90)]
+    body.append(call("last", *range(150), "needle"))
+    return model.Graph(model.Function("f", (model.Parameter(x),), tuple(body), x), "test")
+
+
+class Encoder(torch.nn.Module):
+    def forward(self, x):
+        return [x := torch.tanh(x) for _ in range(4)]
+
+
+class Decoder(torch.nn.Module):
+    def forward(self, skips):
+        x = skips[-1].neg()
+        for skip in reversed(skips):
+            x = torch.maximum(x, skip).sin()
+        return x
+
+
+class UNet(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.encoder, self.decoder = Encoder(), Decoder()
+
+    def forward(self, x):
+        return self.decoder(self.encoder(x))
+
+
 def contradictory():
     bundle = copy.deepcopy(bundle_of(tv.to_python(network(1))))
     bundle[PAYLOAD_TYPE]["content"]["statements"][-1]["code"] = [999]
@@ -77,7 +111,12 @@ def saved(server, browser, tmp_path_factory):
     uses = ("folds", "search", "names", "segments", "diagram", "keys", "gestures", "save")
     views = dict.fromkeys(uses, tv.to_python(network()))
     views |= {"loop": tv.to_python(recurrent()), "hostile": tv.to_python(hostile())}
-    views |= {"contradictory": contradictory()}
+    views |= {"contradictory": contradictory(), "unet": tv.view(torch.fx.symbolic_trace(UNet()))}
+    views |= dict.fromkeys(("copy", "words", "calls"), tv.view(exported(STACK)))
+    views |= {
+        "cut": tv.view(exported(STACK), threshold=9),
+        "far": tv.to_python(wide(), linewidth=900),
+    }
     path = write_notebook(tmp_path_factory.mktemp("graphs") / "graphs.ipynb", views.values())
     notebook = server.open(browser, path, kernel=False)
     errors = watch_errors(notebook)
@@ -253,3 +292,70 @@ def test_markup_in_names_stays_text(saved):
 
 def test_a_payload_that_contradicts_itself_shows_the_static_output(saved):
     expect(saved("contradictory").locator(".jp-mod-static")).to_contain_text("F.gelu(linear)")
+
+
+def copied(output):
+    button(output, "Copy the code").click()
+    namespace = {}
+    exec(clipboard(output), namespace)
+    return namespace
+
+
+def test_copied_code_runs_whole_or_from_one_segment(saved):
+    output = saved("copy")
+    assert torch.equal(copied(output)["forward"](STACK, X), STACK(X))
+    output.get_by_label("Segment").select_option("forward")
+    assert torch.equal(copied(output)["forward"](STACK, X), STACK(X))
+    output.get_by_label("Segment").select_option("block_1")
+    alone = copied(output)
+    assert torch.equal(alone["block_1"](STACK.layers[31], X), STACK.layers[31](X))
+    assert "forward" not in alone
+
+
+def test_a_copy_of_a_cut_program_raises(saved):
+    with pytest.raises(AssertionError, match=r"statements? left out"):
+        copied(saved("cut"))["forward"](STACK, X)
+
+
+def test_a_search_takes_words_from_the_op_and_from_any_module_of_a_function(saved):
+    output = saved("words")
+    search = output.get_by_label("search")
+    search.fill("layer.3 tanh")
+    expect(output).to_contain_text("1 of 1")
+    expect(inspected(output, "module")).to_have_text("layers.3.act  Tanh")
+    search.fill("linear layers[31]")
+    expect(output).to_contain_text("1 of 2")
+    expect(inspected(output, "module")).to_have_text("layers.31.up  Linear")
+    search.fill("layer.32 tanh")
+    expect(output).to_contain_text("no match")
+
+
+def test_a_search_brings_its_match_on_screen(saved):
+    output = saved("far")
+    search = output.get_by_label("search")
+    search.evaluate("box => box.scrollIntoView({ block: 'end' })")
+    search.fill("needle")
+    expect(output.locator("mark")).to_be_in_viewport(ratio=0.9)
+
+
+def test_a_call_opens_in_place(saved):
+    output = diagram_of(saved("calls"))
+    expect(node(output, "for layer in self.layers[:31]")).to_contain_text("×31")
+    expect(node(output, "tanh")).to_have_count(0)
+    node(output, "layers.31").click()
+    node(output, "tanh").click()
+    expect(inspected(output, "module")).to_have_text("layers.31.act  Tanh")
+
+
+def test_skip_connections_stay_apart_between_open_modules(saved):
+    output = diagram_of(saved("unet"))
+    button(output, "Unfold everything").click()
+    lines = part(output, "canvas").locator(
+        "> g > g > .jp-TensorView-wire > .jp-TensorView-wire-line"
+    )
+    middles = lines.evaluate_all(
+        "all => all.map(it => it.getPointAtLength(it.getTotalLength() / 2)).map(p => [p.x, p.y])"
+    )
+    assert len(middles) == 6
+    gaps = [np.hypot(a[0] - b[0], a[1] - b[1]) for a, b in itertools.combinations(middles, 2)]
+    assert min(gaps) > 8

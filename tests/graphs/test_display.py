@@ -241,3 +241,10 @@ def test_nbconvert_keeps_the_indentation():
     exported, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
     assert "# input: float32{2}\n    return" in words_of(shown)
     assert words_of(shown) in words_of(exported)
+
+
+def test_code_keeps_its_lines_without_styles():
+    program = tv.to_python(exported(3))
+    bare = re.sub(' style="[^"]*"', "", program._repr_html_())
+    blocks = "\n".join(map(words_of, re.findall("<pre>.*?</pre>", bare, re.DOTALL)))
+    assert [*filter(None, blocks.splitlines())] == [*filter(None, program.source.splitlines())]

@@ -23,7 +23,7 @@ X = torch.linspace(-1, 1, 8).view(2, 4)
 
 
 def exported(model, *args):
-    return torch.export.export(model, copy.deepcopy(args or (X,)))
+    return torch.export.export(model, copy.deepcopy(args or (X,)), strict=False)
 
 
 def traced(model, *args):
@@ -158,6 +158,14 @@ def test_a_loop_holds_what_the_caller_does_around_its_layers(capture):
     assert "for conv, norm in zip(self.convs, self.norms):" in source
     assert "for _ in range(3):" in source
     assert "torch.stack(outputs), outputs[1]" in source
+
+
+@pytest.mark.parametrize("capture", [exported, symbolic])
+def test_alternating_layers_are_slices_with_a_step(capture):
+    model = Stack(*(Block(2.0 + n % 2) for n in range(7)))
+    source = source_of(model, capture)
+    assert "in zip(self.layers[:5:2], self.layers[1::2]):" in source
+    assert "block(self.layers[6], x)" in source
 
 
 def test_like_modules_side_by_side_are_no_loop():
@@ -371,6 +379,7 @@ def test_onnx_layers_roll_up_though_their_weights_were_renamed_and_merged():
     model = helper.make_model(helper.make_graph(nodes, "main", [given], [result], weights))
     program = tv.to_python(model)
     assert "for layer in self.h:" in program.segments["main"]
+    assert "def layer_forward(self, a):" in program.source
     assert "Only tv.to_python(graph).load() supplies it" in program.segments["header"]
     expected = X.numpy()
     for n in range(4):

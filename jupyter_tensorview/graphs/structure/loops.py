@@ -1,7 +1,7 @@
 """Turns like layers in a row into `for layer in self.layers:`.
 
 An iteration is a window of a few nodes: the layer, and whatever the caller does around it.
-Windows roll up only if they have the same ops, literals and shapes, and if each of their inputs is
+Windows roll up only if they have the same ops, literals and sizes, and if each of their inputs is
 either the same every time or a result of the window before.
 """
 
@@ -11,6 +11,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import pairwise
+from typing import Any
 
 from ..model import (
     Apply,
@@ -31,7 +33,7 @@ from ..model import (
     path_of,
 )
 from ..nodes import defined_by, rewritten
-from .patterns import Pattern, is_under, pattern_of
+from .patterns import Pattern, common_type, is_under, pattern_of
 from .positions import Positions
 
 _LONGEST_WINDOW = 8
@@ -71,13 +73,18 @@ class LoopRoller:
             for end, step in enumerate(path):
                 if isinstance(step, int):
                     self._indices[path[:end]].add(step)
-        self._shapes: dict[Node, int] = {}
-        self._shape_numbers: dict[Hashable, int] = {}
+        #: For each call, a number that stands for the types of all the weights that it reaches.
+        self._weights: dict[Node, int] = {}
+        self._weight_numbers: dict[Hashable, int] = {}
 
-    def note_shapes(self, call: Node, inside: Sequence[Node], pattern: Pattern) -> None:
-        """A call hides its shapes, yet a layer of another width must not vanish in a loop."""
-        shapes = pattern.shapes, *map(self._shapes.get, inside)
-        self._shapes[call] = self._shape_numbers.setdefault(shapes, len(self._shape_numbers))
+    def note_weights(self, call: Node, inside: Sequence[Node], pattern: Pattern) -> None:
+        """A call hides its weights, yet a layer of another width must not vanish in a loop."""
+        self._weights[call] = self._weight_number(inside, pattern)
+
+    def _weight_number(self, nodes: Sequence[Node], pattern: Pattern) -> int:
+        types = [each.type and (each.type.name, each.type.shape) for each in pattern.weights]
+        key = *types, *map(self._weights.get, nodes)
+        return self._weight_numbers.setdefault(key, len(self._weight_numbers))
 
     def rolled(self, nodes: Sequence[Node], outer: tuple[Scope, ...]) -> list[Node]:
         modules = [_module_of(node, len(outer)) for node in nodes]
@@ -102,37 +109,37 @@ class LoopRoller:
         pairs = enumerate(zip(first.modules, second.modules, strict=True))
         varying = [position for position, (a, b) in pairs if a.path != b.path]
         kept, patterns = [first], [_pattern(first, varying)]
-        feedback = None
+        signature, feedback = self._signature(first, patterns[0]), None
         window: _Window | None = second
         while window and _follows(window, kept[-1], varying):
-            pattern = _pattern(window, varying)
-            if self._signature(window, pattern) != self._signature(first, patterns[0]):
-                break
-            links = _feedback(patterns[-1], pattern)
+            previous, pattern = patterns[-1], _pattern(window, varying)
+            alike = self._signature(window, pattern) == signature and pattern.has_sizes_of(previous)
+            links = _feedback(previous, pattern) if alike else None
             if links is None or feedback not in (None, links):
                 break
-            kept, patterns, feedback = [*kept, window], [*patterns, pattern], links
+            kept.append(window)
+            patterns.append(pattern)
+            feedback = links
             window = next(windows, None)
         run = _Run(kept, patterns, varying, feedback or [])
         return run if self._is_worth_rolling(run) else None
 
     def _signature(self, window: _Window, pattern: Pattern) -> Hashable:
-        return pattern.key, pattern.shapes, *map(self._shapes.get, window.nodes)
+        return pattern.key, self._weight_number(window.nodes, pattern)
 
     def _is_worth_rolling(self, run: _Run) -> bool:
-        """Like modules side by side, such as the projections of an attention, are no loop."""
-        if all(number is None for number in run.feedback):
+        if len(run.windows) < _FEWEST:
             return False
-        indexed = bool(run.varying) and all(_are_items(run.paths(p)) for p in run.varying)
+        indexed = bool(run.varying) and all(_stride(run.paths(p)) == 1 for p in run.varying)
         plain = indexed and not self._collected(run)
-        return len(run.windows) >= (_FEWEST if plain else _FEWEST_UNLESS_PLAIN)
+        return plain or len(run.windows) >= _FEWEST_UNLESS_PLAIN
 
     def _collected(self, run: _Run) -> list[int]:
         """The numbers of the definitions whose values are read after the loop, carries aside."""
-        stops = [self._positions.span(window.nodes).stop for window in run.windows]
+        stop = self._positions.span(run.windows[-1].nodes).stop
         collected = []
         for number, values in enumerate(zip(*(p.defined for p in run.patterns), strict=True)):
-            *earlier, last = (self._positions.is_read_from(v, stops[-1]) for v in values)
+            *earlier, last = (self._positions.is_read_from(v, stop) for v in values)
             if any(earlier) or (last and number not in run.feedback):
                 collected.append(number)
         return collected
@@ -141,7 +148,8 @@ class LoopRoller:
         """The loop, and then an op for each collected value that is read later."""
         first, collected, targets = run.patterns[0], self._collected(run), self._targets(run)
         # The body needs values of its own, since those of the first window may be read later.
-        own: dict[Expr, Expr] = {value: replace(value) for value in first.defined}
+        columns = zip(*(pattern.defined for pattern in run.patterns), strict=True)
+        own: dict[Expr, Expr] = {alike[0]: _common_value(alike) for alike in columns}
         self._note_copies([*own.values()], run.windows[-1])
         carries = _carries(run, own)
         own |= {carry.initial: carry.inner for carry in carries}
@@ -149,13 +157,15 @@ class LoopRoller:
             module = next(path for path in targets if is_under(weight.path, path))
             own[weight] = reduce(_step, weight.path[len(module) :], targets[module][0])
         stacks = {n: Stack(own[first.defined[n]], Value("outputs")) for n in collected}
-        scope = (*outer, _scope_of(run))
+        scope, renamed = (*outer, _scope_of(run)), _ranges(run)
+
+        def origin(old: Origin) -> Origin:
+            return replace(old, scope=(*scope, *_in_loop(old.scope[len(outer) :], renamed)))
+
         body = rewritten(
             run.windows[0].nodes,
             lambda atom: own.get(atom, atom) if isinstance(atom, Value | Weight) else atom,
-            lambda origin: replace(
-                origin, scope=(*scope, *_in_loop(origin.scope[len(outer) :], run))
-            ),
+            origin,
         )
         variables = tuple(variable for variable, _ in targets.values())
         over = _zipped([iterable for _, iterable in targets.values()], len(run.windows))
@@ -169,7 +179,7 @@ class LoopRoller:
             and not any(carry.output is pattern.defined[number] for carry in carries)
         ]
         self._positions.spans.update(dict.fromkeys([loop, *picks], span))
-        self.note_shapes(loop, run.windows[0].nodes, first)
+        self.note_weights(loop, run.windows[0].nodes, first)
         return [loop, *picks]
 
     def _note_copies(self, copies: Sequence[Value], last: _Window) -> None:
@@ -191,11 +201,13 @@ class LoopRoller:
         container, start, last = paths[0][:-1], paths[0][-1], paths[-1][-1]
         # Inside an object that is the user's own, what else the container holds is unknown.
         opaque = any(container[:end] in self._weight_paths for end in range(len(container) + 1))
-        if opaque or not _are_items(paths) or not isinstance(last, int):
+        stride = _stride(paths)
+        if opaque or not stride or not isinstance(last, int):
             return tuple(Weight(path, None, None, "attribute") for path in paths)
         whole = Weight(container, None, None, "attribute")
-        stop = None if last == max(self._indices[container], default=None) else last + 1
-        return Subscript(whole, slice(start or None, stop)) if start or stop else whole
+        stop = last + 1 if last + stride <= max(self._indices[container]) else None
+        part = slice(start or None, stop, stride if stride > 1 else None)
+        return whole if part == slice(None) else Subscript(whole, part)
 
 
 def item_name(path: Path) -> str:
@@ -203,9 +215,8 @@ def item_name(path: Path) -> str:
     >>> [item_name(path) for path in [("blocks", 0), ("h", 0), ("conv1",), (0,)]]
     ['block', 'layer', 'conv', 'layer']
     """
-    name = next((step for step in reversed(path) if isinstance(step, str)), "").rstrip(
-        "0123456789_"
-    )
+    name = next((step for step in reversed(path) if isinstance(step, str)), "")
+    name = name.rstrip("0123456789_")
     name = name[:-1] if name.endswith("s") and not name.endswith(("ss", "ches")) else name
     return name if len(name) > 1 else "layer"
 
@@ -238,9 +249,8 @@ def _windows(
 
     for at in range(start, len(nodes) - size + 1, size):
         members = nodes[at : at + size]
-        if not (is_boundary(at) and is_boundary(at + size)) or any(
-            type(n) is not Op for n in members
-        ):
+        plain = all(type(node) is Op for node in members)
+        if not (plain and is_boundary(at) and is_boundary(at + size)):
             return
         yield _Window(members, [*dict.fromkeys(filter(None, modules[at : at + size]))])
 
@@ -263,22 +273,28 @@ def _follows(window: _Window, previous: _Window, varying: Sequence[int]) -> bool
 
 
 def _feedback(previous: Pattern, pattern: Pattern) -> list[int | None] | None:
-    """As `_Run.feedback`; None if an input is neither unchanged nor a result of `previous`."""
+    """As `_Run.feedback`. None if an input is neither unchanged nor a result of `previous`.
+
+    None too if no input is such a result: the projections of an attention are alike, but no loop.
+    """
     numbers: dict[Value | Weight, int] = {v: number for number, v in enumerate(previous.defined)}
     pairs = list(zip(previous.inputs, pattern.inputs, strict=True))
     if not all(new in numbers or _is_same(old, new) for old, new in pairs):
         return None
-    return [numbers.get(new) for _, new in pairs]
+    return (
+        [numbers.get(new) for _, new in pairs] if any(new in numbers for _, new in pairs) else None
+    )
 
 
 def _is_same(old: Value | Weight, new: Value | Weight) -> bool:
     return old is new or (type(old) is Weight and type(new) is Weight and old.path == new.path)
 
 
-def _are_items(paths: Sequence[Path]) -> bool:
-    """Whether these siblings are consecutive items of a container."""
-    steps = [path[-1] for path in paths]
-    return isinstance(steps[0], int) and steps == list(range(steps[0], steps[0] + len(steps)))
+def _stride(paths: Sequence[Path]) -> int:
+    """The step between these siblings, if they are a slice of a container, and else 0."""
+    indices = [step for path in paths if isinstance(step := path[-1], int)]
+    strides = {after - before for before, after in pairwise(indices)}
+    return max(strides.pop(), 0) if len(indices) == len(paths) and len(strides) == 1 else 0
 
 
 def _carries(run: _Run, own: Mapping[Expr, Expr]) -> tuple[Carry, ...]:
@@ -289,8 +305,13 @@ def _carries(run: _Run, own: Mapping[Expr, Expr]) -> tuple[Carry, ...]:
         if number is not None:
             final = last.defined[number]
             output = replace(final) if any(c.output is final for c in carries) else final
-            carries.append(Carry(given, replace(final), own[first.defined[number]], output))
+            following = own[first.defined[number]]
+            carries.append(Carry(given, _common_value([following, given]), following, output))
     return tuple(carries)
+
+
+def _common_value(alike: Sequence[Any]) -> Value:
+    return Value(alike[0].hint, common_type([each.type for each in alike]), alike[0].named)
 
 
 def _zipped(iterables: Sequence[Expr], count: int) -> Expr:
@@ -299,21 +320,30 @@ def _zipped(iterables: Sequence[Expr], count: int) -> Expr:
     return iterables[0] if iterables else Apply(Global("range"), (count,))
 
 
+def _ranges(run: _Run) -> dict[str, str]:
+    """For each varying module of the first window, all that it stands for: ``layers.1,3…9``."""
+    ranges = {}
+    for position in run.varying:
+        paths, first = run.paths(position), run.windows[0].modules[position].path
+        second = f",{paths[1][-1]}" if _stride(paths) > 1 else ""
+        # Items that are no slice must not read as one.
+        between = "…" if _stride(paths) or isinstance(paths[0][-1], str) else ", …, "
+        ranges[first] = f"{first}{second}{between}{paths[-1][-1]}"
+    return ranges
+
+
 def _scope_of(run: _Run) -> Scope:
-    """``layers.0…29``, with the modules that the loop runs as its members."""
+    """Of the loop itself. Its members are the first varying module of each iteration."""
     modules = [window.modules[next(iter(run.varying), 0)] for window in run.windows]
-    first, last = modules[0].path, modules[-1].path
-    name = first if first == last else f"{first}…{last.rpartition('.')[2]}"
+    name = _ranges(run).get(modules[0].path, modules[0].path)
     return Scope(name, modules[0].kind, members=tuple(module.path for module in modules))
 
 
-def _in_loop(scope: tuple[Scope, ...], run: _Run) -> tuple[Scope, ...]:
-    """The scope of a node of the first window, named after the loop variable where it varies."""
-    varying = [run.windows[0].modules[position] for position in run.varying]
-    if not scope or scope[0] not in varying:
-        return scope
-    name, prefix = item_name(path_of(scope[0].path)), scope[0].path
-    return tuple(replace(each, path=name + each.path.removeprefix(prefix)) for each in scope)
+def _in_loop(scope: tuple[Scope, ...], ranges: Mapping[str, str]) -> tuple[Scope, ...]:
+    """The scope of a node of the first window, as it is true of every iteration."""
+    first = scope[0].path if scope else ""
+    name = ranges.get(first, first)
+    return tuple(replace(each, path=name + each.path.removeprefix(first)) for each in scope)
 
 
 def _step(owner: Expr, step: str | int) -> Expr:

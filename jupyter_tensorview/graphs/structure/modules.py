@@ -5,6 +5,7 @@ Only nodes that ran one after another become a call, so the order of execution n
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -17,12 +18,14 @@ from ..nodes import every_node, map_blocks, operands_of
 from ..outline import inherited_scopes
 from ..walk import subexpressions
 from .loops import LoopRoller, item_name
-from .patterns import Pattern, pattern_of
+from .patterns import Pattern, common_type, pattern_of
 from .positions import Positions
 
 #: These have no code of their own, so they are worth a function only where one repeats.
 _CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
 _DEEPEST = 24
+#: A call with more of either is harder to read than the module's own statements in its place.
+_MOST_INPUTS, _MOST_OUTPUTS = 20, 8
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,13 @@ class Instance:
 class Template:
     """Stands for the function of some like modules until all of them are known."""
 
-    name: str
+    name: str = ""
     instances: list[Instance] = field(default_factory=list)
 
     def common_types(self) -> dict[Value | Weight, Type | None]:
         """For each operand of the first instance, a type that holds in every instance."""
         columns = zip(*(instance.pattern.typed for instance in self.instances), strict=True)
-        return {alike[0]: _common_type([each.type for each in alike]) for alike in columns}
+        return {alike[0]: common_type([each.type for each in alike]) for alike in columns}
 
 
 def template_of(node: Node) -> Template | None:
@@ -71,7 +74,7 @@ class Outliner:
         """The nodes of the entry. Of templates with one name, the commonest keeps it."""
         outlined, namer = self._outlined(nodes, ()), Namer(())
         for template in sorted(self._templates.values(), key=lambda each: -len(each.instances)):
-            template.name = namer.fresh(template.name)
+            template.name = namer.fresh(_function_name(template.instances))
         return outlined
 
     def _outlined(self, nodes: Sequence[Node], outer: tuple[Scope, ...]) -> list[Node]:
@@ -104,50 +107,41 @@ class Outliner:
         return new
 
     def _instance(self, scope: tuple[Scope, ...], nodes: Sequence[Node]) -> Instance | None:
-        """None for a module that is one statement, or that could not run under another `self`."""
+        """None for a module that reads better inline, or that needs its caller's `self`."""
         if len(nodes) == 1 and type(nodes[0]) is Op:
             return None
         parts = subexpressions([operands_of(node) for node in every_node(nodes)])
         if isinstance(nodes[-1], Raise) or any(part is SELF for part in parts):
             return None
         span, pattern = self._positions.span(nodes), pattern_of(nodes, [path_of(scope[-1].path)])
-        outputs = (v for v in pattern.defined if self._positions.is_read_from(v, span.stop))
+        outputs = [v for v in pattern.defined if self._positions.is_read_from(v, span.stop)]
+        if len(pattern.inputs) > _MOST_INPUTS or len(outputs) > _MOST_OUTPUTS:
+            return None
         return Instance(scope, nodes, span, pattern, tuple(outputs))
 
     def _call(self, instance: Instance) -> Op:
-        template = self._templates.setdefault(
-            instance.key, Template(_function_name(instance.scope[-1]))
-        )
+        template = self._templates.setdefault(instance.key, Template())
         template.instances.append(instance)
         module, pattern = instance.scope[-1], instance.pattern
         receiver = [Weight(path_of(module.path), None, None, "attribute")] * bool(pattern.weights)
         origin = Origin(module.kind or "module", instance.scope)
         call = Op(instance.outputs, Apply(template, (*receiver, *pattern.inputs)), origin, True)
         self._positions.spans[call] = instance.span
-        self._loops.note_shapes(call, instance.nodes, pattern)
+        self._loops.note_weights(call, instance.nodes, pattern)
         return call
 
 
-def _function_name(module: Scope) -> str:
-    """After the class or, where that says nothing, after the attribute."""
-    if module.kind and module.kind not in _CONTAINERS:
-        return snake_case(module.kind)
-    path = path_of(module.path)
-    return f"{item_name(path) if isinstance(path[-1], int) else path[-1]}_forward"
-
-
-def _common_type(types: Sequence[Type | None]) -> Type | None:
-    """Sizes that differ become unknown."""
-    first, *others = dict.fromkeys(types)
-    if not others:
-        return first
-    known = [type for type in (first, *others) if type is not None]
-    if first is None or len(known) <= len(others):
-        return None
-    name = first.name if all(t.name == first.name for t in known) else first.name.partition("(")[0]
-    detail = first.detail if all(type.detail == first.detail for type in known) else ""
-    shapes = [type.shape for type in known if type.shape is not None]
-    if len(shapes) < len(known) or len(set(map(len, shapes))) > 1:
-        return Type(name, None, detail)
-    axes = zip(*shapes, strict=True)
-    return Type(name, tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in axes), detail)
+def _function_name(instances: Sequence[Instance]) -> str:
+    """After the class or, where that says nothing, after the attribute, or else after the ops."""
+    first = instances[0]
+    if first.scope[-1].kind and first.scope[-1].kind not in _CONTAINERS:
+        return snake_case(first.scope[-1].kind)
+    paths = [path_of(instance.scope[-1].path) for instance in instances]
+    names = {
+        item_name(path) if len(paths) > 1 or isinstance(path[-1], int) else str(path[-1])
+        for path in paths
+    }
+    if len(names) == 1:
+        return f"{snake_case(names.pop())}_forward"
+    ops = dict.fromkeys(re.sub(r"^aten\W+|\..*", "", node.origin.op) for node in first.nodes)
+    return "_".join([*filter(None, ops)][:3]).lower()

@@ -6,6 +6,7 @@ and else it keeps the name that its reader gave it, which is usually that of its
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,13 +14,19 @@ from itertools import groupby
 
 from ..model import Expr, Loop, Node, Op, Value, Weight, path_of
 from ..nodes import defined_by, every_node
-from ..walk import values_in
+from ..walk import PARTS
 from .loops import item_name
 from .modules import Instance, Template, template_of
 from .positions import Positions
 from .source_lines import Assignment, SourceNames
 
 _MOST_NODES_IN_LINE = 16
+#: These give the same data in another shape or dtype, in any of the dialects.
+_RESHAPING = re.compile(
+    r"(?:^|aten\W+_?)(?:(?:un)?squeeze|expand|reshape|view|unsafe_view|transpose|permute|flatten"
+    r"|contiguous|to|to_copy|cast)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -86,8 +93,8 @@ class ValueNamer:
 
     def _name_in_caller(self, given: Value | Weight) -> str:
         if isinstance(given, Weight):
-            last = given.path[-1]
-            return last if isinstance(last, str) else item_name(given.path)
+            names = [step for step in given.path if isinstance(step, str)]
+            return "_".join(names[-2:]) or item_name(given.path)
         assignments = self._source.assignments.get(given)
         return assignments[-1].name if assignments else given.hint if given in self._inputs else ""
 
@@ -112,7 +119,7 @@ class ValueNamer:
                 if line and self._free_name(line, node, recent, local, naming):
                     naming.assign(value, line.name)
                 else:
-                    name = self._derived_name(value, node, span, naming.names)
+                    name = self._derived_name(value, node, span, naming.names, local)
                     naming.names[value] = _other_name(name, node) if name in callees else name
         return naming
 
@@ -176,7 +183,7 @@ class ValueNamer:
         return [each for each in inside if not (called and _is_inside(each.span, called))]
 
     def _derived_name(
-        self, value: Value, node: Node, span: range, names: Mapping[Value, str]
+        self, value: Value, node: Node, span: range, names: Mapping[Value, str], local: Positions
     ) -> str:
         if value.named or not isinstance(node, Op):
             return value.hint
@@ -186,11 +193,25 @@ class ValueNamer:
             inner = self._source.assignments.get(value)
             if len(node.outputs) > 1:
                 return inner[0].name if inner else value.hint
-            is_layer = node.origin.scope[-1].path.rpartition(".")[2].isdecimal()
+            is_layer = node.origin.scope[-1].path[-1:].isdecimal()
             return "x" if is_layer else "output"
+        source = next(iter(_tensors_in(node.expr)), None)
         # An op that writes in place returns the tensor that it wrote.
-        written = values_in([node.expr])[:1] if node.effect else []
-        return next((names[v] for v in written if v.hint == value.hint and v in names), value.hint)
+        in_place = node.effect and source and source.hint == value.hint
+        replaces = source and not local.is_read_from(source, local.spans[node].stop)
+        next_version = in_place or (replaces and _RESHAPING.search(node.origin.op))
+        return names.get(source, value.hint) if source and next_version else value.hint
+
+
+def _tensors_in(expr: Expr) -> list[Value]:
+    """In the order in which they are written, so that a method's receiver comes first."""
+    if type(expr) is Value:
+        return [] if expr.type and expr.type.shape is None else [expr]
+    return (
+        [value for part in PARTS[type(expr)](expr) for value in _tensors_in(part)]
+        if type(expr) in PARTS
+        else []
+    )
 
 
 def _other_name(name: str, node: Node) -> str:

@@ -36,9 +36,16 @@ class Pattern:
     def typed(self) -> list[Value | Weight]:
         return [*self.inputs, *self.defined, *self.weights]
 
-    @property
-    def shapes(self) -> tuple[Hashable, ...]:
-        return tuple([each.type and (each.type.name, each.type.shape) for each in self.typed])
+    def has_sizes_of(self, other: Pattern) -> bool:
+        """Whether no size that both know as a number differs."""
+        pairs = ((a.type, b.type) for a, b in zip(self.typed, other.typed, strict=True))
+        shapes = ((a.shape, b.shape) for a, b in pairs if a and b and a is not b)
+        return not any(
+            len(a) != len(b)
+            or any(type(m) is type(n) is int and m != n for m, n in zip(a, b, strict=True))
+            for a, b in shapes
+            if a is not None and b is not None
+        )
 
 
 def pattern_of(nodes: Sequence[Node], modules: Sequence[Path]) -> Pattern:
@@ -106,3 +113,20 @@ def _form(node: Node) -> Hashable:
 def _dtype(type: Type | None) -> str:
     """Of a leaf module, such as ``Linear(2, 4)``, only its class: the rest counts as a shape."""
     return type.name.partition("(")[0] if type else ""
+
+
+def common_type(types: Sequence[Type | None]) -> Type | None:
+    """A type that is true of them all: sizes that differ become unknown."""
+    first, *others = dict.fromkeys(types)
+    if not others:
+        return first
+    known = [type for type in (first, *others) if type is not None]
+    if first is None or len(known) <= len(others):
+        return None
+    name = first.name if all(t.name == first.name for t in known) else first.name.partition("(")[0]
+    detail = first.detail if all(type.detail == first.detail for type in known) else ""
+    shapes = [type.shape for type in known if type.shape is not None]
+    if len(shapes) < len(known) or len(set(map(len, shapes))) > 1:
+        return Type(name, None, detail)
+    axes = zip(*shapes, strict=True)
+    return Type(name, tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in axes), detail)

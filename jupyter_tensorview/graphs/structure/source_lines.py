@@ -35,6 +35,8 @@ class SourceLine:
     reads: frozenset[str]
     #: Whether it is `a, b = x, y`, whose results are computed in the order of its targets.
     is_parallel: bool
+    #: Whether it is all of its statement, so that `reads` has every variable that is read.
+    is_whole: bool
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,9 @@ def parse_line(text: str) -> SourceLine:
     right = code[found.end() :] if found else code
     reads = {name for name in _READ.findall(right) if not keyword.iskeyword(name)}
     reads.update(targets if found and found["update"] else ())
-    return SourceLine(targets, frozenset(reads), top_level_commas(right) + 1 == len(targets) > 1)
+    is_parallel = top_level_commas(right) + 1 == len(targets) > 1
+    is_whole = sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
+    return SourceLine(targets, frozenset(reads), is_parallel, is_whole)
 
 
 class SourceNames:
@@ -112,7 +116,7 @@ class SourceNames:
             yield from zip(last.outputs, line.targets, strict=True)
         elif len(results) == len(named) and (len(named) == 1 or line.is_parallel):
             yield from zip(results, named, strict=True)
-        elif len(line.targets) > 1:
+        elif len(line.targets) >= max(len(results), 2):
             guesses = [self._target_of(value, set(named), span, depth) for value in results]
             # The other targets of `out, weights = self.attend(x)` are then None, or never read.
             guesses = [guesses[0] or named[0]] if len(results) == 1 and named else guesses
@@ -157,7 +161,8 @@ class SourceNames:
             return frozenset()
         others = (each for each in values_in(operands_of(reader)) if each is not value)
         known = {line.name for other in others for line in self.assignments.get(other, ())}
-        return parse_line(frames[0].text).reads - known
+        line = parse_line(frames[0].text)
+        return line.reads - known if line.is_whole else frozenset()
 
     def names_of_input(self, value: Value, span: range) -> frozenset[str]:
         """What the first line in a module's span that reads a value may be calling it."""
@@ -172,7 +177,7 @@ class SourceNames:
             for node in nodes[: nodes.index(reader) + 1]
         ]
         assigned = {target for line in lines if line is not lines[-1] for target in line.targets}
-        return lines[-1].reads - assigned
+        return lines[-1].reads - assigned if lines[-1].is_whole else frozenset()
 
 
 def _shared_depth(stacks: Sequence[tuple[Location, ...]]) -> int:

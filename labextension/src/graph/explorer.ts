@@ -48,7 +48,9 @@ export class Explorer {
   private toolbar(): HTMLElement {
     const { segments, statements } = this.program;
     const drawable = statements.some(s => s.keyword === 'def' && s.fold?.kind !== 'header');
-    const folded = segments.some(segment => segment.children.length || !segment.open);
+    const folded =
+      segments.some(segment => segment.children.length || !segment.open) ||
+      statements.some(statement => statement.call);
     const names = ['all segments', ...segments.map(segment => segment.name)];
     fill(
       this.picker,

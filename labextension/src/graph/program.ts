@@ -81,6 +81,8 @@ export interface Program {
 
 export const STRING = String.raw`b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')`;
 const COMMENT = new RegExp(`(${STRING})|#.*`, 'g');
+const RANGE = /^((?:.*\.)?)(\d+)(?:,(\d+))?…(\d+)(.*)$/;
+const MOST_MODULES = 512;
 const KEYWORD = /^(?:class|def|if|elif|else|for|while|with|return|raise|break|continue|pass)\b/;
 
 export function readProgram(graph: Graph): Program {
@@ -145,11 +147,19 @@ export function moduleWithin({ module, fold }: Statement): string {
 export function modulePaths({ module, fold }: Statement): string[] {
   const folds = lineage(fold).reverse();
   const loop = folds.find(each => each.parent && each.modules.length);
-  // Within a loop over layers, a module's path starts with the loop's variable.
-  const rest = module === loop?.name ? '' : module.replace(/^[^.]*/, '');
-  const inner = loop ? loop.modules.map(path => path + rest) : [module];
+  const inner = module === loop?.name ? loop.modules : expanded(module);
   const outer = folds[0]?.modules.length ? folds[0].modules : [''];
   return outer.flatMap(a => inner.map(b => (a && b ? `${a}.${b}` : a || b))).filter(Boolean);
+}
+
+/** `layers.0…2.fc` and `layers.1,3…5.fc` each stand for three modules. */
+function expanded(module: string): string[] {
+  const [, before, first, second, last, after] = RANGE.exec(module) ?? [];
+  const stride = second ? Number(second) - Number(first) : 1;
+  const length = Math.min((Number(last) - Number(first)) / stride + 1, MOST_MODULES);
+  return length > 1
+    ? Array.from({ length }, (_, at) => `${before}${Number(first) + at * stride}${after}`)
+    : [module];
 }
 
 export function place({ file = '', line }: GraphSource): string {

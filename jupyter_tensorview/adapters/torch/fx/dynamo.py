@@ -6,7 +6,7 @@ Dynamo passes each weight as an input, named after its path: ``L_s_modules_a_par
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from ....graphs.walk import replace_atoms
 
 _INPUT = re.compile(r"[LG]_(?:kwargs_)?(?P<name>\w+?)_?")
 _STEP = re.compile(r"_(modules|parameters|buffers)_")
-_SCOPE_ROOT = re.compile(r"[LG]\.")
+_SCOPE_ROOT = re.compile(r"[LG]\.(?:kwargs\.)?")
 
 
 def with_source_names(graph: Graph) -> Graph:
@@ -29,8 +29,8 @@ def with_source_names(graph: Graph) -> Graph:
     names = [match["name"] if match else "" for match in found]
     roots = {_STEP.split(name)[0] for name in names if _is_weight(name)}
     # The only module is `self`. Several are its attributes.
-    root = roots.pop() if len(roots) == 1 else ""
-    origins = (_from_root(node.origin, root) for node in every_node(entry.body))
+    root = next(iter(roots)) if len(roots) == 1 else ""
+    origins = (_from_root(node.origin, roots) for node in every_node(entry.body))
     modules = {path_of(scope.path) for origin in origins for scope in origin.scope}
     paths = [_weight_path(name, root, modules) for name in names]
     if not _are_distinct([path for path in paths if path]):
@@ -51,7 +51,7 @@ def with_source_names(graph: Graph) -> Graph:
     entry = replace(
         entry,
         parameters=tuple(Parameter(new) for new in inputs.values() if isinstance(new, Value)),
-        body=rewritten(entry.body, atom, lambda origin: _from_root(origin, root)),
+        body=rewritten(entry.body, atom, lambda origin: _from_root(origin, roots)),
         result=replace_atoms(entry.result, atom),
     )
     arguments = tuple(
@@ -88,12 +88,16 @@ def _are_distinct(paths: Sequence[Path]) -> bool:
     return len(set(paths)) == len(paths) and branches.isdisjoint(paths)
 
 
-def _from_root(origin: Origin, root: str) -> Origin:
-    """Names its modules as the weights are: ``L.model.fc`` is ``fc`` if the root is `model`."""
-    scopes = []
-    for scope in origin.scope:
-        found = _SCOPE_ROOT.match(scope.path)
-        path = scope.path[found.end() :] if found else scope.path
-        path = f"{path}.".removeprefix(f"{root}.").removesuffix(".") if found else path
-        scopes += [replace(scope, path=path)] if path else []
-    return replace(origin, scope=tuple(scopes))
+def _from_root(origin: Origin, roots: Collection[str]) -> Origin:
+    scopes = (replace(scope, path=_module_path(scope.path, roots)) for scope in origin.scope)
+    return replace(origin, scope=tuple(scope for scope in scopes if scope.path))
+
+
+def _module_path(path: str, roots: Collection[str]) -> str:
+    """As the weights have it: ``L.args.0.fc`` is ``fc`` if the only root is ``args_0``."""
+    found = _SCOPE_ROOT.match(path)
+    steps = path[found.end() :].split(".") if found else []
+    for count in range(1, len(steps) + 1):
+        if (root := "_".join(steps[:count])) in roots:
+            return ".".join([root] * (len(roots) > 1) + steps[count:])
+    return ".".join(steps) or path

@@ -35,9 +35,10 @@ _EXPECT_INPUT = Helper(
     "expect",
     """
     def expect(tensor, dtype, device):
-        if tensor.dtype != dtype or tensor.device.type != device or tensor.layout != torch.strided:
+        if tensor.dtype != dtype or str(tensor.device) != device or tensor.layout != torch.strided:
             raise RuntimeError(f"exported for dense {dtype} on {device}, not {tensor.type()}")
-        if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+        kind = tensor.device.type
+        if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
             raise RuntimeError("exported without autocast")
     """,
     (torch_name("strided"),),
@@ -57,8 +58,10 @@ class NoOps:
             n for g in dict.fromkeys([graph, *inner]) for n in g.nodes if is_overload(n.target)
         ]
         checked = exported or any(schema_of(node.target).name == _CHECK for node in calls)
+        inputs = map(example_of, graph.find_nodes(op="placeholder"))
+        dense = all(getattr(each, "layout", torch.strided) == torch.strided for each in inputs)
         #: Whether the dtypes and the devices of the inputs decide those of all other values.
-        self.fixed_types = checked and not any(map(_was_autocast, calls))
+        self.fixed_types = checked and dense and not any(map(_was_autocast, calls))
         # `x[...]` and `x` differ only to an op that changes a tensor's shape or flags in place.
         self._views_are_alike = not any(map(_changes_metadata, calls))
         #: How many nodes were left out on the strength of `fixed_types`.
@@ -99,11 +102,11 @@ def input_checks(dependents: Iterable[Any], inputs: Mapping[Any, Expr]) -> list[
     return [
         Op(
             (),
-            Apply(_EXPECT_INPUT, (value, to_expr(example.dtype), example.device.type)),
+            Apply(_EXPECT_INPUT, (value, to_expr(example.dtype), str(example.device))),
             effect=True,
         )
         for value, example in examples
-        if isinstance(example, torch.Tensor) and example.layout == torch.strided
+        if isinstance(example, torch.Tensor)
     ]
 
 

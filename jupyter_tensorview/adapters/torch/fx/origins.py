@@ -46,6 +46,9 @@ def _scope(key: str, path: str, kind: str) -> Scope | None:
     # Dynamo writes "L['self'].layers[0]" where export writes "layers.0".
     path = re.sub(r"^L\['self'\]|(?:\._modules)?\['?|'?\]", ".", path)
     path = ".".join(filter(None, path.split(".")))
+    # A module that is a global of a library, as transformers makes of some functions.
+    if path.startswith("G.__import_"):
+        path, kind = path.split(".", 2)[-1], ""
     real = path and not path.startswith("_empty_nn_module_stack")
     return Scope(path, kind.rpartition(".")[2], int(call[1]) if call else 0) if real else None
 
