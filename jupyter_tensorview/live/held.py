@@ -74,7 +74,7 @@ class HeldTensors:
                 self._copies.drop(key)
 
     def _hold(self, key: str, shown: ShownTensor, options: Options, copy: bool) -> None:
-        source = source_of(shown.tensor)
+        source = shown.source or source_of(shown.tensor)
         if source is None:
             return
         self.is_sliced |= bool(shown.selection)

@@ -60,7 +60,7 @@ class DrawnBatch(Batch):
         lambda: Batch(torch.ones(2)),
         lambda: namedtuple("Pair", "a b")(np.ones(2), 3),
         lambda: torch.nn.Linear(2, 2),
-        lambda: jax.make_jaxpr(jnp.sin)(1.0),
+        pytest.param(lambda: jax.make_jaxpr(jnp.sin)(1.0), marks=pytest.mark.jax_graphs),
         lambda: torch.fx.symbolic_trace(torch.nn.Linear(2, 2)),
     ],
 )
