@@ -9,7 +9,7 @@ from ..options import Options, without_axes
 from ..tensors.analysis import Analysis, analyze_many
 from ..tensors.scan.passes import LIMITS
 from ..tensors.scan.progress import progress
-from ..tensors.snapshot import NOT_COMPUTED, TensorSnapshot, take_snapshot
+from ..tensors.snapshot import NOT_COMPUTED, TensorSnapshot, take_digit_snapshots, take_snapshot
 from ..tensors.source import Source
 from ..tensors.summary import why_no_statistics
 from .short_repr import CUT, own_repr
@@ -126,10 +126,13 @@ def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSn
         for leaf in leaves
         if _has_digits(leaf, plain) and (leaf in wanted or _digit_count(leaf) <= _TINY)
     ]
-    digits = {}
+    corners = replace(plain, threshold=0, edgeitems=min(options.edgeitems or 3, 3))
+    large = [leaf for leaf in readable if _digit_count(leaf) > left]
+    taken = take_digit_snapshots((leaf.source for leaf in large), corners)
+    corners_of, digits = dict(zip(large, taken, strict=True)), {}
     for leaf in sorted(readable, key=_digit_count):
-        corners = replace(plain, threshold=0, edgeitems=min(options.edgeitems or 3, 3))
-        snapshot = take_snapshot(leaf.source, plain if _digit_count(leaf) <= left else corners)
+        fitting = plain if _digit_count(leaf) <= left else corners
+        snapshot = corners_of.get(leaf) or take_snapshot(leaf.source, fitting)
         read = [snapshot, *(part for _, part in snapshot.parts)]
         cost = sum(each.excerpt.values.size for each in read if each.excerpt) * _cell_width(leaf)
         if cost <= left:

@@ -21,6 +21,7 @@ def trained():
     [
         trained,
         lambda: trained().state_dict(),
+        lambda: [torch.arange(90_000.0).reshape(300, 300) + n for n in range(8)],
         lambda: {n: torch.tensor(n / 7) for n in range(24)},
         lambda: {n: torch.arange(500) for n in range(24)},
         lambda: {n: jnp.ones((300, 300)) * n for n in range(24)},
