@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..source import Array, Index
-from .host_block import HostBlock, ValuesChanged
+from .grid import Grid, cell_of
+from .host_block import HostBlock, ValuesChanged, as_double
 from .moments import sum_of_squares
 from .strips import MASKED, StripLayout, Strips, count_zeros, strips_of
 
@@ -35,13 +36,11 @@ class BlockCells:
         largest = max(self.parts, key=lambda part: part.low.size)
         return largest.scattered and self.block.mask is None
 
-    def count_of(self, flag: int) -> int:
-        return int(self.excluded[flag].sum()) if flag in self.excluded else 0
-
     def count_zeros(self) -> int:
         views = zip(self.parts, self.layout.split(self.block.values), strict=True)
         zeros = sum(count_zeros(view[..., : part.end]) for part, view in views)
-        return zeros - self.count_of(MASKED)  # which the block holds as zeros
+        masked = int(self.excluded[MASKED].sum()) if MASKED in self.excluded else 0
+        return zeros - masked  # which the block holds as zeros
 
     def extremes(self) -> tuple[float, float]:
         """Of the usable values, of which there must be one."""
@@ -58,13 +57,17 @@ class BlockCells:
         known = self.squares if terms is self.block.values else None
         views = zip(self.parts, self.layout.split(terms), strict=True)
         sums = [part.sums(view, squared and known is None) for part, view in views]
-        totals = self.layout.cells([strips.astype(np.float64) for strips, _ in sums], np.add)
+        totals = self.layout.cells([strips for strips, _ in sums], np.add).astype(np.float64)
         return totals, sum(squares for _, squares in sums) if known is None else known
 
+    def as_grid(self, totals: Array, steps: Index) -> Grid:
+        """The block's part of the tensor's grid. `totals` is the sum of each cell."""
+        arrays = as_double(self.low), as_double(self.high), self.flags, totals, self.usable
+        low, high, flags, total, count = map(self.block.in_tensor_order, arrays)
+        return Grid(low, high, flags, cell_of(self.block.origin, steps), total, count)
 
-def block_cells(
-    block: HostBlock, steps: Index | None, *, scattered: bool, squared: bool
-) -> BlockCells:
+
+def block_cells(block: HostBlock, steps: Index, *, scattered: bool, squared: bool) -> BlockCells:
     """`squared` says that the squares of the values themselves are likely to be needed."""
     # First, since nothing brings a block into the cache faster than BLAS.
     squares = sum_of_squares(block.values.reshape(-1)) if squared and not scattered else None

@@ -161,7 +161,7 @@ def fold(groups: Array, ufunc: np.ufunc) -> Array:
         folded = fold(groups[:, :, :end].reshape(before, cells, -1, rows * after), ufunc)
         rest = [folded.reshape(before, cells, rows, after), groups[:, :, end:]]
         return fold(np.concatenate(rest, axis=2), ufunc)
-    if summing:
+    if summing and (after == 1 or step * after >= 4 * LONG_RUN):
         ones = np.ones(step, groups.dtype)
         return ones @ groups if after > 1 else (groups[..., 0] @ ones)[..., None]
     if after >= LONG_RUN:

@@ -13,9 +13,6 @@ from .statistics import FIRST_FEW, NOWHERE, Occurrences, unravelled
 from .strips import StripLayout, strip_layout
 from .widen import widen
 
-#: Where there is no grid, a strip is this many rows of a column, or else this much of a row.
-_STRIP_ROWS, _STRIP_COLUMNS = 32, 2**14
-
 
 class ValuesChanged(Exception):
     """Two passes over a block disagree, so another thread is writing to it."""
@@ -40,14 +37,9 @@ class HostBlock:
         if self.mask is not None:  # so that a NaN or a negative value under the mask is not found
             self.values = np.where(self.mask, self.values.dtype.type(0), self.values)
 
-    def strip_layout(self, steps: Index | None) -> StripLayout:
-        shape = self.values.shape
-        if steps:
-            phase = tuple(at % step for at, step in zip(self.origin, steps, strict=True))
-            return strip_layout(shape, self._ordered(phase), self._ordered(steps))
-        has_rows = len(shape) > 1 and shape[-2] >= _STRIP_ROWS
-        last = (_STRIP_ROWS, 1) if has_rows else (_STRIP_COLUMNS,)
-        return strip_layout(shape, (0,) * len(shape), (*[1] * (len(shape) - len(last)), *last))
+    def strip_layout(self, steps: Index) -> StripLayout:
+        phase = tuple(at % step for at, step in zip(self.origin, steps, strict=True))
+        return strip_layout(self.values.shape, self._ordered(phase), self._ordered(steps))
 
     def index_of(self, value: float) -> Index:
         """The index in the whole tensor of one place that holds this value."""
@@ -104,6 +96,14 @@ def real_values(values: Array, rough: bool = False) -> Array:
     if rough and dtype == np.int64 and values.size >= FLOAT32_SUMS_FROM:
         return _narrowed(values)
     return values if dtype.isnative else values.astype(dtype.newbyteorder("="))
+
+
+def as_double(values: Array) -> Array:
+    """As float64, to whose range a long double is clipped."""
+    if values.dtype.itemsize > 8:
+        largest = np.finfo(np.float64).max
+        values = np.clip(values, -largest, largest)
+    return values.astype(np.float64)
 
 
 def _narrowed(values: Array) -> Array:

@@ -133,7 +133,8 @@ def _scan_piece(
     scanner = Scanner(shape, request, origin, total)
     narrow = piece.metadata.dtype in ("float16", "bfloat16")
     # Pooling costs more Python for each block, and float32 sums need less scratch memory.
-    most = 2 * BLOCK_SIZE if request.steps and request.rough else BLOCK_SIZE
+    is_long = request.steps and request.rough and math.prod(shape) > 16 * BLOCK_SIZE
+    most = 2 * BLOCK_SIZE if is_long else BLOCK_SIZE
     buffer = np.empty(min(math.prod(shape), most) if narrow else 0, np.float32)
     for block in blocks(shape, piece.strides, most, request.steps):
         values = piece.read_widened(block, buffer)

@@ -12,9 +12,8 @@ import numpy as np
 from ..source import Array, Index
 from .block_cells import BlockCells, block_cells
 from .blocks import even_spacing
-from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, cell_of, grid_over
-from .host_block import HostBlock, ValuesChanged
-from .host_block import real_values as real_values
+from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, grid_over
+from .host_block import HostBlock, ValuesChanged, as_double
 from .moments import (
     FLOAT32_SUMS_FROM,
     Moments,
@@ -28,8 +27,6 @@ from .result import ScanRequest, ScanResult
 from .statistics import Occurrences, Statistics
 from .strips import MASKED, count_zeros
 from .widen import widen
-
-_LARGEST = np.finfo(np.float64).max
 
 
 class Scanner:
@@ -83,8 +80,10 @@ class Scanner:
 
     def _statistics_of(self, block: HostBlock) -> Statistics:
         request = self.request
-        may_be_plain = not request.steps and block.mask is None and not self._scattered
-        statistics = (may_be_plain and self._if_finite(block.values)) or self._by_strips(block)
+        if self.grid and request.steps:
+            statistics = self._with_grid(block, self.grid, request.steps)
+        else:
+            statistics = self._without_grid(block)
         if self._spacing:
             self._pick(block)
         if request.negatives and (statistics.negative_inf.count or (statistics.min or 0) < 0):
@@ -94,67 +93,71 @@ class Scanner:
             statistics = replace(statistics, negative=negative)
         return self._with_extremes(statistics, block) if request.extremes else statistics
 
-    def _if_finite(self, values: Array) -> Statistics | None:
-        """The quickest way, which needs no strips. None if a value is not finite."""
-        low, high = values.min().item(), values.max().item()
+    def _without_grid(self, block: HostBlock) -> Statistics:
+        values = block.values.reshape(-1)
+        if block.mask is None and (statistics := self._if_finite(values)):
+            return statistics
+        finite = np.isfinite(values)
+        usable = _selected(values, finite if block.mask is None else finite & ~block.mask.ravel())
+        statistics = self._if_finite(usable) if usable.size else Statistics()
+        if statistics is None:
+            raise ValuesChanged
+        nan = int(np.count_nonzero(np.isnan(values)))
+        inf = values.size - int(np.count_nonzero(finite)) - nan
+        positive = int(np.count_nonzero(values == np.inf)) if inf else 0
+        masked = values.size - usable.size - nan - inf
+        counts = {MASKED: masked, NAN: nan, POSITIVE_INF: positive, NEGATIVE_INF: inf - positive}
+        return self._with_counts(replace(statistics, size=values.size), block, counts)
+
+    def _if_finite(self, flat: Array) -> Statistics | None:
+        low, high = flat.min().item(), flat.max().item()
         if not -math.inf < low <= high < math.inf:
             return None
-        moments: Moments | None = Moments.constant(low, values.size)
-        for terms in self._terms(values, low, high):
-            flat = terms.values.reshape(-1)
-            if moments := terms.moments(sum_of(flat), sum_of_squares(flat), flat.size, low, high):
+        moments: Moments | None = Moments.constant(low, flat.size)
+        for terms in self._terms(flat, low, high):
+            total, squares = sum_of(terms.values), sum_of_squares(terms.values)
+            if moments := terms.moments(total, squares, flat.size, low, high):
                 break
         _check(moments)
-        return Statistics(values.size, moments, count_zeros(values) if low <= 0 <= high else 0)
+        return Statistics(flat.size, moments, count_zeros(flat) if low <= 0 <= high else 0)
 
-    def _by_strips(self, block: HostBlock) -> Statistics:
+    def _with_grid(self, block: HostBlock, grid: Grid, steps: Index) -> Statistics:
         request = self.request
         summable = "df" if request.rough else "d"
-        cells = block_cells(
-            block,
-            request.steps,
-            scattered=self._scattered,
-            squared=request.statistics and block.values.dtype.char in summable,
-        )
+        squared = request.statistics and block.values.dtype.char in summable
+        cells = block_cells(block, steps, scattered=self._scattered, squared=squared)
         self._scattered = cells.scattered
-        moments, totals = self._moments_and_totals(block, cells)
-        statistics = Statistics(block.values.size, moments, masked=cells.count_of(MASKED))
-        if request.statistics:
-            seen = self.statistics
-            statistics = replace(
-                statistics,
-                zeros=cells.count_zeros() if moments and moments.low <= 0 <= moments.high else 0,
-                nan=block.occurrences(math.nan, cells.count_of(NAN), seen.nan),
-                positive_inf=block.occurrences(
-                    math.inf, cells.count_of(POSITIVE_INF), seen.positive_inf
-                ),
-                negative_inf=block.occurrences(
-                    -math.inf, cells.count_of(NEGATIVE_INF), seen.negative_inf
-                ),
-            )
-        if self.grid and request.steps:
-            arrays = (
-                _as_double(cells.low),
-                _as_double(cells.high),
-                cells.flags,
-                totals,
-                cells.usable,
-            )
-            low, high, flags, total, count = map(block.in_tensor_order, arrays)
-            self.grid.absorb(
-                Grid(low, high, flags, cell_of(block.origin, request.steps), total, count)
-            )
+        moments, totals = self._moments_and_totals(cells)
+        has_zeros = request.statistics and moments and moments.low <= 0 <= moments.high
+        statistics = Statistics(block.values.size, moments, cells.count_zeros() if has_zeros else 0)
+        if request.statistics and cells.excluded:
+            counts = {flag: int(found.sum()) for flag, found in cells.excluded.items()}
+            statistics = self._with_counts(statistics, block, counts)
+        grid.absorb(cells.as_grid(totals, steps))
         return statistics
 
-    def _moments_and_totals(
-        self, block: HostBlock, cells: BlockCells
-    ) -> tuple[Moments | None, Array]:
+    def _with_counts(
+        self, statistics: Statistics, block: HostBlock, counts: dict[int, int]
+    ) -> Statistics:
+        """`counts` says how many values of the block are left out, by their flag."""
+        if min(counts.values()) < 0:
+            raise ValuesChanged
+        seen, find = self.statistics, block.occurrences
+        return replace(
+            statistics,
+            masked=counts.get(MASKED, 0),
+            nan=find(math.nan, counts.get(NAN, 0), seen.nan),
+            positive_inf=find(math.inf, counts.get(POSITIVE_INF, 0), seen.positive_inf),
+            negative_inf=find(-math.inf, counts.get(NEGATIVE_INF, 0), seen.negative_inf),
+        )
+
+    def _moments_and_totals(self, cells: BlockCells) -> tuple[Moments | None, Array]:
         """The moments of the usable values, if they are wanted, and their sum in each cell."""
         count, wanted = int(cells.usable.sum()), self.request.statistics
         if not count:
             return None, cells.usable
         low, high = cells.extremes()
-        for terms in self._terms(block.values, low, high):
+        for terms in self._terms(cells.block.values, low, high):
             totals, squares = cells.sums(terms.values, squared=wanted)
             moments = (
                 terms.moments(float(totals.sum()), squares, count, low, high) if wanted else None
@@ -165,7 +168,7 @@ class Scanner:
         return Moments.constant(low, count), cells.usable * float(low)
 
     def _terms(self, values: Array, low: float, high: float) -> Iterator[Terms]:
-        """What to sum, quickest first: try the next if one loses digits. None for a constant."""
+        """What to sum, quickest first: try the next if one loses digits. Nothing for a constant."""
         if low == high:
             return
         if (self.request.rough or not self.request.statistics) and values.size >= FLOAT32_SUMS_FROM:
@@ -182,7 +185,7 @@ class Scanner:
         usable = np.isfinite(picks)
         if block.mask is not None:
             usable &= ~block.mask.reshape(-1)[start :: self._spacing]
-        self._picks.append(_as_double(picks[usable]))
+        self._picks.append(as_double(picks[usable]))
 
     def _with_extremes(self, statistics: Statistics, block: HostBlock) -> Statistics:
         """Looks for an extreme only in a block that beats all before it, which few do."""
@@ -203,13 +206,14 @@ class Scanner:
         return buffer[:size]
 
 
+def _selected(flat: Array, wanted: Array) -> Array:
+    """``flat[wanted]``, which numpy does quickly only if the wanted values come in long runs."""
+    start = wanted[:1024]
+    is_scattered = np.count_nonzero(start[1:] != start[:-1]) > start.size // 8
+    return flat.take(np.flatnonzero(wanted)) if is_scattered else flat[wanted]
+
+
 def _check(moments: Moments | None) -> None:
     """The sums of values that were found to be finite cannot be anything else."""
     if moments and not (-math.inf < moments.low <= moments.high < math.inf and moments.std >= 0):
         raise ValuesChanged
-
-
-def _as_double(values: Any) -> Array:
-    if values.dtype.itemsize > 8:
-        values = np.clip(values, -_LARGEST, _LARGEST)
-    return values.astype(np.float64)

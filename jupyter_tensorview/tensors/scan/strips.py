@@ -21,8 +21,8 @@ from .moments import sum_of_squares
 MASKED = 0
 #: If a larger share of strips is mixed, gathering them costs more than reading all by value.
 _MOST_MIXED = 1 / 8
-#: `reduceat` is one call, where `pool` is several, but it is slow for each value.
-_MOST_FOR_REDUCEAT = 2**15
+#: `reduceat` is one call, where `pool` is several, but it is slow for each cell and each strip.
+_REDUCEAT_CELLS, _REDUCEAT_STRIPS = 2**10, 2**15
 #: einsum adds one term after another, which loses digits of a longer float32 sum.
 _MOST_SEQUENTIAL_TERMS = 1024
 #: Rows at least this long are worth cutting short where a mask begins.
@@ -65,7 +65,7 @@ class StripLayout:
     def cells(self, parts: Sequence[Array], ufunc: np.ufunc) -> Array:
         """Reduces a number for each strip to a number for each cell."""
         strips = self.join(parts)
-        if strips.size > _MOST_FOR_REDUCEAT:
+        if self.cell_sizes.size > _REDUCEAT_CELLS or strips.size > _REDUCEAT_STRIPS:
             return pool(strips, self._phase, self._steps_left, ufunc)
         for axis, starts in reversed(self._cell_starts):
             strips = ufunc.reduceat(strips, starts, axis)

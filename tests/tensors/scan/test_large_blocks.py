@@ -52,7 +52,7 @@ CONTENTS = {
 
 
 def check(tensor, array, steps, monkeypatch):
-    monkeypatch.setattr(passes, "BLOCK_SIZE", 2**16)
+    monkeypatch.setattr(passes, "BLOCK_SIZE", 2**17)
     found = passes.scan(source_of(tensor), ScanRequest(steps, extremes=True, rough=True))
     statistics, exact = found.statistics, array.astype(np.float64)
     finite = exact[np.isfinite(exact)]
