@@ -180,7 +180,8 @@ def _can_read_again(analysis: Analysis, source: Source) -> bool:
 
 def _has_outliers_to_name(analysis: Analysis, source: Source) -> bool:
     is_linear = analysis.scale is not None and not analysis.scale.floor and not analysis.classes
-    return is_linear and source.metadata.kind != "bool" and _can_read_again(analysis, source)
+    is_quantity = source.metadata.kind != "bool" and not _sums_to_one(analysis.statistics, source)
+    return is_linear and is_quantity and _can_read_again(analysis, source)
 
 
 def _long_axes(metadata: Metadata) -> list[int]:

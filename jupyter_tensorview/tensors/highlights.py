@@ -128,8 +128,10 @@ def _lines_along(
     along = outlying[:, axis]
     counts = np.bincount(along)
     most = min(_MOST_LINES, tiling.cells[axis] // 4)
-    lines = [line for line in np.argsort(-counts, kind="stable")[:most] if counts[line] > 1]
-    if tiling.shape[axis] < _SHORTEST_AXIS or counts[lines].sum() < _HELD * len(outlying):
+    lines = [line for line in np.argsort(-counts, kind="stable")[:most] if counts[line]]
+    # One cell makes no line, but is worth naming beside lines that hold the rest.
+    in_lines = sum(counts[line] for line in lines if counts[line] > 1)
+    if tiling.shape[axis] < _SHORTEST_AXIS or in_lines < _HELD * len(outlying):
         return None
     lines.sort(key=lambda line: int(np.argmax(along == line)))
     cells = [cell for line in lines for cell in outlying[along == line][:_CELLS_READ].tolist()]

@@ -20,6 +20,8 @@ _FAR = 0.75
 _FEW = 12
 _ENOUGH_FOR_QUANTILES = 3000
 _LEAST_SHARE = 1e-6
+#: Zero is left off the scale of values whose range is under this share of their size.
+_BAND, _MOST_BARS = 0.4, 64
 #: A log scale is chosen where the 99th percentile is this many times the median, and the 5th.
 _OVER_MEDIAN, _OVER_SMALL = 20, 300
 #: Means are coloured up to this many times the greatest, so that flat noise is not all at full
@@ -31,7 +33,7 @@ _HEADROOM, _NARROWEST = 1.6, 1 / 16
 class Scale:
     """Colour is strongest at the farther of `low` and `high`, and absent at zero.
 
-    Values in a narrow band away from zero would all look alike. There the scale leaves zero out,
+    Values in a band far from zero would all look alike. There the scale leaves zero out,
     and colour is absent at the end that is nearer to it.
     """
 
@@ -96,7 +98,9 @@ def scale_of(*grids: Grid, tail: float = _TAIL) -> Scale | None:
         usual = floor, ceiling
     if usual and floor < ceiling:  # among equal values, outliers are all there is to see
         low, high = -_top(-lows, -lower, -floor), _top(highs, upper, ceiling)
-    if low == high or not is_narrow(low, high):
+    # Bars need their zero. A series or a map that keeps far from zero would look flat with it.
+    is_far = lows.size > _MOST_BARS and high / 2 - low / 2 < _BAND * max(-low / 2, high / 2)
+    if low == high or not (is_far or is_narrow(low, high)):
         low, high = min(low, 0.0), max(high, 0.0)
     return Scale(low, high, least, greatest, usual)
 

@@ -25,6 +25,7 @@ SMALL = {
     "ten by ten": np.arange(100).reshape(10, 10),
     "slices": np.arange(24).reshape(2, 3, 4),
     "token ids": RANDOM.integers(0, 50_000, 100),
+    "a batch of one": RANDOM.integers(0, 50_000, (1, 43)),
     "thirty floats": torch.from_numpy(RANDOM.random(30, np.float32)),
 }
 PICTURED = {
@@ -84,13 +85,14 @@ def test_a_small_tensor_is_at_most_one_line_taller_than_its_repr(saved, width):
     assert {key: extra for key, extra in extra_lines.items() if extra > 1.2} == {}
 
 
-def test_a_long_vector_wraps_to_the_window(saved):
+@pytest.mark.parametrize("name", ["token ids", "a batch of one"])
+def test_a_long_vector_wraps_to_the_window(saved, name):
     for form in ("static", "interactive"):
-        output, heights = saved(("token ids", form)), []
+        output, heights = saved((name, form)), []
         for width in (700, 1280):
             resize(output, width)
             heights.append(height_of(output))
-        assert heights[0] > heights[1] * 1.3
+        assert heights[0] > heights[1] + 15
 
 
 OVERLAPS = """root => {

@@ -59,6 +59,10 @@ class TestTypicalValues:
         top = pictures(html_of(array))[0][:140]
         assert (top[..., :3] == channels(markup.POSITIVE)).all(axis=-1).mean() > 0.99
 
+    def test_values_far_from_zero_fill_the_scale(self):
+        shades = opacity(np.linspace(-92, -63, 2500).reshape(50, 50))
+        assert (shades.min(), shades.max()) == pytest.approx((0.07, 1), abs=0.01)
+
     def test_an_outlier_is_not_averaged_away(self):
         array = noise(800, 800)
         array[400, 400] = -30

@@ -92,10 +92,11 @@ def test_higher_ranks_are_slices():
     assert page.rows[-1] == ["1", "38", "39"]
 
 
-def test_a_long_vector_is_free_to_wrap_between_its_values():
-    page = Page(np.arange(90, 125))
+@pytest.mark.parametrize("shape", [(35,), (1, 35), (1, 1, 35)])
+def test_a_long_vector_is_free_to_wrap_between_its_values(shape):
+    page = Page(np.arange(90, 125).reshape(shape))
     assert not page.rows
-    assert page.text.split("(35,) cpu")[1].split(" ") == [
+    assert page.text.split(f"{shape} cpu")[1].split(" ") == [
         str(n).rjust(4, "\xa0") for n in range(90, 125)
     ]
 

@@ -42,7 +42,9 @@ def digits_html(digits: DigitsDocument) -> Markup:
         pairs = zip(digits.entries, _cells(digits), strict=True)
         rows = [[_label(format_index(at)), cell] for at, cell in pairs]
         return _table(_gapped(rows, columns, [_gap("⋮"), _gap("⋮")]))
-    if not outer:
+    # One long row, such as a batch of one text's tokens, wraps as a vector does.
+    is_row = all(axis.length == 1 and not axis.ticks for axis in outer)
+    if not outer or (is_row and columns.length > _ROW_LENGTH):
         return _vector(digits, columns)
     if _is_heavy(digits) and len(outer) == 1 and not digits.elided:
         return _aligned_text(digits) if columns.length > 1 else _wrapped(digits)
@@ -51,7 +53,8 @@ def digits_html(digits: DigitsDocument) -> Markup:
 
 def needs_repr(digits: DigitsDocument) -> bool:
     """Whether these are too many for tables, and have slices or gaps, which plain rows lack."""
-    is_plain = len(digits.axes) <= 2 and not digits.elided
+    is_row = all(axis.length == 1 for axis in digits.axes[:-1])
+    is_plain = (len(digits.axes) <= 2 or is_row) and not digits.elided
     return digits.entries is None and not is_plain and _is_heavy(digits)
 
 

@@ -4,7 +4,7 @@ import { ARROWS, onKeys } from '../keys.js';
 import { showTip, tipOnHover } from '../tooltip.js';
 import { formatIndex } from '../words.js';
 import type { Cells } from './cells.js';
-import { gapped, Grid } from './grid.js';
+import { gapped, Grid, ROW_LENGTH } from './grid.js';
 import { between, holds, type Index, type Region } from './region.js';
 
 export interface DigitsView {
@@ -28,16 +28,23 @@ export function showDigits({
   const kept = cells.positions.map((along, axis) =>
     along.filter(at => edgeitems === null || at < edgeitems || at >= lengths[axis] - edgeitems),
   );
-  const slots = gapped(kept[0], lengths[0]);
+  const last = kept.length - 1;
+  const slots = gapped(kept[last], lengths[last]);
   const tables = entries
     ? grid.entries(slots, entries)
-    : kept.length === 1
+    : kept.length === 1 || isLongRow(cells, lengths)
       ? grid.vector(slots)
       : slices(grid, kept, lengths);
   const host = el('div', 'digits', tables);
   describeOnHover(host, grid);
   selectable(host, grid, select);
   return host;
+}
+
+/** One row, such as a batch of one text's tokens, which wraps as a vector does if it is long. */
+function isLongRow(cells: Cells, lengths: Index): boolean {
+  const isRow = lengths.slice(0, -1).every((length, axis) => length === 1 && !cells.tick(axis, 0));
+  return isRow && lengths[lengths.length - 1] > ROW_LENGTH;
 }
 
 function slices(grid: Grid, kept: number[][], lengths: Index): Child[] {
@@ -124,7 +131,7 @@ function selectable(host: HTMLElement, grid: Grid, select: (region: Region) => v
 /** Across is the order of reading, which leads from one slice to the next. */
 function neighbour(grid: Grid, cell: HTMLElement, [down, across]: Index): HTMLElement | undefined {
   // A vector wraps to the window, so only the page knows which cell is under which.
-  const isWrapped = grid.cells.positions.length === 1;
+  const isWrapped = grid.cells.positions.slice(0, -1).every(along => along.length === 1);
   const column = (each: HTMLElement) =>
     isWrapped ? each.offsetLeft : (each as HTMLTableCellElement).cellIndex;
   const line = [...grid.placed.keys()].filter(each => across || column(each) === column(cell));

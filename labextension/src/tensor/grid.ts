@@ -8,7 +8,7 @@ import { type Index, range, replaced } from './region.js';
 /** A position along an axis, or null for a gap. */
 export type Slot = number | null;
 
-const ROW_LENGTH = 10;
+export const ROW_LENGTH = 10;
 const DARKEST = PALETTE.opacity.behindDigits;
 
 export class Grid {
@@ -37,11 +37,13 @@ export class Grid {
 
   /** Only labels and gaps call for an index row. Without one, the cells wrap to the window. */
   vector(slots: Slot[]): HTMLElement {
-    if (slots.includes(null) || this.cells.tick(0, slots[0] ?? 0) !== undefined) {
+    const base = this.cells.positions.map(() => 0);
+    const axis = base.length - 1;
+    if (slots.includes(null) || this.cells.tick(axis, slots[0] ?? 0) !== undefined) {
       const lines = chunks(slots, slots.length <= ROW_LENGTH + 2 ? slots.length : ROW_LENGTH);
-      return this.table(lines.flatMap(line => [this.heads(0, line), this.run([0], 0, line)]));
+      return this.table(lines.flatMap(line => [this.heads(axis, line), this.run(base, axis, line)]));
     }
-    const cells = this.run([0], 0, slots);
+    const cells = this.run(base, axis, slots);
     const table = this.table([cells]);
     mark(table, 'wrapped', true);
     if (this.cells.kind !== 'other') {

@@ -77,7 +77,8 @@ function planPanels(pooled: Pooled, [wide, tall]: number[], ticked: boolean) {
   const rounded = (fit: number) =>
     clamp(fit < 2 ? Math.floor(fit * 2) / 2 : Math.floor(fit), 1, LARGEST_CELL);
   // A payload of the first release has no enlarged panel, however many panels have ticks.
-  if (ticked && panels * width <= MOST_TICKS * (hasTicks(pooled, picture.columns) ? 1 : 5)) {
+  const least = ticked && hasTicks(pooled, picture.columns) ? TICK_PX : 1;
+  if (ticked && (panels === 1 || panels * width * least <= MOST_TICKS * TICK_PX)) {
     return { across: panels, isTable: false, zoom: rounded(zoomAt(panels)) };
   }
   const last = pooled.counts[longAxes(pooled).at(-1) ?? -1];
@@ -85,7 +86,7 @@ function planPanels(pooled: Pooled, [wide, tall]: number[], ticked: boolean) {
     return { across: last, isTable: true, zoom: rounded(zoomAt(last)) };
   }
   const best = (one: number, other: number) => (zoomAt(other) > zoomAt(one) ? other : one);
-  const zoom = Math.max(rounded(zoomAt(range(1, panels + 1).reduce(best))), ticked ? TICK_PX : 1);
+  const zoom = Math.max(rounded(zoomAt(range(1, panels + 1).reduce(best))), least);
   const most = clamp(Math.floor(wide / (width * zoom + GAP_PX)), 1, panels);
   // Whole runs of the last axis in each row, where they fit, or else rows of equal length.
   const across =
