@@ -41,7 +41,9 @@ export class Grid {
     const axis = base.length - 1;
     if (slots.includes(null) || this.cells.tick(axis, slots[0] ?? 0) !== undefined) {
       const lines = chunks(slots, slots.length <= ROW_LENGTH + 2 ? slots.length : ROW_LENGTH);
-      return this.table(lines.flatMap(line => [this.heads(axis, line), this.run(base, axis, line)]));
+      return this.table(
+        lines.flatMap(line => [this.heads(axis, line), this.run(base, axis, line)]),
+      );
     }
     const cells = this.run(base, axis, slots);
     const table = this.table([cells]);
