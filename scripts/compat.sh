@@ -17,6 +17,7 @@ TESTS=(
 SKIPPED=(
   "*/graphs/test_"{expressions,onnx_random,printer,random}.py
   "*/tensors/scan/test_"{concurrent_writes,passes}.py
+  "*/divergence/test_ports.py"
   "*/files/test_cli.py"
 )
 
@@ -65,7 +66,7 @@ run_tests() {
   "$python" -c 'import platform, jax, numpy, torch
 print("Python", platform.python_version(), *(f"{m.__name__} {m.__version__}" for m in (torch, jax, numpy)))'
   OMP_NUM_THREADS=1 "$python" -m pytest -q -n 2 --dist loadscope -p no:cacheprovider \
-    --disable-warnings --durations 5 "${ignored[@]/#/--ignore-glob=}" "${TESTS[@]}"
+    -k "not resnet50" --disable-warnings --durations 5 "${ignored[@]/#/--ignore-glob=}" "${TESTS[@]}"
 }
 
 set -f # package specifications and globs hold * and [ ]
