@@ -62,7 +62,7 @@ build() {
 run_tests() {
   local python=$COMPAT_DIR/$1/bin/python ignored=("${SKIPPED[@]}")
   # flax.nnx follows jax's private names, and its newest release does not import on jax's newest.
-  [[ $1 == newest ]] && ignored+=("*nnx*")
+  [[ $1 == newest ]] && ignored+=("*_nnx*")
   "$python" -c 'import platform, jax, numpy, torch
 print("Python", platform.python_version(), *(f"{m.__name__} {m.__version__}" for m in (torch, jax, numpy)))'
   OMP_NUM_THREADS=1 "$python" -m pytest -q -n 2 --dist loadscope -p no:cacheprovider \
