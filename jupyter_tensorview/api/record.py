@@ -20,11 +20,11 @@ from ..render.probe.layout import lay_out_recorded_run
 from ..runs.divergence.report import compare_kept_runs
 from ..runs.divergence.search import AcceptedError
 from ..runs.divergence.snapshot import RunComparisonSnapshot
-from ..runs.values.file import save_run
 from ..runs.values.keeper import ValueKeeper
 from ..runs.values.keys import keys_of, nearest_keys
 from ..runs.values.model import KeptRun
 from ..runs.values.replay import open_value
+from ..runs.values.saving import save_run
 from ..tensors.source import Source
 from ..view import Capture, View
 from .probe import Culprit, Probe

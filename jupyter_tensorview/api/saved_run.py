@@ -16,8 +16,9 @@ from ..recording.driver import analyze_run
 from ..recording.values import to_framework, to_host
 from ..runs.events import EventStream
 from ..runs.program import CallFacts
-from ..runs.values.file import METADATA_KEY, InvalidRun, read_run
+from ..runs.values.loading import InvalidRun, read_run
 from ..runs.values.replay import Replay
+from ..runs.values.saving import METADATA_KEY
 from ..runs.values.store import BlockStore
 from ..tensors.source import Array
 from .record import Run

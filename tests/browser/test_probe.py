@@ -98,3 +98,70 @@ def test_an_error_is_text_and_a_healthy_run_is_calm(saved):
     expect(saved("error").locator("img")).to_have_count(0)
     expect(part(saved("calm"), "probe")).to_contain_text("No NaN or inf")
     expect(part(saved("calm"), "badge")).to_have_count(0)
+
+
+def with_a_long_line(features_before_scaling):
+    return torch.nn.functional.layer_norm(features_before_scaling, [10], eps=-1e6).tanh()
+
+
+@pytest.mark.parametrize("width", [600, 900])
+def test_the_culprit_line_is_readable_in_a_narrow_window(server, browser, tmp_path, width):
+    probe = tv.probe(with_a_long_line, torch.arange(80.0).reshape(8, 10))
+    path = write_notebook(tmp_path / f"narrow{width}.ipynb", [probe])
+    notebook = server.open(browser, path, kernel=False, width=width)
+    row, code = part(notebook.output(0), "origin-nan"), part(notebook.output(0), "code")
+    line, values = (part(row, name).bounding_box() for name in ("statement", "columns"))
+    pane = code.bounding_box()
+    assert line["width"] > min(0.8 * pane["width"], 400)
+    assert values["y"] >= line["y"] + line["height"] - 1
+    assert code.evaluate("it => it.scrollWidth <= it.clientWidth")
+    notebook.close()
+
+
+COMPARISON = """
+import torch, jupyter_tensorview as tv
+def deep(x, slope):
+    for layer in range(4):
+        x = (x * (slope if layer == 2 else 2)).tanh()
+    return x
+x = torch.linspace(-1, 1, 12).reshape(3, 4)
+actual, expected = tv.record(deep, x, 2.1), tv.record(deep, x, 2)
+actual
+"""
+
+
+@pytest.fixture(scope="module")
+def live(server, browser):
+    notebook = server.open(browser, [COMPARISON, "tv.compare(actual, expected)"])
+    errors = watch_errors(notebook)
+    notebook.run_all()
+    yield notebook
+    notebook.close()
+    assert not errors
+
+
+def test_a_line_or_a_node_of_a_recorded_run_opens_its_tensor(live):
+    output = live.output(0)
+    opened = part(output, "opened-value")
+    part(output, "code-row").filter(has_text="mul = x * 2").locator(
+        ".jp-TensorView-columns"
+    ).click()
+    expect(opened).to_contain_text("-1.63636")
+    button(output, "diagram").click()
+    part(output, "node").filter(has_text="tanh").first.click()
+    expect(opened).to_contain_text("-0.96402")
+
+
+def test_a_comparison_of_runs_marks_the_divergence_everywhere(live):
+    output = live.output(1)
+    expect(output).to_contain_text("Its input is identical; its output differs by 0.05.")
+    expect(part(output, "code-row", "origin-nan")).to_contain_text("* 2.1First divergence")
+    part(output, "magnitudes").locator(".jp-TensorView-magnitude-marked").click()
+    expect(part(output, "inspector")).to_contain_text("error 0.05 against mul_2")
+    expect(part(output, "opened-value")).to_contain_text("-2.01")
+    button(output, "diagram").click()
+    expect(part(part(output, "node", "origin-nan"), "node-title")).to_have_text("mul")
+    tints = part(part(output, "node"), "tint").evaluate_all(
+        "all => all.map(it => getComputedStyle(it).fill)"
+    )
+    assert len(set(tints)) > 2

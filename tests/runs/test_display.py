@@ -102,5 +102,6 @@ def test_the_bundle_is_bounded_and_its_text_stays_text(shape):
     assert bundle["text/plain"].startswith("First NaN: addcdiv")
 
 
+@pytest.mark.jax_graphs
 def test_a_function_that_runs_no_op():
     assert headline(tv.probe(lambda: 3)) == "No op of torch or jax ran"

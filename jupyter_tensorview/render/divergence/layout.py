@@ -12,7 +12,7 @@ from ..comparison.layout import lay_out_comparison
 from ..line import Span
 from ..probe.document import CodeRow, ProbeDocument, ValueSummary
 from ..probe.layout import lay_out_program, payload_room
-from ..probe.rows import RowLayout, columns_of
+from ..probe.rows import ProgramRows, columns_of
 from ..probe.strip import lay_out_strip
 from ..report.document import (
     Embedded,
@@ -30,6 +30,7 @@ from . import phrases
 _HEADINGS = ("type", "error", "against")
 #: The comparison of the two values takes about as much room as this many tensors.
 _PICTURES = 8
+_LONGEST_KEY, _LONGEST_OP = 26, 12
 
 
 def lay_out_run_comparison(snapshot: RunComparisonSnapshot, options: Options) -> Report:
@@ -54,7 +55,7 @@ def _source_lines(snapshot: RunComparisonSnapshot) -> Iterator[ReportBlock]:
 
 
 def _source_line(side: str, place: OpPlace) -> tuple[ReportBlock, ...]:
-    heading = Paragraph((Span(f"{side}: ", "faint"), phrases.op_text(place)))
+    heading = Paragraph((Span(f"{side}: ", "faint"), phrases.op_text(replace(place, module=""))))
     return (
         (heading, source_code([place.location.text]))
         if place.location and place.location.text
@@ -90,7 +91,7 @@ def _program(snapshot: RunComparisonSnapshot, options: Options) -> ProbeDocument
     program = lay_out_program(run, options)
     values = _summaries([symbol.type for symbol in program.symbols], snapshot.errors)
     marks = {} if statement is None else {statement: CodeRow("", mark=phrases.LABEL, tone="nan")}
-    layout = RowLayout(program, values, marks, unfold_text=options.threshold is not None)
+    layout = ProgramRows(program, values, marks, unfold_text=options.threshold is not None)
     rows = layout.rows(run.graph.facts.input_count if run.graph.facts else 0)
     omitted = format_count(run.graph.omitted, "op")
     notes = (f"{omitted} not shown, but all were compared",) * bool(run.graph.omitted)
@@ -112,16 +113,24 @@ def _summaries(
 ) -> tuple[ValueSummary, ...]:
     """The heat runs over at least three decades, so that rounding alone stays pale."""
     decades = [math.log10(each.error) for each in errors if each and 0 < each.error < math.inf]
-    low = min(decades, default=0.0)
+    is_any_exact = any(each and each.error == 0 for each in errors)
+    low = min(decades, default=0.0) - 2 * is_any_exact
     span = max(max(decades, default=0.0) - low, 3.0)
     return tuple(
         ValueSummary(
             type,
             error=phrases.format_error(each.error),
-            counterpart=each.counterpart,
+            counterpart=_brief(each.counterpart),
             heat=min((math.log10(each.error) - low) / span, 1.0) if each.error else 0.0,
         )
         if each
         else ValueSummary(type)
         for type, each in zip(types, errors, strict=True)
     )
+
+
+def _brief(key: str) -> str:
+    """The end of a module's path says most, and the start of an op's name."""
+    module, slash, op = key.rpartition("/") if "/" in key else (key, "", "")
+    key = module + slash + (op if len(op) <= _LONGEST_OP else f"{op[: _LONGEST_OP - 1]}…")
+    return key if len(key) <= _LONGEST_KEY else f"…{key[1 - _LONGEST_KEY :]}"

@@ -6,8 +6,7 @@ import math
 
 from ...runs.divergence.snapshot import OperandFault, OpPlace, RunComparisonSnapshot
 from ..line import Line, Span
-from ..probe.phrases import place_of
-from ..words import format_count
+from ..words import format_count, printable
 
 LABEL = "First divergence"
 _SIDES = ("actual", "expected")
@@ -56,7 +55,7 @@ def headline(snapshot: RunComparisonSnapshot) -> Line:
 def op_text(place: OpPlace) -> str:
     """``gelu in layers.2.act, port.py:41``"""
     what = f"the gradient of {place.op}" if place.backward else place.op
-    line = place_of(place.location and place.location.shortened())
+    line = printable(str(place.location.shortened())) if place.location else ""
     if place.module:
         return ", ".join(filter(None, [f"{what} in {place.module}", line]))
     return f"{what} at {line}" if line else what

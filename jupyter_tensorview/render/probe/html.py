@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from markupsafe import Markup, escape
 
 from ..graph.highlight import highlighted
@@ -14,7 +15,9 @@ from ..markup import (
     INFINITE,
     NEGATIVE,
     POSITIVE,
+    ROW,
     RULE,
+    TABLE,
     badge,
     faint,
     fill,
@@ -24,6 +27,7 @@ from ..markup import (
     line,
     tag,
 )
+from ..pictures.bitmap import image_tag, indexed_png
 from ..tensor.html import body_html
 from ..words import printable
 from .document import (
@@ -34,7 +38,6 @@ from .document import (
     ProbeDocument,
     ProgramRow,
     RunStrip,
-    StripBar,
     ValueSummary,
 )
 
@@ -48,9 +51,17 @@ _COLOURS = {
 }
 #: Longer code goes without colours, which triple its size.
 _MOST_COLOURED = 28_000
-_INSIDE = f"margin-left:3px;padding-left:10px;border-left:{RULE}"
-_STRIP_HEIGHT, _STRIP_WIDTH, _WIDEST_BAR = 44, 768, 14
-_SMALL = f"font-size:10px;line-height:12px;white-space:nowrap;{FAINT}"
+#: Values stand at the right of their line, or below it where both do not fit.
+_BESIDE = "float:right"
+_INSIDE = f"clear:both;margin-left:3px;padding-left:10px;border-left:{RULE}"
+_STRIP_HEIGHT, _STRIP_WIDTH, _WIDEST_BAR = 44, 512, 14
+#: The strip's colours, after a transparent one.
+_PALETTE = np.array(
+    [[0] * 4] + [[*map(int, c.split(",")), 180] for c in _COLOURS.values()], np.uint8
+)
+_CODES = {kind: code for code, kind in enumerate(_COLOURS, 1)}
+_SMALL = f"font-size:10px;line-height:12px;{FAINT}"
+_CELL = "padding:0 6px 3px 0;border:0;text-align:left;white-space:nowrap"
 
 
 def to_html(document: ProbeDocument) -> Markup:
@@ -58,7 +69,7 @@ def to_html(document: ProbeDocument) -> Markup:
     length = sum(len(statement.text) for statement in program.statements)
     widths = [width for _, width in document.columns]
     writer = _RowWriter(widths, highlighted if length <= _MOST_COLOURED else escape)
-    headings = "  ".join(heading.ljust(width) for heading, width in document.columns)
+    headings = "".join(f"  {heading.ljust(width)}" for heading, width in document.columns)
     return frame(
         line(tag("b", document.verdict)) if document.verdict else None,
         map(_finding, document.findings),
@@ -66,13 +77,13 @@ def to_html(document: ProbeDocument) -> Markup:
         tag(
             "div",
             line(
-                tag("span", headings, style=f"float:right;{FAINT}"),
                 tag("b", program.title),
                 faint(" · ", " · ".join(program.facts)),
-                style=f"border-bottom:{RULE};padding-bottom:2px",
+                tag("span", headings, style=f"{_BESIDE};{FAINT}"),
+                style=f"border-bottom:{RULE};padding-bottom:2px;overflow:auto",
             ),
             writer.rows(document.rows),
-            style="white-space:pre-wrap;min-width:54em;max-width:90em;margin-top:6px",
+            style="white-space:pre-wrap;max-width:100em;margin-top:6px",
         ),
         (line(faint(note)) for note in program.notes),
     )
@@ -104,36 +115,28 @@ def _operand(operand: OperandPanel) -> Markup:
 
 
 def _strip(strip: RunStrip) -> Markup:
-    width = min(_STRIP_WIDTH, _WIDEST_BAR * len(strip.bars))
-    top = f"1px dashed rgba({INFINITE},.7)" if strip.at_ceiling else "0"
-    bars = tag(
-        "div",
-        map(_bar, strip.bars),
-        style=f"display:flex;align-items:flex-end;gap:1px;width:{width}px;"
-        f"height:{_STRIP_HEIGHT}px;border-bottom:{RULE};border-top:{top}",
-    )
-    ticks = tag(
-        "div",
-        tag("div", strip.top),
-        tag("div", strip.bottom),
-        style=f"display:flex;flex-direction:column;justify-content:space-between;{_SMALL}",
+    """A table with a picture, since bars made of styled elements vanish with their styles."""
+    pitch = min(_STRIP_WIDTH // len(strip.bars), _WIDEST_BAR)
+    codes = np.zeros((_STRIP_HEIGHT, pitch * len(strip.bars)), np.uint8)
+    for number, bar in enumerate(strip.bars):
+        height = _STRIP_HEIGHT if bar.tone else max(round(bar.height * _STRIP_HEIGHT), 1)
+        kind = "marked" if bar.marked else bar.tone or ("backward" if bar.backward else "forward")
+        codes[-height:, number * pitch : (number + 1) * pitch - 1] = _CODES[kind]
+    if strip.at_ceiling:
+        codes[0, np.arange(codes.shape[1]) % 6 < 3] = _CODES["inf"]
+    image = image_tag(indexed_png(codes, _PALETTE), codes.shape[1], _STRIP_HEIGHT, strip.blocks)
+    chart = tag("td", image, rowspan=2, style=_CELL)
+    top, bottom = (
+        tag("td", text, style=f"{_CELL};{_SMALL};vertical-align:{end}")
+        for text, end in ((strip.top, "top"), (strip.bottom, "bottom"))
     )
     swatches = [
-        [tag("span", "■", style=f"color:rgb({_COLOURS[kind]});margin-left:1.2em"), f" {name}"]
+        [" ", tag("span", "■", style=f"color:rgb({_COLOURS[kind]});margin-left:.6em"), f" {name}"]
         for kind, name in strip.legend
     ]
-    chart = tag("div", bars, ticks, style="display:flex;gap:6px;margin-bottom:3px")
+    rows = tag("tr", chart, top, style=ROW), tag("tr", bottom, style=ROW)
     caption = tag("div", strip.caption, *swatches, style=_SMALL)
-    return tag("div", chart, caption, style="margin:8px 0")
-
-
-def _bar(bar: StripBar) -> Markup:
-    colour = _COLOURS[
-        "marked" if bar.marked else bar.tone or ("backward" if bar.backward else "forward")
-    ]
-    height = _STRIP_HEIGHT if bar.tone else max(round(bar.height * _STRIP_HEIGHT), 1)
-    title = {"nan": "NaN", "inf": "inf"}.get(bar.tone, bar.value)
-    return tag("div", style=f"flex:1;height:{height}px;{fill(colour, 0.7)}", title=title)
+    return tag("div", tag("table", rows, style=TABLE), caption, style="margin:8px 0")
 
 
 @dataclass(frozen=True)
@@ -146,22 +149,27 @@ class _RowWriter:
 
     def _row(self, row: ProgramRow) -> Markup:
         if isinstance(row, CommentRow):
-            return tag("div", f"# {row.text}", style="opacity:.5")
+            return tag("div", f"# {row.text}", style="opacity:.5;clear:both")
         values = self._values(row.summary) if row.summary else None
         if isinstance(row, FoldRow):
-            label = joined([values, tag("b", row.name), " " * bool(row.name), faint(row.note)])
-            return fold(label, tag("div", self.rows(row.rows), style=_INSIDE), open=row.open)
+            label = joined([tag("b", row.name), " " * bool(row.name), faint(row.note), values])
+            inside = tag("div", self.rows(row.rows), style=_INSIDE)
+            return tag("div", fold(label, inside, open=row.open), style="clear:both")
         code = self.paint(printable(row.text))
         if not row.mark:
-            return tag("div", values, code)
+            return tag("div", code, values, style="clear:both")
         colour = _COLOURS[row.tone]
         if row.tone == "error":
-            values = tag("b", row.input_types, style="float:right")
-        return tag("div", values, code, " ", badge(row.mark, colour), style=fill(colour, 0.14))
+            values = tag("b", " ", row.input_types, style=_BESIDE)
+        style = f"clear:both;overflow:auto;{fill(colour, 0.14)}"
+        return tag("div", code, " ", badge(row.mark, colour), values, style=style)
 
     def _values(self, summary: ValueSummary) -> Markup:
-        type, span, last = (c.ljust(w) for c, w in zip(summary.cells, self.widths, strict=True))
-        if not summary.tone:
-            return tag("span", f"  {type}  {span}  {last}", style="float:right;opacity:.75")
-        flaws = tag("b", last, style=f"color:rgb({_COLOURS[summary.tone]})")
-        return tag("span", f"  {type}  {span}  ", flaws, style="float:right")
+        """In italics only where styles are removed, to set them off from the code."""
+        type, middle, last = (c.ljust(w) for c, w in zip(summary.cells, self.widths, strict=True))
+        if summary.heat:
+            middle = tag("span", middle, style=fill(POSITIVE, 0.45 * summary.heat))
+        if summary.tone:
+            last = tag("b", last, style=f"color:rgb({_COLOURS[summary.tone]})")
+        style = f"{_BESIDE};font-style:normal{'' if summary.tone else ';opacity:.75'}"
+        return tag("i", f"  {type}  ", middle, "  ", last, style=style)

@@ -25,7 +25,7 @@ from .document import (
     ProgramRow,
     ValueSummary,
 )
-from .rows import RowLayout, columns_of
+from .rows import ProgramRows, columns_of
 from .strip import lay_out_strip
 
 _HEADINGS = ("type", "min … max", "mean ± std")
@@ -48,7 +48,7 @@ def lay_out_probe(snapshot: RunSnapshot, options: Options) -> ProbeDocument:
     alarms = [finding for finding in snapshot.findings if not finding.harmless]
     marks = {f.statement: _mark(f) for f in reversed(alarms) if f.statement is not None}
     facts = snapshot.graph.facts
-    layout = RowLayout(program, values, marks, unfold_text=options.threshold is not None)
+    layout = ProgramRows(program, values, marks, unfold_text=options.threshold is not None)
     rows = layout.rows(facts.input_count if facts else 0)
     findings = tuple(_finding(finding, snapshot, options) for finding in snapshot.findings)
     tensors = sum(bool(operand.tensor) for finding in findings for operand in finding.operands)

@@ -14,12 +14,12 @@ from .phrases import place_of
 #: In a long stretch with no modules, only this many statements either side of a mark are unfolded.
 _NEAR, _LONG = 10, 70
 _MOST_ARGUMENTS = 8
-_WIDEST_COLUMNS = (26, 22, 36)
+_WIDEST_COLUMNS = (26, 22, 26)
 _URGENCY = {"inf": 1, "nan": 2}
 
 
 @dataclass(frozen=True)
-class RowLayout:
+class ProgramRows:
     program: GraphDocument
     values: Sequence[ValueSummary]
     #: For each blamed statement, a row that holds just its mark.

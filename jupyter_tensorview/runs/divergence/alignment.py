@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from .dataflow import Dataflow, Node
 from .kinds import CONTRACTIONS
 from .matching import (
-    FEWEST_ELEMENTS,
     MOST_ERROR,
     Match,
     closest_match,
@@ -16,6 +15,7 @@ from .matching import (
     match_in_order,
     match_values,
 )
+from .shortlist import FEWEST_ELEMENTS
 
 #: A match this close is no accident.
 _TIGHT = 0.05
@@ -62,7 +62,7 @@ def is_equal(match: Match) -> bool:
 
 def _at_equal_depth(nodes: Sequence[Node], matches: Mapping[Node, Match]) -> dict[Node, Match]:
     """Drops the loose matches that pair one layer of a model with another."""
-    kept = {}
+    kept: dict[Node, Match] = {}
     # For each node, the depth of its deepest matched ancestor and of that one's counterpart.
     anchors: dict[Node, tuple[int, int]] = {}
     for node in nodes:

@@ -36,14 +36,20 @@ def rank_modules(alignment: Alignment, judgement: Judgement) -> list[ModuleError
     it is given, but there is nothing in it to put right.
     """
     modules: dict[str, ModuleError] = {}
+    matches = dict(judgement.matches)
     for node in alignment.actual.nodes:
-        match = judgement.matches.get(node)
+        match = matches.get(node)
         if not (match and node.op and match.expected.op and node.rounding):
             continue
         if match.error >= MOST_ERROR or node.op.site.forward:
             continue
-        added = _added_by_linear_layer(match, alignment, judgement.matches)
-        if added is None and _is_altered(match, judgement.matches):
+        # Before its bias is added, a result is only near its counterpart, so the sum stands for it.
+        summed = matches.get(with_bias(node, alignment.actual), match)
+        if summed is not match and summed.expected is match.expected:
+            del matches[node]
+            continue
+        added = _added_by_linear_layer(match, alignment, matches)
+        if added is None and _is_altered(match, matches):
             added = math.sqrt(max(match.error**2 - judgement.least_explained(match) ** 2, 0))
         if added and added > max(
             _ROUNDINGS * max(node.rounding, match.expected.rounding), _LEAST_ERROR
@@ -61,10 +67,6 @@ def _added_by_linear_layer(
     layer = linear_layer(match.expected, alignment.expected.node_of)
     if layer is None:
         return None
-    # Before its bias is added, a result is only near the other run's.
-    with_its_bias = matches.get(with_bias(match.actual, alignment.actual))
-    if with_its_bias and with_its_bias is not match and with_its_bias.expected is match.expected:
-        return 0.0
     inputs = (matches[node] for node in nearest_ancestors(match.actual, matches))
     given = next((each for each in inputs if each.expected is layer.input), None)
     if given is None:

@@ -24,9 +24,10 @@ from ..values.replay import list_ops, open_array
 from .alignment import Alignment, align
 from .arrangements import Arrangement
 from .dataflow import Dataflow, Node
-from .matching import Arranged, Match
+from .matching import Match
 from .ranking import rank_modules
 from .search import MARGIN, AcceptedError, Judgement
+from .shortlist import Arranged
 from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot, SymbolError
 from .verdict import RunVerdict, decide, unpaired_results, worst_output
 
@@ -143,9 +144,14 @@ def _count_mismatched(judgement: Judgement, verdict: RunVerdict) -> int:
 
 
 def _key_of_each_value(run: KeptRun) -> dict[int, str]:
-    """The first key wins, which for a module's output is the path of the innermost module."""
-    keys = reversed(keys_of(run).items())
-    return {value: short_label(key) for key, values in keys for value in values}
+    """The first key of each, but not that of a module which only passes it on, as dropout does."""
+    module_of = {value: op.site.module for op in run.ops for value in op.outputs}
+    return {
+        value: short_label(key)
+        for key, values in reversed(keys_of(run).items())
+        for value in values
+        if key not in run.modules or f"{module_of.get(value)}.".startswith(f"{key}.")
+    }
 
 
 def _symbol_error(match: Match | None, keys: Mapping[int, str]) -> SymbolError | None:

@@ -120,11 +120,11 @@ class Judgement:
             if match and node.rounding:
                 is_invisible = fall == _FIRST_FALL and not is_certain and least < allowed / MARGIN
                 error = min(match.carried_error, 1.0)
-                if match.error <= allowed and (error < least / fall or is_invisible):
+                if error <= allowed and (error < least / fall or is_invisible):
                     continue
                 # A result that is far off may be another false match, unless a matmul gave it.
                 is_true = node.kind in CONTRACTIONS and match.centred_error < MOST_ERROR / 2
-                least, fall = error, _LATER_FALL if is_true or match.error <= allowed else fall
+                least, fall = error, _LATER_FALL if is_true or error <= allowed else fall
             reached[node] = least, fall
         if not flow.roots.isdisjoint(reached):
             return []

@@ -9,7 +9,10 @@ from typing import Literal
 
 from .alignment import Alignment, is_equal
 from .blame import earliest_counterparts, ops_since_last_matches
-from .causes import Cause, differing_arguments, find_cause, reordering_op
+from .causes.cause import Cause
+from .causes.order import reordering_op
+from .causes.search import find_cause
+from .causes.tensors import differing_arguments
 from .dataflow import Dataflow, Node, nearest_ancestors
 from .kinds import CONTRACTIONS
 from .matching import MOST_ERROR, Match, closest_match, match_values

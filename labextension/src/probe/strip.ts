@@ -1,4 +1,4 @@
-/** The strip of magnitudes along a run. A bar leads to its op, and shows where the selection is. */
+/** The strip of magnitudes or errors along a run. A bar leads to its op, and shows where the selection is. */
 import { type Child, el, mark } from '../dom.js';
 import type { ProbeBar, ProbeStrip } from '../generated/payload.js';
 import { item } from '../graph/program.js';
@@ -8,11 +8,19 @@ import { tipOnHover } from '../tooltip.js';
 import { formatCount } from '../words.js';
 import { alarmOf } from './values.js';
 
+/** Of a payload that has none of its own. */
 const CAPTION = 'greatest magnitude along the run, log scale';
 const WIDEST_BAR = 14;
-const KINDS = { forward: 'forward', backward: 'backward', inf: 'inf', nan: 'NaN' };
+const KINDS = {
+  forward: 'forward',
+  backward: 'backward',
+  inf: 'inf',
+  nan: 'NaN',
+  marked: 'first divergence',
+};
 
-export function showStrip({ bars, bottom, top, atCeiling }: ProbeStrip, session: Session): Child {
+export function showStrip(strip: ProbeStrip, session: Session): Child {
+  const { bars, bottom, top, atCeiling, caption = CAPTION } = strip;
   const statements = bars.map(bar => item(session.program.statements, bar.statement));
   const slots = bars.map(bar => {
     const column = el('div', `magnitude-${kindOf(bar)}`);
@@ -31,7 +39,7 @@ export function showStrip({ bars, bottom, top, atCeiling }: ProbeStrip, session:
     }
   };
   plot.addEventListener('click', event => visit(under(event)));
-  onKeys(plot, `The ${CAPTION}. Left and right step through it.`, ({ key }) => {
+  onKeys(plot, `The ${caption}. Left and right step through it.`, ({ key }) => {
     const across = ARROWS[key]?.[1] ?? 0;
     visit(across ? current + across : -1);
     return across !== 0;
@@ -51,11 +59,11 @@ export function showStrip({ bars, bottom, top, atCeiling }: ProbeStrip, session:
   });
 
   const ticks = el('div', 'magnitude-ticks', el('div', '', top), el('div', '', bottom));
-  return el('div', 'run-strip', el('div', 'magnitude-plot', plot, ticks), legend(bars));
+  return el('div', 'run-strip', el('div', 'magnitude-plot', plot, ticks), legend(caption, bars));
 }
 
-function kindOf({ tone, backward }: ProbeBar): keyof typeof KINDS {
-  return alarmOf(tone) ?? (backward ? 'backward' : 'forward');
+function kindOf({ tone, backward, marked }: ProbeBar): keyof typeof KINDS {
+  return marked ? 'marked' : (alarmOf(tone) ?? (backward ? 'backward' : 'forward'));
 }
 
 function describe({ ops, peak, tone }: ProbeBar, code: string, module: string): Child {
@@ -65,7 +73,7 @@ function describe({ ops, peak, tone }: ProbeBar, code: string, module: string): 
   return [el('div', '', el('b', '', said), among), el('div', '', code), el('div', 'faint', module)];
 }
 
-function legend(bars: ProbeBar[]): HTMLElement {
+function legend(caption: string, bars: ProbeBar[]): HTMLElement {
   const present = new Set<string>(bars.map(kindOf));
   if (!bars.some(bar => bar.backward)) {
     present.delete('forward');
@@ -75,5 +83,5 @@ function legend(bars: ProbeBar[]): HTMLElement {
     el('span', `magnitude-key magnitude-${kind}`),
     name,
   ]);
-  return el('div', '', CAPTION, swatches);
+  return el('div', '', caption, swatches);
 }

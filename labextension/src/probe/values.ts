@@ -13,8 +13,9 @@ import {
 } from '../graph/program.js';
 import type { Flag, Overlay } from '../graph/session.js';
 
-const HEADS = ['type', 'min … max', 'mean ± std'];
-const WIDEST = [26, 22, 20];
+/** Of a payload that has none of its own. */
+const HEADINGS = ['type', 'min … max', 'mean ± std'];
+const WIDEST = [26, 22, 26];
 const NOUNS = { nan: 'NaN', inf: 'inf' };
 
 /** An error is as red as a NaN. */
@@ -25,21 +26,27 @@ export function alarmOf(tone: string | undefined): Flag['tone'] | undefined {
 export class Values implements Overlay {
   readonly focus?: Statement;
   private readonly readings: ProbeReading[];
-  private readonly culprits: [Statement, ProbeFinding][];
+  private readonly headings: string[];
+  private readonly culprits: [Statement, Pick<ProbeFinding, 'label' | 'tone'>][];
   private readonly widths: number[];
 
   constructor(
     private readonly program: Program,
-    { readings, findings }: Probe,
+    { readings, findings, headings = HEADINGS, mark }: Probe,
   ) {
+    this.headings = WIDEST.map((_, at) => headings[at] ?? '');
     this.readings = program.variables.map(({ id }) => item(readings, id));
-    this.culprits = findings.flatMap(finding =>
+    const marks = mark ? [{ ...mark, tone: 'nan' }] : findings;
+    this.culprits = marks.flatMap(finding =>
       finding.statement !== undefined && alarmOf(finding.tone)
         ? [[item(program.statements, finding.statement), finding]]
         : [],
     );
     this.focus = this.culprits[0]?.[0];
-    const rows = [HEADS, ...program.statements.flatMap(s => s.defines.map(v => this.texts(v)))];
+    const rows = [
+      this.headings,
+      ...program.statements.flatMap(s => s.defines.map(v => this.texts(v))),
+    ];
     this.widths = WIDEST.map((most, at) =>
       Math.min(
         rows.reduce((widest, row) => Math.max(widest, row[at].length), 0),
@@ -49,7 +56,7 @@ export class Values implements Overlay {
   }
 
   heading(): Child {
-    return this.columns(HEADS);
+    return this.columns(this.headings);
   }
 
   remark(statement: Statement): string {
@@ -83,8 +90,17 @@ export class Values implements Overlay {
     return tone && { tone, text: (statements.length === 1 && flaws) || NOUNS[tone] };
   }
 
+  heat({ stop }: Span, variable?: Variable): number | undefined {
+    const shown = variable ?? resultsOf(this.program.statements[stop - 1])[0];
+    return this.readings[shown?.id]?.heat;
+  }
+
   summary({ id }: Variable): Child {
-    const { range, spread, flaws, tone } = this.readings[id] ?? {};
+    const { range, spread, flaws, tone, error, counterpart } = this.readings[id] ?? {};
+    if (error) {
+      const against = counterpart && [el('span', 'faint', ' against '), counterpart];
+      return [el('span', 'faint', 'error '), error, against];
+    }
     const alarm = alarmOf(tone);
     const counts = flaws && ['  ', el('span', alarm ? `badge ${alarm}` : '', flaws)];
     return [range, spread && [el('span', 'faint', '  mean '), spread], counts];
@@ -92,14 +108,19 @@ export class Values implements Overlay {
 
   /** NaN and inf take the place of the mean, which says little beside them. */
   private texts({ id, type }: Variable): string[] {
-    const { range = '', spread = '', flaws } = this.readings[id];
-    return [type, range, flaws ?? spread];
+    const { range = '', spread = '', flaws, error, counterpart = '' } = this.readings[id];
+    return error ? [type, error, counterpart] : [type, range, flaws ?? spread];
   }
 
-  private columns(texts: string[], { tone }: ProbeReading = {}): HTMLElement {
-    const [type, range, last] = texts.map((text, at) => text.padEnd(this.widths[at] + 2));
+  private columns(texts: string[], { tone, flaws, heat }: ProbeReading = {}): HTMLElement {
+    const [type, middle, last] = texts.map((text, at) => text.padEnd(this.widths[at]));
     const alarm = alarmOf(tone);
-    return el('span', 'columns', type, range, el('span', alarm ? `flaws-${alarm}` : '', last));
+    const tinted = el('span', '', middle);
+    if (heat) {
+      tinted.style.background = `rgba(var(--tv-positive), ${0.45 * heat})`;
+    }
+    const third = el('span', alarm ? `flaws-${alarm}` : flaws ? '' : 'optional-column', last);
+    return el('span', 'columns', type, '  ', tinted, '  ', third, ' ');
   }
 
   private worst(variables: Variable[]): Variable | undefined {
@@ -108,7 +129,7 @@ export class Values implements Overlay {
   }
 }
 
-function resultsOf({ keyword, uses, defines }: Statement): Variable[] {
+export function resultsOf({ keyword, uses, defines }: Statement): Variable[] {
   return keyword === 'return' ? uses : defines;
 }
 

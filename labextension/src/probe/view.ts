@@ -1,4 +1,4 @@
-/** The view of a probe: its findings, its strip, and its program with the values on it. */
+/** The view of a run: its findings, its strip, and its program with the values on it. */
 import type { Context } from '../context.js';
 import { type Child, el, set } from '../dom.js';
 import type { Probe, ProbeExhibit, ProbeFinding } from '../generated/payload.js';
@@ -7,11 +7,12 @@ import { highlighted } from '../graph/highlight.js';
 import { item, readProgram } from '../graph/program.js';
 import type { Session } from '../graph/session.js';
 import { framed, lazyDetails, showInnerTensor } from '../graph/view.js';
+import { showSelectedValue } from './opened.js';
 import { showStrip } from './strip.js';
 import { alarmOf, Values } from './values.js';
 
 export function showProbe(probe: Probe, context: Context): HTMLElement {
-  const { graph, verdict, findings, strip } = probe;
+  const { graph, verdict, findings, strip, opensValues } = probe;
   const program = readProgram(graph);
   const explorer = new Explorer(program, {
     title: graph.title ?? 'probe',
@@ -24,7 +25,10 @@ export function showProbe(probe: Probe, context: Context): HTMLElement {
     verdict && el('div', 'line strong', verdict),
     findings.map(finding => showFinding(finding, explorer.session, context)),
     strip && showStrip(strip, explorer.session),
-    framed(graph, explorer.node),
+    framed(graph, [
+      explorer.node,
+      opensValues && context.link.hasTransport && showSelectedValue(explorer.session, context),
+    ]),
   );
 }
 

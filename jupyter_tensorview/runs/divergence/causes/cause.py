@@ -1,0 +1,22 @@
+"""What is wrong with an operand."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..dataflow import Node
+from ..matching import Match
+
+CauseKind = Literal["differs", "transposed", "swapped", "reordered", "miswired", "shifted"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: CauseKind
+    #: The operand, and what the expected run has in its place.
+    match: Match
+    #: For "swapped" and "miswired", the expected tensor whose values the operand holds.
+    holds: Node | None = None
+    #: Where the cause lies before the op at which it shows, the two results to blame instead.
+    earlier: Match | None = None

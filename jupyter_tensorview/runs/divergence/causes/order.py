@@ -1,0 +1,89 @@
+"""Operands that hold the right values in the wrong order: transposed, or wrongly reshaped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from ..alignment import Alignment, is_equal
+from ..dataflow import Node
+from ..distance import relative_error
+from ..kinds import CONTRACTIONS
+from ..linear import linear_layer
+from ..matching import MOST_ERROR, Match, closest_match, match_in_order
+from .cause import Cause
+
+
+def misread_matrix(
+    pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
+) -> Cause | None:
+    """The same weight, but not as the matmuls read it. Either side may store it transposed."""
+    ours = linear_layer(pair.actual.producer, alignment.actual.node_of)
+    theirs = linear_layer(pair.expected.producer, alignment.expected.node_of)
+    if not (ours and theirs) or len(ours.matrix) != len(theirs.matrix):
+        return None
+    narrow, wide = sorted([ours.matrix, theirs.matrix], key=lambda matrix: matrix.shape[1])
+    width = narrow.shape[1]
+    parts = [wide[:, start : start + width] for start in range(0, wide.shape[1] - width + 1, width)]
+    close = 2 * max(ours.weight.rounding, theirs.weight.rounding)
+    if any(relative_error(narrow, part) <= close for part in parts):
+        return _reordered(ours.input_form, theirs.input_form, alignment, settled)
+    match = closest_match(ours.weight, [theirs.weight])
+    if match is None or not is_equal(match):
+        return None
+    is_square = narrow.shape == narrow.T.shape
+    is_transposed = is_square and any(relative_error(narrow.T, part) <= close for part in parts)
+    return Cause("transposed" if is_transposed else "reordered", match)
+
+
+def reordered_operands(
+    pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
+) -> Iterator[Cause]:
+    """Where both runs call the same op, its operands must agree in the order that it reads them."""
+    ours, theirs = pair.actual.op, pair.expected.op
+    is_layout_free = pair.actual.kind not in CONTRACTIONS and pair.error < MOST_ERROR
+    if ours and theirs and ours.name == theirs.name and not is_layout_free:
+        for our_form, their_form in zip(ours.inputs, theirs.inputs, strict=False):
+            shapes = (
+                pair.actual.run.values[our_form].shape,
+                pair.expected.run.values[their_form].shape,
+            )
+            if shapes[0] == shapes[1] and (
+                cause := _reordered(our_form, their_form, alignment, settled)
+            ):
+                yield cause
+
+
+def _reordered(
+    our_form: int, their_form: int, alignment: Alignment, settled: Mapping[Node, Match]
+) -> Cause | None:
+    ours, theirs = (
+        alignment.actual.node_of.get(our_form),
+        alignment.expected.node_of.get(their_form),
+    )
+    if not (ours and theirs and our_form in ours.kept_forms and their_form in theirs.kept_forms):
+        return None
+    if ours.size != theirs.size or not (ours in settled or ours.is_weight):
+        return None
+    best, as_read = (
+        closest_match(ours, [theirs]),
+        match_in_order(ours, our_form, theirs, their_form),
+    )
+    if best is None or best.error > 0.1 or as_read.error < 0.3:
+        return None
+    is_transposed = ours.op is None and (best.ours.arrangement.axes or best.theirs.arrangement.axes)
+    return Cause("transposed" if is_transposed else "reordered", as_read)
+
+
+def reordering_op(node: Node, form: int, reader: Node | None) -> int | None:
+    """Of the reshapes that lead to a form, the one most likely to be the user's own."""
+    ops = node.run.ops
+    made_by = {value: index for index, op in enumerate(ops) for value in op.outputs}
+    chain = []
+    while form != node.forms[0]:
+        chain.append(made_by[form])
+        form = ops[made_by[form]].inputs[0]
+    # A layer or a matmul reshapes its operands and its result for its own use.
+    ends = [each.op.site for each in (node, reader) if each and each.op]
+    between = [index for index in chain if ops[index].site not in ends]
+    outside = [index for index in chain if ops[index].site not in ends[1:]]
+    return next(iter(between[::-1] + outside), None)
