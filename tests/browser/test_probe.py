@@ -161,7 +161,5 @@ def test_a_comparison_of_runs_marks_the_divergence_everywhere(live):
     expect(part(output, "opened-value")).to_contain_text("-2.01")
     button(output, "diagram").click()
     expect(part(part(output, "node", "origin-nan"), "node-title")).to_have_text("mul")
-    tints = part(part(output, "node"), "tint").evaluate_all(
-        "all => all.map(it => getComputedStyle(it).fill)"
-    )
-    assert len(set(tints)) > 2
+    # The last tanh and the three ops before it are off; the first two layers are exact.
+    expect(part(output, "heat")).to_have_count(4)
