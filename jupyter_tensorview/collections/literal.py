@@ -8,7 +8,8 @@ from typing import Any
 from ..options import Options
 from ..tensors.snapshot import take_snapshot
 from .containers import Contents, hidden_fields, opener_of
-from .reading import digits_only, has_own_repr, stored_size, why_unread
+from .digits import digits_only, has_own_repr
+from .reading import stored_size, why_unread
 from .search import AUTOMATIC_BUDGET, Search, is_array
 from .short_repr import brief, full_repr, own_repr
 from .snapshot import ContainerLiteral, LiteralItem

@@ -27,7 +27,7 @@ FIRST_FEW = 3
 _EXACT = frozenset({int, bool, str, bytes, type(None)})
 _PLAIN = _EXACT | {float, complex}
 #: Data is built from a few classes: a cache from 2, a mixture distribution from 3. A figure or a
-#: trainer reaches dozens, and the arrays inside it are its own business.
+#: trainer reaches dozens, and the arrays inside it are not the user's data.
 _MOST_CLASSES = 12
 _MOST_CLASSIFIED = 2000
 
@@ -55,7 +55,11 @@ class ItemPosition(NamedTuple):
     position: int
 
     def steps(self) -> list[ItemPosition]:
-        return [*(self.parent.steps() if self.parent else []), self]
+        """From the outermost container to this item."""
+        steps = [self]
+        while parent := steps[-1].parent:
+            steps.append(parent)
+        return steps[::-1]
 
     def key(self) -> object:
         return next(islice(self.contents.keys, self.position, None))
@@ -90,7 +94,6 @@ class _Pending(NamedTuple):
     location: ItemPosition | None
     #: Inside a private attribute, only tensors count.
     private: bool = False
-    depth: int = 0
     #: How many of the containers around it are objects.
     objects: int = 0
 
@@ -142,7 +145,8 @@ class Search:
             if id(item.value) not in seen:
                 seen[id(item.value)] = item.value
                 share = (self._budget - floor) // 8 + 8
-                (deep if go_deep and item.depth else wide).extend(self._visit(item, share, result))
+                is_inner = item.value is not root
+                (deep if go_deep and is_inner else wide).extend(self._visit(item, share, result))
         result.cut_short |= bool(wide or deep)
         return result
 
@@ -163,25 +167,26 @@ class Search:
             return
         result.cut_short |= len(values) < count
 
-        def items_of(wanted: set[type]) -> Iterator[tuple[Any, int]]:
-            for at, value in enumerate(values if wanted else ()):
-                if type(value) in wanted:
-                    yield value, at if at < share else at + count - len(values)
+        def items_of(wanted: set[type]) -> list[tuple[Any, int]]:
+            """The items of these classes, with their positions."""
+            skipped = count - len(values)
+            listed = enumerate(values if wanted else ())
+            return [(x, at + skipped * (at >= share)) for at, x in listed if type(x) in wanted]
 
         objects = item.objects + contents.is_object
         # Objects use these as markers: inf for "no bound", and NaN as well in their inner parts.
         if self._objects and not item.private and objects <= 1:
-            numbers = list(items_of(set(filter(is_inexact, classes))))
+            numbers = items_of(set(filter(is_inexact, classes)))
             result.nan.add(item.location, contents, [at for x, at in numbers if cmath.isnan(x)])
             infinite = [at for x, at in numbers if not objects and is_infinite(x)]
             result.inf.add(item.location, contents, infinite)
         candidates = set(filter(self.may_hold_tensors, unusual))
-        for value, at in items_of(candidates):
-            location = ItemPosition(item.location, contents, at) if self._objects else None
-            yield _Pending(value, location, item.private, item.depth + 1, objects)
-        for value in extras.values():
-            if type(value) in candidates:
-                yield _Pending(value, None, True, item.depth + 1)
+        inner, affordable = items_of(candidates), 8 * share // COST_OF_OPENING + 8
+        result.cut_short |= len(inner) > 2 * affordable
+        for value, at in head_and_tail(inner, affordable, affordable):
+            location = ItemPosition(item.location, contents, at)
+            yield _Pending(value, location, item.private, objects)
+        yield from (_Pending(x, None, True) for x in extras.values() if type(x) in candidates)
 
     def _may_hold_tensors(self, cls: type) -> bool:
         if self._opener_of(cls):
@@ -197,7 +202,7 @@ class Search:
         return may_hide_values(cls) or (contents is None and has_attributes(cls))
 
     def _is_data(self, obj: object) -> bool:
-        """Whether an object has a tensor or a module in the open, or is built from few classes."""
+        """Whether an object has a public tensor or module, or is built from few classes."""
         if id(obj) not in self._is_data_by_id:
             public = [value for name, value in attributes_of(obj).items() if name[:1] != "_"]
             if any(self.is_tensor(cls) or is_module_class(cls) for cls in set(map(type, public))):

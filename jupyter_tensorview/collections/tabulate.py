@@ -13,17 +13,10 @@ from ..tensors.scan.statistics import Statistics
 from ..tensors.shown import ShownTensor, marks_of
 from ..tensors.style import DEFAULT_STYLE
 from .containers import head_and_tail
+from .digits import FEW_TENSORS, take_digits, take_full_texts, take_more_digits
 from .folding import MOST_LINES, arrange
 from .outliers import far_largest, outstanding
-from .reading import (
-    FEW_TENSORS,
-    analyze_all,
-    first_aliases,
-    take_digits,
-    take_full_texts,
-    take_more_digits,
-    why_unread,
-)
+from .reading import analyze_all, first_aliases, why_unread
 from .snapshot import CollectionSnapshot, Entry, PlainRow, Row, RowGroup, Totals, unfolded
 from .tree import Branch, Leaf, Other, flatten
 
