@@ -190,7 +190,7 @@ def test_every_heading_sorts_and_the_paths_stay_in_view(saved, width):
     scroller = part(output, "scroller")
     assert part(output, "path").evaluate_all(BROKEN_WORDS) == []
     for title in ("mean", "std"):
-        button(output, title).click(timeout=5000)
+        button(output, title).click()
         expect(output.locator("th[aria-sort=descending]")).to_have_text(title)
     assert is_inside(paths(output).first, scroller)
     assert part(output, "path").evaluate_all(BROKEN_WORDS) == []

@@ -48,7 +48,7 @@ export function drawRow(row: TableRow, columns: readonly Column[], opener?: Open
   const tint = row.tinted === 'nan' ? 'tinted' : row.tinted === 'inf' ? 'tinted inf' : '';
   const hasEnd = cells.reduce((sum, cell) => sum + cell.colSpan, 0) <= columns.length;
   const below = [
-    detail?.label && el('div', 'drawer', fold(detail.label, text, detail.open)),
+    detail?.label && el('div', 'indented', fold(detail.label, text, detail.open)),
     opened?.below,
   ].filter(Boolean);
   return {
