@@ -49,6 +49,8 @@ def scopes_of(lines: Sequence[CodeLine]) -> list[tuple[Scope, ...]]:
 
 def inherited_scopes(own: Sequence[tuple[Scope, ...] | None]) -> list[tuple[Scope, ...]]:
     """Replaces each None by the modules that its neighbours on both sides share."""
+    if None not in own:
+        return [scope for scope in own if scope is not None]
     following: list[tuple[Scope, ...]] = [()]
     for scope in reversed(own):
         following.append(following[-1] if scope is None else scope)

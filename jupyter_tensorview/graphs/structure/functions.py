@@ -23,9 +23,9 @@ from ..model import (
 from ..nodes import rewritten
 from ..walk import replace_atoms, substitute
 from .collected import with_whole_lists
-from .modules import Template
 from .naming import Naming, ValueNamer
 from .positions import Positions
+from .templates import Template
 
 
 class FunctionBuilder:

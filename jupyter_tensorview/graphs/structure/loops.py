@@ -35,6 +35,7 @@ from ..model import (
 from ..nodes import defined_by, rewritten
 from .patterns import Pattern, common_type, is_under, pattern_of
 from .positions import Positions
+from .templates import Template, template_of
 
 _LONGEST_WINDOW = 8
 #: Fewer iterations than these read better unrolled: of any loop, and of one that is not plain.
@@ -87,8 +88,10 @@ class LoopRoller:
         return self._weight_numbers.setdefault(key, len(self._weight_numbers))
 
     def rolled(self, nodes: Sequence[Node], outer: tuple[Scope, ...]) -> list[Node]:
+        if len(set(map(_operation, nodes))) == len(nodes):
+            return list(nodes)
         modules = [_module_of(node, len(outer)) for node in nodes]
-        if sum(module is not None for module in modules) < _FEWEST:
+        if not any(modules):
             return list(nodes)
         result: list[Node] = []
         start = 0
@@ -225,7 +228,7 @@ def _module_of(node: Node, level: int) -> Scope | None:
     """The module that a node calls or belongs to, one level down."""
     if len(node.origin.scope) > level:
         return node.origin.scope[level]
-    callee = node.expr.function if isinstance(node, Op) and type(node.expr) is Apply else None
+    callee = _callee(node)
     if isinstance(callee, Weight):
         return Scope(".".join(map(str, callee.path)), node.origin.op)
     return None
@@ -233,9 +236,17 @@ def _module_of(node: Node, level: int) -> Scope | None:
 
 def _periods(nodes: Sequence[Node], start: int) -> Iterator[int]:
     """The window sizes after which the op at `start` comes again."""
-    op = nodes[start].origin.op
-    following = nodes[start + 1 : start + 1 + _LONGEST_WINDOW]
-    return (size for size, node in enumerate(following, 1) if node.origin.op == op)
+    op, following = _operation(nodes[start]), nodes[start + 1 : start + 1 + _LONGEST_WINDOW]
+    return (size for size, node in enumerate(following, 1) if _operation(node) == op)
+
+
+def _operation(node: Node) -> tuple[str, Template | None]:
+    """Its op and the template that it calls, which are far cheaper to compare than its pattern."""
+    return node.origin.op, template_of(node)
+
+
+def _callee(node: Node) -> Expr:
+    return node.expr.function if type(node) is Op and type(node.expr) is Apply else None
 
 
 def _windows(

@@ -6,20 +6,18 @@ Only nodes that ran one after another become a call, so the order of execution n
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import groupby
 
-from ..model import SELF, Apply, Node, Op, Origin, Raise, Scope, Type, Value, Weight, path_of
+from ..model import Apply, Node, Op, Origin, Raise, Scope, Weight, path_of
 from ..names import Namer, snake_case
-from ..nodes import every_node, map_blocks, operands_of
+from ..nodes import map_blocks
 from ..outline import inherited_scopes
-from ..walk import subexpressions
 from .loops import LoopRoller, item_name
-from .patterns import Pattern, common_type, pattern_of
+from .patterns import pattern_of
 from .positions import Positions
+from .templates import Instance, Template
 
 #: These have no code of their own, so they are worth a function only where one repeats.
 _CONTAINERS = ("Sequential", "ModuleList", "ModuleDict")
@@ -28,46 +26,10 @@ _DEEPEST = 24
 _MOST_INPUTS, _MOST_OUTPUTS = 20, 8
 
 
-@dataclass(frozen=True)
-class Instance:
-    """One call of a module. Its own submodules are calls already."""
-
-    #: Ends with the module itself.
-    scope: tuple[Scope, ...]
-    nodes: Sequence[Node]
-    span: range
-    pattern: Pattern
-    outputs: tuple[Value, ...]
-
-    @cached_property
-    def key(self) -> Hashable:
-        numbers = {value: number for number, value in enumerate(self.pattern.defined)}
-        return self.scope[-1].kind, self.pattern.key, *map(numbers.__getitem__, self.outputs)
-
-
-@dataclass(eq=False)
-class Template:
-    """Stands for the function of some like modules until all of them are known."""
-
-    name: str = ""
-    instances: list[Instance] = field(default_factory=list)
-
-    def common_types(self) -> dict[Value | Weight, Type | None]:
-        """For each operand of the first instance, a type that holds in every instance."""
-        columns = zip(*(instance.pattern.typed for instance in self.instances), strict=True)
-        return {alike[0]: common_type([each.type for each in alike]) for alike in columns}
-
-
-def template_of(node: Node) -> Template | None:
-    """What a node calls, if it is the call of a module."""
-    callee = node.expr.function if isinstance(node, Op) and type(node.expr) is Apply else None
-    return callee if isinstance(callee, Template) else None
-
-
 class Outliner:
     def __init__(self, positions: Positions, weights: Sequence[Weight]) -> None:
         self._positions = positions
-        self._templates: dict[Hashable, Template] = {}
+        self._templates: defaultdict[Hashable, Template] = defaultdict(Template)
         self._loops = LoopRoller(positions, weights)
 
     def outline(self, nodes: Sequence[Node]) -> list[Node]:
@@ -80,26 +42,40 @@ class Outliner:
     def _outlined(self, nodes: Sequence[Node], outer: tuple[Scope, ...]) -> list[Node]:
         """`outer` is the scope that all the nodes are in."""
         level = len(outer)
+        # Most modules are one op, at the bottom of the tree.
+        if len(nodes) == 1 and type(nodes[0]) is Op:
+            return list(nodes)
         own = [node.origin.scope if node.origin.op else None for node in nodes]
         scoped = zip(nodes, inherited_scopes(own), strict=True)
-        groups: list[tuple[Sequence[Node], Instance | None]] = []
+        groups: list[tuple[tuple[Scope, ...], Sequence[Node]]] = []
         for scope, pairs in groupby(scoped, lambda pair: pair[1][: level + 1]):
             members = [node for node, _ in pairs]
             if len(scope) > level and scope[:level] == outer and level < _DEEPEST:
-                inner = self._outlined(members, scope)
-                groups.append((inner, self._instance(scope, inner)))
+                groups.append((scope, self._outlined(members, scope)))
             else:
-                groups.append(([self._with_outlined_blocks(n, outer) for n in members], None))
-        repeats = Counter(instance.key for _, instance in groups if instance)
+                groups.append(((), [self._with_outlined_blocks(node, outer) for node in members]))
         result: list[Node] = []
-        for inner_nodes, instance in groups:
-            if instance and (
-                instance.scope[-1].kind not in _CONTAINERS or repeats[instance.key] > 1
-            ):
-                result.append(self._call(instance))
-            else:
-                result += inner_nodes
+        for (_, inner), instance in zip(groups, self._instances(groups), strict=True):
+            result += [self._call(instance)] if instance else inner
         return self._loops.rolled(result, outer)
+
+    def _instances(
+        self, groups: Sequence[tuple[tuple[Scope, ...], Sequence[Node]]]
+    ) -> list[Instance | None]:
+        """For each of some sibling modules, its instance if it is to become a call."""
+        containers = [bool(scope) and scope[-1].kind in _CONTAINERS for scope, _ in groups]
+        may_repeat = sum(containers) > 1
+        instances = [
+            self._instance(scope, nodes) if scope and (may_repeat or not is_container) else None
+            for (scope, nodes), is_container in zip(groups, containers, strict=True)
+        ]
+        if not may_repeat:
+            return instances
+        repeats = Counter(instance.key for instance in instances if instance)
+        return [
+            None if is_container and instance and repeats[instance.key] < 2 else instance
+            for instance, is_container in zip(instances, containers, strict=True)
+        ]
 
     def _with_outlined_blocks(self, node: Node, scope: tuple[Scope, ...]) -> Node:
         new = map_blocks(node, lambda nodes: self._outlined(nodes, scope))
@@ -108,19 +84,16 @@ class Outliner:
 
     def _instance(self, scope: tuple[Scope, ...], nodes: Sequence[Node]) -> Instance | None:
         """None for a module that reads better inline, or that needs its caller's `self`."""
-        if len(nodes) == 1 and type(nodes[0]) is Op:
-            return None
-        parts = subexpressions([operands_of(node) for node in every_node(nodes)])
-        if isinstance(nodes[-1], Raise) or any(part is SELF for part in parts):
+        if (len(nodes) == 1 and type(nodes[0]) is Op) or isinstance(nodes[-1], Raise):
             return None
         span, pattern = self._positions.span(nodes), pattern_of(nodes, [path_of(scope[-1].path)])
         outputs = [v for v in pattern.defined if self._positions.is_read_from(v, span.stop)]
-        if len(pattern.inputs) > _MOST_INPUTS or len(outputs) > _MOST_OUTPUTS:
+        if pattern.uses_self or len(pattern.inputs) > _MOST_INPUTS or len(outputs) > _MOST_OUTPUTS:
             return None
         return Instance(scope, nodes, span, pattern, tuple(outputs))
 
     def _call(self, instance: Instance) -> Op:
-        template = self._templates.setdefault(instance.key, Template())
+        template = self._templates[instance.key]
         template.instances.append(instance)
         module, pattern = instance.scope[-1], instance.pattern
         receiver = [Weight(path_of(module.path), None, None, "attribute")] * bool(pattern.weights)

@@ -16,9 +16,9 @@ from ..model import Expr, Loop, Node, Op, Value, Weight, path_of
 from ..nodes import defined_by, every_node
 from ..walk import PARTS
 from .loops import item_name
-from .modules import Instance, Template, template_of
 from .positions import Positions
 from .source_lines import Assignment, SourceNames
+from .templates import Instance, Template, template_of
 
 _MOST_NODES_IN_LINE = 16
 #: These give the same data in another shape or dtype, in any of the dialects.
@@ -68,10 +68,10 @@ class ValueNamer:
         for scope, group in groupby(nodes, lambda node: node.origin.scope[level : level + 1]):
             if scope:
                 members = list(group)
-                span, name = self._positions.span(members), path_of(scope[0].path)[-1]
-                results = self._positions.results_of(span) if isinstance(name, str) else []
-                if len(results) == 1:
-                    self._modules[results[0]].append(Assignment(str(name), span))
+                if isinstance(name := path_of(scope[0].path)[-1], str):
+                    span = self._positions.span(members)
+                    if len(results := self._positions.results_of(span)) == 1:
+                        self._modules[results[0]].append(Assignment(name, span))
                 self._note_modules(members, level + 1)
 
     def parameter_names(self, template: Template) -> list[str]:

@@ -4,17 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
-from ..model import Apply, Attribute, Expr, Loop, Node, Op, Operator, Path, Type, Value, Weight
+from ..model import (
+    SELF,
+    Apply,
+    Attribute,
+    Expr,
+    Global,
+    Loop,
+    Node,
+    Op,
+    Operator,
+    Path,
+    Type,
+    Value,
+    Weight,
+)
 from ..nodes import blocks_of, defined_by, operands_of
-from ..walk import is_atom, subexpressions
+from ..walk import PARTS
 
 #: All that an expression says besides its parts. The repr of a float tells 0.0 from -0.0.
 _LABELS: Mapping[type, Callable[[Any], Hashable]] = {
     Apply: lambda call: (len(call.args), *call.keywords),
     Operator: lambda operator: (operator.symbol, len(operator.operands)),
-    Attribute: lambda attribute: attribute.name,
+    **dict.fromkeys((Attribute, Global), attrgetter("name")),
     **dict.fromkeys((tuple, list, dict), len),
     **dict.fromkeys((float, complex), repr),
 }
@@ -31,6 +46,8 @@ class Pattern:
     defined: Sequence[Value]
     #: The weights under the modules.
     weights: Sequence[Weight]
+    #: Whether the nodes mention `self` other than to reach a weight.
+    uses_self: bool
 
     @property
     def typed(self) -> list[Value | Weight]:
@@ -52,7 +69,9 @@ def pattern_of(nodes: Sequence[Node], modules: Sequence[Path]) -> Pattern:
     """A weight under one of `modules` is described by its path from there."""
     writer = _KeyWriter(modules)
     writer.block(nodes, ())
-    return Pattern(tuple(writer.key), [*writer.inputs], [*writer.defined], writer.weights)
+    return Pattern(
+        tuple(writer.key), [*writer.inputs], [*writer.defined], writer.weights, writer.uses_self
+    )
 
 
 def is_under(path: Path, module: Path) -> bool:
@@ -64,8 +83,9 @@ class _KeyWriter:
         self.modules = modules
         self.key: list[Any] = []
         self.inputs: dict[Value | Weight, int] = {}
-        self.defined: dict[Value, int] = {}
+        self.defined: dict[Any, int] = {}
         self.weights: list[Weight] = []
+        self.uses_self = False
 
     def block(self, nodes: Sequence[Node], results: Sequence[Expr]) -> None:
         for node in nodes:
@@ -79,21 +99,25 @@ class _KeyWriter:
         self.exprs(results)
 
     def exprs(self, exprs: Sequence[Expr]) -> None:
-        self.key.append(len(exprs))
-        for expr in subexpressions(exprs):
+        key, pending = self.key, list(exprs)
+        key.append(len(pending))
+        for expr in pending:
             kind = type(expr)
             if kind is Value or kind is Weight:
-                self.key.append(self.operand(expr))
+                key.append(self.operand(expr))
             elif kind in _LABELS:
-                self.key += (kind, _LABELS[kind](expr))
+                key += (kind, _LABELS[kind](expr))
             else:
-                self.key += (kind, expr if is_atom(expr) else None)
+                key += (kind, None if kind in PARTS else expr)
+            if kind in PARTS:
+                pending += PARTS[kind](expr)
+            elif expr is SELF:
+                self.uses_self = True
 
     def operand(self, operand: Value | Weight) -> Hashable:
-        if isinstance(operand, Value):
-            if operand in self.defined:
-                return "defined", self.defined[operand]
-        else:
+        if operand in self.defined:
+            return "defined", self.defined[operand]
+        if isinstance(operand, Weight):
             for number, module in enumerate(self.modules):
                 if is_under(operand.path, module):
                     self.weights.append(operand)

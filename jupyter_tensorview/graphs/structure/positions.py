@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from ..model import Expr, Node, Op, Value
 from ..nodes import blocks_of, defined_by, operands_of
@@ -50,5 +52,14 @@ class Positions:
 
     def results_of(self, span: range) -> list[Value]:
         """The values that are defined in a span and read after it."""
-        nodes = filter(None, self.nodes[span.start : span.stop])
-        return [v for node in nodes for v in defined_by(node) if self.is_read_from(v, span.stop)]
+        first, stop = (bisect_left(self._defined_at, at) for at in (span.start, span.stop))
+        return [value for value, last in self._last_reads[first:stop] if last >= span.stop]
+
+    @cached_property
+    def _defined_at(self) -> list[int]:
+        return [self.spans[self.definers[value]].start for value, _ in self._last_reads]
+
+    @cached_property
+    def _last_reads(self) -> list[tuple[Value, int]]:
+        """For each defined value that is read, in the order of their definitions."""
+        return [(value, self.reads[value][-1]) for value in self.definers if self.reads.get(value)]

@@ -88,8 +88,8 @@ class SourceNames:
         spans = self._positions.spans
         span = range(spans[nodes[0]].start, max(spans[node].stop for node in nodes))
         # Of the lines that run exactly these nodes, the innermost is the one that calls the layers.
-        inner = {node.origin.stack[depth + 1 : depth + 2] for node in nodes}
-        calls_layers = len(inner) > 1 or inner == {()}
+        first, *others = (node.origin.stack[depth + 1 : depth + 2] for node in nodes)
+        calls_layers = others and (not first or others.count(first) < len(others))
         for piece in (span, *(self._iterations(nodes) if calls_layers else ())):
             for value, name in self._named_results(line, piece, depth):
                 if name != "_":

@@ -17,7 +17,7 @@ from ..spelling.data import builtin, constant, method, shared_constant, weight
 from ..spelling.indexing import with_plain_indexing
 from .dynamo import with_source_names
 from .nesting import nested, read_signature
-from .no_ops import NoOps, has_exported_types, input_checks
+from .no_ops import NoOps, input_checks
 from .origins import example_of, type_from
 from .reader import FxReader, SharedState, Subgraph, parameters_of
 from .targets import is_only_an_operand
@@ -33,11 +33,8 @@ def read_graph(obj: Any) -> Graph:
 
 def _read_module(graph: Any, module: Any) -> Graph:
     state = SharedState(NoOps(module, graph, exported=False))
-    if state.no_ops.fixed_types and module is not None:
-        stored = [
-            (node, attrgetter(node.target)(module)) for node in graph.find_nodes(op="get_attr")
-        ]
-        state.no_ops.fixed_types = has_exported_types(stored)
+    stored = graph.find_nodes(op="get_attr") if module is not None else ()
+    state.no_ops.require_exported_types((node, attrgetter(node.target)(module)) for node in stored)
     reader = FxReader(Subgraph(graph, module), state)
     parameters = parameters_of(graph)
     inputs = [parameter.value for parameter in parameters]
@@ -104,14 +101,8 @@ def _read_exported(program: Any) -> Graph:
         for node, spec in zip(placeholders, specs, strict=True)
     ]
     reader.nodes += _specialised(specs, inputs)
-    lifted = [
-        (node, expr)
-        for node, expr in zip(placeholders, inputs, strict=True)
-        if not isinstance(expr, Value)
-    ]
-    state.no_ops.fixed_types &= has_exported_types(
-        [(node, e.read()) for node, e in lifted if e and e.read]
-    )
+    lifted = zip(placeholders, (getattr(expr, "read", None) for expr in inputs), strict=True)
+    state.no_ops.require_exported_types((node, read()) for node, read in lifted if read)
     state.tied = _tied(state)
     flat = _read_checked(reader, inputs)
     written = {spec.target: expr for spec, expr in zip(specs, inputs, strict=True)} | given

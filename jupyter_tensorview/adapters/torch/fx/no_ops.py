@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import starmap
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from ..spelling.data import to_expr, torch_name
 from ..spelling.schemas import Schema, schema_of
 from .origins import example_of
 
+_CASTS = ("to", "type_as")
 _CHECK = "_assert_tensor_metadata"
 _FUNCTIONAL_DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
 #: Under autocast, these give a 16-bit result from 32-bit operands.
@@ -49,23 +51,27 @@ class NoOps:
     """What the graphs of one program allow to be left out."""
 
     def __init__(self, module: Any, graph: Any, *, exported: bool) -> None:
-        inner = (
-            [m.graph for m in module.modules() if isinstance(m, torch.fx.GraphModule)]
-            if module
-            else []
-        )
-        calls = [
-            n for g in dict.fromkeys([graph, *inner]) for n in g.nodes if is_overload(n.target)
-        ]
-        checked = exported or any(schema_of(node.target).name == _CHECK for node in calls)
-        inputs = map(example_of, graph.find_nodes(op="placeholder"))
-        dense = all(getattr(each, "layout", torch.strided) == torch.strided for each in inputs)
+        calls = _operator_calls(module, graph)
+        names = {schema_of(target).name for target in calls}
+        self._has_casts = not names.isdisjoint((*_CASTS, _CHECK))
         #: Whether the dtypes and the devices of the inputs decide those of all other values.
-        self.fixed_types = checked and dense and not any(map(_was_autocast, calls))
+        self.fixed_types = exported or _CHECK in names
+        if self._has_casts and (_has_sparse_input(graph) or _was_autocast(calls)):
+            self.fixed_types = False
         # `x[...]` and `x` differ only to an op that changes a tensor's shape or flags in place.
-        self._views_are_alike = not any(map(_changes_metadata, calls))
+        self._views_are_alike = not any(starmap(_changes_metadata, calls.items()))
         #: How many nodes were left out on the strength of `fixed_types`.
         self.type_facts = 0
+
+    def require_exported_types(self, weights: Iterable[tuple[Any, Any]]) -> None:
+        """Gives up `fixed_types` if a weight has lost the dtype or the device of its node."""
+        tensors = (
+            (example_of(node), data) for node, data in weights if isinstance(data, torch.Tensor)
+        )
+        if self.fixed_types and self._has_casts:
+            self.fixed_types = all(
+                e is None or _metadata(e) == _metadata(data) for e, data in tensors
+            )
 
     def is_identity(self, node: Any, schema: Schema, given: Mapping[str, Expr]) -> bool:
         if schema.namespace != "aten":
@@ -110,14 +116,6 @@ def input_checks(dependents: Iterable[Any], inputs: Mapping[Any, Expr]) -> list[
     ]
 
 
-def has_exported_types(pairs: Sequence[tuple[Any, Any]]) -> bool:
-    """Whether each weight still has the dtype and the device that its node was exported with."""
-    tensors = ((example_of(node), data) for node, data in pairs if isinstance(data, torch.Tensor))
-    return all(
-        example is None or _metadata(example) == _metadata(data) for example, data in tensors
-    )
-
-
 def _metadata(example: Any) -> tuple[Any, ...] | None:
     if not isinstance(example, torch.Tensor):
         return None
@@ -139,7 +137,7 @@ def _is_whole_view(schema: Schema, given: Mapping[str, Expr]) -> bool:
 
 
 def _is_idle_cast(node: Any, schema: Schema, given: Mapping[str, Expr]) -> bool:
-    if schema.name not in ("to", "type_as") or given.get("copy") or given.get("memory_format"):
+    if schema.name not in _CASTS or given.get("copy") or given.get("memory_format"):
         return False
     before = _metadata(_operand(node))
     return before is not None and before == _metadata(example_of(node))
@@ -155,20 +153,37 @@ def _is_implied(node: Any, schema: Schema, given: Mapping[str, Expr]) -> bool:
     )
 
 
-def _was_autocast(node: Any) -> bool:
-    if not schema_of(node.target).name.startswith(_AUTOCAST):
-        return False
+def _operator_calls(module: Any, graph: Any) -> dict[Any, list[Any]]:
+    """The nodes of a graph and of those that it holds, by the overload that they call."""
+    modules = module.modules() if module is not None else ()
+    inner = [each.graph for each in modules if isinstance(each, torch.fx.GraphModule)]
+    calls: dict[Any, list[Any]] = {}
+    for node in (node for each in dict.fromkeys([graph, *inner]) for node in each.nodes):
+        if node.op == "call_function" and is_overload(node.target):
+            calls.setdefault(node.target, []).append(node)
+    return calls
+
+
+def _has_sparse_input(graph: Any) -> bool:
+    examples = map(example_of, graph.find_nodes(op="placeholder"))
+    return any(getattr(each, "layout", torch.strided) != torch.strided for each in examples)
+
+
+def _was_autocast(calls: Mapping[Any, Sequence[Any]]) -> bool:
+    eligible = (nodes for op, nodes in calls.items() if schema_of(op).name.startswith(_AUTOCAST))
+    return any(_narrows(node) for nodes in eligible for node in nodes)
+
+
+def _narrows(node: Any) -> bool:
     result = example_of(node)
     result = result[0] if isinstance(result, tuple | list) else result
-    dtypes = {getattr(example_of(operand), "dtype", None) for operand in node.all_input_nodes}
-    return torch.float32 in dtypes and getattr(result, "dtype", None) in (
-        torch.float16,
-        torch.bfloat16,
-    )
+    if getattr(result, "dtype", None) not in (torch.float16, torch.bfloat16):
+        return False
+    return any(getattr(example_of(n), "dtype", None) == torch.float32 for n in node.all_input_nodes)
 
 
-def _changes_metadata(node: Any) -> bool:
-    """Export detaches each copy of a constant in place, which nothing else can see."""
-    name = schema_of(node.target).name
-    fresh = name == "detach_" and "lift_fresh" in str(getattr(node.args[0], "target", ""))
-    return not fresh and (torch.Tag.inplace_view in node.target.tags or name == "requires_grad_")
+def _changes_metadata(overload: Any, nodes: Sequence[Any]) -> bool:
+    name = schema_of(overload).name
+    if name == "detach_":  # Export detaches each copy of a constant, which nothing else can see.
+        return not all("lift_fresh" in str(getattr(node.args[0], "target", "")) for node in nodes)
+    return torch.Tag.inplace_view in overload.tags or name == "requires_grad_"

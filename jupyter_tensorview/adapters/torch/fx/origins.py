@@ -17,12 +17,13 @@ _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:(?!\s*File ")\s*(.*))?'
 
 def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
     """`outer` is the scope of the node that holds this one's graph."""
-    modules = node.meta.get("nn_module_stack", {}).items()
-    # A class as a cache's key would keep it alive.
-    names = (
-        (key, path, kind if type(kind) is str else kind.__name__) for key, (path, kind) in modules
-    )
-    scope = tuple(filter(None, starmap(_scope, names)))
+    modules = tuple(node.meta.get("nn_module_stack", {}).items())
+    if {type(kind) for _, (_, kind) in modules} - {str}:
+        # A class in a cache's key would be kept alive.
+        modules = tuple(
+            (key, (path, getattr(kind, "__name__", kind))) for key, (path, kind) in modules
+        )
+    scope = _scopes(modules)
     if node.op == "call_module":
         # The line is the whole call, so it belongs to the module that makes it.
         scope = scope[:-1]
@@ -40,11 +41,19 @@ def op_name(node: Any) -> str:
 
 
 @lru_cache(maxsize=4096)
+def _scopes(modules: tuple[tuple[str, tuple[str, str]], ...]) -> tuple[Scope, ...]:
+    return tuple(filter(None, (_scope(key, *module) for key, module in modules)))
+
+
+@lru_cache(maxsize=4096)
 def _scope(key: str, path: str, kind: str) -> Scope | None:
     """The key of a module's second call ends in "@1"."""
     call = re.search(r"@(\d+)$", str(key))
     # Dynamo writes "L['self'].layers[0]" where export writes "layers.0".
-    path = re.sub(r"^L\['self'\]|(?:\._modules)?\['?|'?\]", ".", path)
+    # It names a module of torch's own "fn", and older releases reach its items by `getattr`.
+    while (unwrapped := re.sub(r"^getattr\((.*), '(\w+)'\)", r"\1.\2", path)) != path:
+        path = unwrapped
+    path = re.sub(r"^L\['(?:self|fn)'\]|(?:\._modules)?\['?|'?\]", ".", path)
     path = ".".join(filter(None, path.split(".")))
     # A module that is a global of a library, as transformers makes of some functions.
     if path.startswith("G.__import_"):
@@ -55,8 +64,14 @@ def _scope(key: str, path: str, kind: str) -> Scope | None:
 
 @lru_cache(maxsize=1024)
 def _frames(trace: str) -> tuple[Location | None, tuple[Location, ...]]:
-    frames = [Location(file, int(line), text) for file, line, text in _FRAME.findall(trace)]
+    frames = list(starmap(_frame, _FRAME.findall(trace)))
     return users_frame(frames[::-1]), users_stack(frames)
+
+
+@lru_cache(maxsize=4096)
+def _frame(file: str, line: str, text: str) -> Location:
+    """Stacks that share their frames compare quickly."""
+    return Location(file, int(line), text)
 
 
 def example_of(node: Any) -> Any:
