@@ -71,8 +71,10 @@ def t5(layers):
 
 def source_of(model, keywords):
     with quietly():
-        program = tv.to_python(torch.export.export(model.eval(), (TOKENS,), keywords, strict=False))
-    assert_same(program.load()(TOKENS, **keywords), model(TOKENS, **keywords))
+        exported = torch.export.export(model.eval(), (TOKENS,), keywords, strict=False)
+        expected = exported.module()(TOKENS, **keywords)
+    program = tv.to_python(exported)
+    assert_same(program.load()(TOKENS, **keywords), expected)
     assert max(map(len, program.source.splitlines())) <= 100
     return program.source
 
