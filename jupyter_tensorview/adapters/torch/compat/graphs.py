@@ -80,5 +80,4 @@ def scan_settings(rest: Sequence[Any]) -> tuple[int, bool, Sequence[Any]]:
 
     Newer releases move the axis and flip the rows with ops of their own, before the call.
     """
-    axis, reverse, extras = rest if len(rest) == 3 else (0, False, *rest)
-    return axis, reverse, extras
+    return (rest[0], rest[1], rest[2]) if len(rest) == 3 else (0, False, rest[0])
