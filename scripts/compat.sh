@@ -60,13 +60,13 @@ build() {
 }
 
 run_tests() {
-  local python=$COMPAT_DIR/$1/bin/python ignored=("${SKIPPED[@]}")
+  local python=$COMPAT_DIR/$1/bin/python ignored=("${SKIPPED[@]}") selected="not resnet50"
   # flax.nnx follows jax's private names, and its newest release does not import on jax's newest.
-  [[ $1 == newest ]] && ignored+=("*_nnx*")
+  [[ $1 == newest ]] && ignored+=("*_nnx*") selected+=" and not flax"
   "$python" -c 'import platform, jax, numpy, torch
 print("Python", platform.python_version(), *(f"{m.__name__} {m.__version__}" for m in (torch, jax, numpy)))'
   OMP_NUM_THREADS=1 "$python" -m pytest -q -n 2 --dist loadscope -p no:cacheprovider \
-    -k "not resnet50" --disable-warnings --durations 5 "${ignored[@]/#/--ignore-glob=}" "${TESTS[@]}"
+    -k "$selected" --disable-warnings --durations 5 "${ignored[@]/#/--ignore-glob=}" "${TESTS[@]}"
 }
 
 set -f # package specifications and globs hold * and [ ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..tensors.source import Source, SourceProvider
+from .jax.compat import literals
 
 Opener = Callable[[Any], Source]
 
@@ -29,6 +30,10 @@ def _open_jax(tensor: Any) -> Source:
     from .jax.array import open_tensor
 
     return open_tensor(tensor)
+
+
+def _open_jax_literal(tensor: Any) -> Source:
+    return _open_numpy(literals.unwrap_literal(tensor))
 
 
 def _open_scipy(tensor: Any) -> Source:
@@ -92,6 +97,7 @@ _ADAPTERS = (
     _Adapter("torch", ("Tensor",), _open_torch),
     _Adapter("jax", ("Array", "ShapeDtypeStruct"), _open_jax),
     _Adapter("jax.core", ("Tracer",), _open_jax),
+    _Adapter(literals.MODULE, literals.CLASSES, _open_jax_literal),
     _Adapter("scipy.sparse", ("sparray", "spmatrix"), _open_scipy),
     _Adapter("numpy", ("generic",), _open_numpy, automatic=False),
     _Adapter("dask.array", ("Array",), _open_dask, automatic=False),

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ...adapters.jax.compat.literals import unwrap_literal
 from ...adapters.jax.compat.recording import TransparentTrace, primal_of, set_current_trace
 from ...adapters.jax.jaxpr.library import opened
 from ...adapters.jax.jaxpr.operands import call
@@ -90,7 +91,7 @@ class Watcher(TransparentTrace):
     def _custom(self, process: Callable[..., Any], given: Sequence[Any], params: Params) -> Any:
         """Steps into a function with a custom derivative, unless that derivative is needed."""
         primitive, function, *_, args = given
-        if all(primal_of(arg) is arg for arg in args):
+        if all(primal_of(arg) is unwrap_literal(arg) for arg in args):
             return self.process_call(primitive, function, args, params)
         name = function.debug_info.func_name
         run = partial(self._forward, process, *given, **params)

@@ -9,6 +9,8 @@ from typing import Any
 
 from jax._src import core
 
+from .literals import unwrap_literal
+
 # Both are public from jax 0.10.
 set_current_trace = core.set_current_trace
 take_current_trace = core.take_current_trace
@@ -57,7 +59,7 @@ def whole_tracebacks() -> AbstractContextManager[object]:
 
 
 def primal_of(value: Any) -> Any:
-    """The array under the tracers of differentiation."""
+    """The array under the tracers of differentiation, or under the wrapper of a constant."""
     while "primal" in getattr(type(value), "__slots__", ()):
         value = value.primal
-    return value
+    return unwrap_literal(value)

@@ -13,6 +13,7 @@ import numpy as np
 from ....graphs.model import Apply, Attribute, Constant, Expr, Global, Type
 from ....tensors.metadata import kind_of
 from ...scalars import python_number
+from ..compat.literals import unwrap_literal
 
 _IMPORTS = {
     "jax": "import jax",
@@ -103,6 +104,7 @@ def literal(value: Any, aval: Any) -> JaxOperand:
 
 
 def constant(value: Any, aval: Any) -> JaxOperand:
+    value = unwrap_literal(value)
     on_host = is_numeric(aval) and not isinstance(value, jax.Array)
     return JaxOperand(Constant(lambda: value, type_of(aval)), aval, on_host=on_host)
 
