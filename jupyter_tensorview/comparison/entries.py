@@ -70,13 +70,26 @@ def compare_collections(
         only_expected=_first_paths(theirs),
         left_out=_first_paths(our_extras + their_extras),
         hint=_prefix_hint("actual", ours, theirs) or _prefix_hint("expected", theirs, ours),
-        norms=sum((difference.norms for difference in differences), Norms()),
+        norms=_overall_norms(entry.pair for entry in entries),
         disagreements=frozenset(name for each in differences for name in each.disagreements),
         first=next(iter(differing), None),
         worst=worst or next((entry for entry in entries if entry.pair.largest_error), None),
         pictured=_pictured(ranked, sides, given),
     )
     return found, _explorable(ranked[:_MOST_KEPT], actual, expected)
+
+
+def _overall_norms(pairs: Iterable[TensorComparison]) -> Norms:
+    """Beside floats, equal integers are left out: token ids or a step count would swamp them."""
+    measured = [(pair, pair.difference.norms) for pair in pairs if pair.difference]
+    has_floats = not all(_are_integers(pair) for pair, norms in measured if norms.count)
+    counted = (n for pair, n in measured if n.error or not (has_floats and _are_integers(pair)))
+    return sum(counted, Norms())
+
+
+def _are_integers(pair: TensorComparison) -> bool:
+    sides = pair.actual, pair.expected
+    return all(isinstance(side, Metadata) and side.kind in ("int", "bool") for side in sides)
 
 
 def _transposes_actual(expected: OpenedCollection, pairing: Pairing) -> bool:

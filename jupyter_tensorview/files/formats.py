@@ -158,7 +158,7 @@ def _read_index(path: Path, trust: bool) -> FileContents:
     try:
         index = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise damaged(path, "JSON", error) from None
+        raise UnreadableFile(path, f"it is not valid JSON ({error})") from None
     weight_map = index.get("weight_map") if isinstance(index, dict) else None
     if not (
         weight_map

@@ -40,6 +40,7 @@ def noisy(shape, noise, scale=1.0):
         (np.broadcast_to(3.0, (10**6, 10**6)), 2, 0.5),
         ({"a": np.array([3.0]), "b": np.array([5.0])}, {"a": [3], "b": [4]}, 0.2),
         ({"a": np.array([NAN]), "b": np.ones(1)}, {"a": [3], "b": [4]}, NAN),
+        ({"w": np.array([3.0, 5.0]), "step": 1000}, {"w": [3, 4], "step": 1000}, 0.2),
         ([], [], 0),
         (np.ones(2), np.ones(3), None),
         (["a"], ["b"], None),

@@ -112,7 +112,7 @@ def test_a_truncated_file(tmp_path, name, share):
         ("a.pkl", pickle.dumps({"a": 1}), "bare pickle"),
         ("a.onnx", b"\x08\x07", "holds no graph"),
         ("config.json", b'{"n_layer": 6}', 'no "weight_map"'),
-        ("a.index.json", b'{"weight_map": {"w": "b"', "JSON file is truncated or damaged"),
+        ("a.index.json", b'{"weight_map": {"w": "b"', "not valid JSON (Expecting"),
         ("a.index.json", b'{"weight_map": {"w": "b.safetensors"}}', "which is missing"),
         ("a.index.json", b'{"weight_map": {"w": "a.index.json"}}', "holds no tensors by name"),
     ],

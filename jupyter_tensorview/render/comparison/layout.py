@@ -49,10 +49,13 @@ def _figures(pair: TensorComparison, path: str | None) -> ComparisonFigures | No
         return None
     # On one scale, the levels are whole numbers only if both sides hold nothing else.
     both = actual if actual.kind == expected.kind else replace(actual, kind="float")
+    error = lay_out_figure(pictures.error, pictures.error_scale, both, size="third")
+    if not (pictures.error_scale and pictures.error_scale.greatest):
+        error = replace(error, has_colour_bar=False)
     return ComparisonFigures(
         lay_out_figure(pictures.actual, pictures.scale, both, size="third"),
         lay_out_figure(pictures.expected, pictures.scale, both, size="third"),
-        lay_out_figure(pictures.error, pictures.error_scale, both, size="third"),
+        error,
         _caption(pictures, actual),
         (actual.kind, expected.kind),
         actual.axis_names,

@@ -3,8 +3,8 @@ import { plainButton } from '../collection/row.js';
 import { TableView } from '../collection/table.js';
 import type { Context } from '../context.js';
 import { copyButton, fold, header, statusLine } from '../controls.js';
-import { el, fill, set } from '../dom.js';
-import type { Comparison, Sides, Table, TableRow } from '../generated/payload.js';
+import { el, fill } from '../dom.js';
+import type { Comparison, Sides, TableRow } from '../generated/payload.js';
 import { phrases, type Visit } from '../phrases.js';
 import { Explorer } from '../tensor/explorer.js';
 import { Figure } from '../tensor/figure.js';
@@ -15,20 +15,26 @@ import { Remote } from '../tensor/remote.js';
 const TITLES = { actual: 'actual', expected: 'expected', error: '|actual − expected|' };
 
 export function showComparison(comparison: Comparison, context: Context): HTMLElement {
-  const pairs = comparison.pairs && showPairs(comparison, comparison.pairs, context);
+  const { title, pairs } = comparison;
   const copy = copyButton('copy', () => context.text, 'Copy the text');
-  const top = header(phrases(comparison.title), pairs?.table.filter, copy);
   if (!pairs) {
-    return el('div', '', top, showPair(comparison, context).node);
+    return el('div', '', header(phrases(title), copy), showPair(comparison, context).node);
   }
-  const { pictures } = comparison;
+  const panel = new PairPanel(comparison, context);
+  const visitor = (key?: string) =>
+    key === undefined ? undefined : (index: Index) => void panel.open(key, index);
+  const table = new TableView(pairs, ({ key }) =>
+    key === undefined
+      ? null
+      : { name: plainButton(key, () => void panel.open(key)), visit: visitor(key) },
+  );
   return el(
     'div',
     '',
-    top,
-    showFacts(comparison, key => (key === undefined ? undefined : at => pairs.visit(key, at))),
-    pairs.table.node,
-    pictures && [el('div', 'line strong', pictures.path), showSides(pictures, context).node],
+    header(phrases(title), table.filter, copy),
+    showFacts(comparison, visitor),
+    table.node,
+    panel.node,
   );
 }
 
@@ -40,7 +46,7 @@ function showPair(comparison: Comparison, context: Context) {
   // The first cell of a mismatch is its index, which leads there.
   const opener = ({ links }: TableRow) =>
     visit && links
-      ? { name: plainButton('', () => visit(links[0].index)), below: el('div') }
+      ? { name: plainButton('', () => visit(links[0].index)) }
       : null;
   const node = el(
     'div',
@@ -64,59 +70,43 @@ function showFacts({ facts }: Comparison, visitor: (key?: string) => Visit | und
   return el('table', 'facts', el('tbody', '', rows));
 }
 
-/** The table of two collections, whose rows open. */
-function showPairs(comparison: Comparison, pairs: Table, context: Context) {
-  const drawers = new Map<string, PairDrawer>();
-  const table = new TableView(pairs, ({ key }) =>
-    key === undefined ? null : drawers.set(key, new PairDrawer(key, comparison, context)).get(key)!,
-  );
-  const visit = (key: string, index: Index) => {
-    const row = table.rows.find(each => each.key === key);
-    if (row) {
-      table.reveal(row);
-      drawers.get(key)?.visit(index);
-    }
-  };
-  return { table, visit };
-}
-
-/** What stands under an opened row: the whole comparison of its two tensors, from the kernel. */
-class PairDrawer {
-  readonly name: HTMLElement;
-  readonly below = el('div', 'drawer');
-  private isOpen = false;
-  private shown: ReturnType<typeof showPair> | null = null;
+/** Under the table of two collections: the pair that differs most, until another is opened. */
+class PairPanel {
+  readonly node: HTMLElement;
+  private readonly status = statusLine();
+  private readonly content = el('div');
+  private wanted: string | null = null;
+  private shown: { path: string; visit?: Visit } | null = null;
 
   constructor(
-    private readonly path: string,
     private readonly comparison: Comparison,
     private readonly context: Context,
   ) {
-    this.name = plainButton(path, () => (this.isOpen ? this.close() : void this.open()));
-    this.close();
+    const { pictures } = comparison;
+    if (pictures) {
+      fill(this.content, el('div', 'line strong', pictures.path), showSides(pictures, context).node);
+    }
+    this.node = el('div', '', this.status, this.content);
   }
 
-  readonly visit = (index: Index) => void this.open().then(() => this.shown?.visit?.(index));
-
-  private async open(): Promise<void> {
-    set(this.name, { 'aria-expanded': (this.isOpen = true) });
-    if (this.shown) {
-      return;
+  /** Asks the kernel for the whole comparison of one pair, and goes to an element of it. */
+  async open(path: string, index?: Index): Promise<void> {
+    this.wanted = path;
+    if (this.shown?.path !== path) {
+      const { rtol, atol } = this.comparison;
+      const remote = new Remote(this.context.link, `actual:${path}`, this.status);
+      const pair = await remote.ask('comparison', { against: `expected:${path}`, rtol, atol });
+      if (!pair || this.wanted !== path) {
+        return this.status.scrollIntoView({ block: 'nearest' });
+      }
+      const { node, visit } = showPair(pair, this.context);
+      fill(this.content, el('div', 'line', el('b', '', path), ' ', phrases(pair.title)), node);
+      this.shown = { path, visit };
     }
-    const { rtol, atol } = this.comparison;
-    const remote = new Remote(this.context.link, `actual:${this.path}`);
-    fill(this.below, remote.status);
-    const pair = await remote.ask('comparison', { against: `expected:${this.path}`, rtol, atol });
-    if (pair && this.isOpen) {
-      this.shown = showPair(pair, this.context);
-      fill(this.below, el('div', 'line', phrases(pair.title)), this.shown.node);
+    this.content.scrollIntoView({ block: 'nearest' });
+    if (index) {
+      this.shown.visit?.(index);
     }
-  }
-
-  private close(): void {
-    set(this.name, { 'aria-expanded': (this.isOpen = false) });
-    this.shown = null;
-    fill(this.below);
   }
 }
 
