@@ -63,7 +63,7 @@ def read_npz(path: Path, trust: bool) -> FileContents:
                 info.filename.removesuffix(".npy"): _member(file, archive, info, residence, trust)
                 for info in members
             }
-    except (BadZipFile, EOFError, NotImplementedError, RuntimeError, zlib.error) as error:
+    except (BadZipFile, EOFError, LookupError, OSError, RuntimeError, zlib.error) as error:
         raise damaged(path, "npz", error) from None
     return FileContents("npz", entries)
 

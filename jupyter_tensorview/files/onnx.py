@@ -88,6 +88,8 @@ def _tensor(file: DataFile, name: str, proto: Any) -> StoredTensor:
 def _external_data(file: DataFile, name: str, proto: Any) -> tuple[DataFile, int, int]:
     """The file that holds a tensor's bytes, and their offset and length."""
     fields = {entry.key: entry.value for entry in proto.external_data}
+    if not all(isinstance(value, str) for value in fields.values()):  # protobuf's sign of bad UTF-8
+        raise UnreadableFile(file.path, f"it is damaged: {name} has garbled external data")
     data = DataFile.at(companion(file.path, fields.get("location", "")))
     numbers = [fields.get(key) for key in ("offset", "length")]
     if not all(text is None or (text.isdecimal() and len(text) < 40) for text in numbers):

@@ -39,9 +39,14 @@ def _fact(fact: ComparisonFact) -> Markup:
 
 
 def _figures(figures: ComparisonFigures) -> Markup:
+    means = figures.actual.means
     panels = [
         ("actual", figures.actual, legend_html(figures.actual, figures.expected)),
-        ("expected", figures.expected, faint("on the same scale")),
+        (
+            "expected",
+            figures.expected,
+            faint("on the same scale" + (f"; {means.caption}" if means else "")),
+        ),
         ("|actual − expected|", figures.error, legend_html(figures.error)),
     ]
     drawn = (

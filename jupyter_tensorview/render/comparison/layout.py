@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...comparison.snapshot import ComparisonPictures, ComparisonSnapshot, TensorComparison
 from ...options import Options
 from ...tensors.metadata import Metadata
-from ..pictures.layout import axis_title, lay_out_figure
+from ..pictures.layout import axis_title, lay_out_figure, lay_out_sides
 from .document import ComparisonDocument, ComparisonFigures
 from .facts import collection_facts, collection_verdict, tensor_facts, tensor_verdict
 from .tables import mismatch_table, pair_table
@@ -53,8 +53,9 @@ def _figures(pair: TensorComparison, path: str | None) -> ComparisonFigures | No
     if not (pictures.error_scale and pictures.error_scale.greatest):
         error = replace(error, has_colour_bar=False)
     return ComparisonFigures(
-        lay_out_figure(pictures.actual, pictures.scale, both, size="third"),
-        lay_out_figure(pictures.expected, pictures.scale, both, size="third"),
+        *lay_out_sides(
+            pictures.actual, pictures.expected, pictures.scale, both, not pictures.sampled
+        ),
         error,
         _caption(pictures, actual),
         (actual.kind, expected.kind),
@@ -69,7 +70,7 @@ def _caption(pictures: ComparisonPictures, metadata: Metadata) -> str:
     drawn = [("↓", tiling.rows), ("→", tiling.columns)]
     said = [f"{way} {axis_title(metadata, axis)}" for way, axis in drawn if axis is not None]
     if (pooled := math.prod(tiling.steps)) > 1:
-        said.append(f"a cell is up to {pooled:,} values, and shows their largest error")
+        said.append(f"a cell of the error is the largest of up to {pooled:,}")
     if pictures.sampled:
         said.append("actual and expected are drawn from a sample")
     if metadata.kind == "complex":

@@ -22,7 +22,7 @@ export function showComparison(comparison: Comparison, context: Context): HTMLEl
   }
   const panel = new PairPanel(comparison, context);
   const visitor = (key?: string) =>
-    key === undefined ? undefined : (index: Index) => void panel.open(key, index);
+    key === undefined ? undefined : (index: number[]) => void panel.open(key, index);
   const table = new TableView(pairs, ({ key }) =>
     key === undefined
       ? null
@@ -45,9 +45,7 @@ function showPair(comparison: Comparison, context: Context) {
   const visit = sides && ((index: Index) => sides.visit(between(index)));
   // The first cell of a mismatch is its index, which leads there.
   const opener = ({ links }: TableRow) =>
-    visit && links
-      ? { name: plainButton('', () => visit(links[0].index)) }
-      : null;
+    visit && links ? { name: plainButton('', () => visit(links[0].index)) } : null;
   const node = el(
     'div',
     '',
@@ -84,13 +82,17 @@ class PairPanel {
   ) {
     const { pictures } = comparison;
     if (pictures) {
-      fill(this.content, el('div', 'line strong', pictures.path), showSides(pictures, context).node);
+      fill(
+        this.content,
+        el('div', 'line strong', pictures.path),
+        showSides(pictures, context).node,
+      );
     }
     this.node = el('div', '', this.status, this.content);
   }
 
   /** Asks the kernel for the whole comparison of one pair, and goes to an element of it. */
-  async open(path: string, index?: Index): Promise<void> {
+  async open(path: string, index?: number[]): Promise<void> {
     this.wanted = path;
     if (this.shown?.path !== path) {
       const { rtol, atol } = this.comparison;
