@@ -94,9 +94,8 @@ def _member(
 
 def _raw(file: DataFile, format_name: str, name: str, offset: int, header: _Header) -> StoredTensor:
     start = offset + header.length
-    return raw_tensor(
-        file, format_name, name, start, header.shape, header.dtype, header.fortran_order
-    )
+    steps = strides_of(header.shape, 1, header.fortran_order)
+    return raw_tensor(file, format_name, name, start, header.shape, header.dtype, steps)
 
 
 def _header_or_array(

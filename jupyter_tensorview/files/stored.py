@@ -146,15 +146,19 @@ def raw_tensor(
     offset: int,
     shape: Index,
     dtype: np.dtype[Any] | str,
-    fortran_order: bool = False,
+    steps: Index | None = None,
 ) -> StoredTensor:
-    """A tensor whose values lie side by side from `offset`. "bfloat16" needs no library."""
+    """A tensor whose values lie in a file as they would in memory. "bfloat16" needs no library.
+
+    `steps` are the strides in values, if they are not those of row-major order.
+    """
     is_bfloat16 = isinstance(dtype, str) and dtype == "bfloat16"
     carrier = np.dtype("<u2" if is_bfloat16 else dtype)
     require_shape(file, name, shape)
     nbytes = math.prod(shape) * carrier.itemsize
-    require_bytes(file.path, name, offset + nbytes, file.size)
-    strides = strides_of(shape, carrier.itemsize, fortran_order)
+    strides = tuple(step * carrier.itemsize for step in steps or strides_of(shape, 1))
+    last = sum((length - 1) * stride for length, stride in zip(shape, strides, strict=True))
+    require_bytes(file.path, name, offset + (nbytes and last + carrier.itemsize), file.size)
     decode = _decode_bfloat16 if is_bfloat16 else np.array
     label = "bfloat16" if is_bfloat16 else dtype_name(carrier)
     kind: Kind = "float" if is_bfloat16 else kind_of(carrier)

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,23 +17,37 @@ import numpy as np
 import torch
 
 from ..adapters.registry import source_of
+from ..adapters.torch.compat.checkpoints import file_offset, gives_file_offsets
 from ..tensors.source import Array, Block, Source
 from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged
-from .stored import FileContents, StoredTensor, describe_stored
+from .stored import FileContents, StoredTensor, describe_stored, raw_tensor
 
 _FORMAT = "torch"
+_PLAIN_DTYPE = re.compile(r"bool|bfloat16|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
 _REFUSED_GLOBAL = re.compile(r"GLOBAL (\S+)")
 
 
 def read_checkpoint(path: Path, trust: bool) -> object:
     file = DataFile.at(path)
-    load = partial(torch.load, map_location="cpu", weights_only=not trust, mmap=is_zipfile(path))
-    loaded = _loaded(path, _FORMAT, partial(load, str(path)))
+    loaded = _loaded(path, _FORMAT, partial(_load_checkpoint, path, trust))
     try:
         contents = _with_stored_tensors(loaded, file, {})
     except RecursionError:
         raise UnreadableFile(path, "its containers nest too deeply") from None
     return FileContents(_FORMAT, contents) if isinstance(contents, dict) else contents
+
+
+def _load_checkpoint(path: Path, trust: bool) -> object:
+    load = partial(torch.load, str(path), weights_only=not trust)
+    try:
+        return load(map_location="cpu", mmap=is_zipfile(path))
+    except RuntimeError as error:
+        # torch maps the file as writable, which a system may refuse if it is larger than memory.
+        if "unable to mmap" not in str(error):
+            raise
+    if not gives_file_offsets():
+        raise UnreadableFile(path, "it is larger than memory, and opening it needs a newer torch")
+    return load(map_location="meta")
 
 
 def read_torchscript(path: Path, trust: bool) -> FileContents:
@@ -59,6 +74,8 @@ def _loaded(path: Path, format_name: str, load: Callable[[], Any]) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about torch's own deprecations and pickle protocols
             return load()
+    except UnreadableFile:
+        raise
     except (ImportError, AttributeError) as error:
         raise UnreadableFile(path, f"it holds a class that cannot be found ({error})") from None
     except Exception as error:  # noqa: BLE001 - unpickling damaged bytes raises almost anything
@@ -85,6 +102,11 @@ def _with_stored_tensors(value: Any, file: DataFile, seen: dict[int, Any]) -> An
 
 
 def _stored(tensor: Any, file: DataFile) -> object:
+    offset, dtype = file_offset(tensor), str(tensor.dtype).removeprefix("torch.")
+    if offset is not None and _PLAIN_DTYPE.fullmatch(dtype):
+        shape, steps = tuple(tensor.shape), tensor.stride()
+        stored = raw_tensor(file, _FORMAT, "a tensor", offset, shape, dtype, steps)
+        return replace(stored, _identity=(file.path, offset, shape, steps, dtype))
     source = source_of(tensor)
     if source is None or source.unavailable:
         return tensor

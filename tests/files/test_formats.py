@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 
 import jupyter_tensorview as tv
+from jupyter_tensorview.adapters.torch.compat.checkpoints import gives_file_offsets
 from jupyter_tensorview.files import numpy as npz
 from jupyter_tensorview.files import stored
 
@@ -192,3 +193,18 @@ def test_a_checkpoint_is_summarized_as_a_whole(tmp_path):
     summary = tv.summarize(tv.load(written(tmp_path, "a.npz", arrays)))
     assert (summary.min, summary.max, summary.mean, summary.exact) == (1, 5, 3, True)
     assert summary.nan_indices == (("b", (0, 1)),)
+
+
+def test_a_torch_checkpoint_that_the_system_will_not_map(tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise RuntimeError("unable to mmap 43000000000 bytes from file: Cannot allocate memory")
+
+    base = torch.arange(60.0).reshape(6, 10)
+    state = {"base": base, "view": base[1:, ::3].T, "half": base.bfloat16(), "mask": base > 9}
+    torch.save(state, tmp_path / "a.pt")
+    monkeypatch.setattr(torch.UntypedStorage, "from_file", refuse)
+    if gives_file_offsets():
+        assert tv.compare(tv.load(tmp_path / "a.pt"), state, rtol=0, atol=0)
+    else:
+        with pytest.raises(ValueError, match="larger than memory"):
+            tv.load(tmp_path / "a.pt")
