@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from ..render.words import printable, shortened
 
@@ -94,6 +95,12 @@ class DataFile:
             return True
 
     def mapped(self) -> mmap.mmap:
-        """A read-only map, which goes away with the last array that is made from it."""
-        with self.path.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        """A read-only map, which is shared while it is in use, and then goes away."""
+        mapping = _mappings.get(self)
+        if mapping is None:
+            with self.path.open("rb") as file:
+                mapping = _mappings[self] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return mapping
+
+
+_mappings: WeakValueDictionary[DataFile, mmap.mmap] = WeakValueDictionary()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..adapters.numpy import dtype_name
+from ..tensors.accelerator import Deferred, Transfers
 from ..tensors.metadata import Kind, Metadata, Spelling, kind_of
 from ..tensors.source import Array, Block, Index, Residence, Source, SourceProvider, cut, whole
 from .access import CHANGED, DataFile, UnreadableFile, require_bytes
@@ -104,8 +105,16 @@ class _StoredSource(Source):
             raise UnreadableFile(file.path, "it has changed since it was loaded; load it again")
         return read(block)
 
+    def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
+        """The result keeps the file mapped, so that the pieces of a sample share one map."""
+        return partial(_first, self.read(block), self._tensor._file.mapped())
+
     def identity(self) -> Hashable:
         return self._tensor._identity
+
+
+def _first(values: Array, mapping: object) -> Array:
+    return values
 
 
 @dataclass(frozen=True)
