@@ -11,7 +11,8 @@ expected = {f"e{n}": np.full((40, 50), 1.0 + n) for n in range(300)}
 actual = {key: old + (n >= 7) * (1 + n) * n / 100 for n, (key, old) in enumerate(expected.items())}
 actual["e150"][12, 34] = np.nan
 ramp = np.arange(2000.0).reshape(40, 50)
-np.savez("weights.npz", **{f"w{n}": ramp + n for n in range(9)})
+bad = np.where(ramp == 1999, np.inf, -ramp)
+np.savez("weights.npz", bad=bad, **{f"w{n}": ramp + n for n in range(9)})
 """
 CELLS = [
     SETUP,
@@ -63,9 +64,8 @@ def test_sorting_and_filtering_see_the_rows_that_are_not_listed(notebook):
 
 def test_a_file_is_explored_though_no_variable_holds_it(notebook):
     output = notebook.output(2)
-    button(output, "w3").click()
-    button(output, "[39, 49]").click()
-    expect(part(output, "readout")).to_have_text("[39, 49] = 2002.0")
+    button(output, "[39, 49]").first.click()
+    expect(part(output, "readout")).to_have_text("[39, 49] = inf")
 
 
 def test_a_renamed_and_transposed_weight_is_explored_beside_its_counterpart(notebook):
