@@ -36,7 +36,7 @@ def test_the_report_and_the_error_picture_are_those_of_the_host(convert, scale, 
         device = tv.compare(convert(actual), convert(expected))
     assert str(device) == str(host)
     ours, theirs = (result._snapshot.pictures.error.grid for result in (device, host))
-    np.testing.assert_array_equal(ours.high, theirs.high)
+    np.testing.assert_allclose(ours.high, theirs.high, rtol=1e-7)  # float32 against float64
     np.testing.assert_array_equal(ours.flags, theirs.flags)
 
 
