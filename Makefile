@@ -16,7 +16,8 @@ test: lint
 		--doctest-modules jupyter_tensorview tests notebooks
 
 # The framework tests under other releases of Python, torch and jax. Needs micromamba.
-compat:
+# They use the scripts that installing the package builds.
+compat: .venv/test.stamp
 	scripts/compat.sh
 
 lint: .venv/test.stamp labextension/node_modules
