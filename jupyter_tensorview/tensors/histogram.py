@@ -12,7 +12,7 @@ from .source import Array
 
 BINS = 48
 #: How many values a histogram is made from. Binning them all would take longer than the pass.
-PICKS = 2**14
+PICKS = 2**13
 _TAIL, _FAR = 0.04, 1.25
 
 

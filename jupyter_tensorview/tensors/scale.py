@@ -73,12 +73,16 @@ class Scale:
 
     def shown(self, low: Array, high: Array) -> Array:
         """The extreme that stands out in each cell: an outlier, or else the farther from zero."""
+        return np.where(self.shows_high(low, high), high, low)
+
+    def shows_high(self, low: Array, high: Array) -> Array:
+        """Where `shown` is the greater extreme."""
         with np.errstate(over="ignore"):
             upper = high >= -low
             if self.usual:
                 above, below = high - self.usual[1], self.usual[0] - low
                 upper = np.where((above > 0) | (below > 0), above >= below, upper)
-        return np.where(upper, high, low)
+        return upper
 
 
 def scale_of(*grids: Grid, tail: float = _TAIL) -> Scale | None:

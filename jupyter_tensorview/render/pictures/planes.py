@@ -56,9 +56,11 @@ def deflated(plane: Array) -> str:
 def _shares(grid: Grid, scale: Scale) -> Array:
     """A row for each plane: from -1 to 1 on the scale, infinite off it, NaN for no value."""
     low, high = grid.low.ravel(), grid.high.ravel()
-    shown = scale.shown(low, high)
-    rows = [shown, np.where(shown == low, high, low)] if (low < high).any() else [shown]
-    return _marked_shares(np.stack(rows), scale)
+    if not (low < high).any():
+        return _marked_shares(low[None], scale)
+    # Choosing by position is much quicker than np.where, whose branches noise defeats.
+    first = np.arange(low.size) + low.size * scale.shows_high(low, high)
+    return _marked_shares(np.concatenate([low, high])[np.stack([first, first - low.size])], scale)
 
 
 def _marked_shares(values: Array, scale: Scale) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,6 +25,7 @@ from .document import DigitsAxis, DigitsDocument, ExactFloats
 #: More complex values than this keep their text alone: with both parts they would triple in size.
 _MOST_COMPLEX = 512
 _MOST_SHADED_ROWS = 500
+_LARGEST = sys.float_info.max
 
 
 def lay_out_excerpt(
@@ -68,8 +70,9 @@ def _axis(length: int, positions: Sequence[int], ticks: Sequence[str] | None) ->
 
 def _marks(values: Array, metadata: Metadata) -> tuple[list[Tone], list[float]]:
     """The tone and the shade of each value."""
-    data = widened(np.ma.getdata(values)).ravel()
-    hidden = np.broadcast_to(np.ma.getmask(values), values.shape).ravel()
+    is_masked = isinstance(values, np.ma.MaskedArray)
+    data = widened(np.asarray(values)).ravel()
+    hidden = np.ma.getmaskarray(values).ravel() if is_masked else np.zeros(data.size, bool)
     if data.dtype.kind in "mM":
         hidden = hidden | np.isnat(data)
     tones: list[Tone] = ["faint" if masked else "" for masked in hidden.tolist()]
@@ -79,11 +82,12 @@ def _marks(values: Array, metadata: Metadata) -> tuple[list[Tone], list[float]]:
     with np.errstate(all="ignore"):
         nan, finite = np.isnan(data) & ~hidden, np.isfinite(data) & ~hidden
         numbers = (np.abs(data) if metadata.kind == "complex" else data).astype(np.float64)
-        numbers = np.nan_to_num(np.where(finite, numbers, 0))
+        # A long double, or the size of a complex value, may overflow a float64.
+        numbers = np.where(finite, np.minimum(np.maximum(numbers, -_LARGEST), _LARGEST), 0)
         shares = numbers / np.abs(numbers).max(initial=0)
     # Shading tells values apart. One colour on all says nothing, and on thousands it is heavy.
     rows = math.prod(values.shape[:-1])
-    if data.size <= BUDGET and rows <= _MOST_SHADED_ROWS and np.unique(numbers[finite]).size > 1:
+    if data.size <= BUDGET and rows <= _MOST_SHADED_ROWS and len(set(numbers[finite].tolist())) > 1:
         shades = np.round(shares * OPACITY["behindDigits"], 2).tolist()
     for at in np.flatnonzero(~finite & ~hidden).tolist():
         tones[at] = "nan" if nan[at] else "inf"
