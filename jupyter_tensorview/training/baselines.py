@@ -12,6 +12,8 @@ from typing import Literal
 _WINDOW, _ENOUGH = 50, 10
 #: Against the window's median: a jump, and a rise that counts only if an anomaly soon follows.
 _JUMP, _RISE = 20, 6
+#: Smooth growth is a blow-up once it has gone this far within the window.
+_BLOW_UP = 1000
 #: The latest values are no reference for a rise, which may have begun among them.
 _LAG = 5
 #: A collapse is this far under the window's least value, for at least this many steps.
@@ -70,8 +72,13 @@ class Baseline:
         # Late in a healthy run one hard example gives a gradient far above its neighbours, but
         # not far above those of the first steps.
         is_unusual = value > 4 * self._peak or highest < 4 * median
-        is_abrupt = value > 4 * highest
-        is_sustained = value > self._peak and min(recent[-_LAG:]) > _JUMP * median
+        is_abrupt = value > 4 * highest and value > 2 * max(recent)
+        # A layer that starts at zero grows smoothly too, but only early in the run.
+        is_sustained = (
+            self._count > 2 * _WINDOW
+            and value > max(self._peak, _BLOW_UP * min(recent))
+            and min(recent[-_LAG:]) > _JUMP * median
+        )
         if (is_unusual and is_abrupt) or is_sustained:
             return Deviation("jump" if value > _JUMP * median else "rise", value, median)
         return None

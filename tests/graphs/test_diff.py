@@ -16,7 +16,7 @@ from tests.extension.payloads import content_of
 
 X = torch.ones(2, 4)
 CAPTURES = {
-    "export": lambda model: torch.export.export(model, (X,)),
+    "export": lambda model: torch.export.export(model, (X,), strict=False),
     "fx": torch.fx.symbolic_trace,
     "trace": lambda model: torch.jit.trace(model, X),
     "script": torch.jit.script,

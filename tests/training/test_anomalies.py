@@ -131,8 +131,12 @@ def test_convergence_to_exactly_zero_is_no_collapse():
     assert logged([np.full(4, 0.8**step * (step < 80)) for step in range(120)]) is None
 
 
+def test_growth_from_zero_during_a_warm_up_is_normal():
+    assert logged([min(step, 80) ** 5.0 for step in range(120)]) is None
+
+
 def test_slow_growth_is_found_long_before_it_overflows():
-    assert 100 <= logged([1.2 ** max(step - 100, 0) for step in range(300)]).step < 130
+    assert 100 <= logged([1.2 ** max(step - 100, 0) for step in range(300)]).step < 150
 
 
 def test_a_jax_loop():
