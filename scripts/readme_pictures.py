@@ -7,7 +7,9 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.browser.lab import ROOT, launch_browser, start_server
 
-MODEL = """import torch
+MODEL = """import copy
+
+import torch
 from torch import nn
 from tests.models import exported, resnet50
 import jupyter_tensorview as tv
@@ -44,12 +46,33 @@ class Block(nn.Module):
 model = nn.Sequential()
 model.layers = nn.Sequential(Block(1e-5), Block(-1.0), Block(1e-5))
 x, program = torch.randn(4, 6, 64), exported(resnet50)
+
+
+class Layer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.up, self.act = nn.LayerNorm(64), nn.Linear(64, 128), nn.GELU()
+        self.down = nn.Linear(128, 64)
+
+    def forward(self, x):
+        return x + self.down(self.act(self.up(self.norm(x))))
+
+
+reference = nn.Sequential()
+reference.layers = nn.Sequential(*[Layer() for _ in range(4)])
+port, batch = copy.deepcopy(reference), torch.randn(48, 64)
+port.layers[2].act = nn.GELU("tanh")
 """
 SETUP = f"""%load_ext jupyter_tensorview
 import sys
 sys.path.insert(0, {str(ROOT)!r})
 from model import *"""
-PICTURES = {"tensor": "attention", "probe": "tv.probe(model, x)", "graph": "program"}
+PICTURES = {
+    "divergence": "tv.compare(tv.record(port, batch), tv.record(reference, batch))",
+    "tensor": "attention",
+    "probe": "tv.probe(model, x)",
+    "graph": "program",
+}
 
 
 def main() -> None:
@@ -59,7 +82,7 @@ def main() -> None:
         # In a file, so that the probe has a file name to cite.
         (server.folder / "model.py").write_text(MODEL)
         cells = [SETUP, *PICTURES.values(), ""]
-        notebook = server.open(browser, cells, width=1150, height=2600, scale=1.5)
+        notebook = server.open(browser, cells, width=1150, height=4000, scale=1.5)
         notebook.run_all()
         for theme in ("Light", "Dark"):
             notebook.set_theme(theme)

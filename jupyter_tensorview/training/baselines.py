@@ -72,8 +72,9 @@ class Baseline:
         # Late in a healthy run one hard example gives a gradient far above its neighbours, but
         # not far above those of the first steps.
         is_unusual = value > 4 * self._peak or highest < 4 * median
-        is_abrupt = value > 4 * highest and value > 2 * max(recent)
-        # A layer that starts at zero grows smoothly too, but only early in the run.
+        # Early in a run, a layer that starts at zero grows fast as well.
+        leap = 2 if self._count >= _WINDOW else _RISE
+        is_abrupt = value > 4 * highest and value > leap * max(recent)
         is_sustained = (
             self._count > 2 * _WINDOW
             and value > max(self._peak, _BLOW_UP * min(recent))
