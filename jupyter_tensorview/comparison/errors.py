@@ -38,7 +38,7 @@ class BlockErrors:
 
 def flat(block: Array) -> Array:
     """The data of a block, without its mask."""
-    return widened(np.ma.getdata(block)).reshape(-1)
+    return widened(np.asarray(block)).reshape(-1)
 
 
 def numeric_errors(actual: Array, expected: Array, tolerance: Tolerance) -> BlockErrors:

@@ -169,9 +169,11 @@ class _BlockPair:
         return unravelled(position, self.actual.shape, self.origin)
 
     def _pair(self, position: int) -> ValuePair:
-        at = tuple(slice(i, i + 1) for i in np.unravel_index(position, self.actual.shape or (1,)))
-        ours, theirs = (np.atleast_1d(side)[at] for side in (self.actual, self.expected))
-        return value_pair(self._index(position), ours, theirs, self.numeric)
+        index = self._index(position)
+        at = tuple(
+            slice(i - start, i - start + 1) for i, start in zip(index, self.origin, strict=True)
+        )
+        return value_pair(index, cut(self.actual, at), cut(self.expected, at), self.numeric)
 
     def _worst_absolute(self, largest: Any, so_far: float) -> int | None:
         """The position of the block's largest error, if it may exceed that of earlier blocks.
