@@ -128,7 +128,7 @@ def _wrapped(digits: DigitsDocument) -> Markup:
     margin = len(digits.padded) <= _MOST_SHADED_IN_TEXT  # inside a shade
     width = 0 if digits.kind == "other" else max(map(len, digits.padded)) + margin
     texts = [escaped_text(text.rjust(width)) for text in digits.padded]
-    # No-break spaces keep a cell in one piece, and its padding where styles are dropped.
+    # No-break spaces keep a cell in one piece, and keep its padding where styles are dropped.
     cells = _marked([text.replace(" ", "\xa0") for text in texts], digits)
     return tag("div", Markup(" ".join(cells)), style="line-height:16px;max-width:140ch")
 

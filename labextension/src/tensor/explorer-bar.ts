@@ -114,7 +114,7 @@ export class ExplorerBar {
 
   /** An answer that arrives while the user types must not overwrite the typing. */
   private show(box: HTMLInputElement, value: string): void {
-    if (document.activeElement !== box) {
+    if (!box.matches(':focus')) {
       box.value = value;
     }
   }
