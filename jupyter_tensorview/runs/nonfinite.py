@@ -22,25 +22,22 @@ from .events import (
     ValueState,
 )
 from .measure import DEFERRED
-from .op_families import MASKS, STEEP_AT_ZERO, op_family
+from .op_families import STEEP_AT_ZERO, op_family
 from .operands import snapshot_operands
 from .origins import (
     ProblemOrigin,
+    SnapshotBudget,
     benign_reason,
     benign_reason_of_external,
     earliest,
-    gives_wrong_value,
     is_overflow,
     overflows_past_negative_inf,
 )
+from .spoiled import SpoiledValues
 from .weak_ids import WeakIdDict
 
 Origins = dict[NonFinite, ProblemOrigin]
 
-#: Besides the first of each kind, origins at this many lines get snapshots, in case they do harm.
-_MOST_SNAPSHOT_LINES = 32
-#: And this many further origins at those lines, in case the first there was dropped.
-_MOST_REPEATED_SNAPSHOTS = 16
 _MOST_KEPT_IN_HISTORY = 200
 _NUMBER = "a Python number"
 
@@ -54,14 +51,15 @@ class NonFiniteTracker(EventConsumer):
         self.first: Origins = {}
         #: Every origin that reaches or spoils a result.
         self.harmful: list[ProblemOrigin] = []
+        #: The first NaN or inf that a weight or a buffer held before the call, masks aside.
+        self.in_model: ProblemOrigin | None = None
         self.mask: ProblemOrigin | None = None
         self.failure: ProblemOrigin | None = None
         #: Whether the call gave any tensor or float, or a gradient.
         self.has_results = False
         self._options, self._keep_around = options, keep_around
         self._origins: WeakIdDict[Origins] = WeakIdDict()
-        #: The values that were computed from a wrong finite value, with the origin to blame.
-        self._spoiled: WeakIdDict[ProblemOrigin] = WeakIdDict()
+        self._spoiled = SpoiledValues()
         self._external_origins: dict[ExternalTensor, Origins] = {}
         #: What gradients need to know of forward ops, by `_forward_key`.
         self._forward_nans: dict[Hashable, ProblemOrigin] = {}
@@ -69,8 +67,8 @@ class NonFiniteTracker(EventConsumer):
         self._latest_in_loop: dict[Hashable, ProblemOrigin] = {}
         self._orders = count()
         self._op_index = 0
-        self._snapshot_lines: set[object] = set()
-        self._repeated_snapshots = self._kept_in_history = 0
+        self._snapshot_budget = SnapshotBudget()
+        self._kept_in_history = 0
 
     def origin_of(self, state: ValueState, kind: NonFinite) -> ProblemOrigin | None:
         """None also for an external tensor that no op has computed with."""
@@ -86,8 +84,8 @@ class NonFiniteTracker(EventConsumer):
 
     def on_op(self, event: OpEvent) -> None:
         self._op_index, call = event.index, event.call
-        if self._spoiled:
-            self._pass_on_spoiled(event)
+        if (origin := self._spoiled.pass_on(event)) and _reads_a_number(event):
+            self._spoil(origin, _NUMBER)
         if call.kind != "compute":
             self._pass_through(event)
             return
@@ -117,7 +115,7 @@ class NonFiniteTracker(EventConsumer):
             event.role, event.name
         )
         self.has_results |= not is_state
-        if origin := self._spoiled.get(state):
+        if origin := self._spoiled.origin_of(state):
             self._spoil(origin, place)
         for kind in sorted(state.non_finite):
             origin = self.origin_of(state, kind)
@@ -173,22 +171,6 @@ class NonFiniteTracker(EventConsumer):
                 elif event.call.kind == "update" and _is_unrecorded_write(event, kind):
                     self._set_origin(output.state, kind, self._unrecorded_write(kind, event))
 
-    def _pass_on_spoiled(self, event: OpEvent) -> None:
-        """A `where` is taken to discard wrong values, unless they are in its condition."""
-        masks = op_family(event.call.op) in MASKS
-        used = []
-        for each in event.inputs:
-            origin = self._spoiled.get(each.state) if each.use != "ignored" else None
-            if origin and masks and each.state.dtype != "bool":
-                origin.dropped = True
-            else:
-                used.append(origin)
-        if origin := earliest(used):
-            for output in event.outputs:
-                self._spoiled.put(output.state, origin)
-            if _reads_a_number(event):
-                self._spoil(origin, _NUMBER)
-
     def _follow(self, operand: Operand, event: OpEvent) -> None:
         """Notes what an op does with the NaN and inf of one input."""
         state, call = operand.state, event.call
@@ -200,24 +182,11 @@ class NonFiniteTracker(EventConsumer):
             if origin is None:
                 continue
             self._confirm_if_escaped(origin, call)
-            if origin.autograd_node is None and not origin.unused_literal:
-                self._note_absorption(origin, event)
-
-    def _note_absorption(self, origin: ProblemOrigin, event: OpEvent) -> None:
-        call = event.call
-        is_wrong = origin.is_overflow or (origin.kind == "nan" and not origin.benign)
-        if is_wrong and _reads_a_number(event):
-            self._spoil(origin, _NUMBER)
-        outputs = [each.state for each in event.outputs[: 1 if call.has_scratch else None]]
-        for state in outputs:
-            # An op may turn some infs into NaN and others into wrong numbers: `inf / inf`.
-            if not state.statistics.exact or not state.is_finite:
+            if origin.autograd_node is not None or origin.unused_literal or origin.benign:
                 continue
-            if gives_wrong_value(origin, call, state):
-                origin.absorbed_by = origin.absorbed_by or call
-                self._spoiled.put(state, earliest([self._spoiled.get(state), origin]) or origin)
-            elif state.is_inexact:
-                origin.dropped = True
+            self._spoiled.absorb(origin, event)
+            if _reads_a_number(event) and (kind == "nan" or origin.is_overflow):
+                self._spoil(origin, _NUMBER)
 
     def _propagate(
         self, kind: NonFinite, call: OpCall, inputs: Sequence[Operand], outputs: Sequence[Operand]
@@ -320,6 +289,8 @@ class NonFiniteTracker(EventConsumer):
             site = external.site or (call.site if call else CallSite())
             origin = self._origin_outside(kind, external, site, self._op_index + (call is None))
             origin.benign = benign_reason_of_external(kind, state, external)
+            if external.role in ("weight", "buffer") and not origin.benign:
+                self.in_model = self.in_model or origin
             whole = None if state.is_external else external.tensor()
             if whole is not None and external.value is not None:
                 operand = Operand(ValueState(external.value, state.statistics), whole)
@@ -362,16 +333,11 @@ class NonFiniteTracker(EventConsumer):
     def _claim_snapshots(self, origin: ProblemOrigin) -> bool:
         """Whether a new origin gets full snapshots. If so, its op is also kept in the history."""
         may_be_first = not origin.benign and origin.kind not in self.first
-        line, lines = (origin.kind, origin.op, origin.site.location), self._snapshot_lines
-        is_new = line not in lines and len(lines) < _MOST_SNAPSHOT_LINES
-        if is_new:
-            lines.add(line)
-        elif not origin.benign and self._repeated_snapshots < _MOST_REPEATED_SNAPSHOTS:
-            self._repeated_snapshots, is_new = self._repeated_snapshots + 1, True
-        if (may_be_first or is_new) and self._kept_in_history < _MOST_KEPT_IN_HISTORY:
+        granted = self._snapshot_budget.claim(origin) or may_be_first
+        if granted and self._kept_in_history < _MOST_KEPT_IN_HISTORY:
             self._kept_in_history += 1
             self._keep_around(origin.op_index)
-        return may_be_first or is_new
+        return granted
 
 
 def _may_have(state: ValueState, kind: NonFinite) -> bool:

@@ -47,7 +47,7 @@ STEEP_AT_ZERO = _names("sqrt rsqrt log pow")
 #: These give NaN for an empty input.
 AVERAGES = _names("mean var std var_mean std_mean median nll_loss mse_loss reducemean")
 #: None of these turns -inf into +inf. If one gives +inf from no +inf, it has overflowed.
-KEEPS_THE_SIGN = _names("add exp sum cumsum cast")
+KEEPS_THE_SIGN = _names("add addmm baddbmm exp sum cumsum cast")
 #: These ask whether a value is NaN or inf, so their answer is right whatever it is.
 TESTS = _names("isnan isinf isfinite is_finite isposinf isneginf eq ne equal shape size")
 #: These replace some elements by a condition, which is how programs discard bad values.
@@ -56,7 +56,7 @@ MASKS = _names("where masked_scatter threshold")
 SELECTS = MASKS | _names(
     "index index_select gather gathernd embedding masked_select take slice dynamic_slice split "
     "index_put index_put_impl index_copy index_fill scatter dynamic_update_slice tril triu trilu "
-    "constant_pad_nd pad item"
+    "constant_pad_nd pad"
 )
 #: These give the right answer for an input that has overflowed, and a finite one.
 SATURATES = _names(

@@ -14,15 +14,14 @@ from .op_families import (
     CAN_OVERFLOW,
     KEEPS_THE_SIGN,
     POLE_AT_ZERO,
-    SATURATES,
-    SELECTS,
-    TESTS,
     op_family,
 )
 from .snapshot import How, OperandSnapshot
 
 #: A "mask" is an inf written on purpose; "scratch" is memory that nothing should read.
 BenignReason = Literal["", "mask", "scratch"]
+
+_MOST_SNAPSHOT_LINES, _MOST_REPEATED_SNAPSHOTS = 32, 16
 
 
 @dataclass(slots=True, eq=False)
@@ -70,6 +69,23 @@ class ProblemOrigin:
     @property
     def does_harm(self) -> bool:
         return bool(self.reaches or self.left_in or self.spoils)
+
+
+class SnapshotBudget:
+    """Decides which origins get full snapshots, before it is known which of them do harm."""
+
+    def __init__(self) -> None:
+        self._lines: set[Hashable] = set()
+        self._repeats = 0
+
+    def claim(self, origin: ProblemOrigin) -> bool:
+        """The first origin at each line has one, and a few more in case that first is dropped."""
+        line = origin.kind, origin.op, origin.site.location
+        if line not in self._lines and len(self._lines) < _MOST_SNAPSHOT_LINES:
+            self._lines.add(line)
+            return True
+        self._repeats += not origin.benign
+        return not origin.benign and self._repeats <= _MOST_REPEATED_SNAPSHOTS
 
 
 def earliest(origins: Iterable[ProblemOrigin | None]) -> ProblemOrigin | None:
@@ -130,20 +146,3 @@ def overflows_past_negative_inf(
         and not any(each.statistics.positive_inf.count for each in bad_inputs)
         and any(each.statistics.positive_inf.count for each in bad_outputs)
     )
-
-
-def gives_wrong_value(origin: ProblemOrigin, call: OpCall, output: ValueState) -> bool:
-    """Whether an output that holds none of this NaN or inf is wrong because of it.
-
-    The `argmax` of NaN is wrong, and so is the reciprocal of a sum that has overflowed.
-    """
-    family = op_family(call.op)
-    if origin.benign or family in TESTS or (family in SELECTS and family != "item"):
-        return False
-    if origin.kind == "nan":
-        return not output.is_inexact or family == "sign"
-    if not origin.is_overflow:
-        return family == "cast" and "int" in output.dtype
-    # 1 / (1 + exp(x)) is right to be zero.
-    is_sigmoid = op_family(origin.op) == "exp" and family in ("div", "reciprocal")
-    return not (is_sigmoid or family in SATURATES)

@@ -25,6 +25,8 @@ class Verdict:
 def judge(tracker: NonFiniteTracker) -> Verdict:
     """An exception comes first, then a NaN that did harm, then such an inf."""
     harmful = [*tracker.harmful, *_of_unknown_effect(tracker)]
+    # A model with NaN in it is not healthy, even if this input did not meet that element.
+    harmful = harmful or [*filter(None, [tracker.in_model])]
     nan = earliest(origin for origin in harmful if origin.kind == "nan")
     causes = [origin.cause for origin in harmful if origin.cause]
     inf = (nan and nan.cause) or earliest(origin for origin in harmful if origin.kind == "inf")

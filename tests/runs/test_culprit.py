@@ -93,6 +93,14 @@ def test_a_nan_is_blamed_on_the_overflow_that_it_is_made_from():
     assert headline(result).endswith(f"the inf comes from exp at {line(normalise, 'exp')}")
 
 
+def test_a_nan_weight_is_blamed_even_if_this_input_does_not_meet_it():
+    embedding = nn.Embedding(3, 2)
+    embedding.weight.data[2] = NAN
+    result = tv.probe(embedding, torch.tensor([0]))
+    assert result.culprit.op == "weight weight"
+    assert "It does not reach the output." in findings(result)
+
+
 def test_an_exception_is_the_culprit():
     result = tv.probe(nn.Sequential(nn.Linear(2, 2)), torch.ones(3))
     assert result.culprit.module == "0" and result.culprit.op in headline(result)

@@ -112,7 +112,8 @@ def _indirect_effect(finding: Finding, snapshot: RunSnapshot) -> str:
         return f"It goes into {finding.spoils}."
     if any(other.error for other in snapshot.findings):
         return "It came before the exception."
-    if finding.harmless:
+    facts = snapshot.graph.facts
+    if finding.harmless or (facts and facts.output_count):
         return "It does not reach the output."
     return "The call returns no tensor, so where it ends up is not known."
 
