@@ -135,4 +135,4 @@ def _sparse_ticks(axis: AxisLabels) -> list[Json] | None:
 
 def _ring(ring: Ring, shape: tuple[int, ...]) -> Json:
     cell = int(np.ravel_multi_index(ring.cell, shape))
-    return present(cell=cell, label=ring.label, tone=ring.tone, side=ring.side or None)
+    return {"cell": cell, "label": ring.label, **present(tone=ring.tone, side=ring.side or None)}
