@@ -18,6 +18,7 @@ from .wrap import INDENT, wrap
 
 _AUGMENTED = frozenset({"+", "-", "*", "/", "//", "%", "&", "|", "^", "<<", ">>"})
 _IMMUTABLE = (model.INT, model.FLOAT, model.STR)
+_OPERANDS = (Value, Weight, Constant)
 _TRAILER_TYPES = 3
 
 
@@ -155,22 +156,20 @@ class FunctionPrinter:
         )
 
     def _uses(self, exprs: Sequence[Expr]) -> list[Variable | Weight | Constant]:
-        operands = (
-            part for part in subexpressions(exprs) if type(part) in (Value, Weight, Constant)
-        )
+        operands = [part for part in subexpressions(exprs) if type(part) in _OPERANDS]
         return [*dict.fromkeys(self._variables[e] if type(e) is Value else e for e in operands)]
 
     def _result(self, label: str, expr: Expr) -> LineResult:
-        line = self._line(PythonStatement("", [expr]), 0) if type(expr) is Inlined else None
-        line = replace(
-            line or CodeLine("", uses=self._uses([expr])), text=self._speller.spell(expr)
-        )
-        return LineResult(label, expr.value.type if type(expr) is Inlined else None, line)
+        if type(expr) is not Inlined:
+            return LineResult(
+                label, None, CodeLine(self._speller.spell(expr), uses=self._uses([expr]))
+            )
+        line = self._line(PythonStatement("", [expr]), 0)
+        return LineResult(label, expr.value.type, replace(line, text=self._speller.spell(expr)))
 
     def _call(self, step: PythonStatement) -> tuple[str, list[list[Variable]]]:
-        call = (
-            bare(step.exprs[0]) if len(step.exprs) == 1 and step.keyword in ("", "return") else None
-        )
+        is_simple = len(step.exprs) == 1 and step.keyword in ("", "return")
+        call = bare(step.exprs[0]) if is_simple else None
         callee, skipped = self._callee_of(call.function) if type(call) is Apply else ("", 0)
         if not (call and callee) or any(origin.op for origin, _ in inlined_ops(call.args)):
             return "", []

@@ -14,7 +14,7 @@ from itertools import groupby
 
 from ..model import Expr, Loop, Node, Op, Value, Weight, path_of
 from ..nodes import defined_by, every_node
-from ..walk import PARTS
+from ..walk import PARTS, is_atom
 from .loops import item_name
 from .positions import Positions
 from .source_lines import Assignment, SourceNames
@@ -82,6 +82,7 @@ class ValueNamer:
             given = Counter(filter(None, map(self._name_in_caller, alike))).most_common()
             outside, inside = [name for name, _ in given], own.get(alike[0], frozenset())
             choices = [name for name in outside if name in inside]
+            # A line that reads one variable, and no other input, says what this one is called.
             choices += inside if len(inside) == [*own.values()].count(inside) == 1 else ()
             choices += [*outside, self._plain_name(alike[0]) if names else "x"]
             names.append(next((name for name in choices if name not in names), choices[-1]))
@@ -165,10 +166,8 @@ class ValueNamer:
                 for value in values:
                     naming.assign(value, line.name)
             else:
-                inherits = carry.initial in naming.authors
-                naming.names.update(
-                    dict.fromkeys(values, naming.names[carry.initial] if inherits else "x")
-                )
+                name = naming.names[carry.initial] if carry.initial in naming.authors else "x"
+                naming.names.update(dict.fromkeys(values, name))
 
     def _line_of(self, value: Value, node: Node, span: range) -> Assignment | None:
         return next(iter(self._in_function(self._source.assignments, value, node, span)), None)
@@ -176,7 +175,7 @@ class ValueNamer:
     def _in_function(
         self, table: Mapping[Value, list[Assignment]], value: Value, node: Node, span: range
     ) -> list[Assignment]:
-        """Those of this function: neither its caller's, nor those inside what the node calls."""
+        """The table's entries for a value, but for the caller's and those inside a callee."""
         called = self._positions.spans.get(node) if template_of(node) else None
         value, called = self._positions.copies.get(value, (value, called))
         inside = (each for each in table.get(value, ()) if _is_inside(each.span, span))
@@ -207,11 +206,8 @@ def _tensors_in(expr: Expr) -> list[Value]:
     """In the order in which they are written, so that a method's receiver comes first."""
     if type(expr) is Value:
         return [] if expr.type and expr.type.shape is None else [expr]
-    return (
-        [value for part in PARTS[type(expr)](expr) for value in _tensors_in(part)]
-        if type(expr) in PARTS
-        else []
-    )
+    parts = () if is_atom(expr) else PARTS[type(expr)](expr)
+    return [value for part in parts for value in _tensors_in(part)]
 
 
 def _other_name(name: str, node: Node) -> str:

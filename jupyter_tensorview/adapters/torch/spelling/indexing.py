@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +20,7 @@ from ....graphs.model import (
     Op,
     Store,
     Subscript,
+    Type,
     Value,
 )
 from ....graphs.nodes import blocks_of, every_node, map_blocks, operands_of
@@ -109,12 +109,8 @@ class _Rewriter:
         while (op := _producer(source, done, places)) and _aten_name(op) in _FRESH_COPIES:
             copies.append(op)
             source = next(iter(values_in([op.expr])), None) or _receiver(op.expr)
-        dtype = getattr(getattr(owner, "type", None), "name", None)
-        if (
-            type(source) is not Constant
-            or not source.type
-            or (source.type.name, source.type.shape) != (dtype, ())
-        ):
+        stored, target = _type_of(source), _type_of(owner)
+        if type(source) is not Constant or stored.shape != () or stored.name != target.name:
             return value
         # A trace has no copy to tell a number from a tensor that the user may yet change.
         literal = copies or any(_NUMBER_STORED.search(f.text) for f in store.origin.stack[-1:])
@@ -178,8 +174,8 @@ def _combined(first: list[Expr], second: list[Expr]) -> tuple[Expr, ...] | None:
 
 
 def _with_ellipsis(expr: Expr) -> Expr:
-    shape = getattr(getattr(getattr(expr, "owner", None), "type", None), "shape", None)
-    if type(expr) is not Subscript or shape is None:
+    shape = _type_of(expr.owner).shape if type(expr) is Subscript else None
+    if shape is None:
         return expr
     key = _items(expr.key)
     whole = next((at for at, item in enumerate(key) if item != _EVERYTHING), 0)
@@ -191,27 +187,22 @@ def _with_ellipsis(expr: Expr) -> Expr:
 
 def _are_arrays(indices: Expr) -> bool:
     """Python's indexing treats an index of no dimensions as a number."""
-    shapes = (
-        [getattr(getattr(i, "type", None), "shape", None) for i in _items(tuple(indices))]
-        if type(indices) is list
-        else []
-    )
-    return bool(shapes) and all(shapes)
+    return type(indices) is list and bool(indices) and all(_type_of(i).shape for i in indices)
+
+
+def _type_of(expr: Expr) -> Type:
+    return getattr(expr, "type", None) or Type("")
 
 
 def _scalar(constant: Constant) -> Expr | None:
+    """The shortest number that is stored as this tensor's one value."""
     data: Any = constant.read() if constant.read else None
     if type(data) is not torch.Tensor or data.device.type != "cpu" or data.dtype.is_complex:
         return None
     with inert():
         # numpy has no bfloat16, whose every value is a float32.
-        array = (
-            (data.float() if data.dtype.is_floating_point and data.itemsize < 4 else data)
-            .detach()
-            .numpy()
-        )
-    number = python_number(array[()])
-    is_whole = type(number) is float and number.is_integer() and abs(number) < 2**24
-    return (
-        int(number.real) if is_whole and (number or math.copysign(1, number.real) > 0) else number
-    )
+        narrow = data.dtype.is_floating_point and data.itemsize < 4
+        number = python_number((data.float() if narrow else data).detach().numpy()[()])
+    if type(number) is float and number.is_integer() and abs(number) < 2**24:
+        return number if repr(number) == "-0.0" else int(number)
+    return number
