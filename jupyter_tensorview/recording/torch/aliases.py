@@ -98,7 +98,7 @@ class AliasTracker:
         return storage.externals.get(layout)
 
     def share_storage(self, first: Any, second: Any) -> bool:
-        return self._locate(first)[0] is self._locate(second)[0]
+        return _owner(first) is _owner(second)
 
     def last_state(self, tensor: Any) -> ValueState | None:
         """The state that a tensor was last seen in, if it has been seen."""
@@ -234,13 +234,17 @@ class AliasTracker:
         self._events.record(call, inputs, [update.new])
 
     def _locate(self, tensor: Any) -> tuple[_Storage, Hashable]:
-        owner = tensor
+        owner = _owner(tensor)
         layout: tuple[object, ...] = ()
-        if is_strided(tensor):
-            owner = tensor.untyped_storage()
+        if owner is not tensor:
             layout = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
             layout += (tensor.is_conj(), tensor.is_neg())
         return self._storages.get(owner) or self._storages.put(owner, _Storage()), layout
+
+
+def _owner(tensor: Any) -> Any:
+    """What a tensor shares with its aliases: its storage, if it has one."""
+    return tensor.untyped_storage() if is_strided(tensor) else tensor
 
 
 def _is_weight(external: ExternalTensor | None) -> bool:

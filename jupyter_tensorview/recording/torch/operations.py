@@ -184,7 +184,8 @@ class Operation:
         keywords = {name: with_values(data, values) for name, data in self._kwargs.items()}
         spell = partial(_spell, self._func, args, keywords)
         name, scratch = self._semantics.name, self._semantics.has_scratch
-        return OpCall(name, self._site, spell, self._literals(), kind, scratch, self._autograd_node)
+        literals = self._literals() if kind == "compute" else frozenset()
+        return OpCall(name, self._site, spell, literals, kind, scratch, self._autograd_node)
 
     def _literals(self) -> frozenset[NonFinite]:
         return non_finite_among(flattened((self._args, *self._kwargs.values())))
@@ -243,7 +244,8 @@ class Operation:
         aliases.flush()
         if self._partial_write:
             self._finish_partial_write(self._partial_write, operands[0], outputs[0])
-        if _new_non_finite(operands, outputs) - self._literals():
+        made = _new_non_finite(operands, outputs)
+        if made and made - self._literals():
             # A kernel that torch does not see, such as Triton's, may have written to an input.
             aliases.notice_unrecorded_writes([e.tensor for e in self._inputs if not e.before])
             operands = self._operands()
