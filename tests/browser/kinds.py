@@ -67,6 +67,8 @@ def every_kind():
         "graph": tv.to_python(graph),
         "two graphs": tv.compare(graph, torch.fx.symbolic_trace(model()[0][:3])),
         "probe": tv.probe(model(spoiled=True), batch),
+        "record": tv.record(model(), batch),
+        "two runs": tv.compare(tv.record(model(spoiled=True), batch), tv.record(model(), batch)),
         "exception": failure(),
         "training": training(),
     }
