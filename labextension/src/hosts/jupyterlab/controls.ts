@@ -12,12 +12,13 @@ import { fromOwners } from './owners.js';
 
 export const CONTROLS_TYPE = 'application/vnd.tensorview.controls.v1+json';
 const WIDGET_TYPE = 'application/vnd.jupyter.widget-view+json';
+const RETRY_MS = 300;
 const NOT_LIVE = 'Run the cell again to use the controls.';
 
 /** An output area has the renderers of its own notebook. */
 interface RendererOwner {
   rendermime?: {
-    mimeTypes: readonly string[];
+    getFactory(mimeType: string): object | undefined;
     createRenderer(mimeType: string): IRenderMime.IRenderer;
   };
 }
@@ -26,6 +27,12 @@ export class ControlsRenderer extends Panel implements IRenderMime.IRenderer {
   private readonly note = new Widget({ node: el('div', 'not-live faint', NOT_LIVE) });
   private model: IRenderMime.IMimeModel | null = null;
   private delegate: IRenderMime.IRenderer | null = null;
+  private factory: object | undefined;
+  /**
+   * After a reload, ipywidgets replaces its factory with one that has a kernel, and gives no
+   * signal. The renderers of the earlier factory never load.
+   */
+  private readonly retries = setInterval(() => this.loadWidgets(), RETRY_MS);
 
   constructor() {
     super();
@@ -44,21 +51,27 @@ export class ControlsRenderer extends Panel implements IRenderMime.IRenderer {
   }
 
   override dispose(): void {
+    clearInterval(this.retries);
     this.delegate?.dispose();
     super.dispose();
   }
 
   private loadWidgets(): void {
     const renderers = fromOwners(this, (owner: RendererOwner) => owner.rendermime);
+    const factory = renderers?.getFactory(WIDGET_TYPE);
+    const isSettled = this.note.isDisposed || !factory || factory === this.factory;
     // Widgets run code from the notebook's file, so an untrusted output gets none.
-    if (this.delegate || !this.model?.trusted || !renderers?.mimeTypes.includes(WIDGET_TYPE)) {
+    if (isSettled || !renderers || !this.model?.trusted) {
       return;
     }
+    this.factory = factory;
+    this.delegate?.dispose();
     const delegate = (this.delegate = renderers.createRenderer(WIDGET_TYPE));
     // It holds only text while it waits or after it fails.
     const loading = new MutationObserver(() => {
-      if (delegate.node.childElementCount && !this.isDisposed) {
+      if (delegate.node.childElementCount && !delegate.isDisposed) {
         loading.disconnect();
+        clearInterval(this.retries);
         this.note.dispose();
         this.addWidget(delegate);
       }
