@@ -104,17 +104,20 @@ def with_a_long_line(features_before_scaling):
     return torch.nn.functional.layer_norm(features_before_scaling, [10], eps=-1e6).tanh()
 
 
-@pytest.mark.parametrize("width", [600, 900])
-def test_the_culprit_line_is_readable_in_a_narrow_window(server, browser, tmp_path, width):
+def test_the_culprit_line_is_readable_in_a_narrow_window(server, browser, tmp_path):
     probe = tv.probe(with_a_long_line, torch.arange(80.0).reshape(8, 10))
-    path = write_notebook(tmp_path / f"narrow{width}.ipynb", [probe])
-    notebook = server.open(browser, path, kernel=False, width=width)
+    notebook = server.open(browser, write_notebook(tmp_path / "narrow.ipynb", [probe]), kernel=False)
     row, code = part(notebook.output(0), "origin-nan"), part(notebook.output(0), "code")
-    line, values = (part(row, name).bounding_box() for name in ("statement", "columns"))
-    pane = code.bounding_box()
-    assert line["width"] > min(0.8 * pane["width"], 400)
-    assert values["y"] >= line["y"] + line["height"] - 1
-    assert code.evaluate("it => it.scrollWidth <= it.clientWidth")
+    for width in 900, 600:
+        notebook.page.set_viewport_size({"width": width, "height": 900})
+        notebook.page.wait_for_function(
+            "([it, width]) => it.getBoundingClientRect().right <= width",
+            arg=[code.element_handle(), width],
+        )
+        line, values = (part(row, name).bounding_box() for name in ("statement", "columns"))
+        assert line["width"] > min(0.8 * code.bounding_box()["width"], 400)
+        assert values["y"] >= line["y"] + line["height"] - 1
+        assert code.evaluate("it => it.scrollWidth <= it.clientWidth")
     notebook.close()
 
 

@@ -11,13 +11,14 @@ import numpy as np
 from .alignment import Alignment, is_equal
 from .dataflow import Node, ancestors, nearest_ancestors
 from .linear import linear_layer, weight_of, with_bias
-from .matching import MOST_ERROR, Match, closest_match
+from .matching import MOST_ERROR, Match, closest_match, closest_matches
 from .search import Judgement
 
 #: Parts of the names of ops and dtypes.
 _QUANTIZED = ("int8", "int4", "float8", "quant", "round", "linear_dynamic")
 #: A layer has added an error if that is this many times the rounding of its dtype.
 _ROUNDINGS, _LEAST_ERROR = 4, 1e-5
+_MOST_INHERITED = 0.25
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ def rank_modules(alignment: Alignment, judgement: Judgement) -> list[ModuleError
         if match.error >= MOST_ERROR or node.op.site.forward:
             continue
         # Before its bias is added, a result is only near its counterpart, so the sum stands for it.
-        summed = matches.get(with_bias(node, alignment.actual), match)
-        if summed is not match and summed.expected is match.expected:
+        sums = (matches.get(each) for each in alignment.actual.readers[node] if each.kind == "add")
+        if any(each and each.expected is match.expected for each in sums):
             del matches[node]
             continue
         added = _added_by_linear_layer(match, alignment, matches)
         if added is None and _is_altered(match, matches):
-            added = math.sqrt(max(match.error**2 - judgement.least_explained(match) ** 2, 0))
+            added = _estimated_addition(match.error, judgement.least_explained(match))
         if added and added > max(
             _ROUNDINGS * max(node.rounding, match.expected.rounding), _LEAST_ERROR
         ):
@@ -58,6 +59,13 @@ def rank_modules(alignment: Alignment, judgement: Judgement) -> list[ModuleError
             before = modules[module].added if module in modules else 0.0
             modules[module] = ModuleError(module, math.hypot(before, added), match.error)
     return sorted(modules.values(), key=lambda each: -each.added) if len(modules) > 1 else []
+
+
+def _estimated_addition(error: float, explained: float) -> float | None:
+    """None where so much is inherited that a small error in the estimate would lead the ranking."""
+    if error > _MOST_INHERITED and explained > error / 2:
+        return None
+    return math.sqrt(max(error**2 - explained**2, 0))
 
 
 def _added_by_linear_layer(
@@ -92,6 +100,8 @@ def _added_by_linear_layer(
 def _is_altered(match: Match, matches: Mapping[Node, Match]) -> bool:
     """Whether a quantizer, or a weight that differs, lies between it and the last matches."""
     stretch = ancestors([match.actual], matches.__contains__) - matches.keys()
+    if any(node.depth < match.actual.depth for node in stretch) and not _table_of(match.expected):
+        return False  # The error is that of a layer before it, which has no match.
     has_quantizer = any(map(_is_quantized, (*stretch, match.actual, match.expected)))
     ours, theirs = _table_of(match.actual), _table_of(match.expected)
     if has_quantizer or not (ours and theirs):
