@@ -106,7 +106,9 @@ def with_a_long_line(features_before_scaling):
 
 def test_the_culprit_line_is_readable_in_a_narrow_window(server, browser, tmp_path):
     probe = tv.probe(with_a_long_line, torch.arange(80.0).reshape(8, 10))
-    notebook = server.open(browser, write_notebook(tmp_path / "narrow.ipynb", [probe]), kernel=False)
+    notebook = server.open(
+        browser, write_notebook(tmp_path / "narrow.ipynb", [probe]), kernel=False
+    )
     row, code = part(notebook.output(0), "origin-nan"), part(notebook.output(0), "code")
     for width in 900, 600:
         notebook.page.set_viewport_size({"width": width, "height": 900})

@@ -11,7 +11,7 @@ import numpy as np
 from .alignment import Alignment, is_equal
 from .dataflow import Node, ancestors, nearest_ancestors
 from .linear import linear_layer, weight_of, with_bias
-from .matching import MOST_ERROR, Match, closest_match, closest_matches
+from .matching import MOST_ERROR, Match, closest_match
 from .search import Judgement
 
 #: Parts of the names of ops and dtypes.
@@ -77,6 +77,9 @@ def _added_by_linear_layer(
         return None
     inputs = (matches[node] for node in nearest_ancestors(match.actual, matches))
     given = next((each for each in inputs if each.expected is layer.input), None)
+    # A norm's result may match best before its gain and bias, but the layer reads it after them.
+    if given and (read := with_bias(given.actual, alignment.actual)) is not given.actual:
+        given = closest_match(read, [layer.input])
     if given is None:
         return None
     run, (count, width) = match.expected.run, layer.matrix.shape
