@@ -271,3 +271,9 @@ def test_a_chart_has_labelled_rows_steps_marks_and_blanks():
     assert "a.b\n&lt;c&gt;" in page and ">150<" in page
     assert (pictures(page)[0][0, [0, -1], 3] > 0).tolist() == [True, False]
     assert (picture["shape"], picture["rings"][0]["cell"]) == ([2, 200], 59)
+
+
+def test_a_mark_with_no_label_is_still_a_valid_ring():
+    chart = lay_out_chart(("loss",), np.arange(9.0), marks=[((4,), "")])
+    (ring,) = checked(write_payload(chart))["content"]["picture"]["rings"]
+    assert ring == {"cell": 4, "label": "", "tone": "nan"}
