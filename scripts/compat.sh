@@ -64,6 +64,8 @@ run_tests() {
   # flax.nnx does not import on the newest jax, and its release for jax 0.5 lays models out
   # differently.
   [[ $1 != hosted ]] && ignored+=("*_nnx*") selected+=" and not flax"
+  # torch 2.6's own ONNX exporter fails on batch norm.
+  [[ $1 == oldest ]] && selected+=" and not batch_norm_folded"
   "$python" -c 'import platform, jax, numpy, torch
 print("Python", platform.python_version(), *(f"{m.__name__} {m.__version__}" for m in (torch, jax, numpy)))'
   OMP_NUM_THREADS=1 "$python" -m pytest -q -n 2 --dist loadscope -p no:cacheprovider \
