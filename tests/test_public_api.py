@@ -95,7 +95,8 @@ def test_attributes_of_results(build, names):
 
 def test_flags_of_the_magic():
     assert " ".join(FLAGS) == (
-        "precision threshold edgeitems linewidth sci-mode trailer stats axes axis-names image slice"
+        "precision threshold edgeitems linewidth sci-mode trailer stats axes axis-names image "
+        "scale slice"
     )
 
 
