@@ -7,9 +7,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.browser.lab import ROOT, launch_browser, start_server
 
-MODEL = """import copy
-
-import torch
+MODEL = """import torch
 from torch import nn
 from tests.models import exported, resnet50
 import jupyter_tensorview as tv
@@ -48,20 +46,32 @@ model.layers = nn.Sequential(Block(1e-5), Block(-1.0), Block(1e-5))
 x, program = torch.randn(4, 6, 64), exported(resnet50)
 
 
-class Layer(nn.Module):
+class Mlp(nn.Module):
     def __init__(self):
         super().__init__()
-        self.norm, self.up, self.act = nn.LayerNorm(64), nn.Linear(64, 128), nn.GELU()
-        self.down = nn.Linear(128, 64)
+        self.ln, self.fc, self.proj = nn.LayerNorm(64), nn.Linear(64, 128), nn.Linear(128, 64)
 
     def forward(self, x):
-        return x + self.down(self.act(self.up(self.norm(x))))
+        h = self.fc(self.ln(x))
+        h = nn.functional.gelu(h)
+        return x + self.proj(h)
 
 
-reference = nn.Sequential()
-reference.layers = nn.Sequential(*[Layer() for _ in range(4)])
-port, batch = copy.deepcopy(reference), torch.randn(48, 64)
-port.layers[2].act = nn.GELU("tanh")
+class Layer(nn.Module):
+    def __init__(self, source, approximate):
+        super().__init__()
+        self.norm, self.up, self.down = source.ln, source.fc, source.proj
+        self.act = nn.GELU(approximate)
+
+    def forward(self, x):
+        hidden = self.up(self.norm(x))
+        hidden = self.act(hidden)
+        return x + self.down(hidden)
+
+
+reference, port, batch = nn.Sequential(), nn.Sequential(), torch.randn(48, 64)
+reference.h = nn.Sequential(*[Mlp() for _ in range(4)])
+port.layers = nn.Sequential(*map(Layer, reference.h, ["none", "none", "tanh", "none"]))
 """
 SETUP = f"""%load_ext jupyter_tensorview
 import sys
