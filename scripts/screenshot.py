@@ -17,9 +17,11 @@ def main() -> None:
     parser.add_argument("prefix", help="pictures are saved as PREFIX-light-0.png and so on")
     parser.add_argument("--static", action="store_true", help="with the extension disabled")
     parser.add_argument("--saved", action="store_true", help="as saved: untrusted, no kernel")
+    parser.add_argument("--width", type=int, default=1150, help="of the window, in pixels")
     arguments = parser.parse_args()
+    width = arguments.width
     with start_server(extension=not arguments.static) as server, launch_browser() as browser:
-        notebook = server.open(browser, arguments.notebook, kernel=not arguments.saved, width=1150)
+        notebook = server.open(browser, arguments.notebook, kernel=not arguments.saved, width=width)
         page = notebook.page
         if not arguments.saved:
             notebook.run_all()
@@ -27,7 +29,7 @@ def main() -> None:
         height = page.locator(".jp-Notebook .jp-WindowedPanel-viewport").evaluate(
             "node => node.scrollHeight + 160"
         )
-        page.set_viewport_size({"width": 1150, "height": height})
+        page.set_viewport_size({"width": width, "height": height})
         for theme in ("Light", "Dark"):
             notebook.set_theme(theme)
             page.locator(".jp-Notebook .jp-WindowedPanel-outer").evaluate(
@@ -37,7 +39,7 @@ def main() -> None:
             for number, top in enumerate(range(0, height, PAGE_HEIGHT)):
                 path = f"{arguments.prefix}-{theme.lower()}-{number}.png"
                 page.screenshot(
-                    path=path, clip={"x": 0, "y": top, "width": 1150, "height": PAGE_HEIGHT}
+                    path=path, clip={"x": 0, "y": top, "width": width, "height": PAGE_HEIGHT}
                 )
                 print(path)
         notebook.close()
