@@ -37,7 +37,7 @@ pip_packages() {
     hosted) echo "jax==0.7.2 ipython==7.34.0" ;;
     newest) echo "jax ipython" ;;
   esac
-  echo "anywidget ipywidgets markupsafe pillow pygments tqdm"
+  echo "anywidget ipykernel ipywidgets markupsafe pillow pygments tqdm"
   echo "array-api-strict dask[array,distributed] flax gguf hypothesis jsonschema onnx onnxruntime"
   echo "matplotlib nbconvert onnxscript pandas psutil pytest pytest-xdist safetensors scipy"
   echo "transformers xarray"
