@@ -34,6 +34,7 @@ from ..runs.report import snapshot_run
 from ..runs.snapshot import RunSnapshot
 from ..runs.strip import MagnitudeStrip
 from ..runs.verdict import Verdict, judge
+from ..tensors.scan.progress import open_bar
 from .calls import (
     Named,
     Recorder,
@@ -230,7 +231,7 @@ def _frameworks_of(objects: Sequence[object]) -> list[Framework]:
 
 
 class _ProgressCounter(EventConsumer):
-    """Counts the ops of a long run on stderr. A short run shows nothing and imports nothing."""
+    """Counts the ops of a long run. A short run shows nothing and imports nothing."""
 
     def __init__(self) -> None:
         self._due: float | None = None
@@ -241,9 +242,7 @@ class _ProgressCounter(EventConsumer):
         if self._bar is not None:
             self._bar.update()
         elif monotonic() >= self._due:
-            from tqdm import tqdm
-
-            self._bar = tqdm(desc="probing", unit=" ops", initial=event.index + 1, leave=False)
+            self._bar = open_bar("probing", " ops", initial=event.index + 1)
 
     def close(self) -> None:
         if self._bar is not None:

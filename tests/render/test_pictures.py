@@ -112,12 +112,12 @@ def test_a_single_outlier_is_ringed_with_its_value(array, outlier):
     assert x / pictures(html)[0].shape[1] == pytest.approx(share, abs=0.01)
 
 
-def test_a_label_never_covers_another():
+def test_a_label_never_covers_a_ring_or_another_label():
     array = noise(100, 100)
-    array[50, 50], array[51, 55] = np.nan, 12345
+    array[50, 50], array[51, 55], array[50, 60] = np.nan, 12345, 23456
     html = html_of(array)
-    assert [label for label, _ in rings(html)] == ["NaN", "12345"]
-    assert re.findall(r'font-weight:bold">([^<]+)</div>', html) == ["NaN"]
+    assert [label for label, _ in rings(html)] == ["NaN", "23456", "12345"]
+    assert re.findall(r'font-weight:bold">([^<]+)</div>', html) == ["NaN", "23456"]
 
 
 def test_an_outlier_leaves_the_rest_of_the_picture_as_it_was():

@@ -40,7 +40,7 @@ def lay_out_chart_figure(
     axes = (*(_row_axis(length, row_labels) for length in rows), _step_axis(shape[-1]))
     figure = lay_out_cells(Overview(tiling, grid), chosen, axes, "chart")
     rings = [Ring((0, at[0] if rows else 0, at[-1]), printable(text), "nan") for at, text in marks]
-    caption = "→ step" + ", log scale" * bool(chosen and chosen.floor)
+    caption = "→ step" + " · values on a log scale" * bool(chosen and chosen.floor)
     return replace(figure, rings=(*rings, *figure.rings), caption=(caption,), dimmed=False)
 
 

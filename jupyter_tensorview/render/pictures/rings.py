@@ -23,14 +23,14 @@ def draw_rings(
     """`centre` is down and across. Of rings that would overlap, the first is drawn."""
     diameter = _diameter(cell)
     radius = diameter / 2
-    drawn: list[tuple[float, float]] = []
-    labelled: set[str] = set()
-    boxes: list[tuple[float, float, float]] = []
+    drawn: dict[tuple[float, float], Ring] = {}
     for ring in rings:
-        y, x = centre(ring)
-        if any(math.dist((y, x), other) < radius for other in drawn):
-            continue
-        drawn.append((y, x))
+        if all(math.dist(centre(ring), other) >= radius for other in drawn):
+            drawn[centre(ring)] = ring
+    #: The middle, left and right of each ring and label.
+    boxes = [(y, x - radius, x + radius) for y, x in drawn]
+    labelled: set[str] = set()
+    for (y, x), ring in drawn.items():
         canvas.reserve(x - radius - 1, y - radius - 1, diameter + 2, diameter + 2)
         shape = f"width:{diameter}px;height:{diameter}px;box-sizing:border-box;border-radius:50%"
         edge = (
@@ -41,15 +41,17 @@ def draw_rings(
         if not ring.label or (ring.label in labelled and not ring.side):
             continue
         width = width_of(ring.label) + 6
-        fits = x + radius + 2 + width <= canvas.width or x < canvas.width / 2
-        left = x + radius + 2 if fits else x - radius - 2 - width
-        # A label that would cover another is left to the ring's tooltip.
-        if all(
-            abs(y - at) > LINE or left > end or left + width < start for at, start, end in boxes
-        ):
-            labelled.add(ring.label)
-            boxes.append((y, left, left + width))
-            _draw_label(canvas, ring, y - LINE / 2, left, width)
+        after, before = x + radius + 2, x - radius - 2 - width
+        sides = [after] * (after + width <= canvas.width or before < 0) + [before] * (before >= 0)
+        # A label that would cover a ring or another label is left to the ring's tooltip.
+        for left in sides:
+            if all(
+                abs(y - at) > LINE or left > end or left + width < start for at, start, end in boxes
+            ):
+                labelled.add(ring.label)
+                boxes.append((y, left, left + width))
+                _draw_label(canvas, ring, y - LINE / 2, left, width)
+                break
 
 
 def paint_rings(codes: Array, rings: Sequence[Ring], mosaic: Mosaic) -> Array:
