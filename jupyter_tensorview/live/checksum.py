@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..tensors.excerpt import take_excerpt
+from ..tensors.accelerator import Deferred, Transfers
+from ..tensors.excerpt import start_excerpt
 from ..tensors.source import Array, Block, Index, Source, whole
 from ..tensors.style import PrintStyle
 
@@ -29,22 +30,36 @@ def is_dense(source: Source) -> bool:
     return not (source.unavailable or source.residence == "lazy" or source.packed() is not None)
 
 
-def checksum(source: Source, sample: Sample | None) -> int:
+def start_checksum(source: Source, sample: Sample | None, transfers: Transfers) -> Deferred[int]:
     """Of a sample of the values, or else of all of them."""
-    total = 0
-    if is_dense(source):
-        for values in _sampled(source, sample) if sample else [source.read(whole(source.shape))]:
+    # Nothing can write to a jax array on a device. One on the host may share numpy's memory.
+    is_immutable = source.metadata.framework == "jax" and source.residence == "device"
+    reads = (
+        [*_start_reads(source, sample, transfers)] if is_dense(source) and not is_immutable else []
+    )
+
+    def finish() -> int:
+        total = 0
+        for values in (read() for read in reads):
             total = zlib.crc32(_bytes_of(np.ma.getdata(values)), total)
             total = zlib.crc32(_bytes_of(np.ma.getmask(values)), total)
-    return total
+        return total
+
+    return finish
 
 
-def _sampled(source: Source, sample: Sample) -> Iterator[Array]:
-    yield take_excerpt(source, sample.style).values
+def _start_reads(
+    source: Source, sample: Sample | None, transfers: Transfers
+) -> Iterator[Deferred[Array]]:
+    if sample is None:
+        yield source.start_read(whole(source.shape), transfers)
+        return
+    excerpt = start_excerpt(source, sample.style, transfers)
+    yield lambda: excerpt().values
     for index in sample.marks:
-        yield source.read(tuple(slice(at, at + 1) for at in index))
+        yield source.start_read(tuple(slice(at, at + 1) for at in index), transfers)
     if source.residence == "memory":  # elsewhere, scattered reads are slow
-        yield source.read(_grid(source.shape))
+        yield source.start_read(_grid(source.shape), transfers)
 
 
 def _grid(shape: Index) -> Block:

@@ -7,6 +7,7 @@ from itertools import count
 from threading import Lock
 from weakref import WeakValueDictionary
 
+from ..tensors.accelerator import Deferred, Transfers, ready
 from ..tensors.source import Array, Block, Source, cut, whole
 from ..tensors.style import PrintStyle
 from .checksum import is_dense
@@ -16,9 +17,9 @@ MOST_BYTES_IN_ALL = 256 * 10**6
 
 
 class _CopiedSource(Source):
-    def __init__(self, original: Source) -> None:
+    def __init__(self, original: Source, values: Array) -> None:
         super().__init__(original.metadata)
-        self.values = original.read(whole(original.shape)).copy()
+        self.values = values.copy()
         self._style = original.print_style()
 
     def read(self, block: Block) -> Array:
@@ -35,16 +36,22 @@ class OperandCopies:
         self._sources: dict[str, _CopiedSource] = {}
         self.nbytes = 0
 
-    def add(self, key: str, source: Source) -> None:
+    def start_adding(self, key: str, source: Source, transfers: Transfers) -> Deferred[None]:
         """Copies a tensor, if it is dense, holds numbers and fits the budget."""
         size = source.metadata.size
         if not (size and source.shape and is_dense(source)) or source.metadata.kind == "other":
-            return
-        # What is read may be wider than what is stored: bfloat16 arrives as float32.
-        nbytes = size * source.read((slice(0, 1),) * len(source.shape)).itemsize
-        if self.nbytes + nbytes <= MOST_BYTES_PER_CALL:
-            self._sources[key] = _CopiedSource(source)
-            self.nbytes += nbytes
+            return ready(None)
+        reserved = _bytes_once_read(source, size)
+        if self.nbytes + reserved > MOST_BYTES_PER_CALL:
+            return ready(None)
+        self.nbytes += reserved
+        read = source.start_read(whole(source.shape), transfers)
+
+        def finish() -> None:
+            copy = self._sources[key] = _CopiedSource(source, read())
+            self.nbytes += copy.values.nbytes - reserved
+
+        return finish
 
     def get(self, key: str) -> Source | None:
         return self._sources.get(key)
@@ -65,6 +72,14 @@ class OperandCopies:
                 room -= call.nbytes
                 if room < 0:
                     call._sources, call.nbytes = {}, 0
+
+
+def _bytes_once_read(source: Source, size: int) -> int:
+    """What is read may be wider than what is stored: bfloat16 arrives as float32."""
+    if source.residence == "device":  # an upper bound, since a trial read would be a transfer
+        narrowest = {"float": 4, "complex": 8}.get(source.metadata.kind, 1)
+        return max(source.metadata.nbytes or 0, size * narrowest)
+    return size * source.read((slice(0, 1),) * len(source.shape)).itemsize
 
 
 _serials = count()

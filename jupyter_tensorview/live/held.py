@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from ..adapters.registry import source_of
 from ..adapters.weak import Reopen, weak_reference
 from ..options import Options
+from ..tensors.accelerator import Deferred, Transfers
 from ..tensors.metadata import labelled
 from ..tensors.shown import ShownTensor
 from ..tensors.slicing import Selection, sliced
 from ..tensors.source import Source
-from .checksum import Sample, checksum
+from .checksum import Sample, start_checksum
 from .copies import OperandCopies
 
 #: How many values of one output are checked in full. Tensors beyond that are sampled.
 _MOST_CHECKED = 2**22
+_MOST_QUEUED_BYTES = 2**25
 
 
 class TensorChanged(Exception):
@@ -38,7 +40,7 @@ class _WeakHandle:
             return None
         if _state_of(source) == self.state:
             source = self.select(source)
-            if checksum(source, self.sample) == self.checksum:
+            if start_checksum(source, self.sample, Transfers())() == self.checksum:
                 return source
         raise TensorChanged
 
@@ -51,9 +53,15 @@ class HeldTensors:
         self._copies = OperandCopies()
         self._unchecked = _MOST_CHECKED
         self.is_sliced = False
-        for key, value in tensors.items():
+        transfers, started = Transfers(), list[Deferred[None]]()
+        for number, (key, value) in enumerate(tensors.items(), 1):
             shown = value if isinstance(value, ShownTensor) else ShownTensor(value)
-            self._hold(key, shown, options, copy)
+            started += self._start_holding(key, shown, options, copy, transfers)
+            # Tensors on a device are read in batches, each of which is one transfer.
+            if number == len(tensors) or not 0 < transfers.queued_bytes < _MOST_QUEUED_BYTES:
+                for finish in started:
+                    finish()
+                started.clear()
         if self._copies.nbytes:
             self._copies.make_room()
 
@@ -73,7 +81,9 @@ class HeldTensors:
             if key in self._handles and self._handles[key].reopen() is not None:
                 self._copies.drop(key)
 
-    def _hold(self, key: str, shown: ShownTensor, options: Options, copy: bool) -> None:
+    def _start_holding(
+        self, key: str, shown: ShownTensor, options: Options, copy: bool, transfers: Transfers
+    ) -> Iterator[Deferred[None]]:
         source = shown.source or source_of(shown.tensor)
         if source is None:
             return
@@ -83,9 +93,14 @@ class HeldTensors:
         part = select(source)
         if reopen is not None:
             sample = self._sample_of(part, shown, options)
-            self._handles[key] = _WeakHandle(reopen, select, state, sample, checksum(part, sample))
+            checksum = start_checksum(part, sample, transfers)
+
+            def keep_handle() -> None:
+                self._handles[key] = _WeakHandle(reopen, select, state, sample, checksum())
+
+            yield keep_handle
         if copy:
-            self._copies.add(key, part)
+            yield self._copies.start_adding(key, part, transfers)
 
     def _sample_of(self, source: Source, shown: ShownTensor, options: Options) -> Sample | None:
         """None where all the values are checked."""

@@ -5,8 +5,17 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
+from jupyter_tensorview.live import handles
 
 from ..devices import forced_device
+
+
+@pytest.fixture
+def in_a_kernel():
+    handles.listening.set()
+    yield
+    handles.listening.clear()
+    handles.clear_handles()
 
 
 def trained():
@@ -35,3 +44,12 @@ def test_transfers(build):
         bundle = tv.view(shown)._repr_mimebundle_()
     assert 1 <= counts.transfers <= 3
     assert bundle["text/plain"].split("\n")[:2] == on_host.split("\n")[:2]
+
+
+@pytest.mark.parametrize("show", [tv.view, lambda model: tv.compare(model, trained())])
+def test_holding_tensors_for_a_front_end_adds_one_transfer(show, in_a_kernel):
+    model = trained()
+    with forced_device() as counts:
+        shown = show(model)
+        _, metadata = shown._repr_mimebundle_()
+    assert metadata and counts.transfers <= (3 if show is tv.view else 8)
