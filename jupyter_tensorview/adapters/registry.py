@@ -146,7 +146,8 @@ def _opener_of(cls: type) -> Opener | None:
     for adapter in _ADAPTERS:
         if issubclass(cls, adapter.loaded_classes()):
             return adapter.open
-    return _open_foreign if hasattr(cls, "__array_namespace__") else None
+    # jax's Ref has a descriptor of this name, and no such method.
+    return _open_foreign if callable(getattr(cls, "__array_namespace__", None)) else None
 
 
 def is_tensor_class(cls: type) -> bool:

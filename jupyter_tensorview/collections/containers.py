@@ -56,7 +56,7 @@ def opener_of(cls: type) -> Opener | None:
         if base in _OPENERS:
             return _OPENERS[base]
     names = _field_names(cls)
-    if names is not None:
+    if names:
         return partial(_record, names)
     # Such as a protobuf's repeated field. It is written in C, so indexing runs no user's code.
     if not has_attributes(cls) and cls is not bytearray and issubclass(cls, MutableSequence):
@@ -78,8 +78,8 @@ def extra_attributes(obj: object, contents: Contents) -> Mapping[str, Any]:
     cls = type(obj)
     if contents.roles is not None:
         return module.other_attributes(instance_dict(obj))
-    if issubclass(cls, dict | UserDict) and cls not in (dict, OrderedDict):
-        storage = "data" if issubclass(cls, UserDict) else None
+    if issubclass(cls, dict | list | deque | UserDict | UserList) and has_attributes(cls):
+        storage = "data" if issubclass(cls, UserDict | UserList) else None
         return {name: value for name, value in attributes_of(obj).items() if name != storage}
     if fields := _field_names(cls):
         return {name: value for name, value in attributes_of(obj).items() if name not in fields}
@@ -109,8 +109,15 @@ def _sequence(base: Any, obj: Any) -> Contents:
     values = _Stored(base, obj)
     # Namedtuples have the first; what torch.max returns has only the second.
     names = class_attribute(type(obj), "_fields") or class_attribute(type(obj), "__match_args__")
-    named = type(names) is tuple and len(names) == len(values)
-    return Contents(names if named else range(len(values)), values)
+    if not (type(names) is tuple and len(names) == len(values)):
+        return Contents(range(len(values)), values)
+    # scipy's results have further fields, which are not items of the tuple.
+    more = {
+        key: value
+        for key, value in instance_dict(obj).items()
+        if not (_is_private(key) or key in names)
+    }
+    return _mapping(dict, {**dict(zip(names, values, strict=True)), **more})
 
 
 def _mapping(base: Any, obj: Any) -> Contents:

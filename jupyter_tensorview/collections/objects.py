@@ -67,5 +67,13 @@ def may_hide_values(cls: type) -> bool:
     """Whether instances could hold numbers that their attributes do not show."""
     if any(class_attribute(cls, name) for name in _ACCESSORS):
         return True
-    package = str(cls.__module__).partition(".")[0]
-    return not (has_attributes(cls) or package in sys.stdlib_module_names)
+    # A class written in Python may keep its state in a base written in C, as a protobuf does.
+    in_c = [base for base in cls.__mro__ if _has_constructor_in_c(base)]
+    packages = {
+        str(base.__module__).partition(".")[0] for base in in_c + [cls] * (not has_attributes(cls))
+    }
+    return not packages <= sys.stdlib_module_names
+
+
+def _has_constructor_in_c(cls: type) -> bool:
+    return type(vars(cls).get("__new__")) is types.BuiltinFunctionType

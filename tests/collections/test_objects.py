@@ -235,3 +235,30 @@ def test_a_sequence_written_in_c_is_opened():
     graph = onnx.helper.make_graph([], "g", [], [], [weight])
     found = table({"weights": graph.initializer, "log": array.array("f", [NAN])})
     assert [row.path for row in found.problems] == ["weights[0]", "log"]
+
+
+def test_an_attribute_of_a_list_is_read():
+    class Batch(list):
+        pass
+
+    batch = Batch([1])
+    batch.mask = torch.tensor([NAN])
+    assert "! batch.mask: 1 NaN" in str(tv.view({"w": torch.ones(2), "batch": batch}))
+
+
+def test_a_named_tuple_keeps_its_further_fields():
+    result = scipy.stats.ttest_ind(np.eye(4, 2), np.eye(4, 2) * 2)
+    assert paths(result) == ["statistic", "pvalue", "df"]
+
+
+def test_state_that_is_kept_in_c_is_not_called_finite():
+    weight = onnx.numpy_helper.from_array(np.array([NAN]), "w")
+    graph = onnx.helper.make_graph([], "g", [], [], [weight])
+    assert "not searched in full" in str(tv.view({"w": torch.ones(2), "graph": graph}))
+
+
+def test_an_attribute_named_like_the_array_api_makes_no_tensor():
+    class Reference:
+        __array_namespace__ = property(lambda self: None)
+
+    assert paths({"w": torch.ones(2), "ref": Reference()}) == ["w", "ref"]
