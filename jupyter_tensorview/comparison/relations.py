@@ -18,10 +18,13 @@ from ..tensors.scan.blocks import Window
 from ..tensors.source import Array, Block, Index, Source, whole
 from .measure import measure
 from .permuted import Permuted, swapping
+from .rounding import usual_error
 from .snapshot import Difference
 
 #: A relation must leave at most this share of the error's L2 norm.
 _LEFT_OVER = 0.02
+#: A factor or an offset may leave this much, if that is no more than rounding gives.
+_LEFT_BY_ROUNDING = 0.2
 #: Any two values are related by something.
 _FEWEST_MISMATCHES = 3
 _SAMPLE_SIZE, _MOST_AXES = 4096, 7
@@ -57,12 +60,15 @@ def simple_relation(actual: Source, expected: Source, difference: Difference) ->
         return "actual is all zeros"
     if "complex" in kinds:
         return None
+    norms = difference.norms
+    rounding = usual_error(actual.metadata, expected.metadata) * norms.actual / norms.error
+    share = min(max(rounding, _LEFT_OVER), _LEFT_BY_ROUNDING)
     with np.errstate(all="ignore"):
         block = _around(worst.index, actual.shape)
         sample = _Sample(block, _values(actual, block), _values(expected, block))
         return (
-            _offset(difference, sample)
-            or _factor(difference, sample)
+            _offset(difference, sample, share)
+            or _factor(difference, sample, share)
             or next(_rearrangements(actual, expected, difference, sample), None)
         )
 
@@ -80,9 +86,9 @@ def _values(source: Source, block: Block) -> Array:
     return np.where(np.ma.getmask(values), np.nan, widened(np.ma.getdata(values)).astype(float))
 
 
-def _offset(difference: Difference, sample: _Sample) -> str | None:
+def _offset(difference: Difference, sample: _Sample, share: float) -> str | None:
     norms = difference.norms
-    if abs(norms.net_above) < norms.count or norms.error_spread > _LEFT_OVER:
+    if abs(norms.net_above) < norms.count or norms.error_spread > share:
         return None
     offset = math.copysign(norms.absolute_sum / norms.count, norms.net_above)
     if not _is_typical(sample, sample.expected + offset):
@@ -90,13 +96,13 @@ def _offset(difference: Difference, sample: _Sample) -> str | None:
     return f"a constant offset: actual ≈ expected {'+' if offset > 0 else '-'} {abs(offset):.4g}"
 
 
-def _factor(difference: Difference, sample: _Sample) -> str | None:
+def _factor(difference: Difference, sample: _Sample, share: float) -> str | None:
     norms, distance = difference.norms, difference.norms.cosine_distance
     if distance is None:
         return None
     factor = (1 - distance) * norms.actual / norms.expected
     left_over = norms.actual * math.sqrt(distance * (2 - distance))
-    if left_over > _LEFT_OVER * min(norms.error, norms.actual):
+    if left_over > share * min(norms.error, norms.actual):
         return None
     if not _is_typical(sample, sample.expected * factor):
         return None

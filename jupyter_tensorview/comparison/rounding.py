@@ -67,6 +67,11 @@ def judge_rounding(
     return RoundingVerdict(dtype, in_eps, level)
 
 
+def usual_error(actual: Metadata, expected: Metadata) -> float:
+    """The relative L2 error of a few operations in the coarser dtype. 0 for integers."""
+    return max(_usual_error(actual.dtype), _usual_error(expected.dtype))
+
+
 def _eps(dtype: str) -> float:
     """0 if the dtype is not an ordinary floating one."""
     narrow = _NARROW.match(dtype)

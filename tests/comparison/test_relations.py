@@ -29,6 +29,7 @@ def bfloat16(array):
         (X / 8, X, "a constant factor: actual ≈ 0.125 × expected = expected / 8"),
         (X * 1.001, X, "a constant factor: actual ≈ 1.001 × expected"),
         (bfloat16(X * 3), X, "a constant factor: actual ≈ 3 × expected"),
+        (bfloat16(X * 1.05), X, "a constant factor: actual ≈ 1.05 × expected"),
         ([2, 4, 8], [1, 2, 4], "a constant factor: actual ≈ 2 × expected"),
         (X - 0.5, X, "a constant offset: actual ≈ expected - 0.5"),
         (np.arange(9) + 1, np.arange(9), "a constant offset: actual ≈ expected + 1"),

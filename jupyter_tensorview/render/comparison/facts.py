@@ -84,7 +84,8 @@ def _common_entries(found: CollectionComparison) -> str:
         return f"{found.differing:,} of {entries} {verb}"
     if found.uncompared:
         return f"no mismatch in {found.common - found.uncompared:,} of {entries}"
-    return f"no mismatch in {entries}" if found.mismatched and found.common else entries
+    verb = "matches" if found.common == 1 else "match"
+    return f"{entries} {verb}" if found.mismatched and found.common else entries
 
 
 def format_share(part: int, whole: int) -> str:
