@@ -23,7 +23,7 @@ from .events import (
 )
 from .measure import DEFERRED
 from .op_families import STEEP_AT_ZERO, op_family
-from .operands import snapshot_operands
+from .operands import selected_branch, snapshot_operands
 from .origins import (
     ProblemOrigin,
     SnapshotBudget,
@@ -196,7 +196,10 @@ class NonFiniteTracker(EventConsumer):
             return
         bad_inputs = [each.state for each in inputs if each.use != "ignored"]
         bad_inputs = [state for state in bad_inputs if state.has(kind)]
-        origin = earliest(self.origin_of(state, kind) for state in bad_inputs)
+        origins = {self.origin_of(state, kind) for state in bad_inputs}
+        branch = len(origins) > 1 and selected_branch(call.op, inputs, bad_outputs[0], kind)
+        selected = self.origin_of(branch, kind) if branch else None
+        origin = selected if selected and not selected.benign else earliest(origins)
         if origin and origin.unused_literal:
             are_scalars = all(state.statistics.size == 1 for state in bad_inputs)
             if are_scalars and origin.site.location == call.site.location:
@@ -218,7 +221,8 @@ class NonFiniteTracker(EventConsumer):
         call = event.call
         is_steep = not call.site.forward and op_family(call.op) in STEEP_AT_ZERO
         given = event.inputs[0].state.statistics if is_steep and event.inputs else None
-        if given and (given.zeros or given.min == 0):
+        # With a negative base, a power's gradient is NaN for another reason.
+        if given and (given.min == 0 or (given.zeros and op_family(call.op) != "pow")):
             self._forward_zeros.add(_forward_key(call))
 
     def _forward_nan(

@@ -63,6 +63,8 @@ SATURATES = _names(
     "tanh sigmoid erf atan sign exp softmax logsumexp softplus relu max amax maximum reduce_max "
     "gt ge lt le greater less"
 )
+#: These do too, unless their bound is itself near the dtype's limit and only hides the overflow.
+CLAMPS = _names("clamp clamp_min clamp_max clip hardtanh min amin minimum reduce_min nan_to_num")
 
 
 @lru_cache(maxsize=4096)

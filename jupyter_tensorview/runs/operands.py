@@ -63,6 +63,20 @@ def snapshot_operands(
     return snapshots
 
 
+def selected_branch(
+    op: str, inputs: Sequence[Operand], output: ValueState, kind: NonFinite
+) -> ValueState | None:
+    """For a `where`, the input from which it took its first NaN or inf."""
+    found = output.statistics.nan if kind == "nan" else output.statistics.inf
+    if op.lower() != "where" or len(inputs) != 3 or not found.first:
+        return None
+    condition, if_true, if_false = inputs
+    source = source_of(condition.tensor)
+    if source is None or why_no_statistics(source):
+        return None
+    return (if_true if _element(source, found.first[0]) else if_false).state
+
+
 def _first_bad_index(op: str, output: ValueState, kind: NonFinite) -> Index | None:
     """None unless the op is elementwise, so that the index means the same in its inputs."""
     found = output.statistics.nan if kind == "nan" else output.statistics.inf

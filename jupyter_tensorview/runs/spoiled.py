@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from .events import OpCall, OpEvent, ValueState
-from .op_families import MASKS, SATURATES, SELECTS, TESTS, op_family
+from .measure import LARGEST
+from .op_families import CLAMPS, MASKS, SATURATES, SELECTS, TESTS, op_family
 from .origins import ProblemOrigin, earliest
 from .weak_ids import WeakIdDict
 
@@ -61,6 +62,9 @@ def _gives_wrong_value(origin: ProblemOrigin, call: OpCall, output: ValueState) 
         return not output.is_inexact or family == "sign"
     if not origin.is_overflow:
         return family == "cast" and "int" in output.dtype
+    if family in CLAMPS:
+        peak = max(abs(output.statistics.min or 0), abs(output.statistics.max or 0))
+        return peak > LARGEST.get(output.dtype, 0) / 2
     # 1 / (1 + exp(x)) is right to be zero.
     is_sigmoid = op_family(origin.op) == "exp" and family in ("div", "reciprocal")
     return not (is_sigmoid or family in SATURATES)

@@ -358,3 +358,31 @@ def test_a_lone_surrogate_in_an_exception():
     result = tv.probe(load, SIGNED)
     assert "\\udcff.pt" in str(result)
     json.dumps(bundle_of(result), ensure_ascii=False).encode()
+
+
+@pytest.mark.parametrize("xp", [torch, jnp])
+def test_an_overflow_that_is_clamped_far_below_the_limit_is_harmless(xp):
+    result = tv.probe(lambda x: xp.clip(xp.exp(x), 0, 5), xp.asarray([200.0, 1.0]))
+    assert result.culprit is None and result.first_inf.op == "exp"
+
+
+def test_a_clamp_at_the_limit_only_hides_an_overflow():
+    assert tv.probe(lambda x: (x * x).clamp(max=64000), LARGE).culprit.op == "mul"
+
+
+@pytest.mark.parametrize("xp", [torch, jnp])
+def test_where_blames_the_branch_that_it_selects(xp):
+    result = tv.probe(lambda x: xp.where(x > 0, xp.log(x), xp.sqrt(x)), xp.asarray([-1.0, 2.0]))
+    assert (result.culprit.op, result.first_nan.op) == ("sqrt", "log")
+
+
+@pytest.mark.parametrize("xp", [torch, jnp])
+def test_a_negative_base_is_not_called_a_steep_slope(xp):
+    exponent = torch.tensor(2.0, requires_grad=True) if xp is torch else jnp.array(2.0)
+    result = tv.probe(lambda e: (xp.asarray([-2.0, 0.0]) ** e).sum(), exponent, backward=True)
+    assert result.culprit.op == "pow" and "at 0" not in headline(result)
+
+
+def test_zero_times_a_literal_inf():
+    result = tv.probe(lambda mask: (1 - mask) * -INF, torch.tensor([1.0, 0.0]))
+    assert headline(result).endswith("0 × inf: its input has 1 zero, which gives 1 NaN, at [0]")

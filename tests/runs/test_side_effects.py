@@ -95,3 +95,14 @@ def test_our_own_failure_is_not_reported_as_the_users_even_if_they_wrap_it(monke
     monkeypatch.setattr(NonFiniteTracker, "on_op", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         tv.probe(guarded, torch.ones(1))
+
+
+def test_a_reentrant_checkpoint_leaves_no_gradient_on_a_tensor_that_has_no_name():
+    class Settings:
+        scale = torch.ones(2, requires_grad=True)
+
+    def loss(x):
+        return checkpoint(lambda y: y * Settings.scale, x, use_reentrant=True).sum()
+
+    tv.probe(loss, torch.ones(2, requires_grad=True), backward=True)
+    assert Settings.scale.grad is None

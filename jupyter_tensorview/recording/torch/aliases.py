@@ -87,11 +87,16 @@ class AliasTracker:
     def register(self, tensor: Any, external: ExternalTensor) -> None:
         """Names a tensor from outside the run, unless it has a name already."""
         storage, layout = self._locate(tensor)
-        if storage.externals.setdefault(layout, external) is external and external.name:
+        if storage.externals.setdefault(layout, external) is external:
             self._externals.append(external)
 
     def named_externals(self) -> Iterator[tuple[ExternalTensor, Any]]:
-        return ((external, external.tensor()) for external in self._externals)
+        return ((each, each.tensor()) for each in self._externals if each.name)
+
+    def external_tensors(self) -> list[Any]:
+        """The tensors from outside the run that are still alive, named or not."""
+        found = (external.tensor() for external in self._externals)
+        return [tensor for tensor in found if tensor is not None]
 
     def external_of(self, tensor: Any) -> ExternalTensor | None:
         storage, layout = self._locate(tensor)

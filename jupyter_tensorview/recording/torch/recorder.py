@@ -144,7 +144,7 @@ class TorchRecorder(Recorder):
         loss, externals = loss_of(output), [*self._aliases.named_externals()]
         self._differentiating, self._base = True, sys._getframe()
         try:
-            pairs = gradients_of(loss, [tensor for _, tensor in externals], self._forward_sites)
+            pairs = gradients_of(loss, self._aliases.external_tensors(), self._forward_sites)
         finally:
             self._base = None
         names = {id(tensor): external.name for external, tensor in externals}

@@ -72,6 +72,11 @@ def _argument(
     return None
 
 
+def _kernel_family(finding: Finding) -> str:
+    """In a gradient, the inputs are those of one op of its formula."""
+    return op_family(finding.kernel if finding.backward else finding.op)
+
+
 def _empty_input(finding: Finding) -> str | None:
     given = _argument(finding, 0)
     is_empty = given and given.statistics.exact and not given.statistics.size
@@ -80,7 +85,7 @@ def _empty_input(finding: Finding) -> str | None:
 
 def _negative_input(finding: Finding) -> str | None:
     given = _argument(finding, 0, lambda x: x < 0)
-    if not given or finding.kind != "nan" or op_family(finding.op) not in STEEP_AT_ZERO:
+    if not given or finding.kind != "nan" or _kernel_family(finding) not in STEEP_AT_ZERO:
         return None
     return f"{_subject(finding, given)} has {_located(given.statistics.negative, 'negative value')}"
 
@@ -97,7 +102,7 @@ def _zero_input(finding: Finding) -> str | None:
 
 
 def _zero_divisor(finding: Finding) -> str | None:
-    family = op_family(finding.kernel if finding.backward else finding.op)
+    family = _kernel_family(finding)
     positions = _DIVISIONS.get(family)
     divisor = positions and _argument(finding, positions[1], lambda x: x == 0)
     if not divisor:
@@ -140,11 +145,19 @@ def _infinite_input(finding: Finding) -> str | None:
     return f"{_subject(finding, given)} has {_non_finite(given, nan=False)}"
 
 
+def _zero_times_inf(finding: Finding) -> str | None:
+    """The inf is a plain number, as in ``(1 - mask) * -inf``, and so is not among the inputs."""
+    zero = next((each for each in finding.inputs if each.element == 0), None)
+    if not zero or finding.kind != "nan" or op_family(finding.op) != "mul":
+        return None
+    return f"0 × inf: {_subject(finding, zero)} has {_zeros_in(zero)}{_giving(finding)}"
+
+
 def _overflow(finding: Finding) -> str | None:
     dtype = finding.outputs[0].type.partition("{")[0] if finding.outputs else ""
     if not finding.overflow or dtype not in LARGEST:
         return None
-    position = POLE_AT_ZERO.get(op_family(finding.kernel if finding.backward else finding.op))
+    position = POLE_AT_ZERO.get(_kernel_family(finding))
     small = None if position is None else _argument(finding, position, lambda x: abs(x) < 1)
     if small and small.element is not None:
         detail = f"{_subject(finding, small)} is as small as {format_statistic(small.element)}"
@@ -164,6 +177,13 @@ _FORWARD_REASONS: tuple[Reason, ...] = (
     _out_of_range,
     _masked_row,
     _infinite_input,
+    _zero_times_inf,
     _overflow,
 )
-_GRADIENT_REASONS: tuple[Reason, ...] = (_infinite_slope, _infinite_input, _zero_divisor, _overflow)
+_GRADIENT_REASONS: tuple[Reason, ...] = (
+    _negative_input,
+    _infinite_slope,
+    _infinite_input,
+    _zero_divisor,
+    _overflow,
+)
