@@ -29,7 +29,8 @@ def noise(*shape):
 def size_against_treescope():
     """Up to 1,000 values every digit is in the text, so the output is at its largest there."""
     shapes = [(100,), (12, 12), (16, 16), (260,), (20, 20), (30, 30), (1000,), (1000, 1)]
-    shapes += [(10, 10, 10), (250, 2, 2), (6, 6, 6, 6), (64, 64), (3, 224, 224), (16, 3, 32, 32)]
+    shapes += [(500, 2), (10, 10, 10), (250, 2, 2), (1000, 1, 1), (6, 6, 6, 6), (64, 64)]
+    shapes += [(3, 224, 224), (16, 3, 32, 32)]
     kinds = {
         "torch float32": lambda values: values,
         "numpy float64": lambda values: values.double().numpy() / 3,

@@ -1,6 +1,7 @@
 """The size of an output depends neither on a tensor's shape nor on the names in it."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -35,4 +36,12 @@ def test_the_whole_output_is_small(build):
 
 def test_digits_too_heavy_for_a_grid_are_all_there_as_text():
     column = np.arange(1000).reshape(1000, 1, 1)
-    assert repr(column) in tv.view(column)._repr_html_()
+    assert " ".join(map(str, range(1000))) in " ".join(tv.view(column)._repr_html_().split())
+
+
+def test_each_line_of_such_digits_has_its_index_and_its_nan_is_marked():
+    slices = np.arange(1000.0).reshape(250, 2, 2)
+    slices[123, 1, 0] = np.nan
+    html = tv.view(slices)._repr_html_()
+    assert "\n249,1: 998. 999.</pre>" in html
+    assert re.search(r'\n123,1: <span style="[^"]+"> nan</span> 495.\n', html)

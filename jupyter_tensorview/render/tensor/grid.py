@@ -23,6 +23,8 @@ _MOST_TABLES = 48
 _LONGEST_TICK = 12
 #: Each takes about 70 bytes.
 _MOST_ELEMENTS, _MOST_SHADED_IN_TEXT = 320, 160
+#: The style of a faint index takes more bytes than two values do.
+_MOST_FAINT_INDICES = 64
 _PAD = "padding:1px 6px"
 _LABEL = f"{_PAD};font-weight:normal;opacity:.55"
 _TONE_STYLES = {
@@ -46,16 +48,15 @@ def digits_html(digits: DigitsDocument) -> Markup:
     is_row = all(axis.length == 1 and not axis.ticks for axis in outer)
     if not outer or (is_row and columns.length > _ROW_LENGTH):
         return _vector(digits, columns)
-    if _is_heavy(digits) and len(outer) == 1 and not digits.elided:
-        return _aligned_text(digits) if columns.length > 1 else _wrapped(digits)
+    if _is_heavy(digits) and not digits.elided:
+        is_column = sum(axis.length > 1 for axis in digits.axes) == 1
+        return _wrapped(digits) if is_column else _aligned_text(digits)
     return _matrices(_cells(digits), outer, columns)
 
 
 def needs_repr(digits: DigitsDocument) -> bool:
-    """Whether these are too many for tables, and have slices or gaps, which plain rows lack."""
-    is_row = all(axis.length == 1 for axis in digits.axes[:-1])
-    is_plain = (len(digits.axes) <= 2 or is_row) and not digits.elided
-    return digits.entries is None and not is_plain and _is_heavy(digits)
+    """Whether these are too many for tables, and have gaps, which plain rows lack."""
+    return digits.entries is None and digits.elided and _is_heavy(digits)
 
 
 def scalar_html(digits: DigitsDocument) -> Markup:
@@ -134,16 +135,20 @@ def _wrapped(digits: DigitsDocument) -> Markup:
 
 
 def _aligned_text(digits: DigitsDocument) -> Markup:
-    """A whole matrix as lines of text, with its indices."""
-    rows, columns = (
+    """A whole tensor as lines of text, each after its index along the outer axes."""
+    *outer, columns = (
         [shortened(tick, _LONGEST_TICK) for tick in axis.ticks or map(str, axis.positions)]
         for axis in digits.axes
     )
+    rows = [",".join(index) for index in itertools.product(*outer)]
+    if len(rows) > _MOST_FAINT_INDICES:
+        rows = [f"{row}:" for row in rows]
+    write_index = escaped_text if len(rows) > _MOST_FAINT_INDICES else faint
     width, margin = max(map(len, [*digits.padded, *columns])), max(map(len, rows))
     cells = _marked([escaped_text(text.rjust(width)) for text in digits.padded], digits)
     heads = faint(" ".join([" " * margin, *(column.rjust(width) for column in columns)]))
     lines = (
-        Markup(" ".join([faint(side.rjust(margin)), *row]))
+        Markup(" ".join([write_index(side.rjust(margin)), *row]))
         for side, row in zip(rows, _chunks(cells, len(columns)), strict=True)
     )
     return markup.preformatted(joined([heads, *lines], "\n"), style="line-height:16px")

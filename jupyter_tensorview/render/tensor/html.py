@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from markupsafe import Markup
 
 from .. import markup
@@ -16,8 +14,6 @@ from .grid import digits_html, needs_repr, scalar_html
 _BESIDE = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:0 1.5em"
 #: The metadata wraps in its column down to this width, and then moves under the digits.
 _METADATA_COLUMN = "flex:1 1 14em;line-height:16px"
-#: In characters. The repr of many small slices is a third indentation.
-_LONGEST_INDENTED = 17_500
 
 
 def to_html(document: TensorDocument) -> Markup:
@@ -59,10 +55,7 @@ def _picture(rich: RichDisplay) -> Markup | None:
 def _digits(digits: DigitsDocument, document: TensorDocument) -> Markup:
     opens = document.rich().opens
     if needs_repr(digits):
-        literal = document.plain().literal
-        if len(literal) > _LONGEST_INDENTED:
-            literal = re.sub(r"\n\s+", "\n", literal)
-        shown = markup.preformatted(literal, style="line-height:16px")
+        shown = markup.preformatted(document.plain().literal, style="line-height:16px")
     else:
         shown = digits_html(digits)
     if opens[0] == "digits" or digits.nothing:
