@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from ..adapters.numpy import dtype_name
 from ..tensors.metadata import kind_of
@@ -33,6 +33,8 @@ def read_onnx(path: Path) -> FileContents:
         raise damaged(path, _FORMAT, error) from None
     if not model.HasField("graph"):
         raise UnreadableFile(path, "it holds no graph: it is truncated, or not an ONNX model")
+    if garbled := next(_garbled_names(model), None):
+        raise UnreadableFile(path, f"it is damaged: the name {garbled!r:.80} is not UTF-8")
     entries: dict[str, StoredTensor] = {}
     for name, proto in _weights(model.graph):
         key, copies = name, 1
@@ -44,6 +46,21 @@ def read_onnx(path: Path) -> FileContents:
     metadata = {"producer": producer} if producer else {}
     metadata.update((entry.key, entry.value) for entry in model.metadata_props)
     return FileContents(_FORMAT, entries, metadata, model)
+
+
+def _garbled_names(message: Any) -> Iterator[bytes]:
+    """protobuf gives bytes for a string that is not UTF-8."""
+    if isinstance(message, onnx.TensorProto):  # listing its fields would copy its data
+        strings = [message.name, *(entry.value for entry in message.external_data)]
+        yield from (text for text in strings if isinstance(text, bytes))
+        return
+    for field, value in message.ListFields():
+        items = (value,) if isinstance(value, Message | bytes | str) else value
+        if field.type == field.TYPE_MESSAGE:
+            for item in items:
+                yield from _garbled_names(item)
+        elif field.type == field.TYPE_STRING and field.name != "doc_string":
+            yield from (text for text in items if isinstance(text, bytes))
 
 
 def _weights(graph: Any) -> Iterator[tuple[str, Any]]:
@@ -88,8 +105,6 @@ def _tensor(file: DataFile, name: str, proto: Any) -> StoredTensor:
 def _external_data(file: DataFile, name: str, proto: Any) -> tuple[DataFile, int, int]:
     """The file that holds a tensor's bytes, and their offset and length."""
     fields = {entry.key: entry.value for entry in proto.external_data}
-    if not all(isinstance(value, str) for value in fields.values()):  # protobuf's sign of bad UTF-8
-        raise UnreadableFile(file.path, f"it is damaged: {name} has garbled external data")
     data = DataFile.at(companion(file.path, fields.get("location", "")))
     numbers = [fields.get(key) for key in ("offset", "length")]
     if not all(text is None or (text.isdecimal() and len(text) < 40) for text in numbers):

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,7 @@ def read_checkpoint(path: Path, trust: bool) -> object:
     file = DataFile.at(path)
     loaded = _loaded(path, _FORMAT, partial(_load_checkpoint, path, trust))
     try:
-        contents = _with_stored_tensors(loaded, file, {})
+        contents = _with_stored_tensors(loaded, file, {}, {})
     except RecursionError:
         raise UnreadableFile(path, "its containers nest too deeply") from None
     return FileContents(_FORMAT, contents) if isinstance(contents, dict) else contents
@@ -86,11 +87,17 @@ def _loaded(path: Path, format_name: str, load: Callable[[], Any]) -> Any:
         raise UnreadableFile(path, f"it holds {what}, which can run code. {TRUST_ADVICE}") from None
 
 
-def _with_stored_tensors(value: Any, file: DataFile, seen: dict[int, Any]) -> Any:
-    """The same built-in containers, with their tensors marked as lying in the file."""
+def _with_stored_tensors(
+    value: Any, file: DataFile, seen: dict[int, Any], copies: dict[int, Any]
+) -> Any:
+    """The same built-in containers, with their tensors marked as lying in the file.
+
+    Any other object, such as a module, is copied out of torch's memory map: touching that after the
+    file was overwritten would kill the process. `copies` is the memo of `deepcopy`.
+    """
     if id(value) in seen:
         return seen[id(value)]
-    convert = partial(_with_stored_tensors, file=file, seen=seen)
+    convert = partial(_with_stored_tensors, file=file, seen=seen, copies=copies)
     if isinstance(value, torch.Tensor):
         seen[id(value)] = _stored(value, file)
     elif type(value) in (dict, OrderedDict):
@@ -98,7 +105,9 @@ def _with_stored_tensors(value: Any, file: DataFile, seen: dict[int, Any]) -> An
         seen[id(value)].update((key, convert(item)) for key, item in value.items())
     elif type(value) in (list, tuple):
         seen[id(value)] = type(value)(map(convert, value))
-    return seen.get(id(value), value)
+    else:
+        return deepcopy(value, copies)
+    return seen[id(value)]
 
 
 def _stored(tensor: Any, file: DataFile) -> object:

@@ -208,3 +208,12 @@ def test_a_torch_checkpoint_that_the_system_will_not_map(tmp_path, monkeypatch):
     else:
         with pytest.raises(ValueError, match="larger than memory"):
             tv.load(tmp_path / "a.pt")
+
+
+def test_a_pickled_module_does_not_change_with_its_file(tmp_path):
+    layer, path = torch.nn.Linear(40, 40), tmp_path / "a.pt"
+    torch.save({"model": layer}, path)
+    loaded = tv.load(path, trust=True)
+    with path.open("r+b") as file:  # not truncated, which would kill a process that maps it
+        file.write(bytes(path.stat().st_size))
+    assert torch.equal(loaded["model"].weight, layer.weight)

@@ -193,3 +193,10 @@ def test_a_missing_library_is_named(tmp_path, name, library, monkeypatch):
         ImportError, match=rf"^cannot load .*{name}: it needs the {library} [^\n]*$"
     ):
         tv.load(path)
+
+
+@pytest.mark.parametrize("name", [b"Relu", b"h.2.weight"])
+def test_an_onnx_name_that_is_not_utf_8(tmp_path, name):
+    path = written(tmp_path, "a.onnx")
+    path.write_bytes(path.read_bytes().replace(name, b"\xff" + name[1:]))
+    assert "is not UTF-8" in refusal(path)
