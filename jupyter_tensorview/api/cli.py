@@ -12,6 +12,7 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any
 
+from ..adapters.registry import is_tensor_class
 from ..options import Options, options, validated
 from ..render.report.document import Paragraph, Report
 from ..render.terminal import fitted_text
@@ -20,7 +21,7 @@ from ..tensors.slicing import parse_slice
 from ..view import Capture, NotViewable, View, options_for, required_view
 from .compare import compare
 from .flags import FLAGS, value_of
-from .load import load
+from .load import listed_entry, load
 
 _SAME, _DIFFERENT, _ERROR, _INTERRUPTED = 0, 1, 2, 130
 #: Digits and programs keep their usual line width in a terminal as wide as the second of these.
@@ -76,8 +77,7 @@ def _run(given: Namespace) -> int:
         if given.command == "show":
             shown, status = _show(given), _SAME
         else:
-            actual, expected = load(given.actual, given.trust), load(given.expected, given.trust)
-            shown = compare(actual, expected, given.rtol, given.atol)
+            shown = _diff(given)
             status = _SAME if shown else _DIFFERENT
     if given.html:
         shown.save(given.html)
@@ -96,15 +96,27 @@ def _options(given: Namespace, width: int | None) -> dict[str, Any]:
 def _show(given: Namespace) -> View:
     loaded = load(given.path, given.trust)
     if given.key is not None:
-        if not hasattr(loaded, "keys"):
+        if is_tensor_class(type(loaded)):
             raise ValueError(f"{given.path} has no keys; --slice shows a part of a tensor")
-        loaded = loaded[given.key]
+        has_keys = hasattr(loaded, "keys")
+        loaded = loaded[given.key] if has_keys else listed_entry(loaded, given.key, given.path)
     chosen = options_for(loaded, {})
     with suppress(NotViewable):
         return required_view(loaded, chosen, parse_slice(given.slice))
     return View(
         Capture(pformat(loaded, width=chosen.linewidth or 80, compact=True), _lay_out_plain), chosen
     )
+
+
+def _diff(given: Namespace) -> Any:
+    paths = given.actual, given.expected
+    actual, expected = (load(path, given.trust) for path in paths)
+    if is_tensor_class(type(actual)) != is_tensor_class(type(expected)):
+        single, other = paths if is_tensor_class(type(actual)) else paths[::-1]
+        raise ValueError(
+            f"cannot compare {single}, which is one tensor, with {other}, which is not"
+        )
+    return compare(actual, expected, given.rtol, given.atol)
 
 
 def _lay_out_plain(text: str, options: Options) -> Report:

@@ -34,21 +34,7 @@ class Checkpoint(Displayable, dict[Any, Any]):
         self.metadata, self.graph = dict(contents.metadata), contents.graph
 
     def __missing__(self, key: object) -> object:
-        tree = walk(dict(self), ALL_ENTRIES)
-        listed = {node.path: _value(node) for node in flatten(tree)} if tree else {}
-        if key in listed:
-            return listed[str(key)]
-        under = {
-            path.removeprefix(f"{key}").removeprefix("."): value
-            for path, value in listed.items()
-            if path.startswith((f"{key}.", f"{key}["))
-        }
-        if under:
-            return under
-        close = [path for path in listed if path.endswith(f".{key}")][:3]
-        close = close or get_close_matches(str(key), listed)
-        advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
-        raise KeyError(f"{self._path} has no entry {key!r}{advice}")
+        return listed_entry(dict(self), key, self._path)
 
     def _capture(self, options: Options) -> Capture[Any]:
         from ..files.display import lay_out_file, snapshot_file
@@ -60,6 +46,25 @@ class Checkpoint(Displayable, dict[Any, Any]):
         from ..files.stored import FileContents
 
         return FileContents(self._format, dict(self), self.metadata, self.graph)
+
+
+def listed_entry(contents: object, key: object, file: Path) -> object:
+    """What a file's table lists at this path, or a dict of all that it lists under it."""
+    tree = walk(contents, ALL_ENTRIES)
+    listed = {node.path: _value(node) for node in flatten(tree)} if tree else {}
+    if key in listed:
+        return listed[str(key)]
+    under = {
+        path.removeprefix(f"{key}").removeprefix("."): value
+        for path, value in listed.items()
+        if path.startswith((f"{key}.", f"{key}["))
+    }
+    if under:
+        return under
+    close = [path for path in listed if path.endswith((f".{key}", f"[{key}]"))][:3]
+    close = close or get_close_matches(str(key), listed)
+    advice = f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+    raise KeyError(f"{file} has no entry {key!r}{advice}")
 
 
 def _value(node: Node) -> object:

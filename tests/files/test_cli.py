@@ -111,3 +111,15 @@ def test_diff_takes_two_saved_runs(run):
     assert status == 1 and "sigmoid" in report.splitlines()[0]
     assert run("show", "tanh.safetensors", "output")[0] == 0
     assert run("diff", "tanh.safetensors", "a.npz")[0] == 2
+
+
+def test_show_takes_a_listed_path_of_a_file_that_is_no_dict(run):
+    torch.save([torch.ones(2), torch.arange(3)], "b.pt")
+    assert "[0, 1, 2]" in run("show", "b.pt", "[1]")[1]
+    assert "did you mean '[1]'" in run("show", "b.pt", "1")[2]
+
+
+def test_diff_of_one_tensor_and_a_checkpoint_is_an_error(run):
+    np.save("b.npy", np.ones(2))
+    message = "tensorview: cannot compare b.npy, which is one tensor, with a.npz, which is not\n"
+    assert run("diff", "a.npz", "b.npy") == (2, "", message)
