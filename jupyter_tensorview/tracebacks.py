@@ -21,9 +21,10 @@ from .collections.containers import opener_of
 from .graphs.model import Location
 
 _LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(__file__) + os.sep, "<frozen")
-_FORWARD = ("forward", "__call__")
+#: The last is where torch fails if the arguments do not fit `forward`, or if that is scripted.
+_FORWARD = ("forward", "__call__", "_call_impl")
 _MOST_FRAMES, _MOST_TENSORS, _MOST_ITEMS, _MOST_VISITS = 8, 30, 8, 100_000
-_MOST_MESSAGE_LINES, _MOST_STATEMENT_LINES, _LONGEST_LINE = 12, 6, 500
+_MOST_MESSAGE_LINES, _MOST_STATEMENT_LINES, _LONGEST_LINE = 12, 10, 500
 
 
 @dataclass(frozen=True)
@@ -100,10 +101,14 @@ def _message(error: BaseException) -> tuple[str, ...]:
     # Unlike str, this survives an exception whose own __str__ raises.
     parts = format_exception_only(type(error), error)
     written = next(part for part in parts if not part.startswith(" "))
-    lines = written.partition(": ")[2].strip().splitlines()
-    cut = ["…"] * (len(lines) > _MOST_MESSAGE_LINES)
-    shown = (line[:_LONGEST_LINE] + "…" * bool(line[_LONGEST_LINE:]) for line in lines)
-    return (*islice(shown, _MOST_MESSAGE_LINES), *cut)
+    lines = written.partition(": ")[2].strip().expandtabs(4).splitlines()
+    # A message that holds a traceback, as TorchScript's and a DataLoader's do, ends with the cause.
+    shown = _both_ends(lines, _MOST_MESSAGE_LINES, "…")
+    return tuple(line[:_LONGEST_LINE] + "…" * bool(line[_LONGEST_LINE:]) for line in shown)
+
+
+def _both_ends(lines: Sequence[str], most: int, gap: str) -> Sequence[str]:
+    return lines if len(lines) <= most else [*lines[: most // 2], gap, *lines[-(most // 2) :]]
 
 
 def _is_users(frame: FrameType) -> bool:
@@ -161,9 +166,10 @@ def _stack_frame(frame: FrameType, line: int, module: ModulePlace | None) -> Sta
     ]
     tensors.sort(key=lambda tensor: not tensor.is_mentioned)
     place = Location(file, line).shortened()
+    shown = _both_ends(text.split("\n"), _MOST_STATEMENT_LINES, "    …")
     return StackFrame(
         frame.f_code.co_name,
-        Location(place.file, line, text),
+        Location(place.file, line, "\n".join(shown)),
         module,
         tuple(tensors[:_MOST_TENSORS]),
         max(len(tensors) - _MOST_TENSORS, 0),
@@ -178,8 +184,6 @@ def _statement(frame: FrameType, line: int) -> str:
         joined = "".join(lines)
         if sum(map(joined.count, "([{")) <= sum(map(joined.count, ")]}")):
             break
-    if len(lines) > _MOST_STATEMENT_LINES:
-        lines[2:] = [" ".join(each.strip() for each in lines[2:])]
     return dedent("\n".join(lines))
 
 

@@ -103,3 +103,29 @@ def test_an_exception_that_was_never_raised():
 def test_print_leaves_an_exception_to_python(capsys):
     tv.print(ValueError("plain"))
     assert capsys.readouterr().out == "plain\n"
+
+
+def test_a_module_whose_arguments_do_not_fit():
+    model = nn.Sequential(nn.ReLU(), nn.Bilinear(2, 2, 2))
+    assert rows(shown(model, torch.ones(2)))[0].startswith("TypeError in 1 (Bilinear):")
+
+
+def test_a_long_statement_keeps_its_rows():
+    def convolve(x):
+        return torch.conv1d(
+            x,  # a comment
+            x,
+            None,
+            1,
+            0,
+            1,
+        )
+
+    text = repr(shown(convolve, torch.ones(2)))
+    assert "  > return torch.conv1d(\n  >     x,  # a comment\n  >     x,\n  >     None,\n" in text
+
+
+def test_a_long_message_keeps_its_cause_at_the_end():
+    error = RuntimeError("in a worker\n" + "\ta frame\n" * 40 + "the cause")
+    lines = repr(tv.view(error)).split("\n")
+    assert len(lines) < 20 and {"    a frame", "…", "the cause"} <= set(lines)
