@@ -96,7 +96,7 @@ def _change(hunk: Hunk, before: Sequence[str], after: Sequence[str], is_open: bo
     removed, added = hunk.removed, hunk.added
     place = added.location or removed.location
     summary = line_of(
-        Span(_listed(added.modules or removed.modules) or "top level", "strong"),
+        Span(_listed(hunk.modules) or "top level", "strong"),
         Span(str(place.shortened()), "faint") if place else None,
     )
     lines = [*_marked("-", removed.texts, removed.count), *_marked("+", added.texts, added.count)]

@@ -149,3 +149,11 @@ def test_the_common_subsequence_is_a_longest_one():
                 )
         pairs = _longest_common(ours, theirs)
         assert len(pairs) == lengths[-1] and all(ours[a] == theirs[b] for a, b in pairs)
+
+
+def test_a_change_across_many_modules_is_named_by_their_parent():
+    def model(*more):
+        return CAPTURES["export"](nn.Sequential(OrderedDict(body=network(), **dict(more))))
+
+    diff = tv.compare(model(("extra", network(odd=nn.Tanh))), model())
+    assert " differ, in extra · " in repr(diff).split("\n")[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from ...graphs.model import Constant, Graph, Location, Weight
 from .alignment import Pairing, Statements, align
@@ -13,6 +14,7 @@ from .weights import DataChange, DataComparer, WeightsDiff
 #: Of a longer run, the first and the last half of this many statements are kept.
 _LONGEST_RUN = 60
 _MOST_RUNS = 120
+_FEW_MODULES = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Hunk:
     def mismatched(self) -> int:
         """A statement that replaces another counts once."""
         return max(self.removed.count, self.added.count)
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """Where the change is. Many modules, as in an added layer, are named by their parent."""
+        paths = self.added.modules or self.removed.modules
+        levels = map(set, zip(*(path.split(".") for path in paths), strict=False))
+        parent = ".".join(names.pop() for names in takewhile(lambda names: len(names) == 1, levels))
+        return (parent,) if parent and len(paths) > _FEW_MODULES else paths
 
 
 @dataclass(frozen=True)
@@ -79,7 +89,7 @@ def diff_graphs(actual: Graph, expected: Graph) -> GraphDiff:
     weights = [(a, b) for a, b in data if isinstance(a, Weight) and isinstance(b, Weight)]
     constants = {(a, b) for a, b in data if isinstance(a, Constant) and isinstance(b, Constant)}
     hunks = list(_hunks(ours, theirs, pairing))
-    changed = (name for hunk in hunks for name in hunk.added.modules or hunk.removed.modules)
+    changed = (name for hunk in hunks for name in hunk.modules)
     return GraphDiff(
         titles=(actual.title or actual.dialect, expected.title or expected.dialect),
         statements=max(len(ours), len(theirs)),
