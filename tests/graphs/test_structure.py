@@ -397,3 +397,34 @@ def test_an_onnx_op_name_selects_no_python_attribute(op):
     )
     with pytest.raises(RuntimeError, match=f"{op} cannot run"):
         tv.to_python(model).load()(np.ones(2, np.float32))
+
+
+def test_a_constant_that_nothing_reads_is_left_out():
+    def forward(self, x):
+        _ = torch.arange(3)[None, :, None], torch.rand(5), x.cos()
+        return x + torch.arange(4)[None]
+
+    source = tv.to_python(exported(module_of(forward))).source
+    assert "arange(3" not in source
+    assert all(kept in source for kept in ("arange(4", "rand(", "cos("))
+
+
+@pytest.mark.parametrize("capture", [exported, traced, symbolic])
+def test_a_loop_stops_before_an_item_that_has_no_weights(capture):
+    model, namespace = nn.Sequential(Block(), Block(), Block(), nn.ReLU()), {}
+    source = source_of(model, capture)
+    exec(source, namespace)
+    assert "for layer in self[:3]:" in source
+    assert torch.equal(namespace["forward"](model, X), model(X))
+
+
+def test_the_loops_of_several_stages_keep_the_name_of_their_line():
+    class Stage(Stack):
+        def forward(self, state):
+            for layer in self.layers:
+                state = layer(state)
+            return state
+
+    stages = (Stage(Block(scale), Block(), Block()) for scale in (3.0, 4.0))
+    source = source_of(Stack(*stages))
+    assert source.count("state = block(layer, state)") == 2

@@ -68,9 +68,10 @@ class LoopRoller:
     def __init__(self, positions: Positions, weights: Sequence[Weight]) -> None:
         self._positions = positions
         self._weight_paths = {weight.path for weight in weights}
-        #: The indices under each container at which `load()` puts something.
+        #: The known indices of each container. An item with no weights is known only if it ran.
         self._indices: defaultdict[Path, set[int]] = defaultdict(set)
-        for path in self._weight_paths:
+        modules = {scope.path for node in positions.nodes if node for scope in node.origin.scope}
+        for path in (*self._weight_paths, *map(path_of, modules)):
             for end, step in enumerate(path):
                 if isinstance(step, int):
                     self._indices[path[:end]].add(step)

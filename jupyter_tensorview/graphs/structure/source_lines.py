@@ -87,22 +87,10 @@ class SourceNames:
             return
         spans = self._positions.spans
         span = range(spans[nodes[0]].start, max(spans[node].stop for node in nodes))
-        # Of the lines that run exactly these nodes, the innermost is the one that calls the layers.
-        first, *others = (node.origin.stack[depth + 1 : depth + 2] for node in nodes)
-        calls_layers = others and (not first or others.count(first) < len(others))
-        for piece in (span, *(self._iterations(nodes) if calls_layers else ())):
+        for piece in (span, *map(self._positions.span, _layers_called(nodes, depth))):
             for value, name in self._named_results(line, piece, depth):
                 if name != "_":
                     self.assignments[value].append(Assignment(name, piece, depth))
-
-    def _iterations(self, nodes: Sequence[Node]) -> list[range]:
-        """The spans of the layers, if the line calls a Sequential, or `layer(x)` in a loop."""
-        first, last = nodes[0].origin.scope, nodes[-1].origin.scope
-        level = next((n for n, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), None)
-        if level is None or not _are_iterations(first[level], last[level]):
-            return []
-        layers = groupby(nodes, lambda node: node.origin.scope[level : level + 1])
-        return [self._positions.span(list(members)) for _, members in layers]
 
     def _named_results(
         self, line: SourceLine, span: range, depth: int
@@ -184,6 +172,29 @@ def _shared_depth(stacks: Sequence[tuple[Location, ...]]) -> int:
     """How many frames all the stacks have in common."""
     columns = list(zip(*stacks, strict=False))
     return next((n for n, frames in enumerate(columns) if len(set(frames)) > 1), len(columns))
+
+
+def _layers_called(nodes: Sequence[Node], depth: int) -> Iterator[Sequence[Node]]:
+    """The nodes of each layer, if their line calls a Sequential, or `layer(x)` in a loop."""
+    for layer in _iterations(nodes, depth):
+        yield layer
+        # A loop in each of several stages is one run of its line, whose layers all start alike.
+        inner = _iterations(layer, depth)
+        starts = {each[0].origin.stack[depth + 1 : depth + 2] for each in inner}
+        yield from inner if len(starts) == 1 and () not in starts else ()
+
+
+def _iterations(nodes: Sequence[Node], depth: int) -> list[Sequence[Node]]:
+    # Of the lines that run exactly these nodes, the innermost is the one that calls the layers.
+    callee, *others = (node.origin.stack[depth + 1 : depth + 2] for node in nodes)
+    if not others or (callee and others.count(callee) == len(others)):
+        return []
+    first, last = nodes[0].origin.scope, nodes[-1].origin.scope
+    level = next((n for n, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), None)
+    if level is None or not _are_iterations(first[level], last[level]):
+        return []
+    layers = groupby(nodes, lambda node: node.origin.scope[level : level + 1])
+    return [list(members) for _, members in layers]
 
 
 def _are_iterations(first: Scope, last: Scope) -> bool:

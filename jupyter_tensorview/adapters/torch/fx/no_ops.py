@@ -97,6 +97,20 @@ def is_idle_dropout(node: Any) -> bool:
     return bool(node.args) and node.kwargs.get("training", (*node.args, None, None)[2]) is False
 
 
+def is_unused_constant(node: Any) -> bool:
+    """A tensor that is made from literals, or a view of one, and that only such views read."""
+    return _is_constant(node) and all(map(is_unused_constant, node.users))
+
+
+def _is_constant(node: Any) -> bool:
+    if not is_overload(node.target) or example_of(node) is None:
+        return False
+    sources = node.all_input_nodes
+    if sources and not (node.target.is_view and all(map(_is_constant, sources))):
+        return False
+    return not schema_of(node.target).has_effect({})
+
+
 def input_checks(dependents: Iterable[Any], inputs: Mapping[Any, Expr]) -> list[Op]:
     """A check of each of the placeholders in `inputs` that those nodes depend on."""
     seen, pending = set(dependents), list(dependents)

@@ -20,7 +20,7 @@ from ..spelling import aten
 from ..spelling.data import constant, method, shared_constant, to_expr, weight
 from ..spelling.schemas import schema_of
 from .control import CONTROL_FLOW, HigherOrderCall
-from .no_ops import NoOps, is_idle_dropout
+from .no_ops import NoOps, is_idle_dropout, is_unused_constant
 from .origins import example_of, origin_of, type_from
 from .targets import is_only_an_operand, reference, spell_call
 
@@ -146,6 +146,8 @@ class FxReader:
         if not is_overload(target):
             expr, effect = spell_call(target, args, keywords)
             return self.emit(node, expr, origin, effect)
+        if is_unused_constant(node):
+            return self.skip(None, origin)
         schema = schema_of(target)
         given = aten.bind(schema, args, keywords)
         if self.state.no_ops.is_identity(node, schema, given):
@@ -160,7 +162,7 @@ class FxReader:
         return self.emit(node, expr, origin, schema.has_effect(given), hints)
 
     def skip(self, operand: Expr, origin: Origin) -> Expr:
-        """For an op that returns its operand. It is counted, and never printed."""
+        """For an op that returns its operand, or does nothing. It is counted, and never printed."""
         self.nodes.append(Op((Value(),), None, origin))
         return operand
 
