@@ -13,7 +13,8 @@ from functools import lru_cache
 BUILTINS = frozenset(dir(builtins)) - {"display", "get_ipython", "_"}
 _LONGEST = 48
 _WORD_START = re.compile(
-    r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{2}|[A-Z]\d)(?=[A-Z]{2})"
+    r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
+    r"|(?<=[a-z]{2}|[A-Za-z]\d)(?=[A-Z]{2})"
 )
 
 
@@ -47,8 +48,8 @@ def identifier(hint: str) -> str:
 @lru_cache(maxsize=1024)
 def snake_case(name: str) -> str:
     """
-    >>> [snake_case(name) for name in ("IsNaN", "LlamaRMSNorm", "GPT2MLP", "LeakyReLU")]
-    ['is_nan', 'llama_rms_norm', 'gpt2_mlp', 'leaky_relu']
+    >>> [snake_case(name) for name in ("IsNaN", "Qwen2RMSNorm", "GPT2MLP", "LeakyReLU")]
+    ['is_nan', 'qwen2_rms_norm', 'gpt2_mlp', 'leaky_relu']
     """
     return _WORD_START.sub("_", name.replace("NaN", "Nan")).lower()
 

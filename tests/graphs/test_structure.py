@@ -428,3 +428,40 @@ def test_the_loops_of_several_stages_keep_the_name_of_their_line():
     stages = (Stage(Block(scale), Block(), Block()) for scale in (3.0, 4.0))
     source = source_of(Stack(*stages))
     assert source.count("state = block(layer, state)") == 2
+
+
+def test_the_parts_of_a_traced_split_have_the_names_of_their_line():
+    def forward(self, x):
+        query, key = self.fc(x).split(2, dim=1)
+        return query * key
+
+    source = source_of(module_of(forward, fc=nn.Linear(4, 4)), traced)
+    assert "query, key = fc.split(2, dim=1)" in source
+
+
+def test_results_that_are_cast_on_the_way_out_keep_their_names():
+    class Rotary(nn.Module):
+        def forward(self, x):
+            cos = x.cos()
+            sin = x.sin()
+            return cos.double(), sin.double()
+
+    def forward(self, x):
+        both = self.rotary(x)
+        return both[0] * both[1]
+
+    assert "cos, sin = rotary(x)" in source_of(module_of(forward, rotary=Rotary()))
+
+
+def test_a_dynamic_size_does_not_take_the_name_of_a_variable():
+    class Inner(nn.Module):
+        def forward(self, x, settings):
+            ones = torch.ones(**settings)
+            return x + ones
+
+    def forward(self, x):
+        return self.inner(x, {"size": (x.shape[0], 4)})
+
+    model, dynamic = module_of(forward, inner=Inner()), ({0: torch.export.Dim("n")},)
+    graph = torch.export.export(model, (X,), dynamic_shapes=dynamic, strict=False)
+    assert "settings" not in tv.to_python(graph).source

@@ -83,7 +83,9 @@ class ValueNamer:
             outside, inside = [name for name, _ in given], own.get(alike[0], frozenset())
             choices = [name for name in outside if name in inside]
             # A line that reads one variable, and no other input, says what this one is called.
-            choices += inside if len(inside) == [*own.values()].count(inside) == 1 else ()
+            # Not so of a size, which export hands to modules that never took it.
+            if len(inside) == [*own.values()].count(inside) == 1 and not _is_size(alike[0]):
+                choices += inside
             choices += [*outside, self._plain_name(alike[0]) if names else "x"]
             names.append(next((name for name in choices if name not in names), choices[-1]))
         return names
@@ -100,8 +102,24 @@ class ValueNamer:
         return assignments[-1].name if assignments else given.hint if given in self._inputs else ""
 
     def _plain_name(self, given: Value | Weight) -> str:
-        modules = self._modules.get(given) if isinstance(given, Value) else None
-        return modules[0].name if modules else getattr(given, "hint", "") or "x"
+        if isinstance(given, Weight):
+            return "x"
+        modules = self._modules.get(given)
+        return modules[0].name if modules else self._inner_name(given) or "x"
+
+    def _inner_name(self, value: Value) -> str:
+        """What the function that made it calls it, as in `return cos.to(dtype), sin.to(dtype)`."""
+        if assignments := self._source.assignments.get(value):
+            return assignments[0].name
+        definer = self._positions.definers.get(value)
+        if isinstance(definer, Op) and _RESHAPING.search(definer.origin.op):
+            for source in _tensors_in(definer.expr)[:1]:
+                replaces = not self._positions.is_read_from(
+                    source, self._positions.spans[definer].stop
+                )
+                if replaces and (assignments := self._source.assignments.get(source)):
+                    return assignments[0].name
+        return value.hint
 
     def name_function(
         self, nodes: Sequence[Node], result: Expr, span: range, inputs: Mapping[Value, str]
@@ -189,9 +207,8 @@ class ValueNamer:
         if modules := self._in_function(self._modules, value, node, span):
             return modules[0].name
         if template_of(node):
-            inner = self._source.assignments.get(value)
             if len(node.outputs) > 1:
-                return inner[0].name if inner else value.hint
+                return self._inner_name(value)
             is_layer = node.origin.scope[-1].path[-1:].isdecimal()
             return "x" if is_layer else "output"
         source = next(iter(_tensors_in(node.expr)), None)
@@ -208,6 +225,10 @@ def _tensors_in(expr: Expr) -> list[Value]:
         return [] if expr.type and expr.type.shape is None else [expr]
     parts = () if is_atom(expr) else PARTS[type(expr)](expr)
     return [value for part in parts for value in _tensors_in(part)]
+
+
+def _is_size(given: Value | Weight) -> bool:
+    return given.type is not None and given.type.name == "int" and given.type.shape is None
 
 
 def _other_name(name: str, node: Node) -> str:

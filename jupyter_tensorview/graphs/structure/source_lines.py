@@ -98,7 +98,11 @@ class SourceNames:
         results = self._positions.results_of(span)
         if len(results) > 1:
             results = [v for v in results if not v.type or v.type.shape is not None] or results
-        last = self._positions.nodes[span.stop - 1]
+        last, following = self._positions.nodes[span.stop - 1 : span.stop + 1]
+        # The op that splits a line's result may have lost its source.
+        is_split = len(results) == 1 and self._positions.reads[results[0]] == [span.stop]
+        if is_split and isinstance(following, Op) and not following.origin.stack:
+            last = following if len(following.outputs) == len(line.targets) else last
         named = [target for target in line.targets if target != "_"]
         if isinstance(last, Op) and len(last.outputs) == len(line.targets) > 1:
             yield from zip(last.outputs, line.targets, strict=True)
