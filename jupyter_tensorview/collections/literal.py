@@ -7,7 +7,7 @@ from typing import Any
 
 from ..options import Options
 from ..tensors.snapshot import take_snapshot
-from .containers import Contents, hidden_fields, opener_of
+from .containers import Contents, head_and_tail, hidden_fields, opener_of
 from .digits import digits_only, has_own_repr
 from .reading import stored_size, why_unread
 from .search import AUTOMATIC_BUDGET, Search, is_array
@@ -82,9 +82,13 @@ class _Reader:
     def _container(self, obj: object, contents: Contents) -> ContainerLiteral:
         cls, hidden = type(obj), hidden_fields(type(obj))
         opening, label, closing = _punctuation(cls, contents)
+        # Copied first, since another thread may add to the container meanwhile.
+        keys, values = (head_and_tail(x, _MOST_ITEMS, 0) for x in (contents.keys, contents.values))
+        if len(contents.values) > _MOST_ITEMS:
+            raise _NotSmall
         items = tuple(
             (label(key), self.item(value))
-            for key, value in zip(contents.keys, contents.values, strict=False)
+            for key, value in zip(keys, values, strict=False)
             if not (hidden and key in hidden)
         )
         comma = "," * (cls is tuple and len(items) == 1)

@@ -131,10 +131,10 @@ class Search:
         result = self.run(root)
         return result.has_tensor or (None if result.cut_short else False)
 
-    def run(self, root: object, most: int = sys.maxsize) -> SearchResult:
-        """Searches one object, for at most `most` of the budget."""
+    def run(self, root: object, most: int = sys.maxsize, objects: int = 0) -> SearchResult:
+        """Searches a value inside this many `objects`, for at most `most` of the budget."""
         floor, result = max(self._budget - most, 0), SearchResult()
-        wide, seen = deque([_Pending(root, None)]), dict[int, object]()
+        wide, seen = deque([_Pending(root, None, objects=objects)]), dict[int, object]()
         deep: list[_Pending] = []
         # Breadth and depth take turns, so that neither a wide nor a deep part starves the rest.
         go_deep = False

@@ -60,7 +60,7 @@ def _pieces(value: Any, limit: int, depth: int) -> Iterator[str]:
     cls = type(value)
     if cls in _BRACKETS and depth:
         yield _BRACKETS[cls][0]
-        for at, item in enumerate(value.items() if cls is dict else value):
+        for at, item in enumerate(head_and_tail(value.items() if cls is dict else value, limit, 0)):
             yield ", " * (at > 0)
             if cls is dict:
                 yield from _pieces(item[0], limit, depth - 1)
@@ -93,7 +93,7 @@ def own_repr(value: object) -> str:
 def _is_shallow(contents: Contents) -> bool:
     """Whether the container's own repr is sure to be short work."""
     few = len(contents.values) <= 4 * _ITEMS
-    return few and not any(opener_of(type(value)) for value in contents.values)
+    return few and not any(opener_of(type(value)) for value in list(contents.values))
 
 
 def _container(cls: type, contents: Contents, depth: int) -> str:

@@ -164,7 +164,7 @@ class _Walk:
             self.ignored[id(value)] = value
 
     def _run(self, value: object) -> SearchResult:
-        return self.search.run(value, self.budget_of_an_entry)
+        return self.search.run(value, self.budget_of_an_entry, self.inner_objects)
 
     def _nodes(self, path: str, value: Any, role: str | None) -> list[Node]:
         cls: Any = type(value)

@@ -262,3 +262,18 @@ def test_an_attribute_named_like_the_array_api_makes_no_tensor():
         __array_namespace__ = property(lambda self: None)
 
     assert paths({"w": torch.ones(2), "ref": Reference()}) == ["w", "ref"]
+
+
+def test_a_marker_in_the_inner_part_of_an_object_is_no_alarm():
+    """A scipy distribution has ``badvalue=nan``."""
+    assert not table({"prior": scipy.stats.norm(np.zeros(2), 1)}).problems
+
+
+def test_a_container_that_grows_while_it_is_read():
+    class Appends:
+        def __repr__(self):
+            log[len(log)] = 0
+            return "appends"
+
+    log = {"w": np.ones(2), "other": Appends()}
+    assert "appends" in tv.view(log)._repr_html_()

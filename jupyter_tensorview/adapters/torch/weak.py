@@ -28,7 +28,9 @@ def storage_reference(tensor: Any, source: Source) -> Callable[[], Source | None
     with compat.inert():
         if not (isinstance(source, DenseSource) and _is_plain(tensor)):
             return None
-        gradient = source.gradient()
+        # Another thread may have cleared it since the tensor was opened.
+        grad = stored_gradient(tensor)
+        gradient = None if grad is None else source.gradient()
         return _WeakTensor(
             weakref.ref(tensor.untyped_storage()),
             tensor.untyped_storage().nbytes(),
@@ -37,7 +39,7 @@ def storage_reference(tensor: Any, source: Source) -> Callable[[], Source | None
             tensor.is_conj(),
             source.metadata,
             _version_tracker(tensor),
-            (gradient and storage_reference(stored_gradient(tensor), gradient)) or (lambda: None),
+            (gradient and storage_reference(grad, gradient)) or (lambda: None),
         ).open
 
 
