@@ -41,6 +41,11 @@ def _has_digits(leaf: Leaf, options: Options) -> bool:
     return not (why_unread(leaf.source, options) or has_own_repr(leaf) or shown_by_whole)
 
 
+def are_tiny(leaves: Sequence[Leaf]) -> bool:
+    """Whether the digits are the whole content, as in a list of losses."""
+    return all(_digit_count(leaf) <= _TINY for leaf in leaves)
+
+
 def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSnapshot]:
     """Reads the digits of every tensor if they are few or all small, else of the tiny ones."""
     plain = digits_only(options)
@@ -73,7 +78,7 @@ def take_digits(leaves: Sequence[Leaf], options: Options) -> dict[Leaf, TensorSn
 def take_more_digits(leaves: Sequence[Leaf], options: Options) -> MoreDigits:
     """What the plain repr shows of tensors whose rows show less: indices first, then the smallest.
 
-    Of many tensors, only indices and masks are worth the room.
+    Of many tensors, only indices, masks and tiny ones are worth the room.
     """
     plain, left = digits_only(options), _CHARACTERS
 
@@ -85,7 +90,7 @@ def take_more_digits(leaves: Sequence[Leaf], options: Options) -> MoreDigits:
         is_near = source.residence == "memory" or (
             source.residence == "device" and stored_size(source) <= _COPIED_WHOLE
         )
-        return is_near and (is_index(leaf) or len(leaves) <= _FEW_ROWS)
+        return is_near and (is_index(leaf) or are_tiny([leaf]) or len(leaves) <= _FEW_ROWS)
 
     leaves = [leaf for leaf in leaves if not (leaf.role or leaf.in_object)]
     readable = [leaf for leaf in leaves if _has_digits(leaf, plain) and stored_size(leaf.source)]

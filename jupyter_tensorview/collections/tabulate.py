@@ -13,7 +13,7 @@ from ..tensors.scan.statistics import Statistics
 from ..tensors.shown import ShownTensor, marks_of
 from ..tensors.style import DEFAULT_STYLE
 from .containers import head_and_tail
-from .digits import FEW_TENSORS, take_digits, take_full_texts, take_more_digits
+from .digits import FEW_TENSORS, are_tiny, take_digits, take_full_texts, take_more_digits
 from .folding import MOST_LINES, arrange
 from .outliers import far_largest, outstanding
 from .reading import analyze_all, first_aliases, why_unread
@@ -63,6 +63,8 @@ def tabulate(
         for node in (listed if pictures else [])
         if isinstance(node, Leaf) and not _shows_all(lines[node.path])
     ]
+    if pictures and are_tiny(leaves):
+        without_digits += (leaf for leaf in leaves if leaf.path not in lines)
     is_small = len(leaves) <= FEW_TENSORS and sum(other.items for other in others) <= _FEW_OTHERS
     largest = far_largest(rows)
     collection = CollectionSnapshot(

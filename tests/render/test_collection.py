@@ -132,3 +132,8 @@ def test_keys_and_values_stay_text():
 )
 def test_output_is_bounded(build):
     assert len(json.dumps(tv.view(build())._repr_mimebundle_())) < 150_000
+
+
+def test_the_losses_in_a_gap_are_one_fold_away():
+    shown = tv.view([torch.tensor(step + 0.25) for step in range(300)])
+    assert "150.25" not in str(shown) and "tensor(150.2500)" in shown._repr_html_()
