@@ -18,6 +18,7 @@ from .lines import findings, headline, line, named, source
 NAN, INF = float("nan"), float("inf")
 SIGNED = torch.tensor([-1.0, 0.0, 4.0])
 LARGE = torch.tensor([300.0, 1.0]).half()
+TORCH_AND_JAX = [torch, pytest.param(jnp, marks=pytest.mark.jax_graphs)]
 
 
 def strip_of(result):
@@ -360,7 +361,7 @@ def test_a_lone_surrogate_in_an_exception():
     json.dumps(bundle_of(result), ensure_ascii=False).encode()
 
 
-@pytest.mark.parametrize("xp", [torch, jnp])
+@pytest.mark.parametrize("xp", TORCH_AND_JAX)
 def test_an_overflow_that_is_clamped_far_below_the_limit_is_harmless(xp):
     result = tv.probe(lambda x: xp.clip(xp.exp(x), 0, 5), xp.asarray([200.0, 1.0]))
     assert result.culprit is None and result.first_inf.op == "exp"
@@ -370,13 +371,13 @@ def test_a_clamp_at_the_limit_only_hides_an_overflow():
     assert tv.probe(lambda x: (x * x).clamp(max=64000), LARGE).culprit.op == "mul"
 
 
-@pytest.mark.parametrize("xp", [torch, jnp])
+@pytest.mark.parametrize("xp", TORCH_AND_JAX)
 def test_where_blames_the_branch_that_it_selects(xp):
     result = tv.probe(lambda x: xp.where(x > 0, xp.log(x), xp.sqrt(x)), xp.asarray([-1.0, 2.0]))
     assert (result.culprit.op, result.first_nan.op) == ("sqrt", "log")
 
 
-@pytest.mark.parametrize("xp", [torch, jnp])
+@pytest.mark.parametrize("xp", TORCH_AND_JAX)
 def test_a_negative_base_is_not_called_a_steep_slope(xp):
     exponent = torch.tensor(2.0, requires_grad=True) if xp is torch else jnp.array(2.0)
     result = tv.probe(lambda e: (xp.asarray([-2.0, 0.0]) ** e).sum(), exponent, backward=True)
