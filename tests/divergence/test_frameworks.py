@@ -40,6 +40,7 @@ def classifier():
     model = Classifier().eval()
     model.norm.running_var.uniform_(0.1, 0.5)
     model.norm.running_mean.normal_(0, 0.2)
+    model.norm.bias.data.normal_(0, 0.2)
     return model
 
 
@@ -50,6 +51,8 @@ def jax_weights(bug=None):
     weights = {name: value.transpose(orders[value.ndim]) for name, value in state.items()}
     if bug == "transposed":
         weights["square.weight"] = weights["square.weight"].T
+    if bug == "kernel":
+        weights["down.weight"] = weights["down.weight"].transpose(1, 0, 2, 3)
     if bug == "swapped":
         weights["stem.bias"], weights["down.bias"] = weights["down.bias"], weights["stem.bias"]
     return jax.tree.map(jnp.asarray, weights)
@@ -68,8 +71,11 @@ def jax_classifier(weights, x, bug=None):
 
     x = conv("stem", x, (1, 1), "SAME")
     with jax.named_scope("norm"):
-        scale = jax.lax.rsqrt(weights["norm.running_var"] + (1e-3 if bug == "eps" else 1e-5))
-        x = (x - weights["norm.running_mean"]) * scale * weights["norm.weight"]
+        mean, variance = weights["norm.running_mean"], weights["norm.running_var"]
+        if bug == "statistics":
+            mean, variance = x.min((0, 1, 2)), x.var((0, 1, 2))
+        scale = jax.lax.rsqrt(variance + (1e-3 if bug == "eps" else 1e-5))
+        x = (x - mean) * scale * weights["norm.weight"]
         x = x + weights["norm.bias"]
     x = conv("down", jax.nn.relu(x), (2, 2), "SAME" if bug == "padding" else [(1, 1), (1, 1)])
     with jax.named_scope("flatten"):
@@ -101,6 +107,8 @@ def test_channels_last_in_jax_agrees_with_channels_first_in_torch(dtype):
         ("padding", "down", "Its input"),
         ("flatten", "flatten", "in a different order"),
         ("transposed", "square", "['square.weight'] is transposed"),
+        ("kernel", "down", "['down.weight'] is transposed"),
+        ("statistics", "norm", "against batch_norm"),
         ("swapped", "stem", "is swapped: it holds the values of the expected weight down.bias"),
     ],
 )

@@ -191,3 +191,64 @@ def test_a_quantized_model_is_ranked_by_the_error_that_each_module_adds():
 def test_a_run_is_compared_only_with_a_run():
     with pytest.raises(TypeError, match=r'as in compare\(run\["output"\], expected\)'):
         tv.compare(tv.record(torch.sin, X), X.sin())
+
+
+@pytest.mark.parametrize("softmax", [torch.softmax, lambda x, axis: unfused_softmax(x)])
+def test_a_finite_mask_hides_no_fault_in_bfloat16(softmax):
+    def port(scale):
+        def attention(x):
+            scores = x @ x.flip(0).T * scale + torch.full((8, 8), -1e4, dtype=x.dtype).triu(1)
+            return softmax(scores, -1) @ x
+
+        return attention
+
+    def fused(x):
+        heads = x[None, None]
+        attend = nn.functional.scaled_dot_product_attention
+        return attend(heads, heads.flip(2), heads, is_causal=True)[0, 0]
+
+    assert compare(port(0.25), fused, X.bfloat16())
+    assert compare(port(0.2), fused, X.bfloat16()).first_divergence.op == "mm"
+
+
+def unfused_softmax(x):
+    powers = (x - x.amax(-1, keepdim=True).expand_as(x)).exp()
+    return powers / powers.sum(-1, keepdim=True)
+
+
+def with_gradients(model, x):
+    return tv.record(lambda x: model(x).float().sin().sum(), x, backward=True)
+
+
+def test_the_gradient_of_a_bias_before_a_batch_norm_is_only_noise():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(2, 8, 3), nn.BatchNorm2d(8))
+    images = torch.randn(4, 2, 8, 8)
+    half = with_gradients(copy.deepcopy(model).half(), images.half())
+    assert tv.compare(half, with_gradients(model, images))
+
+
+def test_the_gradients_of_packed_weights_all_have_counterparts():
+    packed, parts = mlp()[0], nn.ModuleList([nn.Linear(16, 8), nn.Linear(16, 8)])
+    for part, weight, bias in zip(parts, packed.weight.chunk(2), packed.bias.chunk(2), strict=True):
+        part.load_state_dict({"weight": weight, "bias": bias})
+    split = with_gradients(lambda x: torch.cat([part(x) for part in parts], 1), X)
+    result = tv.compare(with_gradients(packed, X), split)
+    assert result and "only in" not in str(result)
+
+
+def test_the_gradient_of_a_shuffled_weight_is_not_compared():
+    expected, order = mlp(depth=1), torch.arange(16).roll(5)
+    port = copy.deepcopy(expected)
+    port[0].weight.data = port[0].weight.data[:, order]
+    result = tv.compare(with_gradients(lambda x: port(x[:, order]), X), with_gradients(expected, X))
+    assert result and "only in actual: 0.weight.grad" in str(result)
+
+
+def test_a_wrong_table_is_blamed_although_a_norm_nearly_hides_it():
+    torch.manual_seed(0)
+    expected, ids = nn.Sequential(nn.Embedding(9, 16), nn.LayerNorm(16, 1e-3)), torch.arange(8)
+    port = copy.deepcopy(expected)
+    port[0].weight.data *= 4
+    result = tv.compare(tv.record(port, ids), tv.record(expected, ids))
+    assert result.first_divergence.op == "embedding"

@@ -22,6 +22,7 @@ _TIGHT = 0.05
 
 #: An expected node, and a later node's depth and size relative to that or to its counterpart.
 _Position = tuple[Node, int, float]
+_Results = Sequence[tuple[str, Node, int]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ def align(actual: Dataflow, expected: Dataflow) -> Alignment:
     matches |= _matches_by_position(ours, theirs, matches)
     results = _match_results(actual.outputs, expected.outputs, matches)
     results = {node: _as_returned(match, actual, expected) for node, match in results.items()}
-    results |= _match_results(actual.gradients, expected.gradients, matches)
+    lone = _gradients_of_other_tensors(actual, expected, matches)
+    matches = {node: match for node, match in matches.items() if node not in lone}
+    gradients = [each for each in actual.gradients if each[1] not in lone]
+    results |= _match_results(gradients, expected.gradients, matches)
     results |= _match_results(actual.changes, expected.changes, matches)
     return Alignment(actual, expected, matches | results, results)
 
@@ -133,10 +137,26 @@ def _as_returned(match: Match, actual: Dataflow, expected: Dataflow) -> Match:
     return min(pairs, key=lambda each: each.error, default=match)
 
 
+def _gradients_of_other_tensors(
+    actual: Dataflow, expected: Dataflow, matches: Mapping[Node, Match]
+) -> set[Node]:
+    """Those with no close match, if the other run lacks their tensor or has it shuffled."""
+    ours, theirs = (
+        {node.value.name: node for node in side.nodes if node.op is None}
+        for side in (actual, expected)
+    )
+    far = {
+        ours[name]: node
+        for name, node, _ in actual.gradients
+        if name in ours and (node not in matches or matches[node].error >= _TIGHT)
+    }
+    others = [theirs[name] for name, _, _ in expected.gradients if name in theirs]
+    equal = {node for node, match in match_values(list(far), others).items() if is_equal(match)}
+    return {gradient for tensor, gradient in far.items() if tensor not in equal}
+
+
 def _match_results(
-    actual: Sequence[tuple[str, Node, int]],
-    expected: Sequence[tuple[str, Node, int]],
-    matches: Mapping[Node, Match],
+    actual: _Results, expected: _Results, matches: Mapping[Node, Match]
 ) -> dict[Node, Match]:
     """Close results first, and then whatever is left on both sides. One side may return more."""
     ours, theirs = ([*dict.fromkeys(node for _, node, _ in side)] for side in (actual, expected))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from .alignment import Alignment, is_equal
 from .dataflow import Node, ancestors
 from .kinds import CONTRACTIONS
-from .matching import MOST_ERROR, Match, closest_matches
+from .linear import with_bias
+from .matching import MOST_ERROR, Match, closest_match, closest_matches, match_values, varies
 
-_MOST_CANDIDATES = 3
+_MOST_CANDIDATES, _MOST_WEIGHTS = 3, 8
 #: A smaller error has come through no values that are too far apart to match.
 _GROSS = 0.05
 
@@ -40,7 +42,9 @@ def _unsettled(last: Node, settled: set[Node]) -> list[Node]:
     return [*found, last]
 
 
-def earliest_counterparts(first: Match, matches: Mapping[Node, Match]) -> Match:
+def earliest_counterparts(
+    first: Match, alignment: Alignment, matches: Mapping[Node, Match]
+) -> Match:
     """The first two ops that should agree, among those with no match that lead to an error.
 
     A gross fault leaves no match until, say, a residual connection brings one back.
@@ -48,6 +52,12 @@ def earliest_counterparts(first: Match, matches: Mapping[Node, Match]) -> Match:
     if first.centred_error < _GROSS:
         return first
     ours, theirs = ops_since_last_matches(first, matches)
+    placed = _first_at_equal_depth(first, ours, theirs)
+    weighted = _first_with_equal_weights(ours, theirs, alignment)
+    return weighted if weighted and weighted.actual.index < placed.actual.index else placed
+
+
+def _first_at_equal_depth(first: Match, ours: Sequence[Node], theirs: Sequence[Node]) -> Match:
     scales = (1.0, first.actual.size / first.expected.size)
     by_place: dict[object, list[Node]] = defaultdict(list)
     for node in ours[:-1]:
@@ -59,6 +69,39 @@ def earliest_counterparts(first: Match, matches: Mapping[Node, Match]) -> Match:
         if found:
             return min(found, key=lambda m: (min(m.error, MOST_ERROR), m.actual.index))
     return first
+
+
+def _first_with_equal_weights(
+    ours: Sequence[Node], theirs: Sequence[Node], alignment: Alignment
+) -> Match | None:
+    """Ops that read the same weight are counterparts, whatever their kinds and their inputs."""
+    our_readers, their_readers = _first_readers(ours), _first_readers(theirs)
+    weights = match_values(list(our_readers), list(their_readers))
+    # A fused op reads several weights, and its result is that of the last op to read any of them.
+    last_readers = {
+        their_readers[match.expected]: reader
+        for weight, reader in our_readers.items()
+        if (match := weights.get(weight)) and is_equal(match) and varies(match)
+    }
+    for their_reader, reader in last_readers.items():
+        result = with_bias(reader, alignment.actual)
+        counterpart = with_bias(their_reader, alignment.expected)
+        is_alike = result.size == counterpart.size or reader.kind in CONTRACTIONS
+        is_unmatched = result in ours and counterpart in theirs
+        pair = closest_match(result, [counterpart]) if is_alike and is_unmatched else None
+        if pair and pair.centred_error >= _GROSS:
+            return pair
+    return None
+
+
+def _first_readers(nodes: Sequence[Node]) -> dict[Node, Node]:
+    """The first few tensors from outside the run, each with the first of `nodes` to read it."""
+    readers: dict[Node, Node] = {}
+    for node in nodes:
+        for origin in (each.origin for each in node.inputs):
+            if origin.op is None and origin.rounding and len(readers) < _MOST_WEIGHTS:
+                readers.setdefault(origin, node)
+    return readers
 
 
 def _family(node: Node) -> str:

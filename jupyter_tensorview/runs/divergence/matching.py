@@ -101,6 +101,12 @@ def closest_match(actual: Node, expected: Sequence[Node]) -> Match | None:
     return closest_matches([actual], expected).get(actual)
 
 
+def varies(match: Match) -> bool:
+    """All zeros or all ones equal many a bias or gain, so such a match says nothing."""
+    values = match.ours.array()
+    return bool((values != values.flat[0]).any())
+
+
 def _uncontested(matches: Iterable[Match]) -> dict[Node, Match]:
     """`x - mean` is near the other run's `x`, but `x` is nearer. Copies and casts tie."""
     least: dict[object, float] = {}

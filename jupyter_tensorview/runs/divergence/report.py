@@ -51,6 +51,7 @@ def compare_kept_runs(
         judgement = Judgement(alignment, tolerance)
         verdict = decide(alignment, judgement)
         ranking = rank_modules(alignment, judgement) if verdict.conclusion == "diverge" else []
+        unpaired = unpaired_results(alignment)
     matches = _shown_matches(alignment, judgement, verdict)
     our_keys, their_keys = _key_of_each_value(actual), _key_of_each_value(expected)
     blamed, counterpart = verdict.ops
@@ -87,8 +88,7 @@ def compare_kept_runs(
         matched=(sum(node in matches for node in computed), len(computed)),
         unkept=sum(map(_is_unkept, alignment.actual.nodes + alignment.expected.nodes)),
         unpaired=tuple(
-            (tuple(map(short_label, names[:_MOST_UNPAIRED])), len(names))
-            for names in unpaired_results(alignment)
+            (tuple(map(short_label, names[:_MOST_UNPAIRED])), len(names)) for names in unpaired
         ),
         raised=(_raised(actual), _raised(expected)),
         has_tolerance=tolerance != AcceptedError(),

@@ -19,6 +19,8 @@ _POWER_GAIN = 3.0
 _MOST_GAIN = 3.0
 #: ...unless the result is this many times smaller still, which means that its terms cancel.
 _CANCELLATION = 10.0
+#: Masked scores have at least this many times the magnitude of the highest of them.
+_MASK_RATIO = 10.0
 
 #: The inputs that are floats, each with its error.
 _Inputs = Sequence[tuple[Node, float]]
@@ -28,9 +30,26 @@ def explained_errors(nodes: Sequence[Node], measured: Mapping[Node, float]) -> l
     """For each node, the error that its inputs explain. `measured` errors replace estimates."""
     explained: list[float] = []
     for node in nodes:
-        inputs = [(each, measured.get(each, explained[each.index])) for each in node.inputs]
+        read = map(_before_mask, node.inputs) if node.kind == "exp" else node.inputs
+        inputs = [(each, measured.get(each, explained[each.index])) for each in read]
         explained.append(min(_explained(node, inputs), 1.0) if node.is_live else 0.0)
     return explained
+
+
+def _before_mask(node: Node) -> Node:
+    """The scores to which a finite mask such as -1e4 was applied, or else the node itself.
+
+    The mask makes them huge, but an exponential turns those elements and their errors into 0.
+    """
+    limit, scores = node.magnitude / _MASK_RATIO, node
+    if limit < 1 or not node.kept_forms or abs(node.run.array(node.kept_forms[0]).max()) > limit:
+        return node
+    while scores.magnitude > limit and scores.kind in ("add", "select", "move", "product"):
+        floats = [n for n in scores.inputs if n.rounding and n.kept_forms and n.size == node.size]
+        if not floats:
+            break
+        scores = max(floats, key=lambda each: (each.depth, -each.magnitude))
+    return scores if scores.magnitude <= limit else node
 
 
 def _explained(node: Node, inputs: _Inputs) -> float:
@@ -70,7 +89,7 @@ def _lipschitz(node: Node, inputs: _Inputs) -> float:
 def _reduction(node: Node, inputs: _Inputs) -> float:
     terms, error = inputs[0]
     count = max(terms.size / max(node.size, 1), 1.0)
-    spread = math.sqrt(count) if node.kind == "sum" else 1 / math.sqrt(count)
+    spread = 1 / math.sqrt(count) if node.kind == "mean" else math.sqrt(count)
     gain = max(_shrinkage(node, terms.magnitude * spread), 1.0)
     return gain * math.hypot(error, _accumulated(node, count))
 
@@ -133,7 +152,10 @@ def _norm(node: Node, inputs: _Inputs) -> float:
 
 def _unknown(node: Node, inputs: _Inputs) -> float:
     count = max(each.size for each, _ in inputs) / max(node.size, 1)
-    return _UNKNOWN_GAIN * math.hypot(_product(node, inputs), _accumulated(node, max(count, 64)))
+    error = _UNKNOWN_GAIN * math.hypot(_product(node, inputs), _accumulated(node, max(count, 64)))
+    # A kernel's gradient of a bias is a sum, whose terms cancel entirely before a batch norm.
+    is_sum = node.op and node.op.site.forward and len(node.value.shape) == 1
+    return max(error, _reduction(node, inputs)) if is_sum else error
 
 
 _RULES: dict[ErrorKind, Callable[[Node, _Inputs], float]] = {

@@ -67,6 +67,11 @@ def worst_output(alignment: Alignment) -> Match | None:
 def unpaired_results(alignment: Alignment) -> tuple[list[str], list[str]]:
     """The names of each run's outputs and gradients that have no counterpart in the other."""
     paired = {*alignment.results, *(match.expected for match in alignment.results.values())}
+    # One gradient may stand for several: those of packed weights, or of two biases in one sum.
+    left = [node for _, node, _ in alignment.expected.gradients if node not in paired]
+    repeated = match_values(left, [node for _, node, _ in alignment.actual.gradients])
+    limit = _most_drift(alignment)
+    paired |= {node for node, match in repeated.items() if match.error <= limit}
 
     def unpaired(side: Dataflow) -> list[str]:
         names = [f"output{name}" for name, node, _ in side.outputs if node not in paired]
@@ -82,18 +87,18 @@ def _without_divergence(alignment: Alignment, judgement: Judgement) -> Conclusio
     both = all(any(n.startswith("output") for n in side) for side in unpaired_results(alignment))
     if worst is None or both:
         return "unpaired"
-    coarsest = max(
-        node.rounding
-        for side in (alignment.actual, alignment.expected)
-        for node in side.nodes
-        if node.is_live
-    )
-    limit = max(4 * math.sqrt(coarsest), judgement.tolerance.around(worst.expected))
+    limit = max(_most_drift(alignment), judgement.tolerance.around(worst.expected))
     return "drift" if worst.error > limit else "agree"
 
 
+def _most_drift(alignment: Alignment) -> float:
+    """The greatest error of a result that rounding alone may be said to explain."""
+    nodes = alignment.actual.nodes + alignment.expected.nodes
+    return 4 * math.sqrt(max((node.rounding for node in nodes if node.is_live), default=0.0))
+
+
 def _divergence(first: Match, alignment: Alignment, judgement: Judgement) -> RunVerdict:
-    pair = earliest_counterparts(first, judgement.matches)
+    pair = earliest_counterparts(first, alignment, judgement.matches)
     cause = find_cause(pair, alignment, judgement.matches)
     pair = cause.earlier if cause and cause.earlier else pair
     ours, theirs = pair.actual.producer, pair.expected.producer

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import permutations
 
+from ....tensors.source import Array
 from ..alignment import Alignment, is_equal
 from ..dataflow import Node
 from ..distance import relative_error
@@ -11,6 +13,9 @@ from ..kinds import CONTRACTIONS
 from ..linear import linear_layer
 from ..matching import MOST_ERROR, Match, closest_match, match_in_order
 from .cause import Cause
+
+#: Operands this close hold the same values.
+_SAME = 0.1
 
 
 def misread_matrix(
@@ -33,6 +38,41 @@ def misread_matrix(
     is_square = narrow.shape == narrow.T.shape
     is_transposed = is_square and any(relative_error(narrow.T, part) <= close for part in parts)
     return Cause("transposed" if is_transposed else "reordered", match)
+
+
+def misread_image(pair: Match, alignment: Alignment) -> Cause | None:
+    """Across two layouts of a convolution: a reshape for a transpose, or H and W exchanged."""
+    ours, theirs = pair.actual.producer, pair.expected.producer
+    if not (ours.op and theirs.op and ours.kind == theirs.kind == "conv"):
+        return None
+    # Only jax has a choice of layouts: elsewhere, the spatial axes follow the first two.
+    frameworks = ours.run.framework, theirs.run.framework
+    if frameworks.count("jax") != 1:
+        return None
+    orders, matches = [], []
+    for our_form, their_form in zip(ours.op.inputs[:2], theirs.op.inputs[:2], strict=False):
+        nodes = alignment.actual.node_of[our_form], alignment.expected.node_of[their_form]
+        match = closest_match(nodes[0].origin, [nodes[1].origin])
+        if match is None or match.error > _SAME or nodes[0].size != nodes[1].size:
+            return None
+        arrays = ours.run.array(our_form), theirs.run.array(their_form)
+        orders.append(_spatial_orders(*(arrays if frameworks[0] == "jax" else arrays[::-1])))
+        matches.append(match)
+        if not orders[-1]:
+            return Cause("reordered", match_in_order(nodes[0], our_form, nodes[1], their_form))
+    if orders[0] & orders[1]:
+        return None
+    return Cause("transposed", matches[True in orders[0]])
+
+
+def _spatial_orders(free: Array, fixed: Array) -> set[bool]:
+    """For each transpose of `free` that gives `fixed`, whether the spatial axes stay in order."""
+    return {
+        list(axes[2:]) == sorted(axes[2:])
+        for axes in permutations(range(free.ndim))
+        if free.transpose(axes).shape == fixed.shape
+        and relative_error(free.transpose(axes), fixed) <= _SAME
+    }
 
 
 def reordered_operands(
@@ -68,7 +108,7 @@ def _reordered(
         closest_match(ours, [theirs]),
         match_in_order(ours, our_form, theirs, their_form),
     )
-    if best is None or best.error > 0.1 or as_read.error < 0.3:
+    if best is None or best.error > _SAME or as_read.error < 0.3:
         return None
     is_transposed = ours.op is None and (best.ours.arrangement.axes or best.theirs.arrangement.axes)
     return Cause("transposed" if is_transposed else "reordered", as_read)

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 
 from ..alignment import Alignment
 from ..dataflow import Node
+from ..kinds import CONTRACTIONS
 from ..matching import Match
 from .cause import Cause
-from .order import misread_matrix, reordered_operands
-from .tensors import differing_tensors, outside_tensors
+from .order import misread_image, misread_matrix, reordered_operands
+from .tensors import at_its_reader, differing_tensors, outside_tensors
 from .wiring import miswired_operand, shifted_operand, swapped_by_name
 
 
@@ -19,11 +20,16 @@ def find_cause(pair: Match, alignment: Alignment, matches: Mapping[Node, Match])
     claimed = {match.expected for match in settled.values()}
     ours = outside_tensors(pair.actual.producer, alignment.actual, set(settled))
     theirs = outside_tensors(pair.expected.producer, alignment.expected, claimed)
+    # An export folds a batch norm into the layer before it, whose weights then differ by design.
+    kinds = {pair.actual.producer.kind, pair.expected.producer.kind}
+    is_folded = "norm" in kinds and not kinds.isdisjoint(CONTRACTIONS)
+    differing = next(differing_tensors([] if is_folded else ours, theirs, alignment.expected), None)
     return (
-        next(differing_tensors(ours, theirs, alignment.expected), None)
+        (differing and at_its_reader(differing, pair, alignment))
         or misread_matrix(pair, alignment, settled)
+        or misread_image(pair, alignment)
         or swapped_by_name(pair, alignment, settled)
         or next(reordered_operands(pair, alignment, settled), None)
-        or shifted_operand(pair, settled)
+        or shifted_operand(pair, alignment, settled)
         or miswired_operand(pair, alignment, matches, settled)
     )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..alignment import Alignment, is_equal
 from ..dataflow import Dataflow, Node, ancestors
 from ..linear import with_bias
-from ..matching import Match, closest_match
+from ..matching import Match, closest_match, varies
 from .cause import Cause
 
 _MOST_TENSORS_CHECKED = 12
@@ -55,12 +56,28 @@ def differing_tensors(
         if match and not is_equal(match):
             others = [n for n in expected.nodes if n.op is None and n is not match.expected]
             holder = _closest_tensor(node, others)
-            is_swapped = holder is not None and is_equal(holder) and _varies(holder)
+            is_swapped = holder is not None and is_equal(holder) and varies(holder)
             yield (
                 Cause("swapped", match, holder.expected)
                 if holder and is_swapped
                 else Cause("differs", match)
             )
+
+
+def at_its_reader(cause: Cause, pair: Match, alignment: Alignment) -> Cause:
+    """Blames the op that reads the tensor, if that is earlier: a norm can hide a wrong scale."""
+    ours, theirs = (
+        next(iter(flow.readers[tensor]), tensor)
+        for flow, tensor in (
+            (alignment.actual, cause.match.actual),
+            (alignment.expected, cause.match.expected),
+        )
+    )
+    is_earlier = ours.index < pair.actual.producer.index and not ours.is_weight
+    is_alike = (ours.kind, ours.size) == (theirs.kind, theirs.size)
+    return (
+        replace(cause, earlier=closest_match(ours, [theirs])) if is_earlier and is_alike else cause
+    )
 
 
 def _closest_tensor(node: Node, others: Sequence[Node]) -> Match | None:
@@ -75,9 +92,3 @@ def _may_be_packed(first: Node, second: Node) -> bool:
     is_weight = "argument" not in (first.value.role, second.value.role) or first.rounding
     same_rank = len(first.value.shape) == len(second.value.shape)
     return bool(is_weight and same_rank and small < large <= 8 * small)
-
-
-def _varies(match: Match) -> bool:
-    """All zeros or all ones equal many a bias or gain, with no swap."""
-    values = match.ours.array()
-    return bool((values != values.flat[0]).any())

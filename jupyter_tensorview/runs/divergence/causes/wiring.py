@@ -38,8 +38,12 @@ def _swapped_layer(layer: Node, counterpart: Node, holds: Node) -> Cause | None:
     return Cause("swapped", weights, holds, results) if weights and results else None
 
 
-def shifted_operand(pair: Match, settled: Mapping[Node, Match]) -> Cause | None:
+def shifted_operand(
+    pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
+) -> Cause | None:
     """Operands that match different positions of a sequence, as with a wrong offset in a cache."""
+    if not any(match.theirs.arrangement.window for match in alignment.results.values()):
+        return None  # This is no step of a longer run: its slices are heads or gates.
     inputs = [settled[node] for node in nearest_ancestors(pair.actual, settled)]
     sliced = [match for match in inputs if match.theirs.arrangement.window]
     for first, other in pairwise(sliced):
