@@ -12,8 +12,10 @@ from typing import Literal
 _WINDOW, _ENOUGH = 50, 10
 #: Against the window's median: a jump, and a rise that counts only if an anomaly soon follows.
 _JUMP, _RISE = 20, 6
-#: Smooth growth is a blow-up once it has gone this far within the window.
+#: Fast, smooth growth is a blow-up once it is this far above the least median of a full window.
 _BLOW_UP = 1000
+#: It is fast if the latest values are all this many times the median.
+_SUSTAINED = 4
 #: The latest values are no reference for a rise, which may have begun among them.
 _LAG = 5
 #: A collapse is this far under the window's least value, for at least this many steps.
@@ -41,6 +43,7 @@ class Baseline:
         self._recent: deque[float] = deque(maxlen=_WINDOW)
         self._count = 0
         self._median = self._peak = 0.0
+        self._least_median = math.inf
         self._streak = _Streak()
 
     def observe(self, value: float) -> Deviation | None:
@@ -57,6 +60,8 @@ class Baseline:
             self._count += 1
             if self._count % _LAG == 0:
                 self._median = statistics.median(self._recent)
+                if self._count >= _WINDOW:
+                    self._least_median = min(self._least_median, self._median)
         return deviation
 
     def _is_low(self, value: float) -> bool:
@@ -77,12 +82,12 @@ class Baseline:
         is_abrupt = value > 4 * highest and value > leap * max(recent)
         is_sustained = (
             self._count > 2 * _WINDOW
-            and value > max(self._peak, _BLOW_UP * min(recent))
-            and min(recent[-_LAG:]) > _JUMP * median
+            and value > max(self._peak, _BLOW_UP * self._least_median)
+            and min(recent[-_LAG:]) > _SUSTAINED * median
         )
-        if (is_unusual and is_abrupt) or is_sustained:
+        if is_unusual and is_abrupt:
             return Deviation("jump" if value > _JUMP * median else "rise", value, median)
-        return None
+        return Deviation("jump", value, self._least_median) if is_sustained else None
 
 
 class InputBaseline:

@@ -43,7 +43,7 @@ class Measurements:
 
 @dataclass(eq=False)
 class ModelCall:
-    """One call of the model. Its inputs are set when it returns, if there is room for them."""
+    """One call of the model. Its inputs are None if there is no room for them."""
 
     inputs: Inputs | None = None
 

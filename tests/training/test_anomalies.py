@@ -137,6 +137,7 @@ def test_growth_from_zero_during_a_warm_up_is_normal():
 
 def test_slow_growth_is_found_long_before_it_overflows():
     assert 100 <= logged([1.2 ** max(step - 100, 0) for step in range(300)]).step < 150
+    assert 100 <= logged([1.1 ** max(step - 100, 0) for step in range(300)]).step < 200
 
 
 def test_a_jax_loop():

@@ -41,7 +41,7 @@ def test_no_hook_outlives_the_block_or_enters_a_copy():
     reference = weakref.ref(model)
     del model, optimizer, _
     gc.collect()
-    assert reference() is None and "Nothing was measured" in repr(watch)
+    assert reference() is None and repr(watch).endswith("Measured: inputs")
 
 
 def test_the_sizes_are_those_of_the_tensors():
@@ -188,3 +188,33 @@ def test_swapped_arguments_are_refused():
     model, optimizer, _ = regression()
     with pytest.raises(TypeError, match=r"model must be a torch\.nn\.Module, not a SGD"):
         tv.watch(optimizer, model)
+
+
+def test_a_scaler_that_skips_every_step_has_met_a_nan():
+    model, scaler = perceptron(), torch.amp.GradScaler("cpu")
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    with pytest.raises(FloatingPointError), tv.watch(model, optimizer, stop=True) as watch:
+        for step in range(50):
+            optimizer.zero_grad()
+            loss = model(torch.randn(4, 16)).mean() * (torch.nan if step >= 5 else 1)
+            scaler.scale(loss).backward()
+            scaler.step(optimizer)
+            scaler.update()
+    assert watch.first_anomaly.step == 5
+    assert not any(each._backward_hooks for each in model.parameters())
+
+
+def test_inputs_are_read_before_the_model_writes_to_them():
+    model = nn.Sequential(nn.Threshold(0.0, torch.nan, inplace=True), nn.Linear(1, 1))
+    with tv.watch(model) as watch:
+        model(-torch.ones(1))
+    assert (watch.first_anomaly.module, watch.first_anomaly.inputs[0].item()) == ("0", -1)
+
+
+def test_what_one_part_of_a_model_hands_to_another_is_no_input():
+    parts = nn.ModuleDict({"encoder": nn.Linear(1, 2), "decoder": nn.Linear(2, 1)})
+    parts.encoder.bias.data[0] = torch.nan
+    with tv.watch(parts) as watch:
+        parts.decoder(parts.encoder(torch.ones(1)))
+    assert watch.first_anomaly.module == "encoder"
+    assert watch.first_anomaly.inputs[0].tolist() == [1]

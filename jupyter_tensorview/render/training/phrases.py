@@ -16,7 +16,9 @@ def reason(incident: Incident) -> str:
     if rate and rate.current > 2 * rate.previous and incident.deviation.kind in ("jump", "rise"):
         said += f", as the learning rate rose from {rate.previous:.3g} to {rate.current:.3g}"
     if incident.effect:
-        said += f"; at step {incident.effect.step:,} {_deviation(incident.effect)}"
+        later = incident.effect.step
+        when = ", and" if later == incident.step else f"; at step {later:,}"
+        said += f"{when} {_deviation(incident.effect)}"
     return said
 
 

@@ -13,7 +13,7 @@ import torch
 from ...adapters.torch.compat.tensors import version_of
 from ...adapters.torch.compat.training import hook_all_modules, is_in_backward, is_transformed
 from ..logged import named_leaves
-from ..measurements import Inputs, ModelCall, PendingValue, Series
+from ..measurements import ModelCall, PendingValue, Series
 from .reductions import dead_units, is_measurable, norm, plain
 
 #: The most that the copies of one step's inputs may take.
@@ -57,8 +57,18 @@ class ForwardHooks:
             return
         if not self._depth:
             # A call without gradients, as in validation, is no part of a step.
-            self._call = ModelCall() if torch.is_grad_enabled() else None
+            self._call = self._begin_call(module, args) if torch.is_grad_enabled() else None
         self._depth += 1
+
+    def _begin_call(self, module: Any, args: tuple[Any, ...]) -> ModelCall:
+        """Arguments are read now, since the call may write to them."""
+        is_computed = any(isinstance(arg, torch.Tensor) and arg.grad_fn for arg in args)
+        if self.last_call and is_computed and self._modules[id(module)][1]:
+            return self.last_call  # The loop calls the model's parts, and one has fed this one.
+        call = ModelCall()
+        named = dict(zip(_parameter_names(module, len(args)), args, strict=True))
+        call.inputs = _copied(args) if self._measure_inputs(named, call) else None
+        return call
 
     def _after(self, module: Any, args: tuple[Any, ...], *rest: Any) -> None:
         if not self._concerns_us(module) or not self._depth:
@@ -71,7 +81,8 @@ class ForwardHooks:
         self.order.setdefault(name, len(self.order))
         self._measure_output(name, output, is_activation)
         if not self._depth:
-            self._measure_inputs(module, args, kwargs, self._call)
+            if kwargs and self._call is not self.last_call:
+                self._add_keywords(module, kwargs, self._call)
             self.last_call = self._call
             self._called()
 
@@ -92,18 +103,23 @@ class ForwardHooks:
         if dead:
             self._add(PendingValue(Series("dead", name), *dead, self._call))
 
-    def _measure_inputs(self, module: Any, args: Any, kwargs: Any, call: ModelCall) -> None:
-        names = _parameter_names(module, len(args))
-        named = {**dict(zip(names, args, strict=True)), **kwargs}
+    def _add_keywords(self, module: Any, kwargs: Mapping[str, Any], call: ModelCall) -> None:
+        """torch shows these to a global hook only after the call."""
+        args, call.inputs = call.inputs, None
+        if self._measure_inputs(kwargs, call) and args is not None:
+            named = zip(_parameter_names(module, len(args)), args, strict=True)
+            call.inputs = {**dict(named), **_copied(kwargs)}
+
+    def _measure_inputs(self, named: Mapping[str, Any], call: ModelCall) -> bool:
+        """Returns whether the step has room for a copy of them."""
         tensors = [pair for pair in named_leaves("", named) if isinstance(pair[1], torch.Tensor)]
         for name, tensor in tensors:
             if is_measurable(tensor):
                 self._add(PendingValue(Series("input", name), plain(tensor).abs().amax(), 1, call))
         size = sum(tensor.numel() * tensor.element_size() for _, tensor in tensors)
-        if self._input_bytes + size <= MOST_INPUT_BYTES:
-            self._input_bytes += size
-            inputs: Inputs = named if kwargs else args
-            call.inputs = _copied(inputs)
+        has_room = self._input_bytes + size <= MOST_INPUT_BYTES
+        self._input_bytes += size * has_room
+        return has_room
 
 
 def _is_activation(module: Any) -> bool:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from ..measurements import PendingValue, Series
 from ..monitor import Monitor
 from .forward import ForwardHooks
 from .parameters import Parameters
 
 #: A GradScaler may skip every step of a run that has broken. So much waiting is too much.
 _MOST_PENDING_CALLS = 128
+#: After this many skips in a row, its scale is too small to be what spoils the gradients.
+_MOST_SKIPS = 32
 
 
 def check_arguments(model: object, optimizer: object) -> None:
@@ -32,12 +36,16 @@ class TrainingHooks:
         self._removers = [self._forward.remove] if self._forward else []
         self._calls = self._depth = 0
         self._is_updating = False
+        #: How many calls the last few steps took. The first may accumulate over any number.
+        self._calls_per_step = deque([_MOST_PENDING_CALLS], maxlen=3)
+        self._gradient_removers: list[Callable[[], None]] = []
         if optimizer is not None:
             eager = torch.compiler.disable
             self._removers.append(optimizer.register_step_pre_hook(eager(self._before)).remove)
             self._removers.append(optimizer.register_step_post_hook(eager(self._after)).remove)
 
     def remove(self) -> None:
+        self._unhook_gradients()
         for remove in self._removers:
             remove()
 
@@ -53,6 +61,8 @@ class TrainingHooks:
             self._monitor.add(part)
 
     def start_step(self) -> None:
+        self._unhook_gradients()
+        self._calls_per_step.append(self._calls)
         self._calls = 0
         if self._forward:
             self._forward.start_step()
@@ -62,6 +72,18 @@ class TrainingHooks:
         self._calls, self._depth = self._calls + 1, 0
         if self._calls % _MOST_PENDING_CALLS == 0:
             self._monitor.read()
+        # The optimizer sees nothing of a skipped step, so only the backward pass can tell why.
+        if self._calls == _MOST_SKIPS * max(self._calls_per_step):
+            self._gradient_removers = self._parameters.hook_gradients(self._add_spoiled)
+
+    def _add_spoiled(self, series: Series, size: float) -> None:
+        call = self._forward.last_call if self._forward else None
+        self._monitor.add(PendingValue(series, size, 1, call))
+        self._monitor.read()
+
+    def _unhook_gradients(self) -> None:
+        while self._gradient_removers:
+            self._gradient_removers.pop()()
 
     def _before(self, optimizer: Any, args: Any, kwargs: Any) -> tuple[Any, Any] | None:
         self._depth += 1

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
 from ...adapters.torch.compat.training import norms, subtract_in_place
 from ..measurements import LearningRate, ModelCall, PendingValue, Series
-from .reductions import is_measurable, plain
+from .reductions import is_measurable, norm, plain
 
 #: An update is measured against a copy. In a larger model the copy is of evenly spaced weights.
 MOST_COPIED_WEIGHTS = 2**24
@@ -46,6 +47,19 @@ class Parameters:
             yield PendingValue(
                 Series("gradient", each.owner), unscaled, gradient.numel() or 1, call
             )
+
+    def hook_gradients(self, report: Callable[[Series, float], None]) -> list[Callable[[], None]]:
+        """Reports each NaN or inf gradient as it is computed. Returns the hooks' removers."""
+
+        def check(series: Series, gradient: Any) -> None:
+            if is_measurable(gradient) and not math.isfinite(size := float(norm(plain(gradient)))):
+                report(series, size)
+
+        return [
+            each.parameter.register_hook(partial(check, Series("gradient", each.owner))).remove
+            for each in self._listed()
+            if each.parameter.requires_grad
+        ]
 
     def copy_weights(self) -> None:
         """Of the parameters that `gradients` has just found."""
