@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from onnx import TensorProto, helper
 from torch import nn
 
 import jupyter_tensorview as tv
@@ -132,3 +133,11 @@ def test_a_comparison_keeps_no_run_alive():
         assert result and kept() is None
     finally:
         gc.enable()
+
+
+def test_interleaved_onnx_modules_each_give_one_value():
+    steps = [("a", "Neg", "x", "p"), ("b", "Abs", "x", "q"), ("a", "Exp", "p", "r")]
+    nodes = [helper.make_node(op, [x], [y], f"/{module}/{op}") for module, op, x, y in steps]
+    x, q, r = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "xqr")
+    model = helper.make_model(helper.make_graph(nodes, "graph", [x], [q, r]))
+    assert tv.record(model, np.zeros(1, np.float32))["a"].tolist() == [1.0]

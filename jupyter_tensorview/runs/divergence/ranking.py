@@ -11,7 +11,7 @@ import numpy as np
 from .alignment import Alignment, is_equal
 from .dataflow import Node, ancestors, nearest_ancestors
 from .linear import linear_layer, weight_of, with_bias
-from .matching import MOST_ERROR, Match, closest_match
+from .matching import MOST_ERROR, Match, closest_match, match_in_order
 from .search import Judgement
 
 #: Parts of the names of ops and dtypes.
@@ -84,10 +84,11 @@ def _added_by_linear_layer(
         return None
     run, (count, width) = match.expected.run, layer.matrix.shape
     sides = []
-    for each, form, length in (
+    for found, form, length in (
         (given, layer.input_form, count),
         (match, match.expected.forms[0], width),
     ):
+        each = _in_form(found, form)
         theirs = each.theirs.array()
         if theirs.size != each.expected.size:
             return None
@@ -98,6 +99,14 @@ def _added_by_linear_layer(
     (input_error, _), (output_error, output) = sides
     size = float(np.linalg.norm(output))
     return float(np.linalg.norm(output_error - input_error @ layer.matrix)) / size if size else None
+
+
+def _in_form(match: Match, form: int) -> Match:
+    """The same match in the order of an expected form, if it was found between split heads."""
+    if match.actual.size != match.expected.size or form not in match.expected.kept_forms:
+        return match
+    plain = match_in_order(match.actual, match.actual.kept_forms[0], match.expected, form)
+    return plain if math.isclose(plain.error, match.error, rel_tol=1e-3) else match
 
 
 def _is_altered(match: Match, matches: Mapping[Node, Match]) -> bool:

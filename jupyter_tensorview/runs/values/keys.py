@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
 
@@ -17,6 +17,8 @@ def keys_of(run: KeptRun) -> dict[str, tuple[int, ...]]:
     Modules come first, then arguments, outputs, ops, weights and gradients.
     """
     keys = {path: tuple(values) for path, values in run.modules.items()}
+    if run.dialect.startswith("ONNX"):
+        keys = _without_inner_values(keys, run)
     repeats: Counter[str] = Counter()
 
     def add(name: str, value: int) -> None:
@@ -39,6 +41,24 @@ def keys_of(run: KeptRun) -> dict[str, tuple[int, ...]]:
     for name, value in run.gradients:
         add(f"{name}.grad", value)
     return keys
+
+
+def _without_inner_values(
+    modules: dict[str, tuple[int, ...]], run: KeptRun
+) -> dict[str, tuple[int, ...]]:
+    """ONNX may interleave the nodes of modules, so that one call looks like several."""
+    readers: dict[int, list[str]] = defaultdict(list)
+    for op in run.ops:
+        for value in op.inputs:
+            readers[value].append(f"{op.site.module}.")
+
+    def is_inner(value: int, path: str) -> bool:
+        return bool(readers[value]) and all(each.startswith(f"{path}.") for each in readers[value])
+
+    return {
+        path: (*(value for value in values[:-1] if not is_inner(value, path)), *values[-1:])
+        for path, values in modules.items()
+    }
 
 
 def _op_key(op: KeptOp) -> str:
