@@ -67,7 +67,7 @@ def _open_onnx(tensor: Any) -> Source:
 
 
 def _open_provided(provider: SourceProvider) -> Source:
-    return provider.open_source()
+    return provider._open_source()
 
 
 def _open_foreign(tensor: Any) -> Source:

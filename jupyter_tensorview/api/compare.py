@@ -9,7 +9,9 @@ from numbers import Real
 from os import PathLike
 from typing import Any
 
+from ..adapters.compiler_results import is_explanation, is_stablehlo
 from ..adapters.graphs import is_graph
+from ..adapters.registry import is_tensor_class
 from ..comparison.entries import compare_collections
 from ..comparison.operands import OpenedCollection, broadcast, open_collections, open_operand
 from ..comparison.snapshot import (
@@ -118,6 +120,11 @@ def compare(
         from .graph_comparison import compare_graphs
 
         return compare_graphs(actual, expected)
+    if any(is_stablehlo(side) or is_explanation(side) for side in (actual, expected)):
+        raise TypeError(
+            "cannot compare a compiler's results: compare the jaxprs from jax.jit(f).trace(x), "
+            "or the graphs in an explanation's .graphs"
+        )
     with allowing_underflow():
         return Comparison(_capture(actual, expected, given, options), options)
 
@@ -180,8 +187,9 @@ def _capture(
             "expected": ShownTensor(expected, pair.marks),
         }
         return Capture(pair, lay_out_comparison, shown)
-    opened = open_collections(_entries(actual), _entries(expected))
-    if opened is None:
+    sides_are_collections = not any(is_tensor_class(type(side)) for side in (actual, expected))
+    opened = sides_are_collections and open_collections(_entries(actual), _entries(expected))
+    if not opened:
         is_path = any(isinstance(side, str | PathLike) for side in (actual, expected))
         raise TypeError(
             f"cannot compare {type(actual).__name__} with {type(expected).__name__}: give two "

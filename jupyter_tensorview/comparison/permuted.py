@@ -34,5 +34,5 @@ class TransposedMatrix(SourceProvider):
 
     matrix: SourceProvider
 
-    def open_source(self) -> Source:
-        return Permuted(self.matrix.open_source(), (1, 0))
+    def _open_source(self) -> Source:
+        return Permuted(self.matrix._open_source(), (1, 0))

@@ -49,7 +49,7 @@ class StoredTensor(SourceProvider):
     def dtype(self) -> str:
         return self._metadata.dtype
 
-    def open_source(self) -> Source:
+    def _open_source(self) -> Source:
         return _StoredSource(self)
 
     def __repr__(self) -> str:
@@ -59,7 +59,7 @@ class StoredTensor(SourceProvider):
         return len(self._placeholder())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self.open_source().read(whole(self.shape)), dtype)
+        return np.asarray(self._open_source().read(whole(self.shape)), dtype)
 
     def __getitem__(self, key: Any) -> Any:
         self._placeholder()[key]  # numpy's own errors for a bad index
@@ -73,7 +73,7 @@ class StoredTensor(SourceProvider):
                 block[axis], within[axis] = slice(*item.indices(self.shape[axis])), slice(None)
             else:
                 break
-        return self.open_source().read(tuple(block))[tuple(within)]
+        return self._open_source().read(tuple(block))[tuple(within)]
 
     def _placeholder(self) -> Array:
         return np.broadcast_to(False, self.shape)

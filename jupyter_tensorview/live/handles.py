@@ -51,7 +51,7 @@ def _on_demand(value: object) -> OnDemand | None:
     if isinstance(value, ShownTensor) and not value.selection:
         value = value.tensor
     if isinstance(value, SourceProvider):
-        return OnDemand(value.open_source)
+        return OnDemand(value._open_source)
     return value if isinstance(value, OnDemand) else None
 
 

@@ -108,7 +108,7 @@ class Source:
 class SourceProvider:
     """The base class of our own objects that display as tensors, such as one in a file."""
 
-    def open_source(self) -> Source:
+    def _open_source(self) -> Source:
         raise NotImplementedError
 
 

@@ -100,3 +100,11 @@ def test_two_onnx_files_differ_if_their_graphs_do(tmp_path):
     assert tv.compare(relu, relu) and result.mismatched == 1
     assert headline(result).endswith("the graphs differ in 1 statement") and "Tanh(" in str(result)
     assert fact(result, "metadata differs") == "producer"
+
+
+def test_a_tensor_in_a_file_is_no_collection(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones(3))
+    tensor = tv.load(tmp_path / "x.npy")
+    assert [name for name in dir(tensor) if name[0] != "_"] == ["dtype", "shape"]
+    with pytest.raises(TypeError, match="cannot compare StoredTensor with dict"):
+        tv.compare(tensor, {"a": [1]})

@@ -59,3 +59,9 @@ def test_long_text_is_cut_and_says_so():
         return x
 
     assert "203 more lines: .as_text() gives all" in repr(tv.view(jax.jit(long).lower(1.0)))
+
+
+def test_lowered_functions_are_not_compared_by_their_private_attributes():
+    twice, thrice = (jax.jit(lambda x, n=n: x * n).lower(1.0) for n in (2, 3))
+    with pytest.raises(TypeError, match="compare the jaxprs"):
+        tv.compare(twice, thrice)

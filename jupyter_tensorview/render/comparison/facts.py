@@ -67,7 +67,7 @@ def collection_verdict(found: CollectionComparison) -> tuple[Span, str]:
     }
     parts = [_common_entries(found), *(f"{n:,} {what}" for what, n in counts.items() if n)]
     if values := found.mismatched - found.statements:
-        parts.append(f"{format_count(values, 'value')} in all")
+        parts.append(format_count(values, "mismatched value"))
     if found.statements:
         parts.append(f"the graphs differ in {format_count(found.statements, 'statement')}")
     if found.mismatched:
