@@ -101,11 +101,12 @@ class WrongSlope(torch.autograd.Function):
         return gradient * ctx.saved_tensors[0].sigmoid()
 
 
-def test_gradients_are_compared_too():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_gradients_are_compared_too(dtype):
     def with_gradients(model):
         return tv.record(lambda ids: model(ids, labels=ids).loss, IDS, backward=True)
 
-    expected, model = with_gradients(llama()), llama("eager")
+    expected, model = with_gradients(llama()), llama("eager", dtype)
     assert tv.compare(with_gradients(model), expected)
     model.model.layers[1].mlp.act_fn.forward = WrongSlope.apply
     result = tv.compare(with_gradients(model), expected)

@@ -53,7 +53,8 @@ _NAMES: dict[ErrorKind, str] = {
     "hardtanh hardswish hardsigmoid clamp clampmin clampmax clip",
     "step": "round floor ceil trunc sign sgn remainder fmod rem mod thresholdbackward "
     "hardtanhbackward leakyrelubackward",
-    "product": "mul div truediv reciprocal sqrt rsqrt var std varmean linalgvectornorm reducel2",
+    "product": "mul div truediv reciprocal sqrt rsqrt var std varmean linalgvectornorm reducel2 "
+    "gelubackward silubackward",
     "power": "pow integerpow square",
     "norm": "layernorm layernormalization rmsnorm rmsnormalization batchnorm batchnormalization "
     "groupnorm groupnormalization instancenormalization",
