@@ -144,15 +144,17 @@ class _Float32Block:
         if self._measured is None:
             self._measured = self._buffers.get("measured", self._ours.size, bool)
             self._measured.fill(True)
-        infinite = ~np.isfinite(gap, out=self._measured[chunk])
-        if (infinite & (self._ours[chunk] != theirs)).any():
+        finite = np.isfinite(gap, out=self._measured[chunk])
+        settled = np.equal(self._ours[chunk], theirs, out=self._surely[: gap.size])
+        if not np.logical_or(settled, finite, out=settled).all():
             return None
-        self._infinite += int(np.count_nonzero(infinite))
-        cleared = self._magnitude[: gap.size]
-        np.copyto(cleared, theirs)
-        for values in (gap, cleared):
-            np.copyto(values, 0, where=infinite)
-        return cleared
+        self._infinite += gap.size - int(np.count_nonzero(finite))
+        # Multiplying the bits by 0 or 1 does not branch, as a masked copy does.
+        bits, cleared = gap.view(np.int32), self._magnitude[: gap.size].view(np.int32)
+        np.copyto(cleared, finite)
+        bits *= cleared
+        cleared *= theirs.view(np.int32)
+        return cleared.view(np.float32)
 
     def _count_mismatches(self, chunk: slice, absolute: Array, magnitude: Array) -> None:
         """By ``absolute / (magnitude + atol / rtol) > rtol``. It overwrites `magnitude`."""
