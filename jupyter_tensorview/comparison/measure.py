@@ -96,7 +96,7 @@ def _start_reads(actual: Source, expected: Source, shared: SharedPass) -> Iterab
     def start(source: Source, block: Block, side: str) -> Deferred[Array]:
         if source.residence == "device":
             return source.start_read(block, shared.transfers)
-        if source.metadata.dtype in ("float16", "bfloat16"):
+        if source.metadata.dtype == "bfloat16":
             return partial(source.read_widened, block, shared.buffers.get(side, min(size, most)))
         return partial(source.read, block)
 

@@ -8,7 +8,7 @@ from threading import Lock
 from weakref import WeakValueDictionary
 
 from ..tensors.accelerator import Deferred, Transfers, ready
-from ..tensors.source import Array, Block, Source, cut, whole
+from ..tensors.source import Array, ArraySource, Source, whole
 from ..tensors.style import PrintStyle
 from .checksum import is_dense
 
@@ -16,14 +16,10 @@ MOST_BYTES_PER_CALL = 64 * 10**6
 MOST_BYTES_IN_ALL = 256 * 10**6
 
 
-class _CopiedSource(Source):
+class _CopiedSource(ArraySource):
     def __init__(self, original: Source, values: Array) -> None:
-        super().__init__(original.metadata)
-        self.values = values.copy()
+        super().__init__(original.metadata, values.copy())
         self._style = original.print_style()
-
-    def read(self, block: Block) -> Array:
-        return cut(self.values, block)
 
     def print_style(self) -> PrintStyle:
         return self._style

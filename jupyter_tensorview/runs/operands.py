@@ -111,5 +111,5 @@ def _with_values(
     options = replace(
         without_axes(options), threshold=_MOST_DIGITS, edgeitems=2, stats="auto", image=False
     )
-    snapshot = take_snapshot(source, options, pictures=picture)
+    snapshot = take_snapshot(source, options, pictures=picture).analyzed()
     return replace(brief, statistics=statistics, snapshot=snapshot)

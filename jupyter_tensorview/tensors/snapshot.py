@@ -15,7 +15,7 @@ from .highlights import TopEntries, top_entries
 from .metadata import Metadata, labelled
 from .records import field_notes
 from .slicing import Selection, sliced
-from .source import Index, Packed, Source
+from .source import ArraySource, Index, Packed, Source
 from .style import PrintStyle
 
 #: A sparse tensor takes a line for each entry, so it is cut sooner than a dense one.
@@ -37,6 +37,8 @@ class TensorSnapshot:
     entries: tuple[Index, ...] | None = None
     #: Statistics and pictures. Absent where the digits say everything.
     analysis: Analysis | None = None
+    #: Where the digits hold every value, text needs no analysis: `analyzed` makes it, under these.
+    deferred: Options | None = None
     #: The greatest values along a labelled axis, for each of a few rows.
     top: tuple[TopEntries, ...] = ()
     parts: tuple[tuple[str, TensorSnapshot], ...] = ()
@@ -54,6 +56,16 @@ class TensorSnapshot:
             or any(part.elided for _, part in self.parts)
         )
 
+    def analyzed(self) -> TensorSnapshot:
+        """The snapshot with the analysis that was deferred, if one was."""
+        if self.deferred is None or self.excerpt is None:
+            return self
+        source = ArraySource(self.metadata, self.excerpt.values)
+        found = analyze_for_display(
+            source, self.metadata, self.deferred, elided=False, pictures=True
+        )
+        return replace(self, analysis=found, deferred=None)
+
     def analysis_of_digits(self) -> Analysis | None:
         """Pictures of the excerpt, for a dense tensor of numbers that is shown whole."""
         if self.excerpt is None or self.entries is not None or self.metadata.kind == "other":
@@ -70,6 +82,8 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
     snapshot = _digits(source, TensorSnapshot(_bounded(metadata), style, parts=parts), options)
     if snapshot.unavailable:
         return snapshot
+    if pictures and _may_defer_analysis(snapshot, options):
+        return replace(snapshot, deferred=options)
     analysis = analyze_for_display(
         source, metadata, options, elided=snapshot.elided, pictures=pictures
     )
@@ -84,6 +98,12 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
         greatest_at = analysis.statistics.high_at if analysis else None
         snapshot = replace(snapshot, top=top_entries(source, metadata, greatest_at))
     return snapshot
+
+
+def _may_defer_analysis(snapshot: TensorSnapshot, options: Options) -> bool:
+    """Not with options that may not fit the tensor, since that must be said at once."""
+    is_whole = snapshot.excerpt is not None and snapshot.entries is None and not snapshot.elided
+    return is_whole and not (options.axes or options.image or snapshot.metadata.tick_labels)
 
 
 def take_digit_snapshots(sources: Iterable[Source], options: Options) -> list[TensorSnapshot]:

@@ -57,7 +57,7 @@ class Source:
         raise NotImplementedError(self.unavailable)
 
     def read_widened(self, block: Block, buffer: Array) -> Array:
-        """As `read`, but 16-bit floats may come as float32, in this flat float32 buffer."""
+        """As `read`, but bfloat16 may come as float32, in this flat float32 buffer."""
         return self.read(block)
 
     def read_many(self, blocks: Sequence[Block]) -> list[Array]:
@@ -103,6 +103,17 @@ class Source:
     def identity(self) -> Hashable:
         """A token that is equal for tensors with the same memory and layout, or ``None``."""
         return None
+
+
+class ArraySource(Source):
+    """Values that have been read from a tensor already."""
+
+    def __init__(self, metadata: Metadata, values: Array) -> None:
+        super().__init__(metadata)
+        self.values = values
+
+    def read(self, block: Block) -> Array:
+        return cut(self.values, block)
 
 
 class SourceProvider:

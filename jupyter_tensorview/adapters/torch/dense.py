@@ -15,7 +15,7 @@ import torch
 
 from ...tensors.accelerator import Deferred, Transfers, ready
 from ...tensors.metadata import Metadata
-from ...tensors.scan.widen import WORTH_WIDENING_BY_BITS, from_bfloat16, laid_out_like
+from ...tensors.scan.widen import from_bfloat16, laid_out_like
 from ...tensors.source import Array, Block, DeviceReader, Source, cut
 from ...tensors.style import DEFAULT_STYLE, PrintStyle
 from .accelerator import TorchAccelerator
@@ -94,14 +94,11 @@ class DenseSource(TorchSource):
         return self._decoded(cut(self._host, block), block)
 
     def read_widened(self, block: Block, buffer: Array) -> Array:
-        is_narrow = self._dtype in (torch.float16, torch.bfloat16) and not self._neg
-        raw = cut(self._host, block) if is_narrow and self._host is not None else None
-        if raw is None or raw.size < WORTH_WIDENING_BY_BITS:
+        if self._dtype != torch.bfloat16 or self._neg or self._host is None:
             return self.read(block)
-        wide = laid_out_like(raw, buffer)
-        with compat.inert():  # torch converts with one instruction for many values; numpy does not
-            torch.from_numpy(wide).copy_(self._raw[block].view(self._dtype))
-        return wide
+        # Not by torch's own cast, whose threads take longer to wake than a block takes to widen.
+        raw = cut(self._host, block)
+        return from_bfloat16(raw, laid_out_like(raw, buffer))
 
     def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
         if self._reader is None:

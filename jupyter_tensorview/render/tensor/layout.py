@@ -38,11 +38,11 @@ def lay_out_tensor(
     snapshot: TensorSnapshot, options: Options, *, brief: bool = False
 ) -> TensorDocument:
     """A `brief` document has no pictures to switch to where its digits say everything."""
-    if options.stats == "off" and snapshot.analysis:
-        snapshot = replace(snapshot, analysis=None)
+    if options.stats == "off":
+        snapshot = replace(snapshot, analysis=None, deferred=None)
     return TensorDocument(
         plain=_once(partial(_plain_display, snapshot, options)),
-        rich=_once(partial(_rich_display, snapshot, options, brief)),
+        rich=_once(lambda: _rich_display(snapshot.analyzed(), options, brief)),
         parts=tuple(
             (printable(label), lay_out_tensor(part, options, brief=brief))
             for label, part in snapshot.parts

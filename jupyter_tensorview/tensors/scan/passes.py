@@ -131,7 +131,7 @@ def _scan_piece(
 ) -> ScanResult:
     shape = piece.shape
     scanner = Scanner(shape, request, origin, total)
-    narrow = piece.metadata.dtype in ("float16", "bfloat16")
+    narrow = piece.metadata.dtype == "bfloat16"
     # Pooling costs more Python for each block, and float32 sums need less scratch memory.
     is_long = request.steps and request.rough and math.prod(shape) > 16 * BLOCK_SIZE
     most = 2 * BLOCK_SIZE if is_long else BLOCK_SIZE
