@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from ..tensors.scan.buffers import Buffers
 from ..tensors.scan.widen import widen
 from ..tensors.source import Array
 from .errors import BlockErrors
@@ -21,34 +21,14 @@ from .tolerance import Tolerance
 
 #: Below this many values, float32 saves no time.
 _FEWEST_VALUES = 2**14
-_CHUNK, _CACHE_LINE = 2**16, 64
+_CHUNK = 2**16
+_ONES = np.ones(_CHUNK, np.float32)
 #: More than the rounding that an error, divided by its bound, can gather.
 _MARGIN = 2.0**-21
 #: Within this range, a sum of squares or a tolerance neither overflows nor underflows.
 _SMALLEST, _LARGEST = 1e-24, 1e36
 #: Errors that vary in size by more than this are not a constant offset.
 _NO_OFFSET = 0.1
-
-
-class Buffers:
-    """Scratch arrays that every block reuses."""
-
-    def __init__(self) -> None:
-        self._arrays: dict[str, Array] = {}
-
-    def get(self, name: str, size: int, dtype: type = np.float32) -> Array:
-        array = self._arrays.get(name)
-        if array is None or array.size < size:
-            # Writing is much slower unless it starts on a cache line, which numpy does not ensure.
-            nbytes = size * np.dtype(dtype).itemsize
-            raw = np.empty(nbytes + _CACHE_LINE, np.uint8)
-            start = -raw.ctypes.data % _CACHE_LINE
-            array = self._arrays[name] = raw[start : start + nbytes].view(dtype)
-        return array[:size]
-
-    @cached_property
-    def ones(self) -> Array:
-        return np.ones(_CHUNK, np.float32)
 
 
 def float32_errors(
@@ -123,7 +103,7 @@ class _Float32Block:
         self._gaps += gaps
         self._products += float(gap.dot(theirs))
         absolute = np.abs(gap, out=gap)
-        self._total += float(absolute.dot(self._buffers.ones[: gap.size]))  # quicker than sum()
+        self._total += float(absolute.dot(_ONES[: gap.size]))  # quicker than sum()
         magnitude = np.abs(theirs, out=self._magnitude[: gap.size])
         ratio = np.divide(absolute, magnitude, out=self._ratio[: gap.size])
         relative = float(np.fmax.reduce(ratio))

@@ -13,11 +13,12 @@ import numpy as np
 
 from ..tensors.accelerator import Deferred, Transfers
 from ..tensors.scan.blocks import Window, blocks, origin_of
+from ..tensors.scan.buffers import Buffers
 from ..tensors.scan.statistics import unravelled
 from ..tensors.source import Array, Block, Index, Source, cut, whole
 from .device import shared_accelerator, start_on_device
 from .errors import EXACT_INTEGERS, BlockErrors, flat, inequalities, numeric_errors
-from .float32 import Buffers, float32_errors
+from .float32 import float32_errors
 from .pictures import ErrorPooler
 from .snapshot import Difference, ValuePair
 from .tolerance import Tolerance

@@ -14,6 +14,7 @@ import numpy as np
 from ..accelerator import Deferred, Transfers, ready
 from ..source import Array, Index, Packed, Source, cut, whole
 from .blocks import BLOCK_SIZE, Window, blocks, origin_of
+from .buffers import Buffers
 from .device import start_device_scan
 from .moments import Moments
 from .progress import progress
@@ -135,7 +136,7 @@ def _scan_piece(
     # Pooling costs more Python for each block, and float32 sums need less scratch memory.
     is_long = request.steps and request.rough and math.prod(shape) > 16 * BLOCK_SIZE
     most = 2 * BLOCK_SIZE if is_long else BLOCK_SIZE
-    buffer = np.empty(min(math.prod(shape), most) if narrow else 0, np.float32)
+    buffer = Buffers().get("widened", min(math.prod(shape), most) if narrow else 0)
     for block in blocks(shape, piece.strides, most, request.steps):
         values = piece.read_widened(block, buffer)
         scanner.add(values, tuple(map(operator.add, origin, origin_of(block))))

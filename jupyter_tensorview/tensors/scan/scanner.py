@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..source import Array, Index
 from .block_cells import BlockCells, block_cells
 from .blocks import even_spacing
+from .buffers import Buffers
 from .grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid, grid_over
 from .host_block import HostBlock, ValuesChanged, as_double
 from .moments import (
@@ -57,7 +57,7 @@ class Scanner:
         self._spacing = even_spacing(size, request.picks, total) if request.picks and size else 0
         # Parts start at different phases, or a thousand small chunks would each give their first.
         self._next_pick = hash(origin) % self._spacing if self._spacing > 1 else 0
-        self._buffers: dict[str, Array] = {}
+        self._buffers = Buffers()
         self._scattered = False
 
     def add(self, values: Array, origin: Index) -> None:
@@ -66,7 +66,7 @@ class Scanner:
             return
         with np.errstate(all="ignore"):
             if values.dtype.itemsize == 2 and values.dtype.kind not in "iu":
-                values = widen(values, self._buffer("widened", values.size, np.float32))
+                values = widen(values, self._buffers.get("widened", values.size, np.float32))
             rough = self.request.rough
             try:
                 found = self._statistics_of(HostBlock(values, origin, rough))
@@ -172,10 +172,10 @@ class Scanner:
         if low == high:
             return
         if (self.request.rough or not self.request.statistics) and values.size >= FLOAT32_SUMS_FROM:
-            buffer = self._buffer("rough", values.size, np.float32).reshape(values.shape)
+            buffer = self._buffers.get("rough", values.size, np.float32).reshape(values.shape)
             if terms := rough_terms(values, low, high, self.statistics.moments, buffer):
                 yield terms
-        buffer = self._buffer("exact", values.size, np.float64).reshape(values.shape)
+        buffer = self._buffers.get("exact", values.size, np.float64).reshape(values.shape)
         yield exact_terms(values, low, high, buffer)
 
     def _pick(self, block: HostBlock) -> None:
@@ -197,13 +197,6 @@ class Scanner:
         if low_at is None and high_at is None:
             return statistics
         return replace(statistics, low_at=low_at, high_at=high_at)
-
-    def _buffer(self, name: str, size: int, dtype: Any) -> Array:
-        """A flat array that later blocks reuse. Fresh memory costs more than a pass over it."""
-        buffer = self._buffers.get(name)
-        if buffer is None or buffer.size < size or buffer.dtype != dtype:
-            buffer = self._buffers[name] = np.empty(size, dtype)
-        return buffer[:size]
 
 
 def _selected(flat: Array, wanted: Array) -> Array:
