@@ -106,13 +106,15 @@ def _moments_of(tensor: Any) -> Moments | None:
     """With torch's kernels, which use every core. None if they would lose digits."""
     if tensor.dtype is torch.float64 or tensor.numel() > _MOST_CONVERTED:
         return None
-    axes = sorted(range(tensor.dim()), key=tensor.stride, reverse=True)
-    flat = tensor.permute(axes).reshape(-1).float()
+    if not tensor.is_contiguous():
+        tensor = tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True))
+    flat = tensor.reshape(-1).float()
     low, high = map(float, torch.aminmax(flat))
     if not _SAFE_TO_SQUARE[0] < max(-low, high) < _SAFE_TO_SQUARE[1]:
         return None
-    squares = sum(float(part.dot(part)) for part in flat.split(_LONGEST_DOT))
     count = flat.numel()
+    parts = flat.split(_LONGEST_DOT) if count > _LONGEST_DOT else (flat,)
+    squares = sum(float(part.dot(part)) for part in parts)
     mean, mean_square = float(flat.sum()) / count, squares / count
     variance = mean_square - mean * mean
     is_accurate = mean_square < 10 * variance

@@ -133,9 +133,9 @@ def _scan_piece(
     shape = piece.shape
     scanner = Scanner(shape, request, origin, total)
     narrow = piece.metadata.dtype == "bfloat16"
-    # Pooling costs more Python for each block, and float32 sums need less scratch memory.
+    # Pooling costs more Python for each block, so blocks are as large as the cache allows.
     is_long = request.steps and request.rough and math.prod(shape) > 16 * BLOCK_SIZE
-    most = 2 * BLOCK_SIZE if is_long else BLOCK_SIZE
+    most = 2 * BLOCK_SIZE if is_long and not piece.metadata.dtype.endswith("64") else BLOCK_SIZE
     buffer = Buffers().get("widened", min(math.prod(shape), most) if narrow else 0)
     for block in blocks(shape, piece.strides, most, request.steps):
         values = piece.read_widened(block, buffer)
