@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+# Packages are installed without bytecode, so the first import of each module must cache its own.
+unexport PYTHONDONTWRITEBYTECODE
 
 NBVAL := pytest --nbval --nbval-current-env
 
@@ -46,7 +48,7 @@ EXTENSION := $(shell find labextension/src labextension/style jupyter_tensorview
 
 .PRECIOUS: .venv/%.stamp
 .venv/%.stamp: pyproject.toml $(EXTENSION) | .venv/bin/python
-	python -m pip install --quiet --group $* --editable .
+	python -m pip install --quiet --no-compile --group $* --editable .
 	touch $@
 
 labextension/node_modules: labextension/package-lock.json

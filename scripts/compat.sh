@@ -8,6 +8,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 COMPAT_DIR=${COMPAT_DIR:-$PWD/.compat}
+# Packages are installed without bytecode, so the first import of each module must cache its own.
+unset PYTHONDONTWRITEBYTECODE
 
 TESTS=(
   tests/{adapters,api,collections,compilers,divergence,files,graphs,notebook,runs,tensors,training}
