@@ -16,6 +16,7 @@ from .adapters.compiler_results import (
 )
 from .adapters.graphs import is_graph, snapshot_graph
 from .adapters.registry import source_of
+from .frames import interruptible
 from .live.handles import TensorHandles
 from .options import Options, changed, get_options
 from .tensors.floating import allowing_underflow
@@ -214,6 +215,7 @@ def _view(
     return View(captured if pictures else replace(captured, tensors={}), options)
 
 
+@interruptible
 def capture(
     obj: object, options: Options, *, pictures: bool, explicit: bool
 ) -> Capture[Any] | None:
@@ -262,6 +264,7 @@ def _capture_error(error: BaseException) -> Capture[ErrorSnapshot]:
     return Capture(snapshot_error(error), lay_out_error)
 
 
+@interruptible
 def _capture_slice(obj: object, options: Options, selection: Selection) -> Capture[TensorSnapshot]:
     from .tensors.snapshot import take_sliced_snapshot
 

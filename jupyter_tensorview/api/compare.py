@@ -22,6 +22,7 @@ from ..comparison.snapshot import (
 )
 from ..comparison.tensors import compare_tensors
 from ..comparison.tolerance import GivenTolerance
+from ..frames import interruptible
 from ..options import Options, get_options
 from ..render.comparison.layout import lay_out_comparison
 from ..tensors.floating import allowing_underflow
@@ -82,6 +83,7 @@ class Comparison(View):
         return snapshot.worst.pair if snapshot.worst else None
 
 
+@interruptible
 def compare(
     actual: object, expected: object, rtol: float | None = None, atol: float | None = None
 ) -> Any:

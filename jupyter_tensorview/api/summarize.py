@@ -5,10 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from ..adapters.registry import source_of
+from ..frames import interruptible
 from ..tensors.summary import Summary, summarize_source, why_no_statistics
 from .load import Checkpoint
 
 
+@interruptible
 def summarize(tensor: object, exact: bool = False) -> Summary:
     """The statistics of a tensor, from one pass that copies nothing large.
 

@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from ..adapters.graphs import HoldsGraph, print_object, snapshot_graph, snapshot_listing
+from ..frames import interruptible
 from ..graphs import printer
 from ..graphs.loading import load
 from ..graphs.snapshot import GraphSnapshot, snapshot_segments
@@ -85,6 +86,7 @@ class Program(Displayable, HoldsGraph):
         return self._shown
 
 
+@interruptible
 def to_python(graph: object, **options: Any) -> Program:
     """Prints a TorchScript, fx, export, jaxpr or ONNX graph as Python that computes the same.
 

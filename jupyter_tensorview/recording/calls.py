@@ -6,10 +6,9 @@ import inspect
 import math
 import os
 import re
-import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -22,9 +21,7 @@ from ..collections.containers import opener_of
 from ..collections.objects import attributes_of, has_attributes, is_atom
 from ..runs.events import EventStream, ValueState
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RECORDING = os.path.dirname(__file__) + os.sep
-_STANDARD = sysconfig.get_path("stdlib") + os.sep
 _DEVICE_ERROR = re.compile(r"(CUDA|HIP|XPU) error: (?!out of memory)|device-side assert")
 _DEEPEST, _MOST_VISITS = 12, 20_000
 
@@ -230,23 +227,6 @@ def message_of(error: BaseException) -> str:
         return str(error)
     except Exception:  # noqa: BLE001 - its class may define `__str__`
         return "<its message could not be read>"
-
-
-def release_own_frames(error: BaseException) -> None:
-    """Drops the variables of this package's frames in a traceback, and leaves the user's.
-
-    A context manager that an interrupt caught halfway would otherwise exit much later.
-    """
-    for frame, _ in reversed([*walk_tb(error.__traceback__)]):
-        if is_plumbing(frame.f_code.co_filename):
-            with suppress(RuntimeError):  # it is still running
-                frame.clear()
-
-
-def is_plumbing(file: str) -> bool:
-    """Whether a file is of this package or of Python's library, and so is no op's source."""
-    standard = file.startswith(_STANDARD) and "-packages" not in file
-    return standard or file.startswith((_PACKAGE, "<frozen "))
 
 
 def descends_from(error: BaseException | None, earlier: BaseException) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..adapters.graphs import is_graph
 from ..adapters.registry import source_of
+from ..frames import interruptible
 from ..graphs.model import Type, Value
 from ..options import Options
 from ..runs.events import (
@@ -43,7 +44,6 @@ from .calls import (
     is_the_calls_own,
     leaves,
     message_of,
-    release_own_frames,
 )
 
 SECONDS_BEFORE_PROGRESS = 3.0
@@ -73,14 +73,10 @@ class Outcome:
 
 def run_probe(call: UserCall, options: Options, consumers: Sequence[EventConsumer] = ()) -> Outcome:
     """Makes the call once. `consumers` receive its events after the probe's own consumers."""
-    numpy_errors = np.geterr()
     recorders: list[Recorder] = []
     try:
-        return analyze_run(partial(_record, call, recorders), options, consumers)
-    except KeyboardInterrupt as interrupt:
-        # It may have come halfway into or out of any context manager.
-        release_own_frames(interrupt)
-        np.seterr(**numpy_errors)
+        return interruptible(analyze_run)(partial(_record, call, recorders), options, consumers)
+    except KeyboardInterrupt:
         for recorder in recorders:
             recorder.recover_from_interrupt()
         raise

@@ -1,5 +1,8 @@
 """A probe changes nothing that a plain call would not, even when it is interrupted."""
 
+import gc
+import inspect
+import math
 import sys
 
 import numpy as np
@@ -52,37 +55,48 @@ def settings():
     return np.geterr(), modes, str(keys), switches
 
 
-def test_an_interrupt_at_any_call_gets_through_and_changes_no_setting():
-    def run(x):
-        for _ in range(2):
-            x = (x - 2).log()
-        return x
+def interrupted_at(last, function):
+    """Interrupts a function at its `last` Python call. Without one, returns how many it makes."""
+    calls = 0
 
-    def probe_until(last):
-        calls = 0
+    def interrupt(frame, event, arg):
+        nonlocal calls
+        # Python also enters a generator to close it, but checks for no signal there.
+        if event == "call" and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            calls += 1
+            # Python itself drops an exception in the callbacks of its import locks.
+            if calls >= last and "importlib" not in frame.f_code.co_filename:
+                raise KeyboardInterrupt
 
-        def interrupt(frame, event, arg):
-            nonlocal calls
-            # Python also enters a generator to close it, but checks for no signal there.
-            if event == "call" and not frame.f_code.co_flags & 0x20:
-                calls += 1
-                if calls == last:
-                    raise KeyboardInterrupt
+    previous = sys.getprofile()
+    gc.disable()  # other libraries have callbacks there
+    sys.setprofile(interrupt)
+    try:
+        function(torch.ones(2))
+    finally:
+        sys.setprofile(previous)
+        gc.enable()
+    return calls
 
-        previous = sys.getprofile()
-        sys.setprofile(interrupt)
-        try:
-            tv.probe(run, torch.ones(2))
-        finally:
-            sys.setprofile(previous)
-        return calls
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        pytest.param(lambda x: tv.probe(lambda x: (x - 2).log(), x), id="probe"),
+        pytest.param(tv.view, id="view"),
+        pytest.param(lambda x: tv.view({"x": x}), id="collection"),
+        pytest.param(tv.summarize, id="summarize"),
+        pytest.param(lambda x: tv.compare(x, x), id="compare"),
+    ],
+)
+def test_an_interrupt_at_any_call_gets_through_and_changes_no_setting(function):
     before = settings()
-    probe_until(0)
-    for last in range(1, probe_until(0) - 50, 23):
-        with pytest.raises(KeyboardInterrupt):
-            probe_until(last)
-        assert settings() == before, last
+    interrupted_at(math.inf, function)
+    for last in range(1, interrupted_at(math.inf, function) * 19 // 20):
+        # A notebook keeps the traceback too.
+        with pytest.raises(KeyboardInterrupt) as kept:
+            interrupted_at(last, function)
+        assert settings() == before, kept.getrepr(style="short")
 
 
 def test_our_own_failure_is_not_reported_as_the_users_even_if_they_wrap_it(monkeypatch):

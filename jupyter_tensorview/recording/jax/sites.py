@@ -9,9 +9,9 @@ from itertools import accumulate
 from jax.extend import source_info_util
 
 from ...adapters.jax.compat import recording as compat
+from ...frames import is_plumbing
 from ...graphs.model import Location, Scope
 from ...runs.events import CallSite
-from ..calls import is_plumbing
 
 #: Starts a scope that names an op. jax carries scopes over to the backward pass.
 _TAG = "\N{SECTION SIGN}"

@@ -14,9 +14,9 @@ from ...adapters.torch.compat.graphs import is_overload
 from ...adapters.torch.fx.targets import reference
 from ...adapters.torch.spelling.aten import spell_overload
 from ...adapters.torch.spelling.data import method
+from ...frames import is_plumbing
 from ...graphs.model import Apply, Expr, Global, Value
 from ...runs.events import CallSite, OpCall, Operand
-from ..calls import is_plumbing
 from .operations import RunContext, tensors_in, with_values
 from .sites import SiteFinder, is_torch_frame
 

@@ -15,9 +15,9 @@ import torch
 
 from ...adapters.torch.compat import recording as compat
 from ...adapters.torch.fx.origins import origin_of
+from ...frames import is_plumbing
 from ...graphs.model import Location, Scope
 from ...runs.events import CallSite
-from ..calls import is_plumbing
 from .modules import ModulePaths
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep

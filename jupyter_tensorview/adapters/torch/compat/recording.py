@@ -104,7 +104,9 @@ def save_settings() -> Callable[[], None]:
         pass
 
     def restore() -> None:
-        while native._len_torch_dispatch_stack() > dispatch_modes:
+        while (depth := native._len_torch_dispatch_stack()) > dispatch_modes:
+            # torch 2.6 crashes on popping a mode that nothing else holds.
+            _held = native._get_dispatch_stack_at(depth - 1)
             native._pop_torch_dispatch_stack(None)
         while native._len_torch_function_stack() > function_modes:
             native._pop_torch_function_stack()

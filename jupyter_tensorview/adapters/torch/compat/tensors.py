@@ -7,7 +7,7 @@ missing call raises `MissingPrivateCall`.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from sys import modules
 from typing import Any
@@ -34,23 +34,25 @@ def _in_a_mode() -> bool:
 @contextmanager
 def inert() -> Iterator[None]:
     """Hides what runs inside from autograd, tracers, transforms, modes and subclasses."""
-    with ExitStack() as stack:
-        guards = (
-            _call_if_present(torch._C, "DisableTorchFunction"),
-            _call_if_present(torch.utils._python_dispatch, "_disable_current_modes")
-            if _in_a_mode()
-            else None,
-            _call_if_present(torch._C, "_DisableFuncTorch"),
-            _call_if_present(torch._C, "_DisableAutocast"),
-            torch.no_grad(),
-        )
-        for guard in filter(None, guards):
-            stack.enter_context(guard)
-        tracing = _call_if_present(torch._C, "_get_tracing_state")
-        if tracing is not None:
-            torch._C._set_tracing_state(None)
-            stack.callback(torch._C._set_tracing_state, tracing)
-        yield
+    native, dispatch = torch._C, torch.utils._python_dispatch
+    set_grad_enabled = getattr(native, "_set_grad_enabled", torch.set_grad_enabled)
+    grad_enabled, tracing = torch.is_grad_enabled(), _call_if_present(native, "_get_tracing_state")
+    # An interrupt inside an ExitStack or torch.no_grad, which are Python, would skip an exit.
+    with (
+        getattr(native, "DisableTorchFunction", nullcontext)(),
+        getattr(dispatch if _in_a_mode() else None, "_disable_current_modes", nullcontext)(),
+        getattr(native, "_DisableFuncTorch", nullcontext)(),
+        getattr(native, "_DisableAutocast", nullcontext)(),
+    ):
+        try:
+            set_grad_enabled(False)
+            if tracing is not None:
+                native._set_tracing_state(None)
+            yield
+        finally:
+            set_grad_enabled(grad_enabled)
+            if tracing is not None:
+                native._set_tracing_state(tracing)
 
 
 def is_torch_subclass(tensor: Any, module: str, name: str) -> bool:
