@@ -1,1 +1,0 @@
-"""The display of a comparison of two runs."""

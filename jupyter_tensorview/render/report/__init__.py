@@ -1,1 +1,0 @@
-"""A general document of lines, tables, code and other documents."""

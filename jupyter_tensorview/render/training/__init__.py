@@ -1,1 +1,0 @@
-"""Lays out the history of a training run."""
