@@ -44,7 +44,7 @@ screenshots: .venv/test.stamp
 	$(PYTHON) -m venv .venv
 	python -m pip install --quiet --upgrade pip
 
-EXTENSION := $(shell find labextension/src labextension/style jupyter_tensorview/render/schema -type f)
+EXTENSION := $(shell find labextension/src labextension/style jupyter_tensorview/document/schema -type f)
 
 .PRECIOUS: .venv/%.stamp
 .venv/%.stamp: pyproject.toml $(EXTENSION) | .venv/bin/python

@@ -8,9 +8,9 @@ from sys import modules as _modules
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
-from .adapters.registry import register_adapter
 from .api.print import print
 from .options import Options, get_options, options, set_options
+from .tensors.readers.registry import register_adapter
 from .view import View, view
 
 if _TYPE_CHECKING:
@@ -27,7 +27,7 @@ if _TYPE_CHECKING:
     from .notebook.extension import load_ipython_extension, unload_ipython_extension
     from .tensors.summary import Summary
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Options",

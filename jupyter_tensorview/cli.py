@@ -12,16 +12,16 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any
 
-from ..adapters.registry import is_tensor_class
-from ..options import Options, options, validated
-from ..render.report.document import Paragraph, Report
-from ..render.terminal import fitted_text
-from ..render.words import printable
-from ..tensors.slicing import parse_slice
-from ..view import Capture, NotViewable, View, options_for, required_view
-from .compare import compare
+from .api.compare import compare
+from .api.load import listed_entry, load
+from .document.report import Paragraph, Report
+from .document.terminal import fitted_text
+from .document.words import printable
 from .flags import FLAGS, value_of
-from .load import listed_entry, load
+from .options import Options, options, validated
+from .tensors.readers.registry import is_tensor_class
+from .tensors.slicing import parse_slice
+from .view import Capture, NotViewable, View, options_for, required_view
 
 _SAME, _DIFFERENT, _ERROR, _INTERRUPTED = 0, 1, 2, 130
 #: Digits and programs keep their usual line width in a terminal as wide as the second of these.

@@ -8,7 +8,7 @@ import sys as _sys
 from typing import Any as _Any
 from typing import Literal as _Literal
 
-from .adapters.torch.compat.compiling import at_compile_time as _at_compile_time
+from .compat.torch.compiling import at_compile_time as _at_compile_time
 
 __all__ = ["print_locals", "print_stack"]
 
@@ -53,10 +53,10 @@ def _show_stack(context: _Any) -> None:
 
 
 def _show(context: _Any, part: _Literal["locals", "stack"]) -> None:
-    from .adapters.torch.printing.inspection import snapshot_frame
-    from .render.frame.html import to_html
-    from .render.frame.layout import lay_out_frame
-    from .render.frame.text import to_text
+    from .printing.frame_display import lay_out_frame
+    from .printing.frame_html import to_html
+    from .printing.frame_text import to_text
+    from .printing.inspection import snapshot_frame
 
     snapshot = snapshot_frame(context, part)
     if snapshot is None:

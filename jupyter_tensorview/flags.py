@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..options import IMAGE_LAYOUTS, SCALES, STATS, TRAILERS, validated
+from .options import IMAGE_LAYOUTS, SCALES, STATS, TRAILERS, validated
 
 #: Each flag, and the values to offer as completions.
 FLAGS: dict[str, tuple[str, ...]] = {

@@ -8,25 +8,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
-from .adapters.compiler_results import (
+from .frames import interruptible
+from .graphs.readers.compiler_results import (
     is_explanation,
     is_stablehlo,
     snapshot_explanation,
     snapshot_stablehlo,
 )
-from .adapters.graphs import is_graph, snapshot_graph
-from .adapters.registry import source_of
-from .frames import interruptible
-from .live.handles import TensorHandles
+from .graphs.readers.registry import is_graph, snapshot_graph
 from .options import Options, changed, get_options
 from .tensors.floating import allowing_underflow
+from .tensors.live.handles import TensorHandles
+from .tensors.readers.registry import source_of
 
 if TYPE_CHECKING:
     from .collections.snapshot import CollectionSnapshot
-    from .render.writers import Document
+    from .document.base import Document
+    from .errors.tracebacks import ErrorSnapshot
     from .tensors.slicing import Selection
     from .tensors.snapshot import TensorSnapshot
-    from .tracebacks import ErrorSnapshot
 
 PAYLOAD_TYPE = "application/vnd.tensorview.v1+json"
 
@@ -60,19 +60,15 @@ class View:
         self._options = options
 
     def __repr__(self) -> str:
-        from .render.writers import write_text
-
         with allowing_underflow():
-            return write_text(self._document)
+            return self._document.to_text()
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         write_lines(printer, repr(self))
 
     def _repr_html_(self) -> str:
-        from .render.writers import write_html
-
         with allowing_underflow():
-            return str(write_html(self._document))
+            return str(self._document.to_html())
 
     def _repr_mimebundle_(
         self, include: Container[str] | None = None, exclude: Container[str] | None = None
@@ -102,7 +98,7 @@ class View:
         """
         from pathlib import Path
 
-        from .render.page import write_page
+        from .document.page import write_page
 
         data = {"text/plain": repr(self), "text/html": self._repr_html_()}
         target = Path(path).expanduser()
@@ -110,10 +106,8 @@ class View:
         target.write_text(page, encoding="utf-8")
 
     def _payload(self) -> Bundle | None:
-        from .render.writers import write_payload
-
         with allowing_underflow():
-            return write_payload(self._document)
+            return self._document.to_payload()
 
     @cached_property
     def _document(self) -> Document:
@@ -228,17 +222,17 @@ def capture(
             take = take_snapshot if explicit else auto_display_snapshot
             return _tensor_capture(obj, take(source, options, pictures=pictures))
         if is_graph(obj):
-            from .render.graph.layout import lay_out_graph
+            from .graphs.display.graph_layout import lay_out_graph
 
             return Capture(snapshot_graph(obj, options), lay_out_graph)
         if issubclass(type(obj), Displayable):
             return cast(Displayable, obj)._capture(options)
         if is_explanation(obj):
-            from .render.compiler_results import lay_out_explanation
+            from .graphs.display.compiler_results import lay_out_explanation
 
             return Capture(snapshot_explanation(obj, options), lay_out_explanation)
         if is_stablehlo(obj):
-            from .render.compiler_results import lay_out_mlir
+            from .graphs.display.compiler_results import lay_out_mlir
 
             return Capture(snapshot_stablehlo(obj), lay_out_mlir)
         return _capture_collection(obj, options, pictures=pictures, explicit=explicit)
@@ -252,14 +246,14 @@ def _capture_collection(
     found = snapshot_collection(obj, options, pictures=pictures, explicit=explicit)
     if found is None:
         return None
-    from .render.collection.layout import lay_out_collection
+    from .collections.display.layout import lay_out_collection
 
     return Capture(found[0], lay_out_collection, found[1])
 
 
 def _capture_error(error: BaseException) -> Capture[ErrorSnapshot]:
-    from .render.errors import lay_out_error
-    from .tracebacks import snapshot_error
+    from .errors.display import lay_out_error
+    from .errors.tracebacks import snapshot_error
 
     return Capture(snapshot_error(error), lay_out_error)
 
@@ -278,7 +272,7 @@ def _capture_slice(obj: object, options: Options, selection: Selection) -> Captu
 def _tensor_capture(
     tensor: object, snapshot: TensorSnapshot, selection: Selection = ()
 ) -> Capture[TensorSnapshot]:
-    from .render.tensor.layout import lay_out_tensor
+    from .tensors.display.tensor_layout import lay_out_tensor
     from .tensors.shown import ShownTensor, marks_of
 
     marks = marks_of(snapshot.analysis.statistics if snapshot.analysis else None)

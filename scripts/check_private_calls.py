@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parent.parent / "jupyter_tensorview"
 PUBLIC = re.compile(r"_(asdict|field_defaults|fields|make|replace|getframe|\w+_)")
 PRIVATE_PATH = re.compile(r"(torch|jax|jaxlib)([.:]\w+)*[.:]_[A-Za-z][\w.:]*")
 #: These use private names of dask, xarray and IPython, and never see torch or jax.
-EXEMPT = ("adapters/dask.py", "adapters/xarray.py", "notebook/", "view.py")
+EXEMPT = ("tensors/readers/dask.py", "tensors/readers/xarray.py", "notebook/", "view.py")
 
 
 def own_members(tree):
@@ -57,7 +57,7 @@ def problems_in(package):
         relative = path.relative_to(package)
         if "compat" not in relative.parts and not relative.as_posix().startswith(EXEMPT):
             for line, name in sorted(set(private_uses(tree, own))):
-                yield f"{relative.as_posix()}:{line}: {name} belongs in adapters/*/compat/"
+                yield f"{relative.as_posix()}:{line}: {name} belongs in compat/"
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ COMPAT_DIR=${COMPAT_DIR:-$PWD/.compat}
 unset PYTHONDONTWRITEBYTECODE
 
 TESTS=(
-  tests/{adapters,api,collections,compilers,divergence,files,graphs,notebook,runs,tensors,training}
-  tests/test_{errors,public_api}.py
+  tests/{collections,comparison,errors,files,graphs,notebook,printing,runs,tensors,training}
+  tests/test_public_api.py
 )
 # These spend their time in our own code, which is the same under every release.
 SKIPPED=(
@@ -21,6 +21,9 @@ SKIPPED=(
   "*/tensors/scan/test_"{concurrent_writes,passes}.py
   "*/divergence/test_ports.py"
   "*/files/test_cli.py"
+  "*/display/*"
+  # These need a third library that only `make test` installs, such as a trainer.
+  "*/test_with_*.py"
 )
 
 # PyPI's torch for Linux is a CUDA build of several GB, so Python and torch come from conda-forge.
@@ -39,7 +42,7 @@ pip_packages() {
     hosted) echo "jax==0.7.2 ipython==7.34.0" ;;
     newest) echo "jax ipython" ;;
   esac
-  echo "anywidget ipykernel ipywidgets markupsafe pillow pygments tqdm"
+  echo "anywidget ipykernel ipywidgets markupsafe pillow tqdm"
   echo "array-api-strict dask[array,distributed] flax gguf hypothesis jsonschema onnx onnxruntime"
   echo "matplotlib nbconvert onnxscript pandas psutil pytest pytest-xdist safetensors scipy"
   echo "transformers xarray"

@@ -8,10 +8,10 @@ import jax.monitoring
 import pytest
 import torch
 
-from jupyter_tensorview.adapters.jax import array as jax_array
-from jupyter_tensorview.adapters.jax.accelerator import JaxAccelerator
-from jupyter_tensorview.adapters.torch import dense
-from jupyter_tensorview.adapters.torch.accelerator import TorchAccelerator
+from jupyter_tensorview.tensors.readers.jax import array as jax_array
+from jupyter_tensorview.tensors.readers.jax.accelerator import JaxAccelerator
+from jupyter_tensorview.tensors.readers.torch import dense
+from jupyter_tensorview.tensors.readers.torch.accelerator import TorchAccelerator
 
 #: Every method by which the values of a torch tensor reach the host.
 _READS = ("cpu", "item", "tolist", "numpy", "__bool__", "__float__", "__int__", "__index__")

@@ -22,4 +22,4 @@ def test_a_private_name_is_allowed_only_in_compat(tmp_path, line, name):
     (tmp_path / "compat").mkdir()
     for path in ("compat/calls.py", "reader.py"):
         (tmp_path / path).write_text(f"{line}\n{OURS}row._asdict(), row.__dict__\n")
-    assert list(problems_in(tmp_path)) == [f"reader.py:1: {name} belongs in adapters/*/compat/"]
+    assert list(problems_in(tmp_path)) == [f"reader.py:1: {name} belongs in compat/"]

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.api.flags import FLAGS
+from jupyter_tensorview.flags import FLAGS
 
 SIGNATURES = {
     "assert_close": "(actual, expected, rtol=None, atol=None)",

@@ -9,9 +9,7 @@ from numbers import Real
 from os import PathLike
 from typing import Any
 
-from ..adapters.compiler_results import is_explanation, is_stablehlo
-from ..adapters.graphs import is_graph
-from ..adapters.registry import is_tensor_class
+from ..comparison.display.layout import lay_out_comparison
 from ..comparison.entries import compare_collections
 from ..comparison.operands import OpenedCollection, broadcast, open_collections, open_operand
 from ..comparison.snapshot import (
@@ -23,9 +21,11 @@ from ..comparison.snapshot import (
 from ..comparison.tensors import compare_tensors
 from ..comparison.tolerance import GivenTolerance
 from ..frames import interruptible
+from ..graphs.readers.compiler_results import is_explanation, is_stablehlo
+from ..graphs.readers.registry import is_graph
 from ..options import Options, get_options
-from ..render.comparison.layout import lay_out_comparison
 from ..tensors.floating import allowing_underflow
+from ..tensors.readers.registry import is_tensor_class
 from ..tensors.shown import ShownTensor
 from ..tensors.source import Source
 from ..view import Capture, View

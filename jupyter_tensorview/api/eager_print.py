@@ -32,7 +32,7 @@ def eager_print(scripted: Callable[..., Any]) -> Callable[..., Any]:
     """
     printing = None
     if "torch" in sys.modules:
-        from ..adapters.torch.printing.script import with_prints_replaced
+        from ..printing.script import with_prints_replaced
 
         printing = with_prints_replaced(scripted, _text)
     if printing is None:

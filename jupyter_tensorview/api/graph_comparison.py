@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..adapters.graphs import read_graph
-from ..adapters.torch.module import is_module_class
-from ..comparison.programs.diff import GraphDiff, diff_graphs
+from ..collections.torch_modules import is_module_class
+from ..comparison.graphs.diff import GraphDiff, diff_graphs
+from ..comparison.graphs.display import lay_out_graph_diff
+from ..graphs.readers.registry import read_graph
 from ..options import get_options
-from ..render.graph_diff import lay_out_graph_diff
 from ..tensors.floating import allowing_underflow
 from ..tensors.source import Index
 from ..view import Capture, View

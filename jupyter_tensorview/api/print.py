@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
-from ..adapters.torch.compat.compiling import at_compile_time, uncompiled
+from ..compat.torch.compiling import at_compile_time, uncompiled
 from ..options import validated
 from ..view import view_of
 
@@ -42,6 +42,6 @@ def write(objects: Sequence[object], file: TextIO | None, options: Mapping[str, 
 
 
 def _print_at_each_call(context: Any) -> None:
-    from ..adapters.torch.printing.compiled import call_at_run_time
+    from ..printing.compiled import call_at_run_time
 
     call_at_run_time(write, context, ("objects", "file", "options"))

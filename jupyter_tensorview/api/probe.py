@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..options import Options, get_options
-from ..recording.calls import UserCall
-from ..recording.driver import Outcome, run_probe
-from ..render.probe.layout import lay_out_probe
-from ..runs.origins import ProblemOrigin
+from ..runs.probe.display.layout import lay_out_probe
+from ..runs.probe.origins import ProblemOrigin
+from ..runs.recording.calls import UserCall
+from ..runs.recording.driver import Outcome, run_probe
 from ..view import Capture, View
 
 

@@ -10,21 +10,21 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from ..live.handles import OnDemand
 from ..options import Options, get_options
-from ..recording.calls import UserCall
-from ..recording.driver import Outcome, run_probe
-from ..recording.values import to_framework, to_host
-from ..render.divergence.layout import lay_out_run_comparison
-from ..render.probe.layout import lay_out_recorded_run
+from ..runs.divergence.display import lay_out_run_comparison
 from ..runs.divergence.report import compare_kept_runs
 from ..runs.divergence.search import AcceptedError
 from ..runs.divergence.snapshot import RunComparisonSnapshot
+from ..runs.probe.display.layout import lay_out_recorded_run
+from ..runs.recording.calls import UserCall
+from ..runs.recording.driver import Outcome, run_probe
+from ..runs.recording.values import to_framework, to_host
 from ..runs.values.keeper import ValueKeeper
 from ..runs.values.keys import keys_of, nearest_keys
 from ..runs.values.model import KeptRun
 from ..runs.values.replay import open_value
 from ..runs.values.saving import save_run
+from ..tensors.live.handles import OnDemand
 from ..tensors.source import Source
 from ..view import Capture, View
 from .probe import Culprit, Probe

@@ -12,10 +12,10 @@ from typing import Any
 from ..files.access import UnreadableFile
 from ..files.stored import FileContents
 from ..options import get_options
-from ..recording.driver import analyze_run
-from ..recording.values import to_framework, to_host
 from ..runs.events import EventStream
-from ..runs.program import CallFacts
+from ..runs.probe.program import CallFacts
+from ..runs.recording.driver import analyze_run
+from ..runs.recording.values import to_framework, to_host
 from ..runs.values.loading import InvalidRun, read_run
 from ..runs.values.replay import Replay
 from ..runs.values.saving import METADATA_KEY

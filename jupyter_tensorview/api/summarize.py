@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..adapters.registry import source_of
 from ..frames import interruptible
+from ..tensors.readers.registry import source_of
 from ..tensors.summary import Summary, summarize_source, why_no_statistics
 from .load import Checkpoint
 

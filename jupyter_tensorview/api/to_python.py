@@ -7,13 +7,13 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
-from ..adapters.graphs import HoldsGraph, print_object, snapshot_graph, snapshot_listing
 from ..frames import interruptible
 from ..graphs import printer
+from ..graphs.display.graph_layout import lay_out_graph
 from ..graphs.loading import load
+from ..graphs.readers.registry import HoldsGraph, print_object, snapshot_graph, snapshot_listing
 from ..graphs.snapshot import GraphSnapshot, snapshot_segments
 from ..options import Options, changed, get_options
-from ..render.graph.layout import lay_out_graph
 from ..view import Capture, Displayable, View
 
 

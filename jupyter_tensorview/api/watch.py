@@ -9,12 +9,12 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 from ..options import Options
-from ..render.training.layout import lay_out_training
-from ..render.training.phrases import reason
 from ..training.anomalies import Incident
+from ..training.display import lay_out_training
 from ..training.logged import logged_values
 from ..training.measurements import Inputs
 from ..training.monitor import Monitor, TrainingSnapshot
+from ..training.phrases import reason
 from ..view import Capture, Displayable
 
 if TYPE_CHECKING:

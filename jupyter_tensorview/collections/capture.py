@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..adapters.registry import is_automatic
-from ..adapters.torch.module import is_module_class
 from ..options import Options
+from ..tensors.readers.registry import is_automatic
 from .containers import opener_of
 from .objects import class_attribute
 from .search import AUTOMATIC_BUDGET, Search
 from .short_repr import CUT, own_repr
+from .torch_modules import is_module_class
 from .tree import Leaf, flatten
 from .walk import ALL_ENTRIES, ENTRIES, search_for, walk
 

@@ -15,8 +15,8 @@ from itertools import islice
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
-from ..adapters.jax import pytree
-from ..adapters.torch import module
+from . import pytrees as pytree
+from . import torch_modules as module
 from .objects import attributes_of, class_attribute, has_attributes, instance_dict
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .compat.containers import is_registered, pytree_registry
+from ..compat.jax.containers import is_registered, pytree_registry
 
 
 def is_node_class(cls: type) -> bool:

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..adapters.registry import is_tensor_class
-from ..adapters.torch.module import is_module_class
+from ..tensors.readers.registry import is_tensor_class
 from .containers import Contents, extra_attributes, head_and_tail, open_object, opener_of
 from .objects import attributes_of, displays_itself, has_attributes, is_atom, may_hide_values
+from .torch_modules import is_module_class
 
 #: How many items a search may check: about a millisecond's worth, and a quarter of a second's.
 AUTOMATIC_BUDGET, EXPLICIT_BUDGET = 40_000, 10_000_000

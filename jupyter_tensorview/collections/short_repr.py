@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.registry import is_tensor_class
-from ..tensors.cells import shortened
+from ..document.words import shortened
+from ..tensors.readers.registry import is_tensor_class
 from .containers import Contents, head_and_tail, opener_of
 
 CUT = "… (cut here: print() it for the rest)"

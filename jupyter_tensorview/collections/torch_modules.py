@@ -52,7 +52,7 @@ def packed_weights(attributes: Mapping[str, Any]) -> list[Any]:
     candidates = [value for value in attributes.values() if type(value) is script_object]
     if not candidates:
         return []
-    from .compat.containers import is_packed
+    from ..compat.torch.containers import is_packed
 
     return list(filter(is_packed, candidates))
 
@@ -61,7 +61,7 @@ def unpack_weights(packed: Sequence[Any]) -> dict[str, Any]:
     """Copies of the tensors in `packed_weights`, by name."""
     if not packed:
         return {}
-    from .compat.containers import unpack
+    from ..compat.torch.containers import unpack
 
     unpacked = list(map(unpack, packed))
     return unpacked[0] if len(unpacked) == 1 else {"packed": unpacked}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import cmath
-import re
 import sys
 import zlib
 from collections import Counter
@@ -14,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.registry import source_of
-from ..adapters.torch.module import is_module_class, unpack_weights
-from ..tensors.cells import shortened
+from ..document.words import shortened
+from ..tensors.readers.registry import source_of
 from ..tensors.source import Source
 from .containers import Contents, extra_attributes, head_and_tail, hidden_fields
+from .paths import joined_path
 from .search import (
     COST_OF_OPENING,
     EXPLICIT_BUDGET,
@@ -31,13 +30,13 @@ from .search import (
     is_infinite,
 )
 from .short_repr import brief, full_repr
+from .torch_modules import is_module_class, unpack_weights
 from .tree import Branch, Leaf, Node, Other, Places, Unvisited, flatten
 
 #: How many entries a walk lists, by default and on request.
 ENTRIES, ALL_ENTRIES = 6000, 1_000_000
 #: How much of the budget the search of one entry may take, unless all entries were requested.
 _BUDGET_OF_AN_ENTRY = 500_000
-_NAME = re.compile(r"[\w./:~-]+")
 _DEEPEST = 64
 _LONGEST_PATH = 160
 #: A string counts as one more item for each this many characters.
@@ -188,19 +187,12 @@ class _Walk:
         return [_searched(path, value, found, count)]
 
     def _path(self, parent: str, key: object) -> str:
-        path = _joined(parent, key)
+        path = joined_path(parent, key)
         if len(path) > _LONGEST_PATH:
             # The checksum keeps two long paths apart, so that a comparison pairs them rightly.
             path = f"{path[:60]}…{zlib.crc32(path.encode(errors='replace')):08x}…{path[-60:]}"
         self.taken[path] += 1
         return path if self.taken[path] == 1 else f"{path} #{self.taken[path]}"
-
-
-def _joined(parent: str, key: object) -> str:
-    text = str.__str__(key) if issubclass(type(key), str) else None
-    if text is not None and _NAME.fullmatch(text):
-        return f"{parent}.{text}" if parent else text
-    return f"{parent}[{brief(key) if text is None else repr(text)}]"
 
 
 def _leaves(leaf: Leaf) -> Iterator[Leaf]:
@@ -267,7 +259,7 @@ def _places(found: FoundNumbers) -> Places:
     for steps in routes[:FIRST_FEW]:
         path = ""
         for step in steps:
-            path = _joined(path, step.key())
+            path = joined_path(path, step.key())
         paths.append(shortened(path, _LONGEST_PATH))
     return Places(found.count, tuple(paths))
 

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..adapters.numpy import NumpySource, describe
-from ..adapters.registry import source_of
 from ..collections.search import EXPLICIT_BUDGET, Search, is_array
 from ..collections.short_repr import brief
 from ..collections.tree import Leaf, Other, Unvisited, flatten
 from ..collections.walk import ALL_ENTRIES, walk
+from ..tensors.readers.numpy import NumpySource, describe
+from ..tensors.readers.registry import source_of
 from ..tensors.source import Source, whole
 from .errors import EXACT_INTEGERS
 

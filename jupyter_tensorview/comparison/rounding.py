@@ -3,24 +3,13 @@
 from __future__ import annotations
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Literal
 
+from ..tensors.dtypes import eps_of
 from ..tensors.metadata import Metadata
 from .snapshot import Difference
 
-#: The bits of each mantissa. The formats of fewer than 16 bits name theirs: ``float8_e4m3fn``.
-_MANTISSAS = {
-    "bfloat16": 7,
-    "float16": 10,
-    "complex32": 10,
-    "float32": 23,
-    "complex64": 23,
-    "float64": 52,
-    "complex128": 52,
-}
-_NARROW = re.compile(r"float\d_e\dm(\d)")
 #: The relative L2 error, in eps, of a few operations. Narrow dtypes are summed in float32 and
 #: rounded once, while a wide one is rounded at every addition.
 _FEW_OPERATIONS = {"narrow": 1, "wide": 16}
@@ -46,7 +35,7 @@ def judge_rounding(
 ) -> RoundingVerdict | None:
     """``None`` where no value differs, or where a dtype is quantized or neither is floating."""
     floating = [side.dtype for side in (actual, expected) if side.kind in ("float", "complex")]
-    epsilons = {dtype: _eps(dtype) for dtype in floating}
+    epsilons = {dtype: eps_of(dtype) for dtype in floating}
     norms = difference.norms
     if not (epsilons and all(epsilons.values()) and norms.error and norms.expected):
         return None
@@ -56,7 +45,7 @@ def judge_rounding(
         like = (
             each
             for each in ("float32", "float16", "bfloat16")
-            if _eps(each) / 16 <= norms.relative_error <= _usual_error(each)
+            if eps_of(each) / 16 <= norms.relative_error <= _usual_error(each)
             and not _has_outlier(difference, _usual_error(each))
         )
         return RoundingVerdict(dtype, in_eps, "beyond", next(like, None))
@@ -72,15 +61,8 @@ def usual_error(actual: Metadata, expected: Metadata) -> float:
     return max(_usual_error(actual.dtype), _usual_error(expected.dtype))
 
 
-def _eps(dtype: str) -> float:
-    """0 if the dtype is not an ordinary floating one."""
-    narrow = _NARROW.match(dtype)
-    bits = int(narrow[1]) if narrow else _MANTISSAS.get(dtype)
-    return 0.0 if bits is None else 2.0**-bits
-
-
 def _usual_error(dtype: str) -> float:
-    eps = _eps(dtype)
+    eps = eps_of(dtype)
     return eps * _FEW_OPERATIONS["narrow" if eps > 1e-4 else "wide"]
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors.cells import shortened
+from ..document.words import shortened
 from ..tensors.scan.statistics import FIRST_FEW, NOWHERE, Occurrences
 from ..tensors.source import Array, Index
 from .errors import flat

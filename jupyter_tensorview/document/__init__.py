@@ -1,1 +1,1 @@
-"""Pure functions from a snapshot to text, HTML or the JSON payload."""
+"""Lines, tables, code and reports. Each writes its own text, HTML and JSON."""

@@ -1,18 +1,35 @@
-"""Splits source text into the tokens that a report colours."""
+"""Source code as a block of a report, and the tokens that colour it."""
 
 from __future__ import annotations
 
 import keyword
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Literal
 
-from ...graphs.wrap import STRING
-from ..words import printable, shortened
-from .document import LineMark, SourceCode, TokenizedLine
+from markupsafe import Markup
+
+from . import markup
+from .markup import joined, tag
+from .payload import Json
+from .report import ReportBlock
+from .words import printable, shortened
 
 Language = Literal["python", "mlir"]
+#: As in a diff or a traceback: "+" is added, "-" removed, and ">" the line in question.
+LineMark = Literal["", "+", "-", ">"]
 
+#: A string literal of Python.
+STRING = r"""b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_TOKEN_STYLES = {
+    "comment": markup.FAINT,
+    "string": "color:#b9770e",
+    "keyword": "color:#2e9a4e",
+    "call": "color:#3a86d9",
+}
+_MARK_COLOURS = {"+": markup.POSITIVE, "-": markup.NEGATIVE, ">": markup.NEUTRAL}
+_CODE = "margin:2px 0;padding:0;background:none;font:inherit;white-space:pre;overflow-x:auto"
 _LONGEST_LINE = 400
 _PATTERNS = {
     "python": re.compile(
@@ -26,6 +43,53 @@ _PATTERNS = {
         r"|(?P<call>@[\w.]+|\b(?:stablehlo|chlo|mhlo|sdy)\.\w+)|\w+"
     ),
 }
+
+
+@dataclass(frozen=True)
+class TokenizedLine:
+    #: Pieces of text, each with its kind: "keyword", "call", "string", "comment" or "".
+    tokens: tuple[tuple[str, str], ...]
+    mark: LineMark = ""
+
+    def to_html(self, gutter: int) -> Markup:
+        tokens = [
+            tag("span", text, style=_TOKEN_STYLES[kind]) if kind else text
+            for text, kind in self.tokens
+        ]
+        written = joined([self.mark.ljust(gutter), *tokens]) or Markup(" ")
+        if not self.mark:
+            return written
+        return tag("span", written, style=markup.fill(_MARK_COLOURS[self.mark], 0.18))
+
+
+@dataclass(frozen=True)
+class SourceCode(ReportBlock):
+    """Coloured lines of code. `source_code` makes one from text."""
+
+    lines: tuple[TokenizedLine, ...]
+
+    @property
+    def _gutter(self) -> int:
+        return len("+ ") if any(line.mark for line in self.lines) else 0
+
+    def text_lines(self) -> Iterator[str]:
+        gutter = self._gutter
+        for line in self.lines:
+            yield line.mark.ljust(gutter) + "".join(text for text, _ in line.tokens)
+
+    def to_html(self) -> Markup:
+        gutter = self._gutter
+        return tag("pre", joined((line.to_html(gutter) for line in self.lines), "\n"), style=_CODE)
+
+    def to_json(self) -> Json:
+        return {
+            "type": "code",
+            "lines": [
+                [[text, kind] if kind else text for text, kind in line.tokens]
+                for line in self.lines
+            ],
+            "marks": "".join(line.mark or " " for line in self.lines) if self._gutter else "",
+        }
 
 
 def source_code(

@@ -9,7 +9,6 @@ from typing import Literal
 
 from markupsafe import Markup
 
-from ..tensors.source import Index
 from .markup import TONE_COLOURS, badge, faint, joined, tag
 from .payload import Json, phrase
 from .words import printable
@@ -25,7 +24,7 @@ class Span:
     #: "nan" is the red badge, which errors have too.
     tone: Tone = ""
     #: The element that the text speaks of. An interactive view links to it.
-    index: Index | None = None
+    index: tuple[int, ...] | None = None
 
 
 Line = tuple[Span | str, ...]

@@ -9,8 +9,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ..tensors.cells import shortened
-from .words import printable
+from .words import printable, shortened
 
 _LONGEST_TITLE = 80
 

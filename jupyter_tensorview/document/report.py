@@ -1,79 +1,212 @@
-"""The blocks of a report. A kind of output that is made of these needs a layout and no more."""
+"""The composite document, and the blocks that it is made of."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from textwrap import indent
 
-from ..line import Line
+from markupsafe import Markup
 
-if TYPE_CHECKING:
-    from ..writers import Document
+from . import markup
+from .base import Document
+from .line import Line, line_html, line_payload, line_text
+from .markup import fold, frame, joined, tag
+from .payload import Json
+from .words import printable
 
-#: As in a diff or a traceback: "+" is added, "-" removed, and ">" the line in question.
-LineMark = Literal["", "+", "-", ">"]
+
+class ReportBlock(ABC):
+    """A part of a report. ``schema/report.json`` describes its JSON."""
+
+    @abstractmethod
+    def text_lines(self) -> Iterator[str]: ...
+
+    @abstractmethod
+    def to_html(self) -> Markup: ...
+
+    @abstractmethod
+    def to_json(self) -> Json: ...
+
+    def has_text(self) -> bool:
+        """False for a block that holds pictures alone."""
+        return True
+
+    def narrowed(self, width: int) -> ReportBlock:
+        return self
+
+
+class _StaticOnly(Exception):
+    """An embedded document has no payload, so the static output must show the whole report."""
+
+
+def _text_lines(blocks: Iterable[ReportBlock]) -> Iterator[str]:
+    return (line for block in blocks for line in block.text_lines())
+
+
+def _html(blocks: Iterable[ReportBlock]) -> Markup:
+    return joined(block.to_html() for block in blocks)
+
+
+def _json(blocks: Iterable[ReportBlock]) -> list[Json]:
+    return [block.to_json() for block in blocks]
 
 
 @dataclass(frozen=True)
-class Paragraph:
+class Report(Document):
+    """Blocks, one under another. An output that is made of them needs a layout and no more."""
+
+    blocks: tuple[ReportBlock, ...]
+
+    kind = "report"
+
+    def to_text(self) -> str:
+        return "\n".join(_text_lines(self.blocks))
+
+    def to_html(self) -> Markup:
+        return frame(_html(self.blocks))
+
+    def to_json(self) -> Json | None:
+        try:
+            return {"blocks": _json(self.blocks)}
+        except _StaticOnly:
+            return None
+
+    def narrowed(self, width: int) -> Report:
+        return Report(tuple(block.narrowed(width) for block in self.blocks))
+
+
+@dataclass(frozen=True)
+class Paragraph(ReportBlock):
     line: Line
 
+    def text_lines(self) -> Iterator[str]:
+        yield line_text(self.line)
+
+    def to_html(self) -> Markup:
+        return markup.line(line_html(self.line))
+
+    def to_json(self) -> Json:
+        return {"type": "paragraph", "line": line_payload(self.line)}
+
 
 @dataclass(frozen=True)
-class Section:
+class Section(ReportBlock):
     """Blocks that fold under a summary. Text gives the summary alone unless it is open."""
 
     summary: Line
     blocks: tuple[ReportBlock, ...]
     open: bool = False
 
+    def has_text(self) -> bool:
+        return not self.blocks or any(block.has_text() for block in self.blocks)
+
+    def text_lines(self) -> Iterator[str]:
+        if not self.has_text():
+            return
+        if not self.open:
+            yield f"▸ {line_text(self.summary)}"
+            return
+        yield line_text(self.summary)
+        yield from (indent(line, "  ") for line in _text_lines(self.blocks))
+
+    def to_html(self) -> Markup:
+        inner = tag("div", _html(self.blocks), style="margin-left:14px")
+        return fold(line_html(self.summary), inner, open=self.open)
+
+    def to_json(self) -> Json:
+        return {
+            "type": "section",
+            "summary": line_payload(self.summary),
+            "blocks": _json(self.blocks),
+            "open": self.open,
+        }
+
 
 @dataclass(frozen=True)
-class SideBySide:
+class SideBySide(ReportBlock):
     """Columns of blocks. They stack in a narrow window, and in text."""
 
     columns: tuple[tuple[ReportBlock, ...], ...]
 
+    def has_text(self) -> bool:
+        return any(block.has_text() for column in self.columns for block in column)
+
+    def text_lines(self) -> Iterator[str]:
+        return (line for column in self.columns for line in _text_lines(column))
+
+    def to_html(self) -> Markup:
+        cells = (tag("div", _html(column), style="max-width:100%") for column in self.columns)
+        return tag("div", cells, style="display:flex;flex-wrap:wrap;gap:4px 24px")
+
+    def to_json(self) -> Json:
+        return {"type": "columns", "columns": [_json(column) for column in self.columns]}
+
 
 @dataclass(frozen=True)
-class PlainTable:
+class PlainTable(ReportBlock):
     #: Empty for a table with no heading.
     headings: tuple[str, ...]
     rows: tuple[tuple[Line, ...], ...]
     #: The positions of the columns that are set to the right.
     numeric: tuple[int, ...] = ()
 
+    def text_lines(self) -> Iterator[str]:
+        rows = [[line_text(cell) for cell in row] for row in self.rows]
+        if self.headings:
+            rows.insert(0, [printable(heading) for heading in self.headings])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            yield "  ".join(
+                cell.rjust(width) if at in self.numeric else cell.ljust(width)
+                for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+
+    def to_html(self) -> Markup:
+        def row(name: str, cells: Iterable[str], style: str) -> Markup:
+            written = (tag(name, cell, style=self._cell_style(at)) for at, cell in enumerate(cells))
+            return tag("tr", written, style=style)
+
+        heading = f"{markup.ROW};{markup.FAINT};border-bottom:{markup.RULE}"
+        rows = [row("th", self.headings, heading)] if self.headings else []
+        rows += (row("td", map(line_html, cells), markup.ROW) for cells in self.rows)
+        return tag("table", rows, style=markup.TABLE)
+
+    def _cell_style(self, column: int) -> str:
+        side = "right" if column in self.numeric else "left"
+        return f"text-align:{side};vertical-align:top;padding:1px 16px 1px 0;font-weight:normal"
+
+    def to_json(self) -> Json:
+        return {
+            "type": "table",
+            "headings": list(map(printable, self.headings)),
+            "rows": [list(map(line_payload, row)) for row in self.rows],
+            "numeric": list(self.numeric),
+        }
+
 
 @dataclass(frozen=True)
-class TokenizedLine:
-    #: Pieces of text, each with its kind: "keyword", "call", "string", "comment" or "".
-    tokens: tuple[tuple[str, str], ...]
-    mark: LineMark = ""
-
-
-@dataclass(frozen=True)
-class SourceCode:
-    """`source.source_code` makes one from text."""
-
-    lines: tuple[TokenizedLine, ...]
-
-    @property
-    def is_marked(self) -> bool:
-        return any(line.mark for line in self.lines)
-
-
-@dataclass(frozen=True)
-class Embedded:
+class Embedded(ReportBlock):
     document: Document
-    #: Goes before the keys by which the document's own view asks for its live tensors.
-    key: str = ""
     #: False for a document that is there for its picture.
     in_text: bool = True
 
+    def has_text(self) -> bool:
+        return self.in_text
 
-ReportBlock = Paragraph | Section | SideBySide | PlainTable | SourceCode | Embedded
+    def text_lines(self) -> Iterator[str]:
+        if self.in_text:
+            yield self.document.to_text()
 
+    def to_html(self) -> Markup:
+        return self.document.to_html()
 
-@dataclass(frozen=True)
-class Report:
-    blocks: tuple[ReportBlock, ...]
+    def to_json(self) -> Json:
+        payload = self.document.to_payload()
+        if payload is None:
+            raise _StaticOnly
+        return {"type": "embedded", "payload": payload}
+
+    def narrowed(self, width: int) -> Embedded:
+        return replace(self, document=self.document.narrowed(width))

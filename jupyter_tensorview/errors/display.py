@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ..document.code import source_code
+from ..document.line import Line, Span, line_of
+from ..document.report import Paragraph, PlainTable, Report, ReportBlock, Section
+from ..document.words import format_count, format_shape
 from ..options import Options
-from ..tracebacks import ErrorSnapshot, ModulePlace, StackFrame
-from .line import Line, Span, line_of
-from .report.document import Paragraph, PlainTable, Report, ReportBlock, Section
-from .report.source import source_code
-from .words import format_count, format_shape
+from .tracebacks import ErrorSnapshot, ModulePlace, StackFrame
 
 
 def lay_out_error(error: ErrorSnapshot, options: Options) -> Report:

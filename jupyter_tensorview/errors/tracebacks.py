@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import dis
 import linecache
-import os
 import re
-import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,12 +13,12 @@ from traceback import format_exception_only, walk_tb
 from types import FrameType
 from typing import Any
 
-from .adapters.registry import is_tensor_class, package_of, source_of
-from .adapters.torch.module import is_module_class
-from .collections.containers import opener_of
-from .graphs.model import Location
+from ..collections.containers import opener_of
+from ..collections.torch_modules import is_module_class
+from ..frames import Author, author_of
+from ..graphs.model import Location
+from ..tensors.readers.registry import is_tensor_class, package_of, source_of
 
-_LIBRARIES = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(__file__) + os.sep, "<frozen")
 #: The last is where torch fails if the arguments do not fit `forward`, or if that is scripted.
 _FORWARD = ("forward", "__call__", "_call_impl")
 _MOST_FRAMES, _MOST_TENSORS, _MOST_ITEMS, _MOST_VISITS = 8, 30, 8, 100_000
@@ -112,8 +110,7 @@ def _both_ends(lines: Sequence[str], most: int, gap: str) -> Sequence[str]:
 
 
 def _is_users(frame: FrameType) -> bool:
-    file = frame.f_code.co_filename
-    return "-packages" not in file and not file.startswith(_LIBRARIES)
+    return author_of(frame.f_code.co_filename) is Author.USER
 
 
 def _module_places(frames: Sequence[FrameType]) -> dict[int, ModulePlace]:

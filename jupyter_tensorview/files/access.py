@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from ..render.words import printable, shortened
+from ..document.words import printable, shortened
 
 CHANGED = "its file has changed since it was loaded; load it again"
 TRUST_ADVICE = "If you trust it, pass trust=True (--trust on the command line)"

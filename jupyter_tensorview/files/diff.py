@@ -7,18 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..adapters.graphs import read_graph
-from ..comparison.programs.diff import GraphDiff, diff_graphs
-from ..comparison.programs.weights import WeightsDiff
+from ..comparison.display.layout import lay_out_comparison
+from ..comparison.graphs.diff import GraphDiff, diff_graphs
+from ..comparison.graphs.display import lay_out_graph_diff
+from ..comparison.graphs.weights import WeightsDiff
 from ..comparison.snapshot import CollectionComparison
+from ..document.report import Embedded, Report
+from ..graphs.readers.registry import read_graph
 from ..options import Options
-from ..render.comparison.layout import lay_out_comparison
-from ..render.graph_diff import lay_out_graph_diff
-from ..render.report.document import Embedded, Report
 from .stored import FileContents
 
 if TYPE_CHECKING:
-    from ..render.writers import Document
+    from ..document.base import Document
 
 
 def with_metadata_and_graphs(

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..adapters.graphs import snapshot_graph
 from ..collections.capture import snapshot_collection
+from ..collections.display.layout import lay_out_collection
 from ..collections.short_repr import brief
 from ..collections.snapshot import CollectionSnapshot
+from ..document.line import Span
+from ..document.report import Embedded, Paragraph, PlainTable, Report, ReportBlock, Section
+from ..document.words import format_count, shortened
+from ..graphs.display.graph_layout import lay_out_graph
+from ..graphs.readers.registry import snapshot_graph
 from ..options import Options
-from ..render.collection.layout import lay_out_collection
-from ..render.graph.layout import lay_out_graph
-from ..render.line import Span
-from ..render.report.document import Embedded, Paragraph, PlainTable, Report, ReportBlock, Section
-from ..render.words import format_count, shortened
 from .stored import FileContents
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from numpy.lib import format as npy
 
-from ..adapters.numpy import dtype_name
 from ..tensors.metadata import kind_of
+from ..tensors.readers.numpy import dtype_name
 from ..tensors.source import Array, Block, Index, Residence
 from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged, require_bytes
 from .stored import (

@@ -12,8 +12,8 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError, Message
 
-from ..adapters.numpy import dtype_name
 from ..tensors.metadata import kind_of
+from ..tensors.readers.numpy import dtype_name
 from ..tensors.source import Array, Block, cut
 from .access import DataFile, UnreadableFile, companion, damaged, require_bytes
 from .stored import FileContents, StoredTensor, describe_stored, raw_tensor, require_shape

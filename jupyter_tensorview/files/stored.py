@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.numpy import dtype_name
 from ..tensors.accelerator import Deferred, Transfers
 from ..tensors.metadata import Kind, Metadata, Spelling, kind_of
+from ..tensors.readers.numpy import dtype_name
 from ..tensors.source import Array, Block, Index, Residence, Source, SourceProvider, cut, whole
 from .access import CHANGED, DataFile, UnreadableFile, require_bytes
 

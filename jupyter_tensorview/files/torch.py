@@ -17,8 +17,8 @@ from zipfile import is_zipfile
 import numpy as np
 import torch
 
-from ..adapters.registry import source_of
-from ..adapters.torch.compat.checkpoints import file_offset, gives_file_offsets
+from ..compat.torch.checkpoints import file_offset, gives_file_offsets
+from ..tensors.readers.registry import source_of
 from ..tensors.source import Array, Block, Source
 from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged
 from .stored import FileContents, StoredTensor, describe_stored, raw_tensor

@@ -1,1 +1,1 @@
-"""One structured SSA model for every IR, and its printing as Python."""
+"""Reads any IR into one structured SSA model, and prints that as Python."""

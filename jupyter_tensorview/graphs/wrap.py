@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from ..document.code import STRING
+
 INDENT = "    "
-STRING = r"""b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 # The lookahead lets the search pass quickly over names.
 _MARK = re.compile(
     rf"""(?=[][(){{}}"', ])(?:{STRING}|\[\d+\]|(?P<open>[(\[{{])|(?P<close>[)\]}}])|(?P<comma>, )"""

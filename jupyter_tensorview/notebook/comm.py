@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..live.handles import clear_handles, listening
+from ..tensors.live.handles import clear_handles, listening
 
 TARGET = "jupyter_tensorview.v1"
 
@@ -46,7 +46,7 @@ def _on_open(comm: Any, message: dict[str, Any]) -> None:
 
 def reply_to(request: object, send: Callable[[dict[str, Any]], None]) -> None:
     """Sends a reply even when answering raises, so that no front end is left waiting."""
-    from ..live.requests import answer
+    from .requests import answer
 
     reply = {"error": "The request failed. The kernel's log has the cause.", "final": False}
     try:

@@ -10,9 +10,9 @@ import ipywidgets as widgets
 from IPython import get_ipython
 from IPython.display import display
 
-from ..adapters.registry import is_tensor_class
+from ..document.markup import ALARM, frame, preformatted, tag
 from ..options import MOST_DIGITS, SCALES, TRAILERS, Options, changed, get_options, set_options
-from ..render.markup import ALARM, frame, preformatted, tag
+from ..tensors.readers.registry import is_tensor_class
 from ..tensors.slicing import parse_slice
 from ..tensors.snapshot import TensorSnapshot
 from ..tensors.style import DEFAULT_STYLE, PrintStyle

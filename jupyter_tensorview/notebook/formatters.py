@@ -10,16 +10,16 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
-from ..adapters.registry import (
+from ..collections.snapshot import CollectionSnapshot
+from ..document.words import printable
+from ..options import get_options
+from ..tensors.readers.registry import (
     LIBRARIES,
     automatic_classes,
     is_automatic,
     is_tensor_class,
     package_of,
 )
-from ..collections.snapshot import CollectionSnapshot
-from ..options import get_options
-from ..render.words import printable
 from ..view import Bundle, View, capture, write_lines
 
 _TEXT = "text/plain"

@@ -13,7 +13,7 @@ from IPython.core.error import TryNext, UsageError
 from IPython.core.magic import needs_local_scope, no_var_expand
 from IPython.display import display
 
-from ..api.flags import MagicLine, completions, parse_line
+from ..flags import MagicLine, completions, parse_line
 from ..options import options, set_options
 from ..tensors.slicing import parse_slice
 from ..view import NotViewable, view

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 
+from ..comparison.display.layout import lay_out_pair
+from ..comparison.display.payload import to_payload
 from ..comparison.tensors import compare_tensors
 from ..comparison.tolerance import GivenTolerance
+from ..document.payload import Json
 from ..options import Options
-from ..render.comparison.layout import lay_out_pair
-from ..render.comparison.payload import to_payload
-from ..render.payload import Json
+from ..tensors.live.handles import OutOfReach
 from ..tensors.source import Source
-from .handles import OutOfReach
 from .search import REACH
 
 

@@ -13,7 +13,7 @@ from anywidget import AnyWidget
 from IPython import get_ipython
 from IPython.display import display
 
-from ..render.page import read_asset
+from ..document.page import read_asset
 from ..view import PAYLOAD_TYPE, Bundle
 from .comm import reply_to
 

@@ -9,23 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from ..document.payload import Json, present, without_surrogates
 from ..options import Options, without_axes
-from ..render.payload import Json, present, without_surrogates
-from ..render.pictures.layout import lay_out_overview
-from ..render.pictures.payload import figure_payload
-from ..render.tensor.digits_layout import lay_out_block
-from ..render.tensor.layout import MOST_CELLS, lay_out_tensor
-from ..render.tensor.payload import digits_payload, tensor_payload
 from ..tensors.analysis import analyze
+from ..tensors.display.digits_layout import lay_out_block
+from ..tensors.display.tensor_layout import MOST_CELLS, lay_out_tensor
+from ..tensors.display.tensor_payload import digits_payload, tensor_payload
 from ..tensors.floating import allowing_underflow
+from ..tensors.live.handles import OutOfReach, look_up
 from ..tensors.metadata import Metadata, labelled
+from ..tensors.pictures.picture_layout import lay_out_overview
+from ..tensors.pictures.picture_payload import figure_payload
 from ..tensors.scan.blocks import Window
 from ..tensors.slicing import parse_slice, resolved
 from ..tensors.snapshot import take_snapshot
 from ..tensors.source import Block, Index, Source, whole
 from ..tensors.tiling import Tiling
-from .comparison import compare_pair
-from .handles import OutOfReach, look_up
+from .pair_comparison import compare_pair
 from .search import Found, find_in, find_next, find_worst_error, most_notable
 
 #: The most values in a window of digits, and the most cells along a map, by its number of axes.

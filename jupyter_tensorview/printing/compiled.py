@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 
-from ..compat import dynamo
-from ..compat.dynamo import example_of, is_kind
-from ..compat.printing import register_ordered_effect
+from ..compat.torch import dynamo
+from ..compat.torch.dynamo import example_of, is_kind
+from ..compat.torch.printing import register_ordered_effect
 from .operators import callback_of, library, number_of
 
 #: Rebuilds one argument from the tensors that the graph passes at a call.

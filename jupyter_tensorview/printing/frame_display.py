@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...tensors.frame import FrameSnapshot, Slot
+from .frame import FrameSnapshot, Slot
 
 _TITLES = {"locals": "locals", "stack": "value stack"}
 _EMPTY = {"locals": "(no local variables)", "stack": "(the value stack is empty)"}

@@ -4,9 +4,22 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
-from ...tensors.frame import Slot
-from ..markup import FAINT, NEGATIVE, ROW, RULE, TABLE, Child, faint, fill, frame, joined, line, tag
-from .layout import FrameDocument
+from ..document.markup import (
+    FAINT,
+    NEGATIVE,
+    ROW,
+    RULE,
+    TABLE,
+    Child,
+    faint,
+    fill,
+    frame,
+    joined,
+    line,
+    tag,
+)
+from .frame import Slot
+from .frame_display import FrameDocument
 
 _CELL = "text-align:left;vertical-align:top;padding:1px 18px 1px 0;max-width:none"
 _SYMBOL = f"{fill(NEGATIVE, 0.22)};border-radius:3px;padding:0 2px"

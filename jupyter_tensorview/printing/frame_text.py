@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..words import printable
-from .layout import FrameDocument
+from ..document.words import printable
+from .frame_display import FrameDocument
 
 
 def to_text(document: FrameDocument) -> str:

@@ -14,10 +14,10 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
-from ....tensors.frame import FrameSnapshot, Slot
-from ..compat import dynamo
-from ..compat.dynamo import UntracedValue, example_of, is_kind, resolve_variable
-from ..compat.tensors import inert
+from ..compat.torch import dynamo
+from ..compat.torch.dynamo import UntracedValue, example_of, is_kind, resolve_variable
+from ..compat.torch.tensors import inert
+from .frame import FrameSnapshot, Slot
 
 _MOST_SLOTS = 200
 _MOST_ITEMS = 8

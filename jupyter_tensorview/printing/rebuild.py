@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ..compat import printing as compat
+from ..compat.torch import printing as compat
 
 #: From a function or a method to an edited copy of its graph.
 Edit = Callable[[Any], Any]

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ..compat.printing import inline_calls
+from ..compat.torch.printing import inline_calls
 from .operators import callback_of, library, number_of
 from .rebuild import rebuilt
 

@@ -1,1 +1,1 @@
-"""The events of a recorded run, and the consumers that analyse them."""
+"""Records a call, and analyses its ops and values."""

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..tensors.dtypes import LARGEST
 from ..tensors.scan.passes import scan_many
 from ..tensors.scan.result import ScanRequest
 from ..tensors.scan.statistics import Statistics
@@ -13,15 +14,6 @@ from ..tensors.source import Source
 from ..tensors.summary import why_no_statistics
 
 REQUEST = ScanRequest(rough=True)
-#: The greatest finite value of each dtype that can overflow.
-LARGEST = {
-    "float16": 65504.0,
-    "bfloat16": 3.3895313892515355e38,
-    "float32": 3.4028234663852886e38,
-    "float64": 1.7976931348623157e308,
-    "float8_e4m3fn": 448.0,
-    "float8_e5m2": 57344.0,
-}
 
 
 @dataclass(frozen=True)

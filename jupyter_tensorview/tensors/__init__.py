@@ -1,1 +1,1 @@
-"""The tensor core: plain data and numpy, with no framework in sight."""
+"""Reads, scans and displays one tensor."""

@@ -32,10 +32,6 @@ class Cell:
         return self.text
 
 
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
 def frozen_cells(values: Array) -> tuple[Array, int | None]:
     """A copy that refers to nothing of the user's, and the length cells were cut to, if any was."""
     limit = min(max(_CHARACTERS_IN_ALL // max(values.size, 1), _SHORTEST_LIMIT), _LONGEST_LIMIT)

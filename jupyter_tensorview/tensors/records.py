@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .cells import shortened
+from ..document.words import shortened
 from .metadata import kind_of
 from .scan.passes import scan
 from .scan.result import ScanRequest

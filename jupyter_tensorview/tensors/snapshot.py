@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from ..document.words import shortened
 from ..options import Options, without_axes
 from .accelerator import Deferred, Transfers, ready
 from .analysis import Analysis, analyze_for_display, analyze_values
-from .cells import shortened
 from .excerpt import Excerpt, start_excerpt, take_excerpt
 from .highlights import TopEntries, top_entries
 from .metadata import Metadata, labelled

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...options import Options
-from ...tensors.source import Array
-from ...training.measurements import Quantity
-from ...training.monitor import TrainingSnapshot
-from ..line import Line, Span, line_of
-from ..report.document import Embedded, Paragraph, Report, ReportBlock, Section, SideBySide
-from ..tensor.layout import lay_out_chart
-from ..words import format_count
+from ..document.line import Line, Span, line_of
+from ..document.report import Embedded, Paragraph, Report, ReportBlock, Section, SideBySide
+from ..document.words import format_count
+from ..options import Options
+from ..tensors.display.tensor_layout import lay_out_chart
+from ..tensors.source import Array
+from .measurements import Quantity
+from .monitor import TrainingSnapshot
 from .phrases import reason, subject
 
 _MOST_ROWS, _OPEN_CURVES, _MOST_CURVES = 48, 2, 16

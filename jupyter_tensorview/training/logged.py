@@ -10,9 +10,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..adapters.registry import is_tensor_class
 from ..collections.containers import Opener, opener_of
 from ..tensors.metadata import widened
+from ..tensors.readers.registry import is_tensor_class
 from .measurements import PendingValue, Series
 
 _DEEPEST = 32

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...training.anomalies import Incident
-from ...training.measurements import Series
-from ..statistics import format_statistic
+from ..tensors.display.statistics import format_statistic
+from .anomalies import Incident
+from .measurements import Series
 
 _NOUNS = {"activation": "output", "gradient": "gradient", "update": "update"}
 

@@ -8,7 +8,7 @@ import { compileFromFile } from 'json-schema-to-typescript';
 
 import './palette.mjs';
 
-const SCHEMAS = '../jupyter_tensorview/render/schema';
+const SCHEMAS = '../jupyter_tensorview/document/schema';
 const OUTPUT = 'src/generated';
 
 const ajv = new Ajv({

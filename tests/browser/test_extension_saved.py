@@ -184,6 +184,36 @@ def test_a_payload_that_cannot_be_read_gives_the_sanitized_static_output(saved, 
     expect(root.locator("[onerror]")).to_have_count(0)
 
 
+def test_every_kind_of_output_of_the_first_release_opens(open_notebook):
+    """Each says what the text beside it says. This fixture is never regenerated either."""
+    path = FIXTURE.with_name("saved-v1-every-kind.ipynb")
+    notebook = open_notebook(path, kernel=False)
+    shows = {
+        1: ["0.1257"],
+        2: ["1 NaN", "[1, 20, 30]"],
+        3: ["log"],
+        4: ["uint8"],
+        5: ["6 tensors", "1.0.weight", "[3, 4]"],
+        6: ["small", "step"],
+        7: ["150 tensors", "layer0.weight"],
+        8: ["4,765 of 4,800", "NaN only in actual"],
+        9: ["1 of 6 common entries", "1.0.weight"],
+        10: ["layer_forward", "F.linear"],
+        11: ["3 of 8 statements differ", "F.gelu"],
+        12: ["gelu in 1.1", "weight 1.0.weight", "F.linear"],
+        13: ["No NaN or inf", "F.linear"],
+        14: ["First divergence", "F.relu", "F.gelu"],
+        15: ["cannot be multiplied", "self.weight"],
+        16: ["step 0", "module 1.0"],
+        17: ["weights.pt", "0.0.weight"],
+    }
+    for at, phrases in shows.items():
+        root = notebook.output(at).locator(".jp-TensorView:not(.jp-mod-static)").first
+        root.scroll_into_view_if_needed()
+        for words in phrases:
+            expect(root).to_contain_text(words, use_inner_text=True)
+
+
 def test_every_output_of_the_saved_v1_notebook_opens(open_notebook):
     """The fixture is never regenerated: it stands for the notebooks that users have saved."""
     notebook = open_notebook(FIXTURE, kernel=False)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.live import handles
+from jupyter_tensorview.tensors.live import handles
 
 from ..devices import forced_device
 

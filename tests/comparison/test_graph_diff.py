@@ -11,7 +11,7 @@ from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.comparison.programs.alignment import _longest_common
+from jupyter_tensorview.comparison.graphs.alignment import _longest_common
 from tests.extension.payloads import content_of
 
 X = torch.ones(2, 4)

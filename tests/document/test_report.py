@@ -4,8 +4,9 @@ import numpy as np
 from markupsafe import Markup
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.render.line import Span
-from jupyter_tensorview.render.report.document import (
+from jupyter_tensorview.document.code import source_code
+from jupyter_tensorview.document.line import Span
+from jupyter_tensorview.document.report import (
     Embedded,
     Paragraph,
     PlainTable,
@@ -13,7 +14,6 @@ from jupyter_tensorview.render.report.document import (
     Section,
     SideBySide,
 )
-from jupyter_tensorview.render.report.source import source_code
 from jupyter_tensorview.view import PAYLOAD_TYPE, Capture, View
 from tests.extension.payloads import bundle_of, content_of
 

@@ -1,7 +1,7 @@
 import pytest
 
-from jupyter_tensorview.live import handles
-from jupyter_tensorview.live.requests import answer
+from jupyter_tensorview.notebook.requests import answer
+from jupyter_tensorview.tensors.live import handles
 from jupyter_tensorview.view import PAYLOAD_TYPE
 
 

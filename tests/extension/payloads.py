@@ -13,7 +13,7 @@ from jupyter_tensorview.view import PAYLOAD_TYPE
 
 SCHEMAS = {
     path.name: json.loads(path.read_text(encoding="utf-8"))
-    for path in (files("jupyter_tensorview.render") / "schema").iterdir()
+    for path in (files("jupyter_tensorview.document") / "schema").iterdir()
 }
 _REGISTRY = Registry().with_resources(
     (name, Resource.from_contents(schema)) for name, schema in SCHEMAS.items()

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.live import copies, handles, held
-from jupyter_tensorview.live.requests import answer
+from jupyter_tensorview.notebook.requests import answer
+from jupyter_tensorview.tensors.live import copies, handles, held
 
 GONE = {"error": handles._GONE, "final": True}
 CHANGED = {"error": handles._CHANGED, "final": True}

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jupyter_tensorview.adapters.numpy import describe
-from jupyter_tensorview.render.tensor.digits_layout import lay_out_values
-from jupyter_tensorview.render.tensor.payload import digits_payload
+from jupyter_tensorview.tensors.display.digits_layout import lay_out_values
+from jupyter_tensorview.tensors.display.tensor_payload import digits_payload
 from jupyter_tensorview.tensors.metadata import Spelling
+from jupyter_tensorview.tensors.readers.numpy import describe
 from jupyter_tensorview.tensors.style import PrintStyle
 
 VECTORS = Path(__file__).parents[2] / "labextension/test/number-vectors.json"

@@ -9,8 +9,9 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.live import handles, search
-from jupyter_tensorview.live.requests import answer
+from jupyter_tensorview.notebook import search
+from jupyter_tensorview.notebook.requests import answer
+from jupyter_tensorview.tensors.live import handles
 
 from .payloads import checked, plane_of, text_of
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.api.cli import main
-from jupyter_tensorview.render.table.widths import text_width
+from jupyter_tensorview.cli import main
+from jupyter_tensorview.document.table.widths import text_width
 
 from .writers import weights, written
 

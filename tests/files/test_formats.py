@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.torch.compat.checkpoints import gives_file_offsets
+from jupyter_tensorview.compat.torch.checkpoints import gives_file_offsets
 from jupyter_tensorview.files import numpy as npz
 from jupyter_tensorview.files import stored
 

@@ -16,9 +16,9 @@ from nbconvert import HTMLExporter
 from torch import nn
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.graphs import is_graph, read_graph, snapshot_graph
 from jupyter_tensorview.graphs import model
 from jupyter_tensorview.graphs.model import Apply, Global, Op, Origin, Scope, Type, Value
+from jupyter_tensorview.graphs.readers.registry import is_graph, read_graph, snapshot_graph
 
 from .cases import vec
 from .checks import quietly

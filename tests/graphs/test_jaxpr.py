@@ -10,8 +10,8 @@ from jax import export, lax
 from jax.extend.core import Primitive
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.jax.compat.graphs import setting_path
-from jupyter_tensorview.adapters.jax.graph import read_graph
+from jupyter_tensorview.compat.jax.graphs import setting_path
+from jupyter_tensorview.graphs.readers.jaxpr.graph import read_graph
 
 from .jaxpr_checks import assert_same_arrays, f32, i32, lines, printed
 

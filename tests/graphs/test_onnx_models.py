@@ -8,7 +8,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.onnx.graph import read_graph
+from jupyter_tensorview.graphs.readers.onnx.graph import read_graph
 from tests import models
 
 from .jaxpr_checks import f32

@@ -13,7 +13,7 @@ import torch
 import xarray as xr
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.render.tensor import html
+from jupyter_tensorview.tensors.display import tensor_html as html
 
 ONES = "tensor([[1., 1.],\n        [1., 1.]])\n[ CPUFloatType{2,2} ]"
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.torch.compat.lookup import MissingPrivateCall
+from jupyter_tensorview.compat.torch.lookup import MissingPrivateCall
 
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit")
 

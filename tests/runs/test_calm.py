@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.runs.nonfinite import NonFiniteTracker
+from jupyter_tensorview.runs.probe.nonfinite import NonFiniteTracker
 
 from .lines import headline
 

@@ -8,8 +8,8 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.torch.compat import recording as compat
-from jupyter_tensorview.recording.torch import reader
+from jupyter_tensorview.compat.torch import recording as compat
+from jupyter_tensorview.runs.recording.torch import reader
 from tests.devices import forced_device
 
 from .lines import findings, headline, named, source

@@ -8,8 +8,8 @@ from torch import nn
 
 import jupyter_tensorview as tv
 from benchmarks.measure import bundle_bytes, bundle_of
-from jupyter_tensorview.recording import driver
-from jupyter_tensorview.runs import history
+from jupyter_tensorview.runs.probe import history
+from jupyter_tensorview.runs.recording import driver
 
 from .lines import headline, source
 

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from jupyter_tensorview.options import Options
-from jupyter_tensorview.recording.calls import UserCall
-from jupyter_tensorview.recording.driver import run_probe
 from jupyter_tensorview.runs.events import EventConsumer
+from jupyter_tensorview.runs.recording.calls import UserCall
+from jupyter_tensorview.runs.recording.driver import run_probe
 
 
 class Log(EventConsumer):

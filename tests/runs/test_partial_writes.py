@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.recording.torch import reader
+from jupyter_tensorview.runs.recording.torch import reader
 
 from .lines import findings
 

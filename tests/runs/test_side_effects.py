@@ -12,7 +12,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.runs.nonfinite import NonFiniteTracker
+from jupyter_tensorview.runs.probe.nonfinite import NonFiniteTracker
 
 
 def test_backward_leaves_retained_gradients_alone():

@@ -1,6 +1,6 @@
 import numpy as np
 
-from jupyter_tensorview.adapters.registry import source_of
+from jupyter_tensorview.tensors.readers.registry import source_of
 from jupyter_tensorview.tensors.records import field_notes
 
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis.extra.numpy import basic_indices
 
-from jupyter_tensorview.adapters.registry import source_of
 from jupyter_tensorview.options import Options
+from jupyter_tensorview.tensors.readers.registry import source_of
 from jupyter_tensorview.tensors.slicing import parse_slice, sliced
 from jupyter_tensorview.tensors.source import whole
 from jupyter_tensorview.view import required_view

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..line import Line, Span
-from ..table.document import TableDocument
+from markupsafe import Markup
+
+from ...document.base import Document
+from ...document.line import Line, Span
+from ...document.payload import Json
+from ...document.table.document import TableDocument
+from ...document.table.narrowing import narrowed_table
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class SmallValue:
 
 
 @dataclass(frozen=True)
-class CollectionDocument:
+class CollectionDocument(Document):
     type_name: str
     #: The totals, and what was left unread.
     facts: str
@@ -57,3 +62,23 @@ class CollectionDocument:
     @property
     def title(self) -> Line:
         return (Span(self.type_name, "strong"), " ", Span(self.facts, "faint"), *self.alarms)
+
+    kind = "collection"
+
+    def to_text(self) -> str:
+        from .text import to_text
+
+        return to_text(self)
+
+    def to_html(self) -> Markup:
+        from .html import to_html
+
+        return to_html(self)
+
+    def to_json(self) -> Json | None:
+        from .payload import to_payload
+
+        return to_payload(self)
+
+    def narrowed(self, width: int) -> Document:
+        return replace(self, table=narrowed_table(self.table, width))

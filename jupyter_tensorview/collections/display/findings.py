@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ...collections.snapshot import PlainRow, Row
+from ...document.line import Line, Span
+from ...document.words import format_index
 from ...tensors.analysis import Analysis
-from ..line import Line, Span
-from ..words import format_index
+from ..snapshot import PlainRow, Row
 
 NAMES: dict[Literal["nan", "inf"], str] = {"nan": "NaN", "inf": "inf"}
 _INDICES = 3

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
-from .. import markup
-from ..line import line_html
-from ..markup import faint, fold, frame, joined, line, preformatted, tag
-from ..table.html import table_html
+from ...document import markup
+from ...document.line import line_html
+from ...document.markup import faint, fold, frame, joined, line, preformatted, tag
+from ...document.table.table_html import table_html
 from .document import CollectionDocument, SmallValue
 
 _BLOCK = "white-space:pre-wrap;word-break:normal;line-height:16px;margin-right:7px"

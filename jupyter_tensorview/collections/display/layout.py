@@ -7,22 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from textwrap import indent
 
-from ...collections.snapshot import (
-    CollectionSnapshot,
-    Entry,
-    Gap,
-    MoreDigits,
-    PlainRow,
-    Row,
-    RowGroup,
-    Totals,
-)
+from ...document.line import Line, Span
+from ...document.table.document import TableDocument, TableEntry, TableFold, TableGap, TableRow
+from ...document.words import format_count, format_index
 from ...options import Options
-from ..line import Line, Span
-from ..statistics import format_statistic
-from ..table.document import TableDocument, TableEntry, TableFold, TableGap, TableRow
-from ..tensor.layout import lay_out_tensor
-from ..words import format_count, format_index
+from ...tensors.display.statistics import format_statistic
+from ...tensors.display.tensor_layout import lay_out_tensor
+from ..snapshot import CollectionSnapshot, Entry, Gap, MoreDigits, PlainRow, Row, RowGroup, Totals
 from .document import CollectionDocument, Problem
 from .findings import findings
 from .rows import CollectionRows, rows_for

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..line import Span, line_payload
-from ..payload import Json, present
-from ..table.payload import table_payload
-from ..words import printable_lines
+from ...document.line import Span, line_payload
+from ...document.payload import Json, present
+from ...document.table.table_payload import table_payload
+from ...document.words import printable_lines
 from .document import CollectionDocument
 
 

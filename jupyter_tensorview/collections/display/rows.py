@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from ...collections.snapshot import CollectionSnapshot, PlainRow, Row
+from ...document.line import line_text
+from ...document.table.document import RowDetail, TableColumn, TableRow
+from ...document.words import format_bytes, format_shape, shortened
 from ...options import Options
+from ...tensors.display.document import TensorDocument
+from ...tensors.display.statistics import format_mean, format_statistic, telling_digits
+from ...tensors.display.tensor_layout import inline_values, lay_out_tensor
 from ...tensors.scan.moments import Moments
 from ...tensors.snapshot import TensorSnapshot
-from ..line import line_text
-from ..statistics import format_mean, format_statistic, telling_digits
-from ..table.document import RowDetail, TableColumn, TableRow
-from ..tensor.document import TensorDocument
-from ..tensor.layout import inline_values, lay_out_tensor
-from ..words import format_bytes, format_shape, shortened
+from ..snapshot import CollectionSnapshot, PlainRow, Row
 from .findings import NAMES, findings
 from .totals import has_several_devices
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from ...collections.snapshot import CollectionSnapshot, ContainerLiteral, LiteralItem, Row
+from ...document.line import Line, Span, line_text
+from ...document.words import format_shape, shortened
 from ...options import Options
-from ..line import Line, Span, line_text
-from ..tensor.layout import lay_out_tensor
-from ..words import format_shape, shortened
+from ...tensors.display.tensor_layout import lay_out_tensor
+from ..snapshot import CollectionSnapshot, ContainerLiteral, LiteralItem, Row
 from .document import Problem, SmallValue
 from .totals import size_phrases
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..line import line_text
-from ..table.text import table_lines
-from ..words import printable
+from ...document.line import line_text
+from ...document.table.table_text import table_lines
+from ...document.words import printable
 from .document import CollectionDocument, Problem
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...collections.snapshot import CollectionSnapshot, Gap, Totals
+from ...document.words import format_bytes, format_count
 from ...options import Options
-from ..words import format_bytes, format_count
+from ..snapshot import CollectionSnapshot, Gap, Totals
 
 
 def headline(collection: CollectionSnapshot, options: Options) -> list[str]:

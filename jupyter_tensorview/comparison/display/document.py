@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ...comparison.tolerance import GivenTolerance
+from markupsafe import Markup
+
+from ...document.base import Document
+from ...document.line import Line, Span
+from ...document.payload import Json
+from ...document.table.document import TableDocument
+from ...document.table.narrowing import narrowed_table
 from ...tensors.metadata import Kind
-from ..line import Line, Span
-from ..pictures.document import FigureDocument
-from ..table.document import TableDocument
+from ...tensors.pictures.document import FigureDocument
+from ..tolerance import GivenTolerance
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class ComparisonFigures:
 
 
 @dataclass(frozen=True)
-class ComparisonDocument:
+class ComparisonDocument(Document):
     #: A word or two, such as "match" or "shapes differ", and the counts or the reason behind them.
     verdict: Span
     summary: str
@@ -57,3 +62,23 @@ class ComparisonDocument:
         verdict = self.verdict
         ticked = Span(f"✓ {verdict.text}", "strong") if verdict.tone == "strong" else verdict
         return ticked, " ", self.summary
+
+    kind = "comparison"
+
+    def to_text(self) -> str:
+        from .text import to_text
+
+        return to_text(self)
+
+    def to_html(self) -> Markup:
+        from .html import to_html
+
+        return to_html(self)
+
+    def to_json(self) -> Json | None:
+        from .payload import to_payload
+
+        return to_payload(self)
+
+    def narrowed(self, width: int) -> Document:
+        return replace(self, pairs=self.pairs and narrowed_table(self.pairs, width))

@@ -5,22 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from ...comparison.norms import Norms
-from ...comparison.rounding import RoundingVerdict, judge_rounding
-from ...comparison.snapshot import (
-    CollectionComparison,
-    ComparedEntry,
-    Difference,
-    TensorComparison,
-    ValuePair,
-)
-from ...comparison.tolerance import Tolerance
+from ...document.line import Line, Span
+from ...document.words import format_count, format_index, format_shape, shortened
+from ...tensors.display.statistics import format_statistic
 from ...tensors.metadata import Metadata
 from ...tensors.scan.statistics import Occurrences
 from ...tensors.source import Index
-from ..line import Line, Span
-from ..statistics import format_statistic
-from ..words import format_count, format_index, format_shape, shortened
+from ..norms import Norms
+from ..rounding import RoundingVerdict, judge_rounding
+from ..snapshot import CollectionComparison, ComparedEntry, Difference, TensorComparison, ValuePair
+from ..tolerance import Tolerance
 from .document import ComparisonFact
 
 SPECIALS = {

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
-from .. import markup
-from ..line import line_html
-from ..markup import faint, fold, frame, joined, line, tag
-from ..pictures.html import legend_html, plot_html
-from ..table.html import table_html
+from ...document import markup
+from ...document.line import line_html
+from ...document.markup import faint, fold, frame, joined, line, tag
+from ...document.table.table_html import table_html
+from ...tensors.pictures.picture_html import legend_html, plot_html
 from .document import ComparisonDocument, ComparisonFact, ComparisonFigures
 
 _FACT = "padding:0 14px 0 0;text-align:left;vertical-align:top"

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from ...comparison.snapshot import ComparisonPictures, ComparisonSnapshot, TensorComparison
 from ...options import Options
 from ...tensors.metadata import Metadata
-from ..pictures.layout import axis_title, lay_out_figure, lay_out_sides
+from ...tensors.pictures.picture_layout import axis_title, lay_out_figure, lay_out_sides
+from ..snapshot import ComparisonPictures, ComparisonSnapshot, TensorComparison
 from .document import ComparisonDocument, ComparisonFigures
 from .facts import collection_facts, collection_verdict, tensor_facts, tensor_verdict
 from .tables import mismatch_table, pair_table

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..line import line_payload
-from ..payload import Json, present
-from ..pictures.payload import figure_payload
-from ..table.payload import table_payload
-from ..words import printable
+from ...document.line import line_payload
+from ...document.payload import Json, present
+from ...document.table.table_payload import table_payload
+from ...document.words import printable
+from ...tensors.pictures.picture_payload import figure_payload
 from .document import ComparisonDocument, ComparisonFact, ComparisonFigures
 
 

@@ -7,18 +7,25 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
-from ...comparison.snapshot import (
+from ...document.line import Line, Span
+from ...document.table.document import (
+    TableColumn,
+    TableDocument,
+    TableEntry,
+    TableFold,
+    TableGap,
+    TableRow,
+)
+from ...document.words import format_count, format_index, format_shape, shortened
+from ...tensors.display.statistics import format_statistic
+from ...tensors.metadata import Metadata
+from ..snapshot import (
     CollectionComparison,
     ComparedEntry,
     TensorComparison,
     ValuePair,
     relative_error,
 )
-from ...tensors.metadata import Metadata
-from ..line import Line, Span
-from ..statistics import format_statistic
-from ..table.document import TableColumn, TableDocument, TableEntry, TableFold, TableGap, TableRow
-from ..words import format_count, format_index, format_shape, shortened
 from .facts import SPECIALS, describe_side, format_share, rounding_of
 
 _MISMATCH_COLUMNS = (

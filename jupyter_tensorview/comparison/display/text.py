@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..line import line_text
-from ..table.text import table_lines
+from ...document.line import line_text
+from ...document.table.table_text import table_lines
 from .document import ComparisonDocument
 
 

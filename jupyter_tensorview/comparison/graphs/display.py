@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..comparison.programs.diff import GraphDiff, Hunk, StatementRun
-from ..comparison.programs.weights import WeightsDiff
-from ..options import Options
-from .line import Line, Span, line_of
-from .report.document import LineMark, Paragraph, PlainTable, Report, ReportBlock, Section
-from .report.source import source_code
-from .words import format_count
+from ...document.code import LineMark, source_code
+from ...document.line import Line, Span, line_of
+from ...document.report import Paragraph, PlainTable, Report, ReportBlock, Section
+from ...document.words import format_count
+from ...options import Options
+from .diff import GraphDiff, Hunk, StatementRun
+from .weights import WeightsDiff
 
 #: Unchanged statements that stay in view on each side of a change.
 _CONTEXT = 1

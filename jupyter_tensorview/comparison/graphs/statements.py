@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...adapters.torch.module import is_module_class
+from ...collections.torch_modules import is_module_class
+from ...document.code import STRING
 from ...graphs.expressions import spell_path
 from ...graphs.lines import CodeLine
 from ...graphs.model import Constant, Graph, Location, Op, Weight
 from ...graphs.printer import TABLE, Listing, print_graph
-from ...graphs.wrap import STRING
 
 _ONE_LINE = 10**9
 _TOKEN = re.compile(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from ...adapters.torch.module import is_module_class
+from ...collections.torch_modules import is_module_class
 from ...graphs.lines import type_text
 from ...graphs.model import Constant, Graph, Path, Weight
 from ...tensors.source import Index

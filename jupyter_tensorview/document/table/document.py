@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from ...tensors.display.document import TensorDocument
 from ...tensors.histogram import Histogram
 from ..line import Line, Span
-from ..tensor.document import TensorDocument
 
 #: How many rows that are not listed the payload of one table saves.
 MOST_SAVED_ROWS = 5000

@@ -10,13 +10,13 @@ from itertools import groupby
 
 from markupsafe import Markup
 
+from ...tensors.display.document import TensorDocument
+from ...tensors.display.grid import digits_html
+from ...tensors.display.tensor_html import body_html
+from ...tensors.pictures.legend import sparkline
 from .. import markup
 from ..line import Span, line_html
 from ..markup import Child, faint, fold, joined, preformatted, tag
-from ..pictures.legend import sparkline
-from ..tensor.document import TensorDocument
-from ..tensor.grid import digits_html
-from ..tensor.html import body_html
 from ..words import printable
 from .document import RowDetail, TableDocument, TableEntry, TableFold, TableGap, TableRow
 from .widths import GUTTER, column_widths, overhang

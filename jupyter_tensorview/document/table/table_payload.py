@@ -9,9 +9,9 @@ import zlib
 from dataclasses import replace
 from itertools import islice
 
+from ...tensors.display.tensor_payload import tensor_payload
 from ..line import Span, line_payload
 from ..payload import Json, present
-from ..tensor.payload import tensor_payload
 from ..words import printable, printable_lines
 from .document import MOST_SAVED_ROWS, TableDocument, TableEntry, TableGap, TableRow
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from textwrap import indent
 
+from ...tensors.display.tensor_text import to_text as tensor_text
 from ..line import line_text
-from ..tensor.text import to_text as tensor_text
 from ..words import printable
 from .document import TableColumn, TableDocument, TableEntry, TableFold, TableGap, TableRow
 from .widths import GUTTER, column_widths, overhang, span_width, text_width

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..graphs.compiled import Explanation, GraphBreak, MlirFunction, MlirModule
-from ..options import Options
-from .graph.layout import lay_out_graph
-from .line import Span, line_of
-from .report.document import Embedded, Paragraph, Report, ReportBlock, Section
-from .report.source import source_code
-from .words import format_count
+from ...document.code import source_code
+from ...document.line import Span, line_of
+from ...document.report import Embedded, Paragraph, Report, ReportBlock, Section
+from ...document.words import format_count
+from ...options import Options
+from ..compiled import Explanation, GraphBreak, MlirFunction, MlirModule
+from .graph_layout import lay_out_graph
 
 #: Code is folded in parts of this many lines, and a function starts open if it is one part.
 _PART = 60

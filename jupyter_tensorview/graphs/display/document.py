@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...graphs.model import Scope
-from ...graphs.snapshot import Statement, Symbol
-from ..tensor.document import TensorDocument
+from markupsafe import Markup
+
+from ...document.base import Document
+from ...document.payload import Json
+from ...tensors.display.document import TensorDocument
+from ..model import Scope
+from ..snapshot import Statement, Symbol
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class CodeFold:
 
 
 @dataclass(frozen=True)
-class GraphDocument:
+class GraphDocument(Document):
     #: Empty, like `facts`, when a segment is shown alone.
     title: str
     #: The phrases of the summary line.
@@ -66,3 +70,20 @@ class GraphDocument:
             start = fold.stop
         if start < stop:
             yield self.statements[start:stop]
+
+    kind = "graph"
+
+    def to_text(self) -> str:
+        from .graph_text import to_text
+
+        return to_text(self)
+
+    def to_html(self) -> Markup:
+        from .graph_html import to_html
+
+        return to_html(self)
+
+    def to_json(self) -> Json | None:
+        from .graph_payload import to_payload
+
+        return to_payload(self)

@@ -7,13 +7,24 @@ from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
-from ...graphs.snapshot import Statement
-from ..markup import NEUTRAL, RULE, faint, fill, fold, frame, joined, line, preformatted, tag
-from ..tensor.html import to_html as tensor_html
-from ..words import format_count
+from ...document.markup import (
+    NEUTRAL,
+    RULE,
+    faint,
+    fill,
+    fold,
+    frame,
+    joined,
+    line,
+    preformatted,
+    tag,
+)
+from ...document.words import format_count
+from ...tensors.display.tensor_html import to_html as tensor_html
+from ..snapshot import Statement
 from .document import CodeFold, GraphDocument
+from .graph_layout import fold_note
 from .highlight import MOST_COLOURED, highlighted
-from .layout import fold_note
 
 #: Four characters, in em: the sanitizer of an untrusted notebook drops lengths in ch.
 _INDENT = 2.4

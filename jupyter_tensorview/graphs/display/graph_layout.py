@@ -7,12 +7,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...graphs.printer import LINEWIDTH
-from ...graphs.snapshot import Facts, Fold, GraphSnapshot, Statement
-from ...graphs.wrap import INDENT
+from ...document.words import format_count
 from ...options import Options
-from ..tensor.layout import lay_out_tensor
-from ..words import format_count
+from ...tensors.display.tensor_layout import lay_out_tensor
+from ..printer import LINEWIDTH
+from ..snapshot import Facts, Fold, GraphSnapshot, Statement
+from ..wrap import INDENT
 from .document import CodeFold, GraphDocument
 from .highlight import MOST_COLOURED
 

@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
 
-from ...graphs.model import Location
-from ...graphs.printer import TABLE
-from ...graphs.snapshot import Statement, StatementResult, Symbol
-from ...graphs.wrap import STRING
-from ..payload import Json, present
-from ..tensor.payload import to_payload as tensor_payload
+from ...document.code import STRING
+from ...document.payload import Json, present
+from ...tensors.display.tensor_payload import to_payload as tensor_payload
+from ..model import Location
+from ..printer import TABLE
+from ..snapshot import Statement, StatementResult, Symbol
 from .document import CodeFold, GraphDocument
 
 NO_SOURCES = "Modules and source lines are left out to save space"

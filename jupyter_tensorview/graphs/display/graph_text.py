@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ...graphs.snapshot import Statement
-from ...graphs.wrap import INDENT
-from ..tensor.text import to_text as tensor_text
+from ...tensors.display.tensor_text import to_text as tensor_text
+from ..snapshot import Statement
+from ..wrap import INDENT
 from .document import CodeFold, GraphDocument
-from .layout import fold_note
+from .graph_layout import fold_note
 
 _GLUE = "\N{NO-BREAK SPACE}"
 _FOLD_NOTE = "▸ marks a fold: to_python(…).source has every statement"

@@ -8,8 +8,8 @@ import re
 
 from markupsafe import Markup
 
-from ...graphs.wrap import STRING
-from ..markup import FAINT
+from ...document.code import STRING
+from ...document.markup import FAINT
 
 #: Past this many characters of markup, code goes without colours.
 MOST_COLOURED = 170_000

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..options import Options
-from .graphs import snapshot_graph
-from .registry import package_of
+from ...options import Options
+from ...tensors.readers.registry import package_of
+from .registry import snapshot_graph
 
 if TYPE_CHECKING:
-    from ..graphs.compiled import Explanation, GraphBreak, MlirModule
+    from ..compiled import Explanation, GraphBreak, MlirModule
 
 #: Graphs are printed until they hold this many ops, and listed up to this number.
 _MOST_PRINTED_OPS, _MOST_PRINTED, _MOST_LISTED = 1500, 20, 100
@@ -25,7 +25,7 @@ def is_stablehlo(obj: object) -> bool:
 
 
 def snapshot_explanation(result: Any, options: Options) -> Explanation:
-    from ..graphs.compiled import CompiledGraph, Explanation
+    from ..compiled import CompiledGraph, Explanation
 
     graphs, printed = [], 0
     for at, module in enumerate(result.graphs[:_MOST_LISTED]):
@@ -39,8 +39,8 @@ def snapshot_explanation(result: Any, options: Options) -> Explanation:
 
 
 def _graph_break(cause: Any) -> GraphBreak | None:
-    from ..graphs.compiled import GraphBreak
-    from ..graphs.model import Location
+    from ..compiled import GraphBreak
+    from ..model import Location
 
     if not cause.graph_break:
         return None
@@ -53,7 +53,7 @@ def _graph_break(cause: Any) -> GraphBreak | None:
 
 
 def snapshot_stablehlo(obj: Any) -> MlirModule:
-    from ..graphs.compiled import read_mlir
+    from ..compiled import read_mlir
 
     if type(obj).__name__ == "Lowered":
         return read_mlir(obj.as_text(), "Lowered", ("StableHLO",), ".as_text()")

@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..graphs.model import Graph
-    from ..graphs.printer import Listing
-    from ..graphs.snapshot import GraphSnapshot
-    from ..options import Options
+    from ...options import Options
+    from ..model import Graph
+    from ..printer import Listing
+    from ..snapshot import GraphSnapshot
 
 GraphReader = Callable[[Any], "Graph"]
 
@@ -26,19 +26,19 @@ class HoldsGraph:
 
 
 def _read_script(obj: Any) -> Graph:
-    from .torch.script.graph import read_graph
+    from .script.graph import read_graph
 
     return read_graph(obj)
 
 
 def _read_fx(obj: Any) -> Graph:
-    from .torch.fx.graph import read_graph
+    from .fx.graph import read_graph
 
     return read_graph(obj)
 
 
 def _read_jaxpr(obj: Any) -> Graph:
-    from .jax.graph import read_graph
+    from .jaxpr.graph import read_graph
 
     return read_graph(obj)
 
@@ -89,7 +89,7 @@ def is_graph(obj: object) -> bool:
 
 
 def read_graph(obj: object) -> Graph:
-    from ..graphs.model import Graph
+    from ..model import Graph
 
     if isinstance(obj, Graph):
         return obj
@@ -105,7 +105,7 @@ def read_graph(obj: object) -> Graph:
 
 
 def print_object(obj: object, options: Options) -> Listing:
-    from ..graphs.printer import print_structured
+    from ..printer import print_structured
 
     try:
         return print_structured(
@@ -118,8 +118,8 @@ def print_object(obj: object, options: Options) -> Listing:
 
 
 def snapshot_listing(listing: Listing, options: Options) -> GraphSnapshot:
-    from ..graphs.snapshot import take_snapshot
-    from .registry import source_of
+    from ...tensors.readers.registry import source_of
+    from ..snapshot import take_snapshot
 
     return take_snapshot(listing, options, source_of)
 

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 
+from ...document.code import STRING
 from ..model import Location, Node, Op, Scope, Value, path_of
 from ..nodes import operands_of
 from ..walk import values_in
-from ..wrap import STRING, top_level_commas
+from ..wrap import top_level_commas
 from .positions import Positions
 
 _NAME = r"[^\W\d]\w*"

@@ -6,15 +6,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...options import Options
-from ...runs.divergence.snapshot import OpPlace, RunComparisonSnapshot, SymbolError
-from ..comparison.layout import lay_out_comparison
-from ..line import Span
-from ..probe.document import CodeRow, ProbeDocument, ValueSummary
-from ..probe.layout import lay_out_program, payload_room
-from ..probe.rows import ProgramRows, columns_of
-from ..probe.strip import lay_out_strip
-from ..report.document import (
+from ...comparison.display.layout import lay_out_comparison
+from ...document.code import source_code
+from ...document.line import Span
+from ...document.report import (
     Embedded,
     Paragraph,
     PlainTable,
@@ -23,9 +18,14 @@ from ..report.document import (
     Section,
     SideBySide,
 )
-from ..report.source import source_code
-from ..words import format_count
+from ...document.words import format_count
+from ...options import Options
+from ..probe.display.document import CodeRow, ProbeDocument, ValueSummary
+from ..probe.display.layout import lay_out_program, payload_room
+from ..probe.display.rows import ProgramRows, columns_of
+from ..probe.display.strip import lay_out_strip
 from . import phrases
+from .snapshot import OpPlace, RunComparisonSnapshot, SymbolError
 
 _HEADINGS = ("type", "error", "against")
 #: The comparison of the two values takes about as much room as this many tensors.

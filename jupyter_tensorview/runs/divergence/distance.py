@@ -7,12 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...tensors.dtypes import eps_of
 from ...tensors.source import Array
 
-#: About twice the root-mean-square relative error of rounding to each dtype.
-_ROUNDING = {"float64": 2.0**-54, "float32": 2.0**-25, "float16": 2.0**-12, "bfloat16": 2.0**-9}
-_ROUNDING |= {"complex128": 2.0**-54, "complex64": 2.0**-25, "complex32": 2.0**-12}
-_FLOAT8_ROUNDING = 2.0**-5
 #: Attention masks hold -inf, the least value of a dtype, or -1e9. They all mean the same.
 _MASKED, _MASKED_IN_FLOAT16 = -0.9e9, -65000.0
 #: Sums of squares in this range are safe to take in float32.
@@ -22,8 +19,8 @@ _TYPICAL_SAMPLE = 509
 
 
 def rounding_of(dtype: str) -> float:
-    """0 for a dtype that is exact."""
-    return _ROUNDING.get(dtype, _FLOAT8_ROUNDING if "float" in dtype else 0.0)
+    """A quarter of eps, about the root-mean-square relative error of rounding. 0 if exact."""
+    return eps_of(dtype) / 4
 
 
 def unmasked(values: Array) -> Array:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
-from ...runs.divergence.snapshot import OperandFault, OpPlace, RunComparisonSnapshot
-from ..line import Line, Span
-from ..words import format_count, printable
+from ...document.line import Line, Span
+from ...document.words import format_count, printable
+from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot
 
 LABEL = "First divergence"
 _SIDES = ("actual", "expected")

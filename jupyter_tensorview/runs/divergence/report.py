@@ -15,9 +15,9 @@ from ...graphs.lines import type_text
 from ...graphs.model import Type
 from ...options import Options
 from ...tensors.source import Index, Source
-from ..program import ProgramListing, clipped, short_label
-from ..snapshot import Bar
-from ..strip import MOST_BARS
+from ..probe.program import ProgramListing, clipped, short_label
+from ..probe.snapshot import Bar
+from ..probe.strip import MOST_BARS
 from ..values.keys import keys_of
 from ..values.model import KeptOp, KeptRun
 from ..values.replay import list_ops, open_array

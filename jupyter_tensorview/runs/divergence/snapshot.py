@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...comparison.snapshot import TensorComparison
 from ...graphs.model import Location
-from ..snapshot import RunSnapshot
+from ..probe.snapshot import RunSnapshot
 from .causes.cause import CauseKind
 from .ranking import ModuleError
 from .verdict import Conclusion

@@ -10,8 +10,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ..graphs.model import Scope
-from .events import EventConsumer, OpCall, OpEvent, ValueState, shared_depth
+from ...graphs.model import Scope
+from ..events import EventConsumer, OpCall, OpEvent, ValueState, shared_depth
 
 #: How many times one op of one line of one module is kept.
 MOST_ITERATIONS = 8

@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import count
 from typing import Literal
 
-from ..options import Options
-from .events import (
+from ...options import Options
+from ..events import (
     NON_FINITE,
     BoundaryEvent,
     CallSite,
@@ -21,8 +21,9 @@ from .events import (
     OpEvent,
     ValueState,
 )
-from .measure import DEFERRED
-from .op_families import STEEP_AT_ZERO, op_family
+from ..measure import DEFERRED
+from ..op_families import STEEP_AT_ZERO, op_family
+from ..weak_ids import WeakIdDict
 from .operands import selected_branch, snapshot_operands
 from .origins import (
     ProblemOrigin,
@@ -34,7 +35,6 @@ from .origins import (
     overflows_past_negative_inf,
 )
 from .spoiled import SpoiledValues
-from .weak_ids import WeakIdDict
 
 Origins = dict[NonFinite, ProblemOrigin]
 

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..adapters.registry import source_of
-from ..graphs.lines import type_text
-from ..graphs.model import Value
-from ..options import Options, without_axes
-from ..tensors.metadata import widened
-from ..tensors.scan.passes import scan
-from ..tensors.scan.result import ScanRequest
-from ..tensors.snapshot import take_snapshot
-from ..tensors.source import Index, Source
-from ..tensors.summary import why_no_statistics
-from .events import NonFinite, Operand, ValueState
-from .op_families import ELEMENTWISE, op_family
+from ...graphs.lines import type_text
+from ...graphs.model import Value
+from ...options import Options, without_axes
+from ...tensors.metadata import widened
+from ...tensors.readers.registry import source_of
+from ...tensors.scan.passes import scan
+from ...tensors.scan.result import ScanRequest
+from ...tensors.snapshot import take_snapshot
+from ...tensors.source import Index, Source
+from ...tensors.summary import why_no_statistics
+from ..events import NonFinite, Operand, ValueState
+from ..op_families import ELEMENTWISE, op_family
 from .snapshot import OperandSnapshot
 
 MOST_INPUTS = 5

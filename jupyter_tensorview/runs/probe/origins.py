@@ -6,16 +6,11 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..graphs.model import Value
-from ..graphs.walk import subexpressions
-from .events import CallSite, ExternalTensor, NonFinite, OpCall, Operand, ValueState
-from .measure import holds_lowest_value
-from .op_families import (
-    CAN_OVERFLOW,
-    KEEPS_THE_SIGN,
-    POLE_AT_ZERO,
-    op_family,
-)
+from ...graphs.model import Value
+from ...graphs.walk import subexpressions
+from ..events import CallSite, ExternalTensor, NonFinite, OpCall, Operand, ValueState
+from ..measure import holds_lowest_value
+from ..op_families import CAN_OVERFLOW, KEEPS_THE_SIGN, POLE_AT_ZERO, op_family
 from .snapshot import How, OperandSnapshot
 
 #: A "mask" is an inf written on purpose; "scratch" is memory that nothing should read.

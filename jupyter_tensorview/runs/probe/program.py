@@ -6,8 +6,8 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..graphs.lines import printable, type_text
-from ..graphs.model import (
+from ...graphs.lines import printable, type_text
+from ...graphs.model import (
     Apply,
     Constant,
     Expr,
@@ -21,14 +21,14 @@ from ..graphs.model import (
     Value,
     Weight,
 )
-from ..graphs.passes.variables import Variable
-from ..graphs.printer import print_graph
-from ..graphs.snapshot import Facts, Fold, GraphSnapshot, Statement, snapshot_segments
-from ..graphs.walk import is_atom, subexpressions, substitute
-from ..options import Options
-from .events import ValueState
+from ...graphs.passes.variables import Variable
+from ...graphs.printer import print_graph
+from ...graphs.snapshot import Facts, Fold, GraphSnapshot, Statement, snapshot_segments
+from ...graphs.walk import is_atom, subexpressions, substitute
+from ...options import Options
+from ..events import ValueState
+from ..measure import NotRead
 from .history import HistoryEntry, OmittedOps, OpHistory
-from .measure import NotRead
 
 #: The most statements that are shown, and the most bytes that their escaped text may take.
 MOST_STATEMENTS = 520

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-from ..graphs.model import Location
-from .events import NON_FINITE
+from ...graphs.model import Location
+from ..events import NON_FINITE
 from .history import OmittedOps
 from .nonfinite import NonFiniteTracker
 from .origins import ProblemOrigin

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from ..graphs.model import Location
-from ..graphs.snapshot import GraphSnapshot
-from ..tensors.scan.statistics import Statistics
-from ..tensors.snapshot import TensorSnapshot
+from ...graphs.model import Location
+from ...graphs.snapshot import GraphSnapshot
+from ...tensors.scan.statistics import Statistics
+from ...tensors.snapshot import TensorSnapshot
 
 #: A "mask" is an inf that was written on purpose and did no harm.
 FindingKind = Literal["error", "nan", "inf", "mask"]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .events import OpCall, OpEvent, ValueState
-from .measure import LARGEST
-from .op_families import CLAMPS, MASKS, SATURATES, SELECTS, TESTS, op_family
+from ...tensors.dtypes import LARGEST
+from ..events import OpCall, OpEvent, ValueState
+from ..op_families import CLAMPS, MASKS, SATURATES, SELECTS, TESTS, op_family
+from ..weak_ids import WeakIdDict
 from .origins import ProblemOrigin, earliest
-from .weak_ids import WeakIdDict
 
 
 class SpoiledValues:

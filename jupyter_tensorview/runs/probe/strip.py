@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 
-from .events import NON_FINITE, EventConsumer, OpEvent, ValueState
-from .measure import LARGEST, holds_lowest_value
+from ...tensors.dtypes import LARGEST
+from ..events import NON_FINITE, EventConsumer, OpEvent, ValueState
+from ..measure import holds_lowest_value
 from .nonfinite import NonFiniteTracker
 from .origins import ProblemOrigin
 from .snapshot import Bar

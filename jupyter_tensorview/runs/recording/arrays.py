@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..adapters.registry import source_of
-from ..graphs.model import Type, Value
-from ..runs.events import ExternalTensor, Role, ValueState
-from ..runs.measure import NotRead, measure_many
-from ..runs.weak_ids import WeakIdDict
-from ..tensors.scan.statistics import Statistics
+from ...graphs.model import Type, Value
+from ...tensors.readers.registry import source_of
+from ...tensors.scan.statistics import Statistics
+from ..events import ExternalTensor, Role, ValueState
+from ..measure import NotRead, measure_many
+from ..weak_ids import WeakIdDict
 
 #: numpy's scalars cannot be held weakly, so the latest few are held.
 _MOST_SCALARS = 4096

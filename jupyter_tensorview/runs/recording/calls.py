@@ -15,11 +15,11 @@ from itertools import islice
 from traceback import walk_tb
 from typing import Any
 
-from ..adapters.registry import is_tensor_class
-from ..adapters.torch.module import is_module_class
-from ..collections.containers import opener_of
-from ..collections.objects import attributes_of, has_attributes, is_atom
-from ..runs.events import EventStream, ValueState
+from ...collections.containers import opener_of
+from ...collections.objects import attributes_of, has_attributes, is_atom
+from ...collections.torch_modules import is_module_class
+from ...tensors.readers.registry import is_tensor_class
+from ..events import EventStream, ValueState
 
 _RECORDING = os.path.dirname(__file__) + os.sep
 _DEVICE_ERROR = re.compile(r"(CUDA|HIP|XPU) error: (?!out of memory)|device-side assert")

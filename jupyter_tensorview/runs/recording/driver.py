@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.graphs import is_graph
-from ..adapters.registry import source_of
-from ..frames import interruptible
-from ..graphs.model import Type, Value
-from ..options import Options
-from ..runs.events import (
+from ...frames import interruptible
+from ...graphs.model import Type, Value
+from ...graphs.readers.registry import is_graph
+from ...options import Options
+from ...tensors.readers.registry import source_of
+from ...tensors.scan.progress import open_bar
+from ..events import (
     BoundaryEvent,
     BoundaryRole,
     EventConsumer,
@@ -27,15 +28,14 @@ from ..runs.events import (
     OpEvent,
     ValueState,
 )
-from ..runs.history import OpHistory
-from ..runs.measure import measure
-from ..runs.nonfinite import NonFiniteTracker
-from ..runs.program import CallFacts, ProgramListing, list_program
-from ..runs.report import snapshot_run
-from ..runs.snapshot import RunSnapshot
-from ..runs.strip import MagnitudeStrip
-from ..runs.verdict import Verdict, judge
-from ..tensors.scan.progress import open_bar
+from ..measure import measure
+from ..probe.history import OpHistory
+from ..probe.nonfinite import NonFiniteTracker
+from ..probe.program import CallFacts, ProgramListing, list_program
+from ..probe.report import snapshot_run
+from ..probe.snapshot import RunSnapshot
+from ..probe.strip import MagnitudeStrip
+from ..probe.verdict import Verdict, judge
 from .calls import (
     Named,
     Recorder,
@@ -120,7 +120,7 @@ def _open_recorder(framework: Framework, events: EventStream, call: UserCall) ->
 
             return TorchRecorder(events, call)
         case Framework.JAX:
-            from ..adapters.jax.compat.release import require_program_support
+            from ...compat.jax.release import require_program_support
 
             require_program_support("probing a jax function")
             from .jax.recorder import JaxRecorder

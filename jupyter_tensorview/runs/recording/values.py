@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..adapters.registry import source_of
-from ..runs.values.keeper import HostArray
-from ..runs.values.model import KeptRun
-from ..tensors.metadata import widened
-from ..tensors.source import whole
+from ...tensors.metadata import widened
+from ...tensors.readers.registry import source_of
+from ...tensors.source import whole
+from ..values.keeper import HostArray
+from ..values.model import KeptRun
 
 _SHARED_WITH_NUMPY = frozenset(
     f"torch.{name}"
@@ -38,7 +38,7 @@ def _torch_alias(tensor: Any) -> HostArray | None:
     """The memory of a plain CPU tensor, without the cost of describing it."""
     import torch
 
-    from ..adapters.torch.dense import storage_problem
+    from ...tensors.readers.torch.dense import storage_problem
 
     if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or not tensor.is_cpu:
         return None

@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ...adapters.numpy import NumpySource, describe
 from ...graphs.model import Apply, Expr, Global, Type, Value
 from ...graphs.snapshot import GraphSnapshot
+from ...tensors.readers.numpy import NumpySource, describe
 from ...tensors.scan.statistics import Statistics
 from ...tensors.source import Array, Source
 from ..events import (
@@ -24,10 +24,10 @@ from ..events import (
     OpEvent,
     ValueState,
 )
-from ..history import OmittedOps, OpHistory, RecordedOp
 from ..measure import NotRead, measure
-from ..program import CallFacts, ProgramListing, clipped, list_program, short_label
-from ..snapshot import RunSnapshot
+from ..probe.history import OmittedOps, OpHistory, RecordedOp
+from ..probe.program import CallFacts, ProgramListing, clipped, list_program, short_label
+from ..probe.snapshot import RunSnapshot
 from .model import KeptOp, KeptRun
 
 #: A stored call is text. It is printed as a call of this name, and then put in its place.

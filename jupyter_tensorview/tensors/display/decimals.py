@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...tensors.source import Array
+from ..source import Array
 
 #: With fewer values, the operator itself is quicker.
 _FEWEST_FOR_ARRAYS = 400

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...tensors.metadata import kind_of, widened
-from ...tensors.source import Array
-from ...tensors.style import PrintStyle
-from ..words import printable_lines
+from ...document.words import printable_lines
+from ..metadata import kind_of, widened
+from ..source import Array
+from ..style import PrintStyle
 from .decimals import decimals
 
 MASKED = "--"

@@ -11,14 +11,14 @@ from typing import Literal
 
 import numpy as np
 
-from ...tensors.cells import frozen_cells
-from ...tensors.excerpt import BUDGET, Excerpt
-from ...tensors.metadata import Metadata, kind_of, widened
-from ...tensors.source import Array, Block
-from ...tensors.style import PrintStyle
-from ..line import Tone
-from ..markup import OPACITY
-from ..pictures.layout import tick_texts
+from ...document.line import Tone
+from ...document.markup import OPACITY
+from ..cells import frozen_cells
+from ..excerpt import BUDGET, Excerpt
+from ..metadata import Metadata, kind_of, widened
+from ..pictures.picture_layout import tick_texts
+from ..source import Array, Block
+from ..style import PrintStyle
 from .digits import MASKED, numpy_writes, padded_cells
 from .document import DigitsAxis, DigitsDocument, ExactFloats
 

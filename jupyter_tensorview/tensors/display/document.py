@@ -6,10 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from ...tensors.metadata import Kind
-from ...tensors.source import Array, Index
-from ...tensors.style import PrintStyle
-from ..line import Line, Tone
+from markupsafe import Markup
+
+from ...document.base import Document
+from ...document.line import Line, Tone
+from ...document.payload import Json
+from ..metadata import Kind
+from ..source import Array, Index
+from ..style import PrintStyle
 
 if TYPE_CHECKING:
     from ..pictures.document import FigureDocument, HistogramDocument
@@ -132,10 +136,27 @@ class RichDisplay:
 
 
 @dataclass(frozen=True)
-class TensorDocument:
+class TensorDocument(Document):
     """Each display is laid out when it is first asked for, so that text alone stays cheap."""
 
     plain: Callable[[], PlainDisplay]
     rich: Callable[[], RichDisplay]
     #: Labelled tensors that are shown with this one: ragged components, a tangent.
     parts: tuple[tuple[str, TensorDocument], ...]
+
+    kind = "tensor"
+
+    def to_text(self) -> str:
+        from .tensor_text import to_text
+
+        return to_text(self)
+
+    def to_html(self) -> Markup:
+        from .tensor_html import to_html
+
+        return to_html(self)
+
+    def to_json(self) -> Json | None:
+        from .tensor_payload import to_payload
+
+        return to_payload(self)

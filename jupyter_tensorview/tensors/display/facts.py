@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ...tensors.highlights import OutlierLines, TopEntries
-from ...tensors.metadata import Metadata
-from ...tensors.snapshot import TensorSnapshot
-from ...tensors.tiling import Tiling
-from ..line import Line, Span, line_of
-from ..statistics import DIGITS, Phrase, format_statistic
-from ..words import format_index, format_shape, printable, shortened
+from ...document.line import Line, Span, line_of
+from ...document.words import format_index, format_shape, printable, shortened
+from ..highlights import OutlierLines, TopEntries
+from ..metadata import Metadata
+from ..snapshot import TensorSnapshot
+from ..tiling import Tiling
 from .document import DigitsDocument
+from .statistics import DIGITS, Phrase, format_statistic
 
 _LONGEST_DTYPE, _LONGEST_LABEL = 120, 24
 _APART = "\xa0\xa0 "

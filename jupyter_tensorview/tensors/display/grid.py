@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from markupsafe import Markup
 
-from ...tensors.source import Index
-from .. import markup
-from ..markup import escaped_text, faint, joined, line, tag
-from ..words import format_index, shortened
+from ...document import markup
+from ...document.markup import escaped_text, faint, joined, line, tag
+from ...document.words import format_index, shortened
+from ..source import Index
 from .document import DigitsAxis, DigitsDocument
 
 Item = TypeVar("Item")

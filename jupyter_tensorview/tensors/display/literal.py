@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...tensors.excerpt import Edges, Excerpt
-from ...tensors.metadata import Metadata
-from ...tensors.source import Array
-from ...tensors.style import PrintStyle
-from ..words import format_shape, printable, printable_lines
+from ...document.words import format_shape, printable, printable_lines
+from ..excerpt import Edges, Excerpt
+from ..metadata import Metadata
+from ..source import Array
+from ..style import PrintStyle
 from .digits import numpy_arguments, numpy_writes, padded_cells
 
 _NUMPY = np.lib.NumpyVersion(np.__version__)

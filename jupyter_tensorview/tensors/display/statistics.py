@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..tensors.metadata import Kind
-from ..tensors.scan.moments import Moments
-from ..tensors.scan.statistics import Occurrences, Statistics
-from ..tensors.source import Index
-from .line import Line, Span, Tone, line_of, linked
-from .words import format_count, format_index
+from ...document.line import Line, Span, Tone, line_of, linked
+from ...document.words import format_count, format_index
+from ..metadata import Kind
+from ..scan.moments import Moments
+from ..scan.statistics import Occurrences, Statistics
+from ..source import Index
 
 DIGITS = 4
 _MOST_DIGITS = 17

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from markupsafe import Markup
 
-from .. import markup
-from ..line import line_html
-from ..markup import faint, fold, frame, joined, line, tag
-from ..pictures.html import figure_html
+from ...document import markup
+from ...document.line import line_html
+from ...document.markup import faint, fold, frame, joined, line, tag
+from ..pictures.picture_html import figure_html
 from .document import DigitsDocument, RichDisplay, TensorDocument
 from .grid import digits_html, needs_repr, scalar_html
 

@@ -7,22 +7,22 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from ...document.line import Line, Span, line_text
+from ...document.words import format_index, printable
 from ...options import Options, ScaleOption
-from ...tensors.analysis import FEW_FLOATS, Analysis
-from ...tensors.excerpt import Excerpt
-from ...tensors.snapshot import TensorSnapshot
-from ...tensors.source import Array, Index
-from ...tensors.style import PrintStyle
-from ..line import Line, Span, line_text
+from ..analysis import FEW_FLOATS, Analysis
+from ..excerpt import Excerpt
 from ..pictures.chart import lay_out_chart_figure
-from ..pictures.layout import lay_out_histogram, lay_out_image, lay_out_overview
-from ..statistics import Phrase, phrases_of, sample_note
-from ..words import format_index, printable
+from ..pictures.picture_layout import lay_out_histogram, lay_out_image, lay_out_overview
+from ..snapshot import TensorSnapshot
+from ..source import Array, Index
+from ..style import PrintStyle
 from .digits import padded_cells
 from .digits_layout import lay_out_excerpt
 from .document import DigitsDocument, Figures, Mode, PlainDisplay, RichDisplay, TensorDocument
 from .facts import alarms_line, highlight_lines, metadata_line, statistics_lines
 from .literal import write_literal
+from .statistics import Phrase, phrases_of, sample_note
 from .trailer import finer_style, full_facts, notes_of, trailer_text
 
 Result = TypeVar("Result")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import base64
 
-from ...tensors.excerpt import BUDGET
-from ...tensors.source import Array
-from ..line import line_payload
-from ..payload import Json, present
-from ..pictures.payload import ROOM, figure_payload, histogram_payload
+from ...document.line import line_payload
+from ...document.payload import Json, present
+from ..excerpt import BUDGET
+from ..pictures.picture_payload import ROOM, figure_payload, histogram_payload
+from ..source import Array
 from .document import DigitsAxis, DigitsDocument, Figures, TensorDocument
-from .layout import LARGEST_COUNT
+from .tensor_layout import LARGEST_COUNT
 
 _MOST_CELL_BYTES = 30_000
 _MOST_FLOATS_AS_TEXT = 256

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...document.words import format_bytes, printable, shortened
 from ...options import Options
-from ...tensors.excerpt import LIMIT
-from ...tensors.metadata import Metadata, widened
-from ...tensors.snapshot import TensorSnapshot
-from ...tensors.style import PrintStyle
-from ..words import format_bytes, printable, shortened
+from ..excerpt import LIMIT
+from ..metadata import Metadata, widened
+from ..snapshot import TensorSnapshot
+from ..style import PrintStyle
 from .digits import padded_cells
 
 _LONGEST_LABEL = 300

@@ -1,1 +1,1 @@
-"""Handles on the tensors behind an output, and requests about them. It knows no transport."""
+"""Weak handles on the tensors behind an output, for a front end that explores them."""

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..tensors.accelerator import Deferred, Transfers
-from ..tensors.excerpt import start_excerpt
-from ..tensors.source import Array, Block, Index, Source, whole
-from ..tensors.style import PrintStyle
+from ..accelerator import Deferred, Transfers
+from ..excerpt import start_excerpt
+from ..source import Array, Block, Index, Source, whole
+from ..style import PrintStyle
 
 _GRID_VALUES = 512
 

@@ -7,9 +7,9 @@ from itertools import count
 from threading import Lock
 from weakref import WeakValueDictionary
 
-from ..tensors.accelerator import Deferred, Transfers, ready
-from ..tensors.source import Array, ArraySource, Source, whole
-from ..tensors.style import PrintStyle
+from ..accelerator import Deferred, Transfers, ready
+from ..source import Array, ArraySource, Source, whole
+from ..style import PrintStyle
 from .checksum import is_dense
 
 MOST_BYTES_PER_CALL = 64 * 10**6

@@ -9,10 +9,10 @@ from itertools import count
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 
-from ..adapters.registry import source_of
-from ..options import Options, without_axes
-from ..tensors.shown import ShownTensor
-from ..tensors.source import Source, SourceProvider
+from ...options import Options, without_axes
+from ..readers.registry import source_of
+from ..shown import ShownTensor
+from ..source import Source, SourceProvider
 
 if TYPE_CHECKING:
     from .held import HeldTensors

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
-from ..adapters.registry import source_of
-from ..adapters.weak import Reopen, weak_reference
-from ..options import Options
-from ..tensors.accelerator import Deferred, Transfers
-from ..tensors.metadata import labelled
-from ..tensors.shown import ShownTensor
-from ..tensors.slicing import Selection, sliced
-from ..tensors.source import Source
+from ...options import Options
+from ..accelerator import Deferred, Transfers
+from ..metadata import labelled
+from ..readers.registry import source_of
+from ..readers.weak import Reopen, weak_reference
+from ..shown import ShownTensor
+from ..slicing import Selection, sliced
+from ..source import Source
 from .checksum import Sample, start_checksum
 from .copies import OperandCopies
 

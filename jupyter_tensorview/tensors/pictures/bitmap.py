@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from ...tensors.source import Array
-from ..markup import tag
+from ...document.markup import tag
+from ..source import Array
 
 _PNG, _INDEXED_COLOUR = b"\x89PNG\r\n\x1a\n", 3
 #: Undoes the margin and the shrinking that notebooks give to images.

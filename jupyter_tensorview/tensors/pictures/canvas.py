@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from markupsafe import Markup
 
-from ..markup import NEUTRAL, joined, tag
-from ..words import printable, shortened
+from ...document.markup import NEUTRAL, joined, tag
+from ...document.words import printable, shortened
 
 #: The width of a character and the height of a line, in the small type of labels.
 CHARACTER, LINE = 6.1, 12

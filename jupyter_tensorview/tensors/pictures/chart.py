@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...document.words import printable
 from ...options import ScaleOption
-from ...tensors.overview import Overview
-from ...tensors.scale import log_scale_of, scale_of, spans_decades
-from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
-from ...tensors.source import Array, Index
-from ...tensors.tiling import Tiling
-from ..words import printable
+from ..overview import Overview
+from ..scale import log_scale_of, scale_of, spans_decades
+from ..scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
+from ..source import Array, Index
+from ..tiling import Tiling
 from .document import AxisLabels, FigureDocument, Ring
-from .layout import lay_out_cells
+from .picture_layout import lay_out_cells
 
 _LONGEST_LABEL = 40
 _MOST_STEP_TICKS = 8

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from markupsafe import Markup
 
-from ...tensors.scale import Scale
-from ...tensors.source import Array
+from ..scale import Scale
+from ..source import Array
 from . import palette
 from .axes import TICKED_CELL, label_columns
 from .bitmap import image_tag, indexed_png

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from ...tensors.analysis import FEW_FLOATS
-from ...tensors.histogram import Histogram
-from ...tensors.scale import Scale
-from ...tensors.scan.grid import Grid
-from ...tensors.source import Array
-from ...tensors.tiling import MOST_TICKS, Tiling
-from ..line import Tone
+from ...document.line import Tone
+from ..analysis import FEW_FLOATS
+from ..histogram import Histogram
+from ..scale import Scale
+from ..scan.grid import Grid
+from ..source import Array
+from ..tiling import MOST_TICKS, Tiling
 
 #: "third" is for three pictures in a row. A "chart" is wide and low, and blank where it is masked.
 FigureSize = Literal["overview", "third", "chart"]

@@ -7,11 +7,11 @@ from functools import cache, lru_cache
 import numpy as np
 from markupsafe import Markup
 
-from ...tensors.histogram import Histogram
-from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF
-from ...tensors.source import Array
-from .. import markup
-from ..markup import faint, joined, tag
+from ...document import markup
+from ...document.markup import faint, joined, tag
+from ..histogram import Histogram
+from ..scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF
+from ..source import Array
 from . import palette
 from .bitmap import data_uri, image_tag, indexed_png
 from .canvas import LINE, SMALL, Canvas, width_of

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...tensors.source import Array
-from ...tensors.tiling import MOST_TICKS, Tiling
+from ..source import Array
+from ..tiling import MOST_TICKS, Tiling
 from .canvas import LINE
 
 _LARGEST_CELL = 20

@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from ...tensors.scan import grid as cells
-from ...tensors.source import Array
-from .. import markup
+from ...document import markup
+from ..scan import grid as cells
+from ..source import Array
 from .document import FigureDocument
 
 #: Strengths of each sign. Twice as many would cost noise one more bit a cell.

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from markupsafe import Markup
 
-from ...tensors.source import Array
-from ..markup import FAINT, joined, line, tag
+from ...document.markup import FAINT, joined, line, tag
+from ..source import Array
 from . import palette
 from .axes import TICKED_CELL, label_mosaic
 from .bitmap import image_bytes, image_tag, indexed_png, photograph

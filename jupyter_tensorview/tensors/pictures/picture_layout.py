@@ -7,19 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...tensors.analysis import Analysis
-from ...tensors.classes import Classes
-from ...tensors.histogram import Histogram
-from ...tensors.image import Image
-from ...tensors.metadata import Metadata
-from ...tensors.overview import Overview
-from ...tensors.scale import Scale, scale_of_means
-from ...tensors.scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
-from ...tensors.tiling import MOST_TICKS, Tiling
-from ..line import Tone
-from ..markup import CLASS_COLOURS
-from ..statistics import format_range, format_share, format_statistic, telling_digits
-from ..words import printable, shortened
+from ...document.line import Tone
+from ...document.markup import CLASS_COLOURS
+from ...document.words import printable, shortened
+from ..analysis import Analysis
+from ..classes import Classes
+from ..display.statistics import format_range, format_share, format_statistic, telling_digits
+from ..histogram import Histogram
+from ..image import Image
+from ..metadata import Metadata
+from ..overview import Overview
+from ..scale import Scale, scale_of_means
+from ..scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
+from ..tiling import MOST_TICKS, Tiling
 from .canvas import label_of
 from .document import (
     AxisLabels,

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from ...tensors.scale import Scale
-from ..payload import Json, present
+from ...document.payload import Json, present
+from ..scale import Scale
 from .bitmap import image_bytes, photograph
 from .document import (
     AxisLabels,

@@ -8,10 +8,10 @@ import zlib
 
 import numpy as np
 
-from ...tensors.scale import Scale
-from ...tensors.scan.grid import Grid
-from ...tensors.source import Array
-from ..payload import Json
+from ...document.payload import Json
+from ..scale import Scale
+from ..scan.grid import Grid
+from ..source import Array
 
 MOST_LEVELS = 120
 _EMPTY = -128

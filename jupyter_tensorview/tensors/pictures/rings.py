@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...tensors.source import Array
-from ..markup import NEGATIVE, POSITIVE, TONE_COLOURS
+from ...document.markup import NEGATIVE, POSITIVE, TONE_COLOURS
+from ..source import Array
 from . import palette
 from .canvas import LINE, Canvas, width_of
 from .document import Ring

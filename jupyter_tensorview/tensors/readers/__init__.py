@@ -1,1 +1,1 @@
-"""The only code that imports torch, jax, onnx or another array library."""
+"""A reader for each array library, which opens its tensors as a `Source`."""

@@ -11,8 +11,8 @@ from typing import Any
 import dask
 import numpy as np
 
-from ..tensors.metadata import Metadata, Spelling, kind_of
-from ..tensors.source import Array, Block, Index, Partial, Source
+from ..metadata import Metadata, Spelling, kind_of
+from ..source import Array, Block, Index, Partial, Source
 from .numpy import NumpySource, dtype_name
 from .registry import source_of
 

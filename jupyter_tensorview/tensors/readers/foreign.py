@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors.metadata import Kind, Metadata, Spelling
-from ..tensors.source import Array, Block, Source
+from ..metadata import Kind, Metadata, Spelling
+from ..source import Array, Block, Source
 from .registry import package_of, source_of, unwrapper_of
 
 _KINDS: dict[str, Kind] = {

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors.metadata import Metadata, Spelling, kind_of
-from ..tensors.source import Array, Block, Source, cut
+from ..metadata import Metadata, Spelling, kind_of
+from ..source import Array, Block, Source, cut
 
 _IMPLIED_TYPES = tuple(np.dtype(each).type for each in (int, float, complex, bool))
 

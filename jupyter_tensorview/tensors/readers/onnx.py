@@ -4,16 +4,32 @@ from __future__ import annotations
 
 import math
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import onnx
 
-from ..tensors.metadata import Metadata, Spelling, kind_of
-from ..tensors.source import Array, Block, Source, cut
-from .onnx.operands import dtype_of
-from .onnx.tensors import is_stored
+from ..metadata import Metadata, Spelling, kind_of
+from ..source import Array, Block, Source, cut
+
+_STORAGE = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data")
+
+
+@lru_cache(maxsize=64)
+def dtype_of(element: int) -> np.dtype[Any] | None:
+    """None for an element type that is undefined, or newer than the installed onnx."""
+    known = element in onnx.helper.get_all_tensor_dtypes()
+    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(element)) if known else None
+
+
+def is_stored(tensor: Any) -> bool:
+    """Not so for external data that was not loaded, or a model stripped of its weights."""
+    tensor = _values(tensor)
+    if dtype_of(tensor.data_type) is None or onnx.external_data_helper.uses_external_data(tensor):
+        return False
+    filled = tensor.HasField("raw_data") or any(len(getattr(tensor, f)) for f in _STORAGE)
+    return bool(filled or 0 in tensor.dims)
 
 
 class _ProtoSource(Source):

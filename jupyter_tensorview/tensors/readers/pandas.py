@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors.metadata import Metadata, Spelling, kind_of
-from ..tensors.source import Array, Block, Source
+from ..metadata import Metadata, Spelling, kind_of
+from ..source import Array, Block, Source
 
 _MOST_TICKS = 1000
 

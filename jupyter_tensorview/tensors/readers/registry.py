@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ..tensors.source import Source, SourceProvider
-from .jax.compat import literals
+from ...compat.jax import literals
+from ..source import Source, SourceProvider
 
 Opener = Callable[[Any], Source]
 
@@ -61,7 +61,7 @@ def _open_pandas(tensor: Any) -> Source:
 
 
 def _open_onnx(tensor: Any) -> Source:
-    from .onnx_tensor import open_tensor
+    from .onnx import open_tensor
 
     return open_tensor(tensor)
 

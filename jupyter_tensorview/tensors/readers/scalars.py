@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors.metadata import kind_of
+from ..metadata import kind_of
 
 
 def python_number(scalar: Any) -> bool | int | float | complex:

@@ -5,14 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..tensors.metadata import Metadata, Spelling, kind_of
-from ..tensors.source import Packed, Source
-from ..tensors.sparse import (
-    MOST_ENTRIES_COPIED,
-    compressed_entries,
-    coordinate_entries,
-    stored_facts,
-)
+from ..metadata import Metadata, Spelling, kind_of
+from ..source import Packed, Source
+from ..sparse import MOST_ENTRIES_COPIED, compressed_entries, coordinate_entries, stored_facts
 from .numpy import NumpySource
 
 

@@ -6,7 +6,7 @@ import sys
 import weakref
 from collections.abc import Callable
 
-from ..tensors.source import Source
+from ..source import Source
 from .registry import source_of
 
 #: Opens the tensor again, or returns None once it is gone.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..tensors.metadata import Metadata, Spelling, kind_of
-from ..tensors.source import Array, Block, Source
+from ..metadata import Metadata, Spelling, kind_of
+from ..source import Array, Block, Source
 from .pandas import ticks_of
 from .registry import source_of
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat.tensors import version_of
-from ...adapters.torch.compat.training import hook_all_modules, is_in_backward, is_transformed
+from ...compat.torch.tensors import version_of
+from ...compat.torch.training import hook_all_modules, is_in_backward, is_transformed
 from ..logged import named_leaves
 from ..measurements import ModelCall, PendingValue, Series
 from .reductions import dead_units, is_measurable, norm, plain

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ...adapters.torch.compat.training import norms, subtract_in_place
+from ...compat.torch.training import norms, subtract_in_place
 from ..measurements import LearningRate, ModelCall, PendingValue, Series
 from .reductions import is_measurable, norm, plain
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat.tensors import is_torch_subclass
+from ...compat.torch.tensors import is_torch_subclass
 
 #: With fewer examples than this, a silent unit may be just a sparse one.
 _FEWEST_EXAMPLES = 16

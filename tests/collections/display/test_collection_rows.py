@@ -16,7 +16,7 @@ from IPython.lib.pretty import pretty
 
 import jupyter_tensorview as tv
 
-from ..extension.payloads import bundle_of, checked, content_of, text_of
+from ...extension.payloads import bundle_of, checked, content_of, text_of
 
 
 def entries_of(entries):

@@ -9,7 +9,7 @@ import torch
 
 import jupyter_tensorview as tv
 
-from ..extension.payloads import content_of, text_of
+from ...extension.payloads import content_of, text_of
 
 
 def words(text):

@@ -4,7 +4,7 @@ import pytest
 import jupyter_tensorview as tv
 from jupyter_tensorview.tensors.scan.grid import NAN
 
-from .test_collection import Page
+from ...collections.display.test_collection import Page
 
 
 def test_text():

@@ -7,8 +7,8 @@ import pytest
 
 import jupyter_tensorview as tv
 
-from ..extension.payloads import content_of, text_of
-from .test_same_facts_collection import flattened, html_text, words
+from ...collections.display.test_same_facts import flattened, html_text, words
+from ...extension.payloads import content_of, text_of
 
 
 def two_tensors():

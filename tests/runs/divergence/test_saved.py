@@ -14,7 +14,7 @@ import jupyter_tensorview as tv
 from jupyter_tensorview.runs.values import saving
 
 #: Written once from `loss`. It must never be written again.
-FROZEN = Path(__file__).parents[1] / "fixtures" / "run-v1.safetensors"
+FROZEN = Path(__file__).parents[2] / "fixtures" / "run-v1.safetensors"
 X = torch.linspace(-1, 1, 12).reshape(3, 4)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from jupyter_tensorview.render.tensor.decimals import decimals
+from jupyter_tensorview.tensors.display.decimals import decimals
 
 
 def awkward_numbers(precision):

@@ -10,10 +10,9 @@ import pytest
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.render import markup
-from jupyter_tensorview.render.pictures.palette import channels
-from jupyter_tensorview.render.tensor.layout import lay_out_chart
-from jupyter_tensorview.render.writers import write_html, write_payload, write_text
+from jupyter_tensorview.document import markup
+from jupyter_tensorview.tensors.display.tensor_layout import lay_out_chart
+from jupyter_tensorview.tensors.pictures.palette import channels
 from tests.extension.payloads import bundle_of, checked, content_of, plane_of
 
 from .test_pictures import coloured, html_of, noise, pictures, rings
@@ -266,8 +265,8 @@ def test_a_chart_has_labelled_rows_steps_marks_and_blanks():
     chart = lay_out_chart(
         ("norms",), values, row_labels=["a.b", "<c>"], steps_per_column=4, marks=[((1, 9), "spike")]
     )
-    page, picture = str(write_html(chart)), checked(write_payload(chart))["content"]["picture"]
-    assert write_text(chart) == "norms"
+    page, picture = str(chart.to_html()), checked(chart.to_payload())["content"]["picture"]
+    assert chart.to_text() == "norms"
     assert "a.b\n&lt;c&gt;" in page and ">150<" in page
     assert (pictures(page)[0][0, [0, -1], 3] > 0).tolist() == [True, False]
     assert (picture["shape"], picture["rings"][0]["cell"]) == ([2, 200], 59)
@@ -275,5 +274,5 @@ def test_a_chart_has_labelled_rows_steps_marks_and_blanks():
 
 def test_a_mark_with_no_label_is_still_a_valid_ring():
     chart = lay_out_chart(("loss",), np.arange(9.0), marks=[((4,), "")])
-    (ring,) = checked(write_payload(chart))["content"]["picture"]["rings"]
+    (ring,) = checked(chart.to_payload())["content"]["picture"]["rings"]
     assert ring == {"cell": 4, "label": "", "tone": "nan"}

@@ -15,12 +15,12 @@ from hypothesis.extra import numpy as npst
 from PIL import Image
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.registry import source_of
-from jupyter_tensorview.render import markup
-from jupyter_tensorview.render.pictures.legend import sparkline
-from jupyter_tensorview.render.pictures.palette import channels
-from jupyter_tensorview.render.words import format_index
+from jupyter_tensorview.document import markup
+from jupyter_tensorview.document.words import format_index
 from jupyter_tensorview.tensors.analysis import analyze
+from jupyter_tensorview.tensors.pictures.legend import sparkline
+from jupyter_tensorview.tensors.pictures.palette import channels
+from jupyter_tensorview.tensors.readers.registry import source_of
 from jupyter_tensorview.tensors.tiling import plan_tiling
 from tests.tensors.scan.oracle import quick
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.numpy import NumpySource
+from jupyter_tensorview.tensors.readers.numpy import NumpySource
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,7 +9,7 @@ from .awkward import CASES
 
 @pytest.fixture(scope="module")
 def reports():
-    command = [sys.executable, "-m", "tests.adapters.awkward"]
+    command = [sys.executable, "-m", "tests.tensors.readers.awkward"]
     child = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert child.returncode == 0, child.stdout[-300:] + child.stderr[-2000:]
     return dict(map(json.loads, child.stdout.splitlines()))

@@ -7,7 +7,7 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.registry import source_of
+from jupyter_tensorview.tensors.readers.registry import source_of
 from jupyter_tensorview.tensors.scan.passes import scan
 from jupyter_tensorview.tensors.scan.result import ScanRequest
 from tests.tensors.scan.oracle import assert_pools, assert_summarizes

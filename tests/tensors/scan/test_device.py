@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as npst
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.registry import source_of
+from jupyter_tensorview.tensors.readers.registry import source_of
 from jupyter_tensorview.tensors.scan import passes
 from jupyter_tensorview.tensors.scan.result import ScanRequest
 from jupyter_tensorview.tensors.summary import summarize_source, summary_of

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from jupyter_tensorview.adapters.registry import source_of
+from jupyter_tensorview.tensors.readers.registry import source_of
 from jupyter_tensorview.tensors.scan import passes
 from jupyter_tensorview.tensors.scan.result import ScanRequest
 from jupyter_tensorview.tensors.scan.widen import widen

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.adapters.numpy import NumpySource
+from jupyter_tensorview.tensors.readers.numpy import NumpySource
 from jupyter_tensorview.tensors.scan import passes, progress
 from jupyter_tensorview.tensors.scan.blocks import Window, blocks
 from jupyter_tensorview.tensors.scan.passes import scan

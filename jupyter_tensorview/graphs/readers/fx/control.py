@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from ....graphs import model
-from ....graphs.model import Apply, Block, Carry, Expr, Op, Origin, Stack, Subscript, Value
-from ..compat.graphs import is_overload, scan_settings
-from ..spelling import aten
-from ..spelling.data import builtin, method, torch_name
-from ..spelling.schemas import schema_of
+from ....compat.torch.graphs import is_overload, scan_settings
+from ... import model
+from ...model import Apply, Block, Carry, Expr, Op, Origin, Stack, Subscript, Value
+from ..torch_spelling import aten
+from ..torch_spelling.data import builtin, method, torch_name
+from ..torch_spelling.schemas import schema_of
 from .origins import example_of, type_from
 
 if TYPE_CHECKING:

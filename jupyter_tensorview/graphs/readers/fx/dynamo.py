@@ -10,9 +10,9 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ....graphs.model import Expr, Graph, Origin, Parameter, Path, Value, Weight, path_of
-from ....graphs.nodes import every_node, rewritten
-from ....graphs.walk import replace_atoms
+from ...model import Expr, Graph, Origin, Parameter, Path, Value, Weight, path_of
+from ...nodes import every_node, rewritten
+from ...walk import replace_atoms
 
 _INPUT = re.compile(r"[LG]_(?:kwargs_)?(?P<name>\w+?)_?")
 _STEP = re.compile(r"_(modules|parameters|buffers)_")

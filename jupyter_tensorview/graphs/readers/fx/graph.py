@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from ....graphs import model
-from ....graphs.model import Block, Expr, Function, Graph, Op, Operator, Value, path_of
-from ..compat.graphs import pytree_info
-from ..spelling.data import builtin, constant, method, shared_constant, weight
-from ..spelling.indexing import with_plain_indexing
+from ....compat.torch.graphs import pytree_info
+from ... import model
+from ...model import Block, Expr, Function, Graph, Op, Operator, Value, path_of
+from ..torch_spelling.data import builtin, constant, method, shared_constant, weight
+from ..torch_spelling.indexing import with_plain_indexing
 from .dynamo import with_source_names
 from .nesting import nested, read_signature
 from .no_ops import NoOps, input_checks

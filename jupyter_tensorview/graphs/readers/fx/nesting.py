@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ....graphs.model import Apply, Expr, Global, Node, Op, Parameter, Subscript, Value
-from ....graphs.names import BUILTINS
-from ..compat.graphs import dataclass_fields, spec_children
-from ..spelling.data import constant, method, to_expr
+from ....compat.torch.graphs import dataclass_fields, spec_children
+from ...model import Apply, Expr, Global, Node, Op, Parameter, Subscript, Value
+from ...names import BUILTINS
+from ..torch_spelling.data import constant, method, to_expr
 from .targets import reference
 
 

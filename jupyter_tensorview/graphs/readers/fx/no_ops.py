@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import Apply, Expr, Helper, Op
-from ..compat.graphs import is_overload
-from ..spelling import aten
-from ..spelling.data import to_expr, torch_name
-from ..spelling.schemas import Schema, schema_of
+from ....compat.torch.graphs import is_overload
+from ...model import Apply, Expr, Helper, Op
+from ..torch_spelling import aten
+from ..torch_spelling.data import to_expr, torch_name
+from ..torch_spelling.schemas import Schema, schema_of
 from .origins import example_of
 
 _CASTS = ("to", "type_as")

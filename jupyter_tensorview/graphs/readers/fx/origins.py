@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import starmap
 from typing import Any
 
-from ....graphs.model import Location, Origin, Scope, Type
-from ..compat.graphs import is_overload
-from ..spelling.data import dtype_name, type_of
-from ..spelling.frames import users_frame, users_stack
+from ....compat.torch.graphs import is_overload
+from ...model import Location, Origin, Scope, Type
+from ..torch_spelling.data import dtype_name, type_of
+from ..torch_spelling.frames import users_frame, users_stack
 
 _FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:(?!\s*File ")\s*(.*))?')
 

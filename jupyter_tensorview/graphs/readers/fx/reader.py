@@ -12,13 +12,13 @@ from typing import Any
 
 import torch
 
-from ....graphs import model
-from ....graphs.model import SELF, Apply, Expr, Op, Origin, Path, Scope, Value, Weight, path_of
-from ....graphs.walk import subexpressions
-from ..compat.graphs import is_overload, is_torch_operator
-from ..spelling import aten
-from ..spelling.data import constant, method, shared_constant, to_expr, weight
-from ..spelling.schemas import schema_of
+from ....compat.torch.graphs import is_overload, is_torch_operator
+from ... import model
+from ...model import SELF, Apply, Expr, Op, Origin, Path, Scope, Value, Weight, path_of
+from ...walk import subexpressions
+from ..torch_spelling import aten
+from ..torch_spelling.data import constant, method, shared_constant, to_expr, weight
+from ..torch_spelling.schemas import schema_of
 from .control import CONTROL_FLOW, HigherOrderCall
 from .no_ops import NoOps, is_idle_dropout, is_unused_constant
 from .origins import example_of, origin_of, type_from

@@ -13,11 +13,11 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import Apply, Attribute, Expr, Global, Operator, Store, Subscript
-from ....graphs.names import is_name
-from ..compat.graphs import operator_path
-from ..spelling.data import constant, functional, symbols, to_expr, torch_name
-from ..spelling.schemas import is_default
+from ....compat.torch.graphs import operator_path
+from ...model import Apply, Attribute, Expr, Global, Operator, Store, Subscript
+from ...names import is_name
+from ..torch_spelling.data import constant, functional, symbols, to_expr, torch_name
+from ..torch_spelling.schemas import is_default
 
 _SYMBOLS = symbols(
     "truediv /, floordiv //, mod %, pow **, matmul @, lshift <<, rshift >>, and_ &, or_ |, xor ^, "

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 from jax import lax
 
-from ....graphs.model import Expr, Operator
+from ...model import Expr, Operator
 from .functions import WRAPPERS
 from .operands import call, kind, method, operator_operands, public, spell_dtype
 from .parameters import PrimitiveCall

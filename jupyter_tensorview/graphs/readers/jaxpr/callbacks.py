@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ....graphs.model import Apply, Expr, Function
-from ..compat.graphs import manual_axes_of
+from ....compat.jax.graphs import manual_axes_of
+from ...model import Apply, Expr, Function
 from .library import opened
 from .operands import call
 from .parameters import PrimitiveCall

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ....graphs.model import (
+from ....compat.jax.graphs import scan_operand_counts
+from ...model import (
     Apply,
     Block,
     Carry,
@@ -20,7 +21,6 @@ from ....graphs.model import (
     Subscript,
     Value,
 )
-from ..compat.graphs import scan_operand_counts
 from .operands import JaxOperand, builtin, call, kind, method, spell_dtype, type_of
 from .parameters import PrimitiveCall
 from .provenance import argument_names

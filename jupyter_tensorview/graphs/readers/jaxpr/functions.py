@@ -14,8 +14,8 @@ import numpy as np
 from jax import lax
 from jax.extend.core import Primitive
 
-from ....graphs.model import Apply, Constant, Expr, Global, Type
-from ..compat.graphs import COLLECTIVES_TAKE_LISTS, FREEZE, import_path_of
+from ....compat.jax.graphs import COLLECTIVES_TAKE_LISTS, FREEZE, import_path_of
+from ...model import Apply, Constant, Expr, Global, Type
 from .operands import call, method, public
 from .parameters import PrimitiveCall
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...graphs.model import Apply, Expr, Function, Global, Graph, Node, Op, Parameter, Value, With
-from .compat.graphs import setting_path
-from .compat.release import require_program_support
-from .jaxpr.operands import JaxOperand, builtin, is_numeric, public, type_of
-from .jaxpr.provenance import argument_names, function_name
-from .jaxpr.reader import JaxprReader, SharedTables
-from .jaxpr.settings import settings_of
+from ....compat.jax.graphs import setting_path
+from ....compat.jax.release import require_program_support
+from ...model import Apply, Expr, Function, Global, Graph, Node, Op, Parameter, Value, With
+from .operands import JaxOperand, builtin, is_numeric, public, type_of
+from .provenance import argument_names, function_name
+from .reader import JaxprReader, SharedTables
+from .settings import settings_of
 
 
 def read_graph(obj: Any) -> Graph:

@@ -19,8 +19,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from ....graphs.model import Apply, Expr, Operator
-from ..compat.graphs import setting_path
+from ....compat.jax.graphs import setting_path
+from ...model import Apply, Expr, Operator
 from .operands import kind, operator_operands, public
 from .parameters import PrimitiveCall
 from .provenance import argument_names

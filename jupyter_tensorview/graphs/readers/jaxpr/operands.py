@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ....graphs.model import Apply, Attribute, Constant, Expr, Global, Type
+from ....compat.jax.literals import unwrap_literal
 from ....tensors.metadata import kind_of
-from ...scalars import python_number
-from ..compat.literals import unwrap_literal
+from ....tensors.readers.scalars import python_number
+from ...model import Apply, Attribute, Constant, Expr, Global, Type
 
 _IMPORTS = {
     "jax": "import jax",

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 from jax import export, lax
 
-from ....graphs.model import Apply, Attribute, Constant, Expr, Operator, Subscript, Unavailable
-from ...scalars import python_number
+from ....tensors.readers.scalars import python_number
+from ...model import Apply, Attribute, Constant, Expr, Operator, Subscript, Unavailable
 from .operands import JaxOperand, builtin, public, spell_dtype
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)

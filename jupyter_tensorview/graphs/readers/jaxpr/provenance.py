@@ -12,8 +12,8 @@ from typing import Any
 
 from jax.extend.core import Literal
 
-from ....graphs.model import Location, Origin, Scope
-from ..compat.graphs import user_frame
+from ....compat.jax.graphs import user_frame
+from ...model import Location, Origin, Scope
 from .equations import Equation
 
 _ASSIGNMENT = re.compile(r"\s*(?P<targets>[\w\s,()]+?)\s*(?P<sign>[-+*/@]?)=\s*(?!=)")

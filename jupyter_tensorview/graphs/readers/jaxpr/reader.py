@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jax.extend.core import Literal
 
-from ....graphs.model import Apply, Function, Node, Op, Origin, Parameter, Store, Value
+from ...model import Apply, Function, Node, Op, Origin, Parameter, Store, Value
 from . import arithmetic, shapes, state
 from .callbacks import spell_with_callback
 from .control import STRUCTURES

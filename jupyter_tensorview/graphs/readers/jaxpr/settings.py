@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from ..compat.graphs import jaxprs_in_params
+from ....compat.jax.graphs import jaxprs_in_params
 
 _WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
 

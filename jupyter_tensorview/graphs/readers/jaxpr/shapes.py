@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import dropwhile
 
-from ....graphs.model import Attribute, Expr, Subscript
+from ...model import Attribute, Expr, Subscript
 from .arithmetic import Rule
 from .operands import call, is_numeric, method, spell_dtype
 from .parameters import PrimitiveCall

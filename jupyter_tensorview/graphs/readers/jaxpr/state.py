@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
-from ....graphs.model import Expr, Subscript
-from ..compat.graphs import is_plain_ref
+from ....compat.jax.graphs import is_plain_ref
+from ...model import Expr, Subscript
 from .arithmetic import Rule
 from .operands import call, public
 from .parameters import PrimitiveCall

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ...graphs.model import Constant, Expr, Type
-from ..scalars import python_number
-from .operands import call, dtype_of, public, spell_dtype
+from ....tensors.readers.onnx import dtype_of
+from ....tensors.readers.scalars import python_number
+from ...model import Constant, Expr, Type
+from .operands import call, public, spell_dtype
 from .tensors import constant
 
 _LONGEST_LIST = 32

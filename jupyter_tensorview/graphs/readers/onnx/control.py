@@ -9,20 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnx
 
-from ...graphs.model import (
-    INT,
-    Apply,
-    Block,
-    Carry,
-    Expr,
-    If,
-    Loop,
-    Op,
-    Origin,
-    Stack,
-    Subscript,
-    Value,
-)
+from ...model import INT, Apply, Block, Carry, Expr, If, Loop, Op, Origin, Stack, Subscript, Value
 from .operands import OMITTED, OnnxOperand, call, shape_of, spell_dtype, support, written_out
 from .schemas import nested_nodes
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from ...graphs.model import Function, Graph, Parameter
+from ...model import Function, Graph, Parameter
 from . import tensors
 from .library import Library, opsets_of
 from .order import free_names

@@ -8,9 +8,9 @@ from typing import Any
 
 import onnx
 
-from ...graphs.expressions import quote
-from ...graphs.model import Attribute, Expr, Function, Helper, Parameter, Unavailable, Value
-from ...graphs.names import BUILTINS, Namer, identifier, snake_case
+from ...expressions import quote
+from ...model import Attribute, Expr, Function, Helper, Parameter, Unavailable, Value
+from ...names import BUILTINS, Namer, identifier, snake_case
 from .attributes import spell_attribute
 from .control import STRUCTURES
 from .operands import support

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ...graphs.model import Apply, Expr, Global, Helper, Type
-from ..scalars import python_number
+from ....tensors.readers.onnx import dtype_of
+from ....tensors.readers.scalars import python_number
+from ...model import Apply, Expr, Global, Helper, Type
 from . import runtime
 
 _IMPORTS = {
@@ -44,13 +45,6 @@ def spell_dtype(dtype: np.dtype[Any]) -> Expr:
     if dtype.type.__module__ == "ml_dtypes":
         return public(f"ml_dtypes.{dtype.name}")
     return public({"object": "object", "bool": "np.bool_"}.get(dtype.name, f"np.{dtype.name}"))
-
-
-@lru_cache(maxsize=64)
-def dtype_of(element: int) -> np.dtype[Any] | None:
-    """None for an element type that is undefined, or newer than the installed onnx."""
-    known = element in onnx.helper.get_all_tensor_dtypes()
-    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(element)) if known else None
 
 
 def shape_of(proto: Any) -> tuple[int | str | None, ...] | None:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ...graphs.model import Apply, Attribute, Expr, Operator, Subscript
-from .operands import OnnxOperand, call, dtype_of, spell_dtype
+from ....tensors.readers.onnx import dtype_of
+from ...model import Apply, Attribute, Expr, Operator, Subscript
+from .operands import OnnxOperand, call, spell_dtype
 
 Rule = Callable[[Sequence[OnnxOperand], Mapping[str, Expr]], Expr | None]
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-from ...graphs.model import Location, Origin, Scope
-from ...graphs.names import snake_case
+from ...model import Location, Origin, Scope
+from ...names import snake_case
 from .schemas import domain_of
 
 Scopes = tuple[Scope, ...]

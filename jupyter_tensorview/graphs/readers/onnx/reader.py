@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnx
 
-from ...graphs.model import Apply, Expr, Node, Op, Operator, Origin, Value
+from ...model import Apply, Expr, Node, Op, Operator, Origin, Value
 from . import tensors
 from .attributes import spell_attributes
 from .control import STRUCTURES, Construct

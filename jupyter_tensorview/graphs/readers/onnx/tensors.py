@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 import onnx
 
-from ...graphs.model import Constant, Path, Weight
-from ...graphs.names import identifier
-from .operands import OnnxOperand, dtype_of, type_of, written_out
+from ....tensors.readers.onnx import dtype_of, is_stored
+from ...model import Constant, Path, Weight
+from ...names import identifier
+from .operands import OnnxOperand, type_of, written_out
 
 _LONGEST_WRITTEN = 8
 _LARGEST_CONSTANT = 4096
 #: What exporters call the values that they fold or add, which were no module's parameters.
 _GENERATED = re.compile(r"val_\d+|.*/.*Constant.*|.*/shape")
-_STORAGE = ("float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data")
 
 
 class Weights:
@@ -109,15 +109,6 @@ def _is_short(tensor: Any) -> bool:
     if not tensor.dims:
         return dtype.kind in "biuf" or dtype.name == "bfloat16"
     return len(tensor.dims) == 1 and tensor.dims[0] <= _LONGEST_WRITTEN and dtype.kind == "i"
-
-
-def is_stored(tensor: Any) -> bool:
-    """Not so for external data that was not loaded, or a model stripped of its weights."""
-    tensor = _values(tensor)
-    if dtype_of(tensor.data_type) is None or onnx.external_data_helper.uses_external_data(tensor):
-        return False
-    filled = tensor.HasField("raw_data") or any(len(getattr(tensor, f)) for f in _STORAGE)
-    return bool(filled or 0 in tensor.dims)
 
 
 def _reader(tensor: Any) -> Callable[[], Any] | None:

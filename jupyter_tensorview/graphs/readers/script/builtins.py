@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
-from ..spelling.aten import slice_of
-from ..spelling.data import builtin, method, symbols, torch_name, words
+from ...model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
+from ..torch_spelling.aten import slice_of
+from ..torch_spelling.data import builtin, method, symbols, torch_name, words
 from .text import spell_format, spell_percent, spell_str
 
 DIVIDE = Helper(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from ..compat.script import empty_graph, inline_calls, scripted_function
+from ....compat.torch.script import empty_graph, inline_calls, scripted_function
 from .values import MOST_LOCATED, nodes_in
 
 

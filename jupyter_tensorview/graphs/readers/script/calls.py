@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ....graphs import model
-from ....graphs.model import SELF, Apply, Attribute, Expr, Op, Scope, Store, Unavailable
-from ....graphs.walk import is_atom, substitute
-from ..compat.script import compiled_method
-from ..spelling.data import functional, method, to_expr, torch_name
-from ..spelling.schemas import is_default
+from ....compat.torch.script import compiled_method
+from ... import model
+from ...model import SELF, Apply, Attribute, Expr, Op, Scope, Store, Unavailable
+from ...walk import is_atom, substitute
+from ..torch_spelling.data import functional, method, to_expr, torch_name
+from ..torch_spelling.schemas import is_default
 from .modules import CompiledModule
 from .operators import decoded
 from .values import plain_name, property_of, users_of

@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import (
+from ....compat.torch.script import method_names, module_handle
+from ....compat.torch.tensors import inert
+from ...model import (
     Apply,
     Class,
     Expr,
@@ -21,10 +23,8 @@ from ....graphs.model import (
     Unavailable,
     Value,
 )
-from ..compat.script import method_names, module_handle
-from ..compat.tensors import inert
-from ..spelling.data import builtin
-from ..spelling.indexing import with_plain_indexing
+from ..torch_spelling.data import builtin
+from ..torch_spelling.indexing import with_plain_indexing
 from .modules import CompiledModule
 from .program import ScriptUnit
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import Apply, Expr, Global, Helper, Operator
-from ..spelling.data import builtin, torch_name, words
+from ...model import Apply, Expr, Global, Helper, Operator
+from ..torch_spelling.data import builtin, torch_name, words
 from .values import annotation_of, plain_name
 
 _CLASSES: dict[str, Expr] = {

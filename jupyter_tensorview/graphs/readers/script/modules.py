@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ....graphs.model import SELF, Expr, Path, Scope, Weight, path_of
-from ..compat.script import child_names, compiled_method, method_names, module_type
+from ....compat.torch.script import child_names, compiled_method, method_names, module_type
+from ...model import SELF, Expr, Path, Scope, Weight, path_of
 from .values import is_traced, nodes_in, plain_name
 
 

@@ -10,10 +10,10 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from ....graphs.model import Apply, Expr, Global, Helper, Unavailable
-from ..spelling import aten
-from ..spelling.data import builtin, method
-from ..spelling.schemas import ENUMERATIONS, Schema, is_default, named, parse_schema
+from ...model import Apply, Expr, Global, Helper, Unavailable
+from ..torch_spelling import aten
+from ..torch_spelling.data import builtin, method
+from ..torch_spelling.schemas import ENUMERATIONS, Schema, is_default, named, parse_schema
 from .builtins import Builtin, spell_builtin
 from .values import literal, users_of
 

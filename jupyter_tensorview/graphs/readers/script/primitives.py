@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ....graphs import model
-from ....graphs.model import Apply, Attribute, Expr, Global, Helper, Store, Subscript
-from ....graphs.names import identifier
-from ..spelling.data import builtin, method, torch_name
+from ... import model
+from ...model import Apply, Attribute, Expr, Global, Helper, Store, Subscript
+from ...names import identifier
+from ..torch_spelling.data import builtin, method, torch_name
 from . import calls
 from .isinstance import spell_isinstance
 from .modules import CompiledModule

@@ -6,20 +6,15 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ....graphs.model import (
-    SELF,
-    Class,
-    Constant,
-    Expr,
-    Function,
-    Parameter,
-    Path,
-    Value,
-    Weight,
-    path_of,
+from ....compat.torch.script import (
+    compiled_method,
+    inline_calls,
+    is_child,
+    is_parameter,
+    module_type,
 )
-from ..compat.script import compiled_method, inline_calls, is_child, is_parameter, module_type
-from ..spelling.data import constant, to_expr, weight
+from ...model import SELF, Class, Constant, Expr, Function, Parameter, Path, Value, Weight, path_of
+from ..torch_spelling.data import constant, to_expr, weight
 from .callees import function_graph, method_graph
 from .modules import CompiledModule
 from .reader import ScriptReader

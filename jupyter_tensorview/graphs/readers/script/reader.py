@@ -9,11 +9,11 @@ from functools import partial
 from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
-from ....graphs import model
-from ....graphs.model import Apply, Block, Expr, Global, Op, Operator, Origin, Scope, Value
-from ..spelling import aten
-from ..spelling.data import builtin, shared_constant, to_expr
-from ..spelling.schemas import is_default
+from ... import model
+from ...model import Apply, Block, Expr, Global, Op, Operator, Origin, Scope, Value
+from ..torch_spelling import aten
+from ..torch_spelling.data import builtin, shared_constant, to_expr
+from ..torch_spelling.schemas import is_default
 from .calls import note_ordering
 from .iteration import Iteration, iteration_of
 from .loops import ENDLESS, LoopParts, parts_of

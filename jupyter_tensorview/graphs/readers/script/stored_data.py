@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from ..compat.script import empty_graph, function_from_graph, module_type
+from ....compat.torch.script import empty_graph, function_from_graph, module_type
 
 #: Stands for an object that cannot be rebuilt.
 UNREADABLE = object()

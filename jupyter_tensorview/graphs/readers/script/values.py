@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ....graphs import model
-from ....graphs.model import Expr, Global, Location, Operator, Subscript, Type
-from ..compat.graphs import without_torch_function
-from ..spelling.data import NUMBER, dtype_name, torch_name
-from ..spelling.frames import users_frame, users_stack
+from ....compat.torch.graphs import without_torch_function
+from ... import model
+from ...model import Expr, Global, Location, Operator, Subscript, Type
+from ..torch_spelling.data import NUMBER, dtype_name, torch_name
+from ..torch_spelling.frames import users_frame, users_stack
 from .stored_data import constant_data
 
 #: torch searches a script's whole text for each node's line, so a larger graph goes without.

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import Apply, Attribute, Expr, Helper, Operator, Subscript
+from ...model import Apply, Attribute, Expr, Helper, Operator, Subscript
 from .data import is_number, method, symbols, torch_name, words
 from .layers import spell_layer
 from .schemas import Schema, is_default, schema_of

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch.nn.parameter import UninitializedTensorMixin
 
-from ....graphs import model
-from ....graphs.model import Apply, Attribute, Constant, Expr, Global, Path, Type, Value, Weight
-from ..compat.graphs import without_torch_function
-from ..compat.tensors import inert
+from ....compat.torch.graphs import without_torch_function
+from ....compat.torch.tensors import inert
+from ... import model
+from ...model import Apply, Attribute, Constant, Expr, Global, Path, Type, Value, Weight
 
 #: A Python number whose kind is decided at run time.
 NUMBER = Type("number")

@@ -10,7 +10,9 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import (
+from ....compat.torch.tensors import inert
+from ....tensors.readers.scalars import python_number
+from ...model import (
     Apply,
     Attribute,
     Constant,
@@ -23,10 +25,8 @@ from ....graphs.model import (
     Type,
     Value,
 )
-from ....graphs.nodes import blocks_of, every_node, map_blocks, operands_of
-from ....graphs.walk import values_in
-from ...scalars import python_number
-from ..compat.tensors import inert
+from ...nodes import blocks_of, every_node, map_blocks, operands_of
+from ...walk import values_in
 
 _EVERYTHING = slice(None)
 _ATEN = re.compile(r"aten(?:::|\.)(\w+)")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import torch
 
-from ....graphs.model import Apply, Expr
+from ...model import Apply, Expr
 from .data import functional, words
 from .schemas import Schema, is_default, schema_of
 

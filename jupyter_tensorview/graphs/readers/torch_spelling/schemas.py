@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from ....graphs.model import Apply, Attribute, Expr, Unavailable
-from ....graphs.names import is_name
-from ..compat.graphs import has_kernel, native_schema, parse_native_schema
+from ....compat.torch.graphs import has_kernel, native_schema, parse_native_schema
+from ...model import Apply, Attribute, Expr, Unavailable
+from ...names import is_name
 from .data import to_expr, torch_name, words
 
 _REQUIRED = object()

@@ -7,8 +7,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..graph.document import GraphDocument
-from ..tensor.document import TensorDocument
+from markupsafe import Markup
+
+from ....document.base import Document
+from ....document.payload import Json
+from ....graphs.display.document import GraphDocument
+from ....tensors.display.document import TensorDocument
 
 
 @dataclass(frozen=True)
@@ -141,7 +145,7 @@ ProgramRow = CodeRow | CommentRow | FoldRow
 
 
 @dataclass(frozen=True)
-class ProbeDocument:
+class ProbeDocument(Document):
     #: The headline of a run that raises no alarm, else "".
     verdict: str
     findings: tuple[FindingPanel, ...]
@@ -158,3 +162,20 @@ class ProbeDocument:
     mark: tuple[int, str] | None = None
     #: Whether a front end can ask for the tensor of any symbol, with its number as the key.
     opens_values: bool = False
+
+    kind = "probe"
+
+    def to_text(self) -> str:
+        from .text import to_text
+
+        return to_text(self)
+
+    def to_html(self) -> Markup:
+        from .html import to_html
+
+        return to_html(self)
+
+    def to_json(self) -> Json | None:
+        from .payload import to_payload
+
+        return to_payload(self)

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup, escape
 
-from ..graph.highlight import highlighted
-from ..markup import (
+from ....document.markup import (
     ALARM,
     FAINT,
     INFINITE,
@@ -27,9 +26,10 @@ from ..markup import (
     line,
     tag,
 )
-from ..pictures.bitmap import image_tag, indexed_png
-from ..tensor.html import body_html
-from ..words import printable
+from ....document.words import printable
+from ....graphs.display.highlight import highlighted
+from ....tensors.display.tensor_html import body_html
+from ....tensors.pictures.bitmap import image_tag, indexed_png
 from .document import (
     CommentRow,
     FindingPanel,

@@ -7,14 +7,14 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ...graphs.wrap import INDENT
-from ...options import Options
-from ...runs.snapshot import Finding, OperandSnapshot, RunSnapshot
-from ...tensors.scan.statistics import Statistics
-from ..graph.document import GraphDocument
-from ..graph.layout import lay_out_graph
-from ..statistics import alarms_of
-from ..tensor.layout import lay_out_tensor
+from ....graphs.display.document import GraphDocument
+from ....graphs.display.graph_layout import lay_out_graph
+from ....graphs.wrap import INDENT
+from ....options import Options
+from ....tensors.display.statistics import alarms_of
+from ....tensors.display.tensor_layout import lay_out_tensor
+from ....tensors.scan.statistics import Statistics
+from ..snapshot import Finding, OperandSnapshot, RunSnapshot
 from . import phrases
 from .document import (
     CodeRow,

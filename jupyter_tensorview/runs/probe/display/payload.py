@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..graph.payload import payload_that_fits, program_payload
-from ..payload import Json, present
-from ..tensor.payload import to_payload as tensor_payload
+from ....document.payload import Json, present
+from ....graphs.display.graph_payload import payload_that_fits, program_payload
+from ....tensors.display.tensor_payload import to_payload as tensor_payload
 from .document import FindingPanel, OperandPanel, ProbeDocument, RunStrip, StripBar, ValueSummary
 
 

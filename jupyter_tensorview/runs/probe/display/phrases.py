@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 
-from ...graphs.model import Location
-from ...graphs.snapshot import Statement
-from ...runs.measure import NotRead
-from ...runs.snapshot import Finding, RunSnapshot
-from ...tensors.scan.statistics import Statistics
-from ..statistics import format_mean, format_statistic, telling_digits
-from ..words import format_count, printable
+from ....document.words import format_count, printable
+from ....graphs.model import Location
+from ....graphs.snapshot import Statement
+from ....tensors.display.statistics import format_mean, format_statistic, telling_digits
+from ....tensors.scan.statistics import Statistics
+from ...measure import NotRead
+from ..snapshot import Finding, RunSnapshot
 from .reasons import reason_for
 
 _DIGITS = 3

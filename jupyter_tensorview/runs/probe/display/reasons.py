@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ...runs.measure import LARGEST
-from ...runs.op_families import AVERAGES, POLE_AT_ZERO, STEEP_AT_ZERO, op_family
-from ...runs.snapshot import Finding, OperandSnapshot
-from ...tensors.scan.statistics import Occurrences
-from ..statistics import format_statistic
-from ..words import format_count, format_index
+from ....document.words import format_count, format_index
+from ....tensors.display.statistics import format_statistic
+from ....tensors.dtypes import LARGEST
+from ....tensors.scan.statistics import Occurrences
+from ...op_families import AVERAGES, POLE_AT_ZERO, STEEP_AT_ZERO, op_family
+from ..snapshot import Finding, OperandSnapshot
 
 Reason = Callable[[Finding], str | None]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...graphs.snapshot import Statement
-from ..graph.document import CodeFold, GraphDocument
-from ..words import format_count
+from ....document.words import format_count
+from ....graphs.display.document import CodeFold, GraphDocument
+from ....graphs.snapshot import Statement
 from .document import CodeRow, CommentRow, FoldRow, ProgramRow, ValueSummary
 from .phrases import place_of
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ...runs.snapshot import Bar
-from ..statistics import format_statistic
+from ....tensors.display.statistics import format_statistic
+from ..snapshot import Bar
 from .document import RunStrip, StripBar
 
 #: A strip says nothing of a run that is shorter than this.

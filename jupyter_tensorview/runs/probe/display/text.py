@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from textwrap import indent
 
-from ..tensor.text import to_text as tensor_text
-from ..words import printable, printable_lines
+from ....document.words import printable, printable_lines
+from ....tensors.display.tensor_text import to_text as tensor_text
 from .document import CodeRow, FindingPanel, FoldRow, OperandPanel, ProbeDocument, ProgramRow
 
 _INDENT = "  "

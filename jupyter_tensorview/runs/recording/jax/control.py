@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...adapters.jax.compat.graphs import scan_operand_counts
-from ...adapters.jax.jaxpr.library import CALLS, is_from_jax
+from ....compat.jax.graphs import scan_operand_counts
+from ....graphs.readers.jaxpr.library import CALLS, is_from_jax
 
 Params = Mapping[str, Any]
 

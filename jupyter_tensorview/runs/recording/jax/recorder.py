@@ -14,12 +14,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...adapters.jax.compat import recording as compat
-from ...adapters.jax.jaxpr.library import opened
-from ...adapters.jax.jaxpr.provenance import argument_names, function_name
-from ...frames import is_plumbing
-from ...graphs.model import Apply, Global
-from ...runs.events import CallSite, EventStream, OpCall, Operand, ValueState
+from ....compat.jax import recording as compat
+from ....frames import is_plumbing
+from ....graphs.model import Apply, Global
+from ....graphs.readers.jaxpr.library import opened
+from ....graphs.readers.jaxpr.provenance import argument_names, function_name
+from ...events import CallSite, EventStream, OpCall, Operand, ValueState
 from ..arrays import ArrayStates
 from ..calls import Named, Recorder, UserCall, call_through, leaves, scalar_loss
 from .sites import location_at

@@ -8,10 +8,10 @@ from itertools import accumulate
 
 from jax.extend import source_info_util
 
-from ...adapters.jax.compat import recording as compat
-from ...frames import is_plumbing
-from ...graphs.model import Location, Scope
-from ...runs.events import CallSite
+from ....compat.jax import recording as compat
+from ....frames import is_plumbing
+from ....graphs.model import Location, Scope
+from ...events import CallSite
 
 #: Starts a scope that names an op. jax carries scopes over to the backward pass.
 _TAG = "\N{SECTION SIGN}"

@@ -7,12 +7,12 @@ from typing import Any
 
 import jax
 
-from ...adapters.jax.jaxpr.library import CALLS, innermost, opened
-from ...adapters.jax.jaxpr.operands import JaxOperand
-from ...adapters.jax.jaxpr.provenance import function_name
-from ...adapters.jax.jaxpr.reader import JaxprReader, SharedTables
-from ...graphs.model import Apply, Expr, Global, Op, Value
-from ...graphs.walk import substitute
+from ....graphs.model import Apply, Expr, Global, Op, Value
+from ....graphs.readers.jaxpr.library import CALLS, innermost, opened
+from ....graphs.readers.jaxpr.operands import JaxOperand
+from ....graphs.readers.jaxpr.provenance import function_name
+from ....graphs.readers.jaxpr.reader import JaxprReader, SharedTables
+from ....graphs.walk import substitute
 
 #: These only prepare the operands of the primitive that does a function's work.
 _PREPARATIONS = ("convert_element_type", "broadcast_in_dim", "squeeze", "reshape", "stop_gradient")

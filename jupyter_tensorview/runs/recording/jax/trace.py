@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ...adapters.jax.compat.literals import unwrap_literal
-from ...adapters.jax.compat.recording import TransparentTrace, primal_of, set_current_trace
-from ...adapters.jax.jaxpr.library import opened
-from ...adapters.jax.jaxpr.operands import call
-from ...graphs.model import Apply, Expr, Global, Location, Subscript
-from ...runs.events import EventStream, OpCall, Operand, ValueState, non_finite_among
+from ....compat.jax.literals import unwrap_literal
+from ....compat.jax.recording import TransparentTrace, primal_of, set_current_trace
+from ....graphs.model import Apply, Expr, Global, Location, Subscript
+from ....graphs.readers.jaxpr.library import opened
+from ....graphs.readers.jaxpr.operands import call
+from ...events import EventStream, OpCall, Operand, ValueState, non_finite_among
 from ..arrays import ArrayStates
 from ..calls import call_through
 from .control import RUNNERS, Params, bodies_of

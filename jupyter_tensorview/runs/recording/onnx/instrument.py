@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...graphs.model import (
+from ....graphs.model import (
     Apply,
     Attribute,
     Block,
@@ -22,7 +22,7 @@ from ...graphs.model import (
     Weight,
     With,
 )
-from ...graphs.walk import PARTS, REBUILD, subexpressions
+from ....graphs.walk import PARTS, REBUILD, subexpressions
 
 GraphOperand = Value | Weight | Constant
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ...adapters.onnx.graph import read_graph
-from ...graphs.loading import load
-from ...graphs.model import Apply, Expr, Function, Global, Op, Operator, Weight
-from ...graphs.printer import print_graph
-from ...graphs.walk import subexpressions
-from ...runs.events import CallSite, EventStream, OpCall, Operand, ValueState, non_finite_among
+from ....graphs.loading import load
+from ....graphs.model import Apply, Expr, Function, Global, Op, Operator, Weight
+from ....graphs.printer import print_graph
+from ....graphs.readers.onnx.graph import read_graph
+from ....graphs.walk import subexpressions
+from ...events import CallSite, EventStream, OpCall, Operand, ValueState, non_finite_among
 from ..arrays import ArrayStates
 from ..calls import Recorder, UserCall, call_through, leaves
 from .instrument import GraphOperand, Instrumenter, operands_of, rewritten

@@ -8,11 +8,11 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...adapters.torch.dense import is_on_host
-from ...graphs.model import Apply, Expr, Global, Value
-from ...runs.events import EventStream, ExternalTensor, OpCall, Operand, ValueState
-from ...runs.measure import DEFERRED, NotRead
-from ...runs.weak_ids import WeakIdDict
+from ....graphs.model import Apply, Expr, Global, Value
+from ....tensors.readers.torch.dense import is_on_host
+from ...events import EventStream, ExternalTensor, OpCall, Operand, ValueState
+from ...measure import DEFERRED, NotRead
+from ...weak_ids import WeakIdDict
 from .reader import LARGE, TensorReader, is_inexact, is_shared_with_numpy, is_strided, tensor_type
 
 _MOST_VIEWS = _MOST_WRITES = 4096

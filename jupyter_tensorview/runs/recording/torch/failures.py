@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat.graphs import is_overload
-from ...adapters.torch.fx.targets import reference
-from ...adapters.torch.spelling.aten import spell_overload
-from ...adapters.torch.spelling.data import method
-from ...frames import is_plumbing
-from ...graphs.model import Apply, Expr, Global, Value
-from ...runs.events import CallSite, OpCall, Operand
+from ....compat.torch.graphs import is_overload
+from ....frames import is_plumbing
+from ....graphs.model import Apply, Expr, Global, Value
+from ....graphs.readers.fx.targets import reference
+from ....graphs.readers.torch_spelling.aten import spell_overload
+from ....graphs.readers.torch_spelling.data import method
+from ...events import CallSite, OpCall, Operand
 from .operations import RunContext, tensors_in, with_values
 from .sites import SiteFinder, is_torch_frame
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import recording as compat
-from ...adapters.torch.compat.tensors import inert
-from ...runs.events import CallSite
+from ....compat.torch import recording as compat
+from ....compat.torch.tensors import inert
+from ...events import CallSite
 from ..calls import call_through, scalar_loss
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import recording as compat
-from ...graphs.model import Scope
-from ...runs.events import ExternalTensor, Role
+from ....compat.torch import recording as compat
+from ....graphs.model import Scope
+from ...events import ExternalTensor, Role
 from ..calls import Named, held_tensors
 from .aliases import AliasTracker
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat.graphs import is_overload
-from ...adapters.torch.fx.targets import reference
-from ...adapters.torch.spelling.aten import spell_overload
-from ...adapters.torch.spelling.data import to_expr, torch_name
-from ...graphs.model import Apply, Expr, Value
-from ...runs.events import (
+from ....compat.torch.graphs import is_overload
+from ....graphs.model import Apply, Expr, Value
+from ....graphs.readers.fx.targets import reference
+from ....graphs.readers.torch_spelling.aten import spell_overload
+from ....graphs.readers.torch_spelling.data import to_expr, torch_name
+from ...events import (
     EventStream,
     ExternalTensor,
     NonFinite,
@@ -25,7 +25,7 @@ from ...runs.events import (
     ValueState,
     non_finite_among,
 )
-from ...runs.measure import DEFERRED
+from ...measure import DEFERRED
 from .aliases import AliasTracker
 from .partial_writes import PartialWrite, partial_write
 from .reader import TensorReader, is_inexact, is_shared_with_numpy

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from ...adapters.graphs import is_graph
-from ...adapters.torch.compat import recording as compat
-from ...adapters.torch.compat.script import function_from_graph
+from ....compat.torch import recording as compat
+from ....compat.torch.script import function_from_graph
+from ....graphs.readers.registry import is_graph
 from .sites import SiteFinder
 
 

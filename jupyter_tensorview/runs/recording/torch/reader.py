@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...adapters.torch.accelerator import capture_problem, wait_for_copies_to
-from ...adapters.torch.compat import recording as compat
-from ...adapters.torch.dense import is_on_host, storage_problem
-from ...adapters.torch.spelling.data import dtype_name, type_of
-from ...adapters.torch.tensor import open_tensor
-from ...graphs.model import Type, Value
-from ...runs.events import ExternalTensor, ValueState
-from ...runs.measure import REQUEST, NotRead, measure, measure_many
-from ...tensors.scan.moments import Moments
-from ...tensors.scan.passes import scan_array
-from ...tensors.scan.statistics import Statistics
+from ....compat.torch import recording as compat
+from ....graphs.model import Type, Value
+from ....graphs.readers.torch_spelling.data import dtype_name, type_of
+from ....tensors.readers.torch.accelerator import capture_problem, wait_for_copies_to
+from ....tensors.readers.torch.dense import is_on_host, storage_problem
+from ....tensors.readers.torch.tensor import open_tensor
+from ....tensors.scan.moments import Moments
+from ....tensors.scan.passes import scan_array
+from ....tensors.scan.statistics import Statistics
+from ...events import ExternalTensor, ValueState
+from ...measure import REQUEST, NotRead, measure, measure_many
 
 #: A tensor of more elements is read only as far as it must be.
 LARGE = 2**14

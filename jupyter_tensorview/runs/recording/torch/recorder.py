@@ -14,10 +14,10 @@ from typing import Any, Literal
 import torch
 import torch.utils.checkpoint
 
-from ...adapters.torch.compat import recording as compat
-from ...adapters.torch.compat.graphs import without_torch_function
-from ...adapters.torch.compat.tensors import inert, unwrap
-from ...runs.events import (
+from ....compat.torch import recording as compat
+from ....compat.torch.graphs import without_torch_function
+from ....compat.torch.tensors import inert, unwrap
+from ...events import (
     BoundaryEvent,
     CallSite,
     EventStream,

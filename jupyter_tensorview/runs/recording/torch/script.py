@@ -12,11 +12,11 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import script as compat
-from ...adapters.torch.printing.operators import library
-from ...adapters.torch.printing.rebuild import rebuilt
-from ...adapters.torch.script.values import location_from, nodes_in
-from ...graphs.model import Location, Scope
+from ....compat.torch import script as compat
+from ....graphs.model import Location, Scope
+from ....graphs.readers.script.values import location_from, nodes_in
+from ....printing.operators import library
+from ....printing.rebuild import rebuilt
 from .sites import NodeSite, SiteFinder, is_users_file
 
 _MARKER = "tensorview::script_mark"

@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat.graphs import is_overload
-from ...adapters.torch.spelling.schemas import schema_of
-from ...runs.events import Use
+from ....compat.torch.graphs import is_overload
+from ....graphs.readers.torch_spelling.schemas import schema_of
+from ...events import Use
 
 
 def _names(text: str) -> frozenset[str]:

@@ -13,11 +13,11 @@ from typing import Any
 
 import torch
 
-from ...adapters.torch.compat import recording as compat
-from ...adapters.torch.fx.origins import origin_of
-from ...frames import is_plumbing
-from ...graphs.model import Location, Scope
-from ...runs.events import CallSite
+from ....compat.torch import recording as compat
+from ....frames import is_plumbing
+from ....graphs.model import Location, Scope
+from ....graphs.readers.fx.origins import origin_of
+from ...events import CallSite
 from .modules import ModulePaths
 
 _TORCH = os.path.dirname(torch.__file__) + os.sep

@@ -1,1 +1,1 @@
-"""Adapters for jax."""
+"""Reads jax arrays."""

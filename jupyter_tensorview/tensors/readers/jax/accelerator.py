@@ -11,9 +11,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from ...tensors.accelerator import Accelerator, Kernel, Pending
-from ...tensors.source import Array, Block, Index, Source
-from .compat.arrays import on_one_device
+from ....compat.jax.arrays import on_one_device
+from ...accelerator import Accelerator, Kernel, Pending
+from ...source import Array, Block, Index, Source
 
 #: The length that a block spans along each axis, and its step. Its start is not compiled in.
 _Extent = tuple[Index, Index]

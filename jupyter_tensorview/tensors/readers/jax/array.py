@@ -10,12 +10,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from ...tensors.accelerator import Deferred, Transfers, ready
-from ...tensors.cells import Cell
-from ...tensors.metadata import Kind, Metadata, Spelling, kind_of
-from ...tensors.source import Array, Block, DeviceReader, Index, Partial, Source, cut, whole
+from ....compat.jax import arrays as compat
+from ...accelerator import Deferred, Transfers, ready
+from ...cells import Cell
+from ...metadata import Kind, Metadata, Spelling, kind_of
+from ...source import Array, Block, DeviceReader, Index, Partial, Source, cut, whole
 from .accelerator import JaxAccelerator, cut_on_device, untraced
-from .compat import arrays as compat
 
 _HOST_PLATFORM = "cpu"
 

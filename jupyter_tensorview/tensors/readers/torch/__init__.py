@@ -1,1 +1,1 @@
-"""Adapters for torch."""
+"""Reads torch tensors."""

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...tensors.accelerator import Accelerator, Kernel, Pending
-from ...tensors.source import Array, Block, Source
-from .compat import tensors as compat
+from ....compat.torch import tensors as compat
+from ...accelerator import Accelerator, Kernel, Pending
+from ...source import Array, Block, Source
 
 #: Every dtype can start at a multiple of this many bytes.
 _ALIGNMENT = 16

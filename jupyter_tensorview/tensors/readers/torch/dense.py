@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...tensors.accelerator import Deferred, Transfers, ready
-from ...tensors.metadata import Metadata
-from ...tensors.scan.widen import from_bfloat16, laid_out_like
-from ...tensors.source import Array, Block, DeviceReader, Source, cut
-from ...tensors.style import DEFAULT_STYLE, PrintStyle
+from ....compat.torch import tensors as compat
+from ...accelerator import Deferred, Transfers, ready
+from ...metadata import Metadata
+from ...scan.widen import from_bfloat16, laid_out_like
+from ...source import Array, Block, DeviceReader, Source, cut
+from ...style import DEFAULT_STYLE, PrintStyle
 from .accelerator import TorchAccelerator
-from .compat import tensors as compat
 from .describe import bare_name, has_quantizer, is_per_tensor
 
 _UNSIGNED = {1: torch.uint8, 2: torch.uint16}

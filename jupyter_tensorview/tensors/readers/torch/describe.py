@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from ...tensors.metadata import Kind, Metadata, Spelling
-from .compat import tensors as compat
+from ....compat.torch import tensors as compat
+from ...metadata import Kind, Metadata, Spelling
 
 #: ATen's names, where they are not torch's own with a capital.
 _ATEN_NAMES = {

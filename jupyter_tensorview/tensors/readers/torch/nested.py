@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...tensors.excerpt import Edges
-from ...tensors.source import Array, Index, Packed, Source
-from ...tensors.sparse import segment_of, unravelled
-from .compat import tensors as compat
+from ....compat.torch import tensors as compat
+from ...excerpt import Edges
+from ...source import Array, Index, Packed, Source
+from ...sparse import segment_of, unravelled
 from .dense import TorchSource
 from .describe import describe, shape_of
 from .sparse import Opener, PackedSource

@@ -8,15 +8,10 @@ from typing import Any
 
 import torch
 
-from ...tensors.metadata import Metadata
-from ...tensors.source import Packed, Source
-from ...tensors.sparse import (
-    MOST_ENTRIES_COPIED,
-    compressed_entries,
-    coordinate_entries,
-    stored_facts,
-)
-from .compat import tensors as compat
+from ....compat.torch import tensors as compat
+from ...metadata import Metadata
+from ...source import Packed, Source
+from ...sparse import MOST_ENTRIES_COPIED, compressed_entries, coordinate_entries, stored_facts
 from .dense import Parts, TorchSource
 from .describe import bare_name
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...tensors.metadata import Metadata, Spelling
-from ...tensors.source import Array, Block, Source
+from ....compat.torch import tensors as compat
+from ....compat.torch.lookup import MissingPrivateCall
+from ...metadata import Metadata, Spelling
+from ...source import Array, Block, Source
 from .accelerator import capture_problem, wait_for_copies_to
-from .compat import tensors as compat
-from .compat.lookup import MissingPrivateCall
 from .dense import DenseSource, TorchSource, storage_problem
 from .describe import describe, has_quantizer, is_per_tensor, shape_of, stored_gradient
 from .nested import open_nested

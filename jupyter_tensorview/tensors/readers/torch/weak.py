@@ -13,9 +13,9 @@ from typing import Any
 
 import torch
 
-from ...tensors.metadata import Metadata
-from ...tensors.source import Index, Source
-from .compat import tensors as compat
+from ....compat.torch import tensors as compat
+from ...metadata import Metadata
+from ...source import Index, Source
 from .dense import DenseSource, TorchSource, storage_problem
 from .describe import stored_gradient
 

@@ -1,0 +1,1 @@
+"""The private calls of torch and jax, and what differs between their releases."""

@@ -1,0 +1,1 @@
+"""Shows the modules and tensors behind an exception."""

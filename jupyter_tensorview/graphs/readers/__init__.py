@@ -1,0 +1,1 @@
+"""A reader for each IR, into the structured SSA model."""
