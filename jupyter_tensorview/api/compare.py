@@ -115,7 +115,7 @@ def compare(
     """
     given, options = (_tolerance("rtol", rtol), _tolerance("atol", atol)), get_options()
     if _is_run(actual) or _is_run(expected):
-        from .record import compare_runs
+        from .run_comparison import compare_runs
 
         return compare_runs(actual, expected, *given)
     if is_graph(actual) and is_graph(expected):

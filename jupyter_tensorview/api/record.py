@@ -1,4 +1,4 @@
-"""`record`: a probe that keeps its values, and the comparison of two such runs."""
+"""`record`: a probe that keeps its values."""
 
 from __future__ import annotations
 
@@ -11,10 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from ..options import Options, get_options
-from ..runs.divergence.display import lay_out_run_comparison
-from ..runs.divergence.report import compare_kept_runs
-from ..runs.divergence.search import AcceptedError
-from ..runs.divergence.snapshot import RunComparisonSnapshot
 from ..runs.probe.display.layout import lay_out_recorded_run
 from ..runs.recording.calls import UserCall
 from ..runs.recording.driver import Outcome, run_probe
@@ -26,8 +22,8 @@ from ..runs.values.replay import open_value
 from ..runs.values.saving import save_run
 from ..tensors.live.handles import OnDemand
 from ..tensors.source import Source
-from ..view import Capture, View
-from .probe import Culprit, Probe
+from ..view import Capture
+from .probe import Probe
 
 
 class Run(Probe):
@@ -37,7 +33,7 @@ class Run(Probe):
         self, kept: KeptRun, outcome: Outcome, symbol_values: Sequence[int | None], options: Options
     ) -> None:
         self._kept = kept
-        handles = _handles(kept, symbol_values)
+        handles = value_handles(kept, symbol_values)
         super().__init__(outcome, options, Capture(outcome.snapshot, lay_out_recorded_run, handles))
 
     @cached_property
@@ -88,29 +84,6 @@ class Run(Probe):
         return self.keys()
 
 
-class RunComparison(View):
-    """What `compare` found between two runs. It is true if they agree to rounding.
-
-    It keeps neither run alive.
-    """
-
-    def __init__(self, capture: Capture[RunComparisonSnapshot], options: Options) -> None:
-        super().__init__(capture, options)
-        snapshot = capture.snapshot
-        #: How many aligned values differ by more than rounding. It is 0 only if the runs agree.
-        self.mismatched = snapshot.mismatched
-        #: Of the output that differs most, or None if no outputs correspond.
-        self.relative_error = snapshot.output_error
-        #: The op of the actual run at which they part ways, if an op is to blame.
-        self.first_divergence: Culprit | None = None
-        if place := snapshot.actual:
-            source = f"{place.location.file}:{place.location.line}" if place.location else ""
-            self.first_divergence = Culprit(place.op, place.module, source)
-
-    def __bool__(self) -> bool:
-        return not self.mismatched
-
-
 def record(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -> Run:
     """Calls a function, module or graph once, as `probe` does, and keeps a copy of every value.
 
@@ -145,37 +118,17 @@ def record(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) 
     return Run(kept, outcome, [keeper.numbers.get(s) for s in outcome.listing.states], options)
 
 
-def compare_runs(
-    actual: object, expected: object, rtol: float | None, atol: float | None
-) -> RunComparison:
-    """`rtol` and `atol` widen what counts as rounding."""
-    if not (isinstance(actual, Run) and isinstance(expected, Run)):
-        names = " with ".join(type(side).__name__ for side in (actual, expected))
-        raise TypeError(
-            f"cannot compare {names}: give two runs of record(), or pick a value, "
-            'as in compare(run["output"], expected)'
-        )
-    options, tolerance = get_options(), AcceptedError(rtol or 0.0, atol or 0.0)
-    compared = compare_kept_runs(actual._kept, expected._kept, tolerance, options)
-    handles = _handles(actual._kept, compared.symbol_values)
-    for key, run, opener in zip(
-        ("actual", "expected"), (actual, expected), compared.openers, strict=False
-    ):
-        handles[key] = OnDemand(partial(_open_if_alive, weakref.ref(run._kept), opener))
-    return RunComparison(Capture(compared.snapshot, lay_out_run_comparison, handles), options)
-
-
-def _handles(kept: KeptRun, symbol_values: Sequence[int | None]) -> dict[str, object]:
+def value_handles(kept: KeptRun, symbol_values: Sequence[int | None]) -> dict[str, object]:
     """A front end asks for a value by the number of its symbol in the program."""
     run = weakref.ref(kept)
     return {
-        str(symbol): OnDemand(partial(_open_if_alive, run, partial(open_value, value=value)))
+        str(symbol): OnDemand(partial(open_if_alive, run, partial(open_value, value=value)))
         for symbol, value in enumerate(symbol_values)
         if value is not None
     }
 
 
-def _open_if_alive(run: weakref.ref[KeptRun], opener: Callable[[KeptRun], Source]) -> Source | None:
+def open_if_alive(run: weakref.ref[KeptRun], opener: Callable[[KeptRun], Source]) -> Source | None:
     kept = run()
     return None if kept is None else opener(kept)
 

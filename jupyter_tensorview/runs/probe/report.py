@@ -13,7 +13,7 @@ from .origins import ProblemOrigin
 from .program import CallFacts, ProgramListing, clipped, short_label
 from .snapshot import Finding, OperandSnapshot, RunSnapshot
 from .strip import MagnitudeStrip
-from .verdict import Verdict
+from .verdict import ProbeVerdict
 
 _LONGEST_MESSAGE = 600
 _MOST_SNAPSHOTS, _FEW_DIGITS = 4, 64
@@ -24,7 +24,7 @@ def snapshot_run(
     facts: CallFacts,
     tracker: NonFiniteTracker,
     strip: MagnitudeStrip,
-    verdict: Verdict,
+    verdict: ProbeVerdict,
     iterations: Mapping[Hashable, int],
 ) -> RunSnapshot:
     findings = [
@@ -57,7 +57,7 @@ def _finding(
     listing: ProgramListing,
     facts: CallFacts,
     tracker: NonFiniteTracker,
-    verdict: Verdict,
+    verdict: ProbeVerdict,
     iterations: Mapping[Hashable, int],
 ) -> Finding:
     statement = listing.statement_of(origin.op_index)

@@ -10,7 +10,7 @@ from .origins import ProblemOrigin, earliest
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ProbeVerdict:
     #: The first of each kind, harmless or not.
     nan: ProblemOrigin | None
     inf: ProblemOrigin | None
@@ -22,7 +22,7 @@ class Verdict:
     alarming: frozenset[ProblemOrigin]
 
 
-def judge(tracker: NonFiniteTracker) -> Verdict:
+def judge(tracker: NonFiniteTracker) -> ProbeVerdict:
     """An exception comes first, then a NaN that did harm, then such an inf."""
     harmful = [*tracker.harmful, *_of_unknown_effect(tracker)]
     # A model with NaN in it is not healthy, even if this input did not meet that element.
@@ -38,7 +38,9 @@ def judge(tracker: NonFiniteTracker) -> Verdict:
     if culprit and culprit.cause and not culprit.cause.benign:
         culprit = culprit.cause
     shown = shown or [*filter(None, [tracker.mask])]
-    return Verdict(first_nan, first_inf, culprit, shown, frozenset([*alarms, *harmful, *causes]))
+    return ProbeVerdict(
+        first_nan, first_inf, culprit, shown, frozenset([*alarms, *harmful, *causes])
+    )
 
 
 def _of_unknown_effect(tracker: NonFiniteTracker) -> list[ProblemOrigin]:

@@ -35,7 +35,7 @@ from ..probe.program import CallFacts, ProgramListing, list_program
 from ..probe.report import snapshot_run
 from ..probe.snapshot import RunSnapshot
 from ..probe.strip import MagnitudeStrip
-from ..probe.verdict import Verdict, judge
+from ..probe.verdict import ProbeVerdict, judge
 from .calls import (
     Named,
     Recorder,
@@ -62,7 +62,7 @@ _FRAMEWORK_OF_PACKAGE = {each.value: each for each in Framework} | {"jaxlib": Fr
 class Outcome:
     output: Any
     error: Exception | None
-    verdict: Verdict
+    verdict: ProbeVerdict
     snapshot: RunSnapshot
     #: Ties the symbols and statements of the snapshot's program to the events.
     listing: ProgramListing

@@ -25,7 +25,7 @@ def dtype_of(element: int) -> np.dtype[Any] | None:
 
 def is_stored(tensor: Any) -> bool:
     """Not so for external data that was not loaded, or a model stripped of its weights."""
-    tensor = _values(tensor)
+    tensor = tensor.values if isinstance(tensor, onnx.SparseTensorProto) else tensor
     if dtype_of(tensor.data_type) is None or onnx.external_data_helper.uses_external_data(tensor):
         return False
     filled = tensor.HasField("raw_data") or any(len(getattr(tensor, f)) for f in _STORAGE)

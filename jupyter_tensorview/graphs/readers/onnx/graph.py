@@ -7,6 +7,7 @@ from typing import Any
 
 import onnx
 
+from ....tensors.readers.onnx import is_stored
 from ...model import Function, Graph, Parameter
 from . import tensors
 from .library import Library, opsets_of
@@ -63,5 +64,5 @@ def _optional_inputs(inputs: Sequence[Any], stored: Mapping[str, Any]) -> list[A
     """An input that also has an initializer may be given, or left to that default."""
     optional = [info for info in inputs if info.name in stored]
     small = all(tensors.is_small(stored[info.name]) for info in optional)
-    readable = all(tensors.is_stored(stored[info.name]) for info in optional)
+    readable = all(is_stored(stored[info.name]) for info in optional)
     return optional if small and readable and len(optional) <= _MOST_DEFAULTS else []
