@@ -91,19 +91,20 @@ class View:
         """Writes one HTML file that shows this view, interactive, with no network or kernel.
 
         Args:
-            path: The file to write. One that exists is replaced.
+            path: The file to write. A page that exists is replaced in one step.
 
         Raises:
-            OSError: The file cannot be written.
+            OSError: The file cannot be written, or it exists and is not a page.
         """
         from pathlib import Path
 
         from .document.page import write_page
+        from .document.saving import PAGE, replacing
 
         data = {"text/plain": repr(self), "text/html": self._repr_html_()}
-        target = Path(path).expanduser()
-        page = write_page({**data, PAYLOAD_TYPE: self._payload()}, title=target.stem)
-        target.write_text(page, encoding="utf-8")
+        page = write_page({**data, PAYLOAD_TYPE: self._payload()}, title=Path(path).stem)
+        with replacing(path, PAGE) as stream:
+            stream.write(page.encode())
 
     def _payload(self) -> Bundle | None:
         with allowing_underflow():

@@ -189,7 +189,7 @@ def test_every_kind_of_output_of_the_first_release_opens(open_notebook):
     path = FIXTURE.with_name("saved-v1-every-kind.ipynb")
     notebook = open_notebook(path, kernel=False)
     shows = {
-        1: ["0.1257"],
+        1: ["max 2.849"],
         2: ["1 NaN", "[1, 20, 30]"],
         3: ["log"],
         4: ["uint8"],
