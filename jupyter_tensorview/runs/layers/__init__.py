@@ -1,0 +1,1 @@
+"""A run as its modules: what each gave and what it cost."""
