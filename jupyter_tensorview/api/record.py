@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ..options import Options, get_options
+from ..runs.probe.analysis import Outcome
 from ..runs.probe.display.layout import lay_out_recorded_run
 from ..runs.recording.calls import UserCall
-from ..runs.recording.driver import Outcome, run_probe
+from ..runs.recording.driver import run_probe
 from ..runs.recording.values import to_framework, to_host
 from ..runs.values.keeper import ValueKeeper
 from ..runs.values.keys import keys_of, nearest_keys

@@ -13,8 +13,8 @@ from ..files.access import UnreadableFile
 from ..files.stored import FileContents
 from ..options import get_options
 from ..runs.events import EventStream
-from ..runs.probe.program import CallFacts
-from ..runs.recording.driver import analyze_run
+from ..runs.facts import CallFacts
+from ..runs.probe.analysis import analyze_run
 from ..runs.recording.values import to_framework, to_host
 from ..runs.values.loading import InvalidRun, read_run
 from ..runs.values.replay import Replay

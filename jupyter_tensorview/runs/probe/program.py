@@ -27,6 +27,7 @@ from ...graphs.snapshot import Facts, Fold, GraphSnapshot, Statement, snapshot_s
 from ...graphs.walk import is_atom, subexpressions, substitute
 from ...options import Options
 from ..events import ValueState
+from ..facts import CallFacts
 from ..measure import NotRead
 from .history import HistoryEntry, OmittedOps, OpHistory
 
@@ -40,20 +41,6 @@ _UNWRAPPED = 10**9
 _OPAQUE = ValueState(Value(), NotRead(reason="not a tensor"))
 
 _Atom = Value | Weight | Constant
-
-
-@dataclass
-class CallFacts:
-    """What is known of a call besides its ops."""
-
-    title: str
-    dialect: str
-    arguments: list[ValueState] = field(default_factory=list)
-    results: list[ValueState] = field(default_factory=list)
-    #: By the name of what each is the gradient of.
-    gradients: list[tuple[str, ValueState]] = field(default_factory=list)
-    #: The name of the exception's class, and its message.
-    error: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
-"""Runs one call under the recorders of its frameworks, and analyses the events."""
+"""Runs one call under the recorders of its frameworks."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import ExitStack
 from enum import Enum
 from functools import partial
-from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -18,24 +16,17 @@ from ...graphs.model import Type, Value
 from ...graphs.readers.registry import is_graph
 from ...options import Options
 from ...tensors.readers.registry import source_of
-from ...tensors.scan.progress import open_bar
 from ..events import (
     BoundaryEvent,
     BoundaryRole,
     EventConsumer,
     EventStream,
     Operand,
-    OpEvent,
     ValueState,
 )
+from ..facts import CallFacts
 from ..measure import measure
-from ..probe.history import OpHistory
-from ..probe.nonfinite import NonFiniteTracker
-from ..probe.program import CallFacts, ProgramListing, list_program
-from ..probe.report import snapshot_run
-from ..probe.snapshot import RunSnapshot
-from ..probe.strip import MagnitudeStrip
-from ..probe.verdict import ProbeVerdict, judge
+from ..probe.analysis import Outcome, analyze_run
 from .calls import (
     Named,
     Recorder,
@@ -46,8 +37,6 @@ from .calls import (
     message_of,
 )
 
-SECONDS_BEFORE_PROGRESS = 3.0
-
 
 class Framework(Enum):
     TORCH = "torch"
@@ -56,19 +45,6 @@ class Framework(Enum):
 
 
 _FRAMEWORK_OF_PACKAGE = {each.value: each for each in Framework} | {"jaxlib": Framework.JAX}
-
-
-@dataclass(frozen=True)
-class Outcome:
-    output: Any
-    error: Exception | None
-    verdict: ProbeVerdict
-    snapshot: RunSnapshot
-    #: Ties the symbols and statements of the snapshot's program to the events.
-    listing: ProgramListing
-    #: With these, `list_program` prints the program again around other ops.
-    history: OpHistory
-    facts: CallFacts
 
 
 def run_probe(call: UserCall, options: Options, consumers: Sequence[EventConsumer] = ()) -> Outcome:
@@ -83,24 +59,6 @@ def run_probe(call: UserCall, options: Options, consumers: Sequence[EventConsume
     finally:
         for recorder in recorders:
             recorder.close()
-
-
-def analyze_run(
-    emit: Callable[[EventStream], tuple[Any, Exception | None, CallFacts]],
-    options: Options,
-    consumers: Sequence[EventConsumer] = (),
-) -> Outcome:
-    """`emit` sends a run's events to the stream, and returns its output, error and facts."""
-    history = OpHistory()
-    tracker = NonFiniteTracker(options, history.keep_around)
-    strip = MagnitudeStrip(tracker)
-    with closing(_ProgressCounter()) as progress:
-        events = EventStream([tracker, history, strip, progress, *consumers])
-        output, error, facts = emit(events)
-    verdict = judge(tracker)
-    listing = list_program(history, facts, {origin.op_index for origin in verdict.shown})
-    snapshot = snapshot_run(listing, facts, tracker, strip, verdict, events.iterations)
-    return Outcome(output, error, verdict, snapshot, listing, history, facts)
 
 
 def _record(
@@ -224,22 +182,3 @@ def _frameworks_of(objects: Sequence[object]) -> list[Framework]:
             modules.append(obj.__name__)
     packages = (str(module).partition(".")[0].partition("_")[0] for module in modules)
     return [*dict.fromkeys(filter(None, map(_FRAMEWORK_OF_PACKAGE.get, packages)))]
-
-
-class _ProgressCounter(EventConsumer):
-    """Counts the ops of a long run. A short run shows nothing and imports nothing."""
-
-    def __init__(self) -> None:
-        self._due: float | None = None
-        self._bar: Any = None
-
-    def on_op(self, event: OpEvent) -> None:
-        self._due = self._due or monotonic() + SECONDS_BEFORE_PROGRESS
-        if self._bar is not None:
-            self._bar.update()
-        elif monotonic() >= self._due:
-            self._bar = open_bar("probing", " ops", initial=event.index + 1)
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()

@@ -11,7 +11,7 @@ from ...graphs.expressions import Speller
 from ...graphs.model import Value
 from ...tensors.source import Array
 from ..events import BoundaryEvent, EventConsumer, ModuleEvent, Operand, OpEvent, ValueState
-from ..probe.program import CallFacts
+from ..facts import CallFacts
 from .model import KeptOp, KeptRun, KeptValue, Placement
 from .store import BlockStore
 

@@ -24,9 +24,10 @@ from ..events import (
     OpEvent,
     ValueState,
 )
+from ..facts import CallFacts
 from ..measure import NotRead, measure
 from ..probe.history import OmittedOps, OpHistory, RecordedOp
-from ..probe.program import CallFacts, ProgramListing, clipped, list_program, short_label
+from ..probe.program import ProgramListing, clipped, list_program, short_label
 from ..probe.snapshot import RunSnapshot
 from .model import KeptOp, KeptRun
 
