@@ -10,9 +10,10 @@ from math import prod
 Shape = Sequence[int]
 
 _HEAVY = re.compile(
-    r"mm(_|$)|mat_?mul|(^|_)(dot|v?dot|mv|addmv|qr|lu|lstm|gru|rnn)(_|$)|linear(?!\dd)|conv(?!ert)"
-    r"|attention|attn|transformer|einsum|tensordot|fft|dft|stft|cdist|svd|eig|cholesky|solve|lstsq"
-    r"|inverse|linalg_(inv|pinv|det|slogdet|matrix_exp)|matrix_power|moe|pallas|triton|ffi_call"
+    r"(^|_)(v?dot|mv|addmv|qr|lu|eigh?|eigvalsh?|solve|i?[rh]?fft[2n]?|dft|i?stft|lstm|gru|rnn)(_|$)"
+    r"|mm(_|$)|mat_?mul|(?<!quantize)linear(?!\dd)|conv(?!ert)|attention|attn|transformer|einsum"
+    r"|tensordot|cdist|svd|cholesky|lstsq|^p?inverse|linalg_(inv|pinv|det|slogdet|matrix_exp)"
+    r"|matrix_power|moe|pallas|triton|ffi_call"
 )
 
 
@@ -20,7 +21,7 @@ _HEAVY = re.compile(
 def is_heavy(op: str) -> bool:
     """Whether the op's name says that its cost grows faster than the size of its operands.
 
-    >>> [is_heavy(op) for op in ("addmm", "MatMul", "linalg_svd", "upsample_bilinear2d", "relu")]
+    >>> [is_heavy(op) for op in ("addmm", "MatMul", "svd", "upsample_bilinear2d", "weight_norm")]
     [True, True, True, False, False]
     """
     return bool(_HEAVY.search(op.lower()))
