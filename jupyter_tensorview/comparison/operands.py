@@ -45,6 +45,18 @@ def open_operand(value: object) -> Source | None:
     return _of_python(value) if source is None else _dense(source)
 
 
+def open_item(value: object) -> Source | None:
+    """As `open_operand`, but an integer past the limit is left to be compared as an object."""
+    try:
+        return open_operand(value)
+    except _IntegerTooLarge:
+        return None
+
+
+class _IntegerTooLarge(ValueError):
+    """The state of a random generator has such integers."""
+
+
 def broadcast(number: object, like: Source) -> Source:
     """A Python number as a tensor of the other's shape."""
     source = _of_python(number)
@@ -216,7 +228,7 @@ def _exact_array(value: Any) -> np.ndarray[Any, Any] | None:
         return None
     largest = max((abs(number) for number in objects.flat if type(number) is int), default=0)
     if largest > _LARGEST_INTEGER:
-        raise ValueError(f"cannot compare {brief(value)}: integers are limited to 2**100")
+        raise _IntegerTooLarge(f"cannot compare {brief(value)}: integers are limited to 2**100")
     array = np.array(value)
     return objects if largest > EXACT_INTEGERS and array.dtype.kind not in "iu" else array
 

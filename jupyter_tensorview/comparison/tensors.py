@@ -87,7 +87,7 @@ def is_slow(size: int, *sources: Source) -> bool:
     return size > LIMITS["memory"] or any(source.residence == "disk" for source in sources)
 
 
-def unaccounted_values(operand: Operand) -> int:
+def unaccounted_values(operand: Operand | None) -> int:
     """How many values count as mismatched if it is not compared: at least 1, as 0 is a pass."""
     return max(operand.metadata.size or 0, 1) if isinstance(operand, Source) else 1
 

@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from enum import Enum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..document.report import ReportBlock
+    from ..options import Options
 
 
 class Verdict(Enum):
@@ -25,4 +31,22 @@ def overall(parts: Iterable[Verdict]) -> Verdict:
     >>> overall([Verdict.MATCH, Verdict.INCOMPLETE])
     <Verdict.INCOMPLETE: 'incomplete'>
     """
-    return max(parts, key=list(Verdict).index, default=Verdict.MATCH)
+    return max(set(parts), key=list(Verdict).index, default=Verdict.MATCH)
+
+
+@dataclass(frozen=True)
+class ItemVerdict:
+    """The verdict on one thing that a user can observe, such as an entry, a label or a setting."""
+
+    #: Its path or name: ``h.0.weight``, ``the graph``. Empty for the whole.
+    path: str
+    verdict: Verdict
+    #: How it differs, or why it was not compared. With a match, a remark that is shown too.
+    reason: str = ""
+    #: What a mismatch adds to a result's `mismatched`.
+    count: int = 1
+    #: Lays out more about it, such as a diff, to go under the report.
+    details: Callable[[Options], Sequence[ReportBlock]] | None = None
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.path, self.reason)))

@@ -1,0 +1,412 @@
+"""Lists all that a user can observe in two values, each item under its path.
+
+The two are walked in step, since what one side is decides how far the other is opened: a list of
+numbers is one tensor against an array, and a module has settings only against another module.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, Literal
+
+from ..collections.containers import Contents, extra_attributes, hidden_fields, opener_of
+from ..collections.leaves import NotVisited, leaves
+from ..collections.objects import attributes_of, has_attributes, is_atom
+from ..collections.paths import joined_path
+from ..collections.search import EXPLICIT_BUDGET, Search, is_array
+from ..collections.short_repr import brief
+from ..collections.torch_modules import is_module_class, is_optimizer_class
+from ..compat.jax.containers import is_registered, pytree_registry
+from ..tensors.source import Source
+from . import modules
+from .labels import data_variables
+from .objects import are_equal, has_own_equality, parts_of
+from .operands import open_item
+from .stored import FileObject, UnreadValue
+from .verdict import ItemVerdict
+
+#: Ten times the tensors of the largest mixture-of-experts checkpoints.
+MOST_ITEMS = 1_000_000
+_DEEPEST = 64
+
+#: An "entry" is data. An "extra" is a tensor outside a ``state_dict``, which the other side need
+#: not have. A "setting" describes the rest, as a class or an ``eps`` does, and must be equal.
+Role = Literal["entry", "extra", "setting"]
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One thing that is compared as a whole."""
+
+    value: Any
+    #: The opened tensor, number or list of numbers. ``None`` for any other value.
+    source: Source | None
+    role: Role = "entry"
+    #: Whether its owner keeps it out of its repr, as people do with secrets.
+    is_secret: bool = False
+
+    @property
+    def text(self) -> str:
+        return "(kept out of the repr)" if self.is_secret else brief(self.value)
+
+
+@dataclass(frozen=True)
+class ListedItems:
+    actual: dict[str, Item] = field(default_factory=dict)
+    expected: dict[str, Item] = field(default_factory=dict)
+    #: What files say of themselves.
+    verdicts: list[ItemVerdict] = field(default_factory=list)
+
+
+def list_items(actual: object, expected: object, path: str = "") -> ListedItems:
+    """The items of both sides.
+
+    Raises:
+        ValueError: A side has more than `MOST_ITEMS`.
+    """
+    if any(_count_items(side, {}, 0) > MOST_ITEMS for side in (actual, expected)):
+        raise _too_large()
+    walk = _PairedWalk()
+    walk.visit(path, (actual, expected), _Context())
+    return walk.listed
+
+
+def _too_large() -> ValueError:
+    return ValueError(f"cannot compare more than {MOST_ITEMS:,} entries: compare their parts")
+
+
+def _count_items(obj: Any, counted: dict[int, int], depth: int) -> int:
+    """At least how many items plain containers hold, so that a refusal is quick."""
+    if type(obj) not in (dict, list, tuple) or depth > _DEEPEST:
+        return 1
+    if id(obj) not in counted:
+        counted[id(obj)] = 0  # which ends a cycle
+        values = obj.values() if type(obj) is dict else obj
+        classes = set(map(type, values))
+        if classes & {dict, list, tuple}:
+            counted[id(obj)] = sum(_count_items(each, counted, depth + 1) for each in values)
+        elif type(obj) is dict or not all(map(is_atom, classes)):  # numbers make one tensor
+            counted[id(obj)] = len(values)
+    return counted[id(obj)]
+
+
+class _Absent:
+    """Stands for the value of a side that has nothing at a path."""
+
+
+_ABSENT = _Absent()
+_Both = tuple[Any, Any]
+_Parts = Iterable[tuple[object, Any]]
+
+
+@dataclass(frozen=True)
+class _Context:
+    """What holds for everything under a path."""
+
+    role: Role = "entry"
+    is_secret: bool = False
+    #: Inside the settings of a module: the names of the attributes that its code reads.
+    names: frozenset[str] | None = None
+    #: The ids of the pairs that are being walked.
+    ancestors: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def for_settings(self) -> _Context:
+        return replace(self, role="setting")
+
+
+class _PairedWalk:
+    def __init__(self) -> None:
+        self.listed = ListedItems()
+        self._sides = self.listed.actual, self.listed.expected
+        self._repeats: Counter[tuple[int, str]] = Counter()
+        #: The pairs of objects that have been listed. Every layer of a model may hold one config.
+        self._seen: dict[tuple[int, int], _Both] = {}
+        self._search = Search(is_array, 100 * EXPLICIT_BUDGET, objects=True)
+
+    def visit(self, path: str, both: _Both, context: _Context) -> None:
+        """Lists two values, of which one may be absent."""
+        self._ask_files(path, both)
+        sources = [None if value is _ABSENT else open_item(value) for value in both]
+        if all(source or value is _ABSENT for value, source in zip(both, sources, strict=True)):
+            if not self._visit_storage(path, both, sources, context):
+                self._add(path, both, context, sources)
+            return
+        ids = id(both[0]), id(both[1])
+        if ids in self._seen:
+            return
+        if ids in context.ancestors:
+            levels = len(context.ancestors) - context.ancestors.index(ids)
+            self._add(path, _instead_of(both, f"a cycle, {levels} up"), context.for_settings)
+        elif len(context.ancestors) >= _DEEPEST:
+            self._add(path, _instead_of(both, UnreadValue("it is nested too deeply")), context)
+        elif both[0] is both[1] and not self._is_data(both[0]):
+            self._add(path, both, context, sources)
+        else:
+            self._open(path, both, sources, replace(context, ancestors=(*context.ancestors, ids)))
+
+    def _open(
+        self, path: str, both: _Both, sources: list[Source | None], context: _Context
+    ) -> None:
+        parts = [self._parts(value, context) for value in both]
+        # An empty container is an item too, so that a key is not lost with it.
+        is_open = [bool(each) or (each is not None and any(parts)) for each in parts]
+        kinds = [_kind(value) for value in both]
+        if kinds[0] == kinds[1] == "object" and None not in parts:
+            is_open = [True, True]
+            self._seen[context.ancestors[-1]] = both
+        whole = [_ABSENT if opened else value for value, opened in zip(both, is_open, strict=True)]
+        if "module" in kinds and None not in parts:
+            whole = [_ABSENT, _ABSENT]
+        self._add(path, (whole[0], whole[1]), context, sources)
+        self._visit_parts(path, [each or () for each in parts], both, context)
+        for side, value in enumerate(both):
+            if kinds[side] in ("module", "optimizer"):
+                self._add_extras(side, path, value, context)
+        if kinds[0] == kinds[1] == "module":
+            self._visit_modules(path, both, context.for_settings)
+        elif all(is_open):
+            self._visit_beside_parts(path, both, kinds[0] if kinds[0] == kinds[1] else "", context)
+
+    def _parts(self, value: Any, context: _Context) -> list[tuple[object, Any]] | None:
+        """The keys and values inside, or ``None`` for what is compared as a whole."""
+        cls = type(value)
+        if value is _ABSENT or self._search.is_tensor(cls) or issubclass(cls, UnreadValue):
+            return None
+        if _kind(value) in ("module", "optimizer"):
+            return list(modules.state_of(value).items())
+        if (variables := data_variables(value)) is not None:
+            return list(variables.items())
+        if (contents := _contents(value)) is not None:
+            is_named = cls in (list, tuple) and all(map(self._is_named_tensor, value))
+            items = value if is_named else zip(contents.keys, contents.values, strict=False)
+            return list(islice(items, MOST_ITEMS + 1))
+        holds_tensors = has_attributes(cls) and not is_atom(cls) and self._holds_tensors(value)
+        parts = parts_of(value, holds_tensors)
+        if parts is None or not has_attributes(cls) or callable(value):
+            return None if parts is None else list(parts.items())
+        # The private attributes of an object that can say whether it is equal may be caches.
+        is_public_enough = has_own_equality(cls) and not holds_tensors
+        return [
+            (name, part)
+            for name, part in parts.items()
+            if (context.names is None or name in context.names)
+            and not (is_public_enough and name[:1] == "_")
+        ]
+
+    def _visit_parts(self, path: str, parts: list[_Parts], both: _Both, context: _Context) -> None:
+        ours, theirs = (_by_path(path, each) for each in parts)
+        secrets = hidden_fields(type(both[0])) | hidden_fields(type(both[1]))
+        for inner in {**ours, **theirs}:
+            keys, values = zip(
+                *(side.get(inner, (_ABSENT, _ABSENT)) for side in (ours, theirs)), strict=True
+            )
+            is_secret = any(type(key) is str and key in secrets for key in keys)
+            self.visit(inner, values, replace(context, is_secret=True) if is_secret else context)
+            # The path spells only the start of such a key.
+            if not any(key is _ABSENT or isinstance(key, str | int) for key in keys):
+                self.visit(f"{inner} (key)", keys, context.for_settings)
+
+    def _visit_beside_parts(self, path: str, both: _Both, kind: str, context: _Context) -> None:
+        """Compares what two opened values have beside their parts, such as their classes.
+
+        Containers of tensors match whatever their classes, as an output does its saved dict.
+        """
+        settings, classes = context.for_settings, (type(both[0]), type(both[1]))
+        is_record = kind == "record" and not any(map(self._holds_tensors, both))
+        if kind in ("object", "optimizer") or is_record:
+            self._add(_labelled(path, "class"), classes, settings)
+        if kind == "object" and context.names is None:
+            is_value = all(map(has_own_equality, classes)) and not self._holds_tensors(both)
+            if is_value and not are_equal(*both):
+                self._add(_labelled(path, "=="), both, settings)
+        elif kind in ("container", "record"):
+            extras: list[_Parts] = [self._extra_attributes(value) for value in both]
+            are_alike = classes[0].__qualname__ == classes[1].__qualname__
+            self._visit_parts(
+                path, extras, both, context if are_alike else replace(context, role="extra")
+            )
+            if kind == "container" and all(map(_is_custom_node, classes)):
+                static = [pytree_registry().flatten_one_level(value)[1] for value in both]
+                self.visit(_labelled(path, "static"), (static[0], static[1]), settings)
+
+    def _extra_attributes(self, value: Any) -> list[tuple[object, Any]]:
+        """Those of a container that are not its items again. Private ones count for tensors."""
+        contents = _contents(value)
+        if contents is None or isinstance(value, FileObject) or not has_attributes(type(value)):
+            return []
+        return [
+            (name, attribute)
+            for name, attribute in extra_attributes(value, contents).items()
+            if name not in contents.keys
+            and attribute is not None
+            and (name[:1] != "_" or self._holds_tensors([attribute]))
+        ]
+
+    def _add_extras(self, side: int, path: str, owner: Any, context: _Context) -> None:
+        """Lists the tensors that a module or an optimizer holds outside its ``state_dict``."""
+        if is_module_class(type(owner)):
+            named = [
+                (joined_path(inner, name), value)
+                for inner, module in modules.submodules(owner, path)
+                for name, value in modules.own_attributes(module).items()
+            ]
+        else:
+            groups = enumerate(owner.param_groups)
+            named = [(joined_path(joined_path(path, "params"), n), g["params"]) for n, g in groups]
+        listed = self._sides[side]
+        known = {id(item.value) for item in listed.values()} | {id(owner)}
+        wanted = (
+            (inner, value)
+            for inner, value in named
+            if inner not in listed and id(value) not in known and self._holds_tensors([value])
+        )
+        for inner, value in leaves(wanted, lambda cls: is_array(cls) or cls is NotVisited):
+            if id(value) not in known:
+                known.add(id(value))
+                tensor = UnreadValue("it is too large") if type(value) is NotVisited else value
+                self._put(side, inner, Item(tensor, open_item(tensor), "extra", context.is_secret))
+
+    def _visit_modules(self, path: str, both: _Both, context: _Context) -> None:
+        """Compares the class and the settings of each layer of two modules."""
+        ours, theirs = (dict(modules.submodules(module, path)) for module in both)
+        if (modules.code_of(both[0]) is None) != (modules.code_of(both[1]) is None):
+            return  # tracing or scripting has replaced the classes of one side
+        pairs = {at: (ours.get(at, _ABSENT), theirs.get(at, _ABSENT)) for at in {**ours, **theirs}}
+        self._seen |= {(id(pair[0]), id(pair[1])): pair for pair in pairs.values()}
+        classes = {type(module) for module in (*ours.values(), *theirs.values())}
+        read_anywhere = frozenset[str]().union(*map(modules.names_read_by, classes))
+        for inner, pair in pairs.items():
+            names = [_ABSENT if each is _ABSENT else type(each).__name__ for each in pair]
+            self._add(_labelled(inner, "class"), (names[0], names[1]), context)
+            if names[0] != names[1]:
+                continue
+            self._add(_labelled(inner, "code"), _each(modules.code_of, pair), context)
+            if hasattr(type(pair[0]), "__iter__"):
+                order = _each(lambda module: ", ".join(modules.children_of(module)), pair)
+                if len(order[0]) == len(order[1]):
+                    self._add(_labelled(inner, "order of layers"), order, context)
+            # A parent may read a setting of its child. Every module has `training`, though.
+            own = modules.names_read_by(type(pair[0]))
+            read = own | (read_anywhere - {"training"})
+            settings: list[_Parts] = [
+                [
+                    each
+                    for each in modules.settings_of(module, read).items()
+                    if self._is_setting(each)
+                ]
+                for module in pair
+            ]
+            self._visit_parts(inner, settings, pair, replace(context, names=read))
+
+    def _visit_storage(
+        self, path: str, both: _Both, sources: list[Source | None], context: _Context
+    ) -> bool:
+        """Lists what two wrappers of one form are stored in, if their own values cannot be read."""
+        ours, theirs = sources
+        if not (ours and theirs and ours.unavailable and theirs.unavailable):
+            return False
+        forms = {(each.metadata.type_name, each.metadata.shape) for each in (ours, theirs)}
+        if len(forms) > 1 or not (ours.parts() and theirs.parts()):
+            return False
+        for side, source in enumerate((ours, theirs)):
+            for label, part in source.parts():
+                inner = path + label if label[:1] == "." else _labelled(path, label)
+                self._put(side, inner, Item(None, part, context.role, context.is_secret))
+        settings: list[_Parts] = [
+            list(filter(self._is_setting, attributes_of(value).items())) for value in both
+        ]
+        self._visit_parts(path, settings, both, context.for_settings)
+        return True
+
+    def _ask_files(self, path: str, both: _Both) -> None:
+        files = [value for value in both if issubclass(type(value), FileObject)]
+        verdicts = [verdict for file in files for verdict in file._unread_parts()]
+        verdicts += files[0]._differences_from(files[1]) if len(files) == 2 else ()
+        self.listed.verdicts.extend(
+            replace(each, path=f"{path}: {each.path}") if path else each for each in verdicts
+        )
+
+    def _add(
+        self,
+        path: str,
+        both: _Both,
+        context: _Context,
+        sources: Iterable[Source | None] = (None, None),
+    ) -> None:
+        for side, (value, source) in enumerate(zip(both, sources, strict=True)):
+            if value is not _ABSENT:
+                self._put(side, path, Item(value, source, context.role, context.is_secret))
+
+    def _put(self, side: int, path: str, item: Item) -> None:
+        listed = self._sides[side]
+        while path in listed:  # as a nested key and a dotted one may be spelled alike
+            self._repeats[side, path] += 1
+            path = f"{path} #{self._repeats[side, path] + 1}"
+        listed[path] = item
+        if len(listed) > MOST_ITEMS:
+            raise _too_large()
+
+    def _holds_tensors(self, value: object) -> bool:
+        return self._search.run(value, EXPLICIT_BUDGET // 100).has_tensor
+
+    def _is_data(self, value: object) -> bool:
+        """Whether it is worth listing though both sides hold the same object, unlike a logger."""
+        return _kind(value) != "object" or self._holds_tensors(value)
+
+    def _is_setting(self, attribute: tuple[str, object]) -> bool:
+        return not self._search.is_tensor(type(attribute[1]))
+
+    def _is_named_tensor(self, item: Any) -> bool:
+        """Whether it is a pair from ``named_parameters()`` or the like."""
+        if type(item) is not tuple or len(item) != 2 or type(item[0]) is not str:
+            return False
+        return self._search.is_tensor(type(item[1])) or is_module_class(type(item[1]))
+
+
+def _kind(value: object) -> str:
+    cls = type(value)
+    if is_module_class(cls):
+        return "module"
+    if is_optimizer_class(cls):
+        return "optimizer"
+    if opener_of(cls) is None:
+        return "object" if data_variables(value) is None else "container"
+    fields = ("__dataclass_fields__", "__attrs_attrs__", "_fields")
+    return "record" if any(hasattr(cls, name) for name in fields) else "container"
+
+
+def _contents(value: object) -> Contents | None:
+    opener = opener_of(type(value))
+    return opener(value) if opener else None
+
+
+def _is_custom_node(cls: type) -> bool:
+    return not issubclass(cls, Mapping | list | tuple) and is_registered(cls)
+
+
+def _by_path(parent: str, parts: _Parts) -> dict[str, tuple[object, Any]]:
+    listed: dict[str, tuple[object, Any]] = {}
+    repeats: Counter[str] = Counter()
+    for key, value in parts:
+        path = joined_path(parent, key)
+        if path in listed:
+            repeats[path] += 1
+            path = f"{path} #{repeats[path] + 1}"
+        listed[path] = key, value
+    return listed
+
+
+def _labelled(path: str, what: str) -> str:
+    return f"{path} ({what})" if path else f"({what})"
+
+
+def _instead_of(both: _Both, marker: object) -> _Both:
+    return _each(lambda value: _ABSENT if value is _ABSENT else marker, both)
+
+
+def _each(function: Any, both: _Both) -> _Both:
+    return function(both[0]), function(both[1])

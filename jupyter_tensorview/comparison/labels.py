@@ -1,0 +1,117 @@
+"""Compares what gives the values of two tensors their meaning: labels, axis names and units."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..collections.short_repr import brief
+from ..tensors.source import Source
+
+
+def label_differences(
+    actual: object, expected: object, sources: tuple[Source, Source]
+) -> Iterator[str]:
+    """How the labels of two tensors of one shape differ. A bare array fits any labels."""
+    names = [source.metadata.axis_names for source in sources]
+    if _is_table(actual) and _is_table(expected):
+        names = [_table_axis_names(actual), _table_axis_names(expected)]
+        yield from _integer_column_differences(actual, expected)
+    if all(names) and names[0] != names[1]:
+        yield f"the axes are named {brief(names[0])} against {brief(names[1])}"
+    ours, theirs = _labels(actual), _labels(expected)
+    if ours is not None and theirs is not None:
+        for what in {**ours, **theirs}:
+            if what in ours and what in theirs:
+                yield from _index_differences(what, ours[what], theirs[what])
+            else:
+                yield f"only {'actual' if what in ours else 'expected'} has {what}"
+    for what, read in (("name", _name), ("unit", _unit)):
+        one, other = read(actual), read(expected)
+        if one is not None and other is not None and one != other:
+            yield f"the {what} is {brief(one)} against {brief(other)}"
+
+
+def data_variables(obj: Any) -> dict[Any, Any] | None:
+    """The arrays of an xarray Dataset, coordinates included, or ``None`` for anything else."""
+    if not _is_instance(obj, "xarray", "Dataset"):
+        return None
+    return {name: obj[name] for name in obj.variables}
+
+
+def _is_instance(obj: object, module: str, name: str) -> bool:
+    cls = getattr(sys.modules.get(module), name, None)
+    return cls is not None and issubclass(type(obj), cls)
+
+
+def _is_table(obj: object) -> bool:
+    return _is_instance(obj, "pandas", "DataFrame") or _is_instance(obj, "pandas", "Series")
+
+
+def _table_axis_names(table: Any) -> tuple[Any, ...]:
+    return tuple(tuple(axis.names) if axis.nlevels > 1 else axis.name for axis in table.axes)
+
+
+def _labels(obj: Any) -> dict[str, Any] | None:
+    """A pandas index for each axis, and for each further coordinate."""
+    if _is_table(obj):
+        axes, others = obj.axes, {}
+    elif _is_instance(obj, "xarray", "DataArray"):
+        axes = [obj.get_index(name) for name in obj.dims]
+        others = {
+            f"the coordinate {name!r}": sys.modules["pandas"].Index(np.ravel(coordinate.values))
+            for name, coordinate in obj.coords.items()
+            if name not in obj.dims
+        }
+    else:
+        return None
+    return {f"the labels of axis {axis}": index for axis, index in enumerate(axes)} | others
+
+
+def _index_differences(what: str, ours: Any, theirs: Any) -> Iterator[str]:
+    if ours.equals(theirs):
+        return
+    if len(ours) != len(theirs):
+        yield f"{what}: {len(ours):,} against {len(theirs):,} of them"
+        return
+    # The first label that differs is found by halving, since only `equals` knows every dtype.
+    start, stop = 0, len(ours)
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        is_equal = ours[start:middle].equals(theirs[start:middle])
+        start, stop = (middle, stop) if is_equal else (start, middle)
+    is_reordered = ours.isin(theirs).all() and theirs.isin(ours).all()
+    order = " (the same labels in another order)" if is_reordered else ""
+    yield f"{what}: {brief(ours[start])} against {brief(theirs[start])} at {start}{order}"
+
+
+def _integer_column_differences(actual: Any, expected: Any) -> Iterator[str]:
+    """A table of integers and floats is read as floats, whose tolerance would excuse a wrong id."""
+    if actual.ndim == 1 or len({*actual.dtypes, *expected.dtypes}) == 1:
+        return
+    if not all(table.iloc[:0].to_numpy().dtype.kind in "fc" for table in (actual, expected)):
+        return
+    for at, dtypes in enumerate(zip(actual.dtypes, expected.dtypes, strict=True)):
+        if any(dtype.kind in "iu" for dtype in dtypes):
+            ours, theirs = (table.iloc[:, at].tolist() for table in (actual, expected))
+            if ours != theirs:
+                yield f"the integers of column {brief(actual.columns[at])} are not equal"
+
+
+def _name(obj: Any) -> object:
+    is_named = _is_instance(obj, "pandas", "Series") or _is_instance(obj, "xarray", "DataArray")
+    return obj.name if is_named else None
+
+
+def _unit(obj: Any) -> str | None:
+    """As xarray, astropy and unyt keep it."""
+    if _is_instance(obj, "xarray", "DataArray"):
+        unit = obj.attrs.get("units")
+    elif isinstance(obj, np.ndarray):
+        unit = getattr(obj, "unit", getattr(obj, "units", None))
+    else:
+        return None
+    return None if unit is None else str(unit)

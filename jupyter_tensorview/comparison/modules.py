@@ -1,0 +1,102 @@
+"""What a torch module is compared by: its state, its other tensors and its settings."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import types
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from ..collections.objects import instance_dict, is_atom
+from ..collections.paths import joined_path
+from ..collections.torch_modules import is_module_class, members_of, other_attributes
+from .stored import UnreadValue
+
+
+def state_of(obj: Any) -> dict[Any, Any]:
+    """The ``state_dict`` of a module or an optimizer: what a file of it would hold."""
+    if not is_module_class(type(obj)):
+        return dict(obj.state_dict())
+    if any(type(each).__name__ == "FullyShardedDataParallel" for _, each in submodules(obj)):
+        return {"state_dict": UnreadValue("gathering it would start a collective")}
+    # With keep_vars, nothing is detached, so the explorer can hold the user's own tensors.
+    takes_keep_vars = "keep_vars" in inspect.signature(obj.state_dict).parameters
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # making a quantized tensor warns that they are deprecated
+        return dict(obj.state_dict(keep_vars=True) if takes_keep_vars else obj.state_dict())
+
+
+def submodules(root: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The module and all that are under it, by path. One that is used twice has two paths."""
+    pending = [(path, root, frozenset[int]())]
+    while pending:
+        path, module, ancestors = pending.pop()
+        yield path, module
+        inside = ancestors | {id(module)}
+        children = [each for each in children_of(module).items() if id(each[1]) not in inside]
+        pending += [(joined_path(path, name), child, inside) for name, child in reversed(children)]
+
+
+def children_of(module: Any) -> dict[str, Any]:
+    members, roles = members_of(instance_dict(module))
+    return {name: member for name, member in members.items() if roles[name] == "module"}
+
+
+def own_attributes(module: Any) -> dict[str, Any]:
+    """All that a module holds but its submodules and hooks."""
+    attributes = instance_dict(module)
+    members, roles = members_of(attributes)
+    tensors = {name: member for name, member in members.items() if roles[name] != "module"}
+    return tensors | other_attributes(attributes)
+
+
+def settings_of(module: Any, names: frozenset[str]) -> dict[str, Any]:
+    """The attributes with these names. Of private ones only plain values count, not caches."""
+    return {
+        name: value
+        for name, value in other_attributes(instance_dict(module)).items()
+        if name in names and (name[:1] != "_" or is_atom(type(value)))
+    }
+
+
+def code_of(module: Any) -> str | None:
+    """The program of an fx or TorchScript module, whose class does not say what it computes."""
+    torch = sys.modules["torch"]
+    if isinstance(module, torch.fx.GraphModule):
+        return str(module.code)
+    if isinstance(module, torch.jit.ScriptModule):
+        return str(getattr(module, "code", ""))
+    return None
+
+
+@lru_cache(maxsize=1024)
+def names_read_by(cls: type) -> frozenset[str]:
+    """The names in the code of a module's ``forward``, and of the methods that it mentions.
+
+    They tell a setting, such as ``eps``, from a note, such as where the model was loaded from.
+    """
+    own_bases = [base for base in cls.__mro__ if base.__module__ != "torch.nn.modules.module"]
+    names, pending = set(), ["forward", "__call__"]
+    while pending:
+        name = pending.pop()
+        if name not in names:
+            names.add(name)
+            members = (vars(base)[name] for base in own_bases if name in vars(base))
+            pending += (each for member in members for each in _names_in(member))
+    return frozenset(names)
+
+
+def _names_in(member: object) -> Iterator[str]:
+    """Through decorators and properties. Strings count too, for ``getattr(self, "name")``."""
+    if isinstance(member, types.CodeType):
+        yield from member.co_names
+        for constant in member.co_consts:
+            yield from [constant] if isinstance(constant, str) else _names_in(constant)
+    elif isinstance(member, property):
+        yield from _names_in(member.fget)
+    elif isinstance(member, types.FunctionType):
+        yield from _names_in(member.__code__)
+        yield from _names_in(vars(member).get("__wrapped__"))
