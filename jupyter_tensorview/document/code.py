@@ -1,7 +1,8 @@
-"""Source code as a block of a report, and the tokens that colour it."""
+"""Colours source code: as a block of a report, or as markup inside another document."""
 
 from __future__ import annotations
 
+import html
 import keyword
 import re
 from collections.abc import Iterable, Iterator
@@ -22,6 +23,7 @@ LineMark = Literal["", "+", "-", ">"]
 
 #: A string literal of Python.
 STRING = r"""b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+#: Mid tones, which read on a light and on a dark page.
 _TOKEN_STYLES = {
     "comment": markup.FAINT,
     "string": "color:#b9770e",
@@ -34,7 +36,9 @@ _LONGEST_LINE = 400
 _PATTERNS = {
     "python": re.compile(
         rf"(?P<comment>#.*)|(?P<string>{STRING})"
-        rf"|(?P<keyword>(?<!\.)\b(?:{'|'.join(keyword.kwlist)})\b)|(?P<call>\w+(?=\())|\w+"
+        rf"|(?P<keyword>(?<!\.)\b(?:{'|'.join(keyword.kwlist)})\b)|(?P<call>\w+(?=\())"
+        # A weight's long path is passed over in one step.
+        r"|\w+(?:\.\w+\b(?!\()|\[\d+\])*"
     ),
     # Types are faint, as they are in printed Python, where they stand in a comment.
     "mlir": re.compile(
@@ -43,6 +47,8 @@ _PATTERNS = {
         r"|(?P<call>@[\w.]+|\b(?:stablehlo|chlo|mhlo|sdy)\.\w+)|\w+"
     ),
 }
+#: nbconvert shrinks text that is white space alone, which would undo an indentation.
+_BARE_SPACE = re.compile(r"(^|</span>)(\s{2,})(<span [^>]*>)")
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,7 @@ class TokenizedLine:
     mark: LineMark = ""
 
     def to_html(self, gutter: int) -> Markup:
-        tokens = [
-            tag("span", text, style=_TOKEN_STYLES[kind]) if kind else text
-            for text, kind in self.tokens
-        ]
-        written = joined([self.mark.ljust(gutter), *tokens]) or Markup(" ")
+        written = _coloured([(self.mark.ljust(gutter), ""), *self.tokens]) or Markup(" ")
         if not self.mark:
             return written
         return tag("span", written, style=markup.fill(_MARK_COLOURS[self.mark], 0.18))
@@ -99,13 +101,31 @@ def source_code(
     marked: Iterable[tuple[LineMark, str]] = (
         ("", line) if isinstance(line, str) else line for line in lines
     )
+    shown = ((mark, printable(shortened(t.expandtabs(4), _LONGEST_LINE))) for mark, t in marked)
     return SourceCode(
-        tuple(TokenizedLine(tuple(_tokens(text, language)), mark) for mark, text in marked)
+        tuple(TokenizedLine(tuple(_tokens(text, language)), mark) for mark, text in shown)
     )
 
 
-def _tokens(line: str, language: Language) -> Iterator[tuple[str, str]]:
-    text, end = printable(shortened(line.expandtabs(4), _LONGEST_LINE)), 0
+def highlighted(code: str) -> Markup:
+    """Python as escaped, coloured markup. It may have several lines.
+
+    >>> print(highlighted("x < F.relu()"))
+    x &lt; F.<span style="color:#3a86d9">relu</span>()
+    """
+    return _coloured(_tokens(code, "python"))
+
+
+def _coloured(tokens: Iterable[tuple[str, str]]) -> Markup:
+    escaped = ((html.escape(text, quote=False), kind) for text, kind in tokens)
+    spans = [
+        f'<span style="{_TOKEN_STYLES[k]}">{text}</span>' if k else text for text, k in escaped
+    ]
+    return Markup(_BARE_SPACE.sub(r"\1\3\2", "".join(spans)))
+
+
+def _tokens(text: str, language: Language) -> Iterator[tuple[str, str]]:
+    end = 0
     for token in _PATTERNS[language].finditer(text):
         if token.lastgroup:
             if token.start() > end:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup, escape
 
+from ...document.code import highlighted
 from ...document.markup import (
     NEUTRAL,
     RULE,
@@ -23,8 +24,7 @@ from ...document.words import format_count
 from ...tensors.display.tensor_html import to_html as tensor_html
 from ..snapshot import Statement
 from .document import CodeFold, GraphDocument
-from .graph_layout import fold_note
-from .highlight import MOST_COLOURED, highlighted
+from .graph_layout import MOST_COLOURED, fold_note
 
 #: Four characters, in em: the sanitizer of an untrusted notebook drops lengths in ch.
 _INDENT = 2.4

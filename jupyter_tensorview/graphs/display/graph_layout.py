@@ -14,8 +14,9 @@ from ..printer import LINEWIDTH
 from ..snapshot import Facts, Fold, GraphSnapshot, Statement
 from ..wrap import INDENT
 from .document import CodeFold, GraphDocument
-from .highlight import MOST_COLOURED
 
+#: Past this many characters of markup, code goes without colours.
+MOST_COLOURED = 170_000
 _MOST_TYPES = 2
 _BUNDLE_BYTES, _LEAST_PAYLOAD_BYTES = 500_000, 150_000
 #: What the static output may spend on a fold, on a constant's digits and on its picture.
