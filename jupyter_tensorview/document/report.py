@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from textwrap import indent
+from typing import Literal
 
 from markupsafe import Markup
 
@@ -13,7 +14,7 @@ from . import markup
 from .base import Document
 from .line import Line, line_html, line_payload, line_text
 from .markup import fold, frame, joined, tag
-from .payload import Json
+from .payload import Json, present
 from .words import printable
 
 
@@ -53,6 +54,10 @@ def _json(blocks: Iterable[ReportBlock]) -> list[Json]:
     return [block.to_json() for block in blocks]
 
 
+def _narrowed(blocks: Iterable[ReportBlock], width: int) -> tuple[ReportBlock, ...]:
+    return tuple(block.narrowed(width) for block in blocks)
+
+
 @dataclass(frozen=True)
 class Report(Document):
     """Blocks, one under another. An output that is made of them needs a layout and no more."""
@@ -74,12 +79,14 @@ class Report(Document):
             return None
 
     def narrowed(self, width: int) -> Report:
-        return Report(tuple(block.narrowed(width) for block in self.blocks))
+        return Report(_narrowed(self.blocks, width))
 
 
 @dataclass(frozen=True)
 class Paragraph(ReportBlock):
     line: Line
+    #: The key of a row in a table of the report. The line's indices lead to that row's tensor.
+    key: str | None = None
 
     def text_lines(self) -> Iterator[str]:
         yield line_text(self.line)
@@ -88,7 +95,65 @@ class Paragraph(ReportBlock):
         return markup.line(line_html(self.line))
 
     def to_json(self) -> Json:
-        return {"type": "paragraph", "line": line_payload(self.line)}
+        written: Json = {"type": "paragraph", "line": line_payload(self.line)}
+        return written if self.key is None else written | {"key": self.key}
+
+
+@dataclass(frozen=True)
+class Headline(Paragraph):
+    """The first line of a report. A browser puts a button beside it that copies the text."""
+
+    def to_json(self) -> Json:
+        return super().to_json() | {"headline": True}
+
+
+@dataclass(frozen=True)
+class Callout(ReportBlock):
+    """Blocks with a rule at their left. Text indents all lines but the first."""
+
+    #: "nan" is red and "inf" is purple. Without one the rule is grey.
+    tone: Literal["", "nan", "inf"]
+    blocks: tuple[ReportBlock, ...]
+
+    def text_lines(self) -> Iterator[str]:
+        for at, line in enumerate(_text_lines(self.blocks)):
+            yield indent(line, "  ") if at else line
+
+    def to_html(self) -> Markup:
+        colour = markup.TONE_COLOURS.get(self.tone, markup.NEUTRAL)
+        style = f"margin:4px 0;padding:1px 8px;border-left:3px solid rgba({colour},.6)"
+        if self.tone:
+            style += f";{markup.fill(colour, 0.07)}"
+        return tag("div", _html(self.blocks), style=style)
+
+    def to_json(self) -> Json:
+        return {"type": "callout", "blocks": _json(self.blocks), **present(tone=self.tone)}
+
+    def narrowed(self, width: int) -> Callout:
+        return replace(self, blocks=_narrowed(self.blocks, width - 2))
+
+
+@dataclass(frozen=True)
+class ByMedium(ReportBlock):
+    """The same facts twice: as text puts them, and for where there is emphasis and folding."""
+
+    text: tuple[ReportBlock, ...]
+    rich: tuple[ReportBlock, ...]
+
+    def has_text(self) -> bool:
+        return bool(self.text)
+
+    def text_lines(self) -> Iterator[str]:
+        return _text_lines(self.text)
+
+    def to_html(self) -> Markup:
+        return _html(self.rich)
+
+    def to_json(self) -> Json:
+        return {"type": "group", "blocks": _json(self.rich)}
+
+    def narrowed(self, width: int) -> ByMedium:
+        return replace(self, text=_narrowed(self.text, width))
 
 
 @dataclass(frozen=True)
@@ -98,9 +163,14 @@ class Section(ReportBlock):
     summary: Line
     blocks: tuple[ReportBlock, ...]
     open: bool = False
+    #: The key of the part that the kernel gives, as more blocks, when the section first opens.
+    #: With no blocks of its own, such a section is in neither text nor static HTML.
+    fetch: str | None = None
 
     def has_text(self) -> bool:
-        return not self.blocks or any(block.has_text() for block in self.blocks)
+        if not self.blocks:
+            return self.fetch is None
+        return any(block.has_text() for block in self.blocks)
 
     def text_lines(self) -> Iterator[str]:
         if not self.has_text():
@@ -112,6 +182,8 @@ class Section(ReportBlock):
         yield from (indent(line, "  ") for line in _text_lines(self.blocks))
 
     def to_html(self) -> Markup:
+        if self.fetch is not None and not self.blocks:
+            return Markup()
         inner = tag("div", _html(self.blocks), style="margin-left:14px")
         return fold(line_html(self.summary), inner, open=self.open)
 
@@ -121,7 +193,11 @@ class Section(ReportBlock):
             "summary": line_payload(self.summary),
             "blocks": _json(self.blocks),
             "open": self.open,
+            **present(fetch=self.fetch),
         }
+
+    def narrowed(self, width: int) -> Section:
+        return replace(self, blocks=_narrowed(self.blocks, width - 2))
 
 
 @dataclass(frozen=True)

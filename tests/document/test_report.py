@@ -9,11 +9,11 @@ from jupyter_tensorview.document.line import Span
 from jupyter_tensorview.document.report import (
     Embedded,
     Paragraph,
-    PlainTable,
     Report,
     Section,
     SideBySide,
 )
+from jupyter_tensorview.document.table import plain_table
 from jupyter_tensorview.view import PAYLOAD_TYPE, Capture, View
 from tests.extension.payloads import bundle_of, content_of
 
@@ -22,7 +22,7 @@ BLOCKS = (
     Section(("closed",), (Paragraph(("hidden",)),)),
     Section(("opened",), (source_code([("-", "y = f(x)"), ("+", "y = '<i>'"), "return y"]),), True),
     SideBySide(((Paragraph(("left",)),), (Paragraph(("right",)),))),
-    PlainTable(("name", "size"), ((("weight",), ("3",)), (("b",), ("12000",))), numeric=(1,)),
+    plain_table(("name", "size"), ((("weight",), ("3",)), (("b",), ("12000",))), numeric=(1,)),
 )
 
 

@@ -16,6 +16,7 @@ from ...tensors.scan.moments import Moments
 from ...tensors.snapshot import TensorSnapshot
 from ..snapshot import CollectionSnapshot, PlainRow, Row
 from .findings import NAMES, findings
+from .row_digits import RowDigits
 from .totals import has_several_devices
 
 _FACTS = (*map(TableColumn, ("path", "shape", "dtype")), TableColumn("bytes", numeric=True))
@@ -102,7 +103,7 @@ class CollectionRows:
             ", ".join([*problems, *_notes(row, len(figures) > 1, self.with_device)]),
             histogram=row.histogram if is_binned else None,
             key=row.path,
-            digits=grid,
+            digits=RowDigits(grid) if grid else None,
             detail=_own_repr(row.own_repr, metadata.type_name) if row.own_repr else folded,
         )
 

@@ -7,48 +7,56 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..line import Span
-from .document import TableDocument, TableEntry, TableFold, TableGap, TableRow, listed_rows
-from .widths import GUTTER, column_widths, span_width, text_width
+from .document import TableDocument, TableEntry, TableFold, TableGap, TableRow
+from .table_text import as_text
+from .widths import GUTTER, INDENT, column_widths, span_width, text_width
 
-#: The columns that a narrow terminal goes without, in the order in which they are given up.
 _EXPENDABLE = ("max rel", "bytes", "std", "mean", "at", "dtype")
 #: Room is made for a remark of up to this length, such as "sampled". A longer one wraps.
 _SHORT_REMARK = 12
 
 Item = TypeVar("Item")
+AnyTable = TypeVar("AnyTable", bound=TableDocument)
 
 
-def narrowed_table(table: TableDocument, width: int) -> TableDocument:
-    titles = [column.title for column in table.columns]
-    rows = list(listed_rows(each for each in table.entries if not _is_only_a_summary(each)))
-    widths = dict(zip(titles, column_widths(table.columns, rows), strict=True))
+def narrowed_table(table: AnyTable, width: int) -> AnyTable:
+    columns = table.columns
+    rows = [entry for _, entry in as_text(table.entries) if isinstance(entry, TableRow)]
+    widths = dict(enumerate(column_widths(columns, rows)))
     remark = min(max((text_width(row.remark) for row in rows), default=0), _SHORT_REMARK)
     room = width - remark if remark else width + GUTTER
+    ranked = [(each.priority, at) for at, each in enumerate(columns) if each.priority is not None]
+    ranked = ranked or [
+        (_EXPENDABLE.index(each.title), at)
+        for at, each in enumerate(columns)
+        if each.title in _EXPENDABLE
+    ]
     dropped = []
-    for title in _EXPENDABLE:
-        if span_width(widths.values()) > room and widths.pop(title, 0):
-            dropped.append(title)
-    if not dropped:
-        return table
-    kept = [at for at, title in enumerate(titles) if title not in dropped]
-    note = TableGap((Span(f"(no room for: {', '.join(dropped)})", "faint"),))
-    entries = (_narrowed_entry(entry, kept, len(titles)) for entry in table.entries)
-    return TableDocument(_picked(table.columns, kept), (*entries, note))
+    for _, at in sorted(ranked):
+        if span_width(widths.values()) > room and widths.pop(at):
+            dropped.append(at)
+    kept = [at for at in range(len(columns)) if at not in dropped]
+    entries = [_narrowed_entry(entry, kept, len(columns), width) for entry in table.entries]
+    if dropped:
+        titles = ", ".join(columns[at].title for at in dropped)
+        entries.append(TableGap((Span(f"(no room for: {titles})", "faint"),)))
+    return replace(table, columns=_picked(columns, kept), entries=tuple(entries))
 
 
-def _is_only_a_summary(entry: TableEntry) -> bool:
-    return isinstance(entry, TableFold) and entry.in_text == "summary"
-
-
-def _narrowed_entry(entry: TableEntry, kept: Sequence[int], columns: int) -> TableEntry:
-    if isinstance(entry, TableFold):
-        inside = (_narrowed_entry(each, kept, columns) for each in entry.entries)
-        return replace(entry, entries=tuple(inside))
-    if not isinstance(entry, TableRow):
+def _narrowed_entry(entry: TableEntry, kept: Sequence[int], columns: int, width: int) -> TableEntry:
+    if isinstance(entry, TableGap):
         return entry
-    if len(entry.cells) == columns:
-        return replace(entry, cells=_picked(entry.cells, kept))
-    return replace(entry, cells=(*_picked(entry.cells[:-1], kept), entry.cells[-1]))
+    if isinstance(entry, TableFold):
+        inside = (_narrowed_entry(each, kept, columns, width) for each in entry.entries)
+        return replace(entry, entries=tuple(inside))
+    cells, width = entry.cells, width - INDENT
+    is_short = len(cells) < columns
+    return replace(
+        entry,
+        cells=(*_picked(cells[:-1], kept), cells[-1]) if is_short else _picked(cells, kept),
+        children=tuple(_narrowed_entry(each, kept, columns, width) for each in entry.children),
+        blocks=tuple(block.narrowed(width) for block in entry.blocks),
+    )
 
 
 def _picked(items: Sequence[Item], positions: Sequence[int]) -> tuple[Item, ...]:

@@ -10,54 +10,91 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from ...tensors.display.document import TensorDocument
-from ...tensors.display.grid import digits_html
-from ...tensors.display.tensor_html import body_html
 from ...tensors.pictures.legend import sparkline
 from .. import markup
 from ..line import Span, line_html
 from ..markup import Child, faint, fold, joined, preformatted, tag
 from ..words import printable
-from .document import RowDetail, TableDocument, TableEntry, TableFold, TableGap, TableRow
-from .widths import GUTTER, column_widths, overhang
+from .document import (
+    RowDetail,
+    TableDocument,
+    TableEntry,
+    TableFold,
+    TableGap,
+    TableRow,
+    cell_line,
+    listed_rows,
+)
+from .widths import GUTTER, INDENT, column_widths, overhang
 
-#: In characters. A longer path wraps after one of its separators.
+#: In characters. A longer path wraps after one of its separators, as does a column that `wraps`.
 _WIDEST_PATH = 30
 _NARROWEST_SPAN = 14
 _PATH_PIECE = re.compile(r"\[?[^./[]+[./]?|.")
 #: In pixels, since an untrusted notebook loses lengths in ``ch``.
 _CHARACTER, _SPARKLINE_WIDTH = 7.25, 80
 _LEFT, _RIGHT = "padding:0;text-align:left", "padding:0 14px 0 0"
+_PLAIN = "vertical-align:top;padding:1px 16px 1px 0;font-weight:normal"
+_HEADING = f"{markup.ROW};{markup.FAINT};border-bottom:{markup.RULE}"
 _BELOW = "margin:0 0 6px 14px;overflow-x:auto"
 _WRAPPED = "white-space:pre-wrap;word-break:normal;max-height:24em;overflow:auto"
 
 
 def table_html(table: TableDocument) -> Markup:
+    if all(map(_is_cells_alone, table.entries)):
+        return _plain_html(table)
     writer = _TableWriter(table)
     # One heading stands over all the tables. Where styles are dropped their columns no longer
     # line up, and the hidden heading of each one appears.
-    starts_with_fold = isinstance(next(iter(table.entries), None), TableFold)
-    sections = writer.sections(table.entries, "", heading=not starts_with_fold)
-    top = writer.table([writer.heading(shown=True)]) if starts_with_fold else None
+    starts_with_fold = any(map(_folds, table.entries[:1]))
+    sections = writer.sections(table.entries, "", 0, heading=not starts_with_fold)
+    top = writer.table(writer.heading(shown=True)) if starts_with_fold else None
     return tag("div", top, sections, style="max-height:50em;overflow:auto")
+
+
+def _is_cells_alone(entry: TableEntry) -> bool:
+    return isinstance(entry, TableRow) and entry == TableRow(entry.cells, entry.order)
+
+
+def _plain_html(table: TableDocument) -> Markup:
+    """With nothing to fold there is one ``<table>``, so the browser can choose the widths."""
+
+    def row(name: str, cells: Sequence[Child], style: str) -> Markup:
+        rest = len(table.columns) - len(cells)
+        written = []
+        for at, (cell, column) in enumerate(zip(cells, table.columns, strict=False)):
+            span = rest + 1 if rest and at == len(cells) - 1 else None
+            side = "right" if column.numeric and not span else "left"
+            written.append(tag(name, cell, colspan=span, style=f"text-align:{side};{_PLAIN}"))
+        return tag("tr", written, style=style)
+
+    titles = [column.title for column in table.columns]
+    rows = [row("th", titles, _HEADING)] if table.has_heading else []
+    for each in listed_rows(table.entries):
+        rows.append(row("td", [line_html(cell_line(cell)) for cell in each.cells], markup.ROW))
+    return tag("table", rows, style=markup.TABLE)
 
 
 class _TableWriter:
     """Holds the column widths, which are fixed so that the tables of all folds line up as one."""
 
     def __init__(self, table: TableDocument) -> None:
-        self.columns = table.columns
-        rows = list(_as_drawn(table.entries, ""))
-        self.widths = column_widths(table.columns, rows)
+        self.columns, self.has_heading = table.columns, table.has_heading
+        self.is_tree = any(row.children or row.blocks for row in listed_rows(table.entries))
+        rows = list(_as_drawn(table.entries, "", int(self.is_tree)))
+        self.widths = [
+            min(width, _WIDEST_PATH) if column.wraps else width
+            for column, width in zip(self.columns, column_widths(self.columns, rows), strict=True)
+        ]
         words = (word for row in rows for word in _PATH_PIECE.findall(row.texts[0]))
         self.widths[0] = min(self.widths[0], max([_WIDEST_PATH, *map(len, words)]))
         pixels = [math.ceil((width + GUTTER) * _CHARACTER) for width in self.widths if width]
         # The column of sparklines is also the room into which spanning cells reach.
         spare = max(
-            _SPARKLINE_WIDTH * any(row.histogram for row in rows),
+            _SPARKLINE_WIDTH if any(row.histogram for row in rows) else 0,
             math.ceil(overhang(self.widths, rows) * _CHARACTER),
         )
-        self.pixels = pixels + [spare] * bool(spare)
+        self.pixels = [*pixels, spare] if spare else pixels
         # The last column takes what is left, and at least the room for a word of a remark.
         last = [len(word) for row in rows for word in row.remark.split()]
         last += [_NARROWEST_SPAN for row in rows if len(row.cells) < len(self.columns)]
@@ -65,9 +102,11 @@ class _TableWriter:
             min(max(last, default=0), _WIDEST_PATH) * _CHARACTER
         )
 
-    def table(self, rows: Sequence[Markup]) -> Markup:
-        cols = [Markup('<col width="%d">') % width for width in self.pixels]
-        style = f"{markup.TABLE};table-layout:fixed;width:100%;min-width:{self.least}px"
+    def table(self, rows: Sequence[Markup], inset: int = 0) -> Markup:
+        """Rows that start `inset` pixels from the left edge, and line up with all the others."""
+        pixels = [self.pixels[0] - inset, *self.pixels[1:]] if self.pixels else []
+        cols = [Markup('<col width="%d">') % width for width in pixels]
+        style = f"{markup.TABLE};table-layout:fixed;width:100%;min-width:{self.least - inset}px"
         return tag(
             "table",
             tag("colgroup", cols, Markup("<col>")),
@@ -75,93 +114,132 @@ class _TableWriter:
             style=f"{style};text-align:right;word-wrap:break-word",
         )
 
-    def heading(self, shown: bool) -> Markup:
+    def heading(self, shown: bool) -> list[Markup]:
         titles = [column.title for column in self.columns]
-        if not shown:
-            cells = (
-                tag("th", title) for title, width in zip(titles, self.widths, strict=True) if width
-            )
-            return tag("tr", cells, style="display:none")
-        style = f"{markup.ROW};{markup.FAINT};border-bottom:{markup.RULE}"
-        return _tr(self._cells(titles, None, ""), style)
+        if not self.has_heading:
+            return []
+        if shown:
+            return [_tr(self._cells(titles, None, ""), _HEADING)]
+        cells = (
+            tag("th", title) for title, width in zip(titles, self.widths, strict=True) if width
+        )
+        return [tag("tr", cells, style="display:none")]
 
     def sections(
-        self, entries: Sequence[TableEntry], prefix: str, heading: bool
+        self, entries: Sequence[TableEntry], prefix: str, depth: int, heading: bool
     ) -> Iterator[Markup]:
-        for are_folds, grouped in groupby(entries, lambda entry: isinstance(entry, TableFold)):
+        for are_folds, grouped in groupby(entries, _folds):
             run = list(grouped)
-            written = [part for entry in run for part in self._entry(entry, prefix)]
-            if heading or any(isinstance(entry, TableRow) for entry in run):
-                written.insert(0, self.heading(shown=heading))
+            written = [part for entry in run for part in self._entry(entry, prefix, depth)]
+            has_rows = not (are_folds or self.is_tree) and any(
+                isinstance(entry, TableRow) for entry in run
+            )
+            if heading or has_rows:
+                written[:0] = self.heading(shown=heading)
             yield joined(written) if are_folds else self.table(written)
             heading = False
 
-    def _entry(self, entry: TableEntry, prefix: str) -> Iterator[Markup]:
-        if isinstance(entry, TableFold):
-            inside = self.sections(entry.entries, entry.prefix, heading=False)
-            yield fold(line_html(entry.summary), inside, open=entry.open)
-        elif isinstance(entry, TableGap):
-            yield self._across(line_html(entry.summary))
+    def _entry(self, entry: TableEntry, prefix: str, depth: int) -> Iterator[Markup]:
+        inset = round((depth + self.is_tree) * INDENT * _CHARACTER)
+        if isinstance(entry, TableGap):
+            yield self._across(line_html(entry.summary), inset)
+        elif isinstance(entry, TableFold):
+            inside = self.sections(entry.entries, entry.prefix, depth, heading=False)
+            yield _fold(line_html(entry.summary), inside, entry.open, inset)
+        elif _folds(entry):
+            summary = self.table([self._row(entry, prefix, 0)], inset)
+            blocks = [block.to_html() for block in entry.blocks]
+            below = [*_below(entry), *([tag("div", blocks, style=_BELOW)] if blocks else [])]
+            above = tag("div", below, style=f"margin-left:{inset}px") if below else None
+            children = self.sections(entry.children, prefix, depth + 1, heading=False)
+            yield _fold(summary, joined([above, children]), entry.open, inset)
         else:
-            yield self._row(entry, prefix)
-            if entry.digits:
-                yield self._across(_digits(entry.digits))
-            if entry.detail and entry.detail.label:
-                folded = _detail(faint(entry.detail.label), entry.detail)
-                yield self._across(tag("div", folded, style=_BELOW))
+            yield self._row(entry, prefix, inset)
+            yield from (self._across(content, inset) for content in _below(entry))
 
-    def _across(self, content: Markup) -> Markup:
-        return _tr([tag("td", content, colspan=len(self.pixels) + 1, style=_LEFT)])
+    def _across(self, content: Markup, inset: int) -> Markup:
+        return _tr([tag("td", content, colspan=len(self.pixels) + 1, style=_inset_by(inset))])
 
-    def _row(self, row: TableRow, prefix: str) -> Markup:
-        path, *rest = map(printable, row.texts)
+    def _row(self, row: TableRow, prefix: str, inset: int) -> Markup:
+        path, *rest = (line_html(cell_line(cell)) for cell in row.cells)
+        if row.label or isinstance(row.cells[0], str):
+            path = self._path(printable(row.texts[0]), printable(_label(row, prefix)))
         # The badge stands by the path, where a narrow window does not hide it.
         badge = line_html((Span(row.badge, row.tint),)) if row.badge else None
-        cells: list[Child] = [joined([self._path(path, printable(prefix)), badge], " "), *rest]
+        cells: list[Child] = [joined([path, badge], " "), *rest]
         if row.detail and not row.detail.label:
             cells[-1] = _detail(cells[-1], row.detail)
         picture = sparkline(row.histogram) if row.histogram else None
         style = markup.fill(markup.TONE_COLOURS[row.tint], 0.1) if row.tint else markup.ROW
-        return _tr(self._cells(cells, picture, printable(row.remark)), style)
+        return _tr(self._cells(cells, picture, printable(row.remark), inset), style)
 
-    def _path(self, path: str, prefix: str) -> Child:
-        label = _label(path, prefix)
+    def _path(self, path: str, label: str) -> Markup:
         if len(label) <= self.widths[0]:
-            return label if label == path else tag("span", label, title=path)
+            return joined([label]) if label == path else tag("span", label, title=path)
         # A browser wraps between inline blocks. Notebooks remove <wbr>.
         pieces = (
             tag("span", each, style="display:inline-block") for each in _PATH_PIECE.findall(label)
         )
         return tag("span", pieces, title=path, style="display:inline-block;margin-right:10px")
 
-    def _cells(self, cells: Sequence[Child], picture: Markup | None, remark: str) -> list[Markup]:
+    def _cells(
+        self, cells: Sequence[Child], picture: Markup | None, remark: str, inset: int = 0
+    ) -> list[Markup]:
         is_short = len(cells) < len(self.columns)
         whole = zip(cells[:-1] if is_short else cells, self.columns, self.widths, strict=False)
         written = [
-            tag("td", cell, style=_RIGHT if column.numeric else _LEFT)
-            for cell, column, width in whole
+            tag("td", cell, style=_RIGHT if column.numeric else _inset_by(0 if at else inset))
+            for at, (cell, column, width) in enumerate(whole)
             if width
         ]
         span = len(self.pixels) - len(written) + (not remark)
         if span:
             content = cells[-1] if is_short else picture
             written.append(tag("td", content, colspan=span if span > 1 else None, style=_LEFT))
-        return written + [tag("td", remark, style=_LEFT)] * bool(remark)
+        return [*written, tag("td", remark, style=_LEFT)] if remark else written
 
 
-def _as_drawn(entries: Iterable[TableEntry], prefix: str) -> Iterator[TableRow]:
-    """The rows, each with a first cell as wide as its label and badge."""
+def _folds(entry: TableEntry) -> bool:
+    if isinstance(entry, TableRow):
+        return bool(entry.children or entry.blocks)
+    return isinstance(entry, TableFold)
+
+
+def _as_drawn(entries: Iterable[TableEntry], prefix: str, depth: int) -> Iterator[TableRow]:
+    """The rows, each with a first cell as wide as its indent, label and badge."""
     for entry in entries:
         if isinstance(entry, TableFold):
-            yield from _as_drawn(entry.entries, entry.prefix)
+            yield from _as_drawn(entry.entries, entry.prefix, depth)
         elif isinstance(entry, TableRow):
-            badge = " " * (len(entry.badge) + 2) * bool(entry.badge)
-            yield replace(entry, cells=(_label(entry.texts[0], prefix) + badge, *entry.cells[1:]))
+            badge = " " * (len(entry.badge) + GUTTER) if entry.badge else ""
+            first = " " * (depth * INDENT) + _label(entry, prefix) + badge
+            yield replace(entry, cells=(first, *entry.cells[1:]))
+            yield from _as_drawn(entry.children, prefix, depth + 1)
 
 
-def _label(path: str, prefix: str) -> str:
+def _label(row: TableRow, prefix: str) -> str:
+    path = row.texts[0]
     rest = path.removeprefix(prefix)
-    return path if rest in (path, "") else "…" + rest.removeprefix(".")
+    return row.label or (path if rest in (path, "") else "…" + rest.removeprefix("."))
+
+
+def _inset_by(pixels: int) -> str:
+    return f"padding:0 0 0 {pixels}px;text-align:left" if pixels else _LEFT
+
+
+def _fold(summary: Markup, content: Child, is_open: bool, inset: int) -> Markup:
+    if not inset:
+        return fold(summary, content, open=is_open)
+    # The triangle hangs in the margin, so that the summary can be a whole row.
+    style = f"cursor:pointer;list-style-position:outside;margin-left:{inset}px"
+    return tag("details", tag("summary", summary, style=style), content, open=is_open)
+
+
+def _below(row: TableRow) -> Iterator[Markup]:
+    if row.digits:
+        yield tag("div", row.digits.to_html(), style=_BELOW)
+    if row.detail and row.detail.label:
+        yield tag("div", _detail(faint(row.detail.label), row.detail), style=_BELOW)
 
 
 def _tr(cells: Sequence[Markup], style: str = markup.ROW) -> Markup:
@@ -170,11 +248,3 @@ def _tr(cells: Sequence[Markup], style: str = markup.ROW) -> Markup:
 
 def _detail(summary: Child, detail: RowDetail) -> Markup:
     return fold(summary, preformatted(detail.text, style=_WRAPPED), open=detail.open)
-
-
-def _digits(document: TensorDocument) -> Markup:
-    digits = document.rich().digits
-    is_plain = digits is not None and digits.axes and not document.parts
-    return tag(
-        "div", digits_html(digits) if digits and is_plain else body_html(document), style=_BELOW
-    )

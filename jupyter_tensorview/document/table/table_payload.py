@@ -6,14 +6,21 @@ import base64
 import json
 import math
 import zlib
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, field
 
-from ...tensors.display.tensor_payload import tensor_payload
 from ..line import Span, line_payload
 from ..payload import Json, present
 from ..words import printable, printable_lines
-from .document import MOST_SAVED_ROWS, TableDocument, TableEntry, TableGap, TableRow
+from .document import (
+    MOST_SAVED_ROWS,
+    Cell,
+    TableDocument,
+    TableEntry,
+    TableGap,
+    TableRow,
+    cell_line,
+    cell_text,
+)
 
 #: A histogram takes as many bytes as the rest of its row, so later saved rows go without.
 _MOST_SAVED_HISTOGRAMS = 1000
@@ -21,69 +28,94 @@ _MOST_SAVED_HISTOGRAMS = 1000
 
 def table_payload(table: TableDocument) -> Json:
     columns = [
-        {"title": column.title, **present(figures=column.numeric)} for column in table.columns
+        {
+            "title": printable(column.title),
+            **present(figures=column.numeric, priority=column.priority, wraps=column.wraps),
+        }
+        for column in table.columns
     ]
-    saved: list[TableRow] = []
-    entries = [_entry(entry, saved) for entry in table.entries]
-    return {"columns": columns, "entries": entries, **present(saved=saved and _packed(saved))}
+    writer = _EntryWriter()
+    entries = list(map(writer.entry, table.entries))
+    saved = _packed(writer.saved) if writer.saved else None
+    return {"columns": columns, "entries": entries, **present(saved=saved)}
 
 
-def _entry(entry: TableEntry, saved: list[TableRow]) -> Json:
-    """Appends the rows of each gap to `saved`."""
-    if isinstance(entry, TableRow):
-        return _row(entry)
-    summary = line_payload(entry.summary)
-    if isinstance(entry, TableGap):
-        return {"summary": summary, **_saved_range(entry, saved)}
-    entries = [_entry(each, saved) for each in entry.entries]
-    return present(
-        summary=summary, entries=entries, open=entry.open, prefix=printable(entry.prefix)
-    )
+@dataclass
+class _EntryWriter:
+    """Writes entries, and collects the rows that gaps stand for."""
+
+    saved: list[Json] = field(default_factory=list)
+    #: How many rows are saved, with those under other rows.
+    count: int = 0
+    #: How many gaps are around the entry that is being written.
+    depth: int = 0
+
+    def entry(self, entry: TableEntry) -> Json:
+        if isinstance(entry, TableRow):
+            return self._row(entry)
+        summary, prefix = line_payload(entry.summary), printable(entry.prefix)
+        if isinstance(entry, TableGap):
+            return {"summary": summary, **present(saved=self._save(entry), prefix=prefix)}
+        entries = list(map(self.entry, entry.entries))
+        return present(summary=summary, entries=entries, open=entry.open, prefix=prefix)
+
+    def _save(self, gap: TableGap) -> Json | None:
+        if gap.rows is None:
+            return None
+        written, unsaved = [], gap.unsaved
+        self.depth += 1
+        for row in gap.rows():
+            if self.count < MOST_SAVED_ROWS:
+                written.append(self._row(row))
+            else:
+                unsaved += 1
+        self.depth -= 1
+        start = len(self.saved)
+        self.saved += written
+        summary = present(summary=line_payload(gap.fold_summary), inline=gap.unfolds)
+        return {"start": start, "stop": len(self.saved), "unsaved": unsaved, **summary}
+
+    def _row(self, row: TableRow) -> Json:
+        self.count += self.depth > 0
+        histogram = None if self.depth and self.count > _MOST_SAVED_HISTOGRAMS else row.histogram
+        detail = row.detail
+        links = [
+            {"column": column, "index": list(cell.index)}
+            for column, cell in enumerate(row.cells)
+            if isinstance(cell, Span) and cell.index
+        ]
+        written = present(
+            cells=list(map(_cell, row.cells)),
+            order=list(map(_as_double, row.order)),
+            counts=histogram and [histogram.below, *histogram.counts, histogram.above],
+            remark=printable(row.remark),
+            alarm=row.badge and line_payload((Span(row.badge, row.tint),)),
+            tinted=row.tint,
+            links=links,
+            detail=detail
+            and present(text=printable_lines(detail.text), label=detail.label, open=detail.open),
+            tensor=row.digits and row.digits.to_json(),
+            code=printable(row.key_label),
+            label=printable(row.label),
+            children=list(map(self.entry, row.children)),
+            blocks=[block.to_json() for block in row.blocks],
+            open=row.open,
+            sums=row.is_summary,
+        )
+        # The empty string is a name too: that of a whole module.
+        names = {"key": row.key, "fetch": row.fetch}
+        return written | {field: name for field, name in names.items() if name is not None}
 
 
-def _saved_range(gap: TableGap, saved: list[TableRow]) -> Json:
-    if gap.rows is None:
-        return {}
-    rows, start = iter(gap.rows()), len(saved)
-    saved += islice(rows, MOST_SAVED_ROWS - start)
-    unsaved = gap.unsaved + sum(1 for _ in rows)
-    summary = present(summary=line_payload(gap.fold_summary))
-    return present(
-        saved={"start": start, "stop": len(saved), "unsaved": unsaved, **summary},
-        prefix=printable(gap.prefix),
-    )
+def _cell(cell: Cell) -> str | list[Json | str]:
+    is_plain = isinstance(cell, str) or (isinstance(cell, Span) and not cell.tone)
+    return printable(cell_text(cell)) if is_plain else line_payload(cell_line(cell))
 
 
-def _packed(rows: list[TableRow]) -> str:
-    written = [
-        _row(row if at < _MOST_SAVED_HISTOGRAMS else replace(row, histogram=None))
-        for at, row in enumerate(rows)
-    ]
+def _packed(rows: list[Json]) -> str:
     packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    packed = packer.compress(json.dumps(written, separators=(",", ":")).encode()) + packer.flush()
+    packed = packer.compress(json.dumps(rows, separators=(",", ":")).encode()) + packer.flush()
     return base64.b64encode(packed).decode()
-
-
-def _row(row: TableRow) -> Json:
-    histogram, digits, detail = row.histogram, row.digits, row.detail
-    links = [
-        {"column": column, "index": list(cell.index)}
-        for column, cell in enumerate(row.cells)
-        if isinstance(cell, Span) and cell.index
-    ]
-    written = present(
-        cells=list(map(printable, row.texts)),
-        order=list(map(_as_double, row.order)),
-        counts=histogram and [histogram.below, *histogram.counts, histogram.above],
-        remark=printable(row.remark),
-        alarm=row.badge and line_payload((Span(row.badge, row.tint),)),
-        tinted=row.tint,
-        links=links,
-        detail=detail
-        and present(text=printable_lines(detail.text), label=detail.label, open=detail.open),
-        tensor=digits and digits.rich().fits_browser and tensor_payload(digits),
-    )
-    return written if row.key is None else {**written, "key": row.key}
 
 
 def _as_double(number: float | None) -> float | None:

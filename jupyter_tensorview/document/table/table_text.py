@@ -3,43 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from textwrap import indent
 
-from ...tensors.display.tensor_text import to_text as tensor_text
 from ..line import line_text
 from ..words import printable
-from .document import TableColumn, TableDocument, TableEntry, TableFold, TableGap, TableRow
-from .widths import GUTTER, column_widths, overhang, span_width, text_width
+from .document import TableColumn, TableDocument, TableEntry, TableGap, TableRow
+from .widths import GUTTER, INDENT, column_widths, overhang, span_width, text_width
 
 
 def table_lines(table: TableDocument) -> list[str]:
     """The heading, unless no row is listed, and then a line for each row and gap."""
-    entries = list(_unfolded(table.entries))
-    rows = [entry for entry in entries if isinstance(entry, TableRow)]
+    entries = list(as_text(table.entries))
+    rows = [entry for _, entry in entries if isinstance(entry, TableRow)]
     widths = column_widths(table.columns, rows)
     remark_at = span_width(widths) + overhang(widths, rows)
     heading = TableRow(tuple(column.title for column in table.columns))
-    lines = [_row(heading, table.columns, widths, remark_at)] if rows else []
-    for entry in entries:
+    lines = [_row(heading, table.columns, widths, remark_at)] if rows and table.has_heading else []
+    for margin, entry in entries:
         if isinstance(entry, TableGap):
-            lines.append(line_text(entry.summary))
-            continue
-        lines.append(_row(entry, table.columns, widths, remark_at))
-        if entry.digits:
-            lines += indent(tensor_text(entry.digits), "  ").split("\n")
-        if entry.detail and entry.detail.in_text:
-            lines += (f"  {printable(line)}" for line in entry.detail.text.split("\n"))
+            lines.append(margin + line_text(entry.summary))
+        else:
+            lines.append(_row(entry, table.columns, widths, remark_at))
+            for text in _below(entry):
+                lines += indent(text, margin + " " * INDENT).split("\n")
     return lines
 
 
-def _unfolded(entries: Iterable[TableEntry]) -> Iterator[TableRow | TableGap]:
+def as_text(
+    entries: Iterable[TableEntry], margin: str = ""
+) -> Iterator[tuple[str, TableRow | TableGap]]:
+    """The lines that text has, each with its margin, which a row's first cell includes."""
     for entry in entries:
-        if not isinstance(entry, TableFold):
-            yield entry
+        if isinstance(entry, TableRow):
+            closed = " ▸" if (entry.children or entry.blocks) and not entry.open else ""
+            first = margin + (entry.label or entry.texts[0]) + closed
+            yield margin, replace(entry, cells=(first, *entry.cells[1:]))
+            if entry.open:
+                yield from as_text(entry.children, margin + " " * INDENT)
+        elif isinstance(entry, TableGap):
+            yield margin, entry
         elif entry.in_text == "summary":
-            yield TableGap(entry.summary)
+            yield margin, TableGap(entry.summary)
         else:
-            yield from _unfolded(entry.entries)
+            yield from as_text(entry.entries, margin)
+
+
+def _below(row: TableRow) -> Iterator[str]:
+    if row.digits:
+        yield row.digits.to_text()
+    if row.detail and row.detail.in_text:
+        yield from map(printable, row.detail.text.split("\n"))
+    if row.open:
+        yield from (line for block in row.blocks for line in block.text_lines())
 
 
 def _row(

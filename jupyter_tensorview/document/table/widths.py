@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from ..words import printable
 from .document import TableColumn, TableRow
 
-GUTTER = 2
+#: Between two columns, and for each level of a tree.
+GUTTER = INDENT = 2
 #: A longer cell pushes its own line to the right, or wraps, and leaves the others alone.
 _WIDEST = 90
 

@@ -1,74 +1,111 @@
 /** The view of a report: lines, sections, tables, code, and the views of embedded payloads. */
 import type { Context } from '../context.js';
-import { type Child, el } from '../dom.js';
-import type {
-  Payload,
-  Report,
-  ReportBlock,
-  ReportCode,
-  ReportTable,
-} from '../generated/payload.js';
+import { copyButton, header, statusLine } from '../controls.js';
+import { type Child, el, fill } from '../dom.js';
+import type { Payload, Report, ReportBlock, ReportCode, Table } from '../generated/payload.js';
 import { phrases } from '../phrases.js';
+import { Drawer } from '../table/drawer.js';
+import { TableView } from '../table/table.js';
+import { fetchPart } from './part.js';
+import { upgradedTable } from './upgrade.js';
 
 type Embed = (payload: Payload, context: Context) => HTMLElement;
+type Block<Type> = Extract<ReportBlock, { type: Type }>;
 
 const MARKS: Record<string, string | undefined> = { '+': 'added', '-': 'removed', '>': 'current' };
 const TOKENS = ['keyword', 'call', 'string', 'comment'];
 
 export function showReport(report: Report, context: Context, embed: Embed): HTMLElement {
-  const all = (blocks: ReportBlock[]): Child => blocks.map(one);
-  const one = (block: ReportBlock): HTMLElement => {
+  return el('div', 'report', new BlockViews(context, embed).all(report.blocks));
+}
+
+/** Makes the views of one report's blocks, and knows its tables so that lines can lead there. */
+class BlockViews {
+  private readonly tables: TableView[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly embed: Embed,
+  ) {}
+
+  readonly all = (blocks: readonly ReportBlock[]): Child => blocks.map(block => this.one(block));
+
+  private one(block: ReportBlock): Child {
     switch (block.type) {
       case 'paragraph':
-        return el('div', 'line', phrases(block.line));
+        return this.paragraph(block);
       case 'section':
-        return section(phrases(block.summary), block.open, () => all(block.blocks));
+        return this.section(block);
+      case 'group':
+        return this.all(block.blocks);
+      case 'callout':
+        return el('div', `callout${toneClass(block.tone)}`, this.all(block.blocks));
       case 'columns':
         return el(
           'div',
           'report-columns',
-          block.columns.map(column => el('div', '', all(column))),
+          block.columns.map(column => el('div', '', this.all(column))),
         );
+      case 'rows':
+        return this.table(block.table);
       case 'table':
-        return table(block);
+        return this.table(upgradedTable(block));
       case 'code':
         return code(block);
       case 'embedded':
         // The bundle's text is the whole report's, so an embedded view has none to copy.
-        return embed(block.payload, { ...context, text: '' });
+        return this.embed(block.payload, { ...this.context, text: '' });
     }
-  };
-  return el('div', 'report', all(report.blocks));
-}
-
-/** Its content is built when it is first open. */
-function section(summary: Child, open: boolean, content: () => Child): HTMLElement {
-  const details = el('details', 'report-section', el('summary', '', summary));
-  const build = () => details.append(el('div', '', content()));
-  details.open = open;
-  if (open) {
-    build();
-  } else {
-    details.addEventListener('toggle', build, { once: true });
   }
-  return details;
+
+  private paragraph({ line, key, headline }: Block<'paragraph'>): HTMLElement {
+    const visit = (index: number[]) => this.tables.some(table => table.visit(key, index));
+    const said = phrases(line, key === undefined ? undefined : visit);
+    const { text } = this.context;
+    return headline
+      ? header(said, text && copyButton('copy', () => text, 'Copy the text'))
+      : el('div', 'line', said);
+  }
+
+  /** Its content is built when it is first open. */
+  private section({ summary, blocks, open, fetch }: Block<'section'>): HTMLElement {
+    const details = el('details', 'report-section', el('summary', '', phrases(summary)));
+    const [fetched, status] = [el('div'), statusLine()];
+    const build = () => details.append(el('div', '', this.all(blocks), fetched, status));
+    details.open = open;
+    if (open) {
+      build();
+    } else {
+      details.addEventListener('toggle', build, { once: true });
+    }
+    const ask = async (key: string) => {
+      const part = await fetchPart(this.context.link, { key }, said => fill(status, said));
+      fill(fetched, part && this.all(part.blocks));
+    };
+    if (fetch !== undefined) {
+      details.addEventListener('toggle', () => {
+        if (details.open && !fetched.hasChildNodes()) {
+          void ask(fetch);
+        }
+      });
+    }
+    return details;
+  }
+
+  private table(table: Table): HTMLElement {
+    const { context } = this;
+    const view = new TableView(
+      table,
+      row => (row.key === undefined ? null : new Drawer(row, row.key, context)),
+      { link: context.link, showBlocks: this.all },
+    );
+    this.tables.push(view);
+    return view.node;
+  }
 }
 
-function table({ headings, rows, numeric }: ReportTable): HTMLElement {
-  const row = (tag: 'th' | 'td', cells: Child[]) =>
-    el(
-      'tr',
-      '',
-      cells.map((cell, at) => el(tag, numeric.includes(at) ? 'report-numeric' : '', cell)),
-    );
-  const body = rows.map(cells =>
-    row(
-      'td',
-      cells.map(cell => phrases(cell)),
-    ),
-  );
-  const head = headings.length > 0 && el('thead', 'faint', row('th', headings));
-  return el('div', 'report-table', el('table', '', head, el('tbody', '', body)));
+function toneClass(tone?: string): string {
+  return tone === 'nan' ? ' alarming' : tone === 'inf' ? ' alarming inf' : '';
 }
 
 function code({ lines, marks }: ReportCode): HTMLElement {
