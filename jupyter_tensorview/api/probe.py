@@ -2,34 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from ..options import Options, get_options
+from ..runs.layers.places import Culprit, culprit_at
+from ..runs.probe.analysis import Outcome
 from ..runs.probe.display.layout import lay_out_probe
 from ..runs.probe.origins import ProblemOrigin
 from ..runs.recording.calls import UserCall
-from ..runs.recording.driver import Outcome, run_probe
+from ..runs.recording.driver import run_probe
 from ..view import Capture, View
 
 
-@dataclass(frozen=True)
-class Culprit:
-    """Where a NaN, an inf or an exception began."""
-
-    #: ``"rsqrt"``, or what brought it in: ``"argument x"``, ``"weight fc.weight"``.
-    op: str
-    #: The path that ``named_modules()`` gives; ``""`` outside any submodule.
-    module: str
-    #: ``"file:line"``; ``""`` for a graph that carries no source.
-    source: str
-
-
 def _culprit(origin: ProblemOrigin | None) -> Culprit | None:
-    if origin is None:
-        return None
-    place = origin.site.location
-    return Culprit(origin.op, origin.module, f"{place.file}:{place.line}" if place else "")
+    return origin and culprit_at(origin.op, origin.module, origin.site.location)
 
 
 class Probe(View):

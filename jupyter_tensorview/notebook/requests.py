@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -85,7 +85,8 @@ def answer(fields: Any) -> Json:
     """The reply to a request: a result, or an error that is `final` if no request can succeed."""
     try:
         with allowing_underflow():
-            reply = {"result": _ANSWERS[_choice(fields, "ask", _ANSWERS)](_opened(fields))}
+            ask = _choice(fields, "ask", [*_ANSWERS, "part"])
+            reply = {"result": _part(fields) if ask == "part" else _ANSWERS[ask](_opened(fields))}
     except (OutOfReach, _InvalidRequest) as refusal:
         return without_surrogates({"error": str(refusal), "final": isinstance(refusal, OutOfReach)})
     return without_surrogates(reply)
@@ -99,6 +100,15 @@ def _opened(fields: dict[str, Any]) -> _Request:
     return _Request(fields, handles.open(key), options)
 
 
+def _part(fields: dict[str, Any]) -> Json:
+    """Rows or blocks that the output left out. With `text`, the rows that a search finds."""
+    handles, _ = look_up(_text(fields, "token"))
+    part = handles.part(_text(fields, "key"), _text({"text": "", **fields}, "text"))
+    if part is None:
+        raise _InvalidRequest("key: this output has no such part")
+    return part
+
+
 def _text(fields: Any, name: str) -> str:
     value = fields.get(name) if isinstance(fields, dict) else None
     if not isinstance(value, str):
@@ -106,7 +116,7 @@ def _text(fields: Any, name: str) -> str:
     return value
 
 
-def _choice(fields: Any, name: str, choices: dict[str, Any]) -> str:
+def _choice(fields: Any, name: str, choices: Collection[str]) -> str:
     chosen = _text(fields, name)
     if chosen not in choices:
         raise _InvalidRequest(f"{name}: expected one of {', '.join(choices)}")

@@ -8,8 +8,7 @@ from torch import nn
 
 import jupyter_tensorview as tv
 from benchmarks.measure import bundle_bytes, bundle_of
-from jupyter_tensorview.runs.probe import history
-from jupyter_tensorview.runs.recording import driver
+from jupyter_tensorview.runs.probe import analysis, history
 
 from .lines import headline, source
 
@@ -76,7 +75,7 @@ def test_the_search_goes_on_past_the_last_step_that_is_remembered(monkeypatch):
 def test_a_long_run_shows_progress_and_a_short_one_nothing(monkeypatch, capsys):
     tv.probe(torch.exp, torch.ones(1))
     assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(driver, "SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr(analysis, "SECONDS_BEFORE_PROGRESS", 0)
     tv.probe(torch.exp, torch.ones(1))
     assert "probing" in capsys.readouterr().err
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from threading import Event, Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ...options import Options, without_axes
 from ..readers.registry import source_of
@@ -26,6 +28,7 @@ _RESTARTED = "The kernel has restarted since this output was made. Run the cell 
 _FORGOTTEN = f"Only the last {_MOST_OUTPUTS:,} outputs can be explored. Run the cell again."
 _GONE = "The tensor is gone. Keep it in a variable to explore it."
 _CHANGED = "The tensor has changed since this output was made. Run the cell again."
+_RESULT_GONE = "This result is gone. Keep it in a variable to explore it."
 _NOT_HELD = "This value cannot be held weakly, so it cannot be explored."
 
 
@@ -46,6 +49,17 @@ class OnDemand:
         return value if isinstance(value, Source) else source_of(value)
 
 
+class PartProvider(ABC):
+    """Has the rows, sections and tensors that a bounded output leaves out. It is held weakly."""
+
+    @abstractmethod
+    def part(self, key: str, text: str) -> dict[str, Any] | None:
+        """The JSON of a part, or None for an unknown key. `text` is what the user searches for."""
+
+    def tensor(self, key: str) -> Source | None:
+        return None
+
+
 def _on_demand(value: object) -> OnDemand | None:
     """A tensor in a file counts as one: it is only a path and an offset."""
     if isinstance(value, ShownTensor) and not value.selection:
@@ -60,7 +74,8 @@ class TensorHandles:
 
     A value of `tensors` is a tensor, a `ShownTensor` or an `OnDemand`. The key "" is for an
     output that is one tensor. The operands of an `explicit` call may be temporaries, so they are
-    also copied, in order and within a budget.
+    also copied, in order and within a budget. One value, under any key, may be a `PartProvider`,
+    which answers for all the keys that the others do not have.
     """
 
     def __init__(
@@ -68,18 +83,24 @@ class TensorHandles:
     ) -> None:
         self._on_demand: dict[str, OnDemand] = {}
         self._held: HeldTensors | None = None
+        self._provider: weakref.ref[PartProvider] | None = None
         if tensors and listening.is_set():
             from .held import HeldTensors
 
             self._on_demand = {
                 key: fetched for key, value in tensors.items() if (fetched := _on_demand(value))
             }
-            rest = {key: value for key, value in tensors.items() if key not in self._on_demand}
+            rest = {}
+            for key, value in tensors.items():
+                if issubclass(type(value), PartProvider):
+                    self._provider = weakref.ref(cast(PartProvider, value))
+                elif key not in self._on_demand:
+                    rest[key] = value
             self._held = HeldTensors(rest, options, copy=explicit)
 
     def register(self, options: Options) -> dict[str, Any] | None:
         """Makes the tensors available to requests, and returns the output metadata for that."""
-        if self._held is None or not (self._held or self._on_demand):
+        if self._held is None or not (self._held or self._on_demand or self._provider):
             return None
         self._held.drop_needless_copies()
         with _outputs_lock:
@@ -100,11 +121,20 @@ class TensorHandles:
                 source = self._held.open(key)
             except TensorChanged:
                 raise OutOfReach(_CHANGED) from None
-        else:
+        elif self._provider is None or (source := self._live_provider().tensor(key)) is None:
             raise OutOfReach(_NOT_HELD)
         if source is None:
             raise OutOfReach(_GONE)
         return source
+
+    def part(self, key: str, text: str) -> dict[str, Any] | None:
+        return self._live_provider().part(key, text) if self._provider else None
+
+    def _live_provider(self) -> PartProvider:
+        provider = self._provider and self._provider()
+        if provider is None:
+            raise OutOfReach(_RESULT_GONE)
+        return provider
 
 
 # Not from `random`, whose state is the user's. A token saved by another kernel never matches.
