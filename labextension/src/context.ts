@@ -5,4 +5,6 @@ export interface Context {
   /** The bundle's text/plain. */
   text: string;
   link: Link;
+  /** What the user has opened, by keys that each view picks. It outlasts updates of the output. */
+  memory: Map<string, unknown>;
 }

@@ -71,10 +71,21 @@ async function writeClipboard(text: string): Promise<boolean> {
   }
 }
 
-/** A box that reports each keystroke. */
-export function searchBox(label: string, search: (text: string) => void): HTMLInputElement {
+/** A box that reports each keystroke. Enter and ↓ `step` to the next match, Shift+Enter and ↑ back. */
+export function searchBox(
+  label: string,
+  search: (text: string) => void,
+  step?: (by: number) => void,
+): HTMLInputElement {
   const box = el('input', 'input');
   box.addEventListener('input', () => search(box.value));
+  box.addEventListener('keydown', event => {
+    const by = { Enter: event.shiftKey ? -1 : 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step && by && !event.isComposing) {
+      event.preventDefault();
+      step(by);
+    }
+  });
   return set(box, { type: 'search', placeholder: label, 'aria-label': label, spellcheck: false });
 }
 

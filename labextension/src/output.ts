@@ -1,4 +1,5 @@
 /** What a host calls: checks a bundle's payload and hands it to the view of its kind. */
+import type { Context } from './context.js';
 import type { Payload } from './generated/payload.js';
 import { validate } from './generated/validate.js';
 import { Link, type Transport } from './link.js';
@@ -23,15 +24,22 @@ export interface Host {
 
 /** Fills `root` with the interactive view, or else with the static one. */
 export function showOutput(root: HTMLElement, bundle: Bundle, host: Host): void {
-  const view = interactiveView(bundle, host.transport);
+  const view = interactiveView(bundle, host.transport, memoryOf(root));
   root.classList.add(ROOT_CLASS);
   root.classList.toggle('jp-mod-static', view === null);
   root.replaceChildren(view ?? host.showStatic(textOf(bundle.data['text/html'])));
 }
 
+const memories = new WeakMap<HTMLElement, Context['memory']>();
+
+function memoryOf(root: HTMLElement): Context['memory'] {
+  return memories.get(root) ?? memories.set(root, new Map()).get(root)!;
+}
+
 function interactiveView(
   { data, metadata }: Bundle,
   transport: Transport | null,
+  memory: Context['memory'],
 ): HTMLElement | null {
   const payload = data[MIME_TYPE];
   if (!validate(payload)) {
@@ -40,7 +48,7 @@ function interactiveView(
   const token = (metadata[MIME_TYPE] as { token?: unknown } | null | undefined)?.token;
   const link = new Link(transport, typeof token === 'string' ? token : null);
   try {
-    return show(payload as Payload, { text: textOf(data['text/plain']), link });
+    return show(payload as Payload, { text: textOf(data['text/plain']), link, memory });
   } catch (error) {
     // A payload can fit the schema and still contradict itself.
     console.warn('jupyter_tensorview: showing the static output instead.', error);

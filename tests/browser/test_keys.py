@@ -53,3 +53,42 @@ def test_saving_and_the_notebooks_own_keys_still_work(notebook):
     page.locator(".jp-InputPrompt").first.click()
     page.keyboard.press("b")
     expect(page.locator(".jp-Cell")).to_have_count(len(KINDS) + 1)
+
+
+def active_cell(page):
+    return page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex")
+
+
+def test_after_a_click_the_notebook_gets_the_keys_that_the_output_has_no_use_for(notebook):
+    page, output = notebook.page, notebook.page.locator(".jp-Cell", has_text="(4, 12)")
+    for target in (part(output, "title"), output.locator("td").nth(3), button(output, "options")):
+        target.click()
+        before = active_cell(page)
+        page.keyboard.press("j")
+        assert active_cell(page) == before + 1
+
+
+def test_escape_frees_the_keys(notebook):
+    page, output = notebook.page, notebook.page.locator(".jp-Cell", has_text="(4, 12)")
+    output.locator("td").nth(3).click()
+    before = active_cell(page)
+    for key in ("ArrowDown", "j"):
+        page.keyboard.press(key)
+    assert active_cell(page) == before
+    for key in ("Escape", "j"):
+        page.keyboard.press(key)
+    assert active_cell(page) == before + 1
+
+
+def test_no_enter_in_a_text_box_runs_the_cell(notebook):
+    page, box = notebook.page, notebook.page.locator(".jp-TensorView [type=search]:visible").last
+    box.click()
+    before = page.evaluate("jupyterapp.shell.currentWidget.model.toString()"), active_cell(page)
+    for key in ("j", "Shift+Enter", "Control+Enter", "Alt+Enter"):
+        page.keyboard.press(key)
+    expect(box).to_be_focused()
+    assert page.evaluate("jupyterapp.shell.currentWidget.model.toString()") == before[0]
+    for key in ("Escape", "k"):
+        page.keyboard.press(key)
+    assert active_cell(page) == before[1] - 1
+    expect(box).to_have_value("j")

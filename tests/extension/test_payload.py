@@ -39,7 +39,7 @@ def test_a_small_tensor_has_pythons_text_and_its_exact_values():
         "floats": [{"values": ["0.33333334", "nan", "-inf"], "bits": 32, "notation": "fixed"}],
     }
     assert text_of(content["title"]) == "torch.Tensor float32 (1, 3) cpu 1 NaN 1 inf"
-    assert content["trailers"]["short"] == "[ CPUFloatType{1,3} ]"
+    assert "trailers" not in content
     assert {"picture", "histogram", "opens"} & content.keys() == {"picture"}
 
 

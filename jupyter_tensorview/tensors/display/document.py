@@ -125,8 +125,6 @@ class RichDisplay:
     opens: tuple[Mode, ...]
     #: Where the digits say everything, only the interactive view needs these, to switch to.
     figures: Callable[[], Figures]
-    #: The text's trailer in each of its forms, which the payload's first schema requires.
-    trailers: dict[str, str]
     kind: Kind
     #: The shape, if the tensor is dense and has values, so that a kernel can explore it.
     shape: Index | None

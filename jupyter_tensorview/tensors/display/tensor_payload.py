@@ -45,7 +45,6 @@ def tensor_payload(document: TensorDocument, *, saved: bool = False) -> Json:
         opens=rich.opens != ("digits",) and list(rich.opens),
         parts=parts,
         trailer=rich.trailer,
-        trailers=rich.trailers,
     )
 
 

@@ -3,7 +3,7 @@ import { el } from '../dom.js';
 import type { Reply, Request, Transport } from '../link.js';
 import { type Bundle, showOutput } from '../output.js';
 import { BUSY_AFTER_MS, randomId, RESTARTED } from './requests.js';
-import { keepPlainKeys } from './shortcuts.js';
+import { shareKeys } from './shortcuts.js';
 import { followTheme } from './theme.js';
 
 interface Traits {
@@ -67,7 +67,7 @@ function render({ model, el: container }: { model: Model; el: HTMLElement }): ()
   const show = () => showOutput(root, model.get('bundle'), host);
   model.on('change:bundle', show);
   show();
-  keepPlainKeys(root);
+  shareKeys(root);
   container.append(root, hidingSavedCopy(model.get('saved_class')));
   styleTooltip(container, model.get('_css'));
   return followTheme(root);

@@ -180,7 +180,7 @@ class TensorView {
     if (details === undefined) {
       // The first release states the metadata in the title, and again in a trailer.
       fill(this.title, phrases(title));
-      this.trailer.textContent = trailer === 'off' ? '' : trailers[trailer];
+      this.trailer.textContent = trailer === 'off' ? '' : (trailers?.[trailer] ?? '');
     } else if (trailer === 'off') {
       fill(this.title, phrases(title.filter(isBadge).flatMap(badge => [badge, ' '])));
     } else {

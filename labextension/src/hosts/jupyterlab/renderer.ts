@@ -4,13 +4,13 @@ import { Widget } from '@lumino/widgets';
 
 import { el } from '../../dom.js';
 import { MIME_TYPE, showOutput, textOf } from '../../output.js';
-import { keepPlainKeys } from '../shortcuts.js';
+import { shareKeys } from '../shortcuts.js';
 import { KernelTransport } from './kernel.js';
 
 export class Renderer extends Widget implements IRenderMime.IRenderer {
   constructor(private readonly sanitizer: IRenderMime.ISanitizer) {
     super();
-    keepPlainKeys(this.node);
+    shareKeys(this.node);
   }
 
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
