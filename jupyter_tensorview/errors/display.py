@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..document.code import source_code
 from ..document.line import Line, Span, line_of
-from ..document.report import Paragraph, PlainTable, Report, ReportBlock, Section
+from ..document.report import Paragraph, Report, ReportBlock, Section
+from ..document.table import plain_table
 from ..document.words import format_count, format_shape
 from ..options import Options
-from .tracebacks import ErrorSnapshot, ModulePlace, StackFrame
+from ..runs.layers.places import format_layer
+from .frames import ModulePlace
+from .operands import OperandMaker
+from .tracebacks import ErrorSnapshot, StackFrame
 
 
 def lay_out_error(error: ErrorSnapshot, options: Options) -> Report:
@@ -16,12 +22,13 @@ def lay_out_error(error: ErrorSnapshot, options: Options) -> Report:
     blocks: list[ReportBlock] = [
         Paragraph(
             line_of(
-                Span(error.class_name + ":" * (module is None), "nan"),
+                Span(error.class_name if module else f"{error.class_name}:", "nan"),
                 Span(f"in {_module_name(module)}:", "strong") if module else None,
                 first,
             )
         ),
         *(Paragraph((line,)) for line in rest if line.strip()),
+        *_operands(error),
         *map(_frame, error.frames),
     ]
     if error.frames_left_out:
@@ -36,6 +43,32 @@ def lay_out_error(error: ErrorSnapshot, options: Options) -> Report:
 
 def _module_name(module: ModulePlace) -> str:
     return f"{module.path} ({module.class_name})" if module.path else module.class_name
+
+
+def _operands(error: ErrorSnapshot) -> Iterator[ReportBlock]:
+    """Where the first frame's table would say as much, they are left to it."""
+    operands = error.operands
+    lost = [each.code for each in operands if not each.is_held]
+    if not (lost or any(each.maker for each in operands)):
+        return
+    rows = tuple(
+        ((Span(each.code, "strong"),), (each.shape or "?",), _maker(each.maker))
+        for each in operands
+    )
+    blocks: list[ReportBlock] = [plain_table((), rows)]
+    if lost:
+        remedy = "to see it, probe the call" if len(lost) == 1 else "to see them, probe the call"
+        said = f"A traceback does not hold {' or '.join(lost)}: {remedy}."
+        blocks += [Paragraph((said,)), source_code([error.probe or "tv.probe(function, *args)"])]
+    yield Section(("The operands of the op that failed",), tuple(blocks), open=True)
+
+
+def _maker(maker: OperandMaker | None) -> Line:
+    if maker is None:
+        return ()
+    layer = format_layer(maker.layer.path, maker.layer.class_name)
+    steps = f", through {', '.join(maker.steps)}" if maker.steps else ""
+    return Span("from ", "faint"), layer, Span(steps, "faint")
 
 
 def _frame(frame: StackFrame) -> Section:
@@ -56,7 +89,7 @@ def _frame(frame: StackFrame) -> Section:
     if place.text:
         blocks.append(source_code((">", line) for line in place.text.split("\n")))
     if rows:
-        blocks.append(PlainTable((), tuple(rows)))
+        blocks.append(plain_table((), tuple(rows)))
     if frame.tensors_left_out:
         more = format_count(frame.tensors_left_out, "more tensor")
         blocks.append(Paragraph((Span(f"… and {more}", "faint"),)))

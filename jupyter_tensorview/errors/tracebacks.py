@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-import dis
-import linecache
+import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from textwrap import dedent
-from traceback import format_exception_only, walk_tb
-from types import FrameType
-from typing import Any
+from traceback import format_exception_only
 
-from ..collections.containers import opener_of
+from ..collections.leaves import leaves
+from ..collections.paths import joined_path
 from ..collections.torch_modules import is_module_class
-from ..frames import Author, author_of
+from ..document.words import format_shape, shortened
 from ..graphs.model import Location
 from ..tensors.readers.registry import is_tensor_class, package_of, source_of
+from .frames import FailedFrame, LayerPaths, ModulePlace, is_layer, members_of
+from .operands import OperandMaker, OperandTracer, operands_of, probing_line, size_in_message
 
 #: The last is where torch fails if the arguments do not fit `forward`, or if that is scripted.
 _FORWARD = ("forward", "__call__", "_call_impl")
-_MOST_FRAMES, _MOST_TENSORS, _MOST_ITEMS, _MOST_VISITS = 8, 30, 8, 100_000
-_MOST_MESSAGE_LINES, _MOST_STATEMENT_LINES, _LONGEST_LINE = 12, 10, 500
+#: In lines. A bracket in a string or a comment may never close.
+_LONGEST_STATEMENT = 40
+_METADATA = ("len", "shape", "size", "ndim", "dim", "numel", "dtype", "device", "item")
+_MOST_FRAMES, _MOST_TENSORS, _MOST_ITEMS, _MOST_VISITS = 8, 30, 8, 100
+_MOST_MESSAGE_LINES, _MOST_STATEMENT_LINES, _LONGEST_LINE, _LONGEST_NAME = 12, 10, 500, 80
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,15 @@ class TensorVariable:
 
 
 @dataclass(frozen=True)
-class ModulePlace:
-    #: From the outermost module that holds it; empty for that module itself.
-    path: str
-    class_name: str
+class FailedOperand:
+    """An operand of the op that raised."""
+
+    code: str
+    #: Its shape, or the part of it that the message gives, or "".
+    shape: str
+    #: Whether the traceback holds it, as it does a variable.
+    is_held: bool
+    maker: OperandMaker | None
 
 
 @dataclass(frozen=True)
@@ -62,37 +70,92 @@ class ErrorSnapshot:
     #: Innermost first.
     frames: tuple[StackFrame, ...]
     frames_left_out: int
+    operands: tuple[FailedOperand, ...]
+    #: The line that makes the failed call again under a probe, or "".
+    probe: str
 
 
 def snapshot_error(error: BaseException) -> ErrorSnapshot:
     """Keeps the user's own frames, that of the innermost module, and the last with a tensor."""
-    frames = list(dict.fromkeys(_frames_of(error)))
-    places = _module_places([frame for frame, _ in frames])
-    chosen = {at for at, (frame, _) in enumerate(frames) if _is_users(frame)}
+    frames, paths = list(dict.fromkeys(_frames_of(error))), LayerPaths()
+    places = {
+        at: paths.place_of(each.layer) for at, each in enumerate(frames) if each.layer is not None
+    }
+    places = {
+        at: place
+        for at, place in places.items()
+        if frames[at].frame.f_code.co_name in _FORWARD or frames[at].is_users
+    }
+    chosen = {at for at, each in enumerate(frames) if each.is_users}
     chosen.update([max(places)] if places else ())
+    message = _message(error)
+    callers = [frames[at] for at in sorted(chosen | places.keys())]
+    operands = _operands(
+        [each for each in callers if each.frame.f_code.co_name != _FORWARD[-1]], paths, message
+    )
     # A library's function, such as an attention kernel, may have failed on tensors of its own.
     deeper = range(len(frames) - 1, max(chosen, default=-1), -1)
-    chosen.update(islice((at for at in deeper if any(_tensors_in(frames[at][0]))), 1))
+    chosen.update(islice((at for at in deeper if any(_tensors_in(frames[at]))), 1))
     order = sorted(chosen, reverse=True)
     kept = order if len(order) <= _MOST_FRAMES else [*order[: _MOST_FRAMES - 1], order[-1]]
     return ErrorSnapshot(
         type(error).__name__,
-        _message(error),
+        message,
         places[max(places)] if places else None,
-        tuple(_stack_frame(*frames[at], places.get(at)) for at in kept),
+        tuple(_stack_frame(frames[at], places.get(at)) for at in kept),
         len(order) - len(kept),
+        operands,
+        probing_line([each for each in frames if each.is_users]),
     )
 
 
-def _frames_of(error: BaseException) -> Iterator[tuple[FrameType, int]]:
+def _frames_of(error: BaseException) -> Iterator[FailedFrame]:
     """Outermost first, on through each exception that another was raised from."""
     seen: set[int] = set()
     cause: BaseException | None = error
     # jax's causes repeat the same stack in another form.
     while cause and id(cause) not in seen and not (seen and package_of(type(cause)) == "jax"):
         seen.add(id(cause))
-        yield from walk_tb(cause.__traceback__)
+        step = cause.__traceback__
+        while step:
+            yield FailedFrame(step.tb_frame, step.tb_lineno, step.tb_lasti)
+            step = step.tb_next
         cause = cause.__cause__
+
+
+def _operands(
+    callers: Sequence[FailedFrame], paths: LayerPaths, message: Sequence[str]
+) -> tuple[FailedOperand, ...]:
+    """Of the op that raised in the last of the frames. None unless a tensor is among them."""
+    if not callers or (failed := callers[-1].failed) is None:
+        return ()
+    frame, tracer, nodes = (
+        callers[-1],
+        OperandTracer(callers[-_MOST_FRAMES:], paths),
+        operands_of(failed),
+    )
+    found = []
+    for position, node in enumerate(nodes):
+        code, source = shortened(ast.unparse(node), _LONGEST_NAME), source_of(frame.value_of(node))
+        maker = tracer.maker_of(node)
+        if source is not None:
+            found.append(FailedOperand(code, format_shape(source.metadata.shape), True, maker))
+        elif maker or _reads_a_tensor(node, frame):
+            is_binary = len(nodes) == 2 and not isinstance(failed, ast.Call)
+            size = size_in_message(" ".join(message), position) if is_binary else ""
+            found.append(FailedOperand(code, size, False, maker))
+    return tuple(found)
+
+
+def _reads_a_tensor(node: ast.expr, frame: FailedFrame) -> bool:
+    """Whether it computes with a tensor, and does not only ask for its shape or device."""
+    function = node.func if isinstance(node, ast.Call) else node
+    if ast.unparse(function).rpartition(".")[2] in _METADATA:
+        return False
+    parts = operands_of(node)
+    return is_tensor_class(type(frame.value_of(node))) or any(
+        _reads_a_tensor(x, frame) for x in parts
+    )
 
 
 def _message(error: BaseException) -> tuple[str, ...]:
@@ -102,123 +165,60 @@ def _message(error: BaseException) -> tuple[str, ...]:
     lines = written.partition(": ")[2].strip().expandtabs(4).splitlines()
     # A message that holds a traceback, as TorchScript's and a DataLoader's do, ends with the cause.
     shown = _both_ends(lines, _MOST_MESSAGE_LINES, "…")
-    return tuple(line[:_LONGEST_LINE] + "…" * bool(line[_LONGEST_LINE:]) for line in shown)
+    return tuple(shortened(line, _LONGEST_LINE) for line in shown)
 
 
 def _both_ends(lines: Sequence[str], most: int, gap: str) -> Sequence[str]:
     return lines if len(lines) <= most else [*lines[: most // 2], gap, *lines[-(most // 2) :]]
 
 
-def _is_users(frame: FrameType) -> bool:
-    return author_of(frame.f_code.co_filename) is Author.USER
-
-
-def _module_places(frames: Sequence[FrameType]) -> dict[int, ModulePlace]:
-    """For each frame that runs a method of a module, by its position."""
-    places: dict[int, ModulePlace] = {}
-    paths: dict[int, str] = {}
-    for at, frame in enumerate(frames):
-        code = frame.f_code
-        owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-        if not _is_layer(owner):
-            continue
-        if id(owner) not in paths:
-            paths.update(_paths_within(owner))
-        # flax's linen makes a submodule inside its parent's call, and gives it its own path.
-        scope = getattr(vars(owner).get("scope"), "path", None)
-        path = ".".join(scope) if type(scope) is tuple else paths[id(owner)]
-        if code.co_name in _FORWARD or _is_users(frame):
-            places[at] = ModulePlace(path, type(owner).__name__)
-    return places
-
-
-def _is_layer(owner: object) -> bool:
-    packages = {package_of(base) for base in type(owner).__mro__ if base.__name__ == "Module"}
-    return bool(packages & {"torch", "flax", "equinox", "haiku"})
-
-
-def _paths_within(root: object) -> dict[int, str]:
-    """The shortest path to each object that a module holds, by id."""
-    paths, pending = {id(root): ""}, [root]
-    for parent in islice(pending, _MOST_VISITS):
-        for key, child in _attributes(parent).items() if _is_layer(parent) else _items(parent):
-            if id(child) not in paths and not is_tensor_class(type(child)):
-                paths[id(child)] = f"{paths[id(parent)]}.{key}".lstrip(".")
-                pending.append(child)
-    return paths
-
-
-def _items(container: object) -> Iterator[tuple[Any, Any]]:
-    opener = opener_of(type(container))
-    contents = opener(container) if opener else None
-    return zip(contents.keys, contents.values, strict=False) if contents else iter(())
-
-
-def _stack_frame(frame: FrameType, line: int, module: ModulePlace | None) -> StackFrame:
-    file, text = frame.f_code.co_filename, _statement(frame, line)
+def _stack_frame(frame: FailedFrame, module: ModulePlace | None) -> StackFrame:
+    code, text = frame.frame.f_code, _statement(frame)
     words = set(re.findall(r"\w+", text))
     tensors = [
         _variable(name, tensor, is_mentioned=variable in words)
         for variable, name, tensor in _tensors_in(frame)
     ]
     tensors.sort(key=lambda tensor: not tensor.is_mentioned)
-    place = Location(file, line).shortened()
+    place = Location(code.co_filename, frame.line).shortened()
     shown = _both_ends(text.split("\n"), _MOST_STATEMENT_LINES, "    …")
     return StackFrame(
-        frame.f_code.co_name,
-        Location(place.file, line, "\n".join(shown)),
+        code.co_name,
+        Location(place.file, frame.line, "\n".join(shown)),
         module,
         tuple(tensors[:_MOST_TENSORS]),
         max(len(tensors) - _MOST_TENSORS, 0),
     )
 
 
-def _statement(frame: FrameType, line: int) -> str:
+def _statement(frame: FailedFrame) -> str:
     """The line, and those that follow until its brackets close."""
     lines: list[str] = []
-    for text in linecache.getlines(frame.f_code.co_filename, frame.f_globals)[line - 1 : line + 40]:
+    for text in frame.lines[frame.line - 1 :]:
         lines.append(text.rstrip())
         joined = "".join(lines)
-        if sum(map(joined.count, "([{")) <= sum(map(joined.count, ")]}")):
+        is_closed = sum(map(joined.count, "([{")) <= sum(map(joined.count, ")]}"))
+        if is_closed or len(lines) > _LONGEST_STATEMENT:
             break
     return dedent("\n".join(lines))
 
 
-def _tensors_in(frame: FrameType) -> Iterator[tuple[str, str, object]]:
+def _tensors_in(frame: FailedFrame) -> Iterator[tuple[str, str, object]]:
     """Each tensor that a frame can see: the word that reaches it, its whole name, and itself."""
-    variables = _variables(frame)
-    named = set(map(id, variables.values()))
-    for name, value in variables.items():
+    named = set(map(id, frame.variables.values()))
+    for name, value in frame.variables.items():
         if is_tensor_class(type(value)):
             yield name, name, value
         elif name == "self":
-            for key, item in _attributes(value).items():
+            for key, item in members_of(value).items():
                 if is_tensor_class(type(item)):
-                    yield key, f"{name}.{key}", item
-        elif not is_module_class(type(value)):
-            for key, item in islice(_items(value), _MOST_ITEMS):
-                if is_tensor_class(type(item)) and id(item) not in named:
-                    yield name, _item_name(name, value, key), item
-
-
-def _variables(frame: FrameType) -> dict[str, Any]:
-    """The locals, and of the globals only those that the code reads: a notebook has hundreds."""
-    is_top_level = frame.f_locals is frame.f_globals
-    loads = ("LOAD_GLOBAL", "LOAD_NAME")
-    read = [each.argval for each in dis.get_instructions(frame.f_code) if each.opname in loads]
-    found = {name: frame.f_globals[name] for name in read if name in frame.f_globals}
-    return found if is_top_level else {**frame.f_locals, **found}
-
-
-def _attributes(owner: object) -> dict[str, Any]:
-    """Those in its `__dict__`, and a module's weights, which are kept elsewhere."""
-    members = {str(key): item for key, item in islice(_items(owner), 1000)}
-    return {**members, **getattr(owner, "__dict__", {})}
-
-
-def _item_name(name: str, container: object, key: object) -> str:
-    is_field = isinstance(key, str) and not isinstance(container, Mapping)
-    return f"{name}.{key}" if is_field else f"{name}[{key!r:.60}]"
+                    yield key, joined_path(name, key), item
+        elif not (is_module_class(type(value)) or is_layer(value)):
+            for path, item in islice(
+                leaves([(name, value)], most_visits=_MOST_VISITS), _MOST_ITEMS
+            ):
+                if id(item) not in named:
+                    yield name, path, item
 
 
 def _variable(name: str, tensor: object, *, is_mentioned: bool) -> TensorVariable:

@@ -56,7 +56,7 @@ def test_devices_dtypes_and_tensors_inside_a_batch():
         return batch["<x>"] @ batch["y"]
 
     view = shown(step, {"<x>": torch.ones(2, 3, device="meta"), "y": np.ones(2, "int8")})
-    assert {"batch['<x>'] (2, 3) float32 meta", "batch['y'] (2,) int8 cpu"} <= set(rows(view))
+    assert {"batch['<x>'] (2, 3) float32 meta", "batch.y (2,) int8 cpu"} <= set(rows(view))
     assert "<x>" not in view._repr_html_()
 
 
