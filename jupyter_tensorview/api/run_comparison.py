@@ -6,9 +6,9 @@ import weakref
 from functools import partial
 
 from ..options import Options, get_options
+from ..runs.divergence.closeness import AcceptedError
 from ..runs.divergence.display import lay_out_run_comparison
 from ..runs.divergence.report import compare_kept_runs
-from ..runs.divergence.search import AcceptedError
 from ..runs.divergence.snapshot import RunComparisonSnapshot
 from ..tensors.live.handles import OnDemand
 from ..view import Capture, View

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..op_families import CONTRACTIONS
 from .dataflow import Dataflow, Node
-from .kinds import CONTRACTIONS
 from .matching import (
     MOST_ERROR,
     Match,

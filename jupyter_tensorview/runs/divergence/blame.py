@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from ..op_families import CONTRACTIONS
 from .alignment import Alignment, is_equal
 from .dataflow import Node, ancestors
-from .kinds import CONTRACTIONS
 from .linear import with_bias
 from .matching import MOST_ERROR, Match, closest_match, closest_matches, match_values, varies
 

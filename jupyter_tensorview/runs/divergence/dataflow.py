@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..op_families import CONTRACTIONS, ErrorKind, kind_of
 from ..values.model import KeptOp, KeptRun, KeptValue, decoded
 from .distance import root_mean_square, rounding_of, spread_positions
-from .kinds import CONTRACTIONS, ErrorKind, kind_of
 
 #: A weight's magnitude is estimated from this many of its elements.
 _WEIGHT_SAMPLE = 4096

@@ -76,8 +76,8 @@ def variation(values: Array) -> float:
     return math.sqrt(_squares(sample - sample.mean()) / squares) if squares else 1.0
 
 
-def _sample(flat: Array) -> Array:
-    return unmasked(flat[spread_positions(flat.size, _TYPICAL_SAMPLE)])
+def _sample(values: Array) -> Array:
+    return unmasked(values.flat[spread_positions(values.size, _TYPICAL_SAMPLE)])
 
 
 def spread_positions(size: int, count: int) -> Array:

@@ -6,18 +6,10 @@ import math
 
 from ...document.line import Line, Span
 from ...document.words import format_count, printable
+from .annotated_program import LABEL, format_error
 from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot
 
-LABEL = "First divergence"
 _SIDES = ("actual", "expected")
-
-
-def format_error(error: float) -> str:
-    """
-    >>> [format_error(error) for error in (0.0, 4.4e-7, 0.01234, 1.41, 250.0)]
-    ['0', '4e-07', '0.012', '1.4', '2e+02']
-    """
-    return f"{error:.2g}" if not error or 0.01 <= error < 99.5 else f"{error:.0e}"
 
 
 def headline(snapshot: RunComparisonSnapshot) -> Line:

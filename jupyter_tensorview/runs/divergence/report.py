@@ -15,20 +15,20 @@ from ...graphs.lines import type_text
 from ...graphs.model import Type
 from ...options import Options
 from ...tensors.source import Index, Source
-from ..probe.program import ProgramListing, clipped, short_label
-from ..probe.snapshot import Bar
-from ..probe.strip import MOST_BARS
+from ..probe.program import clipped, short_label
 from ..values.keys import keys_of
 from ..values.model import KeptOp, KeptRun
-from ..values.replay import list_ops, open_array
+from ..values.replay import open_array
 from .alignment import Alignment, align
+from .annotated_program import ValueDistance, annotate_program
 from .arrangements import Arrangement
+from .closeness import AcceptedError
 from .dataflow import Dataflow, Node
 from .matching import Match
 from .ranking import rank_modules
-from .search import MARGIN, AcceptedError, Judgement
+from .search import MARGIN, Judgement
 from .shortlist import Arranged
-from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot, SymbolError
+from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot
 from .verdict import RunVerdict, decide, unpaired_results, worst_output
 
 _MOST_RANKED, _MOST_UNPAIRED, _MOST_NAMED_OPS, _LONGEST_MESSAGE = 10, 3, 10, 200
@@ -55,8 +55,6 @@ def compare_kept_runs(
     matches = _shown_matches(alignment, judgement, verdict)
     our_keys, their_keys = _key_of_each_value(actual), _key_of_each_value(expected)
     blamed, counterpart = verdict.ops
-    program, listing, symbol_values = list_ops(actual, blamed)
-    nodes = [None if v is None else alignment.actual.node_of.get(v) for v in symbol_values]
     computed = [n for n in alignment.actual.nodes if _is_computed(n)]
     shown = (
         verdict.cause.match
@@ -65,8 +63,15 @@ def compare_kept_runs(
     )
     gradients = (alignment.results.get(node) for _, node, _ in alignment.actual.gradients)
     worst = worst_output(alignment)
-    bars = _error_bars(listing, matches)
-    reached = (n for n, bar in enumerate(bars) if blamed is not None and bar.stop > blamed)
+    errors = {
+        form: ValueDistance(match.error, _key_of(match.expected, their_keys))
+        for node, match in matches.items()
+        for form in node.forms
+    }
+    points = sorted(
+        (n.op_index, m.error) for n, m in matches.items() if n.op_index is not None and n.rounding
+    )
+    program, symbol_values = annotate_program(actual, errors, points, blamed)
     snapshot = RunComparisonSnapshot(
         conclusion=verdict.conclusion,
         mismatched=_count_mismatched(judgement, verdict),
@@ -94,12 +99,7 @@ def compare_kept_runs(
         has_tolerance=tolerance != AcceptedError(),
         ranking=tuple(replace(m, module=short_label(m.module)) for m in ranking[:_MOST_RANKED]),
         ranked=len(ranking),
-        program=replace(program, strip=bars),
-        errors=tuple(
-            _symbol_error(matches.get(node) if node else None, their_keys) for node in nodes
-        ),
-        statement=None if blamed is None else listing.statement_of(blamed),
-        bar=next(reached, None),
+        program=program,
     )
     return ComparedRuns(snapshot, symbol_values, _openers(shown) if shown else ())
 
@@ -152,10 +152,6 @@ def _key_of_each_value(run: KeptRun) -> dict[int, str]:
         for value in values
         if key not in run.modules or f"{module_of.get(value)}.".startswith(f"{key}.")
     }
-
-
-def _symbol_error(match: Match | None, keys: Mapping[int, str]) -> SymbolError | None:
-    return SymbolError(match.error, _key_of(match.expected, keys)) if match else None
 
 
 def _key_of(node: Node, keys: Mapping[int, str]) -> str:
@@ -227,21 +223,3 @@ def _compare_values(match: Match, judgement: Judgement, options: Options) -> Ten
 
 def _is_rearranged(side: Arranged) -> bool:
     return bool(side.arrangement.axes or side.arrangement.window)
-
-
-def _error_bars(listing: ProgramListing, matches: Mapping[Node, Match]) -> tuple[Bar, ...]:
-    """Each bar stands for as many matched values as any other, and has their greatest error."""
-    points = sorted(
-        (node.op_index, match.error, bool(node.op and node.op.site.forward))
-        for node, match in matches.items()
-        if node.op_index is not None and node.rounding
-    )
-    step = max(-(-len(points) // MOST_BARS), 1)
-    bars = []
-    for start in range(0, len(points), step):
-        group = points[start : start + step]
-        index, error, backward = max(group, key=lambda point: point[1])
-        peak = None if math.isinf(error) else error
-        span = group[0][0], group[-1][0] + 1
-        bars.append(Bar(*span, peak, False, peak is None, backward, listing.statement_of(index)))
-    return tuple(bars)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+from ..op_families import ErrorKind
 from .dataflow import Node
 from .distance import rounding_of
-from .kinds import ErrorKind
 
 #: Kernels accumulate in float32, even for narrower inputs.
 _ACCUMULATOR = rounding_of("float32")

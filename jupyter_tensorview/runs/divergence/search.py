@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
+from ..op_families import CONTRACTIONS
 from .alignment import Alignment
+from .closeness import AcceptedError
 from .dataflow import Node, nearest_ancestors
-from .kinds import CONTRACTIONS
 from .matching import MOST_ERROR, Match
 from .rounding import explained_errors, least_error_passed_on
 
@@ -19,17 +19,6 @@ _NOISE = 0.5
 _OUTSIDE_ROUNDINGS = 30
 #: How far an error must fall to count as gone: at the next match, and once a match has shown it.
 _FIRST_FALL, _LATER_FALL = 2.0, 20.0
-
-
-@dataclass(frozen=True)
-class AcceptedError:
-    """An error that the user accepts anywhere, whatever explains it."""
-
-    relative: float = 0.0
-    absolute: float = 0.0
-
-    def around(self, node: Node) -> float:
-        return self.relative + (self.absolute / node.magnitude if node.magnitude else 0.0)
 
 
 class Judgement:
@@ -53,7 +42,7 @@ class Judgement:
         explained = self.explained(match)
         if explained >= _NOISE:
             return math.inf
-        return MARGIN * explained + self.tolerance.around(match.expected)
+        return MARGIN * explained + self.tolerance.around(match.expected.magnitude)
 
     def _estimate(self) -> None:
         ours: dict[Node, float] = {}

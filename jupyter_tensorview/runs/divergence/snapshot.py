@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...comparison.snapshot import TensorComparison
 from ...graphs.model import Location
-from ..probe.snapshot import RunSnapshot
+from .annotated_program import AnnotatedProgram
 from .causes.cause import CauseKind
 from .ranking import ModuleError
 from .verdict import Conclusion
@@ -34,13 +34,6 @@ class OperandFault:
     types: tuple[str, str]
     #: For "swapped", the expected tensor whose values it holds.
     holds: str = ""
-
-
-@dataclass(frozen=True)
-class SymbolError:
-    error: float
-    #: The key of its counterpart in the expected run.
-    counterpart: str
 
 
 @dataclass(frozen=True)
@@ -76,11 +69,4 @@ class RunComparisonSnapshot:
     #: The worst few modules, and how many add an error.
     ranking: tuple[ModuleError, ...]
     ranked: int
-    #: The actual run. Its strip holds errors in place of magnitudes.
-    program: RunSnapshot
-    #: One for each symbol of the program.
-    errors: tuple[SymbolError | None, ...]
-    #: The statement of the op to blame.
-    statement: int | None
-    #: The position of its bar in the program's strip.
-    bar: int | None
+    program: AnnotatedProgram

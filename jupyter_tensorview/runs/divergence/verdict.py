@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ..op_families import CONTRACTIONS
 from .alignment import Alignment, is_equal
 from .blame import earliest_counterparts, ops_since_last_matches
 from .causes.cause import Cause
@@ -14,7 +15,6 @@ from .causes.order import reordering_op
 from .causes.search import find_cause
 from .causes.tensors import differing_arguments
 from .dataflow import Dataflow, Node, nearest_ancestors
-from .kinds import CONTRACTIONS
 from .matching import MOST_ERROR, Match, closest_match, match_values
 from .search import Judgement
 
@@ -87,7 +87,7 @@ def _without_divergence(alignment: Alignment, judgement: Judgement) -> Conclusio
     both = all(any(n.startswith("output") for n in side) for side in unpaired_results(alignment))
     if worst is None or both:
         return "unpaired"
-    limit = max(_most_drift(alignment), judgement.tolerance.around(worst.expected))
+    limit = max(_most_drift(alignment), judgement.tolerance.around(worst.expected.magnitude))
     return "drift" if worst.error > limit else "agree"
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from itertools import permutations
 
 from ....tensors.source import Array
+from ...op_families import CONTRACTIONS
 from ..alignment import Alignment, is_equal
 from ..dataflow import Node
 from ..distance import relative_error
-from ..kinds import CONTRACTIONS
 from ..linear import linear_layer
 from ..matching import MOST_ERROR, Match, closest_match, match_in_order
 from .cause import Cause

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ...op_families import CONTRACTIONS
 from ..alignment import Alignment
 from ..dataflow import Node
-from ..kinds import CONTRACTIONS
 from ..matching import Match
 from .cause import Cause
 from .order import misread_image, misread_matrix, reordered_operands

@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping
 from itertools import pairwise
 
+from ...op_families import CONTRACTIONS
 from ..alignment import Alignment
 from ..dataflow import Node, ancestors, nearest_ancestors
-from ..kinds import CONTRACTIONS
 from ..linear import weight_of, with_bias
 from ..matching import Match, closest_match
 from .cause import Cause

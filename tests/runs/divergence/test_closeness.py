@@ -1,0 +1,80 @@
+"""What rounding explains of the difference between two arrays, and what it never does."""
+
+import numpy as np
+import pytest
+
+from jupyter_tensorview.comparison.judge import judge
+from jupyter_tensorview.runs.divergence.closeness import (
+    AcceptedError,
+    ceiling_of,
+    judge_closeness,
+    up_to_rounding,
+)
+
+RANDOM = np.random.default_rng(0)
+EXACT, NOISE = RANDOM.standard_normal((2, 512, 64))
+ROUNDED = EXACT + 0.005 * NOISE
+BFLOAT16 = ceiling_of("bfloat16")
+
+
+def changed(array, index, value):
+    array = array.copy()
+    array[index] = value
+    return array
+
+
+def flaw(actual, expected=EXACT, ceiling=BFLOAT16, **accepted):
+    return judge_closeness(actual, expected, ceiling, AcceptedError(**accepted)).flaw
+
+
+def test_rounding_explains_an_error_up_to_its_ceiling():
+    assert judge_closeness(ROUNDED, EXACT, BFLOAT16).error == pytest.approx(0.005, rel=0.02)
+    assert flaw(EXACT + 0.055 * NOISE) is None and flaw(EXACT + 0.07 * NOISE) == "beyond"
+    assert flaw(EXACT * (1 + 5e-5), ceiling=ceiling_of("float32")) == "beyond"
+    assert flaw(EXACT + 0.07 * NOISE, relative=0.08) is None
+    assert flaw(EXACT + 0.07 * NOISE, absolute=0.08) is None
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_nan_and_inf_must_be_the_same(value):
+    assert flaw(changed(ROUNDED, (3, 4), value), relative=1e9) == "nonfinite"
+    assert flaw(changed(ROUNDED, (3, 4), -3e38), changed(EXACT, (3, 4), value)) == "nonfinite"
+    assert flaw(changed(ROUNDED, (3, 4), value), changed(EXACT, (3, 4), value)) is None
+
+
+def test_one_element_far_out_is_found_but_a_sensitive_token_passes():
+    lone = judge_closeness(changed(ROUNDED, (7, 3), EXACT[7, 3] + 0.2), EXACT, BFLOAT16)
+    assert (lone.flaw, lone.index) == ("outlier", (7, 3))
+    assert flaw(changed(ROUNDED, 7, EXACT[7] + 0.1 * NOISE[0])) is None
+    assert flaw(changed(ROUNDED, 7, 0)) == "outlier"
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, -3.4028234663852886e38])
+def test_a_mask_hides_no_error(mask):
+    def masked(array):
+        return changed(array, (slice(None), slice(4, None)), mask)
+
+    assert flaw(masked(ROUNDED), masked(EXACT)) is None
+    assert flaw(masked(EXACT * 1.1), masked(EXACT)) == "beyond"
+    assert flaw(changed(masked(EXACT), (0, 9), 0), masked(EXACT))
+
+
+def test_a_huge_channel_hides_no_error_in_the_others():
+    column = (slice(None), 0)
+    assert flaw(changed(NOISE, column, 500), changed(EXACT, column, 500)) == "typical"
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200, -1e12])
+def test_any_magnitude_is_judged_alike(scale):
+    assert flaw(ROUNDED * scale, EXACT * scale) is None
+    assert flaw(abs(EXACT) * scale * 2, abs(EXACT) * scale) == "beyond"
+
+
+def test_it_is_a_rule_for_the_judge_of_any_two_values():
+    ours = {"y": changed(EXACT, (1, 2), np.nan), "ids": np.array([1, 2]), "loss": 1.5, "z": ROUNDED}
+    theirs = {"y": changed(EXACT, (1, 2), 0.5), "ids": np.array([1, 3]), "loss": 1.0, "z": EXACT}
+    assert [str(item) for item in judge(ours, theirs, up_to_rounding("bfloat16")).different] == [
+        "y: is nan at [1, 2], against 0.5",
+        "ids: differs in 50% of its values: it is 2 at [1], against 3",
+        "loss: is 50% off",
+    ]
