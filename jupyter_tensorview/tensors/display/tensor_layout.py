@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from ...document.line import Line, Span, line_text
 from ...document.words import format_index, printable
-from ...options import Options, ScaleOption
+from ...options import Options
 from ..analysis import FEW_FLOATS, Analysis
 from ..excerpt import Excerpt
-from ..pictures.chart import lay_out_chart_figure
+from ..pictures.chart import ChartScale, lay_out_chart_figure
 from ..pictures.picture_layout import lay_out_histogram, lay_out_image, lay_out_overview
 from ..snapshot import TensorSnapshot
 from ..source import Array, Index
@@ -99,7 +99,8 @@ def lay_out_chart(
     row_labels: Sequence[str] | None = None,
     steps_per_column: int = 1,
     marks: Sequence[tuple[Index, str]] = (),
-    scale: ScaleOption = "auto",
+    scale: ChartScale = "auto",
+    label_width: int = 0,
 ) -> TensorDocument:
     """A title and a picture of a measure over steps, which run along the last axis.
 
@@ -110,9 +111,10 @@ def lay_out_chart(
         row_labels: For a matrix, at most 64.
         steps_per_column: How many steps a column stands for.
         marks: Indices into `values` to ring in red, each with its label.
-        scale: "log", "linear", or "auto" to decide by the values.
+        scale: "log", "linear", "ratio", or "auto" to decide by the values.
+        label_width: Labels at the left are padded to this many characters, so that charts line up.
     """
-    arguments = values, low, row_labels, steps_per_column, marks, scale
+    arguments = values, low, row_labels, steps_per_column, marks, scale, label_width
     rich = RichDisplay(
         metadata=title,
         details="",

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 from markupsafe import Markup
 
+from ...document.bitmap import indexed_png
 from ..scale import Scale
 from ..source import Array
 from . import palette
 from .axes import TICKED_CELL, label_columns
-from .bitmap import image_tag, indexed_png
+from .bitmap import image_tag
 from .canvas import LINE, Canvas
 from .document import FigureDocument, Ring
 from .mosaic import Pair

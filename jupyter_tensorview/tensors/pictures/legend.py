@@ -8,12 +8,13 @@ import numpy as np
 from markupsafe import Markup
 
 from ...document import markup
+from ...document.bitmap import data_uri, indexed_png
 from ...document.markup import faint, joined, tag
 from ..histogram import Histogram
 from ..scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF
 from ..source import Array
 from . import palette
-from .bitmap import data_uri, image_tag, indexed_png
+from .bitmap import image_tag
 from .canvas import LINE, SMALL, Canvas, width_of
 from .document import ClassColours, FigureDocument, HistogramDocument
 

@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 from markupsafe import Markup
 
+from ...document.bitmap import indexed_png
 from ...document.markup import FAINT, joined, line, tag
 from ..source import Array
 from . import palette
 from .axes import TICKED_CELL, label_mosaic
-from .bitmap import image_bytes, image_tag, indexed_png, photograph
+from .bitmap import image_bytes, image_tag, photograph
 from .canvas import SMALL, Canvas
 from .curve import curve_html
 from .document import EnlargedPanel, FigureDocument, HistogramDocument

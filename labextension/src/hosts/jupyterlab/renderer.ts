@@ -6,8 +6,11 @@ import { el } from '../../dom.js';
 import { MIME_TYPE, showOutput, textOf } from '../../output.js';
 import { shareKeys } from '../shortcuts.js';
 import { KernelTransport } from './kernel.js';
+import { Updates } from './updates.js';
 
 export class Renderer extends Widget implements IRenderMime.IRenderer {
+  private readonly updates = new Updates(this);
+
   constructor(private readonly sanitizer: IRenderMime.ISanitizer) {
     super();
     shareKeys(this.node);
@@ -19,6 +22,7 @@ export class Renderer extends Widget implements IRenderMime.IRenderer {
       showStatic: html =>
         html ? this.sanitized(html) : el('pre', 'text', textOf(model.data['text/plain'])),
     });
+    this.updates.rendered(model);
     // The widget of `tv.controls` hides this copy of its view, and finds it by this class.
     const { saved_class: saved } = (model.metadata[MIME_TYPE] ?? {}) as { saved_class?: unknown };
     if (typeof saved === 'string' && /^tensorview-saved-[\w-]+$/.test(saved)) {
