@@ -160,6 +160,8 @@ class Unavailable:
 
     op: str
     reason: str = "it has no implementation"
+    #: Whether the call has all that the graph says of the op, so that two can be compared.
+    is_fully_described: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -434,3 +436,7 @@ class Graph:
     #: The original's parameters, if the caller passes the weights too: each one's name, and the
     #: weight that it is. The others are the entry's parameters, in order.
     arguments: tuple[tuple[str, Weight | None], ...] = ()
+    #: What decides the results besides the nodes and the weights, by name: an opset, a hook.
+    settings: Mapping[str, object] = field(default_factory=dict)
+    #: The names by which a caller asks for the results, if it does.
+    output_names: tuple[str, ...] = ()

@@ -59,15 +59,15 @@ def test_changed_weights_are_counted(capture):
     assert not diff and diff.mismatched == 0
     assert "1 of 8 weights changed" in repr(diff)
     assert "block1.0.weight  1 of 16 values, by up to 1 (was layer1.0.weight)" in repr(diff)
-    assert content_of(diff)["blocks"][-1]["blocks"][0]["type"] == "table"
+    assert content_of(diff)["blocks"][-1]["blocks"][0]["type"] == "rows"
 
 
 @pytest.mark.parametrize("capture", [torch.jit.script, torch.fx.symbolic_trace])
-def test_two_modules_still_compare_by_their_weights(capture):
+def test_two_modules_count_statements_and_give_the_largest_change(capture):
     tuned = network()
     tuned[1][0].weight.data[0, :3] += torch.tensor([1, 2, 1])
     diff, plain = tv.compare(capture(tuned), capture(network())), tv.compare(tuned, network())
-    assert diff.mismatched == plain.mismatched == 3
+    assert not diff and diff.mismatched == 0 and plain.mismatched == 3
     assert (diff.max_abs_error, diff.worst_index) == (plain.max_abs_error, plain.worst_index)
 
 

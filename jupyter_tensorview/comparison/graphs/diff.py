@@ -1,15 +1,21 @@
-"""The difference between two graphs, as runs of changed and unchanged statements."""
+"""Explains the verdict on two graphs, as runs of changed and unchanged statements."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ...graphs.model import Constant, Graph, Location, Weight
+from ...graphs.model import Graph, Location, Origin, Path, Weight, path_of
+from ...graphs.structure.patterns import is_under
+from ..tolerance import GivenTolerance
+from ..verdict import ItemVerdict, Verdict
 from .alignment import Pairing, Statements, align
+from .inlining import with_children_inlined
+from .judge import judge_graphs
+from .layers import Renumbering, renumbering
 from .statements import NamelessStatement, StateReference, statements_of
-from .weights import DataChange, DataComparer, WeightsDiff
+from .weights import DataComparer, DataPair, WeightsDiff
 
 #: Of a longer run, the first and the last half of this many statements are kept.
 _LONGEST_RUN = 60
@@ -52,76 +58,94 @@ class Hunk:
 
 @dataclass(frozen=True)
 class GraphDiff:
+    """The judge's verdict, and what the search for the differences found."""
+
+    verdict: Verdict
     titles: tuple[str, str]
     #: In the longer program.
     statements: int
-    mismatched: int
-    #: Where they are, in order.
-    modules: tuple[str, ...]
-    hunks: tuple[Hunk, ...]
-    hunks_left_out: int
     weights: WeightsDiff
-    #: Constants that paired statements read, and that could not be compared.
-    unread_constants: int
+    others: tuple[ItemVerdict, ...]
+    #: Where the judge saw the programs part, if they do.
+    parts_at: Origin | None = None
+    mismatched: int = 0
+    #: Where those are, in order.
+    modules: tuple[str, ...] = ()
+    #: The items of numbered containers that one side lacks altogether.
+    removed_layers: tuple[str, ...] = ()
+    added_layers: tuple[str, ...] = ()
+    hunks: tuple[Hunk, ...] = ()
+    hunks_left_out: int = 0
 
-    @property
-    def matches(self) -> bool:
-        weights = self.weights
-        return not (self.mismatched or weights.changed or weights.added or weights.removed)
 
-
-def diff_graphs(actual: Graph, expected: Graph) -> GraphDiff:
-    ours, theirs, comparer = statements_of(actual), statements_of(expected), DataComparer()
-    their_state = {each.path: each for statement in theirs for each in statement.state}
-    pairing = {
-        at: other
-        for at, other in align(ours, theirs).items()
-        if all(
-            _is_same_state(one, counterpart, their_state, comparer)
-            for one, counterpart in zip(ours[at].state, theirs[other].state, strict=False)
-        )
-    }
-    data = [
-        (one.data, counterpart.data)
-        for at, other in sorted(pairing.items())
-        for one, counterpart in zip(ours[at].state, theirs[other].state, strict=False)
-    ]
-    weights = [(a, b) for a, b in data if isinstance(a, Weight) and isinstance(b, Weight)]
-    constants = {(a, b) for a, b in data if isinstance(a, Constant) and isinstance(b, Constant)}
+def diff_graphs(actual: Graph, expected: Graph, given: GivenTolerance = (None, None)) -> GraphDiff:
+    """`given` is the tolerance for the tensors of the two graphs."""
+    actual, expected = with_children_inlined(actual), with_children_inlined(expected)
+    comparer = DataComparer(given)
+    judged = judge_graphs(actual, expected, comparer)
+    titles = actual.title or actual.dialect, expected.title or expected.dialect
+    ours = statements_of(actual)
+    diff = GraphDiff(
+        judged.verdict, titles, len(ours), judged.weights, judged.others, judged.parts_at
+    )
+    if not judged.parts_at and all(each.kind == "weight" for each in judged.weights.changed):
+        return diff
+    theirs = statements_of(expected)
+    layers = renumbering(ours, theirs)
+    pairing = _paired_statements(ours, theirs, layers, comparer)
+    if judged.parts_at:
+        data = [
+            DataPair(one.data, other.data)
+            for at in sorted(pairing)
+            for one, other in zip(ours[at].state, theirs[pairing[at]].state, strict=False)
+        ]
+        diff = replace(diff, weights=comparer.weights(actual, expected, data))
     hunks = list(_hunks(ours, theirs, pairing))
-    changed = (name for hunk in hunks for name in hunk.modules)
-    return GraphDiff(
-        titles=(actual.title or actual.dialect, expected.title or expected.dialect),
+    return replace(
+        diff,
         statements=max(len(ours), len(theirs)),
         mismatched=sum(hunk.mismatched for hunk in hunks),
-        modules=tuple(dict.fromkeys(changed)),
+        modules=tuple(dict.fromkeys(name for hunk in hunks for name in hunk.modules)),
+        removed_layers=_unpaired_layers(layers.removed, theirs, pairing.values()),
+        added_layers=_unpaired_layers(layers.added, ours, pairing),
         hunks=tuple(hunks[:_MOST_RUNS]),
         hunks_left_out=sum(bool(hunk.mismatched) for hunk in hunks[_MOST_RUNS:]),
-        weights=comparer.weights(actual, expected, weights),
-        unread_constants=sum(comparer.change(*pair) == "unread" for pair in constants),
     )
 
 
-def _is_same_state(
-    ours: StateReference,
-    theirs: StateReference,
-    their_state: dict[str, StateReference],
-    comparer: DataComparer,
-) -> bool:
-    """Whether two statements read the same thing, though it may be renamed or retrained."""
-    if type(ours.data) is not type(theirs.data):
-        return False
-    if isinstance(ours.data, Constant) and theirs.data:  # part of the program, as a literal is
-        return not isinstance(comparer.change(ours.data, theirs.data), DataChange)
-    namesake = their_state.get(ours.path)
-    if ours.path == theirs.path or namesake is None:
-        return True
-    # Both programs have this name. Either it has moved to another place, or names have shifted.
-    if ours.settings:  # its weights are compared as those of the module that it faces
-        return True
-    if ours.data is None or theirs.data is None:
-        return False
-    return comparer.change(ours.data, theirs.data) == "same"
+def _paired_statements(
+    ours: Statements, theirs: Statements, layers: Renumbering, comparer: DataComparer
+) -> Pairing:
+    their_paths = {each.data.path for s in theirs for each in s.state if type(each.data) is Weight}
+
+    def is_same_state(one: StateReference, other: StateReference) -> bool:
+        """Whether two statements read the same thing, though it may be renamed or retrained."""
+        if not (isinstance(one.data, Weight) and isinstance(other.data, Weight)):
+            # A constant is part of the program, as a literal is.
+            return comparer.verdict(one.data, other.data) is not Verdict.MISMATCH
+        path = layers.expected_path(one.data.path)
+        if path == other.data.path or path not in their_paths or one.settings:
+            return True
+        # Both programs have this name. Either it has moved to another place, or names have shifted.
+        return bool(comparer.verdict(one.data, other.data))
+
+    renumbered = [replace(s, module=_dotted(layers.expected_path(path_of(s.module)))) for s in ours]
+    return {
+        at: other
+        for at, other in align(renumbered, theirs).items()
+        if all(map(is_same_state, ours[at].state, theirs[other].state))
+    }
+
+
+def _unpaired_layers(
+    layers: Sequence[Path], statements: Statements, paired: Iterable[int]
+) -> tuple[str, ...]:
+    modules = {path_of(statements[at].module) for at in paired}
+    return tuple(_dotted(each) for each in layers if not any(is_under(m, each) for m in modules))
+
+
+def _dotted(path: Path) -> str:
+    return ".".join(map(str, path))
 
 
 def _hunks(ours: Statements, theirs: Statements, pairing: Pairing) -> Iterator[Hunk]:

@@ -17,9 +17,10 @@ from ...graphs.printer import TABLE, Listing, print_graph
 _ONE_LINE = 10**9
 _TOKEN = re.compile(
     rf"(?P<comment>\s*#.*)|{STRING}|(?<![\w.])(?:"
-    rf"(?P<state>(?:self|{TABLE})(?:\.\w+(?![\w(])|\[\d+\])+)"
+    rf"(?P<state>(?:self|{TABLE})(?:\.\w+|\[\d+\])+)"
     r"|(?P<name>[^\W\d]\w*)(?![\w]|=(?!=)))"
 )
+_LAST_STEP = re.compile(r"(?:\.\w+|\[\d+\])$")
 _TRAILER_NAME = re.compile(r"\w+: ")
 
 
@@ -34,8 +35,7 @@ class Definition(NamedTuple):
 class StateReference:
     """A weight, a constant or a submodule that a statement reads."""
 
-    path: str
-    data: Weight | Constant | None
+    data: Weight | Constant
     #: For a module that the graph calls whole: its classes and settings.
     settings: str = ""
 
@@ -85,8 +85,12 @@ def _statement(
             # The types of the inputs are part of the program. All others follow from them.
             return _TRAILER_NAME.sub("", text) if is_heading else ""
         if token.lastgroup == "state":
-            state.append(_reference(text, data.get(text)))
-            return "@"
+            path = text  # which may go on to a method of the weight: self.weight.t
+            while path not in data and (step := _LAST_STEP.search(path)):
+                path = path[: step.start()]
+            if path in data:
+                state.append(_reference(data[path]))
+                return "@" + text.removeprefix(path)
         if token.lastgroup == "name" and text in unseen:
             unseen.remove(text)
             return "$"
@@ -98,7 +102,7 @@ def _statement(
 
     pattern = _TOKEN.sub(placeholder, line.text)
     # A path that has to be spelled with getattr is no one token.
-    state += [_reference(path, each) for path, each in data.items() if "getattr(" in path]
+    state += [_reference(each) for path, each in data.items() if "getattr(" in path]
     names.update((name, Definition(index, at)) for at, name in enumerate(targets))
     settings = [each.settings for each in state if each.settings]
     origin = line.origins[-1] if line.origins else None
@@ -113,12 +117,12 @@ def _statement(
     )
 
 
-def _reference(path: str, data: Weight | Constant | None) -> StateReference:
+def _reference(data: Weight | Constant) -> StateReference:
     is_attribute = isinstance(data, Weight) and data.kind == "attribute"
-    module = data.read() if data and data.read and is_attribute else None
+    module = data.read() if data.read and is_attribute else None
     if module is None or not is_module_class(type(module)):
-        return StateReference(path, data)
-    return StateReference(path, data, " ".join(map(_settings, module.modules())))
+        return StateReference(data)
+    return StateReference(data, " ".join(map(_settings, module.modules())))
 
 
 def _settings(module: Any) -> str:

@@ -1,128 +1,255 @@
-"""Compares the weights and constants that paired statements read."""
+"""Compares the weights, constants and leaf modules that the nodes of two graphs read."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from types import FunctionType
+from typing import Any, Literal, NamedTuple
 
 from ...collections.torch_modules import is_module_class
 from ...graphs.lines import type_text
-from ...graphs.model import Constant, Graph, Path, Weight
-from ...tensors.source import Index
-from ..operands import open_operand
+from ...graphs.model import Constant, Graph, Origin, Path, Weight
+from ...tensors.source import Index, Source
+from ..judge import TensorRule, exactly, judge
+from ..modules import submodules
+from ..objects import class_name
 from ..tensors import compare_tensors
+from ..tolerance import GivenTolerance
+from ..verdict import ItemVerdict, Verdict, overall
+from .canonical import Data
 
-Data = Weight | Constant
-#: What `DataComparer.change` gives where nothing has changed, and where it cannot tell.
-Unchanged = Literal["same", "unread"]
+
+class DataPair(NamedTuple):
+    actual: Data
+    expected: Data
+    #: A node that reads it.
+    reader: Origin = Origin()
 
 
 @dataclass(frozen=True)
-class DataChange:
-    text: str
-    #: How many values differ.
-    values: int = 1
+class DataVerdict:
+    """The verdict on one tensor, or on one setting of a leaf module."""
+
+    path: str
+    #: Its path in the expected graph.
+    expected_path: str
+    kind: Literal["weight", "constant", "setting"]
+    verdict: Verdict
+    reason: str = ""
     largest_error: tuple[float, Index] | None = None
 
 
 @dataclass(frozen=True)
-class WeightChange:
-    path: str
-    #: Its path in the expected graph.
-    expected_path: str
-    change: DataChange
-
-
-@dataclass(frozen=True)
 class WeightsDiff:
-    #: How many pairs there are, and how many of those could not be read.
-    paired: int
-    unread: int
-    changed: tuple[WeightChange, ...]
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
+    #: How many pairs of weights were read, and how many tensors are equal only within a tolerance.
+    compared: int = 0
+    close: int = 0
+    changed: tuple[DataVerdict, ...] = ()
+    not_compared: tuple[DataVerdict, ...] = ()
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    #: The largest difference of any two tensors: its size, the path and the index.
+    largest_error: tuple[float, str, Index] | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.changed or self.added or self.removed:
+            return Verdict.MISMATCH
+        return Verdict.INCOMPLETE if self.not_compared else Verdict.MATCH
 
 
 class DataComparer:
-    """Reads each pair once."""
+    """Reads each pair once. Tensors must be equal unless a tolerance is given."""
 
-    def __init__(self) -> None:
-        self.change = cache(_change)
+    def __init__(self, given: GivenTolerance) -> None:
+        self._given = (0.0, 0.0) if given == (None, None) else given
+        self._compare = cache(self._compare_anew)
 
-    def weights(
-        self, actual: Graph, expected: Graph, used_alike: Iterable[tuple[Weight, Weight]]
-    ) -> WeightsDiff:
-        """Weights pair up by their use or by that of their module, and the rest by their paths."""
-        used = dict.fromkeys(used_alike)
-        pairs = [pair for pair in used if not _is_module(pair[0])]
-        moved = {one.path: other.path for one, other in used if _is_module(one)}
+    def verdict(self, actual: Data, expected: Data) -> Verdict:
+        return overall(each.verdict for each in self._compare(actual, expected))
+
+    def weights(self, actual: Graph, expected: Graph, read: Sequence[DataPair]) -> WeightsDiff:
+        """`read` has the data that pairs by its use. All other weights pair by their paths."""
+        pairs = {pair[:2]: pair.reader for pair in reversed(read)}
         ours, theirs = (
-            {w.path: w for w in graph.weights if w.path not in paired and not _is_module(w)}
-            for graph, paired in (
-                (actual, {one.path for one, _ in pairs}),
-                (expected, {other.path for _, other in pairs}),
-            )
+            _unpaired(graph, [pair[side] for pair in pairs])
+            for side, graph in enumerate((actual, expected))
         )
-        for path in sorted(ours, key=lambda path: _counterpart(path, moved) is None):
-            counterpart = _counterpart(path, moved) or path
+        modules = _paired_modules(read) if len(actual.objects) <= 1 else {}
+        unread = []
+        for path in sorted(ours, key=lambda path: path[:-1] not in modules):
+            renamed = (*modules.get(path[:-1], path[:-1]), path[-1])
+            counterpart = renamed if renamed in theirs else path
             if counterpart in theirs:
-                pairs.append((ours.pop(path), theirs.pop(counterpart)))
-        changes = {(_name(one), _name(other)): self.change(one, other) for one, other in pairs}
+                unread.append(((ours.pop(path), theirs.pop(counterpart)), Origin()))
+        verdicts = [
+            _named_by_reader(each, reader)
+            for pair, reader in (*reversed(pairs.items()), *unread)
+            for each in self._compare(*pair)
+        ]
+        errors = [
+            (v.largest_error[0], v.path, v.largest_error[1]) for v in verdicts if v.largest_error
+        ]
         return WeightsDiff(
-            paired=len(changes),
-            unread=sum(change == "unread" for change in changes.values()),
-            changed=tuple(
-                WeightChange(*paths, each)
-                for paths, each in changes.items()
-                if isinstance(each, DataChange)
-            ),
-            added=tuple(map(_name, ours.values())),
-            removed=tuple(map(_name, theirs.values())),
+            sum(v.kind == "weight" and v.verdict is not Verdict.INCOMPLETE for v in verdicts),
+            sum(bool(v.verdict and v.largest_error) for v in verdicts),
+            tuple(v for v in verdicts if v.verdict is Verdict.MISMATCH),
+            tuple(v for v in verdicts if v.verdict is Verdict.INCOMPLETE),
+            tuple(name for weight in ours.values() for name in _tensor_names(weight)),
+            tuple(name for weight in theirs.values() for name in _tensor_names(weight)),
+            max(errors, default=None),
         )
 
+    def unlike_sharing(self, pairs: Sequence[DataPair], constants: bool) -> Iterator[ItemVerdict]:
+        """One tensor is not two equal ones: a write or a training step tells them apart."""
+        held = {
+            data: data.read()
+            for pair in pairs
+            for data in pair[:2]
+            if data.read and (isinstance(data, Weight) or constants)
+        }
+        identity = {
+            data: id(value) if hasattr(value, "shape") or _is_module(data) else data
+            for data, value in held.items()
+        }
+        for side, name in enumerate(("actual", "expected")):
+            partners: dict[object, Data] = {}
+            for pair in dict.fromkeys(each[:2] for each in pairs):
+                one, other = pair[side], pair[1 - side]
+                if one in identity and other in identity:
+                    first = partners.setdefault(identity[one], other)
+                    if identity[first] != identity[other]:
+                        path = f"{_name(first)} and {_name(other)}"
+                        yield ItemVerdict(path, Verdict.MISMATCH, f"shared only in {name}")
 
-def _is_module(weight: Weight) -> bool:
-    is_held = weight.kind == "attribute" and weight.read is not None
-    return is_held and is_module_class(type(weight.read and weight.read()))
+    def _compare_anew(self, actual: Data, expected: Data) -> list[DataVerdict]:
+        path, other = _name(actual), _name(expected)
+        kind: Any = "weight" if isinstance(actual, Weight) else "constant"
+        if actual.read is None or expected.read is None:
+            types = type_text(actual.type), type_text(expected.type)
+            if all(types) and types[0] != types[1]:
+                return [DataVerdict(path, other, kind, Verdict.MISMATCH, " against ".join(types))]
+            side = "actual" if actual.read is None else "expected"
+            return [
+                DataVerdict(path, other, kind, Verdict.INCOMPLETE, f"{side} has no data for it")
+            ]
+        errors: dict[str, tuple[float, Index] | None] = {}
+
+        def tensors(at: str, ours: Source, theirs: Source) -> ItemVerdict:
+            dtypes = ours.metadata.dtype, theirs.metadata.dtype
+            if ours.metadata.framework != "Python":
+                errors[at] = None
+            if dtypes[0] != dtypes[1]:
+                return ItemVerdict(at, Verdict.MISMATCH, " against ".join(dtypes))
+            if at not in errors:  # a number, to which no tolerance applies
+                same = exactly(at, ours, theirs).verdict
+                return ItemVerdict(
+                    at,
+                    same,
+                    f"{ours.read(())} against {theirs.read(())}"
+                    if not ours.shape
+                    else "another value",
+                )
+            pair = compare_tensors(ours, theirs, self._given)
+            errors[at] = (
+                pair.largest_error if pair.largest_error and pair.largest_error[0] else None
+            )
+            if not pair.mismatched:
+                return ItemVerdict(at, Verdict.MATCH)
+            by = f", by up to {pair.largest_error[0]:.3g}" if pair.largest_error else ""
+            return ItemVerdict(
+                at, Verdict.MISMATCH, f"{pair.mismatched:,} of {ours.metadata.size:,} values{by}"
+            )
+
+        values = actual.read(), expected.read()
+        are_modules = all(is_module_class(type(value)) for value in values)
+        items = (
+            _judge_modules(*values, tensors, path)
+            if are_modules
+            else judge(*values, tensors, path).items
+        )
+        is_tensor = hasattr(values[0], "shape")
+        return [
+            DataVerdict(
+                each.path,
+                other + each.path.removeprefix(path),
+                kind if is_tensor or each.path in errors else "setting",
+                each.verdict,
+                each.reason,
+                errors.get(each.path),
+            )
+            for each in list(items)
+        ]
 
 
-def _counterpart(path: Path, moved: Mapping[Path, Path]) -> Path | None:
-    """Where a weight is in the other graph, if it lies in a module that has been paired."""
-    lengths = (length for length in range(len(path)) if path[:length] in moved)
-    return next((moved[path[:length]] + path[length:] for length in lengths), None)
+def _judge_modules(
+    actual: Any, expected: Any, tensors: TensorRule, path: str
+) -> Iterator[ItemVerdict]:
+    """As any two modules, and by their hooks and their code too."""
+    from ...compat.torch.graphs import call_hooks, guards_of
+
+    yield from judge(
+        guards_of(actual) or actual, guards_of(expected) or expected, tensors, path
+    ).items
+    theirs = dict(submodules(expected, path))
+    for at, module in submodules(actual, path):
+        if at in theirs and type(module).__name__ == type(theirs[at]).__name__:
+            hooks = judge(call_hooks(module), call_hooks(theirs[at]), path=f"{at} (hooks)")
+            yield from hooks.items
+            if type(module) is not type(theirs[at]):
+                yield from judge(_methods(module), _methods(theirs[at]), path=f"{at} (class)").items
 
 
-def _name(weight: Weight) -> str:
-    return ".".join(map(str, weight.path))
+def _methods(module: Any) -> dict[str, Any]:
+    """A cell that runs again makes another class of the same name, perhaps with other code."""
+    classes = [cls for cls in type(module).__mro__ if cls.__module__ != "torch.nn.modules.module"]
+    members = {name: each for cls in reversed(classes) for name, each in vars(cls).items()}
+    methods = {name: each for name, each in members.items() if type(each) is FunctionType}
+    return methods | {"__init__": None, "name": class_name(type(module))}
 
 
-def _change(actual: Data, expected: Data) -> DataChange | Unchanged:
-    types = type_text(expected.type), type_text(actual.type)
-    if actual.read is None or expected.read is None:
-        return DataChange(" → ".join(types)) if all(types) and types[0] != types[1] else "unread"
-    values = actual.read(), expected.read()
-    if values[0] is values[1]:
-        return "same"
-    ours, theirs = map(open_operand, values)
-    if ours is None or theirs is None:
-        return _object_change(*values)
-    forms = tuple(f"{each.metadata.dtype} {each.metadata.shape}" for each in (theirs, ours))
-    result = compare_tensors(ours, theirs, (0.0, 0.0))
-    if forms[0] != forms[1]:
-        return DataChange(" → ".join(forms), result.mismatched, result.largest_error)
-    if result.difference is None or not result.mismatched:
-        return "same" if result.difference else "unread"
-    largest = f", by up to {result.largest_error[0]:.3g}" if result.largest_error else ""
-    text = f"{result.mismatched:,} of {ours.metadata.size:,} values{largest}"
-    return DataChange(text, result.mismatched, result.largest_error)
+def _is_module(data: Data) -> bool:
+    is_held = isinstance(data, Weight) and data.kind == "attribute" and data.read is not None
+    return is_held and is_module_class(type(data.read and data.read()))
 
 
-def _object_change(actual: object, expected: object) -> DataChange | Unchanged:
-    """For what a graph holds whole, such as a string or the structure of its result."""
-    if type(actual) is not type(expected):
-        return DataChange(f"{type(expected).__name__} → {type(actual).__name__}")
-    if type(actual).__eq__ is object.__eq__:
-        return "unread"
-    return "same" if (actual == expected) is True else DataChange("another value")
+def _unpaired(graph: Graph, paired: Sequence[Data]) -> dict[Path, Weight]:
+    """The weights that are neither among `paired` nor inside a leaf module."""
+    taken = {each.path for each in paired if isinstance(each, Weight)}
+    leaves = {weight.path for weight in graph.weights if _is_module(weight)}
+    return {
+        weight.path: weight
+        for weight in graph.weights
+        if weight.path not in taken
+        and not any(weight.path[:end] in leaves for end in range(len(weight.path)))
+    }
+
+
+def _paired_modules(pairs: Sequence[DataPair]) -> dict[Path, Path]:
+    """A weight that nothing reads, as a batch norm's counter, goes with those beside it."""
+    weights = ((a, b) for a, b, _ in pairs if isinstance(a, Weight) and isinstance(b, Weight))
+    return {a.path[:-1]: b.path[:-1] for a, b in weights if a.path[:-1] and not _is_module(a)}
+
+
+def _tensor_names(weight: Weight) -> list[str]:
+    """Its own name or, for a leaf module, those of its parameters and buffers."""
+    if not (weight.read and _is_module(weight)):
+        return [_name(weight)]
+    module, prefix = weight.read(), _name(weight)
+    return [name for name, _ in (*module.named_parameters(prefix), *module.named_buffers(prefix))]
+
+
+def _name(data: Data) -> str:
+    return "a constant" if isinstance(data, Constant) else ".".join(map(str, data.path))
+
+
+def _named_by_reader(verdict: DataVerdict, reader: Origin) -> DataVerdict:
+    """A constant has no name of its own."""
+    if not verdict.path.startswith("a constant"):
+        return verdict
+    op = f" of {reader.op}" if reader.op else ""
+    module = f" in {reader.scope[-1].path}" if reader.scope else ""
+    path = f"{verdict.path}{op}{module}"
+    return replace(verdict, path=path, expected_path=path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -45,6 +46,21 @@ def has_kernel(qualified_name: str) -> bool:
 def without_torch_function() -> AbstractContextManager[object]:
     """Turns off `__torch_function__`, of subclasses and of modes."""
     return torch._C.DisableTorchFunction()
+
+
+def call_hooks(module: Any) -> list[Any]:
+    """The hooks that run before and after a module's `forward`, in order."""
+    tables = ("_forward_pre_hooks", "_forward_hooks")
+    return [
+        (name.strip("_"), hook) for name in tables for hook in vars(module).get(name, {}).values()
+    ]
+
+
+def guards_of(module: Any) -> Any:
+    """The function inside the module with which `ExportedProgram.module()` checks its inputs."""
+    if (type(module).__module__, type(module).__name__) != ("torch.export._unlift", "GuardsFn"):
+        return None
+    return inspect.getclosurevars(module.forward).nonlocals.get("func", module.forward)
 
 
 def pytree_info(graph: Any) -> Any:

@@ -41,6 +41,17 @@ def is_parameter(handle: Any, name: str) -> bool:
     return torch._C.ParameterDict(handle).contains(name)
 
 
+def tensor_names(handle: Any) -> list[str]:
+    """Those of a module's own parameters and buffers that are not None."""
+    tables = torch._C.ParameterDict(handle), torch._C.BufferDict(handle)
+    return [name for table in tables for name, value in table.items() if value is not None]
+
+
+def script_hooks(handle: Any) -> list[Any]:
+    """The compiled hooks that run when Python calls the module."""
+    return [*handle._get_forward_pre_hooks(), *handle._get_forward_hooks()]
+
+
 def empty_graph() -> Any:
     return torch._C.Graph()
 

@@ -26,7 +26,7 @@ from ..nodes import blocks_of, defined_by, operands_of
 from ..walk import PARTS
 
 #: All that an expression says besides its parts. The repr of a float tells 0.0 from -0.0.
-_LABELS: Mapping[type, Callable[[Any], Hashable]] = {
+LABELS: Mapping[type, Callable[[Any], Hashable]] = {
     Apply: lambda call: (len(call.args), *call.keywords),
     Operator: lambda operator: (operator.symbol, len(operator.operands)),
     **dict.fromkeys((Attribute, Global), attrgetter("name")),
@@ -89,7 +89,7 @@ class _KeyWriter:
 
     def block(self, nodes: Sequence[Node], results: Sequence[Expr]) -> None:
         for node in nodes:
-            self.key += (type(node), node.origin.op, _form(node))
+            self.key += (type(node), node.origin.op, form_of(node))
             self.exprs(operands_of(node))
             for value in defined_by(node):
                 self.defined[value] = len(self.defined)
@@ -105,8 +105,8 @@ class _KeyWriter:
             kind = type(expr)
             if kind is Value or kind is Weight:
                 key.append(self.operand(expr))
-            elif kind in _LABELS:
-                key += (kind, _LABELS[kind](expr))
+            elif kind in LABELS:
+                key += (kind, LABELS[kind](expr))
             else:
                 key += (kind, None if kind in PARTS else expr)
             if kind in PARTS:
@@ -125,7 +125,8 @@ class _KeyWriter:
         return "input", self.inputs.setdefault(operand, len(self.inputs)), _dtype(operand.type)
 
 
-def _form(node: Node) -> Hashable:
+def form_of(node: Node) -> Hashable:
+    """All that a node says besides its expressions and its blocks."""
     if isinstance(node, Op):
         return len(node.outputs), node.effect, node.unpack
     if isinstance(node, Loop):

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ....compat.torch.graphs import pytree_info
+from ....compat.torch.graphs import call_hooks, pytree_info
 from ... import model
 from ...model import Block, Expr, Function, Graph, Op, Operator, Value, path_of
 from ..torch_spelling.data import builtin, constant, method, shared_constant, weight
@@ -19,7 +19,7 @@ from .dynamo import with_source_names
 from .nesting import nested, read_signature
 from .no_ops import NoOps, input_checks
 from .origins import example_of, type_from
-from .reader import FxReader, SharedState, Subgraph, parameters_of
+from .reader import LIFTED, FxReader, SharedState, Subgraph, parameters_of
 from .targets import is_only_an_operand
 
 
@@ -46,12 +46,27 @@ def _read_module(graph: Any, module: Any) -> Graph:
     if trees and trees.out_spec:
         leaves = result if isinstance(result, tuple | list) else [result]
         result = nested(trees.out_spec, iter(leaves))
-    for name, parameter in module.named_parameters() if module is not None else ():
-        state.weights.setdefault(path_of(name), weight(path_of(name), parameter))
+    held = (*module.named_parameters(), *module.named_buffers()) if module is not None else ()
+    for name, tensor in held:
+        if not LIFTED.fullmatch(name):
+            state.weights.setdefault(path_of(name), weight(path_of(name), tensor))
     entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
     entry = with_plain_indexing(entry, known_ranks=state.no_ops.fixed_types)
     title = "Graph" if module is None else type(module).__name__
-    return with_source_names(Graph(entry, "torch.fx", title, _counted_once(state), unrolled=True))
+    weights, hooks = _counted_once(state), _hooks(module)
+    return with_source_names(
+        Graph(entry, "torch.fx", title, weights, unrolled=True, settings=hooks)
+    )
+
+
+def _hooks(root: Any) -> dict[str, object]:
+    """Those of the modules that are read as graphs. A leaf's hooks stay with the leaf."""
+    modules = root.named_modules() if root is not None else ()
+    return {
+        f"hooks of {path}" if path else "hooks": call_hooks(module)
+        for path, module in modules
+        if isinstance(module, torch.fx.GraphModule) and call_hooks(module)
+    }
 
 
 def _read_checked(reader: FxReader, inputs: Sequence[Expr]) -> Expr:
@@ -110,9 +125,10 @@ def _read_exported(program: Any) -> Graph:
     result = nested(signature.out_spec, iter(results))
     entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
     entry = with_plain_indexing(entry, known_ranks=True)
-    return Graph(
-        entry, "torch.export", _root_class(program.graph), _counted_once(state), unrolled=True
-    )
+    ranges = [f"{each.lower} to {each.upper}" for each in program.range_constraints.values()]
+    settings = {"ranges of dynamic sizes": ", ".join(ranges)} if ranges else {}
+    title, weights = _root_class(program.graph), _counted_once(state)
+    return Graph(entry, "torch.export", title, weights, unrolled=True, settings=settings)
 
 
 def _lifted(node: Any, spec: Any, program: Any, state: SharedState) -> Expr:

@@ -24,7 +24,8 @@ from .no_ops import NoOps, is_idle_dropout, is_unused_constant
 from .origins import example_of, origin_of, type_from
 from .targets import is_only_an_operand, reference, spell_call
 
-_LIFTED = re.compile(r"(_tensor_constant|_param_constant|lifted_tensor_?)\d+")
+#: The names that tracing gives to tensors that were no attributes.
+LIFTED = re.compile(r"(_tensor_constant|_param_constant|lifted_tensor_?)\d+")
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class FxReader:
         data = reduce(getattr, target.split("."), self.source.module)
         if isinstance(data, torch.fx.GraphModule):
             return Subgraph(data.graph, data, path)
-        if _LIFTED.fullmatch(target):
+        if LIFTED.fullmatch(target):
             return shared_constant(data, self.state.literals) if read_only else self.constant(data)
         return self.state.weights.setdefault(path, weight(path, data))
 

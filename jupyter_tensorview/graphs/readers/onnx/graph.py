@@ -21,26 +21,33 @@ _EXPORTERS = ("pytorch", "tf2onnx", "keras2onnx", "skl2onnx", "onnx.quantize")
 _MOST_DEFAULTS = 8
 
 
-def read_graph(obj: Any) -> Graph:
+def read_graph(obj: Any, external: Mapping[str, object] | None = None) -> Graph:
+    """`external` has the tensors whose data the model keeps in other files, by name."""
+    weights = tensors.Weights(external or {})
     if isinstance(obj, onnx.FunctionProto):
         opsets = opsets_of(obj)
         callee = Library(opsets, (), keeps_names=True).read_function(obj, entry=True)
-        return Graph(callee.function, _dialect(opsets), obj.name)
+        return Graph(callee.function, _dialect(opsets), obj.name, settings=_settings(opsets))
     if isinstance(obj, onnx.GraphProto):
         opsets = assumed_opsets(obj)
         library = Library(opsets, (), keeps_names=True)
-        return _read(obj, library, opsets, f"{_dialect(opsets)} (assumed)")
+        return _read(obj, library, opsets, weights, f"{_dialect(opsets)} (assumed)")
     opsets = opsets_of(obj) or assumed_opsets(obj.graph)
     library = Library(opsets, obj.functions, keeps_names=obj.producer_name not in _EXPORTERS)
-    return _read(obj.graph, library, opsets, _dialect(opsets))
+    return _read(obj.graph, library, opsets, weights, _dialect(opsets))
 
 
 def _dialect(opsets: Mapping[str, int]) -> str:
     return f"ONNX opset {opsets['']}" if "" in opsets else "ONNX"
 
 
-def _read(graph: Any, library: Library, opsets: Mapping[str, int], dialect: str) -> Graph:
-    weights = tensors.Weights()
+def _settings(opsets: Mapping[str, int]) -> dict[str, int]:
+    return {f"{domain} opset".lstrip(): version for domain, version in opsets.items()}
+
+
+def _read(
+    graph: Any, library: Library, opsets: Mapping[str, int], weights: tensors.Weights, dialect: str
+) -> Graph:
     reader = OnnxReader(library, opsets, {}, weights)
     stored = {tensors.name_of(t): t for t in (*graph.initializer, *graph.sparse_initializer)}
     # The body of a loop or a branch, taken alone, also needs what it read from outside.
@@ -57,7 +64,16 @@ def _read(graph: Any, library: Library, opsets: Mapping[str, int], dialect: str)
 
     name = graph.name if graph.name.isidentifier() else "main"
     entry = Function(name, (*parameters,), (*reader.nodes,), results, method=bool(weights.found))
-    return Graph(entry, dialect, graph.name, (*weights.found,), unrolled=True, synthetic_self=True)
+    return Graph(
+        entry,
+        dialect,
+        graph.name,
+        (*weights.found,),
+        unrolled=True,
+        synthetic_self=True,
+        settings=_settings(opsets),
+        output_names=tuple(value.name for value in graph.output),
+    )
 
 
 def _optional_inputs(inputs: Sequence[Any], stored: Mapping[str, Any]) -> list[Any]:

@@ -67,10 +67,10 @@ class Library:
 
     def operator(self, domain: str, version: int, op: str) -> Expr:
         if domain not in _DOMAINS:
-            return Unavailable(f"{domain}.{op}")
+            return Unavailable(f"{domain}.{op}", is_fully_described=True)
         # Python would find `op.__eq__` or `op.version` on the object, and never ask for a kernel.
         if op in _OPSET_ATTRIBUTES or op.startswith("__"):
-            return Unavailable(f"{domain}.{op}".lstrip("."))
+            return Unavailable(f"{domain}.{op}".lstrip("."), is_fully_described=True)
         # A local function may import another version than its model does.
         name = _DOMAINS[domain] + ("" if self._opsets.get(domain) == version else str(version))
         source = f"{name} = Opset({quote(domain)}, {version})"

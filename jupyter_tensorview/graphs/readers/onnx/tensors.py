@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -29,7 +29,8 @@ _GENERATED = re.compile(r"val_\d+|.*/.*Constant.*|.*/shape")
 class Weights:
     """The state under `self`. Paths follow the dotted names of initializers, and never clash."""
 
-    def __init__(self) -> None:
+    def __init__(self, external: Mapping[str, object]) -> None:
+        self.external = external
         self.found: list[Weight] = []
         #: Small tensors, by their type and their bytes.
         self.constants: dict[tuple[Any, ...], OnnxOperand] = {}
@@ -38,7 +39,7 @@ class Weights:
 
     def add(self, name: str, tensor: Any, *, learned: bool) -> OnnxOperand:
         proto = _type(tensor)
-        path, read = self._claim(name), _reader(tensor)
+        path, read = self._claim(name), _reader(name, tensor, self)
         weight = Weight(path, read, type_of(proto), "parameter" if learned else "buffer")
         self.found.append(weight)
         return OnnxOperand(weight, proto)
@@ -78,7 +79,7 @@ def constant(name: str, tensor: Any, weights: Weights | None) -> OnnxOperand:
     if weights is not None and not is_small(tensor):
         return weights.add(name, tensor, learned=bool(re.fullmatch(r"val_\d+", name)))
     proto = _type(tensor)
-    operand = OnnxOperand(Constant(_reader(tensor), type_of(proto)), proto)
+    operand = OnnxOperand(Constant(_reader(name, tensor, weights), type_of(proto)), proto)
     if weights is None or _values(tensor) is not tensor or not tensor.raw_data:
         return operand
     # Each layer repeats its constants, and would otherwise differ from every other layer.
@@ -111,9 +112,10 @@ def _is_short(tensor: Any) -> bool:
     return len(tensor.dims) == 1 and tensor.dims[0] <= _LONGEST_WRITTEN and dtype.kind == "i"
 
 
-def _reader(tensor: Any) -> Callable[[], Any] | None:
+def _reader(name: str, tensor: Any, weights: Weights | None) -> Callable[[], Any] | None:
     if not is_stored(tensor):
-        return None
+        external = weights.external if weights else {}
+        return partial(external.get, name) if name in external else None
     return partial(onnx.numpy_helper.to_array if _values(tensor) is tensor else _dense, tensor)
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from ....compat.torch.script import method_names, module_handle
+from ....compat.torch.graphs import call_hooks
+from ....compat.torch.script import method_names, module_handle, script_hooks
 from ....compat.torch.tensors import inert
 from ...model import (
     Apply,
@@ -53,7 +54,9 @@ def read_graph(obj: Any) -> Graph:
     # Constants are handed out as tensors, which a running trace or mode must not see.
     with inert():
         if (handle := module_handle(obj)) is not None:
-            return _read_module(CompiledModule(handle), method_names(handle))
+            graph = _read_module(CompiledModule(handle), method_names(handle))
+            hooks = call_hooks(obj) if obj is not handle else script_hooks(handle)
+            return replace(graph, settings={"hooks": hooks} if hooks else {})
         if isinstance(obj, torch.ScriptMethod):
             return _read_module(CompiledModule(obj.owner), [obj.name])
         program = ScriptUnit(None)

@@ -12,6 +12,7 @@ from ....compat.torch.script import (
     is_child,
     is_parameter,
     module_type,
+    tensor_names,
 )
 from ...model import SELF, Class, Constant, Expr, Function, Parameter, Path, Value, Weight, path_of
 from ..torch_spelling.data import constant, to_expr, weight
@@ -95,6 +96,11 @@ class ScriptUnit:
         return self.read("forward", inlined, receiver=CompiledModule(None))
 
     def state(self) -> tuple[Weight, ...]:
+        """What the program reads, and every other parameter and buffer of its modules."""
+        for module in self.root.walk() if self.root else ():
+            for name in tensor_names(module.handle):
+                if (path := module.path + path_of(name)) not in self.weights:
+                    self.weights[path] = weight(path, module.handle.getattr(name))
         return tuple(self.weights.values())
 
     def method(self, owner: CompiledModule, name: str) -> Function:

@@ -1,0 +1,77 @@
+"""Gives the verdict on two graphs. Nothing here searches or guesses.
+
+They match if their canonical forms are equal, if each node reads equal data on both sides, and if
+all else that they hold is equal too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...graphs.model import Graph, Origin
+from ..judge import judge
+from ..verdict import ItemVerdict, Verdict, overall
+from .canonical import CanonicalForm
+from .weights import DataComparer, DataPair, WeightsDiff
+
+
+@dataclass(frozen=True)
+class JudgedGraphs:
+    #: Where the programs first part, if they do. Their data is then not compared.
+    parts_at: Origin | None
+    weights: WeightsDiff
+    #: What is neither a statement nor data, and differs or was not compared.
+    others: tuple[ItemVerdict, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.parts_at:
+            return Verdict.MISMATCH
+        return overall([self.weights.verdict, *(each.verdict for each in self.others)])
+
+
+def judge_graphs(actual: Graph, expected: Graph, comparer: DataComparer) -> JudgedGraphs:
+    ours, theirs = CanonicalForm(actual), CanonicalForm(expected)
+    others = [*_settings(actual, expected), *_moved_names(actual, expected)]
+    if ours.tokens != theirs.tokens:
+        places = zip(ours.tokens, theirs.tokens, ours.origins, strict=False)
+        parts_at = next((origin for one, other, origin in places if one != other), Origin())
+        return JudgedGraphs(parts_at, WeightsDiff(), tuple(others))
+    pairs = [
+        DataPair(one, other, origin)
+        for (one, origin), (other, _) in zip(ours.reads, theirs.reads, strict=True)
+    ]
+    # ONNX writes to nothing, and its exporters store equal weights once.
+    if not actual.synthetic_self:
+        others += comparer.unlike_sharing(pairs, constants=ours.has_effects)
+    others += [
+        ItemVerdict(op.op, Verdict.INCOMPLETE, op.reason) for op in dict.fromkeys(ours.opaque)
+    ]
+    return JudgedGraphs(None, comparer.weights(actual, expected, pairs), tuple(others))
+
+
+def _settings(actual: Graph, expected: Graph) -> Iterator[ItemVerdict]:
+    for name in {**actual.settings, **expected.settings}:
+        if name in actual.settings and name in expected.settings:
+            judged = judge(actual.settings[name], expected.settings[name], path=name)
+            yield from (each for each in judged.items if not each.verdict)
+        else:
+            side = "actual" if name in actual.settings else "expected"
+            yield ItemVerdict(name, Verdict.MISMATCH, f"only in {side}")
+
+
+def _moved_names(actual: Graph, expected: Graph) -> Iterator[ItemVerdict]:
+    """Inputs and outputs may be renamed. A name that both sides have must stay in its place."""
+    inputs = [[p.value.hint for p in graph.entry.parameters] for graph in (actual, expected)]
+    sides: dict[str, Sequence[Sequence[str]]] = {
+        "inputs": inputs,
+        "outputs": (actual.output_names, expected.output_names),
+    }
+    for what, (ours, theirs) in sides.items():
+        shared = set(ours) & set(theirs)
+        if [each for each in enumerate(ours) if each[1] in shared] != [
+            each for each in enumerate(theirs) if each[1] in shared
+        ]:
+            reason = f"{', '.join(ours):.200} against {', '.join(theirs):.200}"
+            yield ItemVerdict(f"order of {what}", Verdict.MISMATCH, reason)
