@@ -17,7 +17,7 @@ from ..runs.recording.calls import UserCall
 from ..runs.recording.driver import run_probe
 from ..runs.recording.values import to_framework, to_host
 from ..runs.values.keeper import ValueKeeper
-from ..runs.values.keys import keys_of, nearest_keys
+from ..runs.values.keys import keys_of, matching_keys, nearest_keys, respelled
 from ..runs.values.model import KeptRun
 from ..runs.values.replay import open_value
 from ..runs.values.saving import save_run
@@ -44,16 +44,27 @@ class Run(Probe):
     def __getitem__(self, key: str) -> Any:
         """A copy of a value as it was then, or a tuple of them for a module that ran repeatedly.
 
+        A key with ``*``, which stands for any text within one part of a path, gives a dict of all
+        the values that match: ``run["h.*.mlp"]``.
+
         Raises:
             KeyError: If there is no such key. The message suggests near ones.
             LookupError: If the value could not be kept. The message says why.
         """
-        if key not in self._values:
+        found = self._keys_for(key)
+        if not found:
             near = nearest_keys(str(key), list(self._values))
             hint = f"did you mean {' or '.join(map(repr, near))}?" if near else "see .keys()"
             raise KeyError(f"this run has no value {key!r:.200}: {hint}")
-        tensors = tuple(to_framework(self._kept, value) for value in self._values[key])
+        if "*" in key and key not in self._values:
+            return {each: self[each] for each in found}
+        tensors = tuple(to_framework(self._kept, value) for value in self._values[found[0]])
         return tensors[0] if len(tensors) == 1 else tensors
+
+    def _keys_for(self, key: object) -> list[str]:
+        if not isinstance(key, str):
+            return []
+        return [key] if key in self._values else matching_keys(respelled(key), self._values)
 
     def keys(self) -> list[str]:
         """The modules by path, then the arguments, outputs, ops, weights and gradients."""
@@ -76,7 +87,7 @@ class Run(Probe):
             save_run(self._kept, target)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._values
+        return bool(self._keys_for(key))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -136,4 +147,4 @@ def open_if_alive(run: weakref.ref[KeptRun], opener: Callable[[KeptRun], Source]
 
 def _framework_of(dialect: str) -> str:
     name = dialect.lower()
-    return "jax" if name.startswith("jax") else "numpy" if name.startswith("onnx") else "torch"
+    return "jax" if name.startswith("jax") else "torch" if name.startswith("torch") else "numpy"

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ..files.access import UnreadableFile
-from ..files.stored import FileContents
 from ..options import get_options
 from ..runs.events import EventStream
 from ..runs.facts import CallFacts
@@ -24,7 +23,7 @@ from ..tensors.source import Array
 from .record import Run
 
 
-def load_run(contents: FileContents, path: Path) -> Run:
+def load_run(contents: Any, path: Path) -> Run:
     """The run in a safetensors file. Its values are copied, so the file may change afterwards."""
     try:
         kept = read_run(str(contents.metadata[METADATA_KEY]), partial(_read_blocks, contents))
@@ -33,8 +32,8 @@ def load_run(contents: FileContents, path: Path) -> Run:
     replay, options = Replay(kept, reads_values=True), get_options()
 
     def emit(events: EventStream) -> tuple[Any, Exception | None, CallFacts]:
-        is_kept = all(kept.is_small_enough_to_copy(value) for _, value in kept.outputs)
-        outputs = tuple(to_framework(kept, value) for _, value in kept.outputs if is_kept)
+        is_kept = all(kept.is_small_enough_to_copy(value) for _, value in kept.returned())
+        outputs = tuple(to_framework(kept, value) for _, value in kept.returned() if is_kept)
         error = kept.error and RuntimeError(": ".join(kept.error))
         return outputs[0] if len(outputs) == 1 else outputs or None, error, replay.emit(events)
 
@@ -47,7 +46,7 @@ def load_run(contents: FileContents, path: Path) -> Run:
     )
 
 
-def _read_blocks(contents: FileContents, names: Sequence[str]) -> list[Array]:
+def _read_blocks(contents: Any, names: Sequence[str]) -> list[Array]:
     if len(set(names)) < len(names):
         raise ValueError("a tensor is listed twice")
     with closing(BlockStore()) as store:

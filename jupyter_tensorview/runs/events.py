@@ -1,7 +1,7 @@
 """The events that a recorder emits during a run, and the stream that hands them to consumers.
 
-Only an `Operand` and an `ExternalTensor` refer to a tensor. A consumer that wants a tensor's
-values must copy them while it handles the event, since the program may overwrite them afterwards.
+Only an `Operand`, a `ModuleEvent` and an `ExternalTensor` refer to a tensor. A consumer that wants
+its values must copy them while it handles the event, since the program may overwrite them later.
 """
 
 from __future__ import annotations
@@ -28,6 +28,9 @@ OpKind = Literal["compute", "view", "update"]
 BoundaryRole = Literal["argument", "output", "gradient", "state"]
 
 BACKWARD = Scope("backward")
+#: The op from a result as it was computed op by op to the one that compiled code really gave. It
+#: is an "update" if they agree to rounding.
+COMPILED = "compiled"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,8 @@ class CallSite:
     code_position: Hashable = field(default=None, compare=False)
     #: How many times the run has been at `code_position`, this time included.
     iteration: int = field(default=0, compare=False)
+    #: Where `location` is a library's line, the nearest of the user's own lines that led to it.
+    caller: Location | None = None
 
     @property
     def module(self) -> str:
@@ -148,6 +153,10 @@ class OpCall:
     has_scratch: bool = False
     #: Identifies the autograd node whose gradient formula this op is part of.
     autograd_node: Hashable = None
+    #: The time of its kernel alone.
+    seconds: float = 0.0
+    #: Of matrix products, convolutions and attention. None for such an op that has no formula.
+    flops: int | None = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,6 +178,12 @@ class ModuleEvent:
     #: The values that it returned, each with its path in the result: "", "[0]", ".logits".
     #: Where modules are only labels on ops (jax, ONNX, graphs), these are its last op's outputs.
     outputs: Sequence[tuple[str, ValueState]]
+    #: The first of them, or None if it cannot be had. It may be read only during the event.
+    tensor: object = None
+    #: The time of the call with its children, and without that of the recording.
+    seconds: float = 0.0
+    #: The modules that were running around it, outermost first.
+    parents: tuple[Scope, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,8 +200,7 @@ class BoundaryEvent:
 class EventConsumer:
     """Receives the events of one run in order. Override the methods that you need."""
 
-    #: If so, torch modules are hooked to report exactly what they return, and an external tensor
-    #: is always copied before an op first overwrites it.
+    #: If so, an external tensor is always copied before an op first overwrites it.
     keeps_values = False
 
     def on_op(self, event: OpEvent) -> None:
@@ -215,8 +229,12 @@ class EventStream:
         self.iterations: Counter[Hashable] = Counter()
         self._last_call: Hashable = None
         self._open: tuple[Scope, ...] = ()
+        self._calls: tuple[int, ...] = ()
         self._finished_calls: Counter[str] = Counter()
-        self._last_outputs: Sequence[ValueState] = ()
+        self._last_outputs: Sequence[Operand] = ()
+        #: The time of all kernels so far, and what it was when each open module was entered.
+        self.seconds = 0.0
+        self._entered: list[float] = []
 
     def enter(self, site: CallSite, call_id: int | None = None) -> CallSite:
         """Notes where the next op runs, and returns that site with its `calls` and `iteration`.
@@ -224,15 +242,17 @@ class EventStream:
         Ops at one position with the same `call_id` come from one call, and not from a loop.
         """
         if not site.forward:
-            self._leave_modules(shared_depth(self._open, site.scope))
-            self._open, position = site.scope, site.code_position
+            if site.scope is not self._open:
+                self._leave_modules(shared_depth(self._open, site.scope))
+                self._entered += [self.seconds] * (len(site.scope) - len(self._open))
+                self._open = site.scope
+                self._calls = tuple(self._finished_calls[scope.path] for scope in site.scope)
+            position = site.code_position
             if position is not None and (call_id is None or self._last_call != (position, call_id)):
                 self.iterations[position] += 1
             self._last_call = position, call_id
-            calls = tuple(self._finished_calls[scope.path] for scope in site.scope)
-            site = CallSite(
-                site.scope, site.location, "", calls, position, self.iterations[position]
-            )
+            calls, iteration = self._calls[: len(site.scope)], self.iterations[position]
+            site = CallSite(site.scope, site.location, "", calls, position, iteration, site.caller)
         self.site = site
         return site
 
@@ -243,7 +263,10 @@ class EventStream:
         for consumer in self._consumers:
             consumer.on_op(event)
         self.op_count += 1
-        self._last_outputs = [each.state for each in outputs[: 1 if call.has_scratch else None]]
+        self.seconds += call.seconds
+        # Autograd copies a gradient that something else holds, so none is held.
+        is_in_module = self._open and not call.site.forward
+        self._last_outputs = outputs[: 1 if call.has_scratch else None] if is_in_module else ()
 
     def fail(self, call: OpCall, inputs: Sequence[Operand]) -> None:
         event = OpEvent(self.op_count, call, inputs, ())
@@ -251,29 +274,45 @@ class EventStream:
             consumer.on_failure(event)
         self.op_count += 1
 
-    def module_returned(self, scope: Scope, outputs: Sequence[tuple[str, ValueState]]) -> None:
+    def module_returned(
+        self,
+        scope: Scope,
+        outputs: Sequence[tuple[str, Operand]],
+        seconds: float,
+        parents: tuple[Scope, ...],
+    ) -> None:
         if scope in self._open:
             depth = self._open.index(scope)
             self._leave_modules(depth + 1)
-            self._open = self._open[:depth]
-        self._emit_module(scope, outputs)
+            self._open, self._entered = self._open[:depth], self._entered[:depth]
+        self._emit_module(scope, outputs, seconds, parents)
 
     def call_returned(self) -> None:
         self._leave_modules(0)
+        self._last_outputs = ()
 
     def boundary(self, event: BoundaryEvent) -> None:
         for consumer in self._consumers:
             consumer.on_boundary(event)
 
     def _leave_modules(self, depth: int) -> None:
-        left, self._open = self._open[depth:], self._open[:depth]
-        several = len(self._last_outputs) > 1
-        for scope in reversed(left):
-            outputs = enumerate(self._last_outputs)
-            self._emit_module(scope, [(f"[{n}]" * several, state) for n, state in outputs])
+        """Ends the modules that gave no word of their return, with their last op's outputs."""
+        while len(self._open) > depth:
+            scope, self._open, last = self._open[-1], self._open[:-1], self._last_outputs
+            outputs = [(f"[{n}]" if len(last) > 1 else "", each) for n, each in enumerate(last)]
+            self._emit_module(scope, outputs, self.seconds - self._entered.pop(), self._open)
 
-    def _emit_module(self, scope: Scope, outputs: Sequence[tuple[str, ValueState]]) -> None:
-        event = ModuleEvent(scope, self._finished_calls[scope.path], outputs)
+    def _emit_module(
+        self,
+        scope: Scope,
+        outputs: Sequence[tuple[str, Operand]],
+        seconds: float,
+        parents: tuple[Scope, ...],
+    ) -> None:
+        states = [(path, each.state) for path, each in outputs]
+        tensor = outputs[0][1].tensor if outputs else None
+        call = self._finished_calls[scope.path]
+        event = ModuleEvent(scope, call, states, tensor, seconds, parents)
         self._finished_calls[scope.path] += 1
         for consumer in self._consumers:
             consumer.on_module(event)

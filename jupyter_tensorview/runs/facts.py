@@ -59,7 +59,11 @@ class CallFacts:
     gradients: list[tuple[str, ValueState]] = field(default_factory=list)
     #: The name of the exception's class, and its message.
     error: tuple[str, str] | None = None
-    #: The whole output. Each `KeptTensor` in it is a position in `results`.
+    #: Each tensor and float of the output by path, even one in an object, which `results` omits.
+    outputs: Sequence[tuple[str, ValueState]] = ()
+    #: The caller's tensors that the call changed, under labels like "buffer norm.running_var".
+    changes: Sequence[tuple[str, ValueState]] = ()
+    #: The whole output. Each `KeptTensor` in it is a position in `outputs`.
     result: KeptItem = None
     #: The caller's Python values that the call changed, by path. A removed item is None.
     changed_values: Sequence[tuple[str, PlainValue]] = ()

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 
 from ..collections.paths import joined_path
 
+#: How deeply a result may be nested: well within what Python's and JSON's recursion allows.
+DEEPEST = 40
+
 PlainValue = bool | int | float | complex | str | None
 
 
@@ -47,6 +50,15 @@ def items_in(item: KeptItem, path: str) -> Iterator[tuple[str, KeptItem]]:
             yield from items_in(inner, joined_path(path, key))
     else:
         yield path, item
+
+
+def paths_in_objects(item: KeptItem, path: str) -> Iterator[str]:
+    """The paths of the items that a plain object holds, at any depth."""
+    if isinstance(item, KeptContainer) and item.is_object:
+        yield from (inner for inner, _ in items_in(item, path))
+    elif isinstance(item, KeptContainer):
+        for key, inner in item.items:
+            yield from paths_in_objects(inner, joined_path(path, key))
 
 
 def with_tensors(item: KeptItem, change: Callable[[int], KeptItem]) -> KeptItem:

@@ -204,7 +204,7 @@ def test_a_jax_call_that_stores_a_nan():
         return x
 
     result = tv.probe(step, {"mean": jnp.ones(2)}, -jnp.ones(2))
-    assert result.culprit.op == "log" and "It is left in state['mean']." in findings(result)
+    assert result.culprit.op == "log" and "It is left in state.mean." in findings(result)
 
 
 @pytest.mark.parametrize("then", [lambda y: y, torch.argmax, lambda y: y[1:].exp()])

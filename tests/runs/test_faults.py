@@ -158,8 +158,8 @@ def test_an_argument_is_named_by_the_way_to_it():
 
     good, bad = torch.ones(2, 3), torch.tensor([[1, NAN], [1, INF]])
     result = tv.probe(total, {"x": [good, bad]}, scale=torch.ones(()))
-    assert named(result.first_nan) == ("argument batch['x'][1]", "", source(total, "return"))
-    assert result.first_inf.op == "argument batch['x'][1]"
+    assert named(result.first_nan) == ("argument batch.x[1]", "", source(total, "return"))
+    assert result.first_inf.op == "argument batch.x[1]"
     assert headline(result).endswith("1 NaN, at [0, 1]")
     assert tv.probe(total, {"x": [good, good]}, scale=bad[0, 1]).first_nan.op == "argument scale"
     assert tv.probe(lambda x: x, bad).first_nan.op == "argument x"

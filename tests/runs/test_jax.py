@@ -46,7 +46,7 @@ def test_a_healthy_run_gives_the_very_same_output(function):
 @forms
 def test_a_nan_argument(form):
     result = tv.probe(form(network, parameters(0), X), parameters(np.nan), X)
-    assert result.first_nan.op == "argument params['shift']"
+    assert result.first_nan.op == "argument params.shift"
 
 
 def test_a_numpy_argument():

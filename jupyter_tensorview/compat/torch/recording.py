@@ -50,6 +50,11 @@ def without_compiled_wrappers(path: str) -> str:
     return ".".join(part for part in path.split(".") if part != "_orig_mod")
 
 
+def tables_of(module: Any) -> tuple[Any, Any, Any]:
+    """A module's own parameters, buffers and children, each by name. An entry may be None."""
+    return module._parameters, module._buffers, module._modules
+
+
 def number_of(node: Any) -> int:
     return node._sequence_nr()
 

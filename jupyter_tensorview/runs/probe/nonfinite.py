@@ -59,6 +59,7 @@ class NonFiniteTracker(EventConsumer):
         self.has_results = False
         self._options, self._keep_around = options, keep_around
         self._origins: WeakIdDict[Origins] = WeakIdDict()
+        self._returned: WeakIdDict[bool] = WeakIdDict()
         self._spoiled = SpoiledValues()
         self._external_origins: dict[ExternalTensor, Origins] = {}
         #: What gradients need to know of forward ops, by `_forward_key`.
@@ -115,13 +116,19 @@ class NonFiniteTracker(EventConsumer):
             event.role, event.name
         )
         self.has_results |= not is_state
+        if not is_state:
+            self._returned.put(state, True)
+        elif self._returned.get(state):
+            return
+        is_from_numpy = state.external is not None and state.external.role == "result"
         if origin := self._spoiled.origin_of(state):
             self._spoil(origin, place)
         for kind in sorted(state.non_finite):
             origin = self.origin_of(state, kind)
-            if origin is None and not (is_state or state.is_uninitialised):
+            if origin is None and (is_from_numpy or not (is_state or state.is_uninitialised)):
                 # A Python number or a numpy array does not say which tensor it came from.
-                known = None if state.external and state.external.name else self.first.get(kind)
+                is_named = state.external and state.external.name and not is_from_numpy
+                known = None if is_named else self.first.get(kind)
                 origin = known or self._external_origin(kind, event.operand, None)
                 self._set_origin(state, kind, origin)
             if origin is None or (is_state and origin.benign):
@@ -284,10 +291,9 @@ class NonFiniteTracker(EventConsumer):
         self, kind: NonFinite, operand: Operand, call: OpCall | None
     ) -> ProblemOrigin:
         state = operand.state
-        # A result that no op gave was computed out of our sight: in numpy, say.
-        external = state.external or (
-            ExternalTensor("constant") if call else ExternalTensor("result", "of unrecorded code")
-        )
+        external = state.external or ExternalTensor("constant" if call else "result")
+        if external.role == "result":  # it was computed out of our sight: in numpy, say
+            external = ExternalTensor("result", "of unrecorded code")
         known = self._external_origins.setdefault(external, {})
         if kind not in known:
             site = external.site or (call.site if call else CallSite())

@@ -52,8 +52,7 @@ class ArrayStates:
 
     def define(self, array: object, hint: str) -> ValueState:
         """Reads an op's output."""
-        ((type, statistics),) = _read([array])
-        return self.remember(array, ValueState(Value(hint, type), statistics))
+        return self.remember(array, measured_state(array, hint))
 
     def remember(self, array: object, state: ValueState) -> ValueState:
         if type(array).__weakrefoffset__:
@@ -70,6 +69,11 @@ class ArrayStates:
 
     def _seen(self, array: object) -> ValueState | None:
         return self._states.get(array) or self._scalars.get(id(array), (None, None))[1]
+
+
+def measured_state(array: object, hint: str) -> ValueState:
+    ((type, statistics),) = _read([array])
+    return ValueState(Value(hint, type), statistics)
 
 
 def _read(arrays: Sequence[object]) -> list[tuple[Type, Statistics]]:

@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import inspect
+import linecache
 import math
 import os
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from traceback import walk_tb
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...collections.containers import opener_of
-from ...collections.objects import attributes_of, has_attributes, is_atom
+from ...collections.leaves import Named, leaves
 from ...collections.torch_modules import is_module_class
-from ...tensors.readers.registry import is_tensor_class
-from ..events import EventStream, ValueState
+from ...frames import is_plumbing
+from ...graphs.model import Apply, Global, Location
+from ..events import CallSite, EventStream, OpCall, ValueState
+from ..facts import CallFacts
+
+if TYPE_CHECKING:
+    from .state import Changes, HeldState
 
 _RECORDING = os.path.dirname(__file__) + os.sep
 _DEVICE_ERROR = re.compile(r"(CUDA|HIP|XPU) error: (?!out of memory)|device-side assert")
-_DEEPEST, _MOST_VISITS = 12, 20_000
-
-Named = tuple[str, Any]
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,18 @@ class UserCall:
             return [("self", owner), *found]
         if not inspect.isroutine(owner):
             found += getattr(owner, "__dict__", {}).items()
-        return found + _free_variables(function)
+        plain = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
+        return found + (variables_of(plain) if inspect.isfunction(plain) else [])
 
 
 class Recorder:
-    """Reports to an event stream the ops of one framework that run while it is `watching`."""
+    """Reports to an event stream the ops of one framework that run while it is `watching`.
+
+    This base class sees no op, and serves for a function of plain Python and numpy.
+    """
 
     #: How the display names the kind of program.
-    dialect = ""
+    dialect = "Python"
     #: This framework's tensors among the call's arguments.
     arguments: Sequence[Named] = ()
     #: An exception from the recorder's own work, which the user's code may have caught or wrapped.
@@ -78,6 +83,13 @@ class Recorder:
         self.events, self.user_call = events, user_call
         self.title = user_call.title
 
+    def module_paths(self) -> Mapping[int, str]:
+        """By the id of each module that is known before the call."""
+        return {}
+
+    def begin(self, held: HeldState) -> None:
+        """Is told, just before the call, of all that the caller holds."""
+
     def watching(self) -> AbstractContextManager[object]:
         return nullcontext()
 
@@ -86,22 +98,29 @@ class Recorder:
 
     def backward(self, output: Any) -> Sequence[Named]:
         """Runs the backward pass, and gives each gradient under the name of its variable."""
-        raise NotImplementedError
+        raise ValueError("backward=True is for torch and jax, and neither has been imported")
 
     def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
         """None for a tensor of another framework."""
-        raise NotImplementedError
+        return [None] * len(tensors)
 
-    def changed_state(self, held: Sequence[Named]) -> list[Named]:
-        """Of the tensors that the caller holds, those that the call has made or written to.
-
-        It adds those of its framework's modules, and looks for writes that no op declared.
-        """
+    def gradients(self) -> list[Named]:
+        """The gradients that the function itself has left in its variables."""
         return []
+
+    def changed_state(self, changes: Changes, returned: Sequence[Named]) -> list[Named]:
+        """This framework's tensors that the call has written to, or put in the caller's hands."""
+        return []
+
+    def describe(self, facts: CallFacts) -> None:
+        """Adds what only this framework knows, once the call has ended."""
 
     def report_failure(self, error: Exception) -> None:
         """Emits the op, or the function, that raised this."""
-        raise NotImplementedError
+        steps = [(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)]
+        lines = [location_at(file, line) for file, line in steps if not is_plumbing(file)]
+        site = CallSite(location=lines[-1] if lines else None)
+        self.events.fail(OpCall("", site, lambda: Apply(Global("raised_with"))), ())
 
     def recover_from_interrupt(self) -> None:
         """Restores the framework's settings, which an interrupt may have left half changed."""
@@ -123,10 +142,8 @@ def _parameter_names(function: Any) -> Iterator[str]:
     )
 
 
-def _free_variables(function: Any) -> list[Named]:
-    function = inspect.unwrap(function.__func__ if inspect.ismethod(function) else function)
-    if not inspect.isfunction(function):
-        return []
+def variables_of(function: Any) -> list[Named]:
+    """The variables of its closure, and the globals that it names."""
     code, found = function.__code__, []
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         try:
@@ -140,60 +157,19 @@ def _free_variables(function: Any) -> list[Named]:
     return found + [(n, function.__globals__[n]) for n in names if n in function.__globals__]
 
 
-def leaves(named: Sequence[Named]) -> Iterator[Named]:
-    """The tensors, modules and floats within containers, each with its path.
-
-    >>> list(leaves([("batch", {"loss": [0.5, "text"]})]))
-    [("batch['loss'][0]", 0.5)]
-    """
-    for root in named:
-        pending, visits = [(*root, 0)], _MOST_VISITS
-        while pending and visits > 0:
-            name, obj, depth = pending.pop()
-            cls = type(obj)
-            if is_tensor_class(cls) or is_module_class(cls) or cls in (float, complex):
-                yield name, obj
-            elif depth < _DEEPEST and (opener := opener_of(cls)) and (contents := opener(obj)):
-                items = [*zip(range(visits), contents.keys, contents.values, strict=False)]
-                visits -= len(items)
-                keyed = isinstance(obj, Mapping)
-                pending += [(name + _step(k, keyed), v, depth + 1) for _, k, v in reversed(items)]
+def contained(named: Sequence[Named]) -> list[Named]:
+    """The items of nested containers. A module or any other object is an item, and stays shut."""
+    return [*leaves(named, lambda cls: is_module_class(cls) or opener_of(cls) is None)]
 
 
-def held_tensors(named: Sequence[Named]) -> Iterator[Named]:
-    """As `leaves`, but also inside plain objects such as a cache, and outside torch modules."""
-    pending, seen = deque(named), {id(obj) for _, obj in named}
-    while pending:
-        name, obj = pending.popleft()
-        cls, room = type(obj), _MOST_VISITS - len(seen)
-        if is_tensor_class(cls):
-            yield name, obj
-        elif room > 0 and not (is_atom(cls) or is_module_class(cls)):
-            for step, item in islice(_items(obj), room):
-                if id(item) not in seen:
-                    seen.add(id(item))
-                    pending.append((name + step, item))
-
-
-def _items(obj: object) -> Iterator[Named]:
-    if (opener := opener_of(type(obj))) and (contents := opener(obj)):
-        keyed = isinstance(obj, Mapping)
-        pairs = zip(contents.keys, contents.values, strict=False)
-        return ((_step(key, keyed), value) for key, value in pairs)
-    attributes = attributes_of(obj) if has_attributes(type(obj)) else {}
-    return ((f".{name}", value) for name, value in attributes.items())
-
-
-def _step(key: object, keyed: bool) -> str:
-    if isinstance(key, str) and not keyed:
-        return f".{key}"
-    return f"[{key!r}]" if type(key) in (str, int) else "[…]"
+def location_at(file: str, line: int) -> Location:
+    return Location(file, line, linecache.getline(file, line).strip())
 
 
 def scalar_loss(output: Any, tensor_class: type) -> list[Any]:
     """The output, or what may be the loss in a transformers output, a dict or a tuple."""
     loss = output.get("loss", output) if isinstance(output, Mapping) else output
-    found = (leaf for _, leaf in leaves([("", getattr(loss, "loss", loss))]))
+    found = (leaf for _, leaf in contained([("", getattr(loss, "loss", loss))]))
     tensors: list[Any] = [leaf for leaf in found if isinstance(leaf, tensor_class)]
     scalars = [tensor for tensor in tensors if math.prod(tensor.shape) == 1]
     if not scalars:

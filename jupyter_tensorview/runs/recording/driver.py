@@ -11,31 +11,28 @@ from typing import Any
 
 import numpy as np
 
+from ...collections.leaves import Named, leaves
 from ...frames import interruptible
-from ...graphs.model import Type, Value
+from ...graphs.model import Value
 from ...graphs.readers.registry import is_graph
 from ...options import Options
-from ...tensors.readers.registry import source_of
 from ..events import (
     BoundaryEvent,
     BoundaryRole,
     EventConsumer,
     EventStream,
+    ExternalTensor,
     Operand,
     ValueState,
 )
 from ..facts import CallFacts
-from ..measure import measure
 from ..probe.analysis import Outcome, analyze_run
-from .calls import (
-    Named,
-    Recorder,
-    UserCall,
-    held_tensors,
-    is_the_calls_own,
-    leaves,
-    message_of,
-)
+from .arrays import measured_state
+from .calls import Recorder, UserCall, contained, is_the_calls_own, message_of
+from .outputs import OpenedOutput
+from .state import Changes, HeldState, shown_name
+
+_PLAIN = (np.ndarray, np.generic, float, complex)
 
 
 class Framework(Enum):
@@ -67,6 +64,8 @@ def _record(
     """Fills `recorders`, so that the caller can close them whatever happens."""
     for framework in _frameworks(call):
         recorders.append(_open_recorder(framework, events, call))
+    if not recorders:
+        recorders.append(Recorder(events, call))
     return _run(call, events, recorders)
 
 
@@ -96,9 +95,13 @@ def _run(
     """The first recorder makes the call; the others only watch."""
     caller = recorders[0]
     facts = CallFacts(caller.title, caller.dialect)
-    cross = partial(_cross_boundary, events, recorders)
-    arguments = cross("argument", [pair for each in recorders for pair in each.arguments])
-    facts.arguments = [*dict.fromkeys(state for _, state in arguments)]
+    paths = {key: path for each in recorders for key, path in each.module_paths().items()}
+    held = HeldState(caller.user_call, paths)
+    for recorder in recorders:
+        recorder.begin(held)
+    cross = partial(_cross_boundary, events, recorders, held)
+    arguments = _arguments(recorders)
+    facts.arguments = [*dict.fromkeys(state for _, state in cross("argument", arguments))]
     output = error = None
     gradients: Sequence[Named] = ()
     try:
@@ -116,42 +119,91 @@ def _run(
     for recorder in recorders:
         if recorder.own_error:
             raise recorder.own_error
-    results = [*leaves([("", output)])]
+    opened = OpenedOutput(output)
     changed: list[Named] = []
+    changes = Changes()
     if error is None:
-        held = [*held_tensors([("output", output), *call.arguments(), *call.captured()])]
-        changed = [pair for each in recorders for pair in each.changed_state(held)]
-    facts.results = [state for _, state in cross("output", results)]
+        changes = held.changes()
+        gradients = [*gradients, *(pair for each in recorders for pair in each.gradients())]
+        changed = [
+            pair for each in recorders for pair in each.changed_state(changes, opened.values)
+        ]
+        changed += _changed_arrays(changes, arguments)
+        facts.changed_values, facts.unwatched = changes.values, held.unwatched
+    facts.result = opened.tree
+    returned = [pair for pair in opened.values if pair[0] not in opened.in_objects]
+    held_by_output = [(f"output{p}", x) for p, x in opened.values if p in opened.in_objects]
+    facts.results = [state for _, state in cross("output", returned)]
+    plain, held_states = iter(facts.results), (s for _, s in cross("state", held_by_output))
+    facts.outputs = [
+        (path, next(held_states if path in opened.in_objects else plain))
+        for path, _ in opened.values
+    ]
     facts.gradients = cross("gradient", gradients)
-    returned = {id(tensor) for _, tensor in results}
-    cross("state", [(name, tensor) for name, tensor in changed if id(tensor) not in returned])
+    facts.changes = [(changes.from_the_end(n), state) for n, state in cross("state", changed)]
+    facts.seconds = events.seconds
+    for recorder in recorders:
+        recorder.describe(facts)
+    if not events.op_count and all(isinstance(x, _PLAIN) for _, x in arguments + opened.values):
+        facts.dialect, facts.sees_ops = Recorder.dialect, False
     if error is not None:
         caller.report_failure(error)
         facts.error = type(error).__name__, message_of(error)
     return output, error, facts
 
 
+def _arguments(recorders: Sequence[Recorder]) -> list[Named]:
+    """Those of each framework, and then the numpy arrays that none of them has taken."""
+    named = [pair for each in recorders for pair in each.arguments]
+    taken = {id(tensor) for _, tensor in named}
+    given = contained(recorders[0].user_call.arguments())
+    return named + [(n, x) for n, x in given if isinstance(x, np.ndarray) and id(x) not in taken]
+
+
+def _changed_arrays(changes: Changes, arguments: Sequence[Named]) -> list[Named]:
+    labels = {id(tensor): f"argument {name}" for name, tensor in reversed(arguments)}
+    named: dict[int, Named] = {}
+    for path, array in changes.tensors:
+        is_changed = path in changes.replaced or id(array) in changes.written
+        if is_changed and isinstance(array, np.ndarray | np.generic):
+            named.setdefault(id(array), (labels.get(id(array), shown_name(path)), array))
+    return [*named.values()]
+
+
 def _cross_boundary(
-    events: EventStream, recorders: Sequence[Recorder], role: BoundaryRole, named: Sequence[Named]
+    events: EventStream,
+    recorders: Sequence[Recorder],
+    held: HeldState,
+    role: BoundaryRole,
+    named: Sequence[Named],
 ) -> list[tuple[str, ValueState]]:
     """Emits the values that enter or leave the run, and returns the state of each."""
     known = [recorder.states_of([tensor for _, tensor in named]) for recorder in recorders]
     crossed = []
     for (name, tensor), *states in zip(named, *known, strict=True):
-        tensor = np.asarray(tensor) if isinstance(tensor, float | complex) else tensor
-        if state := next(filter(None, states), None) or _unrecorded_state(tensor):
-            events.boundary(BoundaryEvent(role, name, Operand(state, tensor)))
-            crossed.append((name, state))
+        tensor = np.asarray(tensor) if type(tensor) in (float, complex) else tensor
+        state = next(filter(None, states), None)
+        is_stale = role != "argument" and state and state.external and isinstance(tensor, _PLAIN)
+        if state is None or is_stale:  # numpy may have written to it since
+            state = _unrecorded_state(tensor, role, name, held.array_before(tensor))
+        events.boundary(BoundaryEvent(role, name, Operand(state, tensor)))
+        crossed.append((name, state))
     return crossed
 
 
-def _unrecorded_state(tensor: object) -> ValueState | None:
-    """None for a module, and for an array that it would take a computation to read."""
-    source = source_of(tensor)
-    if source is None or source.residence == "lazy":
-        return None
-    type = Type(source.metadata.dtype, source.metadata.shape)
-    return ValueState(Value("result", type), measure(source))
+def _unrecorded_state(tensor: object, role: BoundaryRole, name: str, before: object) -> ValueState:
+    """For an array that no op has touched. `before` is a copy from before the call, or None."""
+    state = measured_state(tensor, name if role == "argument" else "result")
+    if role == "argument":
+        state.external = ExternalTensor("argument", name, value=state.value)
+    elif role == "state":
+        # Only a NaN or an inf that the array has gained is the call's doing.
+        state.external = ExternalTensor("result", value=state.value)
+        had = measured_state(before, "").non_finite if before is not None else frozenset()
+        if had and state.non_finite <= had:
+            state.value = Value("", state.value.type)
+            state.external = ExternalTensor("constant", value=state.value)
+    return state
 
 
 def _frameworks(call: UserCall) -> list[Framework]:
@@ -165,13 +217,11 @@ def _frameworks(call: UserCall) -> list[Framework]:
         )
     if not callable(function):
         return own
-    reached = [value for _, value in (*leaves(call.arguments()), *call.captured())]
+    reached = [value for _, value in (*contained(call.arguments()), *call.captured())]
+    reached += [value for _, value in leaves(call.arguments())]
     eager = Framework.TORCH, Framework.JAX
     chosen = [each for each in dict.fromkeys(own + _frameworks_of(reached)) if each in eager]
-    chosen = chosen or [each for each in eager if each.value in sys.modules]
-    if not chosen:
-        raise TypeError("probe records the ops of torch and jax, and neither has been imported")
-    return chosen
+    return chosen or [each for each in eager if each.value in sys.modules]
 
 
 def _frameworks_of(objects: Sequence[object]) -> list[Framework]:

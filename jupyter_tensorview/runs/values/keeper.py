@@ -12,7 +12,8 @@ from ...graphs.model import Value
 from ...tensors.source import Array
 from ..events import BoundaryEvent, EventConsumer, ModuleEvent, Operand, OpEvent, ValueState
 from ..facts import CallFacts
-from .model import KeptOp, KeptRun, KeptValue, Placement
+from ..results import KeptTensor, with_tensors
+from .model import KeptModuleCall, KeptOp, KeptRun, KeptValue, Placement
 from .store import BlockStore
 
 _NOT_READ = "it changed in place, and no op read all of it before it changed again"
@@ -52,8 +53,9 @@ class ValueKeeper(EventConsumer):
         self._values: list[KeptValue] = []
         self._copied: dict[int, _CopiedMemory] = {}
         self._ops: list[KeptOp] = []
-        self._boundaries: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        self._arguments: list[tuple[str, int]] = []
         self._modules: dict[str, list[int]] = defaultdict(list)
+        self._module_calls: list[KeptModuleCall] = []
         self._autograd_nodes: dict[Hashable, int] = {}
         #: Results of "update" ops. A loop that fills a buffer makes one per iteration, only to
         #: take a view of it, so they are copied only when something reads them.
@@ -84,6 +86,8 @@ class ValueKeeper(EventConsumer):
                 call.literals,
                 call.has_scratch,
                 None if node is None else nodes.setdefault(node, len(nodes)),
+                call.seconds,
+                call.flops,
             )
         )
 
@@ -93,15 +97,28 @@ class ValueKeeper(EventConsumer):
 
     def on_module(self, event: ModuleEvent) -> None:
         """The first tensor that a module returns goes under its path, the others with a suffix."""
+        outputs = []
         for position, (path, state) in enumerate(event.outputs):
             tensor = state.external.tensor() if state.external and state.is_external else None
             number = self._input(self._updated.get(state) or Operand(state, tensor), True)
             self._modules[event.scope.path + (path if position else "")].append(number)
+            outputs.append((path, number))
+        self._module_calls.append(
+            KeptModuleCall(
+                event.scope, event.parents, len(self._ops), tuple(outputs), event.seconds
+            )
+        )
 
     def on_boundary(self, event: BoundaryEvent) -> None:
-        self._boundaries[event.role].append((event.name, self._input(event.operand, True)))
+        number = self._input(event.operand, True)
+        if event.role == "argument":
+            self._arguments.append((event.name, number))
 
     def finish(self, facts: CallFacts, framework: str) -> KeptRun:
+        outputs, gradients, changes = (
+            [(name, self.numbers[state]) for name, state in named]
+            for named in (facts.outputs, facts.gradients, facts.changes)
+        )
         return KeptRun(
             facts.title,
             facts.dialect,
@@ -109,13 +126,22 @@ class ValueKeeper(EventConsumer):
             self._values,
             self._ops,
             self._store.finish(),
-            arguments=self._boundaries["argument"],
-            outputs=self._boundaries["output"],
-            gradients=self._boundaries["gradient"],
-            changes=self._boundaries["state"],
+            arguments=self._arguments,
+            outputs=outputs,
+            gradients=gradients,
+            changes=changes,
             modules=dict(self._modules),
             error=facts.error,
             ends_in_failure=self._failed,
+            module_calls=self._module_calls,
+            result=with_tensors(facts.result, lambda position: KeptTensor(outputs[position][1])),
+            changed_values=facts.changed_values,
+            unwatched=facts.unwatched,
+            module_facts=facts.modules,
+            precision=facts.precision,
+            compiled=facts.compiled,
+            sees_ops=facts.sees_ops,
+            seconds=facts.seconds,
         )
 
     def close(self) -> None:

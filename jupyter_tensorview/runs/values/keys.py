@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
+from ...collections.paths import joined_path
 from .model import KeptOp, KeptRun
 
 _MOST_SUGGESTIONS = 3
+_QUOTED_STEP = re.compile(r"""\[(['"])([^'"]*)\1\]""")
 
 
 def keys_of(run: KeptRun) -> dict[str, tuple[int, ...]]:
@@ -63,7 +66,26 @@ def _without_inner_values(
 
 def _op_key(op: KeptOp) -> str:
     """``h.3.attn/softmax``, or ``backward/h.3.attn/mm``."""
-    return "/".join(filter(None, ["backward" * bool(op.site.forward), op.site.module, op.name]))
+    return "/".join(filter(None, ["backward" if op.site.forward else "", op.site.module, op.name]))
+
+
+def respelled(path: str) -> str:
+    """A path that is written as Python, in the spelling of a key.
+
+    >>> respelled("batch['enc'][\"x\"][1]")
+    'batch.enc.x[1]'
+    """
+    return _QUOTED_STEP.sub(lambda step: joined_path("_", step[2])[1:], path)
+
+
+def matching_keys(pattern: str, keys: Iterable[str]) -> list[str]:
+    """`*` stands for any text within one part of a path.
+
+    >>> matching_keys("h.*.mlp", ["h.0.mlp", "h.0.mlp.act", "h.0.a.mlp", "h.11.mlp"])
+    ['h.0.mlp', 'h.11.mlp']
+    """
+    expression = r"[^./\[\]]*".join(map(re.escape, re.split(r"\*+", pattern)))
+    return [key for key in keys if re.fullmatch(expression, key)]
 
 
 def nearest_keys(wrong: str, keys: Sequence[str]) -> list[str]:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, get_args
 
 import numpy as np
@@ -11,10 +15,14 @@ import numpy as np
 from ...graphs.model import Location, Scope
 from ...tensors.source import Array
 from ..events import NON_FINITE, CallSite, OpKind, Role, Use
-from .model import KeptOp, KeptRun, KeptValue, Placement
+from ..facts import CompiledCall, ModuleFacts, Precision
+from ..layers.flops.formulas import is_heavy
+from ..results import DEEPEST, KeptContainer, KeptItem, KeptTensor, NotKept
+from .model import KeptModuleCall, KeptOp, KeptRun, KeptValue, Placement
 from .saving import VERSION, Json
 
 _MOST_AXES = 32
+_NOT_PLAIN = (KeptTensor, KeptContainer, NotKept)
 _FRAMEWORKS = ("torch", "jax", "numpy")
 
 Item = TypeVar("Item")
@@ -35,6 +43,7 @@ def read_run(description: str, read_blocks: Callable[[Sequence[str]], Sequence[A
                 "upgrade jupyter_tensorview"
             )
         run = _run(data, read_blocks(_all(data["blocks"], str)))
+        run = _with_results(run, data) if "result" in data else _with_tensors_as_result(run)
         _check_dataflow(run)
     except InvalidRun:
         raise
@@ -54,9 +63,7 @@ def _run(data: Json, blocks: Sequence[Array]) -> KeptRun:
         if v.dtype == "complex128" and isinstance(v.contents, Placement)
     }
 
-    def named(pairs: Any) -> list[tuple[str, int]]:
-        return [(_typed(name, str), _below(value, count)) for name, value in _all(pairs, list)]
-
+    named = partial(_named_values, count=count)
     return KeptRun(
         _typed(data["title"], str),
         _typed(data["dialect"], str),
@@ -74,7 +81,88 @@ def _run(data: Json, blocks: Sequence[Array]) -> KeptRun:
         },
         None if data["error"] is None else _pair(data["error"]),
         _typed(data["ends_in_failure"], bool),
+        [_module_call(each, count) for each in _all(data.get("module_calls", []), dict)],
     )
+
+
+def _named_values(pairs: Any, count: int) -> list[tuple[str, int]]:
+    return [(_typed(name, str), _below(value, count)) for name, value in _all(pairs, list)]
+
+
+def _with_results(run: KeptRun, data: Json) -> KeptRun:
+    changed = [(_typed(p, str), _item(x, 0)) for p, x in _all(data["changed_values"], list)]
+    plain = [(path, x) for path, x in changed if not isinstance(x, _NOT_PLAIN)]
+    precision = _typed(data["precision"], dict)
+    formats = (_typed(precision[name], str) for name in ("autocast", "matmul", "convolution"))
+    return replace(
+        run,
+        result=_item(data["result"], len(run.values)),
+        changed_values=plain,
+        unwatched=_all(data["unwatched"], str),
+        module_facts={
+            _typed(path, str): ModuleFacts(_typed(kind, str), _count(size), _typed(training, bool))
+            for path, kind, size, training in _all(data["module_facts"], list)
+        },
+        precision=Precision(_all(precision["devices"], str), *formats),
+        compiled=None if data["compiled"] is None else _compiled(_typed(data["compiled"], dict)),
+        sees_ops=_typed(data["sees_ops"], bool),
+        seconds=_seconds(data["seconds"]),
+    )
+
+
+def _with_tensors_as_result(run: KeptRun) -> KeptRun:
+    """Release 0.1 kept the tensors and floats of an output, each under its path."""
+    items = tuple((_key_in(path), KeptTensor(value)) for path, value in run.outputs)
+    is_single = [path for path, _ in run.outputs] == [""]
+    result = items[0][1] if is_single else KeptContainer("tuple", items) if items else None
+    return replace(run, result=result, is_whole=False)
+
+
+def _key_in(path: str) -> str | int:
+    """
+    >>> _key_in("[1]"), _key_in(".logits"), _key_in("['loss']"), _key_in("[1][0]")
+    (1, 'logits', 'loss', '[1][0]')
+    """
+    step = re.fullmatch(r"\[(\d{1,9})\]|\.(\w+)|\['(\w+)'\]", path)
+    return path if step is None else int(step[1]) if step[1] else step[2] or step[3]
+
+
+def _item(data: Any, value_count: int, depth: int = 0) -> KeptItem:
+    if data is None or type(data) in (bool, int, str):
+        plain: KeptItem = data
+        return plain
+    if "value" in _typed(data, dict):
+        return KeptTensor(_below(data["value"], value_count))
+    if "float" in data:
+        return float(_typed(data["float"], str))
+    if "complex" in data:
+        return complex(_typed(data["complex"], str))
+    if "missing" in data:
+        return NotKept(_typed(data["class"], str), _typed(data["missing"], str))
+    if depth >= DEEPEST:
+        raise ValueError("the result is nested too deeply")
+    items = tuple(
+        (key if type(key) is int else _typed(key, str), _item(inner, value_count, depth + 1))
+        for key, inner in _all(data["items"], list)
+    )
+    return KeptContainer(_typed(data["class"], str), items, _typed(data["is_object"], bool))
+
+
+def _compiled(data: Json) -> CompiledCall:
+    return CompiledCall(
+        _typed(data["compiler"], str),
+        _typed(data["differs"], bool),
+        float(_typed(data["error"], str)),
+        _typed(data["is_random"], bool),
+        _typed(data["why_not_run"], str),
+    )
+
+
+def _module_call(data: Json, value_count: int) -> KeptModuleCall:
+    *parents, scope = _scopes(data["modules"])
+    outputs = tuple(_named_values(data["outputs"], value_count))
+    stop, seconds = _count(data["stop"]), _seconds(data["seconds"])
+    return KeptModuleCall(scope, tuple(parents), stop, outputs, seconds)
 
 
 def _value(data: Json, block_count: int) -> KeptValue:
@@ -95,17 +183,27 @@ def _value(data: Json, block_count: int) -> KeptValue:
 
 
 def _site(data: Json) -> CallSite:
-    location = None
-    if data["source"] is not None:
-        file, line, text = _typed(data["source"], list)
-        location = Location(_typed(file, str), _typed(line, int), _typed(text, str))
-    scope = tuple(Scope(*_pair(each)) for each in _typed(data["modules"], list))
-    return CallSite(scope, location, _typed(data["gradient_of"], str))
+    location, caller = _line(data["source"]), _line(data.get("caller"))
+    forward = _typed(data["gradient_of"], str)
+    return CallSite(_scopes(data["modules"]), location, forward, caller=caller)
+
+
+def _scopes(data: Any) -> tuple[Scope, ...]:
+    return tuple(Scope(*_pair(each)) for each in _typed(data, list))
+
+
+def _line(data: Any) -> Location | None:
+    if data is None:
+        return None
+    file, line, text = _typed(data, list)
+    return Location(_typed(file, str), _typed(line, int), _typed(text, str))
 
 
 def _op(data: Json, sites: Sequence[CallSite], value_count: int) -> KeptOp:
     inputs, node = _all(data["inputs"], list), data["autograd_node"]
-    code = _typed(data["code"], list)
+    # Release 0.1 counted none.
+    uncounted = None if is_heavy(_typed(data["name"], str)) else 0
+    code, flops = _typed(data["code"], list), data.get("flops", uncounted)
     return KeptOp(
         _typed(data["name"], str),
         _among(data["kind"], get_args(OpKind)),
@@ -117,6 +215,8 @@ def _op(data: Json, sites: Sequence[CallSite], value_count: int) -> KeptOp:
         frozenset(_among(each, NON_FINITE) for each in _typed(data["literals"], list)),
         _typed(data["has_scratch"], bool),
         None if node is None else _typed(node, int),
+        _seconds(data.get("seconds", 0.0)),
+        None if flops is None else _count(flops),
     )
 
 
@@ -139,6 +239,10 @@ def _check_dataflow(run: KeptRun) -> None:
         if not (known.issuperset(op.inputs) and is_new and has_source):
             raise ValueError(f"op {index} reads a value before it exists, or computes one again")
         known.update(op.outputs)
+    made_by = {value: index for index, op in enumerate(run.ops) for value in op.outputs}
+    for call in run.module_calls:
+        if any(made_by.get(value, -1) >= call.stop for _, value in call.outputs):
+            raise ValueError(f"module {call.scope.path!r:.60} returns a value before it exists")
     if len(known) < len(run.values):
         raise ValueError("a value comes neither from an op nor from outside the run")
 
@@ -162,6 +266,16 @@ def _below(data: Any, limit: int) -> int:
     if not 0 <= _typed(data, int) < limit:
         raise ValueError(f"{data} is out of range")
     return int(data)
+
+
+def _count(data: Any) -> int:
+    return _below(data, 2**96)
+
+
+def _seconds(data: Any) -> float:
+    if not math.isfinite(_typed(data, float)):
+        raise ValueError(f"{data} is no time")
+    return float(data)
 
 
 def _among(data: Any, choices: Iterable[Any]) -> Any:

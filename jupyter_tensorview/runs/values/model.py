@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from ...graphs.model import Scope
 from ...tensors.source import Array, Index
 from ..events import CallSite, NonFinite, OpKind, Role, Use
+from ..facts import CompiledCall, ModuleFacts, Precision
+from ..results import KeptItem, PlainValue, paths_in_objects
 
 _LARGEST_BROADCAST = 2**26
 
@@ -59,6 +62,19 @@ class KeptOp:
     has_scratch: bool = False
     #: A number that the ops of one gradient formula share.
     autograd_node: int | None = None
+    seconds: float = 0.0
+    flops: int | None = 0
+
+
+@dataclass(frozen=True, slots=True)
+class KeptModuleCall:
+    scope: Scope
+    parents: tuple[Scope, ...]
+    #: How many ops had run when it returned.
+    stop: int
+    #: Each with its path in the module's result.
+    outputs: tuple[tuple[str, int], ...]
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -83,6 +99,24 @@ class KeptRun:
     error: tuple[str, str] | None = None
     #: Whether the last op is the one that raised.
     ends_in_failure: bool = False
+    #: In the order in which they returned.
+    module_calls: Sequence[KeptModuleCall] = ()
+    #: The rest is as in `CallFacts`, but the tensors of `result` index `values`.
+    result: KeptItem = None
+    changed_values: Sequence[tuple[str, PlainValue]] = ()
+    unwatched: Sequence[str] = ()
+    module_facts: Mapping[str, ModuleFacts] = field(default_factory=dict)
+    precision: Precision = field(default_factory=Precision)
+    compiled: CompiledCall | None = None
+    sees_ops: bool = True
+    seconds: float = 0.0
+    #: False for a file of release 0.1, which has of the results only the tensors and floats.
+    is_whole: bool = True
+
+    def returned(self) -> list[tuple[str, int]]:
+        """The outputs that no plain object, such as a cache, holds."""
+        held = set(paths_in_objects(self.result, "output"))
+        return [pair for pair in self.outputs if f"output{pair[0]}" not in held]
 
     def stored(self, value: int) -> Array:
         """A read-only view of a value that was kept, in the dtype of its block."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -29,7 +30,7 @@ from ..measure import NotRead, measure
 from ..probe.history import OmittedOps, OpHistory, RecordedOp
 from ..probe.program import ProgramListing, clipped, list_program, short_label
 from ..probe.snapshot import RunSnapshot
-from .model import KeptOp, KeptRun
+from .model import KeptModuleCall, KeptOp, KeptRun
 
 #: A stored call is text. It is printed as a call of this name, and then put in its place.
 _CALL = "\N{SECTION SIGN}"
@@ -71,9 +72,20 @@ class Replay:
 
     def emit(self, events: EventStream) -> CallFacts:
         run = self._run
-        facts = CallFacts(run.title, run.dialect, error=run.error)
+        facts = CallFacts(
+            run.title,
+            run.dialect,
+            error=run.error,
+            modules=run.module_facts,
+            precision=run.precision,
+            compiled=run.compiled,
+            sees_ops=run.sees_ops,
+            seconds=run.seconds,
+        )
+        returns = deque(run.module_calls)
         facts.arguments = [*dict.fromkeys(self._cross("argument", run.arguments, events))]
         for index, op in enumerate(run.ops):
+            self._end_modules(returns, index, events)
             inputs = [
                 replace(self._operand(value), position=position, use=use)
                 for value, (position, use) in zip(op.inputs, op.uses, strict=True)
@@ -82,12 +94,19 @@ class Replay:
             call = OpCall(
                 op.name, op.site, spell, op.literals, op.kind, op.has_scratch, op.autograd_node
             )
+            call.seconds, call.flops = op.seconds, op.flops
             if run.ends_in_failure and index == len(run.ops) - 1:
                 events.fail(call, inputs)
             else:
                 source = inputs[0].state if inputs and op.kind != "compute" else None
                 events.record(call, inputs, [self._operand(v, op, source) for v in op.outputs])
-        facts.results = self._cross("output", run.outputs, events)
+        self._end_modules(returns, len(run.ops), events)
+        if not run.error:
+            events.call_returned()
+        returned = run.returned()
+        facts.results = self._cross("output", returned, events)
+        held = sorted({*run.outputs} - {*returned})
+        self._cross("state", [(f"output{path}", value) for path, value in held], events)
         gradients = self._cross("gradient", run.gradients, events)
         facts.gradients = [*zip((name for name, _ in run.gradients), gradients, strict=True)]
         self._cross("state", run.changes, events)
@@ -113,6 +132,13 @@ class Replay:
                 text = clipped(target + call, _LONGEST_STATEMENT)
                 statements[number] = replace(statements[number], text=text)
         return replace(graph, statements=tuple(statements))
+
+    def _end_modules(self, returns: deque[KeptModuleCall], index: int, events: EventStream) -> None:
+        """Emits the module calls that returned before the op of this index."""
+        while returns and returns[0].stop <= index:
+            call = returns.popleft()
+            outputs = [(path, self._operand(value)) for path, value in call.outputs]
+            events.module_returned(call.scope, outputs, call.seconds, call.parents)
 
     def _cross(
         self,

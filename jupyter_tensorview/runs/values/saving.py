@@ -6,20 +6,24 @@ The format is permanent: a later release must read every version.
 from __future__ import annotations
 
 import json
-import os
-import secrets
 from collections.abc import Sequence
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...document.saving import FileKind, replacing
+from ...graphs.model import Location
 from ..events import CallSite
+from ..results import KeptContainer, KeptItem, KeptTensor, NotKept
 from .keys import keys_of
-from .model import KeptOp, KeptRun, KeptValue, Placement
+from .model import KeptModuleCall, KeptOp, KeptRun, KeptValue, Placement
 
 METADATA_KEY = "tensorview.run"
 VERSION = 1
+#: Times are written to a tenth of a microsecond.
+_TIME_DIGITS = 7
 
 Json = dict[str, Any]
 
@@ -36,21 +40,19 @@ def save_run(run: KeptRun, path: Path) -> None:
         offset += block.nbytes
     header = json.dumps({"__metadata__": {METADATA_KEY: description}, **tensors}).encode()
     header += b" " * (-len(header) % 8)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            file.write(len(header).to_bytes(8, "little") + header)
-            for _, block in order:
-                file.write(
-                    block.astype(block.dtype.newbyteorder("<"), copy=False).view(np.uint8).data
-                )
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path, _SAVED_RUN) as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        for _, block in order:
+            file.write(block.astype(block.dtype.newbyteorder("<"), copy=False).view(np.uint8).data)
+
+
+def _is_saved_run(path: Path) -> bool:
+    """Our files begin with the length of the header, and then its metadata."""
+    with path.open("rb") as file:
+        return METADATA_KEY.encode() in file.read(64)
+
+
+_SAVED_RUN = FileKind("a saved run", _is_saved_run)
 
 
 def _tensor_entries(run: KeptRun) -> dict[str, Json]:
@@ -99,6 +101,45 @@ def _describe(run: KeptRun, blocks: Sequence[str]) -> Json:
         "modules": list(run.modules.items()),
         "error": run.error,
         "ends_in_failure": run.ends_in_failure,
+        "module_calls": [_describe_module_call(call) for call in run.module_calls],
+        **(_describe_results(run) if run.is_whole else {}),
+    }
+
+
+def _describe_results(run: KeptRun) -> Json:
+    return {
+        "result": _describe_item(run.result),
+        "changed_values": [(path, _describe_item(value)) for path, value in run.changed_values],
+        "unwatched": run.unwatched,
+        "module_facts": [(path, *astuple(facts)) for path, facts in run.module_facts.items()],
+        "precision": asdict(run.precision),
+        "compiled": run.compiled and {**asdict(run.compiled), "error": repr(run.compiled.error)},
+        "sees_ops": run.sees_ops,
+        "seconds": run.seconds,
+    }
+
+
+def _describe_item(item: KeptItem) -> object:
+    """A float is written as text, since JSON has no NaN."""
+    match item:
+        case KeptTensor():
+            return {"value": item.value}
+        case KeptContainer():
+            items = [(key, _describe_item(inner)) for key, inner in item.items]
+            return {"class": item.kind, "items": items, "is_object": item.is_object}
+        case NotKept():
+            return {"class": item.kind, "missing": item.reason}
+        case float() | complex():
+            return {type(item).__name__: repr(item)}
+    return item
+
+
+def _describe_module_call(call: KeptModuleCall) -> Json:
+    return {
+        "modules": [(scope.path, scope.kind) for scope in (*call.parents, call.scope)],
+        "stop": call.stop,
+        "outputs": call.outputs,
+        "seconds": round(call.seconds, _TIME_DIGITS),
     }
 
 
@@ -114,12 +155,17 @@ def _describe_value(value: KeptValue) -> Json:
 
 
 def _describe_site(site: CallSite) -> Json:
-    place = site.location
     return {
         "modules": [(scope.path, scope.kind) for scope in site.scope],
-        "source": place and (place.file, place.line, place.text),
+        "source": _describe_line(site.location),
+        "caller": _describe_line(site.caller),
         "gradient_of": site.forward,
     }
+
+
+def _describe_line(place: Location | None) -> tuple[str, int, str] | None:
+    """Without its folder, which would tell of the machine and its user."""
+    return place and (place.shortened().file, place.line, place.text)
 
 
 def _describe_op(op: KeptOp, site: int) -> Json:
@@ -133,4 +179,6 @@ def _describe_op(op: KeptOp, site: int) -> Json:
         "literals": sorted(op.literals),
         "has_scratch": op.has_scratch,
         "autograd_node": op.autograd_node,
+        "seconds": round(op.seconds, _TIME_DIGITS),
+        "flops": op.flops,
     }

@@ -1,7 +1,9 @@
 """Saved runs: the round trip, the frozen file of version 1, and damaged files."""
 
 import json
+import os
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +64,8 @@ def test_a_loaded_run_has_the_same_findings(function, path):
     run.save(path)
     loaded = tv.load(path)
     assert str(loaded).splitlines()[0] == str(run).splitlines()[0]
-    assert loaded.first_nan == run.first_nan and bool(loaded.error) == bool(run.error)
+    found = run.first_nan and replace(run.first_nan, source=Path(run.first_nan.source).name)
+    assert loaded.first_nan == found and bool(loaded.error) == bool(run.error)
 
 
 def test_the_safetensors_library_reads_it(path):
@@ -85,11 +88,11 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     def fail(descriptor):
         raise OSError(28, "No space left on device")
 
-    path.write_text("old")
-    monkeypatch.setattr(saving.os, "fsync", fail)
+    path.write_bytes(FROZEN.read_bytes())
+    monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match=r"No space left on device.*run\.safetensors"):
         record_loss(model()).save(path)
-    assert path.read_text() == "old" and list(path.parent.iterdir()) == [path]
+    assert path.read_bytes() == FROZEN.read_bytes() and list(path.parent.iterdir()) == [path]
 
 
 def test_a_path_that_ends_in_html_gets_the_display(tmp_path):

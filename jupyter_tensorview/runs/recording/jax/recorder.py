@@ -14,19 +14,24 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ....collections.leaves import Named, leaves
 from ....compat.jax import recording as compat
-from ....frames import is_plumbing
+from ....frames import Author, author_of, is_plumbing
 from ....graphs.model import Apply, Global
 from ....graphs.readers.jaxpr.library import opened
 from ....graphs.readers.jaxpr.provenance import argument_names, function_name
 from ...events import CallSite, EventStream, OpCall, Operand, ValueState
+from ...facts import CallFacts, Precision
+from ...values.keys import respelled
 from ..arrays import ArrayStates
-from ..calls import Named, Recorder, UserCall, call_through, leaves, scalar_loss
-from .sites import location_at
+from ..calls import Recorder, UserCall, call_through, location_at, scalar_loss
+from ..state import Changes, HeldState, shown_name
 from .trace import Watcher
 
-_JAX = (os.path.dirname(jax.__file__) + os.sep, "<string>")
-_LIBRARIES = tuple(os.path.join(_JAX[0], "_src", name) for name in ("numpy", "lax", "nn", "scipy"))
+_SOURCE = os.path.join(os.path.dirname(jax.__file__), "_src")
+_LIBRARIES = tuple(os.path.join(_SOURCE, name) for name in ("numpy", "lax", "nn", "scipy"))
+#: What products of float32 are computed in by default.
+_DEFAULT_PRECISION = {"gpu": "tf32", "tpu": "bfloat16"}
 _WRAPPERS = ("deferring_binary_op", "op", "meth", "wrapper", "wrapped")
 
 
@@ -47,18 +52,29 @@ class JaxRecorder(Recorder):
         self.arguments = [pair for pair in leaves(named) if _is_array(pair[1])]
         for name, array in self.arguments:
             self._arrays.register(array, "argument", name)
-        for name, array in leaves(user_call.captured()):
-            if _is_array(array):
-                self._arrays.register(array, "constant", name)
         self._pullback: Callable[[Any], Sequence[Any]] | None = None
 
-    def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
-        self._arrays.read_together([x for x in tensors if isinstance(x, jax.Array)])
-        return [self._arrays.find(x) if isinstance(x, jax.Array) else None for x in tensors]
+    def begin(self, held: HeldState) -> None:
+        for name, array in held.tensors:
+            if _is_array(array):
+                self._arrays.register(array, "constant", shown_name(name))
 
-    def changed_state(self, held: Sequence[Named]) -> list[Named]:
-        """Arrays never change, but the call may have put new ones into a container or a model."""
-        return [(name, array) for name, array in held if self._arrays.is_computed(array)]
+    def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
+        arrays = self._arrays
+        arrays.read_together([x for x in tensors if isinstance(x, jax.Array)])
+        return [arrays.find(x) if isinstance(x, jax.Array) else arrays.known(x) for x in tensors]
+
+    def changed_state(self, changes: Changes, returned: Sequence[Named]) -> list[Named]:
+        """Arrays never change, but the call may have put others into a container or a model."""
+        arrays = (pair for pair in changes.tensors if isinstance(pair[1], jax.Array))
+        return [(shown_name(path), x) for path, x in arrays if path in changes.replaced]
+
+    def describe(self, facts: CallFacts) -> None:
+        if self.events.op_count and not facts.precision.devices:
+            device = jax.default_backend()
+            is_exact = jax.config.jax_default_matmul_precision in ("highest", "float32")
+            product = "float32" if is_exact else _DEFAULT_PRECISION.get(device, "float32")
+            facts.precision = Precision((device,), "", product, product)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -108,7 +124,7 @@ class JaxRecorder(Recorder):
     def report_failure(self, error: Exception) -> None:
         """jax checks shapes as it traces a function of its own, before it binds any primitive."""
         steps = [step for step in walk_tb(error.__traceback__) if not is_plumbing(_file(step[0]))]
-        users = [n for n, (frame, _) in enumerate(steps) if not _file(frame).startswith(_JAX)]
+        users = [n for n, (frame, _) in enumerate(steps) if not _is_inside_jax(frame)]
         inside = [frame for frame, _ in steps[users[-1] + 1 if users else 0 :]]
         names = (f.f_code.co_name for f in inside if _file(f).startswith(_LIBRARIES))
         op = next((name for name in names if name not in _WRAPPERS), "").strip("_")
@@ -128,6 +144,11 @@ def _file(frame: FrameType) -> str:
     return frame.f_code.co_filename
 
 
+def _is_inside_jax(frame: FrameType) -> bool:
+    """jax generates some of its functions from strings."""
+    return author_of(_file(frame)) is Author.FRAMEWORK or _file(frame) == "<string>"
+
+
 def _array_arguments(frame: FrameType) -> list[Any]:
     code, variables = frame.f_code, frame.f_locals
     names = (*code.co_varnames[: code.co_argcount], "args")
@@ -142,7 +163,7 @@ def _is_array(value: object) -> bool:
 def _bound(user_call: UserCall) -> list[Named]:
     """A jaxpr takes flat arguments, which may be given as the pytrees that it was traced with."""
     jaxpr = opened(user_call.function)
-    names = argument_names(jaxpr)
+    names = [*map(respelled, argument_names(jaxpr))]
     if not hasattr(user_call.function, "consts"):
         names = ["const"] * len(jaxpr.constvars) + names
     flat = jax.tree.leaves((tuple(user_call.args), dict(user_call.kwargs)))

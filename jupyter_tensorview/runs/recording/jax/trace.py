@@ -13,12 +13,15 @@ import numpy as np
 
 from ....compat.jax.literals import unwrap_literal
 from ....compat.jax.recording import TransparentTrace, primal_of, set_current_trace
+from ....frames import Author, author_of
 from ....graphs.model import Apply, Expr, Global, Location, Subscript
 from ....graphs.readers.jaxpr.library import opened
 from ....graphs.readers.jaxpr.operands import call
 from ...events import EventStream, OpCall, Operand, ValueState, non_finite_among
+from ...layers.flops.jax import count_flops
 from ..arrays import ArrayStates
 from ..calls import call_through
+from .clock import clock
 from .control import RUNNERS, Params, bodies_of
 from .sites import current_site, tagged, transforms
 from .spelling import name_of, spell
@@ -67,7 +70,8 @@ class Watcher(TransparentTrace):
                 self._record_compiled(run(), results, primitive.name) if exact and pure else results
             )
         name = name_of(primitive, params)
-        return self._record(name, args, run, partial(spell, primitive, params))
+        flops = partial(count_flops, primitive.name, params=params)
+        return self._record(name, args, run, partial(spell, primitive, params), flops)
 
     def process_call(self, primitive: Any, f: Any, args: Any, params: Params) -> Any:
         with set_current_trace(self), self._inside_call():
@@ -95,14 +99,22 @@ class Watcher(TransparentTrace):
             return self.process_call(primitive, function, args, params)
         name = function.debug_info.func_name
         run = partial(self._forward, process, *given, **params)
-        return self._record(name, args, run, lambda pairs: _named_call(name, pairs))
+        # Its body is not seen. jax's own, such as `relu`, have no product in them.
+        file = str(function.debug_info.func_src_info).rpartition(" at ")[2]
+        flops = 0 if author_of(file) is Author.FRAMEWORK else None
+        return self._record(name, args, run, partial(_named_call, name), lambda *_: flops)
 
     def _forward(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         with set_current_trace(self.parent):
             return call_through(function, args, kwargs)
 
     def _record(
-        self, op: str, args: Sequence[Any], run: Callable[[], Any], speller: Callable[..., Expr]
+        self,
+        op: str,
+        args: Sequence[Any],
+        run: Callable[[], Any],
+        speller: Callable[..., Expr],
+        flops_of: Callable[..., int | None] = lambda *_: 0,
     ) -> Any:
         site, values = current_site(op, self._caller), [primal_of(arg) for arg in args]
         operands, given = [], []
@@ -116,16 +128,20 @@ class Watcher(TransparentTrace):
             operands.append(Operand(state, value, position, use))
             given.append((state.value, jax.typeof(value)))
         with tagged(op):
+            started = clock()
             result = run()
-        results = [
-            primal_of(each) for each in (result if type(result) in (list, tuple) else [result])
-        ]
+        returned = result if type(result) in (list, tuple) else [result]
+        results = jax.block_until_ready([primal_of(each) for each in returned])
+        seconds = max(clock() - started, 0.0)
         if results and all(any(each is value for value in values) for each in results):
             return result
         literals = non_finite_among(np.asarray(v).item() for v in values if is_number(v))
         scratch = "jvp" in transforms() and not site.forward and len(results) > 1
         outputs = [Operand(self._arrays.define(each, op), each) for each in results]
-        made = OpCall(op, site, partial(speller, given), literals, has_scratch=scratch)
+        made = OpCall(
+            op, site, partial(speller, given), literals, has_scratch=scratch, seconds=seconds
+        )
+        made.flops = flops_of(values, results)
         self._events.record(made, operands, outputs)
         return result
 

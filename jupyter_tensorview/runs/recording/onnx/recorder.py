@@ -6,18 +6,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from ....graphs.loading import load
-from ....graphs.model import Apply, Expr, Function, Global, Op, Operator, Weight
+from ....graphs.model import Apply, Expr, Function, Op, Operator, Weight
 from ....graphs.printer import print_graph
 from ....graphs.readers.onnx.graph import read_graph
 from ....graphs.walk import subexpressions
 from ...events import CallSite, EventStream, OpCall, Operand, ValueState, non_finite_among
+from ...layers.flops.onnx import count_flops
 from ..arrays import ArrayStates
-from ..calls import Recorder, UserCall, call_through, leaves
+from ..calls import Recorder, UserCall, call_through, contained
 from .instrument import GraphOperand, Instrumenter, operands_of, rewritten
 
 
@@ -26,6 +28,9 @@ class _RunningOp:
     op: Op
     call: OpCall
     operands: Sequence[Operand]
+    #: The value of each of the expression's operands.
+    given: Mapping[GraphOperand, Any]
+    started: float
 
 
 class OnnxRecorder(Recorder):
@@ -42,7 +47,7 @@ class OnnxRecorder(Recorder):
         self._program = load(print_graph(self._instrument.graph(graph), inline=False))
         #: The op that is running, after the calls of functions that it is in.
         self._running: list[_RunningOp] = []
-        self.arguments = [pair for pair in leaves([*self._feeds.items()]) if _is_array(pair[1])]
+        self.arguments = [pair for pair in contained([*self._feeds.items()]) if _is_array(pair[1])]
         for name, array in self.arguments:
             self._arrays.register(array, "argument", name)
 
@@ -58,7 +63,8 @@ class OnnxRecorder(Recorder):
     def before(self, number: int, *given: Any) -> None:
         op = self._instrument.ops[number]
         operands, spelled = [], {}
-        for operand, data in zip(operands_of(op.expr), given, strict=True):
+        by_operand = dict(zip(operands_of(op.expr), given, strict=True))
+        for operand, data in by_operand.items():
             if isinstance(operand, Weight):
                 name = ".".join(map(str, operand.path))
                 self._arrays.register(data, "weight", name, name.rpartition(".")[0])
@@ -73,10 +79,11 @@ class OnnxRecorder(Recorder):
         site = replace(site, code_position=(outer.code_position, number))
         literals = non_finite_among(subexpressions([op.expr]))
         call = OpCall(op.origin.op or "copy", site, partial(_spell, op.expr, spelled), literals)
-        self._running.append(_RunningOp(op, call, operands))
+        self._running.append(_RunningOp(op, call, operands, by_operand, perf_counter()))
 
     def after(self, number: int, *results: Any) -> None:
         running = self._running.pop()
+        running.call.seconds = perf_counter() - running.started
         if isinstance(running.op.expr, Apply) and isinstance(running.op.expr.function, Function):
             return
         outputs = [
@@ -86,13 +93,14 @@ class OnnxRecorder(Recorder):
             if _is_array(array) and not any(array is each.tensor for each in running.operands)
         ]
         if outputs:
+            running.call.flops = count_flops(running.op, running.given, results)
             self.events.record(running.call, running.operands, outputs)
 
     def report_failure(self, error: Exception) -> None:
         if self._running:
             self.events.fail(self._running[-1].call, self._running[-1].operands)
         else:
-            self.events.fail(OpCall("", CallSite(), lambda: Apply(Global("raised_with"))), ())
+            super().report_failure(error)
 
     def close(self) -> None:
         self._arrays.close()

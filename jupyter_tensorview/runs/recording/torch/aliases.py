@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -82,21 +82,34 @@ class AliasTracker:
         self._events, self._reader = events, reader
         self._storages: WeakIdDict[_Storage] = WeakIdDict()
         self._externals: list[ExternalTensor] = []
+        self._found_by_path: set[ExternalTensor] = set()
         self._updates: list[_Update] = []
 
     def register(self, tensor: Any, external: ExternalTensor) -> None:
-        """Names a tensor from outside the run, unless it has a name already."""
+        """Names a tensor from outside the run. Only a module's name replaces an earlier one."""
         storage, layout = self._locate(tensor)
-        if storage.externals.setdefault(layout, external) is external:
+        known = storage.externals.setdefault(layout, external)
+        if known is external:
             self._externals.append(external)
+        elif known in self._found_by_path and known.value is None:
+            self._found_by_path.remove(known)
+            known.role, known.name, known.module = external.role, external.name, external.module
 
-    def named_externals(self) -> Iterator[tuple[ExternalTensor, Any]]:
-        return ((each, each.tensor()) for each in self._externals if each.name)
+    def register_by_path(self, tensor: Any, external: ExternalTensor) -> None:
+        """For a tensor that the caller holds somewhere, which may yet turn out to be a module's."""
+        if self.external_of(tensor) is None:
+            self.register(tensor, external)
+            self._found_by_path.add(external)
 
-    def external_tensors(self) -> list[Any]:
+    def externals(self) -> list[tuple[ExternalTensor, Any]]:
         """The tensors from outside the run that are still alive, named or not."""
-        found = (external.tensor() for external in self._externals)
-        return [tensor for tensor in found if tensor is not None]
+        found = ((external, external.tensor()) for external in self._externals)
+        return [pair for pair in found if pair[1] is not None]
+
+    def was_written(self, tensor: Any) -> bool:
+        """Whether the run has made its storage, or written to it."""
+        storage = self._locate(tensor)[0]
+        return bool(storage.version or storage.writes or storage.uninitialised)
 
     def external_of(self, tensor: Any) -> ExternalTensor | None:
         storage, layout = self._locate(tensor)
@@ -142,8 +155,8 @@ class AliasTracker:
             self._emit(update)
 
     def notice_unrecorded_writes(self, tensors: Sequence[Any]) -> None:
-        """Rescans tensors that numpy or a foreign kernel may have written to. Those that have
-        gained or lost NaN or inf get a new state when they are next asked for."""
+        """Rescans tensors that numpy or a foreign kernel may have written to. Those whose
+        range, NaN or inf have changed get a new state when they are next asked for."""
         checks = []
         for tensor in filter(is_inexact, tensors):
             storage, layout = self._locate(tensor)
@@ -152,7 +165,7 @@ class AliasTracker:
                 checks.append((storage, view, self._reader.new_state(tensor, "", range_only=True)))
         self.flush()
         for storage, view, now in checks:
-            if now.statistics.exact and now.non_finite != view.state.non_finite:
+            if now.statistics.exact and _outline(now) != _outline(view.state):
                 storage.version += 1
 
     def is_weight(self, tensor: Any) -> bool:
@@ -207,6 +220,7 @@ class AliasTracker:
     def close(self) -> None:
         self._storages.clear()
         self._externals.clear()
+        self._found_by_path.clear()
         self._updates.clear()
 
     def _first_sight(self, tensor: Any, values: Any, storage: _Storage, layout: Hashable) -> _View:
@@ -245,6 +259,10 @@ class AliasTracker:
             layout = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
             layout += (tensor.is_conj(), tensor.is_neg())
         return self._storages.get(owner) or self._storages.put(owner, _Storage()), layout
+
+
+def _outline(state: ValueState) -> object:
+    return state.non_finite, state.statistics.min, state.statistics.max
 
 
 def _owner(tensor: Any) -> Any:

@@ -11,14 +11,14 @@ from typing import Any
 import torch
 
 from ....compat.torch.graphs import is_overload
-from ....frames import is_plumbing
+from ....frames import Author, author_of, is_plumbing
 from ....graphs.model import Apply, Expr, Global, Value
 from ....graphs.readers.fx.targets import reference
 from ....graphs.readers.torch_spelling.aten import spell_overload
 from ....graphs.readers.torch_spelling.data import method
 from ...events import CallSite, OpCall, Operand
 from .operations import RunContext, tensors_in, with_values
-from .sites import SiteFinder, is_torch_frame
+from .sites import SiteFinder
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,9 @@ def from_traceback(error: Exception, op_count: int, sites: SiteFinder) -> Failed
     """For an exception that Python code raised: the innermost function, with its tensors."""
     lines = dict(walk_tb(error.__traceback__))
     frames = [frame for frame in reversed(lines) if not is_plumbing(frame.f_code.co_filename)]
-    inside_torch = frames and is_torch_frame(frames[0]) and frames[0].f_code.co_name.isidentifier()
-    name = frames[0].f_code.co_name if inside_torch else ""
+    code = frames[0].f_code if frames else None
+    is_torchs = code and author_of(code.co_filename) is Author.FRAMEWORK
+    name = code.co_name if code and is_torchs and code.co_name.isidentifier() else ""
     tensors = _tensor_arguments(frames[0]) if frames else []
     return FailedCall(
         error, op_count, name, name or "raised_with", tensors, {}, sites.site(frames, lines)

@@ -13,10 +13,12 @@ from typing import Any
 
 import torch
 
+from ....collections.leaves import Named
 from ....compat.torch import recording as compat
 from ....compat.torch.tensors import inert
 from ...events import CallSite
 from ..calls import call_through, scalar_loss
+from .aliases import AliasTracker
 
 
 @dataclass
@@ -82,6 +84,50 @@ class ForwardSites:
         return site or CallSite(forward=re.sub("(?<=.)(?=[A-Z])", "_", plain).lower())
 
 
+class WrittenGradients:
+    """The `.grad` of each leaf that the function itself has written, changed or cleared."""
+
+    def __init__(self, aliases: AliasTracker) -> None:
+        self._aliases = aliases
+        #: By the id of each leaf that has had a `.grad`: its name, the leaf, and the latest one.
+        self._latest: dict[int, tuple[str, Any, Any]] = {}
+        self._accumulated: set[int] = set()
+
+    def begin(self) -> None:
+        for external, tensor in self._aliases.externals():
+            if tensor.is_leaf and tensor.grad is not None:
+                self._latest[id(tensor)] = external.name, tensor, tensor.grad
+
+    def note(self, leaf: Any, gradient: Any) -> str:
+        """Returns the name of the leaf."""
+        external = self._aliases.external_of(leaf)
+        name = (external and external.name) or "a leaf"
+        self._latest[id(leaf)] = name, leaf, gradient
+        self._accumulated.add(id(leaf))
+        return name
+
+    def written(self) -> list[Named]:
+        """Each as it is now, or as it was when the function cleared it."""
+        for external, tensor in self._aliases.externals():
+            if tensor.is_leaf and tensor.grad is not None:  # it may have been assigned
+                self._latest.setdefault(id(tensor), (external.name or "a leaf", tensor, None))
+        found = []
+        for key, (name, leaf, latest) in self._latest.items():
+            now = latest if leaf.grad is None else leaf.grad
+            if key in self._accumulated or self._aliases.was_written(now):
+                found.append((name, now))
+        return found
+
+    def cleared(self) -> list[tuple[str, None]]:
+        return [(f"{name}.grad", None) for name, x, _ in self._latest.values() if x.grad is None]
+
+    def tensors(self) -> list[Any]:
+        return [each for _, leaf, latest in self._latest.values() for each in (latest, leaf.grad)]
+
+    def close(self) -> None:
+        self._latest.clear()
+
+
 def loss_of(output: Any) -> Any:
     scalars = scalar_loss(output, torch.Tensor)
     loss = next((tensor for tensor in scalars if tensor.requires_grad), None)
@@ -130,7 +176,7 @@ def _tensors_that_retain_grad() -> list[Any]:
     with inert():
         for tensor in [each for each in gc.get_objects() if type(each) in tensor_classes]:
             with suppress(RuntimeError):  # the compiler leaves some that hold nothing
-                found += [tensor] * tensor.retains_grad
+                found += [tensor] if tensor.retains_grad else []
     return found
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
+from ....collections.leaves import Named
 from ....compat.torch import recording as compat
 from ....graphs.model import Scope
 from ...events import ExternalTensor, Role
-from ..calls import Named, held_tensors
+from ...facts import ModuleFacts
 from .aliases import AliasTracker
 
 
@@ -29,7 +30,7 @@ class ModulePaths:
         self.packages: set[str] = set()
         roots = _outermost([pair for pair in named if isinstance(pair[1], torch.nn.Module)])
         models = [module for name, module in roots if name == "self"]
-        models = models or [module for _, module in roots if next(module.children(), None)]
+        models = models or [module for _, module in roots if _children(module)]
         self._has_root = bool(models)
         for name, module in roots:
             self._register(module, "" if [module] == models else name)
@@ -42,10 +43,19 @@ class ModulePaths:
         for module, scope in self._scopes.values():
             for role, name, tensor in _tensors_of(module):
                 yield f"{role} {f'{scope.path}.{name}'.lstrip('.')}", tensor
-            public = [pair for pair in vars(module).items() if not pair[0].startswith("_")]
-            caches = [(name, x) for name, x in public if isinstance(x, list | tuple | dict)]
-            for name, tensor in held_tensors(caches):
-                yield f"{scope.path}.{name}".lstrip("."), tensor
+
+    def paths(self) -> dict[int, str]:
+        return {key: scope.path for key, (_, scope) in self._scopes.items()}
+
+    def facts(self) -> dict[str, ModuleFacts]:
+        """A compiled module stands in place of its wrapper, which has the same path."""
+        sizes: dict[int, dict[int, int]] = {}
+        return {
+            scope.path: ModuleFacts(
+                scope.kind, sum(_parameter_sizes(module, sizes).values()), module.training
+            )
+            for module, scope in self._scopes.values()
+        }
 
     def scope_of(self, module: Any) -> Scope | None:
         """None for the model itself, for a wrapper of a compiled module, and for one not seen."""
@@ -64,7 +74,7 @@ class ModulePaths:
         scopes: list[Scope] = []
         for module in running:
             if id(module) not in self._scopes:
-                if scopes and next(module.parameters(), None) is None:
+                if scopes and not _parameter_sizes(module, {}):
                     continue  # an unregistered helper with no weights is part of its caller
                 self._register(module, self._path_of_unregistered(module, scopes))
             scope = self._scopes[id(module)][1]
@@ -73,13 +83,13 @@ class ModulePaths:
         return tuple(scopes)
 
     def _path_of_unregistered(self, module: Any, outer: Sequence[Scope]) -> str:
-        if not self._has_root and not outer and next(module.children(), None):
+        if not self._has_root and not outer and _children(module):
             self._has_root = True
             return ""
         return f"{outer[-1].path}.{type(module).__name__}" if outer else type(module).__name__
 
     def _register(self, root: Any, prefix: str) -> None:
-        for path, module in root.named_modules(prefix=prefix):
+        for path, module in _named_modules(root, prefix):
             if id(module) in self._scopes:
                 continue
             path = compat.without_compiled_wrappers(path)
@@ -98,14 +108,42 @@ def strong_ref(tensor: Any) -> Callable[[], Any]:
 
 
 def _tensors_of(module: Any) -> list[tuple[Role, str, Any]]:
+    parameters, buffers, _ = compat.tables_of(module)
     plain = [(name, v) for name, v in vars(module).items() if isinstance(v, torch.Tensor)]
     found: list[tuple[Role, str, Any]]
-    found = [("weight", name, t) for name, t in module.named_parameters(recurse=False)]
-    found += [("buffer", name, t) for name, t in (*module.named_buffers(recurse=False), *plain)]
+    found = [("weight", name, t) for name, t in parameters.items() if t is not None]
+    found += [("buffer", name, t) for name, t in (*buffers.items(), *plain) if t is not None]
     return [entry for entry in found if not torch.nn.parameter.is_lazy(entry[2])]
 
 
+def _children(module: Any) -> list[Named]:
+    """From its table, since an attribute may hide any of a module's methods."""
+    return [pair for pair in compat.tables_of(module)[2].items() if pair[1] is not None]
+
+
+def _named_modules(root: Any, prefix: str) -> Iterator[Named]:
+    pending, seen = [(prefix, root)], set()
+    while pending:
+        path, module = pending.pop()
+        if id(module) not in seen:
+            seen.add(id(module))
+            yield path, module
+            start = f"{path}." if path else ""
+            pending += [(start + name, child) for name, child in reversed(_children(module))]
+
+
+def _parameter_sizes(module: Any, known: dict[int, dict[int, int]]) -> dict[int, int]:
+    """By the id of each parameter in or under it. `known` has the results by module."""
+    if id(module) not in known:
+        own = (t for t in compat.tables_of(module)[0].values() if t is not None)
+        sizes = {id(t): 0 if torch.nn.parameter.is_lazy(t) else t.numel() for t in own}
+        known[id(module)] = sizes
+        for _, child in _children(module):
+            sizes.update(_parameter_sizes(child, known))
+    return known[id(module)]
+
+
 def _outermost(named: Sequence[Named]) -> list[Named]:
-    inner = {id(child) for _, module in named for child in [*module.modules()][1:]}
+    inner = {id(child) for _, module in named for _, child in [*_named_modules(module, "")][1:]}
     unique = {id(module): (name, module) for name, module in reversed(named)}
     return [pair for key, pair in reversed(unique.items()) if key not in inner]

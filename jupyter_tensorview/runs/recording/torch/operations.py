@@ -25,6 +25,7 @@ from ...events import (
     ValueState,
     non_finite_among,
 )
+from ...layers.flops.torch import count_flops
 from ...measure import DEFERRED
 from .aliases import AliasTracker
 from .partial_writes import PartialWrite, partial_write
@@ -113,6 +114,7 @@ class Operation:
                     at_risk.append(each)
         self._size_before = args[0].numel() if semantics.allocates and semantics.reshapes else 0
         self._partial_write: PartialWrite | None = None
+        self._seconds = 0.0
         self._notice_numpy_writes()
         if at_risk:
             self._keep_before(at_risk)
@@ -147,7 +149,8 @@ class Operation:
         if must_read_now:
             aliases.flush()
 
-    def finish(self, result: Any) -> None:
+    def finish(self, result: Any, seconds: float) -> None:
+        self._seconds = seconds
         semantics, outputs = self._semantics, tensors_in(result)
         if semantics.name == "tensor":
             if self._aliases.last_state(result) is None:
@@ -157,7 +160,7 @@ class Operation:
         elif semantics.reshapes or (not semantics.written and self._only_views(outputs)):
             self._views(outputs)
         else:
-            self._computation(outputs)
+            self._computation(outputs, result)
 
     def _only_views(self, outputs: Sequence[Any]) -> bool:
         """Decided from the storages, since `reshape`, `to` and others copy only if they must."""
@@ -185,7 +188,9 @@ class Operation:
         spell = partial(_spell, self._func, args, keywords)
         name, scratch = self._semantics.name, self._semantics.has_scratch
         literals = self._literals() if kind == "compute" else frozenset()
-        return OpCall(name, self._site, spell, literals, kind, scratch, self._autograd_node)
+        return OpCall(
+            name, self._site, spell, literals, kind, scratch, self._autograd_node, self._seconds
+        )
 
     def _literals(self) -> frozenset[NonFinite]:
         return non_finite_among(flattened((self._args, *self._kwargs.values())))
@@ -228,7 +233,7 @@ class Operation:
         aliases.flush()
         self._events.record(self._call(operands, "view"), operands, made)
 
-    def _computation(self, returned: Sequence[Any]) -> None:
+    def _computation(self, returned: Sequence[Any], result: Any) -> None:
         aliases = self._aliases
         written = {id(each.tensor): each for each in self._inputs if each.written}
         tensors = returned or [each.tensor for each in written.values()]
@@ -251,6 +256,7 @@ class Operation:
             operands = self._operands()
             aliases.flush()
         call = self._call(operands)
+        call.flops = count_flops(self._func, self._args, self._kwargs, result)
         self._events.record(call, operands, outputs)
         for tensor, output in zip(tensors, outputs, strict=True):
             target = written.get(id(tensor))
@@ -291,7 +297,9 @@ class Operation:
         had = target.before.state.non_finite
         if state.non_finite - had or (target.written and state.non_finite):
             output = Operand(state, target.tensor)
-            self._events.record(replace(call, has_scratch=False), operands, [output])
+            self._events.record(
+                replace(call, has_scratch=False, seconds=0.0, flops=0), operands, [output]
+            )
             self._aliases.commit(target.tensor, state, in_place=True, fills=True)
         elif target.written or not self._semantics.is_foreign:
             self._aliases.touch(target.tensor)

@@ -5,15 +5,18 @@ from __future__ import annotations
 import sys
 import threading
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from time import perf_counter
 from types import FrameType
 from typing import Any, Literal
 
 import torch
 import torch.utils.checkpoint
 
+from ....collections.leaves import Named, leaves
+from ....collections.torch_modules import is_module_class
 from ....compat.torch import recording as compat
 from ....compat.torch.graphs import without_torch_function
 from ....compat.torch.tensors import inert, unwrap
@@ -26,12 +29,15 @@ from ...events import (
     Role,
     ValueState,
 )
-from ..calls import Named, Recorder, UserCall, call_through, descends_from, is_device_error, leaves
+from ...facts import CallFacts
+from ..calls import Recorder, UserCall, call_through, contained, descends_from, is_device_error
+from ..state import Changes, HeldState, shown_name
 from .aliases import AliasTracker
 from .failures import FailedCall, from_traceback
-from .gradients import ForwardSites, gradients_of, loss_of
+from .gradients import ForwardSites, WrittenGradients, gradients_of, loss_of
 from .modules import ModulePaths, strong_ref
 from .operations import Operation, RunContext, tensors_in
+from .precision import precision_on
 from .programs import runnable
 from .reader import TensorReader
 from .semantics import semantics_of
@@ -39,6 +45,7 @@ from .sites import SiteFinder, stack
 
 #: Namespaces of ops that compute nothing.
 _IGNORED_NAMESPACES = ("profiler", "prim", "tensorview")
+_ACCELERATORS = ("cuda", "mps", "xpu")
 _ENTRIES_TO_AUTOGRAD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 #: Where the initial gradient of ones is made.
 _SEED = CallSite(forward="the output")
@@ -53,27 +60,33 @@ class TorchRecorder(Recorder):
         self._aliases = AliasTracker(events, self._reader)
         self._context = RunContext(events, self._reader, self._aliases)
         self._restore_settings = compat.save_settings()
-        given = [*leaves(self.user_call.arguments())]
-        self.arguments = [pair for pair in given if isinstance(pair[1], torch.Tensor)]
-        captured = [*leaves([("self", program.owner), *self.user_call.captured()])]
+        given = self.user_call.arguments()
+        self.arguments = [pair for pair in leaves(given, _is_leaf) if torch.is_tensor(pair[1])]
+        captured = [("self", program.owner), *self.user_call.captured()]
         with without_torch_function():
-            self._register(given, "argument")
-            self._modules = ModulePaths(self._aliases, [*captured, *given])
-            self._register(captured, "constant")
+            for name, tensor in _named_tensors(self.arguments):
+                self._aliases.register(unwrap(tensor)[0], _external("argument", name, tensor))
+            self._modules = ModulePaths(self._aliases, contained([*captured, *given]))
         self._sites = SiteFinder(self._modules, user_call.function)
         self._reporting_nodes = program.reporting_nodes
         self._base: FrameType | None = None
         self._failed: FailedCall | None = None
         self._differentiating = False
+        self._grads = WrittenGradients(self._aliases)
+        self._devices: set[torch.device] = set()
+        #: The time that the recording has taken, and that which the call has.
+        self._overhead = self._seconds = 0.0
 
-    def _register(self, named: Sequence[Named], role: Role) -> None:
-        for name, tensor in named:
-            if isinstance(tensor, torch.Tensor) and not torch.nn.parameter.is_lazy(tensor):
-                is_weight = role == "constant" and isinstance(tensor, torch.nn.Parameter)
-                external = ExternalTensor(
-                    "weight" if is_weight else role, name, tensor=strong_ref(tensor)
-                )
-                self._aliases.register(unwrap(tensor)[0], external)
+    def module_paths(self) -> Mapping[int, str]:
+        return self._modules.paths()
+
+    def begin(self, held: HeldState) -> None:
+        with without_torch_function():
+            for path, tensor in _named_tensors(held.tensors):
+                role: Role = "weight" if isinstance(tensor, torch.nn.Parameter) else "constant"
+                external = _external(role, shown_name(path), tensor)
+                self._aliases.register_by_path(unwrap(tensor)[0], external)
+            self._grads.begin()
 
     def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
         ours = {id(each): unwrap(each)[0] for each in tensors if isinstance(each, torch.Tensor)}
@@ -82,19 +95,39 @@ class TorchRecorder(Recorder):
             self._aliases.flush()
         return [states.get(id(each)) for each in tensors]
 
-    def changed_state(self, held: Sequence[Named]) -> list[Named]:
-        aliases = self._aliases
-        externals = ((external.label, tensor) for external, tensor in aliases.named_externals())
-        named: dict[int, Named] = {}
-        for label, tensor in (*self._modules.tensors(), *externals, *held):
-            if isinstance(tensor, torch.Tensor):
-                named.setdefault(id(tensor), (label, unwrap(tensor)[0]))
+    def gradients(self) -> list[Named]:
         with inert():
-            seen = [pair for pair in named.values() if aliases.last_state(pair[1])]
-            tensors = [tensor for _, tensor in seen]
-            aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, tensors)])
-        states = self.states_of(tensors)
-        return [pair for pair, s in zip(seen, states, strict=True) if s and not s.is_external]
+            return self._grads.written()
+
+    def changed_state(self, changes: Changes, returned: Sequence[Named]) -> list[Named]:
+        aliases = self._aliases
+        held = [(shown_name(path), x) for path, x in _named_tensors(changes.tensors)]
+        replaced = {id(x) for path, x in changes.tensors if path in changes.replaced}
+        externals = [(each.label, x) for each, x in aliases.externals() if each.name]
+        outputs = {id(x): unwrap(x)[0] for _, x in _named_tensors(returned)}
+        others = (x for each, x in aliases.externals() if not each.name and id(x) not in outputs)
+        unnamed = [("an unnamed tensor", x) for x in others]
+        named: dict[int, Named] = {}
+        for label, tensor in (*self._modules.tensors(), *externals, *held, *unnamed):
+            named.setdefault(id(tensor), (label, unwrap(tensor)[0]))
+        with inert():
+            seen = [tensor for _, tensor in named.values() if aliases.last_state(tensor)]
+            checked = {**{id(x): x for x in seen}, **outputs}.values()
+            aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, checked)])
+            written = {id(tensor) for tensor in seen if aliases.was_written(tensor)}
+            written -= {id(tensor) for tensor in self._grads.tensors()}
+        return [pair for key, pair in named.items() if key in replaced or id(pair[1]) in written]
+
+    def describe(self, facts: CallFacts) -> None:
+        with without_torch_function():
+            facts.modules = self._modules.facts()
+            facts.changed_values = [*facts.changed_values, *self._grads.cleared()]
+        if self._devices:
+            facts.precision = precision_on({device.type for device in self._devices})
+            facts.seconds = self._seconds
+
+    def _clock(self) -> float:
+        return perf_counter() - self._overhead
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -107,30 +140,59 @@ class TorchRecorder(Recorder):
             # A function mode turns off the fused kernels of attention, whose results differ.
             if not any(map(_may_run_fused, self._modules)):
                 modes.enter_context(_FunctionMode(self))
-            if self.events.keeps_values:
-                modes.enter_context(self._reporting_module_outputs())
+            modes.enter_context(self._reporting_module_calls())
             compat.route_higher_order_operators_to(_OperatorMode)
             modes.enter_context(_OperatorMode(self))
-            yield
+            started = self._clock()
+            try:
+                yield
+            finally:
+                self._seconds = self._clock() - started
 
     @contextmanager
-    def _reporting_module_outputs(self) -> Iterator[None]:
-        """The hook is global, since a hook on a module turns off its fused kernels."""
+    def _reporting_module_calls(self) -> Iterator[None]:
+        """The hooks are global, since a hook on a module turns off its fused kernels."""
         thread = threading.get_ident()
+        #: Each running module, with the time at which it was called.
+        running: list[tuple[Any, float]] = []
+
+        def on_call(module: Any, args: Any) -> None:
+            if threading.get_ident() == thread:
+                running.append((module, self._clock()))
 
         def on_return(module: Any, args: Any, output: Any) -> None:
+            if threading.get_ident() != thread:
+                return
+            entered, called, started = perf_counter(), None, 0.0
+            while running and called is not module:  # an inner call may have raised
+                called, started = running.pop()
             scope = self._modules.scope_of(module)
-            if scope and threading.get_ident() == thread and compat.running_node() is None:
-                named = [*leaves([("", output)])]
-                states = zip(named, self.states_of([leaf for _, leaf in named]), strict=True)
-                self.events.module_returned(scope, [(path, s) for (path, _), s in states if s])
+            if scope and compat.running_node() is None:
+                parents = tuple(filter(None, (self._modules.scope_of(m) for m, _ in running)))
+                seconds = entered - self._overhead - started
+                outputs = self._returned(output)
+                with inert():
+                    self.events.module_returned(scope, outputs, seconds, parents)
+            self._overhead += perf_counter() - entered
 
         with ExitStack() as stack:
             if any(map(compat.is_compiled_wrapper, self._modules)):
                 stack.enter_context(warnings.catch_warnings())
                 warnings.filterwarnings("ignore", ".*when there are global hooks on modules")
+            stack.enter_context(torch.nn.modules.module.register_module_forward_pre_hook(on_call))
             stack.enter_context(torch.nn.modules.module.register_module_forward_hook(on_return))
             yield
+
+    def _returned(self, output: Any) -> list[tuple[str, Operand]]:
+        """The tensors that a module has returned, each with its path in the result."""
+        found = [("output", output)]
+        named = _named_tensors(found if isinstance(output, torch.Tensor) else contained(found))
+        states = self.states_of([tensor for _, tensor in named])
+        return [
+            (path.removeprefix("output"), Operand(state, unwrap(tensor)[0]))
+            for (path, tensor), state in zip(named, states, strict=True)
+            if state
+        ]
 
     def call(self) -> Any:
         self._base = sys._getframe()
@@ -141,10 +203,10 @@ class TorchRecorder(Recorder):
             self._base = None
 
     def backward(self, output: Any) -> Sequence[Named]:
-        loss, externals = loss_of(output), [*self._aliases.named_externals()]
+        loss, externals = loss_of(output), self._aliases.externals()
         self._differentiating, self._base = True, sys._getframe()
         try:
-            pairs = gradients_of(loss, self._aliases.external_tensors(), self._forward_sites)
+            pairs = gradients_of(loss, [tensor for _, tensor in externals], self._forward_sites)
         finally:
             self._base = None
         names = {id(tensor): external.name for external, tensor in externals}
@@ -153,16 +215,21 @@ class TorchRecorder(Recorder):
     def dispatch(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if func.namespace in _IGNORED_NAMESPACES:
             return call_through(func, args, kwargs)
-        name, is_running = semantics_of(func).name, False
+        name, is_running, entered = semantics_of(func).name, False, perf_counter()
         try:
             with without_torch_function():
-                autograd_node = self._enter_site(name, args)
+                node = compat.running_node()
+                autograd_node = self._enter_site(name, node)
                 operation = Operation(func, args, kwargs, self._context, autograd_node)
-            is_running = True
+            is_running, started = True, perf_counter()
             result = call_through(func, args, kwargs)
-            is_running = False
             with without_torch_function():
-                operation.finish(result)
+                self._wait_for(result)
+                is_running, seconds = False, perf_counter() - started
+                operation.finish(result, seconds)
+                if hasattr(node, "variable") and not self._differentiating:
+                    self._report_gradient(node.variable, result)
+            self._overhead += perf_counter() - entered - seconds
         except Exception as error:
             # A device reports an op's error only when we wait for the op's output.
             self._reader.has_failed |= is_device_error(error)
@@ -174,15 +241,22 @@ class TorchRecorder(Recorder):
             raise
         return result
 
-    def _enter_site(self, op: str, args: Sequence[Any]) -> Hashable:
+    def _wait_for(self, result: Any) -> None:
+        """An accelerator's kernel has only been launched, and its time is yet to pass."""
+        first = result[0] if isinstance(result, tuple | list) and result else result
+        if isinstance(first, torch.Tensor):
+            device = first.device
+            self._devices.add(device)
+            if device.type in _ACCELERATORS and self._reader.may_copy(first):
+                module: Any = torch.get_device_module(device)
+                module.synchronize(*(() if device.type == "mps" else (device,)))
+
+    def _enter_site(self, op: str, node: Any) -> Hashable:
         """In the backward pass, returns what identifies the autograd node that is running."""
-        node = compat.running_node()
         checkpoint = _checkpoint_phase(self._frames()) if node is not None else None
         if node is not None and checkpoint != "forward":
             recomputed = checkpoint == "backward"
             self.events.enter(self._forward_sites.site_of(node, recomputed=recomputed))
-            if hasattr(node, "variable") and not self._differentiating:
-                self._report_gradient(node.variable, args)  # of the function's own `backward()`
             return compat.number_of(node), node.name()
         if node is None and self._differentiating:
             self.events.enter(_SEED)
@@ -194,13 +268,14 @@ class TorchRecorder(Recorder):
     def _frames(self) -> Iterator[FrameType]:
         return stack(sys._getframe(1), self._base)
 
-    def _report_gradient(self, leaf: Any, args: Sequence[Any]) -> None:
-        external = self._aliases.external_of(leaf)
-        for gradient in tensors_in(args)[-1:]:
-            operand = Operand(self._aliases.state_of(gradient), gradient)
-            self._aliases.flush()
-            name = (external and external.name) or "a leaf"
-            self.events.boundary(BoundaryEvent("gradient", name, operand))
+    def _report_gradient(self, leaf: Any, result: Any) -> None:
+        """For an op by which the function's own `backward()` makes or adds to a leaf's `.grad`."""
+        for gradient in tensors_in(result)[-1:]:
+            state = self._aliases.state_of(gradient, read=False)
+            if not state.is_uninitialised:
+                self._aliases.flush()
+                name = self._grads.note(leaf, gradient)
+                self.events.boundary(BoundaryEvent("gradient", name, Operand(state, gradient)))
 
     def note_function_call(self) -> None:
         self._sites.function_calls += 1
@@ -240,6 +315,20 @@ class TorchRecorder(Recorder):
 
     def close(self) -> None:
         self._aliases.close()
+        self._grads.close()
+
+
+def _is_leaf(cls: type) -> bool:
+    return issubclass(cls, torch.Tensor) or is_module_class(cls)
+
+
+def _named_tensors(named: Sequence[Named]) -> list[Named]:
+    tensors = (pair for pair in named if isinstance(pair[1], torch.Tensor))
+    return [pair for pair in tensors if not torch.nn.parameter.is_lazy(pair[1])]
+
+
+def _external(role: Role, name: str, tensor: Any) -> ExternalTensor:
+    return ExternalTensor(role, name, tensor=strong_ref(tensor))
 
 
 def _checkpoint_phase(frames: Iterator[FrameType]) -> Literal["forward", "backward"] | None:

@@ -13,11 +13,12 @@ from typing import Any
 import torch
 
 from ....compat.torch import script as compat
+from ....frames import Author, author_of
 from ....graphs.model import Location, Scope
 from ....graphs.readers.script.values import location_from, nodes_in
 from ....printing.operators import library
 from ....printing.rebuild import rebuilt
-from .sites import NodeSite, SiteFinder, is_users_file
+from .sites import NodeSite, SiteFinder
 
 _MARKER = "tensorview::script_mark"
 _listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
@@ -104,7 +105,7 @@ def _class_name(module: Any) -> str:
 def _nearest(node: Any, caller: Location | None) -> Location | None:
     """The node's own line, unless that is inside torch and its caller's is known."""
     own = location_from(node.sourceRange())
-    return own if own and is_users_file(own.file) else caller or own
+    return own if own and author_of(own.file) <= Author.LIBRARY else caller or own
 
 
 def _inline(graph: Any, call: Any, callee: Any) -> None:

@@ -14,15 +14,14 @@ from typing import Any
 import torch
 
 from ....compat.torch import recording as compat
-from ....frames import is_plumbing
+from ....frames import Author, author_of
 from ....graphs.model import Location, Scope
 from ....graphs.readers.fx.origins import origin_of
 from ...events import CallSite
 from .modules import ModulePaths
 
-_TORCH = os.path.dirname(torch.__file__) + os.sep
-_LAYERS = os.path.join(_TORCH, "nn", "modules") + os.sep
-_OPTIMIZERS = os.path.join(_TORCH, "optim") + os.sep
+_LAYERS = os.path.dirname(torch.nn.modules.__file__) + os.sep
+_OPTIMIZERS = os.path.dirname(torch.optim.__file__) + os.sep
 _OVERRIDES = ("__torch_function__", "__torch_dispatch__")
 #: The frames whose `self` is a module that is running. A `forward` may be called directly.
 _CALLERS = (compat.MODULE_CALL, "forward")
@@ -32,19 +31,11 @@ _USERS, _GENERATED, _HELPER, _LAYER, _LIBRARY, _NEVER = range(6)
 
 @lru_cache(maxsize=4096)
 def _rank(file: str) -> int:
-    if file.startswith("<eval_with_key>"):
-        return _GENERATED
-    if is_plumbing(file) or file == f"{_LAYERS}module.py":
-        return _NEVER
-    return _LAYER if file.startswith(_LAYERS) else _LIBRARY if file.startswith(_TORCH) else _USERS
-
-
-def is_users_file(file: str) -> bool:
-    return _rank(file) == _USERS
-
-
-def is_torch_frame(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_TORCH)
+    author = author_of(file)
+    if author is Author.FRAMEWORK:
+        is_layer = file.startswith(_LAYERS)
+        return _NEVER if file == f"{_LAYERS}module.py" else _LAYER if is_layer else _LIBRARY
+    return {Author.GENERATED: _GENERATED, Author.PLUMBING: _NEVER}.get(author, _USERS)
 
 
 def stack(frame: FrameType | None, base: FrameType | None) -> Iterator[FrameType]:
@@ -66,8 +57,8 @@ class SiteFinder:
         self._modules = modules
         self._own_packages = {str(getattr(function, "__module__", "")).partition(".")[0]}
         self._replacements = _replacements_of_torch_functions()
-        #: By the identity of each code object, which the entry keeps from being reused.
-        self._ranks: dict[int, tuple[CodeType, int]] = {}
+        #: By the id of a code object: the object, its rank, and whether the user wrote it.
+        self._ranks: dict[int, tuple[CodeType, int, bool]] = {}
         #: Counts the calls of torch's functions, where a function mode sees them.
         self.function_calls = 0
         #: Equal for the ops of one such call, and for those of one step of an optimizer.
@@ -79,13 +70,15 @@ class SiteFinder:
 
     def site(self, frames: Iterable[FrameType], lines: Mapping[FrameType, int] = {}) -> CallSite:
         """`frames` go from the innermost out. `lines` overrides their line numbers."""
-        best, rank = None, _NEVER
+        best, users, rank = None, None, _NEVER
         running: list[Any] = []
         inner, ranks, path = self.scripted, self._ranks, []
         self.call_id = self.function_calls
         for frame in frames:
             code = frame.f_code
-            found = (ranks.get(id(code)) or self._rank_of(frame))[1]
+            _, found, is_users = ranks.get(id(code)) or self._rank_of(frame)
+            if is_users and users is None:
+                users = frame
             if found < rank:
                 best, rank = frame, found
             if found != _NEVER:
@@ -106,33 +99,38 @@ class SiteFinder:
             ):
                 del running[0]
         scope = self._modules.scopes(running[::-1])
-        location = None
-        if best is not None:
-            location = self._location(best.f_code.co_filename, lines.get(best) or best.f_lineno)
+        location, caller = self._line_of(best, lines), None
+        if users is not best:
+            caller = self._line_of(users, lines)
         position = hash((*path, id(self.scripted), id(running[0]) if running else 0))
         if inner is None:
-            return CallSite(scope, location, code_position=position)
+            return CallSite(scope, location, code_position=position, caller=caller)
         prefix = f"{scope[-1].path}." if scope else ""
         deeper = tuple(Scope(prefix + each.path, each.kind) for each in inner.scope)
         place = inner.location and self._location(inner.location.file, inner.location.line)
         location = place if place and place.text else inner.location or location
         return CallSite(scope + deeper, location, code_position=position)
 
-    def _rank_of(self, frame: FrameType) -> tuple[CodeType, int]:
+    def _line_of(self, frame: FrameType | None, lines: Mapping[FrameType, int]) -> Location | None:
+        return frame and self._location(
+            frame.f_code.co_filename, lines.get(frame) or frame.f_lineno
+        )
+
+    def _rank_of(self, frame: FrameType) -> tuple[CodeType, int, bool]:
         """As `_rank`, but a library that only wraps torch's functions yields to its caller."""
         code = frame.f_code
         rank = _rank(code.co_filename)
         if rank == _USERS and (code in self._replacements or _passes_a_call_on(frame)):
             rank = _LIBRARY
-        elif rank == _USERS and _is_installed(code.co_filename):
+        elif rank == _USERS and author_of(code.co_filename) is Author.LIBRARY:
             # The package that defines the model is the model's source. einops, say, is not.
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
             if code.co_name == "forward":
                 self._own_packages.add(package)
             is_own = package in self._own_packages or package in self._modules.packages
             rank = _USERS if is_own else _HELPER
-        self._ranks[id(code)] = code, rank
-        return code, rank
+        is_users = rank == _USERS and author_of(code.co_filename) is Author.USER
+        return self._ranks.setdefault(id(code), (code, rank, is_users))
 
     def _node(
         self, module: Any, frame: FrameType, lines: Mapping[FrameType, int]
@@ -154,10 +152,6 @@ class SiteFinder:
             name = "<fx>" if _rank(file) == _GENERATED else file
             self._locations[file, line] = Location(name, line, text.partition(";  ")[0])
         return self._locations[file, line]
-
-
-def _is_installed(file: str) -> bool:
-    return f"-packages{os.sep}" in file
 
 
 def _replacements_of_torch_functions() -> set[CodeType]:
