@@ -11,39 +11,48 @@ from typing import Any
 
 from ..comparison.display.layout import lay_out_comparison
 from ..comparison.entries import compare_collections
-from ..comparison.operands import OpenedCollection, broadcast, open_collections, open_operand
+from ..comparison.items import Item, is_collection
+from ..comparison.judge import judge_pair
+from ..comparison.operands import broadcast, open_operand
 from ..comparison.snapshot import (
     CollectionComparison,
     ComparisonSnapshot,
     TensorComparison,
     relative_error,
 )
+from ..comparison.stored import FileObject, file_verdicts
 from ..comparison.tensors import compare_tensors
 from ..comparison.tolerance import GivenTolerance
+from ..comparison.verdict import Verdict
 from ..frames import interruptible
 from ..graphs.readers.compiler_results import is_explanation, is_stablehlo
 from ..graphs.readers.registry import is_graph
 from ..options import Options, get_options
 from ..tensors.floating import allowing_underflow
-from ..tensors.readers.registry import is_tensor_class
 from ..tensors.shown import ShownTensor
 from ..tensors.source import Source
 from ..view import Capture, View
-from .load import Checkpoint
 
 
 class Comparison(View):
-    """What `compare` found. It is true if nothing is mismatched, and keeps neither side alive."""
+    """What `compare` found. It is true only for a match, and keeps neither side alive."""
 
     _snapshot: ComparisonSnapshot
 
     def __bool__(self) -> bool:
-        return not self.mismatched
+        return bool(self._verdict)
+
+    @property
+    def _verdict(self) -> Verdict:
+        return self._snapshot.verdict
 
     @property
     def mismatched(self) -> int:
         """How many values differ. Those with no counterpart, or that cannot be read, count too."""
-        return self._snapshot.mismatched
+        snapshot = self._snapshot
+        if isinstance(snapshot, CollectionComparison):
+            return snapshot.mismatched
+        return sum(each.count for each in snapshot.judged if not each.verdict)
 
     @property
     def max_abs_error(self) -> float | None:
@@ -90,7 +99,9 @@ def compare(
     """Compares two tensors, of any frameworks and dtypes, or two collections of them.
 
     Values match if ``|actual - expected| <= atol + rtol * |expected|``. A tolerance that is not
-    given is the default of the coarser dtype. NaN matches NaN. Every value is read.
+    given is the default of the coarser dtype, and its atol is lowered for small values. It is 0
+    for an integer against a float, and for two files of one dtype. NaN matches NaN. Every value
+    is read, and whatever cannot be compared makes the result incomplete, and so false.
 
     Args:
         actual: A tensor, a number, a rectangular list of numbers, a collection of tensors,
@@ -100,7 +111,7 @@ def compare(
         atol: The absolute tolerance.
 
     Returns:
-        A display that is true if nothing is mismatched, with the attributes ``mismatched``,
+        A display that is true only for a match, with the attributes ``mismatched``,
         ``max_abs_error``, ``relative_error`` and ``worst_index``. That of two graphs has
         ``mismatched``, and that of two runs has ``first_divergence`` too.
 
@@ -121,7 +132,7 @@ def compare(
     if is_graph(actual) and is_graph(expected):
         from .graph_comparison import compare_graphs
 
-        return compare_graphs(actual, expected)
+        return compare_graphs(actual, expected, *given)
     if any(is_stablehlo(side) or is_explanation(side) for side in (actual, expected)):
         raise TypeError(
             "cannot compare a compiler's results: compare the jaxprs from jax.jit(f).trace(x), "
@@ -134,7 +145,7 @@ def compare(
 def assert_close(
     actual: object, expected: object, rtol: float | None = None, atol: float | None = None
 ) -> None:
-    """Checks that `compare` finds no mismatch.
+    """Checks that `compare` finds a match.
 
     Args:
         actual: Anything that `compare` takes.
@@ -143,7 +154,7 @@ def assert_close(
         atol: The absolute tolerance; likewise.
 
     Raises:
-        AssertionError: Something is mismatched. The message is the whole report.
+        AssertionError: Something differs or was not compared. The message is the whole report.
         TypeError: The operands are not of one kind.
         ValueError: As for `compare`.
 
@@ -179,49 +190,42 @@ def _capture(
 ) -> Capture[Any]:
     ours, theirs = open_operand(actual), open_operand(expected)
     if ours is not None and theirs is not None:
-        sides = (
-            _broadcast_if_number(actual, ours, theirs),
-            _broadcast_if_number(expected, theirs, ours),
-        )
-        pair = compare_tensors(*sides, given, options)
+        ours, theirs = _broadcast(actual, ours, theirs), _broadcast(expected, theirs, ours)
+        pair = compare_tensors(ours, theirs, given, options)
+        judged = judge_pair("", Item(actual, ours), Item(expected, theirs), pair.as_rule)
+        pair = replace(pair, judged=(judged, *file_verdicts((actual, expected), given)))
         shown = {
             "actual": ShownTensor(actual, pair.marks),
             "expected": ShownTensor(expected, pair.marks),
         }
         return Capture(pair, lay_out_comparison, shown)
-    sides_are_collections = not any(is_tensor_class(type(side)) for side in (actual, expected))
-    opened = sides_are_collections and open_collections(_entries(actual), _entries(expected))
-    if not opened:
+    if not (is_collection(actual) and is_collection(expected)):
         is_path = any(isinstance(side, str | PathLike) for side in (actual, expected))
         raise TypeError(
             f"cannot compare {type(actual).__name__} with {type(expected).__name__}: give two "
             "tensors (numbers and rectangular lists of numbers will do), or two collections of "
-            "tensors" + "; tv.load(path) opens a file" * is_path
+            "tensors" + ("; tv.load(path) opens a file" if is_path else "")
         )
-    found, tensors = compare_collections(
-        _with_origin(opened[0], actual), _with_origin(opened[1], expected), given
-    )
-    if isinstance(actual, Checkpoint) and isinstance(expected, Checkpoint):
-        from ..files.diff import with_metadata_and_graphs
-
-        return Capture(
-            *with_metadata_and_graphs(found, actual._contents(), expected._contents()), tensors
-        )
+    found, tensors = compare_collections(_as_file(actual), _as_file(expected), given)
     return Capture(found, lay_out_comparison, tensors)
 
 
-def _broadcast_if_number(value: object, source: Source, other: Source) -> Source:
-    """A Python number stands for every position, as in ``compare(residual, 0)``."""
+def _broadcast(value: object, source: Source, other: Source) -> Source:
+    """A Python number stands for every position, as in ``compare(residual, 0)``, if any."""
     is_number = type(value) in (bool, int, float, complex)
-    return broadcast(value, other) if is_number and other.metadata.size is not None else source
+    return broadcast(value, other) if is_number and other.metadata.size else source
 
 
-def _entries(obj: object) -> object:
-    """A checkpoint without its attributes, in which a walk would find the weights again."""
-    return dict(obj) if isinstance(obj, Checkpoint) else obj
+class _LoadedFile(FileObject, dict[Any, Any]):
+    origin: tuple[str, str]
+
+    def _origin(self) -> tuple[str, str]:
+        return self.origin
 
 
-def _with_origin(opened: OpenedCollection, obj: object) -> OpenedCollection:
-    if not isinstance(obj, Checkpoint):
-        return opened
-    return replace(opened, name=str(obj._path), origin="onnx" if obj._format == "ONNX" else "file")
+def _as_file(obj: Any) -> object:
+    if type(obj).__name__ != "Checkpoint" or isinstance(obj, FileObject):
+        return obj
+    file = _LoadedFile(obj)
+    file.origin = str(obj._path), obj._format
+    return file

@@ -1,82 +1,194 @@
-"""Compares two collections entry by entry."""
+"""Compares two collections: measures each pair of entries, and has the judge account for all."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from enum import Enum
-from typing import Any
-
-import numpy as np
 
 from ..options import Options
-from ..tensors.accelerator import Deferred, ready
+from ..tensors.accelerator import Deferred
 from ..tensors.metadata import Metadata
 from ..tensors.scan.progress import progress
 from ..tensors.shown import ShownTensor
-from ..tensors.source import Source, SourceProvider
+from ..tensors.source import SourceProvider
+from .items import Item, list_items
+from .judge import JudgedItems, exactly, judge_pair, judge_unpaired
 from .measure import SharedPass
 from .norms import Norms
-from .operands import OpenedCollection, Operand
-from .pairing import Pairing, common_prefix, pair_entries
+from .pairing import CollectionOrigin, CollectionSide, common_prefix, pair_entries
 from .permuted import Permuted, TransposedMatrix
-from .snapshot import CollectionComparison, ComparedEntry, TensorComparison, UnpairedPaths
-from .tensors import compare_tensors, is_slow, start_comparison, unaccounted_values
-from .tolerance import GivenTolerance
+from .renames import Pairing, described
+from .snapshot import CollectionComparison, ComparedEntry, TensorComparison, first_few
+from .stored import FileObject
+from .tensors import compare_tensors, is_slow, start_comparison
+from .tolerance import GivenTolerance, tolerance_for
+from .verdict import Verdict
 
 #: How many entries are listed, and how many more a front end can sort and filter.
 _MOST_LISTED, _MOST_KEPT = 100, 5000
-_MOST_PATHS = 12
 _MOST_QUEUED_BYTES = 2**25
+
+_Sides = Mapping[Pairing, tuple[Item, Item]]
 
 
 def compare_collections(
-    actual: OpenedCollection, expected: OpenedCollection, given: GivenTolerance
+    actual: object, expected: object, given: GivenTolerance
 ) -> tuple[CollectionComparison, dict[str, object]]:
     """The comparison, and the tensors for a front end to explore, the most different first."""
-    pairings = pair_entries(actual, expected)
-    sides = {pairing: _sides(actual, expected, pairing) for pairing in pairings}
-    sources = [side for both in sides.values() for side in both if isinstance(side, Source)]
-    size = sum(source.metadata.size or 0 for source in sources) // 2
-    with progress(size, shown=is_slow(size, *sources)) as advance:
-        pairs = _compare_pairs(sides.values(), given, SharedPass(advance))
-        entries = list(map(ComparedEntry, pairings, pairs))
-    ranked = sorted(entries, key=_severity, reverse=True)
-    differing = [entry for entry in entries if entry.pair.mismatched]
-    worst = max(filter(_largest_error, entries), key=_largest_error, default=None)
-    from_files = not actual.origin == expected.origin == "memory"
-    listed, unlisted = _kept(ranked if from_files else entries, [*differing[:1], worst, *ranked])
-    ours, our_extras = _unpaired(actual, expected, {pairing.actual for pairing in pairings})
-    theirs, their_extras = _unpaired(expected, actual, {pairing.expected for pairing in pairings})
-    unpaired = [
-        *map(actual.operands.__getitem__, ours),
-        *map(expected.operands.__getitem__, theirs),
+    listed, origins = (
+        list_items(actual, expected, given=given),
+        (_origin(actual), _origin(expected)),
+    )
+    if origins.count("onnx") == 1:
+        _mark_graph_constants(listed.actual if origins[0] == "onnx" else listed.expected)
+    # Settings are never renamed, and are listed only where they differ.
+    settings = [
+        path for path in listed.actual if _are_settings(path, listed.actual, listed.expected)
     ]
+    ours, theirs = (
+        CollectionSide(_without(items, settings), origin)
+        for items, origin in zip((listed.actual, listed.expected), origins, strict=True)
+    )
+    sides = {pair: _oriented(ours, theirs, pair) for pair in pair_entries(ours, theirs)}
+    entries = list(_judged_entries(sides, given, in_files="memory" not in origins))
+    pairs = [(pair.actual, pair.expected) for pair in sides] + [(path, path) for path in settings]
+    others = [
+        *listed.verdicts,
+        *(judge_pair(at, listed.actual[at], listed.expected[at], exactly) for at in settings),
+    ]
+    judged = JudgedItems(
+        (*(entry.judged for entry in entries), *others, *judge_unpaired(listed, pairs))
+    )
+
+    only_actual, our_extras = _unpaired(ours, {pair.actual for pair in sides})
+    only_expected, their_extras = _unpaired(theirs, {pair.expected for pair in sides})
+    ranked = sorted(entries, key=_severity, reverse=True)
+    differing = [entry for entry in entries if entry.judged.verdict is Verdict.MISMATCH]
+    worst = max(filter(_largest_error, entries), key=_largest_error, default=None)
+    is_ranked = origins != ("memory", "memory")
+    shown, unlisted = _kept(ranked if is_ranked else entries, [*differing[:1], worst, *ranked])
     differences = [entry.pair.difference for entry in entries if entry.pair.difference]
     found = CollectionComparison(
-        actual.name,
-        expected.name,
+        _name(actual),
+        _name(expected),
         given,
-        mismatched=sum(e.pair.mismatched for e in entries) + sum(map(unaccounted_values, unpaired)),
+        judged.verdict,
+        mismatched=sum(item.count for item in judged.items if not item.verdict),
         common=len(entries),
         differing=len(differing),
-        uncompared=sum(bool(e.pair.why_not_compared) and not e.pair.mismatched for e in entries),
-        renamed=sum(pairing.actual != pairing.expected for pairing in pairings),
-        transposed=sum(pairing.transposed for pairing in pairings),
-        listed=listed,
+        changed=sum(bool(entry.judged.verdict and entry.has_changed) for entry in entries),
+        failed_by_scaled_atol=sum(each.passes_usual_atol for each in differences),
+        uncompared=first_few([e.judged for e in entries if e.judged.verdict is Verdict.INCOMPLETE]),
+        other_differences=first_few([e for e in others if e.verdict is Verdict.MISMATCH]),
+        other_uncompared=first_few([e for e in others if e.verdict is Verdict.INCOMPLETE]),
+        notes=first_few([each for each in listed.verdicts if each.verdict and each.reason]),
+        renamed=sum(pair.actual != pair.expected for pair in sides),
+        renames=first_few(described(sides)),
+        transposed=sum(pair.transposed for pair in sides),
+        listed=shown,
         unlisted=unlisted,
-        ranked=from_files,
-        only_actual=_first_paths(ours),
-        only_expected=_first_paths(theirs),
-        left_out=_first_paths(our_extras + their_extras),
-        hint=_prefix_hint("actual", ours, theirs) or _prefix_hint("expected", theirs, ours),
+        ranked=is_ranked,
+        only_actual=first_few(only_actual),
+        only_expected=first_few(only_expected),
+        left_out=first_few(our_extras + their_extras),
+        hint=_prefix_hint("actual", only_actual, only_expected)
+        or _prefix_hint("expected", only_expected, only_actual),
         norms=_overall_norms(entry.pair for entry in entries),
         disagreements=frozenset(name for each in differences for name in each.disagreements),
         first=next(iter(differing), None),
         worst=worst or next((entry for entry in entries if entry.pair.largest_error), None),
-        pictured=_pictured(ranked, sides, given),
+        pictured=_pictured(ranked, sides),
     )
-    return found, _explorable(ranked[:_MOST_KEPT], actual, expected)
+    return found, _explorable(ranked[:_MOST_KEPT], sides)
+
+
+def _origin(obj: object) -> CollectionOrigin:
+    if not isinstance(obj, FileObject):
+        return "memory"
+    return "onnx" if obj._origin()[1] == "ONNX" else "file"
+
+
+def _name(obj: object) -> str:
+    return obj._origin()[0] if isinstance(obj, FileObject) else type(obj).__name__
+
+
+def _mark_graph_constants(items: dict[str, Item]) -> None:
+    """An export's shapes, axes and scalars belong to its graph, so a module need not have them."""
+    for path, item in items.items():
+        is_a_modules = "." in path and "/" not in path
+        if item.source and not is_a_modules:
+            metadata = item.source.metadata
+            if metadata.kind != "float" or metadata.size == 1 or "/Constant" in path:
+                items[path] = replace(item, role="extra")
+
+
+def _are_settings(path: str, ours: Mapping[str, Item], theirs: Mapping[str, Item]) -> bool:
+    return path in theirs and "setting" in (ours[path].role, theirs[path].role)
+
+
+def _without(items: dict[str, Item], paths: Iterable[str]) -> dict[str, Item]:
+    dropped = set(paths)
+    return {path: item for path, item in items.items() if path not in dropped}
+
+
+def _oriented(ours: CollectionSide, theirs: CollectionSide, pair: Pairing) -> tuple[Item, Item]:
+    """The side in a file is the one to transpose, since it alone can be held for the explorer."""
+    actual, expected = ours.items[pair.actual], theirs.items[pair.expected]
+    if not pair.transposed:
+        return actual, expected
+    if isinstance(expected.value, SourceProvider):
+        return actual, _transposed(expected)
+    return _transposed(actual), expected
+
+
+def _transposed(item: Item) -> Item:
+    matrix = TransposedMatrix(item.value) if isinstance(item.value, SourceProvider) else None
+    return replace(item, value=matrix, source=item.source and Permuted(item.source, (1, 0)))
+
+
+def _judged_entries(
+    sides: _Sides, given: GivenTolerance, in_files: bool
+) -> Iterator[ComparedEntry]:
+    """In order. The pairs on a device are started in batches, each of which is one transfer."""
+    sources = [item.source for both in sides.values() for item in both if item.source]
+    size = sum(source.metadata.size or 0 for source in sources) // 2
+    with progress(size, shown=is_slow(size, *sources)) as advance:
+        shared = SharedPass(advance)
+        started: list[Deferred[ComparedEntry]] = []
+        for pairing, both in sides.items():
+            started.append(_start_entry(pairing, both, given, in_files, shared))
+            if not 0 < shared.transfers.queued_bytes < _MOST_QUEUED_BYTES:
+                yield from (finish() for finish in started)
+                started.clear()
+        yield from (finish() for finish in started)
+
+
+def _start_entry(
+    pairing: Pairing,
+    both: tuple[Item, Item],
+    given: GivenTolerance,
+    in_files: bool,
+    shared: SharedPass,
+) -> Deferred[ComparedEntry]:
+    ours, theirs = both[0].source, both[1].source
+    measured = None
+    if ours and theirs:
+        tolerance = tolerance_for(ours, theirs, given, in_files)
+        # Two Python numbers are most often settings, of which 1e-8 and 0 are far apart.
+        if given[1] is None and not (both[0].is_tensor or both[1].is_tensor) and tolerance.atol:
+            tolerance = replace(tolerance, atol=0, basis="Python floats")
+        measured = start_comparison(ours, theirs, tolerance, shared)
+
+    def finish() -> ComparedEntry:
+        pair = measured() if measured else TensorComparison(*map(_described, both), 0)
+        judged = judge_pair(pairing.path, *both, pair.as_rule)
+        return ComparedEntry(pairing, pair, judged)
+
+    return finish
+
+
+def _described(item: Item) -> Metadata | str:
+    return item.source.metadata if item.source else item.text
 
 
 def _overall_norms(pairs: Iterable[TensorComparison]) -> Norms:
@@ -92,37 +204,13 @@ def _are_integers(pair: TensorComparison) -> bool:
     return all(isinstance(side, Metadata) and side.kind in ("int", "bool") for side in sides)
 
 
-def _transposes_actual(expected: OpenedCollection, pairing: Pairing) -> bool:
-    """The side in a file is the one to transpose, since it alone can be held for the explorer."""
-    return not isinstance(expected.tensors.get(pairing.expected), SourceProvider)
-
-
-def _sides(
-    actual: OpenedCollection, expected: OpenedCollection, pairing: Pairing
-) -> tuple[Operand, Operand]:
-    ours, theirs = actual.operands[pairing.actual], expected.operands[pairing.expected]
-    if not (pairing.transposed and isinstance(ours, Source) and isinstance(theirs, Source)):
-        return ours, theirs
-    if _transposes_actual(expected, pairing):
-        return Permuted(ours, (1, 0)), theirs
-    return ours, Permuted(theirs, (1, 0))
-
-
-def _explorable(
-    entries: Iterable[ComparedEntry], actual: OpenedCollection, expected: OpenedCollection
-) -> dict[str, object]:
-    tensors: dict[str, object] = {}
-    for entry in entries:
-        pairing = entry.pairing
-        both = [actual.tensors.get(pairing.actual), expected.tensors.get(pairing.expected)]
-        if pairing.transposed:
-            at = 0 if _transposes_actual(expected, pairing) else 1
-            matrix = both[at]
-            both[at] = TransposedMatrix(matrix) if isinstance(matrix, SourceProvider) else None
-        if entry.pair.difference and all(tensor is not None for tensor in both):
-            for side, tensor in zip(("actual", "expected"), both, strict=True):
-                tensors[f"{side}:{entry.path}"] = ShownTensor(tensor, entry.pair.marks)
-    return tensors
+def _explorable(entries: Iterable[ComparedEntry], sides: _Sides) -> dict[str, object]:
+    return {
+        f"{side}:{entry.path}": ShownTensor(item.value, entry.pair.marks)
+        for entry in entries
+        if entry.pair.difference and all(item.is_tensor for item in sides[entry.pairing])
+        for side, item in zip(("actual", "expected"), sides[entry.pairing], strict=True)
+    }
 
 
 def _kept(
@@ -137,97 +225,25 @@ def _kept(
     )
 
 
-def _pictured(
-    ranked: Sequence[ComparedEntry],
-    sides: dict[Pairing, tuple[Operand, Operand]],
-    given: GivenTolerance,
-) -> ComparedEntry | None:
+def _pictured(ranked: Sequence[ComparedEntry], sides: _Sides) -> ComparedEntry | None:
     for entry in ranked:
-        ours, theirs = sides[entry.pairing]
-        is_measured = entry.pair.difference and entry.pair.mismatched
-        if is_measured and isinstance(ours, Source) and isinstance(theirs, Source):
-            return replace(entry, pair=compare_tensors(ours, theirs, given, Options()))
+        ours, theirs = (item.source for item in sides[entry.pairing])
+        if entry.pair.difference and entry.pair.mismatched and ours and theirs:
+            tolerance = entry.pair.difference.tolerance
+            return replace(
+                entry,
+                pair=compare_tensors(ours, theirs, (tolerance.rtol, tolerance.atol), Options()),
+            )
     return None
 
 
-def _unpaired(
-    collection: OpenedCollection, other: OpenedCollection, paired: set[str]
-) -> tuple[list[str], list[str]]:
-    """The paths that count as missing from the other side, and those that are not weights.
-
-    A module may hold tensors outside its ``state_dict``, and an ONNX file has constants.
-    """
-    is_export = collection.origin == "onnx" != other.origin
-    missing, left_out = [], []
-    for path, operand in collection.operands.items():
-        if path in paired:
-            continue
-        if path in collection.attributes or (is_export and _is_graph_constant(path, operand)):
-            left_out.append(path)
-        else:
-            missing.append(path)
-    return missing, left_out
-
-
-def _first_paths(paths: Sequence[str]) -> UnpairedPaths:
-    return UnpairedPaths(len(paths), tuple(paths[:_MOST_PATHS]))
-
-
-def _is_graph_constant(path: str, operand: Operand) -> bool:
-    if not isinstance(operand, Source):
-        return False
-    return operand.metadata.kind != "float" or operand.metadata.size == 1 or "/Constant" in path
-
-
-def _compare_pairs(
-    pairs: Iterable[tuple[Operand, Operand]], given: GivenTolerance, shared: SharedPass
-) -> Iterator[TensorComparison]:
-    """In order. The pairs on a device are started in batches, each of which is one transfer."""
-    started: list[Deferred[TensorComparison]] = []
-    for actual, expected in pairs:
-        if isinstance(actual, Source) and isinstance(expected, Source):
-            started.append(start_comparison(actual, expected, given, shared))
-        else:
-            started.append(ready(_compare_plain(actual, expected)))
-        if not 0 < shared.transfers.queued_bytes < _MOST_QUEUED_BYTES:
-            yield from (finish() for finish in started)
-            started.clear()
-    yield from (finish() for finish in started)
-
-
-def _compare_plain(actual: Operand, expected: Operand) -> TensorComparison:
-    """Two entries of which at least one is not a tensor."""
-    count = max(unaccounted_values(actual), unaccounted_values(expected))
-    pair = TensorComparison(_described(actual), _described(expected), count)
-    if isinstance(actual, Source) or isinstance(expected, Source):
-        return replace(pair, why_not_compared="only one side holds numbers")
-    same = _equal(actual.value, expected.value)
-    if same is None:
-        return replace(pair, mismatched=0, why_not_compared="these objects do not define equality")
-    return replace(pair, mismatched=int(not same))
-
-
-def _described(operand: Operand) -> Metadata | str:
-    return operand.metadata if isinstance(operand, Source) else operand.text
-
-
-def _equal(one: Any, other: Any) -> bool | None:
-    """``None`` for objects of one class that can only say whether they are the same object."""
-    if one is other:
-        return True
-    defines_equality = any("__eq__" in vars(base) for base in type(one).__mro__[:-1])
-    if type(one) is type(other) and not (defines_equality or _is_singleton(one)):
-        return None
-    try:
-        same = one == other
-    except Exception:  # noqa: BLE001 - the user's own __eq__ may raise anything
-        return None
-    return bool(same) if isinstance(same, bool | np.bool_) else None
-
-
-def _is_singleton(value: object) -> bool:
-    """Classes, functions, enum members and dtypes, for which identity is equality."""
-    return callable(value) or isinstance(value, Enum) or type(value).__name__ == "dtype"
+def _unpaired(side: CollectionSide, paired: set[str]) -> tuple[list[str], list[str]]:
+    """The paths that the other side is missing, and those that it need not have."""
+    unpaired = [path for path in side.items if path not in paired]
+    return (
+        [path for path in unpaired if side.items[path].role != "extra"],
+        [path for path in unpaired if side.items[path].role == "extra"],
+    )
 
 
 def _largest_error(entry: ComparedEntry) -> float:
@@ -237,11 +253,11 @@ def _largest_error(entry: ComparedEntry) -> float:
 
 def _severity(entry: ComparedEntry) -> tuple[bool, bool, float, float]:
     """Mismatches first; among them what no tolerance would excuse; then by relative change."""
-    pair, difference = entry.pair, entry.pair.difference
-    if difference is None:
-        return pair.mismatched > 0, pair.mismatched > 0 or bool(pair.why_not_compared), 0, 0
+    difference, differs = entry.pair.difference, entry.judged.verdict is Verdict.MISMATCH
+    if difference is None or (differs and entry.judged.reason):
+        return differs, not entry.judged.verdict, 0, 0
     change = difference.norms.relative_error
-    return pair.mismatched > 0, bool(difference.disagreements), change, _largest_error(entry)
+    return differs, bool(difference.disagreements), change, _largest_error(entry)
 
 
 def _prefix_hint(side: str, longer: Sequence[str], shorter: Sequence[str]) -> str | None:

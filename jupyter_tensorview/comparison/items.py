@@ -20,17 +20,20 @@ from ..collections.search import EXPLICIT_BUDGET, Search, is_array
 from ..collections.short_repr import brief
 from ..collections.torch_modules import is_module_class, is_optimizer_class
 from ..compat.jax.containers import is_registered, pytree_registry
+from ..tensors.readers.registry import is_tensor_class
 from ..tensors.source import Source
 from . import modules
 from .labels import data_variables
 from .objects import are_equal, has_own_equality, parts_of
 from .operands import open_item
-from .stored import FileObject, UnreadValue
+from .stored import FileObject, UnreadValue, file_verdicts
+from .tolerance import GivenTolerance
 from .verdict import ItemVerdict
 
 #: Ten times the tensors of the largest mixture-of-experts checkpoints.
 MOST_ITEMS = 1_000_000
 _DEEPEST = 64
+_PYTHON = (int, float, complex, list, tuple, range)
 
 #: An "entry" is data. An "extra" is a tensor outside a ``state_dict``, which the other side need
 #: not have. A "setting" describes the rest, as a class or an ``eps`` does, and must be equal.
@@ -49,6 +52,15 @@ class Item:
     is_secret: bool = False
 
     @property
+    def is_tensor(self) -> bool:
+        """False for numbers and lists of them, which are opened as tensors too."""
+        return (
+            self.source is not None
+            and self.value is not None
+            and not isinstance(self.value, _PYTHON)
+        )
+
+    @property
     def text(self) -> str:
         return "(kept out of the repr)" if self.is_secret else brief(self.value)
 
@@ -61,15 +73,17 @@ class ListedItems:
     verdicts: list[ItemVerdict] = field(default_factory=list)
 
 
-def list_items(actual: object, expected: object, path: str = "") -> ListedItems:
-    """The items of both sides.
+def list_items(
+    actual: object, expected: object, path: str = "", given: GivenTolerance = (None, None)
+) -> ListedItems:
+    """The items of both sides. `given` is passed on to files, for what they compare themselves.
 
     Raises:
         ValueError: A side has more than `MOST_ITEMS`.
     """
     if any(_count_items(side, {}, 0) > MOST_ITEMS for side in (actual, expected)):
         raise _too_large()
-    walk = _PairedWalk()
+    walk = _PairedWalk(given)
     walk.visit(path, (actual, expected), _Context())
     return walk.listed
 
@@ -119,8 +133,8 @@ class _Context:
 
 
 class _PairedWalk:
-    def __init__(self) -> None:
-        self.listed = ListedItems()
+    def __init__(self, given: GivenTolerance) -> None:
+        self.listed, self._given = ListedItems(), given
         self._sides = self.listed.actual, self.listed.expected
         self._repeats: Counter[tuple[int, str]] = Counter()
         #: The pairs of objects that have been listed. Every layer of a model may hold one config.
@@ -129,7 +143,7 @@ class _PairedWalk:
 
     def visit(self, path: str, both: _Both, context: _Context) -> None:
         """Lists two values, of which one may be absent."""
-        self._ask_files(path, both)
+        self.listed.verdicts.extend(file_verdicts(both, self._given, path))
         sources = [None if value is _ABSENT else open_item(value) for value in both]
         if all(source or value is _ABSENT for value, source in zip(both, sources, strict=True)):
             if not self._visit_storage(path, both, sources, context):
@@ -165,7 +179,7 @@ class _PairedWalk:
         self._visit_parts(path, [each or () for each in parts], both, context)
         for side, value in enumerate(both):
             if kinds[side] in ("module", "optimizer"):
-                self._add_extras(side, path, value, context)
+                self._add_extras(side, path, value, parts[side] or (), context)
         if kinds[0] == kinds[1] == "module":
             self._visit_modules(path, both, context.for_settings)
         elif all(is_open):
@@ -246,7 +260,9 @@ class _PairedWalk:
             and (name[:1] != "_" or self._holds_tensors([attribute]))
         ]
 
-    def _add_extras(self, side: int, path: str, owner: Any, context: _Context) -> None:
+    def _add_extras(
+        self, side: int, path: str, owner: Any, state: _Parts, context: _Context
+    ) -> None:
         """Lists the tensors that a module or an optimizer holds outside its ``state_dict``."""
         if is_module_class(type(owner)):
             named = [
@@ -257,18 +273,19 @@ class _PairedWalk:
         else:
             groups = enumerate(owner.param_groups)
             named = [(joined_path(joined_path(path, "params"), n), g["params"]) for n, g in groups]
-        listed = self._sides[side]
-        known = {id(item.value) for item in listed.values()} | {id(owner)}
-        wanted = (
-            (inner, value)
-            for inner, value in named
-            if inner not in listed and id(value) not in known and self._holds_tensors([value])
-        )
-        for inner, value in leaves(wanted, lambda cls: is_array(cls) or cls is NotVisited):
-            if id(value) not in known:
-                known.add(id(value))
-                tensor = UnreadValue("it is too large") if type(value) is NotVisited else value
-                self._put(side, inner, Item(tensor, open_item(tensor), "extra", context.is_secret))
+        known = {id(owner), *(id(value) for _, value in state)}
+        for inner, value in named:
+            if inner in self._sides[side] or id(value) in known or is_atom(type(value)):
+                continue
+            if self._search.is_tensor(type(value)):
+                self._put(side, inner, Item(value, open_item(value), "extra", context.is_secret))
+                continue
+            known.add(id(value))
+            wanted = [(inner, value)] if self._holds_tensors(value) else []
+            for at, found in leaves(wanted, lambda cls: is_array(cls) or cls is NotVisited):
+                if id(found) not in known:
+                    tensor = UnreadValue("it is too large") if type(found) is NotVisited else found
+                    self._put(side, at, Item(tensor, open_item(tensor), "extra", context.is_secret))
 
     def _visit_modules(self, path: str, both: _Both, context: _Context) -> None:
         """Compares the class and the settings of each layer of two modules."""
@@ -291,6 +308,7 @@ class _PairedWalk:
                     self._add(_labelled(inner, "order of layers"), order, context)
             # A parent may read a setting of its child. Every module has `training`, though.
             own = modules.names_read_by(type(pair[0]))
+            held = {name for module in pair for name in modules.own_attributes(module)}
             read = own | (read_anywhere - {"training"})
             settings: list[_Parts] = [
                 [
@@ -301,6 +319,10 @@ class _PairedWalk:
                 for module in pair
             ]
             self._visit_parts(inner, settings, pair, replace(context, names=read))
+            for listed in self._sides:  # a tensor that the layer reads must be on both sides
+                for at in (joined_path(inner, name) for name in own & held):
+                    if at in listed and listed[at].role == "extra":
+                        listed[at] = replace(listed[at], role="entry")
 
     def _visit_storage(
         self, path: str, both: _Both, sources: list[Source | None], context: _Context
@@ -321,14 +343,6 @@ class _PairedWalk:
         ]
         self._visit_parts(path, settings, both, context.for_settings)
         return True
-
-    def _ask_files(self, path: str, both: _Both) -> None:
-        files = [value for value in both if issubclass(type(value), FileObject)]
-        verdicts = [verdict for file in files for verdict in file._unread_parts()]
-        verdicts += files[0]._differences_from(files[1]) if len(files) == 2 else ()
-        self.listed.verdicts.extend(
-            replace(each, path=f"{path}: {each.path}") if path else each for each in verdicts
-        )
 
     def _add(
         self,
@@ -410,3 +424,11 @@ def _instead_of(both: _Both, marker: object) -> _Both:
 
 def _each(function: Any, both: _Both) -> _Both:
     return function(both[0]), function(both[1])
+
+
+def is_collection(value: Any) -> bool:
+    """Whether it is a container or an object with attributes, and not a tensor or a plain value."""
+    cls = type(value)
+    if is_tensor_class(cls) or is_atom(cls):
+        return False
+    return _kind(value) != "object" or (has_attributes(cls) and bool(parts_of(value, False)))

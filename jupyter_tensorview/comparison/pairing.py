@@ -1,50 +1,65 @@
 """Decides which entries of two collections are compared with each other.
 
-Entries pair by path. Weights from a file also pair when they were renamed or transposed, as an
-export does. A small sample of the values only proposes such a pair: it is then compared in full.
+Entries pair by path. Those of a file also pair when they were renamed by a rule, transposed or
+stored once, as an export does. Whatever is paired is then judged in full, and so is what is not.
 """
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-import numpy as np
-
-from ..tensors.metadata import widened
-from ..tensors.source import Array, Index, Source
-from .operands import OpenedCollection
+from ..tensors.source import Source
+from .items import Item
+from .renames import Pairing, Renaming, split_name
+from .samples import SamplesByShape, alike_pairs, samples_of
 
 #: Names that an ONNX exporter numbers in order, and so gives to other weights in the next export.
-_GENERATED = re.compile(r"onnx::\w+_\d+|val_\d+")
-_SAMPLE_SIZE = 256
-#: Samples are alike below this share of the distance between unrelated values of one tensor,
-#: which leaves room for fine-tuning and quantization; or, for a constant tensor, below the floor.
-_ALIKE, _FLOOR = 0.4, 1e-3
-#: With more candidate pairs of one shape than this, only identical samples pair.
-_MOST_CANDIDATES = 2**20
+_ANONYMOUS = re.compile(r"onnx::\w+_\d+|val_\d+")
+
+CollectionOrigin = Literal["memory", "file", "onnx"]
 
 
 @dataclass(frozen=True)
-class Pairing:
-    """The paths of two entries."""
+class CollectionSide:
+    """The items of one collection, by path."""
 
-    actual: str
-    expected: str
-    transposed: bool = False
+    items: dict[str, Item]
+    origin: CollectionOrigin
+
+    def weights(self, paths: Iterable[str]) -> dict[str, Source]:
+        """Those that are tensors with enough readable numbers to be known by them."""
+        return {
+            path: source
+            for path in paths
+            if (source := self.items[path].source) and self.items[path].is_tensor
+            if not source.unavailable and source.metadata.kind != "other"
+            if (source.metadata.size or 0) > 1
+        }
+
+    def shape(self, path: str) -> tuple[int | str, ...] | None:
+        source = self.items[path].source
+        return source.metadata.shape if source else None
+
+    def is_anonymous(self, path: str) -> bool:
+        return self.origin == "onnx" and bool(_ANONYMOUS.fullmatch(path))
 
 
-def pair_entries(actual: OpenedCollection, expected: OpenedCollection) -> list[Pairing]:
+def pair_entries(actual: CollectionSide, expected: CollectionSide) -> list[Pairing]:
     """In the order of `actual`."""
     if actual.origin == expected.origin == "memory":
-        return [Pairing(path, path) for path in actual.operands if path in expected.operands]
-    pairs: list[Pairing] = []
-    for stage in (_by_name, _by_prefix, _by_values, _by_generated_name, _by_tie, _repeats):
-        pairs += list(stage(_Progress(actual, expected, tuple(pairs))))
-    position = {path: at for at, path in enumerate(actual.operands)}
-    return sorted(pairs, key=lambda pair: position[pair.actual])
+        return [Pairing(path, path) for path in actual.items if path in expected.items]
+    found = _Pairs(actual, expected)
+    for stage in (_by_name, _by_prefix, _by_rule, _anonymous):
+        found.take(stage(found))
+    found.pairs = _with_transposes_by_rule(found)
+    for stage in (_by_tie, _repeats):
+        found.pairs += list(stage(found))
+    position = {path: at for at, path in enumerate(actual.items)}
+    return sorted(found.pairs, key=lambda pair: position[pair.actual])
 
 
 def common_prefix(longer: Sequence[str], shorter: Sequence[str]) -> tuple[str, int] | None:
@@ -52,179 +67,199 @@ def common_prefix(longer: Sequence[str], shorter: Sequence[str]) -> tuple[str, i
     others = set(shorter)
     prefixes = Counter(
         path[: at + 1]
-        for path in longer
+        for path in (longer if others else ())
         for at, char in enumerate(path)
         if char == "." and path[at + 1 :] in others
     )
     return prefixes.most_common(1)[0] if prefixes else None
 
 
-@dataclass(frozen=True)
-class _Progress:
-    """Two collections, and the pairs that earlier stages have found."""
+@dataclass
+class _Pairs:
+    """Two collections, and the pairs that have been found so far."""
 
-    actual: OpenedCollection
-    expected: OpenedCollection
-    pairs: Sequence[Pairing]
+    actual: CollectionSide
+    expected: CollectionSide
+    pairs: list[Pairing] = field(default_factory=list)
+
+    def take(self, offered: Iterable[Pairing]) -> None:
+        """Adds, in order, those whose entries are both still free."""
+        ours, theirs = {pair.actual for pair in self.pairs}, {pair.expected for pair in self.pairs}
+        for pair in list(offered):
+            if pair.actual not in ours and pair.expected not in theirs:
+                ours.add(pair.actual)
+                theirs.add(pair.expected)
+                self.pairs.append(pair)
 
     def unpaired(self) -> tuple[list[str], list[str]]:
         ours, theirs = {pair.actual for pair in self.pairs}, {pair.expected for pair in self.pairs}
         return (
-            [path for path in self.actual.operands if path not in ours],
-            [path for path in self.expected.operands if path not in theirs],
+            [path for path in self.actual.items if path not in ours],
+            [path for path in self.expected.items if path not in theirs],
         )
 
-    def by_shape(self, actual: str, expected: str) -> Pairing:
-        """Transposed only if the shapes say so: a square matrix in the wrong order is a fault."""
-        ours, theirs = _weight(self.actual, actual), _weight(self.expected, expected)
-        if ours is None or theirs is None or len(ours.shape) != 2:
-            return Pairing(actual, expected)
-        return Pairing(actual, expected, ours.shape != theirs.shape == ours.shape[::-1])
+    def unpaired_names(self) -> tuple[list[str], list[str]]:
+        """Without the anonymous ones."""
+        ours, theirs = self.unpaired()
+        return (
+            [path for path in ours if not self.actual.is_anonymous(path)],
+            [path for path in theirs if not self.expected.is_anonymous(path)],
+        )
+
+    def oriented(self, pair: Pairing) -> Pairing:
+        """Transposed if the shapes say so. A square matrix stays as it is offered."""
+        ours, theirs = self.actual.shape(pair.actual), self.expected.shape(pair.expected)
+        if ours is None or len(ours) != 2 or theirs != ours[::-1]:
+            return replace(pair, transposed=False) if pair.transposed else pair
+        return pair if ours == theirs else replace(pair, transposed=True)
+
+    def fits(self, pair: Pairing) -> bool:
+        return pair.transposed or self.actual.shape(pair.actual) == self.expected.shape(
+            pair.expected
+        )
 
 
-def _weight(collection: OpenedCollection, path: str) -> Source | None:
-    """The entry, if it is a tensor with enough readable numbers to be known by them."""
-    source = collection.operands[path]
-    if path not in collection.tensors or not isinstance(source, Source) or source.unavailable:
-        return None
-    return source if source.metadata.kind != "other" and (source.metadata.size or 0) > 1 else None
+def _by_name(found: _Pairs) -> Iterator[Pairing]:
+    ours, theirs = found.unpaired_names()
+    common = set(theirs)
+    return (found.oriented(Pairing(path, path)) for path in ours if path in common)
 
 
-def _by_name(progress: _Progress) -> Iterator[Pairing]:
-    for path in progress.actual.operands:
-        if path in progress.expected.operands and not _GENERATED.fullmatch(path):
-            yield progress.by_shape(path, path)
-
-
-def _by_generated_name(progress: _Progress) -> Iterator[Pairing]:
-    ours, theirs = progress.unpaired()
-    return (progress.by_shape(path, path) for path in sorted({*ours} & {*theirs}))
-
-
-def _by_prefix(progress: _Progress) -> Iterator[Pairing]:
+def _by_prefix(found: _Pairs) -> Iterator[Pairing]:
     """Only a prefix that one side lacks altogether, so that ``ema.bias`` is not ``bias``."""
-    ours, theirs = progress.unpaired()
-    for longer, shorter, other in (
-        (ours, theirs, progress.expected),
-        (theirs, ours, progress.actual),
-    ):
+    ours, theirs = found.unpaired_names()
+    for longer, shorter, other in ((ours, theirs, found.expected), (theirs, ours, found.actual)):
         prefix, _ = common_prefix(longer, shorter) or ("", 0)
-        if prefix and not any(path.startswith(prefix) for path in other.operands):
+        if prefix and not any(path.startswith(prefix) for path in other.items):
             prefixed = set(longer)
             for path in shorter:
                 if prefix + path in prefixed:
                     names = (prefix + path, path) if longer is ours else (path, prefix + path)
-                    yield progress.by_shape(*names)
+                    yield found.oriented(Pairing(*names))
             return
 
 
-def _by_tie(progress: _Progress) -> Iterator[Pairing]:
-    """A tied weight, which a file stores once, pairs with whatever its twin pairs with."""
-
-    def identity(collection: OpenedCollection, path: str) -> object:
-        source = _weight(collection, path)
-        return source.identity() if source else None
-
-    ours, theirs = progress.unpaired()
-    for collection, unpaired in ((progress.actual, ours), (progress.expected, theirs)):
-        is_actual = collection is progress.actual
-        twins = {
-            identity(collection, pair.actual if is_actual else pair.expected): pair
-            for pair in progress.pairs
-        }
-        for path in unpaired:
-            shared = identity(collection, path)
-            if shared is not None and (twin := twins.get(shared)):
-                names = (path, twin.expected) if is_actual else (twin.actual, path)
-                yield Pairing(*names, twin.transposed)
-
-
-def _by_values(progress: _Progress) -> Iterator[Pairing]:
-    ours, theirs = progress.unpaired()
+def _by_rule(found: _Pairs) -> list[Pairing]:
+    """Tensors that are alike show the rules. Constant ones show nothing, and follow the rest."""
+    ours, theirs = found.unpaired_names()
     if not (ours and theirs):
-        return
-    candidates = _samples(progress.expected, theirs, with_transposes=True)
-    taken_actual, taken_expected = set(), set()
-    proposals = [
-        proposal
-        for shape, samples in _samples(progress.actual, ours, with_transposes=False).items()
-        for proposal in _proposals(samples, candidates.get(shape, []))
+        return []
+    alike = alike_pairs(
+        _varying(samples_of(found.actual.weights(ours), with_transposes=False)),
+        _varying(samples_of(found.expected.weights(theirs), with_transposes=True)),
+    )
+    kept = [path for pair in found.pairs for path in (pair.actual, pair.expected)]
+    renaming = Renaming(list(alike), kept, lambda path: (*sorted(found.actual.shape(path) or ()),))
+    trial = replace(found, pairs=list(found.pairs))
+    trial.take(filter(found.fits, map(found.oriented, renaming.by_name(ours, theirs))))
+    targets, sources = _module_links(trial.pairs)
+    trial.take(
+        found.oriented(pair)
+        for pair in renaming.by_prefix(*trial.unpaired_names())
+        if _module(pair.expected) in targets.get(_module(pair.actual), [_module(pair.expected)])
+        and _module(pair.actual) in sources.get(_module(pair.expected), [_module(pair.actual)])
+    )
+    # A module may be split or merged, but a tensor does not move from one module to another.
+    targets, sources = _module_links(trial.pairs)
+    return [
+        pair
+        for pair in trial.pairs[len(found.pairs) :]
+        if len(targets.get(_module(pair.actual), ())) < 2
+        or len(sources.get(_module(pair.expected), ())) < 2
     ]
-    for _, pair in sorted(proposals, key=lambda proposal: (proposal[0], proposal[1].transposed)):
-        if pair.actual not in taken_actual and pair.expected not in taken_expected:
-            taken_actual.add(pair.actual)
-            taken_expected.add(pair.expected)
-            yield pair
 
 
-def _repeats(progress: _Progress) -> Iterator[Pairing]:
-    """An ONNX exporter stores equal weights once, so several may pair with one of its tensors."""
-    ours, theirs = progress.unpaired()
-    for exported, other, unpaired in (
-        (progress.actual, progress.expected, theirs),
-        (progress.expected, progress.actual, ours),
-    ):
-        if exported.origin != "onnx" or not unpaired:
+def _varying(samples: SamplesByShape) -> SamplesByShape:
+    return {
+        shape: [each for each in same if not each.is_constant] for shape, same in samples.items()
+    }
+
+
+def _module(path: str) -> str:
+    return path.replace("/", ".").rpartition(".")[0]
+
+
+def _module_links(pairs: Iterable[Pairing]) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """The modules that each module of actual has tensors paired with, and the reverse."""
+    targets, sources = defaultdict(set), defaultdict(set)
+    for pair in pairs:
+        ours, theirs = _module(pair.actual), _module(pair.expected)
+        if ours and theirs:
+            targets[ours].add(theirs)
+            sources[theirs].add(ours)
+    return targets, sources
+
+
+def _anonymous(found: _Pairs) -> Iterator[Pairing]:
+    """By value against named weights. Two exports pair in order, as their graphs read them."""
+    actual, expected = found.actual, found.expected
+    ours, theirs = found.unpaired()
+    if actual.origin == "onnx":
+        ours = sorted(filter(actual.is_anonymous, ours), key=split_name)
+    if expected.origin == "onnx":
+        theirs = sorted(filter(expected.is_anonymous, theirs), key=split_name)
+    if actual.origin == expected.origin == "onnx" and len(ours) == len(theirs):
+        yield from map(Pairing, ours, theirs)
+    elif (actual.origin == "onnx") != (expected.origin == "onnx") and ours and theirs:
+        yield from alike_pairs(
+            samples_of(actual.weights(ours), with_transposes=False),
+            samples_of(expected.weights(theirs), with_transposes=True),
+        )
+    yield from (Pairing(path, path) for path in ours if path in expected.items)
+
+
+def _with_transposes_by_rule(found: _Pairs) -> list[Pairing]:
+    """A matrix counts as transposed only if it is so in every layer."""
+
+    def pattern(pair: Pairing) -> object:
+        shape = found.actual.shape(pair.actual)
+        return (
+            split_name(pair.actual).parts,
+            split_name(pair.expected).parts,
+            (*sorted(shape or (), key=str),),
+        )
+
+    if not any(pair.transposed for pair in found.pairs):
+        return found.pairs
+    upright = {pattern(pair) for pair in found.pairs if not pair.transposed}
+    return [
+        replace(pair, transposed=False)
+        if pair.transposed
+        and pattern(pair) in upright
+        and not (
+            found.actual.is_anonymous(pair.actual) or found.expected.is_anonymous(pair.expected)
+        )
+        else pair
+        for pair in found.pairs
+    ]
+
+
+def _by_tie(found: _Pairs) -> Iterator[Pairing]:
+    """A tied weight, which a file stores once, pairs with whatever its twin pairs with."""
+    for side, unpaired in zip((found.actual, found.expected), found.unpaired(), strict=True):
+        if not unpaired:
             continue
-        stored = _samples(exported, exported.operands, with_transposes=True)
-        for shape, samples in _samples(other, unpaired, with_transposes=False).items():
+        is_actual = side is found.actual
+        paired = {pair.actual if is_actual else pair.expected: pair for pair in found.pairs}
+        twins = {source.identity(): paired[path] for path, source in side.weights(paired).items()}
+        for path, source in side.weights(unpaired).items():
+            if source.identity() is not None and (twin := twins.get(source.identity())):
+                yield replace(twin, actual=path) if is_actual else replace(twin, expected=path)
+
+
+def _repeats(found: _Pairs) -> Iterator[Pairing]:
+    """An ONNX exporter stores equal weights once, so several may pair with one of its tensors."""
+    ours, theirs = found.unpaired()
+    for exported, other, unpaired in (
+        (found.actual, found.expected, theirs),
+        (found.expected, found.actual, ours),
+    ):
+        if exported.origin != "onnx" or other.origin == "onnx" or not unpaired:
+            continue
+        stored = samples_of(exported.weights(exported.items), with_transposes=True)
+        for shape, samples in samples_of(other.weights(unpaired), with_transposes=False).items():
             known = {each.values.tobytes(): each for each in reversed(stored.get(shape, []))}
             for sample in samples:
                 if same := known.get(sample.values.tobytes()):
-                    names = (same.path, sample.path)[:: 1 if exported is progress.actual else -1]
+                    names = (same.path, sample.path)[:: 1 if exported is found.actual else -1]
                     yield Pairing(names[0], names[1], same.transposed)
-
-
-@dataclass(frozen=True)
-class _Sample:
-    path: str
-    transposed: bool
-    #: The tensor's first corner, flat.
-    values: Array
-
-
-def _samples(
-    collection: OpenedCollection, paths: Iterable[str], *, with_transposes: bool
-) -> dict[Index, list[_Sample]]:
-    """By the shape of the tensor."""
-    samples = defaultdict(list)
-    for path in paths:
-        if source := _weight(collection, path):
-            shape = source.shape
-            side = max(round(_SAMPLE_SIZE ** (1 / sum(length > 1 for length in shape))), 2)
-            block = source.read(tuple(slice(0, min(length, side)) for length in shape))
-            with np.errstate(all="ignore"):
-                corner = widened(np.ma.getdata(block)).real.astype(np.float32)
-            samples[shape].append(_Sample(path, False, corner.ravel()))
-            if with_transposes and len(shape) == 2:
-                samples[shape[::-1]].append(_Sample(path, True, corner.T.ravel()))
-    return samples
-
-
-def _proposals(
-    samples: Sequence[_Sample], candidates: Sequence[_Sample]
-) -> Iterator[tuple[float, Pairing]]:
-    """Pairs whose samples are alike, with their distances."""
-    identical: dict[bytes, deque[_Sample]] = defaultdict(deque)
-    for candidate in sorted(candidates, key=lambda each: each.transposed):
-        identical[candidate.values.tobytes()].append(candidate)
-    searchable = 0 < len(samples) * len(candidates) <= _MOST_CANDIDATES
-    stacked = np.stack([each.values for each in candidates]) if searchable else None
-    for sample in samples:
-        if same := identical.get(sample.values.tobytes()):
-            candidate = same.popleft()
-            yield 0.0, Pairing(sample.path, candidate.path, candidate.transposed)
-        elif stacked is not None:
-            spread = float(_distances(sample.values, np.roll(sample.values, 1)))
-            distances = _distances(sample.values, stacked)
-            for at in np.argsort(distances, kind="stable")[:3]:
-                if distances[at] <= max(_ALIKE * spread, _FLOOR):
-                    candidate = candidates[at]
-                    yield distances[at], Pairing(sample.path, candidate.path, candidate.transposed)
-
-
-def _distances(values: Array, others: Array) -> Array:
-    """From 0 to 1. Each value has an equal say, so that one corrupted value changes little."""
-    with np.errstate(all="ignore"):
-        each = np.abs(values - others) / (np.abs(values) + np.abs(others))
-    return np.where(values == others, 0, np.nan_to_num(each, nan=1.0)).mean(axis=-1)

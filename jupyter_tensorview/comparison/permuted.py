@@ -14,13 +14,13 @@ class Permuted(Source):
         shape = tuple(source.shape[axis] for axis in order)
         metadata = replace(source.metadata, shape=shape, axis_names=(), tick_labels=())
         super().__init__(metadata, source.unavailable)
-        self._source, self._order = source, order
+        self.original, self._order = source, order
         self.residence = source.residence
         self.strides = source.strides and tuple(source.strides[axis] for axis in order)
 
     def read(self, block: Block) -> Array:
         unpermuted = tuple(block[self._order.index(axis)] for axis in range(len(block)))
-        return self._source.read(unpermuted).transpose(self._order)
+        return self.original.read(unpermuted).transpose(self._order)
 
 
 def swapping(rank: int, one: int, other: int) -> Index:

@@ -13,6 +13,8 @@ def explain_shapes(actual: Index, expected: Index) -> str:
     >>> explain_shapes((2, 3, 5), (2, 5, 3))
     'the same axes in another order: permute actual by (0, 2, 1)'
     """
+    if (0 in actual) != (0 in expected) and len(actual) != len(expected):
+        return f"{'actual' if 0 in actual else 'expected'} is empty"
     if _squeezed(actual) == _squeezed(expected):
         return "they differ only in axes of length 1: squeeze or reshape one"
     if sorted(actual) == sorted(expected):

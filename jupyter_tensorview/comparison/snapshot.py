@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from ..tensors.metadata import Metadata
 from ..tensors.overview import Overview
@@ -12,8 +13,12 @@ from ..tensors.scale import Scale
 from ..tensors.scan.statistics import Occurrences
 from ..tensors.source import Index
 from .norms import Norms
-from .pairing import Pairing
+from .renames import Pairing
 from .tolerance import GivenTolerance, Tolerance
+from .verdict import ItemVerdict, Verdict, overall
+
+_FIRST_FEW = 12
+_Each = TypeVar("_Each")
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Difference:
     #: Those that occur, of: nan_in_actual, nan_in_expected, nan_in_both, inf (an infinity
     #: against anything but itself or NaN) and mask (masked on one side only).
     specials: tuple[tuple[str, Occurrences], ...] = ()
+    #: Whether it is a mismatch only because the default atol was lowered for small values.
+    passes_usual_atol: bool = False
 
     @property
     def disagreements(self) -> dict[str, Occurrences]:
@@ -92,6 +99,17 @@ class TensorComparison:
     pictures: ComparisonPictures | None = None
     #: A simple relation between the two sides, as a phrase for the user.
     relation: str | None = None
+    #: The judge's verdict on the two, and then what their files say. Empty if it was not asked.
+    judged: tuple[ItemVerdict, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return overall(each.verdict for each in self.judged or [self.as_rule("")])
+
+    def as_rule(self, path: str, *tensors: object) -> ItemVerdict:
+        """Answers the judge about the two tensors that were measured."""
+        verdict = Verdict.MISMATCH if self.mismatched or not self.difference else Verdict.MATCH
+        return ItemVerdict(path, verdict, count=self.mismatched)
 
     @property
     def largest_error(self) -> tuple[float, Index] | None:
@@ -114,18 +132,28 @@ class ComparedEntry:
 
     pairing: Pairing
     pair: TensorComparison
+    judged: ItemVerdict
 
     @property
     def path(self) -> str:
-        """Unique in a comparison: the one path of both entries, or their two."""
-        ours, theirs = self.pairing.actual, self.pairing.expected
-        return ours if ours == theirs else f"{ours} ↔ {theirs}"
+        return self.pairing.path
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether any value is another, within tolerance or not."""
+        return bool(self.pair.difference and self.pair.difference.norms.error)
 
 
 @dataclass(frozen=True)
-class UnpairedPaths:
+class FirstFew(Generic[_Each]):
+    """The first of any number of things, and their count."""
+
     count: int
-    first: tuple[str, ...]
+    first: tuple[_Each, ...]
+
+
+def first_few(things: Sequence[_Each]) -> FirstFew[_Each]:
+    return FirstFew(len(things), tuple(things[:_FIRST_FEW]))
 
 
 @dataclass(frozen=True)
@@ -136,12 +164,23 @@ class CollectionComparison:
     actual_name: str
     expected_name: str
     given: GivenTolerance
+    verdict: Verdict
     mismatched: int
-    #: How many entries paired up, and how many of those are each of the rest.
+    #: How many entries paired up, and how many of those are each of the next four.
     common: int
     differing: int
-    uncompared: int
+    #: Those that match, but only by tolerance.
+    changed: int
+    #: Those that differ only because the default atol was lowered for their small values.
+    failed_by_scaled_atol: int
+    uncompared: FirstFew[ItemVerdict]
+    #: About what is not an entry: a setting, or a file's metadata, graph or other parts.
+    other_differences: FirstFew[ItemVerdict]
+    other_uncompared: FirstFew[ItemVerdict]
+    notes: FirstFew[ItemVerdict]
     renamed: int
+    #: The rules by which those were paired, as text.
+    renames: FirstFew[str]
     transposed: int
     #: All entries, or else the first that differs and those that differ most.
     listed: tuple[ComparedEntry, ...]
@@ -149,10 +188,10 @@ class CollectionComparison:
     unlisted: tuple[ComparedEntry, ...]
     #: Whether they are in order of relative change, and not in that of `actual`.
     ranked: bool
-    only_actual: UnpairedPaths
-    only_expected: UnpairedPaths
+    only_actual: FirstFew[str]
+    only_expected: FirstFew[str]
     #: Unpaired tensors that are not weights, and so do not count.
-    left_out: UnpairedPaths
+    left_out: FirstFew[str]
     #: A likely reason why paths did not pair up.
     hint: str | None
     #: Of all paired values together, as in `Difference`.
@@ -163,10 +202,6 @@ class CollectionComparison:
     worst: ComparedEntry | None
     #: The entry that differs most, with its pictures.
     pictured: ComparedEntry | None
-    #: The keys whose values differ in the metadata of two files.
-    metadata_keys: tuple[str, ...] = ()
-    #: How many statements differ between the graphs of two files. They count in `mismatched`.
-    statements: int = 0
 
 
 ComparisonSnapshot = TensorComparison | CollectionComparison

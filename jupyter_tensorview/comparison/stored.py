@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ..tensors.source import Source
 from .verdict import ItemVerdict
+
+if TYPE_CHECKING:
+    from .tolerance import GivenTolerance
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,22 @@ class FileObject:
         raise NotImplementedError
 
     def _unread_parts(self) -> Iterable[ItemVerdict]:
-        """An incomplete verdict for each part of the file that is not among the entries."""
+        """An incomplete verdict for each part that is not an entry, against what is no file."""
         return ()
 
-    def _differences_from(self, expected: FileObject) -> Iterable[ItemVerdict]:
-        """The verdicts on what two files hold beside their entries: metadata, a graph."""
+    def _differences_from(
+        self, expected: FileObject, given: GivenTolerance
+    ) -> Iterable[ItemVerdict]:
+        """The verdicts on all that two files hold beside their entries: metadata, a graph."""
         return ()
+
+
+def file_verdicts(
+    both: tuple[object, object], given: GivenTolerance, path: str = ""
+) -> list[ItemVerdict]:
+    """What those of two values that are files say of each other, or of themselves."""
+    files = [value for value in both if isinstance(value, FileObject)]
+    if not files:
+        return []
+    found = files[0]._differences_from(files[1], given) if files[1:] else files[0]._unread_parts()
+    return [replace(each, path=f"{path}: {each.path}") if path else each for each in found]

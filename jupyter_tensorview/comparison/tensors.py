@@ -11,14 +11,14 @@ from ..tensors.metadata import labelled
 from ..tensors.scan.passes import LIMITS
 from ..tensors.scan.progress import progress
 from ..tensors.source import Source
-from .measure import SharedPass, distinct_shape, start_measure
-from .operands import PYTHON_NUMBERS, Operand
+from .measure import SharedPass, distinct_shape, measure, start_measure
+from .operands import PYTHON_NUMBERS
 from .permuted import Permuted
 from .pictures import ErrorPooler, pictures_of, tiling_for
 from .relations import simple_relation
 from .shapes import explain_shapes, permutation
-from .snapshot import TensorComparison
-from .tolerance import GivenTolerance, tolerance_for
+from .snapshot import Difference, TensorComparison
+from .tolerance import GivenTolerance, Tolerance, scaled_to, tolerance_for
 
 _MOST_VALUES = 2**36
 
@@ -28,26 +28,41 @@ def compare_tensors(
 ) -> TensorComparison:
     """Reads every value of both. With `options`, it also gathers all that a display shows."""
     if options is None:
-        return start_comparison(actual, expected, given, SharedPass())()
+        return start_comparison(
+            actual, expected, tolerance_for(actual, expected, given), SharedPass()
+        )()
     return _for_display(actual, expected, given, options)
 
 
 def start_comparison(
-    actual: Source, expected: Source, given: GivenTolerance, shared: SharedPass
+    actual: Source, expected: Source, tolerance: Tolerance, shared: SharedPass
 ) -> Deferred[TensorComparison]:
+    """Work on a device is only queued, so that many pairs share one transfer."""
     ours, theirs = actual.metadata, expected.metadata
     if reason := _why_not_comparable(actual, expected):
         count = max(unaccounted_values(actual), unaccounted_values(expected))
         return ready(TensorComparison(ours, theirs, count, why_not_compared=reason))
     if math.prod(distinct_shape(actual, expected)) > _MOST_VALUES:
         raise ValueError(f"cannot compare more than 2**36 values, as in shape {actual.shape}")
-    measured = start_measure(actual, expected, tolerance_for(ours, theirs, given), shared)
+    measured = start_measure(actual, expected, tolerance, shared)
 
     def finish() -> TensorComparison:
-        difference = measured()
+        difference = _with_scaled_atol(actual, expected, measured())
         return TensorComparison(ours, theirs, difference.mismatched, difference)
 
     return finish
+
+
+def _with_scaled_atol(actual: Source, expected: Source, difference: Difference) -> Difference:
+    """The size of the values is known only after a pass, so small ones may take a second."""
+    tolerance = scaled_to(difference.tolerance, difference.norms)
+    if tolerance is difference.tolerance:
+        return difference
+    worst = difference.worst_absolute
+    if worst is None or (worst.absolute or 0) <= tolerance.atol:
+        return replace(difference, tolerance=tolerance)
+    stricter = measure(actual, expected, tolerance)
+    return replace(stricter, passes_usual_atol=stricter.mismatched > 0 == difference.mismatched)
 
 
 def _for_display(
@@ -67,7 +82,8 @@ def _for_display(
     ):
         pooler = ErrorPooler(tiling_for(metadata[0], actual.shape, options))
     with progress(size, shown=is_slow(size, actual, expected)) as advance:
-        pair = start_comparison(actual, expected, given, SharedPass(advance, pooler))()
+        tolerance = tolerance_for(actual, expected, given)
+        pair = start_comparison(actual, expected, tolerance, SharedPass(advance, pooler))()
     assert pair.difference is not None
     return replace(
         pair,
@@ -87,9 +103,9 @@ def is_slow(size: int, *sources: Source) -> bool:
     return size > LIMITS["memory"] or any(source.residence == "disk" for source in sources)
 
 
-def unaccounted_values(operand: Operand | None) -> int:
+def unaccounted_values(source: Source | None) -> int:
     """How many values count as mismatched if it is not compared: at least 1, as 0 is a pass."""
-    return max(operand.metadata.size or 0, 1) if isinstance(operand, Source) else 1
+    return max(source.metadata.size or 0, 1) if source else 1
 
 
 def _why_not_comparable(actual: Source, expected: Source) -> str | None:

@@ -87,7 +87,7 @@ def test_the_tools_cover_nothing(notebook, width):
     output = notebook.output(1)
     part(output, "facts").first.hover()
     tools = [output.get_by_role("searchbox"), output.get_by_role("button", name="Copy the text")]
-    content = [output.get_by_text("common entries differ"), part(output, "facts").first]
+    content = [output.get_by_text("entries differ"), part(output, "facts").first]
     boxes = "node => [...node.getClientRects()].map(box => box.toJSON())"
     for (tool,) in (each.evaluate(boxes) for each in tools):
         for box in (box for each in content for box in each.evaluate(boxes)):

@@ -6,7 +6,7 @@ import torch
 import transformers
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.comparison import operands
+from jupyter_tensorview.comparison import items
 
 from ..extension.payloads import content_of
 from .test_norms import fact
@@ -24,7 +24,8 @@ def test_a_failed_comparison_is_false():
 
 def test_what_was_not_compared_is_not_said_to_match():
     result = tv.compare(*({"w": np.ones(2), "state": object()} for _ in range(2)))
-    assert str(result).startswith("incomplete: no mismatch in 1 of 2 common entries · 1 not comp")
+    assert not result and fact(result, "not compared").startswith("state: the class object")
+    assert str(result).startswith("incomplete: 1 of 2 entries matches, but 1 entry was not comp")
 
 
 def cached(key):
@@ -57,7 +58,7 @@ def test_a_nan_on_one_side_of_two_collections_is_located():
     assert fact(result, "NaN only in actual") == "1 in a at [12, 34]"
     content = content_of(result)
     row = content["pairs"]["entries"][0]
-    assert row["cells"][3:7] == ["1 (0.0625%)", "NaN", "NaN", "[12, 34]"]
+    assert row["cells"][3:7] == ["1 (<0.1%)", "NaN", "NaN", "[12, 34]"]
     assert (row["key"], row["links"]) == ("a", [{"column": 6, "index": [12, 34]}])
     (said,) = (each for each in content["facts"] if each["label"] == "NaN only in actual")
     assert said["key"] == "a" and {"text": "[12, 34]", "index": [12, 34]} in said["line"]
@@ -66,15 +67,15 @@ def test_a_nan_on_one_side_of_two_collections_is_located():
 @pytest.mark.parametrize(
     "build",
     [
-        lambda tensor: [tensor] * 100_001,
-        lambda tensor: {"layers": [{"w": tensor, "b": tensor} for _ in range(50_001)]},
-        lambda tensor: {"w": tensor, "names": dict.fromkeys(range(100_000))},
+        lambda tensor: [tensor] * 1_000_001,
+        lambda tensor: {"layers": [{"w": tensor, "b": tensor}] * 500_001},
+        lambda tensor: {"w": tensor, "names": dict.fromkeys(range(1_000_000))},
         lambda tensor: [[[[[tensor] * 100] * 100] * 100] * 100],
     ],
 )
 def test_too_many_entries_are_refused_before_any_is_opened(build, monkeypatch):
-    monkeypatch.setattr(operands, "walk", None)
-    with pytest.raises(ValueError, match="more than 100,000 entries"):
+    monkeypatch.setattr(items, "open_item", None)
+    with pytest.raises(ValueError, match="more than 1,000,000 entries"):
         tv.compare(build(torch.ones(1)), {})
 
 
@@ -105,7 +106,7 @@ def test_under_pytest_the_failure_ends_in_the_users_test(pytester):
     )
     output = pytester.runpytest_inprocess("-p", "no:cacheprovider").stdout
     output.fnmatch_lines(
-        ["E * AssertionError: mismatch: 1 of 2 values (50%)", "E *0, 1* 2.5 * 2.0 *"]
+        ["E * AssertionError: mismatch: 1 of 2 values differs (50%)", "E *0, 1* 2.5 * 2.0 *"]
     )
     output.no_fnmatch_line("*compare.py*")
 

@@ -33,7 +33,7 @@ def test_entries_are_ranked_by_relative_change(tmp_path):
 def test_renamed_and_transposed_weights_pair_and_say_so(tmp_path):
     first, bias, last = weights().values()
     result = against_weights(tmp_path, {"x": first.T.copy(), "y": bias, "h.10.weight": last})
-    assert result and headline(result) == "match: 3 common entries · 2 renamed · 1 transposed"
+    assert headline(result) == "match: all 3 entries are identical (2 renamed, 1 transposed)"
     assert "x ↔ h.2.weight" in str(result)
 
 
@@ -42,18 +42,18 @@ def test_a_renamed_weight_that_also_changed_is_paired_and_differs(tmp_path):
     first = first.T.astype("f2", order="C")
     first[0, 1] = np.nan
     result = against_weights(tmp_path, {"x": first, "y": bias * 1.01, "z": last})
-    assert headline(result).startswith("mismatch: 2 of 3 common entries differ · 3 renamed")
+    assert headline(result).startswith("mismatch: 2 of 3 entries differ (3 renamed")
     assert result.mismatched == 1 + 48
 
 
 def test_a_prefix_pairs_by_name_whatever_the_values(tmp_path):
     result = against_weights(tmp_path, {f"module.{k}": v for k, v in weights(seed=1).items()})
-    assert headline(result).startswith("mismatch: 3 of 3 common entries differ · 3 renamed")
+    assert headline(result).startswith("mismatch: 3 of 3 entries differ (3 renamed")
 
 
 def test_unrelated_weights_stay_unpaired(tmp_path):
     result = against_weights(tmp_path, {f"w{n}": v for n, v in enumerate(weights(seed=1).values())})
-    assert "3 only in actual · 3 only in expected" in headline(result)
+    assert "3 entries are only in actual and 3 entries are only in expected" in headline(result)
 
 
 def test_a_missing_weight_is_not_excused_by_an_equal_one(tmp_path):
@@ -83,7 +83,8 @@ def test_an_onnx_export_matches_its_model_until_a_weight_changes(tmp_path):
     torch.onnx.export(model, (torch.ones(1, 3, 8),), str(tmp_path / "a.onnx"), dynamo=False)
     loaded = tv.load(tmp_path / "a.onnx")
     assert (
-        headline(tv.compare(loaded, model)) == "match: 10 common entries · 5 renamed · 3 transposed"
+        headline(tv.compare(loaded, model))
+        == "match: all 10 entries are identical (5 renamed, 3 transposed)"
     )
     model[4].weight.data[4, 1] += 1
     result = tv.compare(model, loaded)

@@ -1,9 +1,11 @@
-"""The verdict of a comparison, and the facts that are listed under it."""
+"""The facts that are listed under the verdict of a comparison."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from ...document.line import Line, Span
 from ...document.words import format_count, format_index, format_shape, shortened
@@ -13,8 +15,17 @@ from ...tensors.scan.statistics import Occurrences
 from ...tensors.source import Index
 from ..norms import Norms
 from ..rounding import RoundingVerdict, judge_rounding
-from ..snapshot import CollectionComparison, ComparedEntry, Difference, TensorComparison, ValuePair
+from ..snapshot import (
+    CollectionComparison,
+    ComparedEntry,
+    Difference,
+    FirstFew,
+    TensorComparison,
+    ValuePair,
+    first_few,
+)
 from ..tolerance import Tolerance
+from ..verdict import Verdict
 from .document import ComparisonFact
 
 SPECIALS = {
@@ -30,61 +41,12 @@ _ROUNDING = {
     "outlier": "small overall, but the worst error is too large for {dtype} rounding",
     "beyond": "more than {dtype} rounding explains",
 }
-_LISTED_INDICES, _LISTED_ENTRIES, _LISTED_TOLERANCES, _LISTED_KEYS = 3, 3, 4, 8
+_LISTED_INDICES, _LISTED_ENTRIES, _LISTED_TOLERANCES = 3, 3, 4
+_LONGEST_PATH, _LONGEST_LINE = 160, 400
+_LABELS = {"different": Verdict.MISMATCH, "not compared": Verdict.INCOMPLETE, "note": Verdict.MATCH}
+_AMONG_FINITE = " (of the finite pairs)"
 #: The norms of fewer values than this add nothing to the values themselves.
 _FEWEST_FOR_NORMS = 3
-
-
-def tensor_verdict(pair: TensorComparison) -> tuple[Span, str]:
-    """A word or two, and the count or the reason behind them."""
-    difference = pair.difference
-    if difference is None:
-        word, _, why = (pair.why_not_compared or "").partition(": ")
-        return Span(word, "nan"), why
-    values = format_count(difference.size, "value")
-    if not difference.mismatched:
-        closeness = "within tolerance" if difference.norms.error else "identical"
-        return Span("match", "strong"), f"{values}, {closeness}"
-    share = format_share(difference.mismatched, difference.size)
-    rounding = rounding_of(pair)
-    excuse = f", {_rounding(rounding)}" if rounding and rounding.level == "explained" else ""
-    return Span("mismatch", "nan"), f"{difference.mismatched:,} of {values} ({share}){excuse}"
-
-
-def collection_verdict(found: CollectionComparison) -> tuple[Span, str]:
-    counts = {
-        "renamed": found.renamed,
-        "transposed": found.transposed,
-        "only in actual": found.only_actual.count,
-        "only in expected": found.only_expected.count,
-        "not compared": found.uncompared,
-    }
-    parts = [_common_entries(found), *(f"{n:,} {what}" for what, n in counts.items() if n)]
-    if values := found.mismatched - found.statements:
-        parts.append(format_count(values, "mismatched value"))
-    if found.statements:
-        parts.append(f"the graphs differ in {format_count(found.statements, 'statement')}")
-    if found.mismatched:
-        verdict = Span("mismatch", "nan")
-    else:
-        verdict = Span("incomplete", "inf") if found.uncompared else Span("match", "strong")
-    return verdict, " · ".join(parts)
-
-
-def _common_entries(found: CollectionComparison) -> str:
-    entries = format_count(found.common, "common entry", "common entries")
-    if found.differing:
-        verb = "differs" if found.differing == 1 else "differ"
-        return f"{found.differing:,} of {entries} {verb}"
-    if found.uncompared:
-        return f"no mismatch in {found.common - found.uncompared:,} of {entries}"
-    verb = "matches" if found.common == 1 else "match"
-    return f"{entries} {verb}" if found.mismatched and found.common else entries
-
-
-def format_share(part: int, whole: int) -> str:
-    share = 100 * part / whole
-    return "<0.01%" if share < 0.01 else ">99.9%" if 99.9 < share < 100 else f"{share:.3g}%"
 
 
 def describe_side(side: Metadata | str) -> str:
@@ -104,17 +66,25 @@ def rounding_of(pair: TensorComparison) -> RoundingVerdict | None:
     return judge_rounding(actual, expected, difference)
 
 
-def _rounding(verdict: RoundingVerdict) -> str:
+def describe_rounding(verdict: RoundingVerdict) -> str:
     like = f"; {verdict.like} rounding is of this size" if verdict.like else ""
     return _ROUNDING[verdict.level].format(dtype=verdict.dtype) + like
 
 
 def tensor_facts(pair: TensorComparison) -> Iterator[ComparisonFact]:
+    labels = [each for each in pair.judged[:1] if each.reason and pair.difference]
+    others = [*labels, *pair.judged[1:]]
+    for label, verdict in _LABELS.items():
+        said = [each for each in others if each.verdict is verdict and each.reason]
+        yield from _listed_facts(label, first_few(said), verdict is Verdict.MISMATCH)
     yield _fact("actual", describe_side(pair.actual))
     yield _fact("expected", describe_side(pair.expected))
     difference = pair.difference
     if difference:
-        yield _tolerance(difference.tolerance)
+        usual = difference.tolerance.usual_atol
+        yield _tolerance(difference.tolerance, "; less atol for small values" if usual else "")
+        if usual and difference.passes_usual_atol:
+            yield _fact("small values", f"they differ only by that; {_torchs_verdict(usual)}")
     if pair.relation:
         yield _fact("pattern", pair.relation)
     if difference:
@@ -128,8 +98,8 @@ def _difference_facts(
     for name, label in SPECIALS.items():
         if found := specials.get(name):
             yield ComparisonFact(label, _places(found), alarming=name != "nan_in_both")
-    among = " (of the finite pairs)" * bool(difference.disagreements)
-    said = f": {_rounding(rounding)}" if rounding and rounding.level != "explained" else ""
+    among = _AMONG_FINITE if difference.disagreements else ""
+    said = f": {describe_rounding(rounding)}" if rounding and rounding.level != "explained" else ""
     yield from _norm_facts(norms, said + among)
     absolute, relative = difference.worst_absolute, difference.worst_relative
     if absolute and absolute.absolute:
@@ -155,10 +125,12 @@ def _format_cosine(distance: float) -> str:
     return f"{1 - distance:.{max(4, math.ceil(-math.log10(distance)) + 1)}f}"
 
 
-def _tolerance(tolerance: Tolerance) -> ComparisonFact:
-    text = f"rtol={tolerance.rtol:g}, atol={tolerance.atol:g}"
+def _tolerance(tolerance: Tolerance, remark: str) -> ComparisonFact:
+    text = f"rtol={tolerance.rtol:g}, atol={tolerance.atol:.3g}"
     which = {"rtol": "atol by ", "atol": "rtol by "}.get(tolerance.given or "", "")
-    basis = f" ({which}default for {shortened(tolerance.basis, 60)})" if tolerance.basis else ""
+    basis = (
+        f" ({which}default for {shortened(tolerance.basis, 60)}{remark})" if tolerance.basis else ""
+    )
     return _fact("tolerance", text + basis)
 
 
@@ -174,19 +146,22 @@ def _places(found: Occurrences, within: Line = ()) -> Line:
     """``7 at [0, 1], [2, 3], …``."""
     indices = [index for index in found.first[:_LISTED_INDICES] if index]
     links = [piece for index in indices for piece in (", ", _at(index)[1])][1:]
-    more = [", …"] * (found.count > len(indices))
+    more = [", …"] if found.count > len(indices) else []
     return f"{found.count:,}", *within, *([" at ", *links, *more] if indices else ())
 
 
 def collection_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
+    yield from _listed_facts("renamed", found.renames)
+    yield from _listed_facts("different", found.other_differences, alarming=True)
+    yield from _listed_facts("not compared", found.uncompared)
+    yield from _listed_facts("not compared", found.other_uncompared)
     yield _fact("actual", found.actual_name)
     yield _fact("expected", found.expected_name)
-    differences = [entry.pair.difference for entry in found.listed if entry.pair.difference]
-    tolerances = dict.fromkeys(difference.tolerance for difference in differences)
-    yield from map(_tolerance, list(tolerances)[:_LISTED_TOLERANCES])
+    yield from _tolerance_facts(found)
     yield from _unpaired_facts(found)
+    yield from _listed_facts("note", found.notes)
     yield from _disagreement_facts(found)
-    yield from _norm_facts(found.norms, " (of the finite pairs)" * bool(found.disagreements))
+    yield from _norm_facts(found.norms, _AMONG_FINITE if found.disagreements else "")
     if found.first and found.differing > 1 and not found.ranked:
         yield ComparisonFact("first to differ", (_link(found.first),), key=found.first.path)
     if found.worst and (largest := found.worst.pair.largest_error) and largest[0]:
@@ -195,6 +170,33 @@ def collection_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
     if found.pictured and found.pictured.pair.relation:
         line = ("in ", _link(found.pictured), f", {found.pictured.pair.relation}")
         yield ComparisonFact("pattern", line, key=found.pictured.path)
+
+
+def _tolerance_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
+    """One for each default that applies, without those of integers beside others."""
+    differences = [entry.pair.difference for entry in found.listed if entry.pair.difference]
+    scaled = {each.tolerance.basis for each in differences if each.tolerance.usual_atol}
+    usual = dict.fromkeys(
+        replace(each, atol=each.usual_atol or each.atol, usual_atol=None)
+        for each in (difference.tolerance for difference in differences)
+    )
+    worth_saying = [each for each in usual if not _is_an_integer_dtype(each.basis)] or list(usual)
+    for tolerance in worth_saying[:_LISTED_TOLERANCES]:
+        yield _tolerance(
+            tolerance, "; less atol for small values" if tolerance.basis in scaled else ""
+        )
+    if found.failed_by_scaled_atol:
+        atol = max(each.tolerance.usual_atol or 0 for each in differences)
+        entries = format_count(found.failed_by_scaled_atol, "entry differs", "entries differ")
+        yield _fact("small values", f"{entries} only by that; {_torchs_verdict(atol)}")
+
+
+def _is_an_integer_dtype(basis: str | None) -> bool:
+    return (basis or "").startswith(("int", "uint", "bool"))
+
+
+def _torchs_verdict(atol: float) -> str:
+    return f"atol={atol:g} gives torch's verdict".replace("e-0", "e-")
 
 
 def _unpaired_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
@@ -207,12 +209,22 @@ def _unpaired_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
     if found.left_out.count:
         listing = _listing(found.left_out.first[:_LISTED_ENTRIES], found.left_out.count)
         yield _fact("left out", f"{listing} (on one side only, and not a weight)")
-    if keys := found.metadata_keys:
-        yield _fact("metadata differs", _listing(keys[:_LISTED_KEYS], len(keys)))
+
+
+def _listed_facts(
+    label: str, things: FirstFew[Any], alarming: bool = False
+) -> Iterator[ComparisonFact]:
+    """A line for each thing, under one label."""
+    lines = [shortened(str(thing), _LONGEST_LINE) for thing in things.first]
+    if things.count > len(lines):
+        lines.append(f"and {things.count - len(lines):,} more")
+    for at, line in enumerate(lines):
+        yield ComparisonFact("" if at else label, (line,), alarming)
 
 
 def _listing(first: tuple[str, ...], count: int) -> str:
-    return ", ".join([*first, *[f"and {count - len(first):,} more"] * (count > len(first))])
+    listing = ", ".join(shortened(path, _LONGEST_PATH) for path in first)
+    return f"{listing}, and {count - len(first):,} more" if count > len(first) else listing
 
 
 def _disagreement_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
@@ -226,7 +238,7 @@ def _disagreement_facts(found: CollectionComparison) -> Iterator[ComparisonFact]
         for entry, places in located[:_LISTED_ENTRIES]:
             line = _places(places, (" in ", _link(entry)))
             is_cut = len(located) > _LISTED_ENTRIES and entry is located[_LISTED_ENTRIES - 1][0]
-            line += ("; and in other entries",) * is_cut
+            line += ("; and in other entries",) if is_cut else ()
             yield ComparisonFact(label, line, alarming=True, key=entry.path)
 
 

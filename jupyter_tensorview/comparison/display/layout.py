@@ -10,7 +10,8 @@ from ...tensors.metadata import Metadata
 from ...tensors.pictures.picture_layout import axis_title, lay_out_figure, lay_out_sides
 from ..snapshot import ComparisonPictures, ComparisonSnapshot, TensorComparison
 from .document import ComparisonDocument, ComparisonFigures
-from .facts import collection_facts, collection_verdict, tensor_facts, tensor_verdict
+from .facts import collection_facts, tensor_facts
+from .headline import collection_headline, tensor_headline
 from .tables import mismatch_table, pair_table
 
 #: For so few values, the digits of the mismatches matter more than the pictures.
@@ -22,7 +23,7 @@ def lay_out_comparison(snapshot: ComparisonSnapshot, options: Options) -> Compar
         return lay_out_pair(snapshot)
     pictured = snapshot.pictured
     return ComparisonDocument(
-        *collection_verdict(snapshot),
+        *collection_headline(snapshot),
         tuple(collection_facts(snapshot)),
         pairs=pair_table(snapshot),
         figures=_figures(pictured.pair, pictured.path) if pictured else None,
@@ -35,7 +36,7 @@ def lay_out_pair(pair: TensorComparison, path: str | None = None) -> ComparisonD
     figures = _figures(pair, path)
     is_small = pair.difference is not None and pair.difference.size <= _FEW_VALUES
     return ComparisonDocument(
-        *tensor_verdict(pair),
+        *tensor_headline(pair),
         tuple(tensor_facts(pair)),
         mismatches=mismatch_table(pair),
         mismatches_open=is_small or not figures,

@@ -17,7 +17,7 @@ from ...document.table.document import (
     TableRow,
 )
 from ...document.words import format_count, format_index, format_shape, shortened
-from ...tensors.display.statistics import format_statistic
+from ...tensors.display.statistics import format_share, format_statistic
 from ...tensors.metadata import Metadata
 from ..snapshot import (
     CollectionComparison,
@@ -26,7 +26,8 @@ from ..snapshot import (
     ValuePair,
     relative_error,
 )
-from .facts import SPECIALS, describe_side, format_share, rounding_of
+from ..verdict import Verdict
+from .facts import SPECIALS, describe_side, rounding_of
 
 _MISMATCH_COLUMNS = (
     TableColumn("mismatch at"),
@@ -51,9 +52,9 @@ def mismatch_table(pair: TensorComparison) -> TableDocument | None:
     if not rows:
         return None
     more = pair.mismatched - len(rows)
-    return TableDocument(
-        _MISMATCH_COLUMNS, (*rows, *[TableGap(_faint(f"… and {more:,} more"))] * bool(more))
-    )
+    if more:
+        rows.append(TableGap(_faint(f"… and {more:,} more")))
+    return TableDocument(_MISMATCH_COLUMNS, tuple(rows))
 
 
 def _mismatch_row(at: ValuePair) -> TableRow:
@@ -65,18 +66,18 @@ def pair_table(found: CollectionComparison) -> TableDocument | None:
     folds = found.common > _FEW_PAIRS
     listed = [entry for entry in found.listed if not (folds and _matches(entry))]
     # If every row differs, a tint would single out nothing.
-    tints = not all(entry.pair.mismatched for entry in listed)
+    tints = not all(map(_differs, listed))
     entries: list[TableEntry] = [_pair_row(entry, tints) for entry in listed]
-    differing = found.differing - sum(entry.pair.mismatched > 0 for entry in listed)
+    differing = found.differing - sum(map(_differs, listed))
     uncompared = (
-        found.differing + found.uncompared - differing - sum(not _matches(e) for e in listed)
+        found.differing + found.uncompared.count - differing - sum(not _matches(e) for e in listed)
     )
-    said = [f"{differing:,} more that differ, by less"] * bool(differing)
-    said += [f"{uncompared:,} more that were not compared"] * bool(uncompared)
+    counts = {"differ, by less": differing, "were not compared": uncompared}
+    said = [f"{count:,} more that {what}" for what, count in counts.items() if count]
     if said:
         rest = [entry for entry in found.unlisted if not _matches(entry)]
         entries.append(_gap(" and ".join(said), rest, differing + uncompared))
-    if folds and (matching := found.common - found.differing - found.uncompared):
+    if folds and (matching := found.common - found.differing - found.uncompared.count):
         entries.append(_matching_fold(found, matching))
     return TableDocument(_PAIR_COLUMNS, tuple(entries)) if entries else None
 
@@ -90,7 +91,11 @@ def _matching_fold(found: CollectionComparison, count: int) -> TableFold:
 
 
 def _matches(entry: ComparedEntry) -> bool:
-    return not (entry.pair.mismatched or entry.pair.why_not_compared)
+    return bool(entry.judged.verdict)
+
+
+def _differs(entry: ComparedEntry) -> bool:
+    return entry.judged.verdict is Verdict.MISMATCH
 
 
 def _count_matching(count: int) -> str:
@@ -109,11 +114,11 @@ def _gap(text: str, unlisted: Sequence[ComparedEntry], count: int) -> TableGap:
 
 def _pair_row(entry: ComparedEntry, tints: bool = False) -> TableRow:
     pair, difference = entry.pair, entry.pair.difference
-    tint: Literal["", "nan"] = "nan" if tints and pair.mismatched else ""
+    tint: Literal["", "nan"] = "nan" if tints and _differs(entry) else ""
     if not (
         isinstance(pair.actual, Metadata) and isinstance(pair.expected, Metadata) and difference
     ):
-        return TableRow((entry.path, _unmeasured(pair)), tint=tint)
+        return TableRow((entry.path, _unmeasured(entry)), tint=tint)
     error, index = difference.largest_error or (None, ())
     nans = [found.first[0] for name, found in difference.disagreements.items() if "nan" in name]
     if nans:  # the largest of the other errors would read as if it were the worst
@@ -144,16 +149,23 @@ def _remark(entry: ComparedEntry) -> str:
     difference, rounding = entry.pair.difference, rounding_of(entry.pair)
     specials = difference.specials if difference else ()
     said = [f"{SPECIALS[name]}: {found.count:,}" for name, found in specials]
-    said += ["rounding"] * bool(rounding and rounding.level == "explained")
-    return ", ".join([*said, *["transposed"] * entry.pairing.transposed])
+    if rounding and rounding.level == "explained":
+        said.append("rounding")
+    if entry.pairing.transposed:
+        said.append("transposed")
+    return ", ".join(filter(None, [entry.judged.reason, *said]))
 
 
-def _unmeasured(pair: TensorComparison) -> str:
-    actual, reason = describe_side(pair.actual), pair.why_not_compared
-    both = f"{actual} against {describe_side(pair.expected)}"
-    if isinstance(pair.actual, Metadata) and isinstance(pair.expected, Metadata):
-        return f"{both}; {reason}"
-    return (both if pair.mismatched else actual) + (f" (not compared: {reason})" if reason else "")
+def _unmeasured(entry: ComparedEntry) -> str:
+    pair, reason = entry.pair, entry.judged.reason
+    actual = describe_side(pair.actual)
+    if _differs(entry):
+        why = pair.why_not_compared if reason.startswith("shape") else reason
+        both = f"{actual} against {describe_side(pair.expected)}"
+        return f"{both}; {why}" if pair.why_not_compared else reason
+    if not reason:
+        return actual
+    return f"{actual} ({reason})" if _matches(entry) else f"{actual} (not compared: {reason})"
 
 
 def _nan_on_top(number: float | None) -> float | None:

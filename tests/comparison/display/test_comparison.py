@@ -12,7 +12,7 @@ def test_text():
     expected = np.array([[np.nan, 4, 1], [1, 0.1, np.nan]])
     assert str(tv.compare(actual, expected, rtol=1e-3)) == (
         """\
-mismatch: 4 of 6 values (66.7%)
+mismatch: 4 of 6 values differ (66.7%)
 actual                numpy float32 (2, 3)
 expected              numpy float64 (2, 3)
 tolerance             rtol=0.001, atol=1e-05 (atol by default for float32)
@@ -68,7 +68,7 @@ def test_many_pairs_list_what_differs_and_count_the_rest():
     actual = {key: value + n * (n % 2) for n, (key, value) in enumerate(expected.items())}
     result = tv.compare(actual, expected)
     for text in (str(result), Page(result).text):
-        assert "150 of 300 common entries differ" in text
+        assert "150 of 300 entries differ" in text
         assert "299 in w299 at [0]" in text
         assert "… and 50 more that differ, by less" in text
         assert "150 entries match" in text
