@@ -54,8 +54,6 @@ def _show_stack(context: _Any) -> None:
 
 def _show(context: _Any, part: _Literal["locals", "stack"]) -> None:
     from .printing.frame_display import lay_out_frame
-    from .printing.frame_html import to_html
-    from .printing.frame_text import to_text
     from .printing.inspection import snapshot_frame
 
     snapshot = snapshot_frame(context, part)
@@ -64,7 +62,7 @@ def _show(context: _Any, part: _Literal["locals", "stack"]) -> None:
     document = lay_out_frame(snapshot)
     # A kernel's own stream, and not one that the user has redirected, leads to a notebook.
     if type(_sys.stdout).__module__.startswith("ipykernel"):
-        bundle = {"text/plain": to_text(document), "text/html": str(to_html(document))}
+        bundle = {"text/plain": document.to_text(), "text/html": str(document.to_html())}
         _sys.modules["IPython.display"].display(bundle, raw=True)
     else:
-        print(to_text(document))
+        print(document.to_text())

@@ -13,7 +13,7 @@ from .objects import class_attribute
 from .search import AUTOMATIC_BUDGET, Search
 from .short_repr import CUT, own_repr
 from .torch_modules import is_module_class
-from .tree import Leaf, flatten
+from .tree import Leaf, branches_of, flatten
 from .walk import ALL_ENTRIES, ENTRIES, search_for, walk
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def snapshot_collection(
     """
     entries = ALL_ENTRIES if options.stats == "exact" else ENTRIES
     search = search_for(entries) if explicit else Search(is_automatic, AUTOMATIC_BUDGET)
-    tree = walk(obj, entries, all_attributes=False) if search.finds(obj) else None
+    tree = walk(obj, entries, for_display=True) if search.finds(obj) else None
     if tree is None:
         return None
     from .literal import read_literal
@@ -42,7 +42,8 @@ def snapshot_collection(
     collection, tensors = tabulate(tree, options, pictures=pictures)
     if pictures:
         leaves = [node for node in flatten(tree) if isinstance(node, Leaf)]
-        literal = read_literal(obj, leaves, options)
+        is_plain = not (collection.records or any(each.settings for each in branches_of(tree)))
+        literal = read_literal(obj, leaves, options) if is_plain else None
         collection = replace(collection, structure=_structure(obj), literal=literal)
     return collection, tensors
 

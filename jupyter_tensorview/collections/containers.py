@@ -9,13 +9,17 @@ from __future__ import annotations
 import gc
 from collections import OrderedDict, UserDict, UserList, deque
 from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
+from ..tensors.readers.registry import is_tensor_class
 from . import pytrees as pytree
+from . import tensordicts
 from . import torch_modules as module
 from .objects import attributes_of, class_attribute, has_attributes, instance_dict
 
@@ -34,9 +38,16 @@ class Contents:
     private: Mapping[str, Any] = field(default_factory=dict)
     #: Whether these are the attributes of an object that is not a container.
     is_object: bool = False
+    #: What a display writes in brackets after the name of the class.
+    settings: str = ""
 
 
 Opener = Callable[[Any], Contents | None]
+
+
+def is_array(cls: type) -> bool:
+    # A numpy scalar reads better as the number it is.
+    return is_tensor_class(cls) and not issubclass(cls, np.generic)
 
 
 def head_and_tail(items: Any, head: int, tail: int) -> list[Any]:
@@ -55,6 +66,8 @@ def opener_of(cls: type) -> Opener | None:
     for base in cls.__mro__:
         if base in _OPENERS:
             return _OPENERS[base]
+    if tensordicts.is_tensordict_class(cls):
+        return _tensordict
     names = _field_names(cls)
     if names:
         return partial(_record, names)
@@ -62,6 +75,26 @@ def opener_of(cls: type) -> Opener | None:
     if not has_attributes(cls) and cls is not bytearray and issubclass(cls, MutableSequence):
         return lambda obj: Contents(range(len(obj)), obj)
     return _pytree_node if pytree.is_node_class(cls) else None
+
+
+def contents_of(obj: object) -> Contents | None:
+    """The items of a container or the attributes of an object: the step that every walk takes."""
+    opener = opener_of(type(obj))
+    contents = opener(obj) if opener else open_object(obj) if has_attributes(type(obj)) else None
+    return contents and named_if_pairs(obj, contents)
+
+
+def named_if_pairs(obj: Any, contents: Contents) -> Contents:
+    """Reads ``list(model.named_parameters())`` and the like as a mapping."""
+
+    def is_pair(item: Any) -> bool:
+        if type(item) is not tuple or len(item) != 2 or type(item[0]) is not str:
+            return False
+        return is_array(type(item[1])) or module.is_module_class(type(item[1]))
+
+    if type(obj) in (list, tuple) and obj and all(map(is_pair, obj)):
+        return Contents([name for name, _ in obj], [value for _, value in obj])
+    return contents
 
 
 def open_object(obj: object) -> Contents:
@@ -81,7 +114,7 @@ def extra_attributes(obj: object, contents: Contents) -> Mapping[str, Any]:
     if issubclass(cls, dict | list | deque | UserDict | UserList) and has_attributes(cls):
         storage = "data" if issubclass(cls, UserDict | UserList) else None
         return {name: value for name, value in attributes_of(obj).items() if name != storage}
-    if fields := _field_names(cls):
+    if not contents.settings and (fields := _field_names(cls)):
         return {name: value for name, value in attributes_of(obj).items() if name not in fields}
     return contents.private
 
@@ -149,6 +182,14 @@ def _module(obj: Any) -> Contents:
     attributes = instance_dict(obj)
     members, roles = module.members_of(attributes)
     return Contents(members.keys(), members.values(), roles, module.packed_weights(attributes))
+
+
+def _tensordict(obj: Any) -> Contents | None:
+    contents = _wrapped(tensordicts.stored_items(obj))
+    if contents is None:
+        return None
+    size = tensordicts.batch_size(obj)
+    return replace(contents, private={"batch_size": size}, settings=f"batch_size={size}")
 
 
 def _pytree_node(obj: Any) -> Contents | None:

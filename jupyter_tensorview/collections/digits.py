@@ -125,7 +125,7 @@ def take_full_texts(nodes: Sequence[Leaf | Other]) -> dict[Leaf | Other, str]:
     long = [node for node, (_, is_whole) in texts.items() if not is_whole]
     left = _CHARACTERS - sum(len(text) for text, is_whole in texts.values() if is_whole)
     texts |= {node: text_of(node, left // len(long)) for node in long}
-    return {node: text + CUT * (not is_whole) for node, (text, is_whole) in texts.items()}
+    return {node: text if is_whole else text + CUT for node, (text, is_whole) in texts.items()}
 
 
 def _digit_count(leaf: Leaf) -> int:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import TypeGuard
 
-from .snapshot import Entry, Gap, PlainRow, Row, RowGroup, Totals, unfolded
+from .snapshot import Entry, Gap, PlainRow, Row, RowGroup, Totals
 from .tree import Branch, Leaf, Node, Other, Unvisited, flatten
 
 #: A table of up to this many lines is whole. A longer one is cut to five eighths of it.
@@ -29,16 +30,22 @@ def arrange(
     line_of: LineOf,
     needed: Collection[Node],
     saved: Collection[Node],
-    most_lines: int,
+    most_lines: int | None,
+    records: Mapping[str, tuple[str, ...]],
 ) -> tuple[tuple[Entry, ...], Totals]:
     """The entries of a table, with the `needed` nodes among them, and its totals.
 
-    A gap keeps the rows of those of its nodes that are `saved`.
+    A gap keeps the rows of those of its nodes that are `saved`. Without `most_lines` nothing
+    is cut. Nor is a list of `records`, which counts as one line.
     """
-    root = _measure(replace(tree, children=_by_prefix(tree)), totals_of, needed)
+    root = _measure(replace(tree, children=_by_prefix(tree)), totals_of, needed, records)
+    if root.fields:
+        return (_whole(root, line_of),), root.totals
+    if most_lines is None:
+        return tuple(_whole(child, line_of) for child in root.children), root.totals
     budget = root.lines if root.lines <= most_lines else most_lines * 5 // 8
     entries = tuple(_entries(root, budget, line_of, saved))
-    return tuple(_with_useful_folds(entries, _lines(entries))), root.totals
+    return tuple(_with_useful_folds(entries, line_count(entries))), root.totals
 
 
 def total(parts: Iterable[Totals]) -> Totals:
@@ -72,24 +79,43 @@ class _Measured:
     needed: bool
     lines: int = 1
     children: Sequence[_Measured] = ()
+    fields: tuple[str, ...] = ()
 
 
 def _measure(
-    node: Node, totals_of: Callable[[Leaf | Other], Totals], needed: Collection[Node]
+    node: Node,
+    totals_of: Callable[[Leaf | Other], Totals],
+    needed: Collection[Node],
+    records: Mapping[str, tuple[str, ...]],
 ) -> _Measured:
     if isinstance(node, Unvisited):
         return _Measured(node, Totals(unvisited=node.count), needed=False)
     if not isinstance(node, Branch):
         return _Measured(node, totals_of(node), node in needed)
-    children = [_measure(child, totals_of, needed) for child in node.children]
+    children = [_measure(child, totals_of, needed, records) for child in node.children]
     if len(children) == 1 and not node.type_name:
         return children[0]
+    totals = total(child.totals for child in children)
+    if node.path in records:
+        return _Measured(node, totals, True, 1, children, records[node.path])
     return _Measured(
         node,
-        total(child.totals for child in children),
+        totals,
         any(child.needed for child in children),
         sum(child.lines for child in children),
         children,
+    )
+
+
+def _whole(part: _Measured, line_of: LineOf) -> Entry:
+    node = part.node
+    if isinstance(node, Unvisited):
+        return Gap(part.totals, unsaved=node.count)
+    if not isinstance(node, Branch):
+        return line_of(node)
+    inner = tuple(_whole(child, line_of) for child in part.children)
+    return RowGroup(
+        node.path, node.type_name, part.totals, inner, node.settings, node.is_layer, part.fields
     )
 
 
@@ -104,13 +130,13 @@ def _entries(
             continue
         for child, lines in run:
             node = child.node
-            if isinstance(node, Leaf | Other):
-                yield line_of(node)
+            if isinstance(node, Leaf | Other) or child.fields:
+                yield _whole(child, line_of)
             elif lines == 1 < child.lines and not child.needed:
                 yield _gap([child], node.path, line_of, saved)
             elif isinstance(node, Branch):
                 inner = tuple(_entries(child, lines, line_of, saved))
-                yield RowGroup(node.path, node.type_name, child.totals, inner)
+                yield RowGroup(node.path, node.type_name, child.totals, inner, node.settings)
 
 
 def _gap(
@@ -152,17 +178,21 @@ def _allot(branch: _Measured, budget: int) -> list[int]:
     return lines
 
 
-def _lines(entries: tuple[Entry, ...]) -> int:
-    return sum(1 for _ in unfolded(entries))
+def line_count(entries: tuple[Entry, ...]) -> int:
+    return sum(line_count(each.entries) if _is_fold(each) else 1 for each in entries)
+
+
+def _is_fold(entry: Entry) -> TypeGuard[RowGroup]:
+    return isinstance(entry, RowGroup) and not entry.fields
 
 
 def _with_useful_folds(entries: tuple[Entry, ...], around: int) -> Iterator[Entry]:
     """Dissolves groups too small to fold, and those that are most of the group around them."""
     for entry in entries:
-        if not isinstance(entry, RowGroup):
+        if not _is_fold(entry):
             yield entry
             continue
-        lines = _lines(entry.entries)
+        lines = line_count(entry.entries)
         if around > _FEW_LINES and _SMALLEST_GROUP <= lines <= around * 3 / 4:
             yield replace(entry, entries=tuple(_with_useful_folds(entry.entries, lines)))
         else:

@@ -33,6 +33,9 @@ def read_literal(root: object, leaves: Sequence[Leaf], options: Options) -> Cont
         return None
     tensors = [leaf for leaf in leaves if leaf.stores is None]
     unread = [leaf for leaf in tensors if why_unread(leaf.source, options)]
+    # Python's repr would not say why the values are missing, except of a tensor that has none.
+    if any(leaf.source.unavailable and leaf.source.residence == "disk" for leaf in unread):
+        return None
     read = [leaf for leaf in tensors if leaf not in unread and not has_own_repr(leaf)]
     if len(unread) > _MOST_UNREAD or sum(stored_size(leaf.source) for leaf in read) > _MOST_VALUES:
         return None
@@ -91,7 +94,7 @@ class _Reader:
             for key, value in zip(keys, values, strict=False)
             if not (hidden and key in hidden)
         )
-        comma = "," * (cls is tuple and len(items) == 1)
+        comma = "," if cls is tuple and len(items) == 1 else ""
         stacks = cls in _BRACKETS or (cls.__module__ in _STACKED and not issubclass(cls, tuple))
         return ContainerLiteral(opening, items, comma + closing, stacks)
 
@@ -99,7 +102,7 @@ class _Reader:
 def _punctuation(cls: type, contents: Contents) -> tuple[str, Callable[[Any], str], str]:
     """The opening, what goes before the item of a key, and the closing."""
     name = "" if cls in _BRACKETS else f"{cls.__name__[:60]}("
-    end = ")" * bool(name)
+    end = ")" if name else ""
     if type(contents.keys) is range:
         opening, closing = "()" if cls is tuple else "[]"
         return name + opening, lambda key: "", closing + end

@@ -69,9 +69,9 @@ def may_hide_values(cls: type) -> bool:
         return True
     # A class written in Python may keep its state in a base written in C, as a protobuf does.
     in_c = [base for base in cls.__mro__ if _has_constructor_in_c(base)]
-    packages = {
-        str(base.__module__).partition(".")[0] for base in in_c + [cls] * (not has_attributes(cls))
-    }
+    if not has_attributes(cls):
+        in_c.append(cls)
+    packages = {str(base.__module__).partition(".")[0] for base in in_c}
     return not packages <= sys.stdlib_module_names
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..tensors.readers.registry import is_tensor_class
 from .containers import Contents, extra_attributes, head_and_tail, open_object, opener_of
+from .containers import is_array as is_array
 from .objects import attributes_of, displays_itself, has_attributes, is_atom, may_hide_values
 from .torch_modules import is_module_class
 
@@ -30,11 +31,6 @@ _PLAIN = _EXACT | {float, complex}
 #: trainer reaches dozens, and the arrays inside it are not the user's data.
 _MOST_CLASSES = 12
 _MOST_CLASSIFIED = 2000
-
-
-def is_array(cls: type) -> bool:
-    # A numpy scalar reads better as the number it is.
-    return is_tensor_class(cls) and not issubclass(cls, np.generic)
 
 
 def is_inexact(cls: type) -> bool:
@@ -171,7 +167,9 @@ class Search:
             """The items of these classes, with their positions."""
             skipped = count - len(values)
             listed = enumerate(values if wanted else ())
-            return [(x, at + skipped * (at >= share)) for at, x in listed if type(x) in wanted]
+            return [
+                (x, at + skipped if at >= share else at) for at, x in listed if type(x) in wanted
+            ]
 
         objects = item.objects + contents.is_object
         # Objects use these as markers: inf for "no bound", and NaN as well in their inner parts.
@@ -224,7 +222,8 @@ class Search:
             else:
                 inside = list(attributes_of(obj).values())
                 parts.append(obj)
-                classes.update([cls] * has_attributes(cls))
+                if has_attributes(cls):
+                    classes.add(cls)
             if len(classes) > _MOST_CLASSES:
                 return []
             new = {id(value): value for value in inside if self.may_hold_tensors(type(value))}

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ..document.words import shortened
+from ..document.words import format_count, shortened
 from ..tensors.readers.registry import is_tensor_class
 from .containers import Contents, head_and_tail, opener_of
 
@@ -61,18 +61,23 @@ def _pieces(value: Any, limit: int, depth: int) -> Iterator[str]:
     if cls in _BRACKETS and depth:
         yield _BRACKETS[cls][0]
         for at, item in enumerate(head_and_tail(value.items() if cls is dict else value, limit, 0)):
-            yield ", " * (at > 0)
+            yield ", " if at else ""
             if cls is dict:
                 yield from _pieces(item[0], limit, depth - 1)
                 yield ": "
             yield from _pieces(item[1] if cls is dict else item, limit, depth - 1)
-        yield "," * (cls is tuple and len(value) == 1) + _BRACKETS[cls][1]
+        yield closing_of(cls, len(value))
     elif cls in (str, bytes, bytearray):
         yield repr(value[: limit + 1])
     elif cls in _BRACKETS or cls is int or is_tensor_class(cls) or _is_long(value):
         yield brief(value, 0)
     else:
         yield own_repr(value)
+
+
+def closing_of(cls: type, count: int) -> str:
+    """What ends a list, a tuple or a dict of so many items."""
+    return ",)" if cls is tuple and count == 1 else _BRACKETS[cls][1]
 
 
 def _is_long(value: Any) -> bool:
@@ -83,9 +88,9 @@ def _is_long(value: Any) -> bool:
     return contents is not None and len(contents.values) > _MOST_ITEMS
 
 
-def own_repr(value: object) -> str:
+def own_repr(value: object, write: Callable[[Any], str] = repr) -> str:
     try:
-        return _ADDRESS.sub("", repr(value))
+        return _ADDRESS.sub("", write(value))
     except Exception as error:  # noqa: BLE001 - the user's own __repr__ may raise anything
         return f"<{type(value).__name__}: repr raised {type(error).__name__}>"
 
@@ -98,15 +103,14 @@ def _is_shallow(contents: Contents) -> bool:
 
 def _container(cls: type, contents: Contents, depth: int) -> str:
     count = len(contents.values)
-    size = f"{cls.__name__} of {count:,} item{'s' * (count != 1)}"
+    size = f"{cls.__name__} of {format_count(count, 'item')}"
     if count and (not depth or cls not in _BRACKETS):
         return size
     items = [brief(value, depth - 1) for value in head_and_tail(contents.values, _ITEMS, 0)]
     if cls is dict:
         keys = head_and_tail(contents.keys, _ITEMS, 0)
         items = [f"{brief(key, 0)}: {item}" for key, item in zip(keys, items, strict=False)]
-    opening, closing = _BRACKETS[cls][0], _BRACKETS[cls][1]
-    text = opening + ", ".join(items) + "," * (cls is tuple and count == 1)
+    text = _BRACKETS[cls][0] + ", ".join(items)
     if count <= _ITEMS and len(text) < _LONGEST:
-        return text + closing
+        return text + closing_of(cls, count)
     return f"{size}: {text[: _LONGEST // 2]}…"

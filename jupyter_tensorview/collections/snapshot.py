@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..tensors.analysis import Analysis
 from ..tensors.histogram import Histogram
@@ -64,6 +65,9 @@ class Totals:
     elements: int = 0
     nbytes: int = 0
     shared: int = 0
+    #: How many of the elements are a module's parameters, and how many of those are not frozen.
+    parameters: int = 0
+    trainable: int = 0
     #: Entries that are not tensors.
     others: int = 0
     #: How many rows have a NaN, and how many an infinity, in their values or their gradient.
@@ -101,6 +105,11 @@ class RowGroup:
     type_name: str
     totals: Totals
     entries: tuple[Entry, ...]
+    #: As in `Branch`.
+    settings: str = ""
+    is_layer: bool = False
+    #: For a list of records: the names of their fields. Its entries are the records, all of them.
+    fields: tuple[str, ...] = ()
 
 
 Entry = Row | PlainRow | Gap | RowGroup
@@ -141,6 +150,10 @@ class CollectionSnapshot:
     problem_count: int = 0
     #: A row whose largest magnitude dwarfs those of the others. It is among the entries.
     outlier: Row | None = None
+    #: What goes in brackets after the type's name.
+    settings: str = ""
+    #: Whether a model is in it. Its entries are then the whole tree, with nothing cut.
+    has_layers: bool = False
     #: Whether this is a few tensors in plain lists, tuples and dicts, which read well as Python.
     is_small_builtin: bool = False
     #: Whether statistics were taken.
@@ -154,6 +167,12 @@ class CollectionSnapshot:
     literal: ContainerLiteral | None = None
 
     @property
+    def records(self) -> RowGroup | None:
+        """The only entry, if the whole collection is a list of records."""
+        first = self.entries[0] if self.entries else None
+        return first if isinstance(first, RowGroup) and first.fields and not first.path else None
+
+    @cached_property
     def lines(self) -> tuple[Row | PlainRow | Gap, ...]:
         """The entries in order, with every group unfolded."""
         return tuple(unfolded(self.entries))

@@ -9,7 +9,6 @@ from typing import cast
 import numpy as np
 
 from ..options import Options
-from ..tensors.scan.statistics import Statistics
 from ..tensors.shown import ShownTensor, marks_of
 from ..tensors.style import DEFAULT_STYLE
 from .containers import head_and_tail
@@ -17,8 +16,9 @@ from .digits import FEW_TENSORS, are_tiny, take_digits, take_full_texts, take_mo
 from .folding import MOST_LINES, arrange
 from .outliers import far_largest, outstanding
 from .reading import analyze_all, first_aliases, why_unread
+from .records import is_single, record_lists
 from .snapshot import CollectionSnapshot, Entry, PlainRow, Row, RowGroup, Totals, unfolded
-from .tree import Branch, Leaf, Other, flatten
+from .tree import Branch, Leaf, Other, branches_of, flatten
 
 _MOST_PROBLEMS = 10
 _MOST_LINES_ON_REQUEST = 1000
@@ -50,13 +50,31 @@ def tabulate(
         key=lambda node: _rank(totals[node], rows[node] if isinstance(node, Leaf) else None)
     )
     named = non_finite[:_MOST_PROBLEMS]
-    needed = {*named, *outstanding(rows), *others * (len(others) <= _KEPT_OTHERS)}
+    needed = {*named, *outstanding(rows), *(others if len(others) <= _KEPT_OTHERS else ())}
     saved = head_and_tail(nodes, _MOST_SAVED // 2, _MOST_SAVED // 2) if pictures else []
     most_lines = min(max(MOST_LINES, options.threshold or 0), _MOST_LINES_ON_REQUEST)
-    entries, overall = arrange(tree, totals.__getitem__, line_of, needed, set(saved), most_lines)
+    has_layers = any(branch.is_layer for branch in branches_of(tree))
+    # A cell takes the value of a scalar from its statistics.
+    records = {} if options.stats == "off" else record_lists(tree)
+    entries, overall = arrange(
+        tree,
+        totals.__getitem__,
+        line_of,
+        needed,
+        set(saved),
+        None if has_layers else most_lines,
+        records,
+    )
 
     lines = {line.path: line for line in unfolded(entries) if isinstance(line, Row | PlainRow)}
-    listed = [node for node in nodes if node.path in lines]
+    in_cells = {
+        node
+        for branch in branches_of(tree)
+        if branch.path in records
+        for node in flatten(branch)
+        if isinstance(node, Leaf) and is_single(node)
+    }
+    listed = [node for node in nodes if node.path in lines and node not in in_cells]
     lines = _with_values(lines, listed, options)
     without_digits = [
         node
@@ -75,6 +93,8 @@ def tabulate(
         len(non_finite),
         outlier=rows[largest] if largest else None,
         devices=tuple(dict.fromkeys(filter(None, (row.metadata.device for row in rows.values())))),
+        settings=tree.settings,
+        has_layers=has_layers,
         scanned=options.stats != "off",
         is_small_builtin=tree.builtin and is_small and not overall.unvisited,
         more_digits=take_more_digits(without_digits, options),
@@ -157,18 +177,22 @@ def _shows_all(line: Row | PlainRow) -> bool:
 
 
 def _row_totals(row: Row) -> Totals:
-    analyses = [analysis for analysis in (row.analysis, row.gradient_analysis) if analysis]
-    statistics = sum((analysis.statistics for analysis in analyses), Statistics())
-    counted = row.same_as is None and not row.is_storage
+    metadata = row.metadata
+    read = [analysis.statistics for analysis in (row.analysis, row.gradient_analysis) if analysis]
+    is_counted = row.same_as is None and not row.is_storage
+    elements = (metadata.size or 0) if is_counted else 0
+    parameters = elements if row.role == "parameter" else 0
     return Totals(
         tensors=int(not row.is_storage),
-        elements=(row.metadata.size or 0) * counted,
-        nbytes=(row.metadata.nbytes or 0) * counted,
-        shared=int(not (counted or row.is_storage)),
-        with_nan=int(statistics.nan.count > 0),
-        with_inf=int(statistics.inf.count > 0),
-        sampled=int(not statistics.exact),
-        not_numeric=int(row.metadata.kind == "other"),
+        elements=elements,
+        nbytes=(metadata.nbytes or 0) if is_counted else 0,
+        shared=int(not (is_counted or row.is_storage)),
+        parameters=parameters,
+        trainable=parameters if metadata.gradient else 0,
+        with_nan=int(any(each.nan.count for each in read)),
+        with_inf=int(any(each.inf_count for each in read)),
+        sampled=int(not all(each.exact for each in read)),
+        not_numeric=int(metadata.kind == "other"),
         unread=int(row.unavailable is not None),
     )
 

@@ -70,9 +70,24 @@ class Branch:
     children: tuple[Node, ...]
     #: Whether this is exactly a list, a tuple or a dict, and so is every branch under it.
     builtin: bool = False
+    #: What goes in brackets after the type's name.
+    settings: str = ""
+    #: Whether it is a layer of a model. Only a walk for a display says so, and has layers that
+    #: hold nothing.
+    is_layer: bool = False
+    #: Whether its items are numbered.
+    is_sequence: bool = False
 
 
 Node = Leaf | Other | Unvisited | Branch
+
+
+def branches_of(branch: Branch) -> Iterator[Branch]:
+    """The branch and all those under it."""
+    yield branch
+    for child in branch.children:
+        if isinstance(child, Branch):
+            yield from branches_of(child)
 
 
 def flatten(node: Node) -> Iterator[Leaf | Other | Unvisited]:

@@ -16,7 +16,9 @@ import numpy as np
 from ..document.words import shortened
 from ..tensors.readers.registry import source_of
 from ..tensors.source import Source
-from .containers import Contents, extra_attributes, head_and_tail, hidden_fields
+from .containers import Contents, extra_attributes, head_and_tail, hidden_fields, named_if_pairs
+from .layers import is_layer_class, layer_settings
+from .parameter_names import ParameterNames
 from .paths import joined_path
 from .search import (
     COST_OF_OPENING,
@@ -30,7 +32,7 @@ from .search import (
     is_infinite,
 )
 from .short_repr import brief, full_repr
-from .torch_modules import is_module_class, unpack_weights
+from .torch_modules import unpack_weights
 from .tree import Branch, Leaf, Node, Other, Places, Unvisited, flatten
 
 #: How many entries a walk lists, by default and on request.
@@ -52,19 +54,20 @@ def search_for(entries: int) -> Search:
 
 
 def walk(
-    root: object, entries: int = ENTRIES, path: str = "", *, all_attributes: bool = True
+    root: object, entries: int = ENTRIES, path: str = "", *, for_display: bool = False
 ) -> Branch | None:
     """The tree of any container, or of any other object that holds a tensor. Otherwise ``None``.
 
-    Without `all_attributes`, an object inside `root` lists its tensors, and other attributes only
-    if they have a NaN or may hide one. The rest is its bookkeeping, and may be secret.
+    `for_display`, it has every layer of a model with its settings, and an optimizer's state under
+    the names of the parameters. An object inside `root` then lists its tensors, and other
+    attributes only if they have or may hide a NaN: the rest is its bookkeeping, and may be secret.
     """
     search = search_for(entries)
     contents = search.open(root)
     if contents is None or (contents.is_object and not search.finds(root)):
         return None
     most = _BUDGET_OF_AN_ENTRY if entries <= ENTRIES else sys.maxsize
-    return _Walk(search, most, entries, all_attributes).branch(path, root, contents)
+    return _Walk(search, most, entries, for_display).branch(path, root, contents)
 
 
 @dataclass
@@ -72,7 +75,8 @@ class _Walk:
     search: Search
     budget_of_an_entry: int
     entries_left: int
-    all_attributes: bool
+    for_display: bool
+    names: ParameterNames = field(default_factory=ParameterNames)
     taken: Counter[str] = field(default_factory=Counter)
     #: The paths of the containers that are being walked, by their ids.
     ancestors: dict[int, str] = field(default_factory=dict)
@@ -87,26 +91,25 @@ class _Walk:
         is_inner_object = contents.is_object and bool(self.ancestors)
         self.ancestors[id(obj)] = path
         self.inner_objects += is_inner_object
-        items = self._items(path, obj, self._named_if_pairs(obj, contents))
-        children = (*items, *self._extras(path, obj, contents))
+        contents = named_if_pairs(obj, contents)
+        if self.for_display:
+            contents = self.names.applied(obj, contents)
+        children = (*self._items(path, obj, contents), *self._extras(path, obj, contents))
         self.inner_objects -= is_inner_object
         del self.ancestors[id(obj)]
         builtin = type(obj) in (list, tuple, dict) and all(
             child.builtin for child in children if isinstance(child, Branch)
         )
-        return Branch(path, shortened(type(obj).__name__, _LONGEST_PATH), children, builtin)
-
-    def _named_if_pairs(self, obj: Any, contents: Contents) -> Contents:
-        """Reads ``list(model.named_parameters())`` and the like as a mapping."""
-
-        def is_pair(item: Any) -> bool:
-            if type(item) is not tuple or len(item) != 2 or type(item[0]) is not str:
-                return False
-            return self.search.is_tensor(type(item[1])) or is_module_class(type(item[1]))
-
-        if type(obj) in (list, tuple) and 0 < len(obj) <= ALL_ENTRIES and all(map(is_pair, obj)):
-            return Contents([name for name, _ in obj], [value for _, value in obj])
-        return contents
+        is_layer = self.for_display and is_layer_class(type(obj))
+        return Branch(
+            path,
+            shortened(type(obj).__name__, _LONGEST_PATH),
+            children,
+            builtin,
+            layer_settings(obj, contents) if is_layer else contents.settings,
+            is_layer,
+            is_sequence=type(contents.keys) is range,
+        )
 
     def _items(self, path: str, obj: object, contents: Contents) -> Iterator[Node]:
         """Of a container that is too long, both ends: a log of a run has its NaN at the end."""
@@ -116,7 +119,7 @@ class _Walk:
         self.entries_left -= len(values)
         hidden = hidden_fields(type(obj))
         skipped = count - len(values)
-        lists_all = self.all_attributes or not (contents.is_object and self.inner_objects)
+        lists_all = not (self.for_display and contents.is_object and self.inner_objects)
         for position, (key, value) in enumerate(zip(keys, values, strict=False)):
             if skipped and position == share:
                 yield Unvisited(path, skipped)
@@ -178,7 +181,7 @@ class _Walk:
             return [_atom(path, value)]
         found, contents = self._run(value), self.search.open(value)
         count = len(contents.values) if contents and not contents.is_object else 1
-        if found.has_tensor and contents:
+        if contents and (found.has_tensor or (role == "module" and self.for_display)):
             is_spent = self.entries_left <= 0 or len(self.ancestors) >= _DEEPEST
             return [Unvisited(path, count) if is_spent else self.branch(path, value, contents)]
         # A submodule without tensors, such as an activation, is structure and not content.

@@ -9,19 +9,20 @@ from typing import Literal
 
 from markupsafe import Markup
 
-from .markup import TONE_COLOURS, badge, faint, joined, tag
+from .markup import NEGATIVE, TONE_COLOURS, badge, faint, fill, joined, tag
 from .payload import Json, phrase
 from .words import printable
 
-Tone = Literal["", "faint", "strong", "nan", "inf"]
+Tone = Literal["", "faint", "strong", "symbol", "nan", "inf"]
 
+_SYMBOL = f"{fill(NEGATIVE, 0.22)};border-radius:3px;padding:0 2px"
 _INDEX = re.compile(r"(\[(?:0|[1-9][0-9]{0,14})(?:, (?:0|[1-9][0-9]{0,14}))*\])")
 
 
 @dataclass(frozen=True)
 class Span:
     text: str
-    #: "nan" is the red badge, which errors have too.
+    #: "nan" is the red badge, which errors have too. "symbol" marks a symbolic size.
     tone: Tone = ""
     #: The element that the text speaks of. An interactive view links to it.
     index: tuple[int, ...] | None = None
@@ -33,7 +34,9 @@ Line = tuple[Span | str, ...]
 def line_of(*pieces: Span | str | None, separator: str = " ") -> Line:
     """The pieces that are not empty, with a separator between them."""
     kept = [piece for piece in pieces if piece and _span(piece).text]
-    return tuple(each for piece in kept for each in (separator, piece) if each)[bool(separator) :]
+    return tuple(each for piece in kept for each in (separator, piece) if each)[
+        1 if separator else 0 :
+    ]
 
 
 def linked(text: str) -> Line:
@@ -67,4 +70,6 @@ def _span_html(span: Span) -> str:
         return badge(text, TONE_COLOURS[span.tone])
     if span.tone == "faint":
         return faint(text)
+    if span.tone == "symbol":
+        return tag("span", text, style=_SYMBOL, title="symbolic")
     return tag("b", text) if span.tone == "strong" else text

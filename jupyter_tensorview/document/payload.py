@@ -21,7 +21,7 @@ def present(**properties: Any) -> Json:
     return {
         name: value
         for name, value in properties.items()
-        if value is not False and value not in (None, "", (), [], {})
+        if value or (value == 0 and value is not False)
     }
 
 
@@ -40,6 +40,6 @@ def without_surrogates(data: Json) -> Json:
 
 
 def phrase(text: str, tone: str = "", index: Sequence[int] | None = None) -> Json | str:
-    """A piece of a line. The tones are "faint", "strong", "nan" and "inf"."""
+    """A piece of a line. The tones are "faint", "strong", "symbol", "nan" and "inf"."""
     marks = present(tone=tone.lower(), index=index and list(index))
     return {"text": printable(text), **marks} if marks and text else printable(text)

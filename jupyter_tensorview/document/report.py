@@ -15,7 +15,7 @@ from .base import Document
 from .line import Line, line_html, line_payload, line_text
 from .markup import fold, frame, joined, tag
 from .payload import Json, present
-from .words import printable
+from .words import printable, printable_lines
 
 
 class ReportBlock(ABC):
@@ -105,6 +105,22 @@ class Headline(Paragraph):
 
     def to_json(self) -> Json:
         return super().to_json() | {"headline": True}
+
+
+@dataclass(frozen=True)
+class Preformatted(ReportBlock):
+    """Text that keeps its spaces and line breaks."""
+
+    text: str
+
+    def text_lines(self) -> Iterator[str]:
+        return map(printable, self.text.split("\n"))
+
+    def to_html(self) -> Markup:
+        return markup.preformatted(self.text)
+
+    def to_json(self) -> Json:
+        return {"type": "text", "text": printable_lines(self.text)}
 
 
 @dataclass(frozen=True)

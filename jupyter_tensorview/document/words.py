@@ -45,4 +45,4 @@ def format_shape(shape: tuple[int | str, ...] | None) -> str:
     """``(3,)``, ``(s0, 768)``, or ``(?)`` for a tensor with no shape yet."""
     if shape is None:
         return "(?)"
-    return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
+    return f"({shape[0]},)" if len(shape) == 1 else f"({', '.join(map(str, shape))})"

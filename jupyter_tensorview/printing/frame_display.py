@@ -1,32 +1,52 @@
-"""Decides what the display of a compiler's frame says."""
+"""The display of a compiler's frame: its variables, in which symbolic sizes stand out."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from ..document.line import Line, Span
+from ..document.report import ByMedium, Paragraph, Report, ReportBlock
+from ..document.table import plain_table
 from .frame import FrameSnapshot, Slot
 
 _TITLES = {"locals": "locals", "stack": "value stack"}
 _EMPTY = {"locals": "(no local variables)", "stack": "(the value stack is empty)"}
+_UNREAD = "The compiler has not looked at a value that is not read yet: it has no symbolic sizes."
 
 
-@dataclass(frozen=True)
-class FrameDocument:
-    title: str
-    place: str
-    #: Whether the variables have names. An entry of the value stack has only its function's.
-    named: bool
-    variables: tuple[Slot, ...]
-    #: Says that there are no variables, or how many are left out.
-    note: str
+def lay_out_frame(snapshot: FrameSnapshot) -> Report:
+    slots, is_named = snapshot.slots, snapshot.part == "locals"
+    text = (Paragraph((f"{x.name} = {x.text}" if is_named else f"- {x.text}",)) for x in slots)
+    title = Span(f"{_TITLES[snapshot.part]} of {snapshot.function}", "strong")
+    rich: list[ReportBlock] = [
+        Paragraph((title, _faint(f" · line {snapshot.line} · at compile time")))
+    ]
+    if slots:
+        # An entry of the value stack has only the name of its function.
+        rich.append(plain_table(("name" if is_named else "in", "type", "value"), map(_row, slots)))
+    if any(slot.unread for slot in slots):
+        rich.append(Paragraph((_faint(_UNREAD),)))
+    blocks: list[ReportBlock] = [ByMedium(tuple(text), tuple(rich))]
+    if snapshot.left_out or not slots:
+        note = f"… {snapshot.left_out:,} more" if snapshot.left_out else _EMPTY[snapshot.part]
+        blocks.append(Paragraph((_faint(note),)))
+    return Report(tuple(blocks))
 
 
-def lay_out_frame(snapshot: FrameSnapshot) -> FrameDocument:
-    note = "" if snapshot.slots else _EMPTY[snapshot.part]
-    return FrameDocument(
-        title=f"{_TITLES[snapshot.part]} of {snapshot.function}",
-        place=f"line {snapshot.line} · at compile time",
-        named=snapshot.part == "locals",
-        variables=snapshot.slots,
-        note=f"… {snapshot.left_out:,} more" if snapshot.left_out else note,
-    )
+def _row(slot: Slot) -> tuple[str | Span | Line, ...]:
+    value = (*_value(slot), _faint("  not read yet")) if slot.unread else _value(slot)
+    return slot.name, _faint(slot.type_name), value
+
+
+def _value(slot: Slot) -> Line:
+    if slot.type_name.startswith("Sym"):
+        return (Span(slot.text, "symbol"),)
+    if slot.shape is None:
+        return (slot.text,)
+    sizes = (Span(size, "symbol") if isinstance(size, str) else str(size) for size in slot.shape)
+    listed = [piece for size in sizes for piece in (", ", size)][1:]
+    dtype, *rest = slot.facts
+    closing = ",) " if len(slot.shape) == 1 else ") "
+    return (f"{dtype} (", *listed, closing, _faint(" · ".join(rest)))
+
+
+def _faint(text: str) -> Span:
+    return Span(text, "faint")

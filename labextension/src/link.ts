@@ -41,7 +41,6 @@ export class Link {
     private readonly transport: Transport | null,
     /** Names the output to Python. An output with no live tensors has none. */
     private readonly token: string | null,
-    private readonly prefix = '',
   ) {}
 
   /** False where no request can ever be answered, so a view can leave out what needs one. */
@@ -49,21 +48,14 @@ export class Link {
     return this.transport !== null;
   }
 
-  /** The link for an embedded view, whose keys Python knows with this prefix before them. */
-  within(prefix: string): Link {
-    return new Link(this.transport, this.token, this.prefix + prefix);
-  }
-
   /** The result, or a rejection with a `Refusal`. */
   async ask<Result>(request: Request, onBusy: () => void): Promise<Result> {
-    const { transport, token, prefix } = this;
+    const { transport, token } = this;
     const reason = transport ? transport.unavailable() : NO_TRANSPORT;
     if (!transport || reason !== null || token === null) {
       throw new Refusal(reason ?? NO_HANDLES);
     }
-    const { key, against } = request;
-    const keys = { key: prefix + key, ...(against !== undefined && { against: prefix + against }) };
-    const reply = await transport.send({ ...request, ...keys, token }, onBusy);
+    const reply = await transport.send({ ...request, token }, onBusy);
     if (reply.error !== undefined) {
       throw new Refusal(reply.error, reply.final);
     }

@@ -1,10 +1,10 @@
 /** The table from the kind of a payload to its view. */
-import { showCollection } from './collection/view.js';
-import { showComparison } from './comparison/view.js';
+import { upgradedComparison } from './comparison/upgrade.js';
 import type { Context } from './context.js';
 import type { Payload } from './generated/payload.js';
 import { showGraph } from './graph/view.js';
 import { showProbe } from './probe/view.js';
+import { upgradedCollection } from './report/upgrade.js';
 import { showReport } from './report/view.js';
 import { showTensor } from './tensor/view.js';
 
@@ -14,8 +14,8 @@ type Views = {
 };
 
 const VIEWS: Views = {
-  collection: showCollection,
-  comparison: showComparison,
+  collection: (collection, context) => showReport(upgradedCollection(collection), context, show),
+  comparison: (comparison, context) => showReport(upgradedComparison(comparison), context, show),
   tensor: (tensor, context) => showTensor(tensor, context, ''),
   graph: showGraph,
   probe: showProbe,

@@ -100,10 +100,10 @@ def test_an_optimizer_has_the_paths_of_its_state_dict():
     model.bias.grad = torch.tensor([1.0, NAN])
     optimizer.step()
     found = table(optimizer)
-    assert set(paths(optimizer.state_dict()["state"])) == {
-        path.removeprefix("state") for path in paths(optimizer) if path.startswith("state")
+    assert set(paths(optimizer.state_dict())) - {"param_groups"} == {
+        path for path in paths(optimizer) if path.startswith("state")
     }
-    assert "state[1].exp_avg" in [row.path for row in found.problems]
+    assert "state.bias.exp_avg" in [row.path for row in found.problems]
     assert found.structure == repr(optimizer)
 
 

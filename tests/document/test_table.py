@@ -47,7 +47,6 @@ def test_repeats_fold_to_one_row_and_are_saved_one_by_one():
         "  0–11    Block    12",
         "    attn  Attn     12",
         "    mlp   MLP      12",
-        "    … each of the 12",
         "ln        Norm      1",
     ]
     assert [row["cells"][0] for row in saved_rows(table)] == [f"h.{at}" for at in range(12)]

@@ -35,6 +35,23 @@ def content_of(view):
     return checked(bundle_of(view)[PAYLOAD_TYPE])["content"]
 
 
+def blocks_of(view, type_):
+    """The blocks of one type in a report, at any depth."""
+
+    def inside(block):
+        yield block
+        for each in (*block.get("blocks", ()), *block.get("behind", ())):
+            yield from inside(each)
+        if "payload" in block:
+            yield from inside(block["payload"]["content"])
+
+    return [block for block in inside(content_of(view)) if block.get("type") == type_]
+
+
+def table_of(view):
+    return blocks_of(view, "rows")[0]["table"]
+
+
 def text_of(line):
     return "".join(piece if isinstance(piece, str) else piece["text"] for piece in line)
 

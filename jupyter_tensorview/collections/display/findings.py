@@ -30,6 +30,22 @@ class NonFinite:
         return (Span(self.label, self.kind), *self.where)
 
 
+@dataclass(frozen=True)
+class Problem:
+    """A row with NaN, inf or an extreme value, named above the table."""
+
+    path: str
+    #: ``3 NaN at [0, 1], …``: one line for each kind of value, in the tensor and in its gradient.
+    findings: tuple[Line, ...]
+    #: The key of the row's tensor, if it is one.
+    key: str | None = None
+
+    @property
+    def line(self) -> Line:
+        said = (span for each in self.findings for span in (" ", *each))
+        return (Span(self.path, "strong"), *said)
+
+
 def findings(row: Row | PlainRow) -> list[NonFinite]:
     if isinstance(row, PlainRow):
         return list(_in_python_values(row))
@@ -39,7 +55,7 @@ def findings(row: Row | PlainRow) -> list[NonFinite]:
 def _in_python_values(row: PlainRow) -> Iterator[NonFinite]:
     for kind, found in zip(NAMES, (row.nan, row.inf), strict=True):
         if found.first:
-            label = f"{'≥' * row.opaque}{found.count:,} {NAMES[kind]}"
+            label = f"{'≥' if row.opaque else ''}{found.count:,} {NAMES[kind]}"
             yield NonFinite(kind, label, _at(found.first, found.count))
         elif found.count:
             yield NonFinite(kind, NAMES[kind])
@@ -52,7 +68,8 @@ def _in_tensor(analysis: Analysis | None, in_grad: bool) -> Iterator[NonFinite]:
     for kind, found in zip(NAMES, (statistics.nan, statistics.inf), strict=True):
         if not found.count:
             continue
-        label = f"{'≥' * (not statistics.exact)}{found.count:,} {NAMES[kind]}{' in grad' * in_grad}"
+        count = f"{found.count:,}" if statistics.exact else f"≥{found.count:,}"
+        label = f"{count} {NAMES[kind]} in grad" if in_grad else f"{count} {NAMES[kind]}"
         # The kernel holds the tensor and not its gradient, so only the tensor's indices link.
         places = [
             Span(format_index(index), index=None if in_grad else index)
@@ -67,4 +84,6 @@ def _in_tensor(analysis: Analysis | None, in_grad: bool) -> Iterator[NonFinite]:
 
 def _at(places: Sequence[Span | str], count: int) -> Line:
     listed = [piece for place in places for piece in (", ", place)][1:]
-    return (" at ", *listed, *[", …"] * (count > len(places))) if places else ()
+    if count > len(places):
+        listed.append(", …")
+    return (" at ", *listed) if places else ()

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 from ...document.line import line_text
-from ...document.table.document import RowDetail, TableColumn, TableRow
+from ...document.table import RowDetail, TableColumn, TableRow
 from ...document.words import format_bytes, format_shape, shortened
 from ...options import Options
 from ...tensors.display.document import TensorDocument
@@ -19,8 +19,16 @@ from .findings import NAMES, findings
 from .row_digits import RowDigits
 from .totals import has_several_devices
 
-_FACTS = (*map(TableColumn, ("path", "shape", "dtype")), TableColumn("bytes", numeric=True))
-_STATISTICS = tuple(TableColumn(title, numeric=True) for title in ("min", "max", "mean", "std"))
+_FACTS = (
+    *map(TableColumn, ("path", "shape")),
+    TableColumn("dtype", priority=4),
+    TableColumn("bytes", numeric=True, priority=1),
+)
+_STATISTICS = (
+    *(TableColumn(title, numeric=True) for title in ("min", "max")),
+    TableColumn("mean", numeric=True, priority=3),
+    TableColumn("std", numeric=True, priority=2),
+)
 _DIGITS = 3
 #: About as wide as the four statistics, whose place the digits of a short tensor take.
 _INLINE_WIDTH = 40
@@ -36,10 +44,12 @@ _ROLE_NOTES = {"buffer": "buffer", "packed": "packed", "attribute": "not in stat
 
 def rows_for(snapshot: CollectionSnapshot, options: Options) -> CollectionRows:
     rows = [line for line in snapshot.lines if isinstance(line, Row)]
-    measured = any(_moments(row, options) and not _inline_digits(row, options) for row in rows)
+    measured = any(_moments(row, options) and not inline_digits(row, options) for row in rows)
     with_grids = sum(row.digits is not None and len(row.metadata.shape or ()) > 0 for row in rows)
     unfolded = max(_UNFOLDED_DIGITS // max(with_grids, 1), _FEW_DIGITS)
-    return CollectionRows(options, has_several_devices(snapshot), measured, unfolded)
+    states = {row.metadata.gradient for row in rows if row.role == "parameter"}
+    devices = has_several_devices(snapshot)
+    return CollectionRows(options, devices, measured, unfolded, states == {"requires_grad"})
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,8 @@ class CollectionRows:
     has_statistics: bool
     #: More digits than this are folded under their row.
     most_unfolded: int
+    #: Whether every parameter is trainable and has no gradient yet, which then goes without saying.
+    all_untrained: bool
 
     @property
     def columns(self) -> tuple[TableColumn, ...]:
@@ -81,15 +93,16 @@ class CollectionRows:
 
     def _tensor_row(self, row: Row, problems: list[str]) -> TableRow:
         metadata, options = row.metadata, self.options
-        moments, inline = _moments(row, options), _inline_digits(row, options)
-        if moments and not inline and metadata.size == 1:
+        moments, inline = _moments(row, options), inline_digits(row, options)
+        if moments and not inline and metadata.size == 1 and moments.low == moments.high:
             inline = format_statistic(moments.high, options.precision or 4)
         order: tuple[float | None, ...] = (None, metadata.size, None, metadata.nbytes)
+        if moments:
+            order += self._order(moments.low, moments.high, moments.mean, moments.std)
         if moments and inline is None and self.has_statistics:
             figures = _statistics(moments, options)
         elif moments:
             figures = [inline or " to ".join(_statistics(moments, options)[:2])]
-            order += self._order(moments.low, moments.high, moments.mean, moments.std)
         else:
             figures = [inline or _why_no_figures(row, options)]
         nbytes = "" if metadata.nbytes is None else format_bytes(metadata.nbytes)
@@ -97,10 +110,11 @@ class CollectionRows:
         is_binned = len(figures) > 1 and (metadata.size or 0) >= _FEWEST_BINNED
         below = row.digits if inline is None and metadata.size != 0 else None
         grid, folded = _digits_below(below, options, self.most_unfolded) if below else (None, None)
+        state = None if self.all_untrained and row.role == "parameter" else _gradient_state(row)
         return TableRow(
             (row.path, *facts, *figures),
             order,
-            ", ".join([*problems, *_notes(row, len(figures) > 1, self.with_device)]),
+            ", ".join([*problems, *_notes(row, state, len(figures) > 1, self.with_device)]),
             histogram=row.histogram if is_binned else None,
             key=row.path,
             digits=RowDigits(grid) if grid else None,
@@ -148,7 +162,7 @@ def _why_no_figures(row: Row, options: Options) -> str:
     return found if statistics.exact else f"{found} in a sample"
 
 
-def _inline_digits(row: Row, options: Options) -> str | None:
+def inline_digits(row: Row, options: Options) -> str | None:
     """All the values of a scalar or a vector, if they fit in the place of its statistics."""
     digits, shape = row.digits, row.metadata.shape or ()
     if not digits or digits.parts or len(shape) > 1:
@@ -174,10 +188,12 @@ def _digits_below(
     return None, RowDetail("\n".join([plain.literal, *plain.lines]), label, in_text=True)
 
 
-def _notes(row: Row, with_statistics: bool, with_device: bool) -> list[str]:
+def _notes(
+    row: Row, gradient_state: str | None, with_statistics: bool, with_device: bool
+) -> list[str]:
     metadata, analysis = row.metadata, row.analysis
     said: list[str | None] = [
-        _gradient_state(row),
+        gradient_state,
         _ROLE_NOTES.get(row.role or ""),
         metadata.device if with_device and metadata.device != "cpu" else None,
     ]

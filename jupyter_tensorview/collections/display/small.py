@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ...document.line import Line, Span, line_text
+from markupsafe import Markup
+
+from ...document.line import Line, Span, line_html, line_payload, line_text
+from ...document.markup import joined, preformatted, tag
+from ...document.payload import Json, present
+from ...document.report import Report, ReportBlock
 from ...document.words import format_shape, shortened
 from ...options import Options
 from ...tensors.display.tensor_layout import lay_out_tensor
 from ..snapshot import CollectionSnapshot, ContainerLiteral, LiteralItem, Row
-from .document import Problem, SmallValue
+from .findings import Problem
 from .totals import size_phrases
 
 #: IPython gives each item its own line in a container that is longer than this.
@@ -20,11 +25,46 @@ _WIDTH = 79
 _MOST_LINES = 30
 _NON_FINITE = re.compile(r"(?<![\w.])(nan|-?inf)\b")
 
+_PIECE = "white-space:pre-wrap;word-break:normal;line-height:16px;margin-right:7px"
+
 Lines = list[Line]
 
 
+@dataclass(frozen=True)
+class SmallValue(ReportBlock):
+    """A small collection as Python writes it."""
+
+    #: Blocks of preformatted lines. They stand side by side as far as the width allows.
+    pieces: tuple[tuple[Line, ...], ...]
+    #: One line under them. May be empty.
+    summary: Line
+    #: The usual display. Text has this alone, and the interactive view a button for it.
+    behind: Report
+
+    def text_lines(self) -> Iterator[str]:
+        yield from self.behind.to_text().split("\n")
+
+    def to_html(self) -> Markup:
+        pieces = (
+            preformatted(joined(map(line_html, lines), "\n"), style=_PIECE) for lines in self.pieces
+        )
+        flow = tag("div", pieces, style="display:flex;flex-wrap:wrap;align-items:flex-start")
+        return joined([flow, tag("div", line_html(self.summary)) if self.summary else None])
+
+    def to_json(self) -> Json:
+        return {
+            "type": "literal",
+            "pieces": [list(map(line_payload, lines)) for lines in self.pieces],
+            **present(summary=line_payload(self.summary)),
+            "behind": [block.to_json() for block in self.behind.blocks],
+        }
+
+    def narrowed(self, width: int) -> SmallValue:
+        return replace(self, behind=self.behind.narrowed(width))
+
+
 def lay_out_small(
-    snapshot: CollectionSnapshot, problems: Sequence[Problem], options: Options
+    snapshot: CollectionSnapshot, problems: Sequence[Problem], options: Options, behind: Report
 ) -> SmallValue | None:
     """``None`` for a collection that needs a table."""
     literal = snapshot.literal
@@ -34,7 +74,7 @@ def lay_out_small(
     blocks = [_lines(literal, plain, 0)] if literal.stacks else _item_blocks(literal, plain, 0)
     if sum(map(len, blocks)) > _MOST_LINES:
         return None
-    return SmallValue(tuple(map(tuple, blocks)), _summary(snapshot, problems, options))
+    return SmallValue(tuple(map(tuple, blocks)), _summary(snapshot, problems, options), behind)
 
 
 def _lines(item: LiteralItem, options: Options, column: int) -> Lines:
@@ -57,7 +97,7 @@ def _item_blocks(container: ContainerLiteral, options: Options, column: int) -> 
     """The lines of each item, with the punctuation that goes before and after it."""
     blocks = []
     for at, (label, item) in enumerate(container.items):
-        before = container.opening * (at == 0) + label
+        before = label if at else container.opening + label
         after = container.closing if at == len(container.items) - 1 else ","
         first, *rest = _lines(item, options, column + len(container.opening) + len(label))
         block = [(before, *first), *((" " * len(before), *line) for line in rest)]
@@ -76,10 +116,8 @@ def _summary(snapshot: CollectionSnapshot, problems: Sequence[Problem], options:
     """One short line: the first row with NaN or inf, or else the dtypes and shapes."""
     if problems:
         more = snapshot.problem_count - 1
-        return (
-            *problems[0].line,
-            *[Span(f" · and {more} more with NaN or inf", "faint")] * (more > 0),
-        )
+        line = problems[0].line
+        return (*line, Span(f" · and {more} more with NaN or inf", "faint")) if more else line
     if options.trailer == "off":
         return ()
     rows = [line for line in snapshot.lines if isinstance(line, Row) and not line.is_storage]

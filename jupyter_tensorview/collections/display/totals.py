@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from ...document.line import Line, Span
 from ...document.words import format_bytes, format_count
 from ...options import Options
-from ..snapshot import CollectionSnapshot, Gap, Totals
+from ..snapshot import CollectionSnapshot, Gap, RowGroup, Totals
+from .findings import NAMES
 
 
 def headline(collection: CollectionSnapshot, options: Options) -> list[str]:
     """The facts that follow the collection's type."""
     totals = collection.totals
     facts = [*size_phrases(totals), *_devices(collection)]
+    if records := collection.records:
+        facts = [count_records(records), *_devices(collection)]
     if totals.sampled:
         facts.append(f'{totals.sampled:,} only sampled (stats="exact" reads all)')
     if totals.unread:
@@ -20,9 +24,8 @@ def headline(collection: CollectionSnapshot, options: Options) -> list[str]:
     if totals.unvisited:
         facts.append(f'{_unvisited(totals)} (stats="exact" goes further)')
     if any(isinstance(line, Gap) and line.totals.tensors for line in collection.lines):
-        facts.append(
-            "abridged" + " (threshold=1000 lists more)" * ((options.threshold or 0) < 1000)
-        )
+        may_list_more = (options.threshold or 0) < 1000
+        facts.append("abridged (threshold=1000 lists more)" if may_list_more else "abridged")
     partial = totals.sampled or totals.unread or totals.unvisited or totals.opaque
     partial = partial or totals.not_numeric
     if options.stats != "off" and collection.scanned and not (partial or collection.problem_count):
@@ -31,25 +34,52 @@ def headline(collection: CollectionSnapshot, options: Options) -> list[str]:
 
 
 def size_phrases(totals: Totals) -> list[str]:
-    shared = f" ({totals.shared:,} shared)" * bool(totals.shared)
+    tensors = format_count(totals.tensors, "tensor")
     phrases = {
-        format_count(totals.tensors, "tensor") + shared: totals.tensors,
-        format_count(totals.elements, "value"): totals.elements,
+        count_parameters(totals): totals.parameters,
+        f"{tensors} ({totals.shared:,} shared)" if totals.shared else tensors: totals.tensors,
+        format_count(totals.elements, "value"): 0 if totals.parameters else totals.elements,
         format_bytes(totals.nbytes): totals.nbytes,
         format_count(totals.others, "other entry", "other entries"): totals.others,
     }
     return [phrase for phrase, count in phrases.items() if count]
 
 
+def count_parameters(totals: Totals) -> str:
+    counted = format_count(totals.parameters, "parameter")
+    if totals.trainable == totals.parameters:
+        return counted
+    return (
+        f"{counted} ({totals.trainable:,} trainable)" if totals.trainable else f"{counted} (frozen)"
+    )
+
+
+def count_records(records: RowGroup) -> str:
+    sizes = (each.unsaved if isinstance(each, Gap) else 1 for each in records.entries)
+    return format_count(sum(sizes), "record")
+
+
+def with_settings(type_name: str, settings: str) -> str:
+    return f"{type_name}({settings})" if settings else type_name
+
+
+def alarms(totals: Totals, separator: str = " ") -> Line:
+    """``NaN in 2 rows`` and ``inf in 1 row``, each after the separator."""
+    counts = zip(NAMES.items(), (totals.with_nan, totals.with_inf), strict=True)
+    badges = (Span(f"{name} in {format_count(n, 'row')}", tone) for (tone, name), n in counts if n)
+    return tuple(piece for badge in badges for piece in (separator, badge))
+
+
 def _unvisited(totals: Totals) -> str:
     return f"{format_count(totals.unvisited, 'item')} not examined"
 
 
-def gap_text(gap: Gap) -> str:
+def gap_line(gap: Gap) -> Line:
     totals = gap.totals
     sizes = " · ".join(size_phrases(totals))
-    parts = [f"not listed: {sizes}" * bool(sizes), _unvisited(totals) * bool(totals.unvisited)]
-    return (f"{gap.path} … " if gap.path else "… ") + "; ".join(filter(None, parts))
+    parts = [sizes and f"not listed: {sizes}", _unvisited(totals) if totals.unvisited else ""]
+    text = (f"{gap.path} … " if gap.path else "… ") + "; ".join(filter(None, parts))
+    return (Span(text, "faint"), *alarms(totals, " · "))
 
 
 def has_several_devices(collection: CollectionSnapshot) -> bool:

@@ -96,6 +96,11 @@ class TableRow:
     fetch: str | None = None
 
     @property
+    def unfolds(self) -> bool:
+        """Whether the static output has anything under it."""
+        return bool(self.blocks) or any(map(is_static, self.children))
+
+    @property
     def texts(self) -> tuple[str, ...]:
         return tuple(map(cell_text, self.cells))
 
@@ -104,6 +109,7 @@ class TableRow:
 class TableGap:
     """A line that stands for rows that are not listed."""
 
+    #: If it is empty, only the interactive view has the line.
     summary: Line
     #: Lays those rows out. Only the payload needs them, so that sorting and filtering see them.
     rows: Callable[[], Iterable[TableRow]] | None = None
@@ -143,6 +149,10 @@ class TableDocument:
     @property
     def has_heading(self) -> bool:
         return any(column.title for column in self.columns)
+
+
+def is_static(entry: TableEntry) -> bool:
+    return not isinstance(entry, TableGap) or bool(entry.summary)
 
 
 def listed_rows(entries: Iterable[TableEntry]) -> Iterator[TableRow]:

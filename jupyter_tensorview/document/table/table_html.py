@@ -10,7 +10,6 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from ...tensors.pictures.legend import sparkline
 from .. import markup
 from ..line import Span, line_html
 from ..markup import Child, faint, fold, joined, preformatted, tag
@@ -23,8 +22,10 @@ from .document import (
     TableGap,
     TableRow,
     cell_line,
+    is_static,
     listed_rows,
 )
+from .sparkline import sparkline
 from .widths import GUTTER, INDENT, column_widths, overhang
 
 #: In characters. A longer path wraps after one of its separators, as does a column that `wraps`.
@@ -80,7 +81,7 @@ class _TableWriter:
 
     def __init__(self, table: TableDocument) -> None:
         self.columns, self.has_heading = table.columns, table.has_heading
-        self.is_tree = any(row.children or row.blocks for row in listed_rows(table.entries))
+        self.is_tree = any(row.unfolds for row in listed_rows(table.entries))
         rows = list(_as_drawn(table.entries, "", int(self.is_tree)))
         self.widths = [
             min(width, _WIDEST_PATH) if column.wraps else width
@@ -128,7 +129,7 @@ class _TableWriter:
     def sections(
         self, entries: Sequence[TableEntry], prefix: str, depth: int, heading: bool
     ) -> Iterator[Markup]:
-        for are_folds, grouped in groupby(entries, _folds):
+        for are_folds, grouped in groupby(filter(is_static, entries), _folds):
             run = list(grouped)
             written = [part for entry in run for part in self._entry(entry, prefix, depth)]
             has_rows = not (are_folds or self.is_tree) and any(
@@ -201,7 +202,7 @@ class _TableWriter:
 
 def _folds(entry: TableEntry) -> bool:
     if isinstance(entry, TableRow):
-        return bool(entry.children or entry.blocks)
+        return entry.unfolds
     return isinstance(entry, TableFold)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import math
+import re
 import zlib
 from dataclasses import dataclass, field
 
@@ -24,6 +25,9 @@ from .document import (
 
 #: A histogram takes as many bytes as the rest of its row, so later saved rows go without.
 _MOST_SAVED_HISTOGRAMS = 1000
+#: From this many rows, the digits of the values to sort by would be much of the payload.
+_FEWEST_RANKED = 32
+_NUMBER = re.compile(r"\s*[-+]?(\.?\d|inf)")
 
 
 def table_payload(table: TableDocument) -> Json:
@@ -36,6 +40,9 @@ def table_payload(table: TableDocument) -> Json:
     ]
     writer = _EntryWriter()
     entries = list(map(writer.entry, table.entries))
+    if len(writer.rows) >= _FEWEST_RANKED:
+        for column in range(len(columns)):
+            _rank(writer.rows, column, len(columns))
     saved = _packed(writer.saved) if writer.saved else None
     return {"columns": columns, "entries": entries, **present(saved=saved)}
 
@@ -44,6 +51,7 @@ def table_payload(table: TableDocument) -> Json:
 class _EntryWriter:
     """Writes entries, and collects the rows that gaps stand for."""
 
+    rows: list[Json] = field(default_factory=list)
     saved: list[Json] = field(default_factory=list)
     #: How many rows are saved, with those under other rows.
     count: int = 0
@@ -103,8 +111,32 @@ class _EntryWriter:
             sums=row.is_summary,
         )
         # The empty string is a name too: that of a whole module.
-        names = {"key": row.key, "fetch": row.fetch}
-        return written | {field: name for field, name in names.items() if name is not None}
+        if row.key is not None:
+            written["key"] = row.key
+        if row.fetch is not None:
+            written["fetch"] = row.fetch
+        self.rows.append(written)
+        return written
+
+
+def _rank(rows: list[Json], column: int, width: int) -> None:
+    """Replaces a column's fractions by their ranks, which sort alike in a fifth of the bytes."""
+    orders = []
+    for row in rows:
+        order, cells = row.get("order", ()), row["cells"]
+        if column < len(order) and order[column] is not None:
+            orders.append(order)
+        elif column < len(cells) - (len(cells) < width) and _may_be_number(cells[column]):
+            return  # it sorts by its text, which no rank compares with
+    values = sorted({order[column] for order in orders})
+    if any(value % 1 for value in values):
+        ranks = {value: rank for rank, value in enumerate(values)}
+        for order in orders:
+            order[column] = ranks[order[column]]
+
+
+def _may_be_number(cell: object) -> bool:
+    return not isinstance(cell, str) or _NUMBER.match(cell) is not None
 
 
 def _cell(cell: Cell) -> str | list[Json | str]:

@@ -8,7 +8,7 @@ from textwrap import indent
 
 from ..line import line_text
 from ..words import printable
-from .document import TableColumn, TableDocument, TableEntry, TableGap, TableRow
+from .document import TableColumn, TableDocument, TableEntry, TableGap, TableRow, is_static
 from .widths import GUTTER, INDENT, column_widths, overhang, span_width, text_width
 
 
@@ -34,9 +34,9 @@ def as_text(
     entries: Iterable[TableEntry], margin: str = ""
 ) -> Iterator[tuple[str, TableRow | TableGap]]:
     """The lines that text has, each with its margin, which a row's first cell includes."""
-    for entry in entries:
+    for entry in filter(is_static, entries):
         if isinstance(entry, TableRow):
-            closed = " ▸" if (entry.children or entry.blocks) and not entry.open else ""
+            closed = " ▸" if entry.unfolds and not entry.open else ""
             first = margin + (entry.label or entry.texts[0]) + closed
             yield margin, replace(entry, cells=(first, *entry.cells[1:]))
             if entry.open:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,9 +18,11 @@ Data = TypeVar("Data")
 #: About a screen of a notebook.
 OPEN_LINES = 40
 #: More lines than this, on show or folded, go to the payload's compressed rows.
-_LISTED_LINES = 160
+_LISTED_LINES = 80
 #: Of a node with more unlike children than this, the middle ones are not listed.
 _MOST_CHILDREN = 60
+#: What goes before and after the number of a name: ``3``, ``layer3``, ``[3]``.
+_NUMBERED = re.compile(r"(.*?)(\d+)(\]?)", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,8 @@ class TreeNode(Generic[Data]):
     children: tuple[TreeNode[Data], ...] = ()
     #: Whether it must be on show. It is not folded into repeats, and its ancestors start open.
     marked: bool = False
+    #: Whether its children are details, which start on show only if there is room to spare.
+    minor: bool = False
 
     @cached_property
     def has_mark(self) -> bool:
@@ -45,6 +50,10 @@ class TreeNode(Generic[Data]):
     def structure(self) -> Hashable:
         return self.form, tuple((child.name, child.structure) for child in self.children)
 
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(child.size for child in self.children)
+
 
 #: Lays out the cells for one node, or for several repeats of it together. The tree then sets the
 #: first cell, the label and the children, after any that the row has.
@@ -52,14 +61,18 @@ RowOf = Callable[[Sequence[TreeNode[Data]]], TableRow]
 
 
 def tree_rows(
-    nodes: Sequence[TreeNode[Data]], row_of: RowOf[Data], open_lines: int = OPEN_LINES
+    nodes: Sequence[TreeNode[Data]],
+    row_of: RowOf[Data],
+    open_lines: int = OPEN_LINES,
+    fewest_folded: int = 1,
 ) -> tuple[TableEntry, ...]:
     """The entries for some siblings and all that is under them.
 
     Repeats become one row, ``h.0–11``. Its children, such as ``h.*.attn``, each stand for that part
-    of every repeat, and a last line unfolds to the repeats one by one.
+    of every repeat, and a last line unfolds to the repeats one by one. They fold only if that
+    takes away `fewest_folded` nodes or more.
     """
-    top = _Branch([], "", "", _branches([nodes], None))
+    top = _Branch([], "", "", _branches([nodes], None, fewest_folded))
     _open(top, open_lines)
     return _entries(top, row_of, listed=True)
 
@@ -72,8 +85,8 @@ class _Branch(Generic[Data]):
     path: str
     label: str
     children: list[_Branch[Data]] = field(default_factory=list)
-    #: The repeats to list one by one under it.
-    repeats: Sequence[TreeNode[Data]] = ()
+    #: Gives the repeats that it stands for, one by one.
+    repeats: Callable[[], list[_Branch[Data]]] | None = None
     open: bool = False
     #: Whether its children are in the static output, on show or folded.
     listed: bool = False
@@ -84,61 +97,103 @@ class _Branch(Generic[Data]):
 
 
 def _branches(
-    families: Sequence[Sequence[TreeNode[Data]]], parent: str | None
+    families: Sequence[Sequence[TreeNode[Data]]], parent: str | None, fewest: int
 ) -> list[_Branch[Data]]:
     """The children of one node, or of several alike whose common path is `parent`."""
     first, branches = families[0], []
-    for _, grouped in groupby(range(len(first)), lambda at: _repeat_key(first[at])):
-        run = list(grouped)
+    for run in _runs(first, fewest):
         nodes, start = [family[at] for family in families for at in run], first[run[0]]
-        stem = start.path.removesuffix(start.name) if parent is None else f"{parent}."
-        if len(run) == 1:
-            label = start.name
-            path = inner = start.path if parent is None else stem + label
+        label = wildcard = start.name
+        if len(run) > 1:
+            before, low, after = _split(start.name)
+            label = f"{before}{low}–{_split(first[run[-1]].name)[1]}{after}"
+            wildcard = f"{before}*{after}"
+        if parent is None:
+            stem = start.path.removesuffix(start.name)
         else:
-            label = f"{start.name}–{first[run[-1]].name.removeprefix(_unnumbered(start.name))}"
-            path, inner = stem + label, f"{stem}{_unnumbered(start.name)}*"
-        children = _branches([node.children for node in nodes], inner if len(nodes) > 1 else None)
-        repeats = nodes if len(run) > 1 and parent is None else ()
-        branches.append(_Branch(nodes, path, label, children, repeats))
+            stem = parent if label.startswith("[") else f"{parent}."
+        inner = stem + wildcard if len(nodes) > 1 else None
+        children = _branches([node.children for node in nodes], inner, fewest)
+        branch = _Branch(nodes, stem + label if inner else start.path, label, children)
+        if len(run) > 1 and parent is None:
+            branch.repeats = partial(_one_by_one, nodes, fewest)
+        branches.append(branch)
     return branches
 
 
-def _repeat_key(node: TreeNode[Data]) -> Hashable:
-    """Only numbered siblings repeat: ``q_proj`` and ``k_proj`` are alike with different jobs."""
-    stem = _unnumbered(node.name)
-    return node if node.has_mark or stem == node.name else (stem, node.structure)
+def _one_by_one(nodes: Sequence[TreeNode[Data]], fewest: int) -> list[_Branch[Data]]:
+    return [branch for node in nodes for branch in _branches([[node]], None, fewest)]
 
 
-def _unnumbered(name: str) -> str:
-    return name.rstrip("0123456789")
+def _runs(siblings: Sequence[TreeNode[Data]], fewest: int) -> Iterator[list[int]]:
+    """The positions of the siblings, with those of repeats together."""
+
+    def key(at: int) -> Hashable:
+        # Only numbered siblings repeat: `q_proj` and `k_proj` are alike, with different jobs.
+        before, number, _ = _split(siblings[at].name)
+        is_alone = siblings[at].has_mark or not number
+        return at if is_alone else (before, siblings[at].structure)
+
+    for _, grouped in groupby(range(len(siblings)), key):
+        run = list(grouped)
+        if (len(run) - 1) * siblings[run[0]].size >= fewest:
+            yield run
+        else:
+            yield from ([at] for at in run)
+
+
+def _split(name: str) -> tuple[str, ...]:
+    found = _NUMBERED.fullmatch(name)
+    return found.groups() if found else (name, "", "")
+
+
+def _lines_under(branch: _Branch[Data]) -> int:
+    return min(len(branch.children), _MOST_CHILDREN) + (branch.repeats is not None)
+
+
+def _chain(branch: _Branch[Data]) -> list[_Branch[Data]]:
+    """A row and its only children, which open together: a closed one alone says nothing new."""
+    only = branch.children[0] if len(branch.children) == 1 else None
+    return [branch, *_chain(only)] if only and only.children else [branch]
 
 
 def _open(top: _Branch[Data], open_lines: int) -> None:
-    """Opens the way to every mark, and then level by level. Of rows alike, only the first opens."""
-    top.open = top.listed = True
-    shown = listed = min(len(top.children), _MOST_CHILDREN)
-    seen: set[Hashable] = set()
-    pending = deque(top.children)
+    """Opens the way to every mark, and then as much as fits in `open_lines`.
+
+    Most of the room goes to the upper levels, which say what parts a model has. The rest goes depth
+    first, to show what such a part is, and last to details and to parts like one on show.
+    """
+    top.open, seen = True, set[Hashable]()
+    shown = _lines_under(top)
+    for room, by_level, is_spare in (
+        (open_lines * 2 // 3, True, False),
+        (open_lines, False, False),
+        (open_lines, False, True),
+    ):
+        pending = deque(top.children)
+        while pending:
+            branch = pending.popleft()
+            chain = _chain(branch)
+            node, lines = chain[-1].nodes[0], sum(map(_lines_under, chain))
+            is_flat = not any(child.children for child in chain[-1].children)
+            is_wanted = is_spare or not (node.minor or (node.structure in seen and not is_flat))
+            fits = is_wanted and shown + lines <= room
+            if branch.children and not branch.open and (fits or branch.has_mark):
+                shown += lines
+                seen.add(node.structure)
+                for each in chain:
+                    each.open = True
+            if branch.open and by_level:
+                pending.extend(branch.children)
+            elif branch.open:
+                pending.extendleft(reversed(branch.children))
+    pending = deque([top])
     while pending:
         branch = pending.popleft()
-        lines = min(len(branch.children), _MOST_CHILDREN) + bool(branch.repeats)
-        structure = branch.nodes[0].structure
-        fits = branch.children and structure not in seen and shown + lines <= open_lines
-        branch.open = branch.has_mark or bool(fits and _is_on_show(branch, top))
-        branch.listed = branch.open or listed + lines <= _LISTED_LINES
-        if branch.open:
-            seen.add(structure)
-            shown += lines
+        branch.listed = branch.open or shown + _lines_under(branch) <= _LISTED_LINES
         if branch.listed:
-            listed += lines
-            pending += branch.children
-
-
-def _is_on_show(branch: _Branch[Data], parent: _Branch[Data]) -> bool:
-    return any(
-        child is branch or (child.open and _is_on_show(branch, child)) for child in parent.children
-    )
+            shown += 0 if branch.open else _lines_under(branch)
+            pending.extend(branch.children)
 
 
 def _entries(parent: _Branch[Data], row_of: RowOf[Data], listed: bool) -> tuple[TableEntry, ...]:
@@ -154,26 +209,21 @@ def _entries(parent: _Branch[Data], row_of: RowOf[Data], listed: bool) -> tuple[
         branches = [children[at] for at in run]
         if cut:
             text = f"{len(branches):,} more: {branches[0].label} to {branches[-1].label}"
-            entries.append(_gap(text, partial(_rows, branches, row_of), open=not parent.listed))
+            rows, said = partial(_rows, branches, row_of), (Span(text, "faint"),)
+            entries.append(TableGap(("… ", *said), rows, 0, said, unfolds=not parent.listed))
         else:
             entries += (_row(branch, row_of, listed) for branch in branches)
     if repeats := parent.repeats:
-        rows = partial(_repeat_rows, repeats, row_of)
-        entries.append(_gap(f"each of the {len(repeats):,}", rows, open=not children))
+        # Only a browser can unfold them, so text and static HTML have no line for them.
+        summary = (Span(f"each of the {len(parent.nodes):,}", "faint"),)
+        entries.append(
+            TableGap((), lambda: _rows(repeats(), row_of), 0, summary, unfolds=not children)
+        )
     return tuple(entries)
-
-
-def _gap(text: str, rows: Callable[[], Iterator[TableRow]], open: bool) -> TableGap:
-    summary = (Span(text, "faint"),)
-    return TableGap((Span(f"… {text}", "faint"),), rows, fold_summary=summary, unfolds=open)
 
 
 def _rows(branches: Sequence[_Branch[Data]], row_of: RowOf[Data]) -> Iterator[TableRow]:
     return (_row(branch, row_of, listed=False) for branch in branches)
-
-
-def _repeat_rows(repeats: Sequence[TreeNode[Data]], row_of: RowOf[Data]) -> Iterator[TableRow]:
-    return (row for node in repeats for row in _rows(_branches([[node]], None), row_of))
 
 
 def _row(branch: _Branch[Data], row_of: RowOf[Data], listed: bool) -> TableRow:
@@ -183,6 +233,6 @@ def _row(branch: _Branch[Data], row_of: RowOf[Data], listed: bool) -> TableRow:
         cells=(branch.path or branch.label, *row.cells[1:]),
         label=branch.label,
         children=(*row.children, *_entries(branch, row_of, listed)),
-        open=row.open or (branch.open and bool(branch.children)),
+        open=row.open or branch.open,
         is_summary=len(branch.nodes) > 1,
     )

@@ -1,12 +1,16 @@
 /** The view of a report: lines, sections, tables, code, and the views of embedded payloads. */
+import { showCompared } from '../comparison/block.js';
 import type { Context } from '../context.js';
 import { copyButton, header, statusLine } from '../controls.js';
 import { type Child, el, fill } from '../dom.js';
 import type { Payload, Report, ReportBlock, ReportCode, Table } from '../generated/payload.js';
 import { phrases } from '../phrases.js';
 import { Drawer } from '../table/drawer.js';
+import { textOf } from '../table/rows.js';
+import type { Opener } from '../table/row.js';
 import { TableView } from '../table/table.js';
 import { fetchPart } from './part.js';
+import { showSmall } from './small.js';
 import { upgradedTable } from './upgrade.js';
 
 type Embed = (payload: Payload, context: Context) => HTMLElement;
@@ -26,6 +30,7 @@ class BlockViews {
   constructor(
     private readonly context: Context,
     private readonly embed: Embed,
+    private readonly opener?: Opener,
   ) {}
 
   readonly all = (blocks: readonly ReportBlock[]): Child => blocks.map(block => this.one(block));
@@ -38,6 +43,10 @@ class BlockViews {
         return this.section(block);
       case 'group':
         return this.all(block.blocks);
+      case 'text':
+        return el('pre', 'text', block.text);
+      case 'literal':
+        return showSmall(block, () => this.all(block.behind));
       case 'callout':
         return el('div', `callout${toneClass(block.tone)}`, this.all(block.blocks));
       case 'columns':
@@ -50,6 +59,10 @@ class BlockViews {
         return this.table(block.table);
       case 'table':
         return this.table(upgradedTable(block));
+      case 'compared':
+        return showCompared(block, this.context, (blocks, opener) =>
+          new BlockViews(this.context, this.embed, opener).all(blocks),
+        );
       case 'code':
         return code(block);
       case 'embedded':
@@ -69,11 +82,15 @@ class BlockViews {
 
   /** Its content is built when it is first open. */
   private section({ summary, blocks, open, fetch }: Block<'section'>): HTMLElement {
-    const details = el('details', 'report-section', el('summary', '', phrases(summary)));
+    const heading = el('summary', '', phrases(summary));
+    const details = el('details', 'report-section', heading);
     const [fetched, status] = [el('div'), statusLine()];
     const build = () => details.append(el('div', '', this.all(blocks), fetched, status));
-    details.open = open;
-    if (open) {
+    const { memory } = this.context;
+    const name = `section ${textOf(summary)}`;
+    details.open = (memory.get(name) as boolean | undefined) ?? open;
+    heading.addEventListener('click', () => memory.set(name, !details.open));
+    if (details.open) {
       build();
     } else {
       details.addEventListener('toggle', build, { once: true });
@@ -96,7 +113,7 @@ class BlockViews {
     const { context } = this;
     const view = new TableView(
       table,
-      row => (row.key === undefined ? null : new Drawer(row, row.key, context)),
+      this.opener ?? (row => (row.key === undefined ? null : new Drawer(row, row.key, context))),
       { link: context.link, showBlocks: this.all },
     );
     this.tables.push(view);

@@ -1,4 +1,4 @@
-/** Fits a table to its width: drops the least needed columns, and says what is out of sight. */
+/** Fits a table to its width: drops the least needed columns, and offers them back. */
 import { el, fill, mark } from '../dom.js';
 import type { Column } from '../generated/payload.js';
 import { plainButton } from './row.js';
@@ -6,8 +6,6 @@ import { plainButton } from './row.js';
 export class Fitting {
   /** Names the dropped columns, and brings them back. */
   readonly note = el('div', 'dropped-note faint');
-  /** Holds the scroller, and shows an arrow while there is more to the right. */
-  readonly frame: HTMLElement;
   /** A column that stays whatever its priority, such as the one that the rows are sorted by. */
   needed: number | null = null;
   private keepsAll = false;
@@ -18,8 +16,6 @@ export class Fitting {
     private readonly table: HTMLTableElement,
     private readonly scroller: HTMLElement,
   ) {
-    this.frame = el('div', 'table-frame', scroller);
-    scroller.addEventListener('scroll', () => this.cue(), { passive: true });
     new ResizeObserver(() => {
       // Fitting changes the height, which an observer must not do while it is being told.
       if (scroller.offsetWidth !== this.width) {
@@ -57,11 +53,5 @@ export class Fitting {
     };
     const face = `${this.keepsAll ? 'hide' : 'show'} ${titles.join(', ')}`;
     fill(this.note, titles.length > 0 && plainButton(face, toggle));
-    this.cue();
-  }
-
-  private cue(): void {
-    const { scrollLeft, scrollWidth, clientWidth } = this.scroller;
-    mark(this.frame, 'more-right', scrollLeft + clientWidth < scrollWidth - 1);
   }
 }

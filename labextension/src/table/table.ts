@@ -74,7 +74,7 @@ export class TableView {
   private searchTimer?: ReturnType<typeof setTimeout>;
 
   constructor(
-    private readonly table: Table,
+    readonly table: Table,
     private readonly opener?: Opener,
     private readonly surroundings?: Surroundings,
   ) {
@@ -92,11 +92,15 @@ export class TableView {
     const last = el('td', 'table-tools', hasFilter && this.filter);
     const heading = hasHeading && el('thead', '', el('tr', '', this.heads, last));
     const grid = el('table', 'table', heading, this.body);
-    this.scroller = el('div', isWide ? 'scroller' : 'scroller compact', grid);
+    this.scroller = el('div', isWide ? 'scroller scrolls' : 'scroller scrolls compact', grid);
     this.fitting = new Fitting(hasHeading ? columns : [], grid, this.scroller);
-    const { frame, note } = this.fitting;
-    this.node = el('div', '', frame, note, this.status, this.answeredBlocks);
+    this.node = el('div', '', this.scroller, this.fitting.note, this.status, this.answeredBlocks);
     this.arrange(null);
+  }
+
+  /** Types a query into the filter box. */
+  find(query: string): void {
+    this.search((this.filter.value = query));
   }
 
   /** Goes to an element of the tensor of the row with this key. False if there is no such row. */
@@ -112,7 +116,7 @@ export class TableView {
   /** Unfolds, or stops filtering out, whatever hides a row. */
   private reveal(row: TableRow): void {
     if (this.answered || !matching([row], this.query).length) {
-      this.search((this.filter.value = ''));
+      this.find('');
     }
     const unfold = (entries: readonly TableEntry[]): boolean => {
       const at = entries.findIndex(

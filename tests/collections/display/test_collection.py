@@ -62,7 +62,7 @@ def test_gradient_states():
     model[4].requires_grad_(False)
     lines = str(tv.view(model)).split("\n")
     assert lines[1] == "! 2.weight: 1 NaN in grad at [0, 1]"
-    assert [line.rsplit("  ", 1)[1] for line in lines if re.match(r"\d\.weight", line)] == [
+    assert [line.rsplit("  ", 1)[1] for line in lines if line.startswith("  weight")] == [
         "grad norm 5",
         "grad all zero",
         "1 NaN in grad",

@@ -16,7 +16,7 @@ from IPython.lib.pretty import pretty
 
 import jupyter_tensorview as tv
 
-from ...extension.payloads import bundle_of, checked, content_of, text_of
+from ...extension.payloads import blocks_of, bundle_of, checked, content_of, table_of, text_of
 
 
 def entries_of(entries):
@@ -27,7 +27,7 @@ def entries_of(entries):
 
 def all_rows(view):
     """The listed rows and the saved ones, and how many entries are neither."""
-    table = content_of(view)["table"]
+    table = table_of(view)
     saved = json.loads(zlib.decompress(base64.b64decode(table["saved"]), -zlib.MAX_WBITS))
     checked({"columns": table["columns"], "entries": saved}, "table.json")
     rows, unsaved = [], 0
@@ -52,7 +52,7 @@ def test_every_row_is_saved_in_order_and_compactly():
     assert [float(row["cells"][5]) for row in rows] == [
         pytest.approx(each.max(), rel=0.01) for each in weights.values()
     ]
-    assert len(content_of(view)["table"]["saved"]) < 50 * len(weights)
+    assert len(table_of(view)["saved"]) < 50 * len(weights)
 
 
 def test_past_the_limit_both_ends_are_saved_and_the_rest_is_counted(monkeypatch):
@@ -128,8 +128,8 @@ def test_a_repr_that_is_cut_says_so():
 def small_text(value, **options):
     """The lines of a small value, which its static HTML and its payload must agree on."""
     view = tv.view(value, **options)
-    small = content_of(view)["small"]
-    blocks = ["\n".join(map(text_of, block)) for block in small["blocks"]]
+    small = blocks_of(view, "literal")[0]
+    blocks = ["\n".join(map(text_of, block)) for block in small["pieces"]]
     static = re.findall(r"<pre.*?</pre>", view._repr_html_(), re.DOTALL)
     assert [unescape(re.sub(r"<[^>]*>", "", block)) for block in static] == blocks
     return " ".join(blocks), text_of(small.get("summary", []))
@@ -174,12 +174,21 @@ def test_one_line_gives_the_types_or_the_nan():
 )
 def test_a_table_is_for_what_needs_one(value):
     assert "<table" in bundle_of(tv.view(value))["text/html"]
-    assert "small" not in content_of(tv.view(value))
+    assert not blocks_of(tv.view(value), "literal")
 
 
 def test_numbers_beside_tensors_sort_by_value():
     numbers = [3, np.float32(0.5), True, 10**400, float("nan"), -float("inf"), np.array(True)]
-    rows = content_of(tv.view([LARGE, *numbers]))["table"]["entries"][1:]
+    rows = table_of(tv.view([LARGE, *numbers]))["entries"][1:]
     assert [row.get("order", [None])[-3:][0] for row in rows] == [
         *(3, 0.5, None, 2.0**1023, None, -(2.0**1023), 1)
     ]
+
+
+def test_a_row_has_its_key_its_figures_and_their_true_values():
+    table = table_of(tv.view({"w": np.arange(2000.0), "note": "hi"}))
+    assert [column["title"] for column in table["columns"]][3:6] == ["bytes", "min", "max"]
+    row, note = table["entries"]
+    assert row["cells"][:6] == ["w", "(2000,)", "float64", "16 kB", "0", "1999"]
+    assert (row["key"], row["order"][:7]) == ("w", [None, 2000, None, 16000, 0, 1999, 999.5])
+    assert note == {"cells": ["note", "'hi'"]}

@@ -9,7 +9,7 @@ import torch
 
 import jupyter_tensorview as tv
 
-from ...extension.payloads import content_of, text_of
+from ...extension.payloads import blocks_of, table_of, text_of
 
 
 def words(text):
@@ -23,7 +23,7 @@ def html_text(html):
 def flattened(entries):
     for entry in entries:
         yield entry
-        yield from flattened(entry.get("entries", []))
+        yield from flattened(entry.get("entries", entry.get("children", [])))
 
 
 def layers(count):
@@ -43,17 +43,19 @@ def layers(count):
 )
 def test_rows_folds_and_problems_agree(build):
     view = tv.view(build())
-    html, content = view._repr_html_(), content_of(view)
-    entries = list(flattened(content["table"]["entries"]))
-    lines = [content["title"], *(problem["line"] for problem in content.get("problems", []))]
+    html, table = view._repr_html_(), table_of(view)
+    entries = list(flattened(table["entries"]))
+    lines = [block["line"] for block in blocks_of(view, "paragraph")]
     lines += [entry["summary"] for entry in entries if "summary" in entry]
     assert [line for line in map(text_of, lines) if words(line) not in html_text(html)] == []
 
     drawn = [re.findall(r"<t[dh].*?</t[dh]>", row) for row in re.findall(r"<tr.*?</tr>", html)]
     static = [list(filter(None, map(html_text, cells)))[1:] for cells in drawn]
     rows = [entry for entry in entries if "cells" in entry]
-    interactive = [list(filter(None, [*row["cells"][1:], row.get("remark")])) for row in rows]
-    titles = [column["title"] for column in content["table"]["columns"][1:]]
+    interactive = [
+        list(filter(None, [*map(text_of, row["cells"][1:]), row.get("remark")])) for row in rows
+    ]
+    titles = [column["title"] for column in table["columns"][1:]]
     assert [cells for cells in static if cells and cells != titles] == interactive
     assert html.count("<img") == sum("counts" in row for row in rows)
 
