@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 import os
+import re
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
@@ -12,6 +15,7 @@ from pathlib import Path
 from pprint import pformat
 from typing import Any
 
+from . import __version__
 from .api.compare import compare
 from .api.load import listed_entry, load
 from .document.report import Paragraph, Report
@@ -26,17 +30,29 @@ from .view import Capture, NotViewable, View, options_for, required_view
 _SAME, _DIFFERENT, _ERROR, _INTERRUPTED = 0, 1, 2, 130
 #: Digits and programs keep their usual line width in a terminal as wide as the second of these.
 _NARROWEST, _WIDE = 20, 100
+_FLAG_FOR_KEYWORD = {
+    r'stats="exact"': "--stats exact",
+    r"pass trust=True": "pass --trust",
+    r"\b([ar]tol)=(\S+)(?=\s+gives)": r"--\1 \2",
+}
+_PLAIN_ERRORS = "tensorview.plain"
+_PLAIN_SIGNS = dict(zip("·×−–—▸▾↔✓‖\xa0", "|x--->v=+| ", strict=True))
+_PLAIN_SIGNS |= {"…": "...", "±": "+-", "≤": "<=", "≥": ">=", "→": "->"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status: 0 same, 1 different, 2 an error."""
+    codecs.register_error(_PLAIN_ERRORS, _plain_sign)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=_PLAIN_ERRORS)
     given = _parser().parse_args(arguments)
     try:
         return _run(given)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Exception as error:  # noqa: BLE001 - status 1 means "different", so nothing may escape
-        print(f"tensorview: {printable(_message(error))}", file=sys.stderr)
+        print(f"tensorview: {_with_flags(printable(_message(error)))}", file=sys.stderr)
         return _ERROR
 
 
@@ -51,6 +67,7 @@ def _parser() -> ArgumentParser:
         if flag != "slice":
             display.add_argument(f"--{flag}", metavar="|".join(choices) or None)
     parser = ArgumentParser(prog="tensorview", description="Shows and compares files of tensors.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     show = commands.add_parser("show", parents=[common], help="list a file, or show one entry")
     show.add_argument("path", metavar="PATH", help="a file, or a checkpoint's folder")
@@ -60,18 +77,16 @@ def _parser() -> ArgumentParser:
         "diff",
         parents=[common],
         help="compare two files",
-        epilog="The exit status is 0 if they match, 1 if they differ, and 2 after an error.",
+        epilog="The exit status is 0 for a match, 2 after an error, and otherwise 1.",
     )
     diff.add_argument("actual", metavar="A")
     diff.add_argument("expected", metavar="B", help="the reference")
-    diff.add_argument("--rtol", type=float, help="relative tolerance (default: by dtype)")
-    diff.add_argument("--atol", type=float, help="absolute tolerance (default: by dtype)")
+    diff.add_argument("--rtol", type=float, help="relative tolerance (default: 0 within one dtype)")
+    diff.add_argument("--atol", type=float, help="absolute tolerance (default: 0 within one dtype)")
     return parser
 
 
 def _run(given: Namespace) -> int:
-    if given.html:
-        _check_page(given.html)
     width = None if given.html else _terminal_width()
     with options(**_options(given, width)):
         if given.command == "show":
@@ -81,8 +96,10 @@ def _run(given: Namespace) -> int:
             status = _SAME if shown else _DIFFERENT
     if given.html:
         shown.save(given.html)
+        if given.command == "diff":
+            _write(_with_flags(repr(shown).partition("\n")[0]))
     else:
-        _write(fitted_text(shown._document, width) if width else repr(shown))
+        _write(_with_flags(fitted_text(shown._document, width) if width else repr(shown)))
     return status
 
 
@@ -124,10 +141,18 @@ def _lay_out_plain(text: str, options: Options) -> Report:
     return Report(tuple(Paragraph((line,)) for line in text.split("\n")))
 
 
-def _check_page(page: Path) -> None:
-    """So that a slip in the order of the arguments cannot overwrite a checkpoint."""
-    if page.is_file() and page.stat().st_size and page.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--html: {page} exists and is not an .html file, so it is left alone")
+def _with_flags(text: str) -> str:
+    """The text with our advice in the words of the command line."""
+    for keyword, flag in _FLAG_FOR_KEYWORD.items():
+        text = re.sub(keyword, flag, text)
+    return text
+
+
+def _plain_sign(error: UnicodeError) -> tuple[str, int]:
+    """What a console shows for a character that its encoding lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    sign = error.object[error.start]
+    return _PLAIN_SIGNS.get(sign) or ascii(sign)[1:-1], error.start + 1
 
 
 def _terminal_width() -> int | None:
@@ -137,9 +162,8 @@ def _terminal_width() -> int | None:
 
 
 def _write(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
     try:
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(text, flush=True)
     except BrokenPipeError:  # as after `| head`. Python would complain again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

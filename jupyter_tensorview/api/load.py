@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..collections.tree import Leaf, Node, Other, flatten
 from ..collections.walk import ALL_ENTRIES, walk
+from ..comparison.stored import FileObject
 from ..options import Options
 from ..view import Capture, Displayable
 
 if TYPE_CHECKING:
-    from ..files.stored import FileContents
+    from collections.abc import Iterable
+
+    from ..comparison.tolerance import GivenTolerance
+    from ..comparison.verdict import ItemVerdict
+    from ..files.contents import FileContents
 
 _RUN_METADATA = "tensorview.run"
 
 
-class Checkpoint(Displayable, dict[Any, Any]):
+class Checkpoint(Displayable, FileObject, dict[Any, Any]):
     """The entries of a file, by key. Its tensors stay in the file until they are read.
 
     Any path that its table lists is a key too, and so is a dotted prefix such as ``"h.0"``.
@@ -30,8 +36,8 @@ class Checkpoint(Displayable, dict[Any, Any]):
 
     def __init__(self, path: Path, contents: FileContents) -> None:
         super().__init__(contents.entries)
-        self._path, self._format = path, contents.format_name
-        self.metadata, self.graph = dict(contents.metadata), contents.graph
+        self._path, self._found, self._is_folder = path, contents, path.is_dir()
+        self.metadata, self.graph = dict(contents.metadata), contents.graphs.get("")
 
     def __missing__(self, key: object) -> object:
         return listed_entry(dict(self), key, self._path)
@@ -43,9 +49,25 @@ class Checkpoint(Displayable, dict[Any, Any]):
         return Capture(snapshot, lay_out_file, tensors)
 
     def _contents(self) -> FileContents:
-        from ..files.stored import FileContents
+        return replace(self._found, entries=dict(self), metadata=self.metadata)
 
-        return FileContents(self._format, dict(self), self.metadata, self.graph)
+    def _origin(self) -> tuple[str, str]:
+        return str(self._path), self._found.format_name
+
+    def _unread_parts(self) -> Iterable[ItemVerdict]:
+        from ..files.diff import unread_parts
+
+        return unread_parts(self._found)
+
+    def _differences_from(
+        self, expected: FileObject, given: GivenTolerance
+    ) -> Iterable[ItemVerdict]:
+        from ..files.diff import differences
+
+        if not isinstance(expected, Checkpoint):
+            return self._unread_parts()
+        are_folders = self._is_folder and expected._is_folder
+        return differences(self._contents(), expected._contents(), given, are_folders)
 
 
 def listed_entry(contents: object, key: object, file: Path) -> object:
@@ -77,10 +99,11 @@ def load(path: str | os.PathLike[str], trust: bool = False) -> Any:
     """Opens a file of tensors, reading no more than its header until values are asked for.
 
     Args:
-        path: A safetensors, .npy, .npz, torch, ONNX or GGUF file; an index of shards; a
-            checkpoint's folder; or a saved run. The format is told by content, not by suffix.
-        trust: Whether the file may run code, which pickled objects, TorchScript and
-            torch.export archives need.
+        path: A safetensors, .npy, .npz, torch, ONNX, GGUF or flax file; an index of shards; a
+            checkpoint's folder, Orbax's and torch's distributed ones among them; or a saved run.
+            The format is told by content, not by suffix.
+        trust: Whether the file may run code, which TorchScript and torch.export archives need.
+            Without it, a pickled object of an unknown class is named and not read.
 
     Returns:
         Something that `view`, `compare` and `summarize` take: a `Checkpoint`, which is a dict of
@@ -89,10 +112,10 @@ def load(path: str | os.PathLike[str], trust: bool = False) -> Any:
     Raises:
         FileNotFoundError: There is no such path.
         ImportError: The format's library is not installed.
-        ValueError: The file is damaged, of an unknown format, or needs ``trust=True``.
+        ValueError: The file is damaged, incomplete, of an unknown format, or needs ``trust=True``.
     """
-    from ..files.formats import read_path
-    from ..files.stored import FileContents
+    from ..files.contents import FileContents
+    from ..files.folders import read_path
 
     if not isinstance(path, str | bytes | os.PathLike):
         raise TypeError(f"load needs a path, not a {type(path).__name__}")

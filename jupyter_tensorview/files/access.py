@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import io
 import mmap
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
 from ..document.words import printable, shortened
 
 CHANGED = "its file has changed since it was loaded; load it again"
-TRUST_ADVICE = "If you trust it, pass trust=True (--trust on the command line)"
+TRUST_ADVICE = "If you trust it, pass trust=True"
+_PIECE = 2**22
 
 
 class UnreadableFile(ValueError):
@@ -61,13 +64,23 @@ def companion(path: Path, name: str) -> Path:
     outside = UnreadableFile(path, f"it refers to {name!r}, which is outside its folder")
     if written.is_absolute() or ".." in written.parts or "\0" in name:
         raise outside
-    # In the Hugging Face cache, a model's files are all links into one other folder.
     target = Path(os.path.realpath(folder / written))
-    if not (target.is_relative_to(folder.resolve()) or target.parent == path.resolve().parent):
+    is_inside = any(map(target.is_relative_to, _folders_of(folder.resolve())))
+    # A folder of links may stand for the one where the index itself really is.
+    if not (is_inside or target.parent == path.resolve().parent):
         raise outside
     if not target.is_file():
         raise UnreadableFile(path, f"it refers to {name!r}, which is missing")
     return folder / written
+
+
+def _folders_of(folder: Path) -> Iterator[Path]:
+    """The folder, and the stores of blobs that it links to if it is in the Hugging Face cache."""
+    yield folder
+    for repository in (each.parent for each in folder.parents if each.name == "snapshots"):
+        yield repository / "blobs"
+        if (repository.parent / "blobs" / ".huggingface-shared-blobs").exists():
+            yield (repository.parent / "blobs").resolve()
 
 
 @dataclass(frozen=True)
@@ -94,8 +107,13 @@ class DataFile:
         except OSError:
             return True
 
+    def require_unchanged(self) -> None:
+        if self.has_changed():
+            raise UnreadableFile(self.path, "it has changed since it was loaded; load it again")
+
     def mapped(self) -> mmap.mmap:
         """A read-only map, which is shared while it is in use, and then goes away."""
+        self.require_unchanged()
         mapping = _mappings.get(self)
         if mapping is None:
             with self.path.open("rb") as file:
@@ -104,3 +122,51 @@ class DataFile:
 
 
 _mappings: WeakValueDictionary[DataFile, mmap.mmap] = WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class ByteRange:
+    """A part of a file."""
+
+    file: DataFile
+    offset: int
+    length: int
+
+    def pieces(self) -> Iterator[bytes]:
+        """Its bytes, a few megabytes at a time."""
+        end = self.offset + self.length
+        for start in range(self.offset, end, _PIECE):
+            yield self.file.mapped()[start : min(start + _PIECE, end)]
+
+    def read(self) -> bytes:
+        return b"".join(self.pieces())
+
+    def open(self) -> io.BufferedReader:
+        """A stream that sees this part alone."""
+        return io.BufferedReader(_Window(self))
+
+
+class _Window(io.RawIOBase):
+    def __init__(self, part: ByteRange) -> None:
+        self._part, self._stream, self._position = part, part.file.path.open("rb"), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max((0, self._position, self._part.length)[whence] + offset, 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.seek(self._part.offset + self._position)
+        left = max(self._part.length - self._position, 0)
+        count = self._stream.readinto(memoryview(buffer)[:left])
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()

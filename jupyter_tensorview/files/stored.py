@@ -3,28 +3,47 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from ..collections.leaves import leaves
+from ..comparison.stored import FileObject, FileSource
 from ..tensors.accelerator import Deferred, Transfers
 from ..tensors.metadata import Kind, Metadata, Spelling, kind_of
 from ..tensors.readers.numpy import dtype_name
 from ..tensors.source import Array, Block, Index, Residence, Source, SourceProvider, cut, whole
-from .access import CHANGED, DataFile, UnreadableFile, require_bytes
+from .access import CHANGED, ByteRange, DataFile, UnreadableFile, require_bytes
 
-#: A file of up to this many bytes is read whole for its listing, since that takes no time.
-_SMALL_FILE = 2**25
-#: A tensor that is shown alone is read whole up to this many values, and sampled beyond.
-_READ_ALONE = 2**27
+#: A checkpoint or a tensor of up to this many bytes is read whole when it is shown, which takes
+#: about a second. A larger one is sampled.
+READ_WHOLE = 1_200_000_000
+_VALUES_AT_ONCE = 2**20
+_MOST_AXES, _MOST_VALUES = 32, 2**59
+
+
+@dataclass(frozen=True, eq=False)
+class Checksum:
+    """The checksum that a format has for some bytes. It is checked once, when it is asked for."""
+
+    #: What the bytes are, as in "the data of 'w'".
+    what: str
+    holds: Callable[[], bool]
+
+    @cached_property
+    def failure(self) -> str | None:
+        return None if self.holds() else f"the file is damaged: {self.what} fails its checksum"
+
+    def known_failure(self) -> str | None:
+        return vars(self).get("failure")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StoredTensor(SourceProvider):
+class StoredTensor(SourceProvider, FileObject):
     """A tensor in a file. ``np.asarray(tensor)`` reads all of it, and ``tensor[0, :8]`` a part.
 
     Attributes:
@@ -40,6 +59,9 @@ class StoredTensor(SourceProvider):
     #: Equal for tensors that share their bytes.
     _identity: Hashable = None
     _residence: Residence | None = None
+    _checksum: Checksum | None = None
+    #: Where values that cannot be decoded lie, so that they can be compared.
+    _bytes: ByteRange | None = None
 
     @property
     def shape(self) -> Index:
@@ -78,32 +100,52 @@ class StoredTensor(SourceProvider):
     def _placeholder(self) -> Array:
         return np.broadcast_to(False, self.shape)
 
-    def _in_checkpoint_of(self, nbytes: int) -> StoredTensor:
-        """The same tensor as part of a checkpoint of this size, which may be too large to read."""
-        return (
-            self if nbytes <= _SMALL_FILE else replace(self, _residence=self._residence or "disk")
-        )
+    def _origin(self) -> tuple[str, str]:
+        return str(self._file.path), self._metadata.framework
+
+    def _spelled(self) -> Iterator[bytes]:
+        """Its dtype, shape and values as bytes, a few at a time."""
+        yield f"{self.dtype}{self.shape}".encode()
+        if self._bytes:
+            yield from self._bytes.pieces()
+            return
+        rows = max(_VALUES_AT_ONCE // max(math.prod(self.shape[1:]), 1), 1)
+        for at in range(0, math.prod(self.shape[:1]), rows):
+            yield np.asarray(self[at : at + rows] if self.shape else self).tobytes()
 
 
-class _StoredSource(Source):
-    automatic_limit = _READ_ALONE
-
+class _StoredSource(FileSource):
     def __init__(self, tensor: StoredTensor) -> None:
+        metadata, checksum = tensor._metadata, tensor._checksum
         unreadable = tensor._read if isinstance(tensor._read, str) else None
-        super().__init__(tensor._metadata, CHANGED if tensor._file.has_changed() else unreadable)
-        self._tensor = tensor
+        unreadable = unreadable or (checksum.known_failure() if checksum else None)
+        super().__init__(metadata, CHANGED if tensor._file.has_changed() else unreadable)
+        self._tensor, self._values_left = tensor, metadata.size or 0
         self.strides = tensor._strides
         self.residence = tensor._residence or (
-            "memory" if tensor._file.size <= _SMALL_FILE else "disk"
+            "memory" if tensor._file.size <= READ_WHOLE else "disk"
         )
+        if (metadata.nbytes or 0) <= READ_WHOLE:
+            self.automatic_limit = metadata.size
 
     def read(self, block: Block) -> Array:
-        file, read = self._tensor._file, self._tensor._read
+        file, read, checksum = self._tensor._file, self._tensor._read, self._tensor._checksum
         if isinstance(read, str):
             raise UnreadableFile(file.path, read)
-        if file.has_changed():
-            raise UnreadableFile(file.path, "it has changed since it was loaded; load it again")
-        return read(block)
+        file.require_unchanged()
+        values = read(block)
+        self._values_left -= values.size
+        if checksum and self._values_left <= 0 and (failure := checksum.failure):
+            raise UnreadableFile(file.path, failure)
+        return values
+
+    def as_bytes(self) -> Source | None:
+        part = self._tensor._bytes
+        if part is None or part.file.has_changed():
+            return None
+        framework = self.metadata.framework
+        raw = raw_tensor(part.file, framework, "a tensor", part.offset, (part.length,), "u1")
+        return replace(raw, _checksum=self._tensor._checksum)._open_source()
 
     def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
         """The result keeps the file mapped, so that the pieces of a sample share one map."""
@@ -117,20 +159,15 @@ def _first(values: Array, mapping: object) -> Array:
     return values
 
 
-@dataclass(frozen=True)
-class FileContents:
-    """What a reader found in a file that holds tensors by key."""
-
-    format_name: str
-    entries: Mapping[Any, object]
-    metadata: Mapping[str, object] = field(default_factory=dict)
-    #: The program that the entries are the weights of.
-    graph: object | None = None
+def stored_tensors(entries: object) -> list[StoredTensor]:
+    found = leaves([("", entries)], lambda cls: cls is StoredTensor, sys.maxsize - 1)
+    return [tensor for _, tensor in found]
 
 
-def natural_order(name: str) -> tuple[list[str], str]:
-    """A sort key that puts ``h.2`` before ``h.10``. For formats that keep no order of their own."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name
+def is_read_whole(tensors: list[StoredTensor]) -> bool:
+    """Whether these are few enough bytes to read unasked. Tied tensors count once."""
+    sizes = {tensor._identity or id(tensor): tensor._metadata.nbytes or 0 for tensor in tensors}
+    return sum(sizes.values()) <= READ_WHOLE
 
 
 def describe_stored(
@@ -179,10 +216,29 @@ def raw_tensor(
     )
 
 
+def undecoded_tensor(part: ByteRange, metadata: Metadata, why: str) -> StoredTensor:
+    """A tensor whose values cannot be read. It is compared by its bytes."""
+    require_bytes(part.file.path, "a tensor", part.offset + part.length, part.file.size)
+    return StoredTensor(part.file, metadata, why, _bytes=part)
+
+
+def loaded_tensor(
+    file: DataFile, format_name: str, array: Array, nbytes: int | None = None
+) -> StoredTensor:
+    """For a format whose library reads all the values at once. `nbytes` is for packed ones."""
+    dtype = array.dtype
+    metadata = describe_stored(
+        format_name, dtype_name(dtype), kind_of(dtype), array.shape, nbytes or array.nbytes
+    )
+    return StoredTensor(file, metadata, lambda block: np.array(cut(array, block)), array.strides)
+
+
 def require_shape(file: DataFile, name: str, shape: Index) -> None:
     """An empty tensor needs no bytes whatever its other axes claim, so sizes are checked too."""
-    if len(shape) > 32 or min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**59:
-        claimed = f"{len(shape)} axes" if len(shape) > 32 else f"the impossible size {shape}"
+    has_too_many_axes = len(shape) > _MOST_AXES
+    is_impossible = min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= _MOST_VALUES
+    if has_too_many_axes or is_impossible:
+        claimed = f"{len(shape)} axes" if has_too_many_axes else f"the impossible size {shape}"
         raise UnreadableFile(file.path, f"its header is damaged: it gives {name} {claimed}")
 
 

@@ -75,10 +75,10 @@ def test_a_narrow_table_keeps_its_rows_whole_and_says_what_it_left_out(run, monk
     [
         ("show nowhere.pt", "tensorview: nowhere.pt: No such file or directory\n"),
         ("show a.npz h.2.wieght", "a.npz has no entry 'h.2.wieght'; did you mean 'h.2.weight'"),
-        ("diff a.npz objects.npy", "pass trust=True (--trust on the command line)"),
+        ("diff a.npz objects.npy", "pass --trust"),
         ("diff a.npz a.npz --rtol -1", "rtol must be"),
         ("show a.npz --stats most", "stats must be one of"),
-        ("show a.npz --html a.pt", "a.pt exists and is not an .html file"),
+        ("show a.npz --html a.pt", "a.pt: It is not an HTML page"),
         ("show a.npz --html nowhere/a.html", "No such file or directory"),
         ("diff a.npz", "required: B"),
     ],
@@ -90,7 +90,8 @@ def test_an_error_is_a_message_and_status_2(run, command, message):
 
 
 def test_html_writes_a_page_and_keeps_the_status(run, tmp_path):
-    assert run("diff", "a.pt", "a.npz", "--html", "diff.html") == (1, "", "")
+    verdict = run("diff", "a.pt", "a.npz")[1].splitlines(keepends=True)[0]
+    assert run("diff", "a.pt", "a.npz", "--html", "diff.html") == (1, verdict, "")
     page = (tmp_path / "diff.html").read_text(encoding="utf-8")
     assert "<script" in page and "h.10.weight" in page
 
@@ -100,6 +101,14 @@ def test_as_a_process_on_an_ascii_terminal(run):
     ascii_only = {**os.environ, "PYTHONIOENCODING": "ascii"}
     done = subprocess.run(command, capture_output=True, text=True, env=ascii_only)
     assert (done.returncode, done.stderr) == (0, "") and "h.10.weight" in done.stdout
+    assert done.stdout.startswith("a.npz: 3 tensors | 4,656 values")
+
+
+def test_the_version_and_advice_in_flags(run, monkeypatch):
+    assert run("--version") == (0, f"tensorview {tv.__version__}\n", "")
+    monkeypatch.setattr("jupyter_tensorview.files.stored.READ_WHOLE", 0)
+    np.savez("b.npz", w=np.ones(10**6))
+    assert "(--stats exact reads all)" in run("show", "b.npz")[1]
 
 
 def test_diff_takes_two_saved_runs(run):

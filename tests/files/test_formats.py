@@ -13,9 +13,8 @@ import safetensors.torch
 import torch
 
 import jupyter_tensorview as tv
-from jupyter_tensorview.compat.torch.checkpoints import gives_file_offsets
-from jupyter_tensorview.files import numpy as npz
 from jupyter_tensorview.files import stored
+from jupyter_tensorview.files.readers import numpy as npz
 
 from ..extension.payloads import content_of
 from .writers import WRITERS, weights, write_gguf, written
@@ -156,13 +155,13 @@ def test_folders_without_an_index_and_in_the_hugging_face_cache(tmp_path):
     assert tv.compare(tv.load(snapshot), weights())
     (snapshot / "model.safetensors.index.json").unlink()
     assert tv.compare(tv.load(snapshot), weights())
-    written(tmp_path, "a.safetensors")
-    assert tv.compare(tv.load(tmp_path), weights())
+    (tmp_path / "one").mkdir()
+    assert tv.compare(tv.load(written(tmp_path / "one", "a.safetensors").parent), weights())
 
 
 @pytest.mark.parametrize("name", ["a.safetensors", "a.npz", "a.pt", "external.onnx", "a.gguf"])
 def test_a_large_file_is_sampled_unless_asked_and_is_never_in_memory(tmp_path, name, monkeypatch):
-    monkeypatch.setattr(stored, "_SMALL_FILE", 2**20)
+    monkeypatch.setattr(stored, "READ_WHOLE", 2**20)
     weight = np.ones((4096, 4096), "f4")
     weight[1234, 567] = np.nan
     path = written(tmp_path, name, {"w": weight})
@@ -175,6 +174,7 @@ def test_a_large_file_is_sampled_unless_asked_and_is_never_in_memory(tmp_path, n
     assert "sampled" in listing and "finite" not in listing
     assert "1 NaN at [1234, 567]" in exact and same
     assert peak < weight.nbytes / 2
+    monkeypatch.undo()
     assert tv.summarize(tv.load(path)["w"]).nan_count == 1
 
 
@@ -203,11 +203,7 @@ def test_a_torch_checkpoint_that_the_system_will_not_map(tmp_path, monkeypatch):
     state = {"base": base, "view": base[1:, ::3].T, "half": base.bfloat16(), "mask": base > 9}
     torch.save(state, tmp_path / "a.pt")
     monkeypatch.setattr(torch.UntypedStorage, "from_file", refuse)
-    if gives_file_offsets():
-        assert tv.compare(tv.load(tmp_path / "a.pt"), state, rtol=0, atol=0)
-    else:
-        with pytest.raises(ValueError, match="larger than memory"):
-            tv.load(tmp_path / "a.pt")
+    assert tv.compare(tv.load(tmp_path / "a.pt"), state, rtol=0, atol=0)
 
 
 def test_a_pickled_module_does_not_change_with_its_file(tmp_path):

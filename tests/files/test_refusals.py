@@ -48,7 +48,10 @@ def test_objects_are_unpickled_only_on_trust(tmp_path, name, save, monkeypatch):
     monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
     marker = tmp_path / "ran"
     save(MakesFolder(marker), tmp_path / name)
-    assert "trust=True" in refusal(tmp_path / name)
+    if name in ("a.pt", "a.npz"):
+        assert "pickled" in str(tv.load(tmp_path / name))
+    else:
+        assert "trust=True" in refusal(tmp_path / name)
     with pytest.raises(TypeError, match="trust must be True or False"):
         tv.load(tmp_path / name, trust="no")
     assert not marker.exists()
@@ -175,20 +178,21 @@ def test_folders_that_are_ambiguous_or_incomplete(tmp_path):
     (folder / "model.safetensors.index.json").unlink()
     (folder / "model-00002-of-00003.safetensors").unlink()
     assert "it has 2 of 3 shards" in refusal(folder)
-    written(folder, "a.safetensors")
-    assert "several checkpoints" in refusal(folder)
+    written(tmp_path, "a.safetensors").rename(tmp_path / "b.safetensors")
+    written(tmp_path, "a.safetensors")
+    assert "several checkpoints" in refusal(tmp_path)
     with pytest.raises(FileNotFoundError, match="nowhere"):
         tv.load(tmp_path / "nowhere")
 
 
 @pytest.mark.parametrize(
     ("name", "library"),
-    [("a.safetensors", "safetensors"), ("a.pt", "torch"), ("a.onnx", "onnx"), ("a.gguf", "gguf")],
+    [("a.safetensors", "safetensors"), ("a.onnx", "onnx"), ("a.gguf", "gguf")],
 )
 def test_a_missing_library_is_named(tmp_path, name, library, monkeypatch):
     path = written(tmp_path, name)
     monkeypatch.setitem(sys.modules, library, None)
-    monkeypatch.delitem(sys.modules, f"jupyter_tensorview.files.{library}", raising=False)
+    monkeypatch.delitem(sys.modules, f"jupyter_tensorview.files.readers.{library}", raising=False)
     with pytest.raises(
         ImportError, match=rf"^cannot load .*{name}: it needs the {library} [^\n]*$"
     ):

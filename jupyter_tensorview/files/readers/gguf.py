@@ -7,6 +7,7 @@ which takes seconds, and never ends on a length that the file cannot hold.
 from __future__ import annotations
 
 import math
+import re
 import struct
 from dataclasses import replace
 from functools import partial
@@ -16,15 +17,16 @@ from typing import Any
 import gguf
 import numpy as np
 
-from ..tensors.source import Array, Block, Index
-from .access import DataFile, UnreadableFile, require_bytes
-from .stored import (
-    FileContents,
+from ...tensors.source import Array, Block, Index
+from ..access import ByteRange, DataFile, UnreadableFile, companion, require_bytes
+from ..contents import FileContents, unique_names
+from ..stored import (
     StoredTensor,
     describe_stored,
     raw_tensor,
     require_shape,
     strides_of,
+    undecoded_tensor,
 )
 
 _FORMAT = "GGUF"
@@ -50,28 +52,62 @@ _UNQUANTIZED = {
 }
 #: No real header has more items in a list, or more bytes in a string.
 _MOST_ITEMS, _LONGEST_STRING, _DEEPEST = 2**22, 2**27, 8
+#: The keys that describe a file or say how it was made. Any other defines the model.
+_DESCRIPTIVE = re.compile(r"(general|quantize|split|imatrix|training)\.(?!architecture$).*")
+_PART = re.compile(r"(.*)-\d{5}-of-\d{5}(\.gguf)", re.IGNORECASE)
 
 
-def read_gguf(path: Path) -> FileContents:
+def read_gguf(path: Path, trust: bool) -> FileContents:
+    """A split file is read whole from any of its parts."""
+    named = _read_part(path)
+    count = named[0].get("split.count")
+    paths = _paths_of_parts(path, count) if type(count) is int and count > 1 else [path]
+    parts = [named if each == path else _read_part(each) for each in paths]
+    entries = unique_names(pair for _, tensors in parts for pair in tensors)
+    if len(parts) > 1:
+        for number, (each, (fields, _)) in enumerate(zip(paths, parts, strict=True)):
+            stated = fields.get("split.no"), fields.get("split.tensors.count")
+            if stated != (number, len(entries)):
+                raise UnreadableFile(path, f"{each.name} is not part {number + 1} of this model")
+    metadata = {key: value for fields, _ in parts for key, value in fields.items()} | parts[0][0]
+    defining = frozenset(key for key in metadata if not _DESCRIPTIVE.fullmatch(key))
+    return FileContents(_FORMAT, entries, metadata, defining=defining, companions=frozenset(paths))
+
+
+def _paths_of_parts(path: Path, count: int) -> list[Path]:
+    name = _PART.fullmatch(path.name)
+    if name is None:
+        cause = f"it is one of {count} parts, and its name does not end as in -00001-of-{count:05}"
+        raise UnreadableFile(path, f"{cause}.gguf, by which the others are found")
+    numbers = range(1, count + 1)
+    return [companion(path, f"{name[1]}-{n:05}-of-{count:05}{name[2]}") for n in numbers]
+
+
+def _read_part(path: Path) -> tuple[dict[str, object], list[tuple[str, StoredTensor]]]:
+    """The metadata and the tensors of one file."""
     file = DataFile.at(path)
     header = _HeaderReader(file)
     _, version, tensor_count, field_count = header.unpack("4sIQQ")
     if version not in (2, 3):
-        raise UnreadableFile(path, f"only little-endian GGUF 2 and 3 are read, not {version}")
-    metadata = {
-        header.string(): header.value(*header.unpack("I"))
+        is_big_endian = not version & 0xFFFF
+        what = "big-endian GGUF" if is_big_endian else f"GGUF version {version}"
+        raise UnreadableFile(path, f"it is {what}; only little-endian GGUF 2 and 3 are read")
+    metadata = unique_names(
+        (header.string(), header.value(*header.unpack("I")))
         for _ in header.items(field_count, "metadata fields")
-    }
+    )
     tensors = [header.tensor_info() for _ in header.items(tensor_count, "tensors")]
     alignment = metadata.get("general.alignment", gguf.GGUF_DEFAULT_ALIGNMENT)
     if type(alignment) is not int or alignment < 1:
         raise UnreadableFile(path, f"its header is damaged: the alignment is {alignment!r:.40}")
     start = -(-header.position // alignment) * alignment
-    entries = {
-        name: _tensor(file, repr(name), shape, code, start + offset)
-        for name, shape, code, offset in tensors
-    }
-    return FileContents(_FORMAT, entries, metadata)
+    # A tensor of an unknown type reaches to the next one.
+    offsets = sorted({offset for *_, offset in tensors})
+    ends = dict(zip(offsets, [*offsets[1:], file.size - start], strict=False))
+    return metadata, [
+        (name, _tensor(ByteRange(file, start + at, max(ends[at] - at, 0)), repr(name), shape, code))
+        for name, shape, code, at in tensors
+    ]
 
 
 class _HeaderReader:
@@ -124,11 +160,12 @@ class _HeaderReader:
         return UnreadableFile(self._file.path, cause)
 
 
-def _tensor(file: DataFile, name: str, shape: Index, code: int, offset: int) -> StoredTensor:
+def _tensor(room: ByteRange, name: str, shape: Index, code: int) -> StoredTensor:
+    file, offset = room.file, room.offset
     require_shape(file, name, shape)
     if code not in gguf.GGML_QUANT_SIZES:
         metadata = describe_stored(_FORMAT, f"type {code}", "float", shape, None)
-        return StoredTensor(file, metadata, "the installed gguf does not know its type")
+        return undecoded_tensor(room, metadata, "the installed gguf does not know its type")
     quantization = gguf.GGMLQuantizationType(code)
     if quantization.name in _UNQUANTIZED:
         return raw_tensor(file, _FORMAT, name, offset, shape, _UNQUANTIZED[quantization.name])
@@ -143,7 +180,8 @@ def _tensor(file: DataFile, name: str, shape: Index, code: int, offset: int) -> 
     try:
         dequantize(np.zeros(group_bytes, np.uint8))
     except NotImplementedError:
-        return StoredTensor(file, metadata, f"gguf cannot dequantize {quantization.name}")
+        part = replace(room, length=math.prod(packed))
+        return undecoded_tensor(part, metadata, f"gguf cannot dequantize {quantization.name}")
     read = partial(_read_quantized, file, offset, packed, group, dequantize)
     metadata = replace(metadata, qualifiers=("dequantized",))
     return StoredTensor(file, metadata, read, strides_of(shape, 1))

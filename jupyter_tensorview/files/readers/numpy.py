@@ -3,33 +3,33 @@
 from __future__ import annotations
 
 import math
-import struct
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from tokenize import TokenError
 from typing import IO, Any
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
 
-from ..tensors.metadata import kind_of
-from ..tensors.readers.numpy import dtype_name
-from ..tensors.source import Array, Block, Index, Residence
-from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged, require_bytes
-from .stored import (
-    FileContents,
+from ...tensors.metadata import kind_of
+from ...tensors.readers.numpy import dtype_name
+from ...tensors.source import Array, Block, Index, Residence
+from ..access import TRUST_ADVICE, ByteRange, DataFile, UnreadableFile, damaged, require_bytes
+from ..contents import FileContents, unique_names, unread_bytes, unread_value
+from ..stored import (
+    READ_WHOLE,
     StoredTensor,
     describe_stored,
     raw_tensor,
     require_shape,
     strides_of,
 )
+from .archives import member_bytes, member_checksum, member_pieces, opened_archive, other_member
 
-#: Even a sample of compressed data costs inflating all of it. Past this, that waits to be asked.
-_INFLATED_UNASKED = 2**28
 #: The most bytes that are inflated at a time.
 _CHUNK = 2**23
 #: Deflate cannot do better than this.
@@ -44,52 +44,79 @@ class _Header:
     #: Where the values start.
     length: int
 
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
 
 def read_npy(path: Path, trust: bool) -> object:
-    file = DataFile.at(path)
+    """Arrays that were saved one after another are entries, under the names of `np.savez`."""
+    file, arrays, start = DataFile.at(path), [], 0
     with path.open("rb") as stream:
-        found = _header_or_array(file, stream, "the array", file.size, trust)
-    return _raw(file, "npy", "the array", 0, found) if isinstance(found, _Header) else found
+        while stream.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
+            stream.seek(start)
+            found = _header_or_array(file, stream, "the array", file.size, trust)
+            if found is None:
+                if start:
+                    break
+                cause = f"it holds pickled objects, which can run code. {TRUST_ADVICE}"
+                raise UnreadableFile(path, cause)
+            if isinstance(found, _Header):
+                stream.seek(found.length + found.nbytes)
+            arrays.append(
+                _raw(file, "npy", "the array", 0, found) if isinstance(found, _Header) else found
+            )
+            start = stream.tell()
+    rest = [unread_bytes(ByteRange(file, start, file.size - start))] if start < file.size else []
+    if len(arrays) == 1 and not rest:
+        return arrays[0]
+    return FileContents("npy", {f"arr_{n}": each for n, each in enumerate([*arrays, *rest])})
 
 
 def read_npz(path: Path, trust: bool) -> FileContents:
     file = DataFile.at(path)
-    try:
-        with ZipFile(path) as archive:
-            members = [info for info in archive.infolist() if not info.is_dir()]
-            total = sum(info.file_size for info in members if info.compress_type != ZIP_STORED)
-            residence: Residence = "memory" if total <= _INFLATED_UNASKED else "lazy"
-            entries = {
-                info.filename.removesuffix(".npy"): _member(file, archive, info, residence, trust)
-                for info in members
-            }
-    except (BadZipFile, EOFError, LookupError, OSError, RuntimeError, zlib.error) as error:
-        raise damaged(path, "npz", error) from None
+    whole = ByteRange(file, 0, file.size)
+    with opened_archive(whole, "npz") as archive:
+        members = [info for info in archive.infolist() if not info.is_dir()]
+        # Even a sample of compressed data costs inflating all of it.
+        total = sum(info.file_size for info in members if info.compress_type != ZIP_STORED)
+        residence: Residence = "memory" if total <= READ_WHOLE else "lazy"
+        entries = unique_names(
+            (info.filename.removesuffix(".npy"), _member(whole, archive, info, residence, trust))
+            for info in members
+        )
     return FileContents("npz", entries)
 
 
 def _member(
-    file: DataFile, archive: ZipFile, info: ZipInfo, residence: Residence, trust: bool
+    whole: ByteRange, archive: ZipFile, info: ZipInfo, residence: Residence, trust: bool
 ) -> object:
-    name = repr(info.filename.removesuffix(".npy"))
+    file, name = whole.file, repr(info.filename.removesuffix(".npy"))
     if info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise UnreadableFile(file.path, f"{name} is compressed in a way that numpy does not write")
     require_bytes(file.path, name, info.file_size, file.size * _BEST_COMPRESSION)
     if not info.filename.endswith(".npy"):
-        return f"{info.file_size:,} bytes that are not an array"
+        return other_member(whole, info)
     with archive.open(info) as stream:
         header = _header_or_array(file, stream, name, info.file_size, trust)
+    stored = member_bytes(whole, info)
+    if header is None:
+        return unread_value("pickled objects", partial(member_pieces, stored, info))
     if not isinstance(header, _Header):
         return header
-    # The data follows the member's local header: 30 bytes, which end in two more lengths.
-    lengths = struct.unpack_from("<HH", file.mapped(), info.header_offset + 26)
-    offset = info.header_offset + 30 + sum(lengths)
+    if header.length + header.nbytes < info.file_size:
+        raise UnreadableFile(file.path, f"it is damaged: {name} has bytes after its values")
+    checksum = member_checksum(stored, info)
     if info.compress_type == ZIP_STORED:
-        return _raw(file, "npz", name, offset, header)
-    dtype, nbytes = header.dtype, math.prod(header.shape) * header.dtype.itemsize
-    metadata = describe_stored("npz", dtype_name(dtype), kind_of(dtype), header.shape, nbytes)
-    reader = _DeflatedArray(file, offset, header)
-    return StoredTensor(file, metadata, reader.read, reader.strides, _residence=residence)
+        return replace(_raw(file, "npz", name, stored.offset, header), _checksum=checksum)
+    dtype = header.dtype
+    metadata = describe_stored(
+        "npz", dtype_name(dtype), kind_of(dtype), header.shape, header.nbytes
+    )
+    reader = _DeflatedArray(file, stored.offset, header)
+    return StoredTensor(
+        file, metadata, reader.read, reader.strides, _residence=residence, _checksum=checksum
+    )
 
 
 def _raw(file: DataFile, format_name: str, name: str, offset: int, header: _Header) -> StoredTensor:
@@ -100,8 +127,12 @@ def _raw(file: DataFile, format_name: str, name: str, offset: int, header: _Head
 
 def _header_or_array(
     file: DataFile, stream: IO[bytes], name: str, size: int, trust: bool
-) -> _Header | Array:
-    """The header of an array that can be read in blocks, or else the whole array."""
+) -> _Header | Array | None:
+    """The header of an array that can be read in blocks, or else the whole array.
+
+    ``None`` if it holds pickled objects and is not trusted.
+    """
+    start = stream.tell()
     try:
         version = npy.read_magic(stream)
         read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
@@ -110,15 +141,12 @@ def _header_or_array(
         raise damaged(file.path, "numpy", error) from None
     require_shape(file, name, header.shape)
     if not header.dtype.hasobject:
-        nbytes = math.prod(header.shape) * header.dtype.itemsize
-        require_bytes(file.path, name, header.length + nbytes, size)
+        require_bytes(file.path, name, header.length + header.nbytes, size)
     elif not trust:
-        raise UnreadableFile(
-            file.path, f"{name} holds pickled objects, which can run code. {TRUST_ADVICE}"
-        )
+        return None
     # Version 3 is for field names outside Latin-1, which only numpy's whole-array reader decodes.
     if header.dtype.hasobject or version >= (3, 0):
-        stream.seek(0)
+        stream.seek(start)
         return npy.read_array(stream, allow_pickle=trust)
     return header
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import safetensors
 
-from .access import DataFile, damaged, needing, require_bytes
-from .stored import FileContents, StoredTensor, describe_stored, natural_order, raw_tensor
+from ..access import ByteRange, DataFile, damaged, needing, require_bytes
+from ..contents import FileContents, natural_order, unique_names
+from ..stored import StoredTensor, describe_stored, raw_tensor, undecoded_tensor
 
 _FORMAT = "safetensors"
 _NUMPY_DTYPES = {
@@ -29,7 +30,7 @@ _FLOAT8_DTYPES = {
 }
 
 
-def read_safetensors(path: Path) -> FileContents:
+def read_safetensors(path: Path, trust: bool) -> FileContents:
     file = DataFile.at(path)
     with path.open("rb") as stream:
         start = 8 + int.from_bytes(stream.read(8), "little")
@@ -40,8 +41,10 @@ def read_safetensors(path: Path) -> FileContents:
         except safetensors.SafetensorError as error:
             raise damaged(path, _FORMAT, error) from None
         # The library tells no offsets, and cannot give numpy a slice of bfloat16.
-        header = json.loads(stream.read(start - 8))
-    names = sorted(header.keys() - {"__metadata__"}, key=natural_order)
+        header = json.loads(stream.read(start - 8), object_pairs_hook=unique_names)
+    names = sorted(
+        (name for name in header if name.partition(" #")[0] != "__metadata__"), key=natural_order
+    )
     entries = {name: _tensor(file, name, header[name], start) for name in names}
     return FileContents(_FORMAT, entries, dict(sorted(metadata.items())))
 
@@ -52,7 +55,8 @@ def _tensor(file: DataFile, name: str, entry: dict[str, Any], start: int) -> Sto
     if dtype is not None:
         return raw_tensor(file, _FORMAT, repr(name), start + begin, shape, dtype)
     metadata = describe_stored(_FORMAT, code.lower(), "float", shape, end - begin)
-    return StoredTensor(file, metadata, f"{code} values cannot be decoded")
+    part = ByteRange(file, start + begin, end - begin)
+    return undecoded_tensor(part, metadata, f"{code} values cannot be decoded")
 
 
 def _float8(path: Path, code: str) -> np.dtype[Any] | None:

@@ -1,130 +1,175 @@
-"""Reads what torch.save, torch.jit.save and torch.export.save write."""
+"""Reads what torch.save writes, in place: its tensors stay in the file, and no code runs."""
 
 from __future__ import annotations
 
-import pickle
-import re
 import warnings
-from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from io import BytesIO
 from pathlib import Path
-from typing import Any
-from zipfile import is_zipfile
+from typing import IO, Any
+from zipfile import ZipFile, ZipInfo
 
-import numpy as np
-import torch
+from ...comparison.stored import UnreadValue
+from ..access import TRUST_ADVICE, ByteRange, DataFile, UnreadableFile, damaged, needing
+from ..contents import FileContents, unique_names, unread_bytes
+from ..stored import StoredTensor
+from .archives import member_bytes, member_checksum, opened_archive, other_member
+from .pickles import Finisher, InertUnpickler
+from .torch_tensors import FORMAT, Storage, TensorBuilder, item_size, storage_dtype
 
-from ..compat.torch.checkpoints import file_offset, gives_file_offsets
-from ..tensors.readers.registry import source_of
-from ..tensors.source import Array, Block, Source
-from .access import TRUST_ADVICE, DataFile, UnreadableFile, damaged
-from .stored import FileContents, StoredTensor, describe_stored, raw_tensor
-
-_FORMAT = "torch"
-_PLAIN_DTYPE = re.compile(r"bool|bfloat16|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
-_REFUSED_GLOBAL = re.compile(r"GLOBAL (\S+)")
+ZIP_SIGNATURE = b"PK\x03\x04"
+#: The members in which torch keeps its own notes.
+_BOOKKEEPING = ("byteorder", "version", ".format_version", ".storage_alignment", ".data/")
+#: The format from before torch 1.6 starts with a magic number, a version and the system's sizes.
+_LEGACY_PREAMBLE = 3
+#: Each of its storages follows its length.
+_LEGACY_LENGTH = 8
 
 
 def read_checkpoint(path: Path, trust: bool) -> object:
     file = DataFile.at(path)
-    loaded = _loaded(path, _FORMAT, partial(_load_checkpoint, path, trust))
-    try:
-        contents = _with_stored_tensors(loaded, file, {}, {})
-    except RecursionError:
-        raise UnreadableFile(path, "its containers nest too deeply") from None
-    return FileContents(_FORMAT, contents) if isinstance(contents, dict) else contents
+    loaded, unread, beside = read_saved(ByteRange(file, 0, file.size))
+    if unread and trust:
+        with reporting_damage(path, FORMAT):
+            loaded = _completed(loaded, _load_trusted(path), {}, {})
+    if isinstance(loaded, UnreadValue):
+        raise UnreadableFile(path, f"it holds {loaded.reason}, which can run code. {TRUST_ADVICE}")
+    if beside:
+        entries = loaded if type(loaded) is dict else {"data": loaded}
+        loaded = unique_names([*entries.items(), *beside])
+    return FileContents(FORMAT, loaded) if isinstance(loaded, dict) else loaded
 
 
-def _load_checkpoint(path: Path, trust: bool) -> object:
-    load = partial(torch.load, str(path), weights_only=not trust)
-    try:
-        return load(map_location="cpu", mmap=is_zipfile(path))
-    except RuntimeError as error:
-        # torch maps the file as writable, which a system may refuse if it is larger than memory.
-        if "unable to mmap" not in str(error):
-            raise
-    if not gives_file_offsets():
-        raise UnreadableFile(path, "it is larger than memory, and opening it needs a newer torch")
-    return load(map_location="meta")
+def read_saved(part: ByteRange) -> tuple[Any, bool, list[tuple[str, UnreadValue]]]:
+    """What one call of torch.save wrote, whether any of it is unread, and what lies beside it."""
+    path = part.file.path
+    builder = TensorBuilder(path)
+    finisher = Finisher(builder.constant)
+    with reporting_damage(path, FORMAT):
+        is_zip = ByteRange(part.file, part.offset, len(ZIP_SIGNATURE)).read() == ZIP_SIGNATURE
+        mapping = part.file.mapped()  # so that the reads of the members' headers share one
+        found, beside = (_read_zip if is_zip else _read_legacy)(part, builder)
+        del mapping
+        return finisher.finish(found), bool(finisher.unread), beside
 
 
-def read_torchscript(path: Path, trust: bool) -> FileContents:
-    _require_trust(path, "a TorchScript archive", trust)
-    load = partial(torch.jit.load, str(path), map_location="cpu")
-    module = _loaded(path, "TorchScript", load)
-    return FileContents("TorchScript", module.state_dict(), graph=module)
-
-
-def read_exported(path: Path, trust: bool) -> FileContents:
-    _require_trust(path, "a torch.export archive", trust)
-    with path.open("rb") as stream:  # given a path, torch insists on the suffix .pt2
-        program = _loaded(path, "torch.export", partial(torch.export.load, stream))
-    return FileContents("torch.export", {**program.state_dict, **program.constants}, graph=program)
-
-
-def _require_trust(path: Path, what: str, trust: bool) -> None:
-    if not trust:
-        raise UnreadableFile(path, f"it is {what}, and loading one can run code. {TRUST_ADVICE}")
-
-
-def _loaded(path: Path, format_name: str, load: Callable[[], Any]) -> Any:
+@contextmanager
+def reporting_damage(path: Path, format_name: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about torch's own deprecations and pickle protocols
-            return load()
+            yield
     except UnreadableFile:
         raise
-    except (ImportError, AttributeError) as error:
+    except RecursionError:
+        raise UnreadableFile(path, "its containers nest too deeply") from None
+    except ImportError as error:
+        if error.name == "torch":
+            raise
         raise UnreadableFile(path, f"it holds a class that cannot be found ({error})") from None
     except Exception as error:  # noqa: BLE001 - unpickling damaged bytes raises almost anything
-        if not (isinstance(error, pickle.UnpicklingError) and "weights_only" in str(error)):
-            raise damaged(path, format_name, error) from None
-        refused = _REFUSED_GLOBAL.search(str(error))
-        what = f"a pickled {refused[1]}" if refused else "pickled data other than tensors"
-        raise UnreadableFile(path, f"it holds {what}, which can run code. {TRUST_ADVICE}") from None
+        if isinstance(error, AttributeError) and "Can't get attribute" in str(error):
+            raise UnreadableFile(path, f"it holds a class that cannot be found ({error})") from None
+        raise damaged(path, format_name, error) from None
 
 
-def _with_stored_tensors(
-    value: Any, file: DataFile, seen: dict[int, Any], copies: dict[int, Any]
-) -> Any:
-    """The same built-in containers, with their tensors marked as lying in the file.
+class _TorchUnpickler(InertUnpickler):
+    """`locate` gives a storage from its key, dtype and number of values."""
 
-    Any other object, such as a module, is copied out of torch's memory map: touching that after the
-    file was overwritten would kill the process. `copies` is the memo of `deepcopy`.
+    def __init__(
+        self, stream: IO[bytes], built: Any, locate: Callable[[str, str, int], object]
+    ) -> None:
+        super().__init__(stream, built)
+        self._locate = cache(locate)
+
+    def persistent_load(self, reference: Any) -> object:
+        if reference[0] == "module":  # the old format keeps the source of a module's class
+            return reference[1]
+        _, storage_class, key, _, count, *view = reference
+        if any(view):
+            raise ValueError("it has a view of a storage, which torch 0.4 was the last to write")
+        return self._locate(key, storage_dtype(storage_class), count)
+
+
+def _read_zip(part: ByteRange, builder: TensorBuilder) -> tuple[Any, list[Any]]:
+    with opened_archive(part, FORMAT) as archive:
+        files = (info for info in archive.infolist() if not info.is_dir())
+        members = unique_names((info.filename.split("/", 1)[-1], info) for info in files)
+        program = _member(part, archive, members.pop("data.pkl"))
+        if "byteorder" in members and _member(part, archive, members["byteorder"]) != b"little":
+            raise UnreadableFile(part.file.path, "it is big-endian, which is not read")
+    used = set()
+
+    def locate(key: str, dtype: str, count: int) -> Storage:
+        used.add(name := f"data/{key}")
+        info = members[name]
+        if info.compress_type:
+            raise UnreadableFile(part.file.path, "it was zipped again; save it with torch.save")
+        stored = member_bytes(part, info)
+        # torch writes 0 where it was told to compute no checksums.
+        return Storage(stored, dtype, member_checksum(stored, info) if info.CRC else None)
+
+    found = _TorchUnpickler(BytesIO(program), builder.functions(), locate).load()
+    others = (name for name in members if name not in used and not name.startswith(_BOOKKEEPING))
+    return found, [(name, other_member(part, members[name])) for name in others]
+
+
+def _member(part: ByteRange, archive: ZipFile, info: ZipInfo) -> bytes:
+    return archive.read(info) if info.CRC else member_bytes(part, info).read()
+
+
+def _read_legacy(part: ByteRange, builder: TensorBuilder) -> tuple[Any, list[Any]]:
+    """The storages follow the pickle, so a first pass finds where each of them lies."""
+    sizes: dict[str, int] = {}
+    places: dict[str, ByteRange] = {}
+    with part.open() as stream:
+        for _ in range(_LEGACY_PREAMBLE):
+            InertUnpickler(stream, {}).load()
+        start = stream.tell()
+        _TorchUnpickler(
+            stream, {}, lambda key, dtype, count: sizes.setdefault(key, count * item_size(dtype))
+        ).load()
+        keys, end = InertUnpickler(stream, {}).load(), stream.tell()
+        for key in keys:
+            places[key] = ByteRange(part.file, part.offset + end + _LEGACY_LENGTH, sizes[key])
+            end += _LEGACY_LENGTH + sizes[key]
+        if end > part.length:
+            raise EOFError("the data ends early")
+        stream.seek(start)
+        found = _TorchUnpickler(
+            stream, builder.functions(), lambda key, dtype, _: Storage(places[key], dtype, None)
+        ).load()
+    rest = ByteRange(part.file, part.offset + end, part.length - end)
+    return found, [("appended", unread_bytes(rest))] if rest.length else []
+
+
+def _load_trusted(path: Path) -> object:
+    with needing("torch", path):
+        import torch
+
+    with path.open("rb") as stream:
+        is_zip = stream.read(len(ZIP_SIGNATURE)) == ZIP_SIGNATURE
+    return torch.load(str(path), weights_only=False, map_location="cpu", mmap=is_zip)
+
+
+def _completed(stored: Any, loaded: Any, seen: dict[int, Any], copies: dict[int, Any]) -> Any:
+    """The containers and tensors that were read in place, with all else as torch has loaded it.
+
+    That is copied out of torch's memory map, since touching the map after the file was overwritten
+    would kill the process. `copies` is the memo of `deepcopy`.
     """
-    if id(value) in seen:
-        return seen[id(value)]
-    convert = partial(_with_stored_tensors, file=file, seen=seen, copies=copies)
-    if isinstance(value, torch.Tensor):
-        seen[id(value)] = _stored(value, file)
-    elif type(value) in (dict, OrderedDict):
-        seen[id(value)] = {}
-        seen[id(value)].update((key, convert(item)) for key, item in value.items())
-    elif type(value) in (list, tuple):
-        seen[id(value)] = type(value)(map(convert, value))
-    else:
-        return deepcopy(value, copies)
-    return seen[id(value)]
-
-
-def _stored(tensor: Any, file: DataFile) -> object:
-    offset, dtype = file_offset(tensor), str(tensor.dtype).removeprefix("torch.")
-    if offset is not None and _PLAIN_DTYPE.fullmatch(dtype):
-        shape, steps = tuple(tensor.shape), tensor.stride()
-        stored = raw_tensor(file, _FORMAT, "a tensor", offset, shape, dtype, steps)
-        return replace(stored, _identity=(file.path, offset, shape, steps, dtype))
-    source = source_of(tensor)
-    if source is None or source.unavailable:
-        return tensor
-    if source.packed() is not None:
-        return tensor.clone()  # out of the memory map, which must not be touched unchecked
-    own = source.metadata
-    metadata = describe_stored(_FORMAT, own.dtype, own.kind, source.shape, own.nbytes)
-    return StoredTensor(file, metadata, partial(_copy, source), source.strides, source.identity())
-
-
-def _copy(source: Source, block: Block) -> Array:
-    return np.array(source.read(block))
+    complete = partial(_completed, seen=seen, copies=copies)
+    if isinstance(stored, StoredTensor):
+        return stored
+    if type(stored) in (list, tuple):
+        return type(stored)(map(complete, stored, loaded))
+    if type(stored) is not dict:
+        return deepcopy(loaded, copies)
+    if id(stored) not in seen:
+        seen[id(stored)] = {}
+        values = map(complete, stored.values(), loaded.values())
+        seen[id(stored)].update(zip(loaded, values, strict=True))
+    return seen[id(stored)]

@@ -69,12 +69,12 @@ def _describe(proto: Any) -> Metadata:
         shape=shape,
         spelling=Spelling("numpy", "TensorProto(", (f"dtype={name}",)),
         type_label=f"onnx {name}",
-        nbytes=-(-math.prod(shape) * _bits_of(dtype) // 8) if numeric else None,
+        nbytes=-(-math.prod(shape) * bits_of(dtype) // 8) if numeric else None,
         qualifiers=(f"name: {proto.name}",) if proto.name else (),
     )
 
 
-def _bits_of(dtype: Any) -> int:
+def bits_of(dtype: Any) -> int:
     """ONNX packs dtypes such as int4, which numpy holds in a byte each."""
     packed = re.match(r"(?:u?int|float)([246])(?!\d)", dtype.name)
     return int(packed[1]) if packed else 8 * dtype.itemsize
