@@ -235,6 +235,8 @@ class EventStream:
         #: The time of all kernels so far, and what it was when each open module was entered.
         self.seconds = 0.0
         self._entered: list[float] = []
+        #: Those of the first outputs of all ops so far.
+        self.dtypes: set[str] = set()
 
     def enter(self, site: CallSite, call_id: int | None = None) -> CallSite:
         """Notes where the next op runs, and returns that site with its `calls` and `iteration`.
@@ -264,6 +266,8 @@ class EventStream:
             consumer.on_op(event)
         self.op_count += 1
         self.seconds += call.seconds
+        if outputs:
+            self.dtypes.add(outputs[0].state.dtype)
         # Autograd copies a gradient that something else holds, so none is held.
         is_in_module = self._open and not call.site.forward
         self._last_outputs = outputs[: 1 if call.has_scratch else None] if is_in_module else ()

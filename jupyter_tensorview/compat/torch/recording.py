@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 import torch
@@ -17,6 +18,10 @@ _FEATURE = "tv.probe"
 
 #: The names of the functions that run a module with its hooks, and that start a backward pass.
 MODULE_CALL, ENGINE_ENTRY = "_call_impl", "_engine_run_backward"
+#: The names, in different releases, of the wrapper that `torch.compile` returns.
+COMPILED_CALL = ("compile_wrapper", "_fn")
+#: `torch.cond` and `flex_attention` use the compiler even when they run eagerly.
+_COMPILING_OPS = "_higher_order_ops", os.path.join("nn", "attention")
 
 #: Newer releases keep a copy of one of the mode flags in C++.
 _MIRRORED_FLAG = "set_is_in_mode_without_ignore_compile_internals"
@@ -44,6 +49,18 @@ def is_compiled_wrapper(module: Any) -> bool:
     """Whether this is the module that `torch.compile` puts around another."""
     loaded = sys.modules.get("torch._dynamo.eval_frame")
     return loaded is not None and isinstance(module, loaded.OptimizedModule)
+
+
+def is_compiled_call(frame: FrameType) -> bool:
+    """For a frame with a name of `COMPILED_CALL`. That of `torch.compiler.disable` has one too."""
+    code, caller = frame.f_code, frame.f_back.f_code.co_filename if frame.f_back else ""
+    is_wrapper = code.co_filename.endswith("eval_frame.py") and "callback" in code.co_freevars
+    return is_wrapper and not any(folder in caller for folder in _COMPILING_OPS)
+
+
+def is_compiler_on() -> bool:
+    dynamo = sys.modules.get("torch._dynamo.eval_frame")
+    return dynamo is not None and dynamo._stance.stance != "force_eager"
 
 
 def without_compiled_wrappers(path: str) -> str:

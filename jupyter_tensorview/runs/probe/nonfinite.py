@@ -23,6 +23,7 @@ from ..events import (
 )
 from ..measure import DEFERRED
 from ..op_families import STEEP_AT_ZERO, op_family
+from ..values.unread import PICKS
 from ..weak_ids import WeakIdDict
 from .operands import selected_branch, snapshot_operands
 from .origins import (
@@ -191,7 +192,7 @@ class NonFiniteTracker(EventConsumer):
             self._confirm_if_escaped(origin, call)
             if origin.autograd_node is not None or origin.unused_literal or origin.benign:
                 continue
-            self._spoiled.absorb(origin, event)
+            self._spoiled.absorb(origin, operand, event)
             if _reads_a_number(event) and (kind == "nan" or origin.is_overflow):
                 self._spoil(origin, _NUMBER)
 
@@ -216,7 +217,9 @@ class NonFiniteTracker(EventConsumer):
             elif origin.autograd_node is None:
                 self._confirm(origin)
         if not bad_inputs:
-            origin = self._forward_nan(kind, call, inputs) or self._earlier_in_loop(kind, call)
+            origin = self._unread_source(kind, call, inputs, bad_outputs[0])
+            origin = origin or self._forward_nan(kind, call, inputs)
+            origin = origin or self._earlier_in_loop(kind, call)
             origin = origin or self._new_origin(kind, call, inputs, outputs)
         elif kind == "inf" and overflows_past_negative_inf(call, bad_inputs, bad_outputs):
             origin = self._new_origin(kind, call, inputs, outputs)
@@ -231,6 +234,17 @@ class NonFiniteTracker(EventConsumer):
         # With a negative base, a power's gradient is NaN for another reason.
         if given and (given.min == 0 or (given.zeros and op_family(call.op) != "pow")):
             self._forward_zeros.add(_forward_key(call))
+
+    def _unread_source(
+        self, kind: NonFinite, call: OpCall, inputs: Sequence[Operand], output: ValueState
+    ) -> ProblemOrigin | None:
+        """A saved run has the rows that an op picked from a dataset, and not the dataset."""
+        source = inputs[0].state if inputs and op_family(call.op) in PICKS else None
+        if source is None or source.external is None or source.statistics.exact:
+            return None
+        return self._external_origin(
+            kind, Operand(replace(output, external=source.external), None), call
+        )
 
     def _forward_nan(
         self, kind: NonFinite, call: OpCall, inputs: Sequence[Operand]

@@ -20,6 +20,7 @@ from ...tensors.summary import why_no_statistics
 from ..events import NonFinite, Operand, ValueState
 from ..op_families import ELEMENTWISE, op_family
 from .snapshot import OperandSnapshot
+from .wrong_elements import broadcasts
 
 MOST_INPUTS = 5
 _MOST_DIGITS = 64
@@ -85,9 +86,7 @@ def _first_bad_index(op: str, output: ValueState, kind: NonFinite) -> Index | No
 
 def _broadcasts(given: Value, output: Value) -> bool:
     shape, target = (value.type.shape if value.type else None for value in (given, output))
-    if shape is None or target is None or len(shape) > len(target):
-        return False
-    return all(ours in (1, theirs) for ours, theirs in zip(shape[::-1], target[::-1], strict=False))
+    return shape is not None and target is not None and broadcasts(shape, target)
 
 
 def _element(source: Source, index: Index) -> float | None:

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ...tensors.dtypes import LARGEST
-from ..events import OpCall, OpEvent, ValueState
-from ..op_families import CLAMPS, MASKS, SATURATES, SELECTS, TESTS, op_family
+from ...tensors.source import Array
+from ..events import COMPILED, OpCall, Operand, OpEvent, ValueState
+from ..op_families import CLAMPS, SATURATES, SELECTS, TESTS, op_family
 from ..weak_ids import WeakIdDict
 from .origins import ProblemOrigin, earliest
+from .wrong_elements import carried, non_finite_in, taken_from
+
+
+@dataclass(frozen=True, slots=True)
+class _Spoiling:
+    origin: ProblemOrigin
+    #: None if any element may be wrong.
+    wrong: Array | None
 
 
 class SpoiledValues:
     def __init__(self) -> None:
-        self._origins: WeakIdDict[ProblemOrigin] = WeakIdDict()
+        self._spoiled: WeakIdDict[_Spoiling] = WeakIdDict()
 
     def origin_of(self, state: ValueState) -> ProblemOrigin | None:
-        return self._origins.get(state)
+        spoiling = self._spoiled.get(state)
+        return spoiling.origin if spoiling else None
 
-    def absorb(self, origin: ProblemOrigin, event: OpEvent) -> None:
+    def absorb(self, origin: ProblemOrigin, operand: Operand, event: OpEvent) -> None:
         """Notes what became of a NaN or an inf in an op's input, where an output has none."""
         call = event.call
         for output in event.outputs[: 1 if call.has_scratch else None]:
@@ -25,29 +37,40 @@ class SpoiledValues:
                 continue
             if _gives_wrong_value(origin, call, state):
                 origin.absorbed_by = origin.absorbed_by or call
-                self._origins.put(state, earliest([self.origin_of(state), origin]) or origin)
+                self._spoil(state, origin, carried(non_finite_in(operand), call.op, state))
             elif state.is_inexact:
                 origin.dropped = True
 
     def pass_on(self, event: OpEvent) -> ProblemOrigin | None:
         """Spoils the outputs of an op that uses a spoiled input, and returns the origin to blame.
 
-        A `where` is taken to discard wrong values, unless they are in its condition.
+        A `where` discards the wrong elements that it does not select.
         """
-        if not self._origins:
+        call = event.call
+        # What compiled code gave differs from these values, so it is not wrong as they are.
+        if not self._spoiled or (call.op == COMPILED and call.kind == "compute"):
             return None
-        masks = op_family(event.call.op) in MASKS
         used = []
         for each in event.inputs:
-            origin = self.origin_of(each.state) if each.use != "ignored" else None
-            if origin and masks and each.state.dtype != "bool":
-                origin.dropped = True
-            else:
-                used.append(origin)
-        if blamed := earliest(used):
+            spoiling = self._spoiled.get(each.state) if each.use != "ignored" else None
+            if spoiling is None:
+                continue
+            wrong, taken = spoiling.wrong, taken_from(each, event)
+            if taken is not None:
+                wrong = taken if wrong is None else wrong & taken
+                if not wrong.any():
+                    spoiling.origin.dropped = True
+                    continue
+            used.append(spoiling.origin)
             for output in event.outputs:
-                self._origins.put(output.state, blamed)
-        return blamed
+                self._spoil(output.state, spoiling.origin, carried(wrong, call.op, output.state))
+        return earliest(used)
+
+    def _spoil(self, state: ValueState, origin: ProblemOrigin, wrong: Array | None) -> None:
+        if old := self._spoiled.get(state):
+            origin = earliest([old.origin, origin]) or origin
+            wrong = None if wrong is None or old.wrong is None else wrong | old.wrong
+        self._spoiled.put(state, _Spoiling(origin, wrong))
 
 
 def _gives_wrong_value(origin: ProblemOrigin, call: OpCall, output: ValueState) -> bool:
@@ -56,7 +79,7 @@ def _gives_wrong_value(origin: ProblemOrigin, call: OpCall, output: ValueState) 
     The `argmax` of NaN is wrong, and so is the reciprocal of a sum that has overflowed.
     """
     family = op_family(call.op)
-    if family in TESTS or family in SELECTS:
+    if family in TESTS or family in SELECTS or call.op == COMPILED:
         return False
     if origin.kind == "nan":
         return not output.is_inexact or family == "sign"

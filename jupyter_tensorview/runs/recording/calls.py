@@ -30,6 +30,16 @@ _DEVICE_ERROR = re.compile(r"(CUDA|HIP|XPU) error: (?!out of memory)|device-side
 
 
 @dataclass(frozen=True)
+class OnnxModel:
+    #: A ModelProto or its bytes. None for a session whose model cannot be had.
+    proto: Any
+    #: The tensors that it keeps in other files, by name.
+    external: Mapping[str, Any] | None = None
+    #: The onnxruntime session that really runs it, if any.
+    session: Any = None
+
+
+@dataclass(frozen=True)
 class UserCall:
     function: Any
     args: Sequence[Any]
@@ -53,6 +63,8 @@ class UserCall:
     def captured(self) -> list[Named]:
         """What the function reaches besides its arguments: its owner, closure and globals."""
         function, found = self.function, []
+        if isinstance(function, OnnxModel):
+            return []
         while isinstance(function, partial):
             found += [*zip(_parameter_names(function.func), function.args, strict=False)]
             found += function.keywords.items()
@@ -78,6 +90,14 @@ class Recorder:
     arguments: Sequence[Named] = ()
     #: An exception from the recorder's own work, which the user's code may have caught or wrapped.
     own_error: Exception | None = None
+    #: Whether the call may have to be undone, and made again with `call_compiled`.
+    may_run_again = False
+    #: The compiler whose code was run op by op instead, if any.
+    skipped_compiler = ""
+    #: Whether its op-by-op run is our own imitation, which may lack some op.
+    may_fail_op_by_op = False
+    #: False if there is no op-by-op run at all.
+    sees_ops = True
 
     def __init__(self, events: EventStream, user_call: UserCall) -> None:
         self.events, self.user_call = events, user_call
@@ -111,6 +131,23 @@ class Recorder:
     def changed_state(self, changes: Changes, returned: Sequence[Named]) -> list[Named]:
         """This framework's tensors that the call has written to, or put in the caller's hands."""
         return []
+
+    def why_no_rerun(self) -> str:
+        return ""
+
+    def drew_random_numbers(self) -> bool:
+        return False
+
+    def copy_of(self, tensor: object) -> object:
+        """The tensor itself, unless it is this framework's and can be written to."""
+        return tensor
+
+    def restore(self) -> None:
+        """Undoes what the call has done to this framework's tensors and generators."""
+
+    def call_compiled(self) -> tuple[Any, Sequence[Named]]:
+        """Makes the call unwatched, and gives its output and the gradients of `backward`."""
+        return Recorder.call(self), ()
 
     def describe(self, facts: CallFacts) -> None:
         """Adds what only this framework knows, once the call has ended."""

@@ -5,34 +5,23 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from enum import Enum
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ...collections.leaves import Named, leaves
 from ...frames import interruptible
-from ...graphs.model import Value
+from ...graphs.model import Apply, Global
 from ...graphs.readers.registry import is_graph
 from ...options import Options
-from ..events import (
-    BoundaryEvent,
-    BoundaryRole,
-    EventConsumer,
-    EventStream,
-    ExternalTensor,
-    Operand,
-    ValueState,
-)
+from ..events import COMPILED, CallSite, EventConsumer, EventStream, OpCall
 from ..facts import CallFacts
 from ..probe.analysis import Outcome, analyze_run
-from .arrays import measured_state
-from .calls import Recorder, UserCall, contained, is_the_calls_own, message_of
-from .outputs import OpenedOutput
-from .state import Changes, HeldState, shown_name
-
-_PLAIN = (np.ndarray, np.generic, float, complex)
+from .boundary import Boundary, CallResults
+from .calls import OnnxModel, Recorder, UserCall, contained, is_the_calls_own, message_of
+from .compiled import CompiledResults
+from .state import HeldState
 
 
 class Framework(Enum):
@@ -99,10 +88,34 @@ def _run(
     held = HeldState(caller.user_call, paths)
     for recorder in recorders:
         recorder.begin(held)
-    cross = partial(_cross_boundary, events, recorders, held)
-    arguments = _arguments(recorders)
-    facts.arguments = [*dict.fromkeys(state for _, state in cross("argument", arguments))]
-    output = error = None
+    if any(each.may_run_again for each in recorders):
+        held.prepare_to_restore()
+    boundary = Boundary(events, recorders, held)
+    boundary.enter(facts)
+    results = _run_op_by_op(events, recorders, boundary)
+    failed_op_by_op = results.error
+    compiler = next((each for each in recorders if each.skipped_compiler), None)
+    if compiler and (results.error is None or compiler.may_fail_op_by_op):
+        compiled = CompiledResults(events, compiler.skipped_compiler)
+        results = _run_compiled(recorders, held, boundary, results, compiled)
+        facts.compiled = compiled.summary
+    boundary.leave(results, facts)
+    facts.seconds = events.seconds
+    for recorder in recorders:
+        recorder.describe(facts)
+    if results.error is not None:
+        if failed_op_by_op:
+            caller.report_failure(results.error)
+        else:
+            events.fail(OpCall(COMPILED, CallSite(), lambda: Apply(Global(COMPILED))), ())
+        facts.error = type(results.error).__name__, message_of(results.error)
+    return results.output, results.error, facts
+
+
+def _run_op_by_op(
+    events: EventStream, recorders: Sequence[Recorder], boundary: Boundary
+) -> CallResults:
+    caller, output, error = recorders[0], None, None
     gradients: Sequence[Named] = ()
     try:
         with ExitStack() as stack:
@@ -110,7 +123,7 @@ def _run(
                 stack.enter_context(recorder.watching())
             output = caller.call()
             events.call_returned()
-            if call.backward:
+            if caller.user_call.backward:
                 gradients = caller.backward(output)
     except Exception as raised:
         if not is_the_calls_own(raised):
@@ -119,98 +132,45 @@ def _run(
     for recorder in recorders:
         if recorder.own_error:
             raise recorder.own_error
-    opened = OpenedOutput(output)
-    changed: list[Named] = []
-    changes = Changes()
-    if error is None:
-        changes = held.changes()
-        gradients = [*gradients, *(pair for each in recorders for pair in each.gradients())]
-        changed = [
-            pair for each in recorders for pair in each.changed_state(changes, opened.values)
-        ]
-        changed += _changed_arrays(changes, arguments)
-        facts.changed_values, facts.unwatched = changes.values, held.unwatched
-    facts.result = opened.tree
-    returned = [pair for pair in opened.values if pair[0] not in opened.in_objects]
-    held_by_output = [(f"output{p}", x) for p, x in opened.values if p in opened.in_objects]
-    facts.results = [state for _, state in cross("output", returned)]
-    plain, held_states = iter(facts.results), (s for _, s in cross("state", held_by_output))
-    facts.outputs = [
-        (path, next(held_states if path in opened.in_objects else plain))
-        for path, _ in opened.values
-    ]
-    facts.gradients = cross("gradient", gradients)
-    facts.changes = [(changes.from_the_end(n), state) for n, state in cross("state", changed)]
-    facts.seconds = events.seconds
-    for recorder in recorders:
-        recorder.describe(facts)
-    if not events.op_count and all(isinstance(x, _PLAIN) for _, x in arguments + opened.values):
-        facts.dialect, facts.sees_ops = Recorder.dialect, False
-    if error is not None:
-        caller.report_failure(error)
-        facts.error = type(error).__name__, message_of(error)
-    return output, error, facts
+    return boundary.gather(output, gradients) if error is None else CallResults.of(output, error)
 
 
-def _arguments(recorders: Sequence[Recorder]) -> list[Named]:
-    """Those of each framework, and then the numpy arrays that none of them has taken."""
-    named = [pair for each in recorders for pair in each.arguments]
-    taken = {id(tensor) for _, tensor in named}
-    given = contained(recorders[0].user_call.arguments())
-    return named + [(n, x) for n, x in given if isinstance(x, np.ndarray) and id(x) not in taken]
-
-
-def _changed_arrays(changes: Changes, arguments: Sequence[Named]) -> list[Named]:
-    labels = {id(tensor): f"argument {name}" for name, tensor in reversed(arguments)}
-    named: dict[int, Named] = {}
-    for path, array in changes.tensors:
-        is_changed = path in changes.replaced or id(array) in changes.written
-        if is_changed and isinstance(array, np.ndarray | np.generic):
-            named.setdefault(id(array), (labels.get(id(array), shown_name(path)), array))
-    return [*named.values()]
-
-
-def _cross_boundary(
-    events: EventStream,
+def _run_compiled(
     recorders: Sequence[Recorder],
     held: HeldState,
-    role: BoundaryRole,
-    named: Sequence[Named],
-) -> list[tuple[str, ValueState]]:
-    """Emits the values that enter or leave the run, and returns the state of each."""
-    known = [recorder.states_of([tensor for _, tensor in named]) for recorder in recorders]
-    crossed = []
-    for (name, tensor), *states in zip(named, *known, strict=True):
-        tensor = np.asarray(tensor) if type(tensor) in (float, complex) else tensor
-        state = next(filter(None, states), None)
-        is_stale = role != "argument" and state and state.external and isinstance(tensor, _PLAIN)
-        if state is None or is_stale:  # numpy may have written to it since
-            state = _unrecorded_state(tensor, role, name, held.array_before(tensor))
-        events.boundary(BoundaryEvent(role, name, Operand(state, tensor)))
-        crossed.append((name, state))
-    return crossed
-
-
-def _unrecorded_state(tensor: object, role: BoundaryRole, name: str, before: object) -> ValueState:
-    """For an array that no op has touched. `before` is a copy from before the call, or None."""
-    state = measured_state(tensor, name if role == "argument" else "result")
-    if role == "argument":
-        state.external = ExternalTensor("argument", name, value=state.value)
-    elif role == "state":
-        # Only a NaN or an inf that the array has gained is the call's doing.
-        state.external = ExternalTensor("result", value=state.value)
-        had = measured_state(before, "").non_finite if before is not None else frozenset()
-        if had and state.non_finite <= had:
-            state.value = Value("", state.value.type)
-            state.external = ExternalTensor("constant", value=state.value)
-    return state
+    boundary: Boundary,
+    stepped: CallResults,
+    compiled: CompiledResults,
+) -> CallResults:
+    """Undoes the call, and makes it again as it really runs."""
+    obstacles = [f"it could not rewind the iterator {path}" for path in held.iterators]
+    if why := next(filter(None, [*obstacles, *(r.why_no_rerun() for r in recorders)]), ""):
+        compiled.summary = replace(compiled.summary, why_not_run=why)
+        return stepped
+    copies = boundary.copies(stepped)
+    is_random = any(each.drew_random_numbers() for each in recorders)
+    compiled.summary = replace(compiled.summary, is_random=is_random)
+    held.restore()
+    for recorder in recorders:
+        recorder.restore()
+    try:
+        output, gradients = recorders[0].call_compiled()
+    except Exception as error:
+        if not is_the_calls_own(error):
+            raise
+        compiled.note(differs=stepped.error is None)
+        return CallResults.of(None, error)
+    real = boundary.gather(output, gradients)
+    if stepped.error is None and recorders[0].sees_ops:
+        boundary.link(real, stepped, copies, compiled)
+    return real
 
 
 def _frameworks(call: UserCall) -> list[Framework]:
     """Those of the function, its arguments and its variables; failing that, all imported ones."""
     function = call.function
-    own = _frameworks_of([function])
-    if not (callable(function) or (own and is_graph(function))):
+    own = [Framework.ONNX] if isinstance(function, OnnxModel) else _frameworks_of([function])
+    if not (callable(function) or (own and is_graph(function)) or isinstance(function, OnnxModel)):
         raise TypeError(
             f"cannot probe a {type(function).__name__}: expected a function, a module or a graph, "
             "followed by its arguments, as in probe(model, x)"

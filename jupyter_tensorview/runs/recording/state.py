@@ -144,7 +144,9 @@ class _Walk:
         self.filled: set[str] = set()
         kind_of, room = cache(_kind_of), MOST_VISITS
         seen: set[int] = set()
-        pending = deque([*call.arguments(), *call.captured(), ("_function", call.function)])
+        pending = deque([*call.arguments(), *call.captured()])
+        if callable(call.function):
+            pending.append(("_function", call.function))
         while pending:
             path, obj = pending.popleft()
             kind = kind_of(type(obj))

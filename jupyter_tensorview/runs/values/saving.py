@@ -6,6 +6,7 @@ The format is permanent: a later release must read every version.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, astuple
 from pathlib import Path
@@ -19,17 +20,22 @@ from ..events import CallSite
 from ..results import KeptContainer, KeptItem, KeptTensor, NotKept
 from .keys import keys_of
 from .model import KeptModuleCall, KeptOp, KeptRun, KeptValue, Placement
+from .unread import without_unread
 
 METADATA_KEY = "tensorview.run"
 VERSION = 1
 #: Times are written to a tenth of a microsecond.
 _TIME_DIGITS = 7
 
+#: Those of the source files that a message quotes, as TorchScript's do.
+_FOLDERS = re.compile(r"""(?<![\w.])(?:[A-Za-z]:)?(?:[/\\][^/\\\s"']+)+[/\\](?=[^/\\\s]+\.py\b)""")
+
 Json = dict[str, Any]
 
 
 def save_run(run: KeptRun, path: Path) -> None:
     """Replaces `path` in one step, so that a reader never sees half a file."""
+    run = without_unread(run)
     tensors = _tensor_entries(run)
     description = json.dumps(_describe(run, list(tensors)), separators=(",", ":"))
     # The widest dtypes go first, which keeps every tensor aligned without gaps.
@@ -99,7 +105,7 @@ def _describe(run: KeptRun, blocks: Sequence[str]) -> Json:
         "gradients": run.gradients,
         "changes": run.changes,
         "modules": list(run.modules.items()),
-        "error": run.error,
+        "error": run.error and (run.error[0], _FOLDERS.sub("", run.error[1])),
         "ends_in_failure": run.ends_in_failure,
         "module_calls": [_describe_module_call(call) for call in run.module_calls],
         **(_describe_results(run) if run.is_whole else {}),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from traceback import walk_tb
 from types import FrameType
@@ -25,6 +26,7 @@ from ...facts import CallFacts, Precision
 from ...values.keys import respelled
 from ..arrays import ArrayStates
 from ..calls import Recorder, UserCall, call_through, location_at, scalar_loss
+from ..compiled import CompiledResults
 from ..state import Changes, HeldState, shown_name
 from .trace import Watcher
 
@@ -32,6 +34,7 @@ _SOURCE = os.path.join(os.path.dirname(jax.__file__), "_src")
 _LIBRARIES = tuple(os.path.join(_SOURCE, name) for name in ("numpy", "lax", "nn", "scipy"))
 #: What products of float32 are computed in by default.
 _DEFAULT_PRECISION = {"gpu": "tf32", "tpu": "bfloat16"}
+_COMPILER = "jax.jit"
 _WRAPPERS = ("deferring_binary_op", "op", "meth", "wrapper", "wrapped")
 
 
@@ -52,6 +55,9 @@ class JaxRecorder(Recorder):
         self.arguments = [pair for pair in leaves(named) if _is_array(pair[1])]
         for name, array in self.arguments:
             self._arrays.register(array, "argument", name)
+        self._compiled = CompiledResults(events, _COMPILER)
+        self._watchers: list[Watcher] = []
+        self._is_unwatched, self.may_run_again = False, user_call.backward
         self._pullback: Callable[[Any], Sequence[Any]] | None = None
 
     def begin(self, held: HeldState) -> None:
@@ -70,6 +76,9 @@ class JaxRecorder(Recorder):
         return [(shown_name(path), x) for path, x in arrays if path in changes.replaced]
 
     def describe(self, facts: CallFacts) -> None:
+        summary = self._compiled.summary
+        if not facts.compiled and (summary.differs or any(w.met_jit for w in self._watchers)):
+            facts.compiled = replace(summary, why_not_run=self.why_no_rerun())
         if self.events.op_count and not facts.precision.devices:
             device = jax.default_backend()
             is_exact = jax.config.jax_default_matmul_precision in ("highest", "float32")
@@ -81,16 +90,33 @@ class JaxRecorder(Recorder):
         with ExitStack() as stack:
             stack.enter_context(compat.whole_tracebacks())
             if not self.user_call.backward:
-                stack.enter_context(self._traced(exact=True))
+                stack.enter_context(self._traced())
             yield
 
     @contextmanager
-    def _traced(self, exact: bool) -> Iterator[None]:
+    def _traced(self) -> Iterator[None]:
+        """Under differentiation a jitted body cannot also run compiled, so the whole call does."""
+        if self._is_unwatched:
+            yield
+            return
         hosted = [array for _, array in self.arguments if isinstance(array, np.ndarray)]
+        compiled = None if self.user_call.backward else self._compiled
         with compat.take_current_trace() as parent:
-            watcher = Watcher(parent, self.events, self._arrays, hosted, exact)
+            watcher = Watcher(parent, self.events, self._arrays, hosted, compiled)
+            self._watchers.append(watcher)
             with compat.set_current_trace(watcher):
                 yield
+        if self.user_call.backward and watcher.met_jit:
+            self.skipped_compiler = _COMPILER
+
+    def why_no_rerun(self) -> str:
+        has_effects = any(watcher.met_effects for watcher in self._watchers)
+        return "it has effects, which would happen twice" if has_effects else ""
+
+    def call_compiled(self) -> tuple[Any, Sequence[Named]]:
+        self._is_unwatched = True
+        output = self.call()
+        return output, self.backward(output) if self.user_call.backward else ()
 
     def call(self) -> Any:
         if not self.user_call.backward:
@@ -107,7 +133,7 @@ class JaxRecorder(Recorder):
         def differentiated(*tracers: Any) -> tuple[Any, Any]:
             chosen = dict(zip(places, tracers, strict=True))
             args, kwargs = jax.tree.unflatten(tree, [chosen.get(n, x) for n, x in enumerate(flat)])
-            with self._traced(exact=False):
+            with self._traced():
                 output = call_through(self.user_call.function, args, kwargs)
             return scalar_loss(output, jax.Array)[0], output
 
@@ -118,7 +144,7 @@ class JaxRecorder(Recorder):
     def backward(self, output: Any) -> Sequence[Named]:
         assert self._pullback is not None
         seed = np.ones(self._loss.shape, self._loss.dtype)
-        with self._traced(exact=False):
+        with self._traced():
             return [*zip(self._names, call_through(self._pullback, (seed,), {}), strict=True)]
 
     def report_failure(self, error: Exception) -> None:
@@ -138,6 +164,7 @@ class JaxRecorder(Recorder):
 
     def close(self) -> None:
         self._arrays.close()
+        self._watchers.clear()
 
 
 def _file(frame: FrameType) -> str:

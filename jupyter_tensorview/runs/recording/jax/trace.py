@@ -17,10 +17,11 @@ from ....frames import Author, author_of
 from ....graphs.model import Apply, Expr, Global, Location, Subscript
 from ....graphs.readers.jaxpr.library import opened
 from ....graphs.readers.jaxpr.operands import call
-from ...events import EventStream, OpCall, Operand, ValueState, non_finite_among
+from ...events import COMPILED, EventStream, OpCall, Operand, ValueState, non_finite_among
 from ...layers.flops.jax import count_flops
 from ..arrays import ArrayStates
 from ..calls import call_through
+from ..compiled import CompiledResults
 from .clock import clock
 from .control import RUNNERS, Params, bodies_of
 from .sites import current_site, tagged, transforms
@@ -42,12 +43,15 @@ class Watcher(TransparentTrace):
         events: EventStream,
         arrays: ArrayStates,
         numpy_arguments: Sequence[Any],
-        exact: bool,
+        compiled: CompiledResults | None,
     ) -> None:
-        """If `exact`, a jitted body also runs compiled, and the program gets that result."""
+        """With `compiled`, a jitted body also runs compiled, and the program gets that result."""
         super().__init__()
         self.parent, self._events, self._arrays = parent, events, arrays
-        self._numpy_arguments, self._exact = numpy_arguments, exact
+        self._numpy_arguments, self._compiled = numpy_arguments, compiled
+        #: Whether it has stepped through a jitted function, and through a body that has effects.
+        self.met_jit = self.met_effects = False
+        self._depth = 0
         self._caller: Location | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -59,16 +63,20 @@ class Watcher(TransparentTrace):
     def process_primitive(self, primitive: Any, args: Sequence[Any], params: Params) -> Any:
         run = partial(self._forward, self.parent.process_primitive, primitive, args, params)
         if bodies := bodies_of(primitive.name, params):
-            exact, self._exact = self._exact, False
+            is_outermost = not self._depth
+            self._depth += 1
             try:
                 with self._inside_call():
                     results = RUNNERS[primitive.name](self, args, params)
             finally:
-                self._exact = exact
-            pure = not any(opened(body).effects for body in bodies)
-            return (
-                self._record_compiled(run(), results, primitive.name) if exact and pure else results
-            )
+                self._depth -= 1
+            if not is_outermost:
+                return results
+            self.met_jit |= primitive.name in ("jit", "pjit")
+            if any(opened(body).effects for body in bodies):
+                self.met_effects = True
+                return results
+            return self._record_compiled(run(), results) if self._compiled else results
         name = name_of(primitive, params)
         flops = partial(count_flops, primitive.name, params=params)
         return self._record(name, args, run, partial(spell, primitive, params), flops)
@@ -153,26 +161,15 @@ class Watcher(TransparentTrace):
             known = self._arrays.known(next(same, None))
         return known
 
-    def _record_compiled(
-        self, real: Sequence[Any], stepped: Sequence[Any], op: str
-    ) -> Sequence[Any]:
-        """Links compiled results to the stepped ones, or records an op if their NaN or inf differ.
-
-        Compiled code rounds differently, and may overflow where its steps do not.
-        """
-        for array, stepped_value in zip(real, stepped, strict=True):
-            known = None if is_number(stepped_value) else self._known(stepped_value)
-            state = self._arrays.define(array, op)
-            if known and (known.has("nan"), known.has("inf")) == (
-                state.has("nan"),
-                state.has("inf"),
-            ):
-                self._arrays.remember(array, known)
-                continue
-            operands = [Operand(known, stepped_value)] if known else []
-            expr = Apply(Global("compiled"), (known.value if known else _number(stepped_value),))
-            made = OpCall(op, current_site(op, self._caller), partial(_itself, expr))
-            self._events.record(made, operands, [Operand(state, array)])
+    def _record_compiled(self, real: Sequence[Any], stepped: Sequence[Any]) -> Sequence[Any]:
+        """Compiled code rounds differently, and may overflow where its steps do not."""
+        assert self._compiled is not None
+        site = current_site(COMPILED, self._caller)
+        for array, value in zip(real, stepped, strict=True):
+            if not isinstance(value, jax.Array):  # a constant of the body
+                value = self._forward(jnp.asarray, value, array.dtype)
+            step = Operand(self._arrays.find(value), value)
+            self._arrays.remember(array, self._compiled.link(step, array, site))
         return real
 
     def evaluate(self, body: Any, args: Sequence[Any]) -> list[Any]:
@@ -200,10 +197,6 @@ def _is_unnamed_external(state: ValueState) -> bool:
 
 def _number(value: Any) -> Expr:
     return np.asarray(value).item() if is_number(value) else ...
-
-
-def _itself(expr: Expr) -> Expr:
-    return expr
 
 
 def _operands(given: Sequence[tuple[Any, Any]]) -> list[Expr]:

@@ -10,16 +10,20 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+import onnx
 
+from ....collections.leaves import Named
 from ....graphs.loading import load
-from ....graphs.model import Apply, Expr, Function, Op, Operator, Weight
+from ....graphs.model import Apply, Expr, Function, Graph, Op, Operator, Weight
 from ....graphs.printer import print_graph
 from ....graphs.readers.onnx.graph import read_graph
 from ....graphs.walk import subexpressions
+from ....tensors.readers.onnx import is_stored
 from ...events import CallSite, EventStream, OpCall, Operand, ValueState, non_finite_among
+from ...facts import CallFacts, Precision
 from ...layers.flops.onnx import count_flops
 from ..arrays import ArrayStates
-from ..calls import Recorder, UserCall, call_through, contained
+from ..calls import OnnxModel, Recorder, UserCall, call_through, contained
 from .instrument import GraphOperand, Instrumenter, operands_of, rewritten
 
 
@@ -38,13 +42,21 @@ class OnnxRecorder(Recorder):
         super().__init__(events, user_call)
         if user_call.backward:
             raise ValueError("backward=True is for torch and jax: an ONNX graph has no gradient")
-        graph = read_graph(user_call.function)
-        self.dialect, self.title = graph.dialect, graph.title or graph.entry.name
-        self._feeds = _feeds(
-            [parameter.value.hint for parameter in graph.entry.parameters], user_call
-        )
+        given = user_call.function
+        model = given if isinstance(given, OnnxModel) else OnnxModel(given)
         self._arrays, self._instrument = ArrayStates(), Instrumenter(self)
-        self._program = load(print_graph(self._instrument.graph(graph), inline=False))
+        self._session, graph = model.session, _graph_of(model)
+        if graph is None:
+            self.dialect, self.title, self.sees_ops = "ONNX", "InferenceSession", False
+            names = [each.name for each in model.session.get_inputs()]
+            self._program: Any = lambda **feeds: None
+        else:
+            self.dialect, self.title = graph.dialect, graph.title or graph.entry.name
+            names = [parameter.value.hint for parameter in graph.entry.parameters]
+            self._program = load(print_graph(self._instrument.graph(graph), inline=False))
+        self._feeds = _feeds(names, user_call)
+        if model.session:
+            self.skipped_compiler, self.may_fail_op_by_op = "onnxruntime", True
         #: The op that is running, after the calls of functions that it is in.
         self._running: list[_RunningOp] = []
         self.arguments = [pair for pair in contained([*self._feeds.items()]) if _is_array(pair[1])]
@@ -59,6 +71,17 @@ class OnnxRecorder(Recorder):
 
     def call(self) -> Any:
         return call_through(self._program, (), self._feeds)
+
+    def call_compiled(self) -> tuple[Any, Sequence[Named]]:
+        outputs = call_through(self._session.run, (None, self._feeds), {})
+        return outputs[0] if len(outputs) == 1 else tuple(outputs), ()
+
+    def describe(self, facts: CallFacts) -> None:
+        facts.sees_ops = facts.sees_ops and self.sees_ops
+        if self._session and "CUDAExecutionProvider" in self._session.get_providers():
+            options = self._session.get_provider_options()["CUDAExecutionProvider"]
+            product = "float32" if options.get("use_tf32") == "0" else "tf32"
+            facts.precision = Precision(("cuda",), "", product, product)
 
     def before(self, number: int, *given: Any) -> None:
         op = self._instrument.ops[number]
@@ -106,6 +129,19 @@ class OnnxRecorder(Recorder):
         self._arrays.close()
 
 
+def _graph_of(model: OnnxModel) -> Graph | None:
+    proto = model.proto
+    if isinstance(proto, bytes):
+        is_runtime_format = proto[4:8] == b"ORTM"
+        proto = None if is_runtime_format else onnx.load_model_from_string(proto)
+    if not model.external:
+        return None if proto is None else read_graph(proto)
+    inline = {each.name for each in proto.graph.initializer if is_stored(each)}
+    return read_graph(
+        proto, {n: np.asarray(x) for n, x in model.external.items() if n not in inline}
+    )
+
+
 def _is_array(data: object) -> bool:
     return isinstance(data, np.ndarray | np.generic)
 
@@ -118,7 +154,12 @@ def _feeds(names: Sequence[str], user_call: UserCall) -> dict[str, Any]:
     if len(args) > len(names) or not feeds.keys() <= set(names[len(args) :]):
         raise TypeError(f"this ONNX graph takes the inputs {', '.join(names) or '(none)'}")
     feeds = {**dict(zip(names, args, strict=False)), **feeds}
-    return {name: np.asarray(x) if hasattr(x, "__array__") else x for name, x in feeds.items()}
+    return {name: _as_array(value) for name, value in feeds.items()}
+
+
+def _as_array(value: Any) -> Any:
+    value = value.detach().cpu() if hasattr(value, "detach") else value
+    return np.asarray(value) if hasattr(value, "__array__") else value
 
 
 def _position(operand: GraphOperand, expr: Expr) -> int:

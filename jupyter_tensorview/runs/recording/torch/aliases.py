@@ -46,6 +46,8 @@ class _Storage:
     #: Set from its allocation by `empty` until one op writes all of it.
     uninitialised: ExternalTensor | None = None
     unwritten_elements: int = 0
+    #: Whether an op of the run has made it.
+    is_new: bool = False
 
     def writes_since(self, version: int) -> list[ValueState]:
         latest: list[ValueState] = []
@@ -106,17 +108,21 @@ class AliasTracker:
         found = ((external, external.tensor()) for external in self._externals)
         return [pair for pair in found if pair[1] is not None]
 
+    def is_from_outside(self, tensor: Any) -> bool:
+        """Whether its storage is older than the run."""
+        return not self._locate(tensor)[0].is_new
+
     def was_written(self, tensor: Any) -> bool:
         """Whether the run has made its storage, or written to it."""
         storage = self._locate(tensor)[0]
-        return bool(storage.version or storage.writes or storage.uninitialised)
+        return storage.is_new or bool(storage.version)
 
     def external_of(self, tensor: Any) -> ExternalTensor | None:
         storage, layout = self._locate(tensor)
         return storage.externals.get(layout)
 
     def share_storage(self, first: Any, second: Any) -> bool:
-        return _owner(first) is _owner(second)
+        return storage_of(first) is storage_of(second)
 
     def last_state(self, tensor: Any) -> ValueState | None:
         """The state that a tensor was last seen in, if it has been seen."""
@@ -195,12 +201,14 @@ class AliasTracker:
     def allocate(self, tensor: Any, hint: str, external: ExternalTensor) -> ValueState:
         storage, layout = self._locate(tensor)
         storage.uninitialised, storage.unwritten_elements = external, tensor.numel()
+        storage.is_new |= not storage.views
         state = ValueState(Value(hint, tensor_type(tensor)), _UNINITIALISED, external)
         return storage.remember(layout, state)
 
     def commit(self, tensor: Any, state: ValueState, *, in_place: bool, fills: bool) -> None:
         """Notes an op's output. The op `fills` the tensor if it leaves no element as it was."""
         storage, layout = self._locate(tensor)
+        storage.is_new |= not storage.views
         if in_place:
             storage.version += 1
             storage.unwritten_elements -= tensor.numel()
@@ -253,7 +261,7 @@ class AliasTracker:
         self._events.record(call, inputs, [update.new])
 
     def _locate(self, tensor: Any) -> tuple[_Storage, Hashable]:
-        owner = _owner(tensor)
+        owner = storage_of(tensor)
         layout: tuple[object, ...] = ()
         if owner is not tensor:
             layout = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
@@ -265,7 +273,7 @@ def _outline(state: ValueState) -> object:
     return state.non_finite, state.statistics.min, state.statistics.max
 
 
-def _owner(tensor: Any) -> Any:
+def storage_of(tensor: Any) -> Any:
     """What a tensor shares with its aliases: its storage, if it has one."""
     return tensor.untyped_storage() if is_strided(tensor) else tensor
 

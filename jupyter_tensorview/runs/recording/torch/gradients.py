@@ -17,7 +17,7 @@ from ....collections.leaves import Named
 from ....compat.torch import recording as compat
 from ....compat.torch.tensors import inert
 from ...events import CallSite
-from ..calls import call_through, scalar_loss
+from ..calls import call_through, message_of, scalar_loss
 from .aliases import AliasTracker
 
 
@@ -93,6 +93,10 @@ class WrittenGradients:
         self._latest: dict[int, tuple[str, Any, Any]] = {}
         self._accumulated: set[int] = set()
 
+    @property
+    def has_accumulated(self) -> bool:
+        return bool(self._accumulated)
+
     def begin(self) -> None:
         for external, tensor in self._aliases.externals():
             if tensor.is_leaf and tensor.grad is not None:
@@ -158,12 +162,20 @@ def gradients_of(
             call_through(loss.backward, (), {"retain_graph": True})
             pairs = [(tensor, tensor.grad) for tensor in leaves]
         else:
-            how = {"retain_graph": True, "allow_unused": True}
             found = found or [loss]
-            pairs = [
-                *zip(found, call_through(torch.autograd.grad, (loss, found), how), strict=True)
-            ]
+            pairs = [*zip(found, _grad(loss, found), strict=True)]
     return [(leaf, gradient) for leaf, gradient in pairs if gradient is not None]
+
+
+def _grad(loss: Any, leaves: Sequence[Any]) -> Sequence[Any]:
+    run = partial(call_through, torch.autograd.grad, (loss, leaves))
+    try:
+        return run({"retain_graph": True, "allow_unused": True})
+    except RuntimeError as error:
+        # A backward pass that was compiled earlier may overwrite what the graph has saved.
+        if "donated buffer" not in message_of(error):
+            raise
+    return run({"allow_unused": True})
 
 
 def _tensors_that_retain_grad() -> list[Any]:

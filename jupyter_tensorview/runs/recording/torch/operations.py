@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -70,6 +70,8 @@ class RunContext:
     events: EventStream
     reader: TensorReader
     aliases: AliasTracker
+    #: Is told of each tensor from outside the run that an op is about to write to.
+    before_write: Callable[[Any], None]
 
 
 @dataclass(slots=True)
@@ -117,6 +119,9 @@ class Operation:
         self._seconds = 0.0
         self._notice_numpy_writes()
         if at_risk:
+            for each in at_risk:
+                if self._aliases.is_from_outside(each.tensor):
+                    context.before_write(each.tensor)
             self._keep_before(at_risk)
 
     def _notice_numpy_writes(self) -> None:

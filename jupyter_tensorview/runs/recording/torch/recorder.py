@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import threading
 import warnings
@@ -20,6 +21,7 @@ from ....collections.torch_modules import is_module_class
 from ....compat.torch import recording as compat
 from ....compat.torch.graphs import without_torch_function
 from ....compat.torch.tensors import inert, unwrap
+from ....tensors.readers.torch.accelerator import capture_problem
 from ...events import (
     BoundaryEvent,
     CallSite,
@@ -42,9 +44,12 @@ from .programs import runnable
 from .reader import TensorReader
 from .semantics import semantics_of
 from .sites import SiteFinder, stack
+from .state import TorchState
 
 #: Namespaces of ops that compute nothing.
 _IGNORED_NAMESPACES = ("profiler", "prim", "tensorview")
+#: Until compiled code is met, overwritten tensors are copied only up to this many bytes.
+_MOST_COPIED_IN_CASE = 2**28
 _ACCELERATORS = ("cuda", "mps", "xpu")
 _ENTRIES_TO_AUTOGRAD = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 #: Where the initial gradient of ones is made.
@@ -58,7 +63,9 @@ class TorchRecorder(Recorder):
         self.dialect, self.title = program.dialect, program.title or user_call.title
         self._reader, self._forward_sites = TensorReader(), ForwardSites()
         self._aliases = AliasTracker(events, self._reader)
-        self._context = RunContext(events, self._reader, self._aliases)
+        self._context = RunContext(events, self._reader, self._aliases, self._before_write)
+        self.may_run_again = compat.is_compiler_on()
+        self._saved: TorchState | None = None
         self._restore_settings = compat.save_settings()
         given = self.user_call.arguments()
         self.arguments = [pair for pair in leaves(given, _is_leaf) if torch.is_tensor(pair[1])]
@@ -87,6 +94,43 @@ class TorchRecorder(Recorder):
                 external = _external(role, shown_name(path), tensor)
                 self._aliases.register_by_path(unwrap(tensor)[0], external)
             self._grads.begin()
+        if self.may_run_again:
+            tensors = [tensor for _, tensor in held.tensors]
+            self._saved = TorchState(tensors, _MOST_COPIED_IN_CASE)
+
+    def _before_write(self, tensor: Any) -> None:
+        if self._saved and self._sites.met_compiled:
+            self._saved.room = math.inf
+        if self._saved and not capture_problem(tensor):
+            self._saved.before_write(tensor)
+
+    def why_no_rerun(self) -> str:
+        if not self.skipped_compiler:
+            return ""
+        if not (self._saved and self._saved.is_complete):
+            return "it had changed too much before it reached compiled code"
+        has_history = any(tensor.grad_fn for _, tensor in self._aliases.externals())
+        if has_history and self._grads.has_accumulated:
+            return "its backward pass has used up a graph from before the call"
+        return ""
+
+    def drew_random_numbers(self) -> bool:
+        return self._saved is not None and self._saved.drew_random_numbers()
+
+    def copy_of(self, tensor: object) -> object:
+        with inert():
+            return tensor.detach().clone() if isinstance(tensor, torch.Tensor) else tensor
+
+    def restore(self) -> None:
+        if self._saved:
+            self._saved.restore()
+
+    def call_compiled(self) -> tuple[Any, Sequence[Named]]:
+        if not self.user_call.backward:
+            return super().call_compiled()
+        with torch.enable_grad():
+            output = super().call()
+            return output, self.backward(output)
 
     def states_of(self, tensors: Sequence[object]) -> list[ValueState | None]:
         ours = {id(each): unwrap(each)[0] for each in tensors if isinstance(each, torch.Tensor)}
@@ -100,23 +144,26 @@ class TorchRecorder(Recorder):
             return self._grads.written()
 
     def changed_state(self, changes: Changes, returned: Sequence[Named]) -> list[Named]:
-        aliases = self._aliases
-        held = [(shown_name(path), x) for path, x in _named_tensors(changes.tensors)]
-        replaced = {id(x) for path, x in changes.tensors if path in changes.replaced}
-        externals = [(each.label, x) for each, x in aliases.externals() if each.name]
-        outputs = {id(x): unwrap(x)[0] for _, x in _named_tensors(returned)}
-        others = (x for each, x in aliases.externals() if not each.name and id(x) not in outputs)
-        unnamed = [("an unnamed tensor", x) for x in others]
-        named: dict[int, Named] = {}
-        for label, tensor in (*self._modules.tensors(), *externals, *held, *unnamed):
-            named.setdefault(id(tensor), (label, unwrap(tensor)[0]))
+        aliases, outputs = self._aliases, {id(x): x for _, x in _named_tensors(returned)}
+        in_modules, held = [*self._modules.tensors()], _named_tensors(changes.tensors)
+        labels = {label.partition(" ")[2]: label for label, _ in in_modules}
+        replaced = [(labels.get(p, shown_name(p)), x) for p, x in held if p in changes.replaced]
+        externals = aliases.externals()
+        candidates = _first_of_each(
+            *replaced,
+            *in_modules,
+            *((each.label.removeprefix("constant "), x) for each, x in externals if each.name),
+            *((shown_name(path), x) for path, x in held),
+            *(("an unnamed tensor", x) for _, x in externals if id(x) not in outputs),
+        )
+        plain = {id(x): unwrap(x)[0] for x in (*(x for _, x in candidates), *outputs.values())}
         with inert():
-            seen = [tensor for _, tensor in named.values() if aliases.last_state(tensor)]
-            checked = {**{id(x): x for x in seen}, **outputs}.values()
-            aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, checked)])
-            written = {id(tensor) for tensor in seen if aliases.was_written(tensor)}
-            written -= {id(tensor) for tensor in self._grads.tensors()}
-        return [pair for key, pair in named.items() if key in replaced or id(pair[1]) in written]
+            seen = {key: tensor for key, tensor in plain.items() if aliases.last_state(tensor)}
+            aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, seen.values())])
+            changed = {key for key, tensor in seen.items() if aliases.was_written(tensor)}
+            changed -= set(map(id, self._grads.tensors()))
+        changed.update(id(tensor) for _, tensor in replaced)
+        return [(label, plain[id(x)]) for label, x in candidates if id(x) in changed]
 
     def describe(self, facts: CallFacts) -> None:
         with without_torch_function():
@@ -148,6 +195,8 @@ class TorchRecorder(Recorder):
                 yield
             finally:
                 self._seconds = self._clock() - started
+                if self.may_run_again and self._sites.met_compiled:
+                    self.skipped_compiler = "torch.compile"
 
     @contextmanager
     def _reporting_module_calls(self) -> Iterator[None]:
@@ -219,6 +268,9 @@ class TorchRecorder(Recorder):
         try:
             with without_torch_function():
                 node = compat.running_node()
+                accumulates = hasattr(node, "variable") and not self._differentiating
+                if accumulates and self._saved:
+                    self._saved.before_accumulating(node.variable)
                 autograd_node = self._enter_site(name, node)
                 operation = Operation(func, args, kwargs, self._context, autograd_node)
             is_running, started = True, perf_counter()
@@ -227,7 +279,7 @@ class TorchRecorder(Recorder):
                 self._wait_for(result)
                 is_running, seconds = False, perf_counter() - started
                 operation.finish(result, seconds)
-                if hasattr(node, "variable") and not self._differentiating:
+                if accumulates:
                     self._report_gradient(node.variable, result)
             self._overhead += perf_counter() - entered - seconds
         except Exception as error:
@@ -316,6 +368,9 @@ class TorchRecorder(Recorder):
     def close(self) -> None:
         self._aliases.close()
         self._grads.close()
+        # The context refers back to this recorder, which holds the call.
+        self._saved = None
+        del self._context
 
 
 def _is_leaf(cls: type) -> bool:
@@ -325,6 +380,13 @@ def _is_leaf(cls: type) -> bool:
 def _named_tensors(named: Sequence[Named]) -> list[Named]:
     tensors = (pair for pair in named if isinstance(pair[1], torch.Tensor))
     return [pair for pair in tensors if not torch.nn.parameter.is_lazy(pair[1])]
+
+
+def _first_of_each(*named: Named) -> list[Named]:
+    first: dict[int, Named] = {}
+    for pair in named:
+        first.setdefault(id(pair[1]), pair)
+    return [*first.values()]
 
 
 def _external(role: Role, name: str, tensor: Any) -> ExternalTensor:

@@ -67,6 +67,8 @@ class SiteFinder:
         self._nodes: dict[int, tuple[Any, list[Any]]] = {}
         #: Set by a TorchScript graph before each of its nodes.
         self.scripted: NodeSite | None = None
+        #: Whether some op has run inside a function that the user has compiled.
+        self.met_compiled = False
 
     def site(self, frames: Iterable[FrameType], lines: Mapping[FrameType, int] = {}) -> CallSite:
         """`frames` go from the innermost out. `lines` overrides their line numbers."""
@@ -86,7 +88,9 @@ class SiteFinder:
             if found == _LIBRARY and rank and code.co_filename.startswith(_OPTIMIZERS):
                 # Its loop over the weights is no loop of the user's.
                 path, self.call_id = [], 0
-            if code.co_name in _CALLERS:
+            if found == _LIBRARY and code.co_name in compat.COMPILED_CALL:
+                self.met_compiled = self.met_compiled or compat.is_compiled_call(frame)
+            elif code.co_name in _CALLERS:
                 module = frame.f_locals.get("self")
                 if isinstance(module, torch.nn.Module):
                     if inner is None and not running and rank <= _GENERATED:
