@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from ..options import Options
 from ..tensors.analysis import Analysis, analyze_many
 from ..tensors.scan.passes import LIMITS
 from ..tensors.scan.progress import progress
+from ..tensors.scan.small import scan_small
 from ..tensors.snapshot import NOT_COMPUTED
 from ..tensors.source import Source
 from ..tensors.summary import why_no_statistics
@@ -47,22 +48,25 @@ def analyze_all(
         if not (why_unread(source, options) or why_no_statistics(source))
     ]
     exact, bins = options.stats == "exact", _BINS * pictures
-    limits = _limits(readable)
-    total = sum(map(stored_size, readable))
+    sizes = {source: stored_size(source) for source in readable}
+    limits = _limits(sizes)
+    whole = (source for source in readable if exact or limits[source] >= sizes[source])
+    found = {source: Analysis(statistics, histogram) for source, statistics, histogram in scan_small(whole, bins)}
+    rest = [source for source in readable if source not in found]
+    total = sum(sizes[source] for source in rest)
     with progress(total, shown=exact and total > LIMITS["memory"]) as advance:
 
         def jobs() -> Iterator[tuple[Source, int]]:
-            for source in readable:
+            for source in rest:
                 yield source, limits[source]
-                advance(stored_size(source))
+                advance(sizes[source])
 
-        return dict(zip(readable, analyze_many(jobs(), exact=exact, bins=bins), strict=True))
+        return found | dict(zip(rest, analyze_many(jobs(), exact=exact, bins=bins), strict=True))
 
 
-def _limits(sources: Sequence[Source]) -> dict[Source, int]:
+def _limits(sizes: Mapping[Source, int]) -> dict[Source, int]:
     left, limits, sampled = dict(LIMITS), {}, []
-    for source in sorted(sources, key=stored_size):
-        size = stored_size(source)
+    for source, size in sorted(sizes.items(), key=lambda each: each[1]):
         if size <= left[source.residence]:
             left[source.residence] -= size
             limits[source] = size
