@@ -33,8 +33,8 @@ def read_literal(root: object, leaves: Sequence[Leaf], options: Options) -> Cont
         return None
     tensors = [leaf for leaf in leaves if leaf.stores is None]
     unread = [leaf for leaf in tensors if why_unread(leaf.source, options)]
-    # Python's repr would not say why the values are missing, except of a tensor that has none.
-    if any(leaf.source.unavailable and leaf.source.residence == "disk" for leaf in unread):
+    # Python's repr would not say why the values are missing, except by ``device='meta'``.
+    if any(leaf.source.unavailable and leaf.source.metadata.device != "meta" for leaf in unread):
         return None
     read = [leaf for leaf in tensors if leaf not in unread and not has_own_repr(leaf)]
     if len(unread) > _MOST_UNREAD or sum(stored_size(leaf.source) for leaf in read) > _MOST_VALUES:

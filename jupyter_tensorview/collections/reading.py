@@ -51,7 +51,10 @@ def analyze_all(
     sizes = {source: stored_size(source) for source in readable}
     limits = _limits(sizes)
     whole = (source for source in readable if exact or limits[source] >= sizes[source])
-    found = {source: Analysis(statistics, histogram) for source, statistics, histogram in scan_small(whole, bins)}
+    found = {
+        source: Analysis(statistics, histogram)
+        for source, statistics, histogram in scan_small(whole, bins)
+    }
     rest = [source for source in readable if source not in found]
     total = sum(sizes[source] for source in rest)
     with progress(total, shown=exact and total > LIMITS["memory"]) as advance:
