@@ -237,48 +237,6 @@ class SideBySide(ReportBlock):
 
 
 @dataclass(frozen=True)
-class PlainTable(ReportBlock):
-    #: Empty for a table with no heading.
-    headings: tuple[str, ...]
-    rows: tuple[tuple[Line, ...], ...]
-    #: The positions of the columns that are set to the right.
-    numeric: tuple[int, ...] = ()
-
-    def text_lines(self) -> Iterator[str]:
-        rows = [[line_text(cell) for cell in row] for row in self.rows]
-        if self.headings:
-            rows.insert(0, [printable(heading) for heading in self.headings])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            yield "  ".join(
-                cell.rjust(width) if at in self.numeric else cell.ljust(width)
-                for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-            ).rstrip()
-
-    def to_html(self) -> Markup:
-        def row(name: str, cells: Iterable[str], style: str) -> Markup:
-            written = (tag(name, cell, style=self._cell_style(at)) for at, cell in enumerate(cells))
-            return tag("tr", written, style=style)
-
-        heading = f"{markup.ROW};{markup.FAINT};border-bottom:{markup.RULE}"
-        rows = [row("th", self.headings, heading)] if self.headings else []
-        rows += (row("td", map(line_html, cells), markup.ROW) for cells in self.rows)
-        return tag("table", rows, style=markup.TABLE)
-
-    def _cell_style(self, column: int) -> str:
-        side = "right" if column in self.numeric else "left"
-        return f"text-align:{side};vertical-align:top;padding:1px 16px 1px 0;font-weight:normal"
-
-    def to_json(self) -> Json:
-        return {
-            "type": "table",
-            "headings": list(map(printable, self.headings)),
-            "rows": [list(map(line_payload, row)) for row in self.rows],
-            "numeric": list(self.numeric),
-        }
-
-
-@dataclass(frozen=True)
 class Embedded(ReportBlock):
     document: Document
     #: False for a document that is there for its picture.

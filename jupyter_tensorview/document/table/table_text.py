@@ -36,7 +36,8 @@ def as_text(
     """The lines that text has, each with its margin, which a row's first cell includes."""
     for entry in filter(is_static, entries):
         if isinstance(entry, TableRow):
-            closed = " ▸" if entry.unfolds and not entry.open else ""
+            has_more = entry.unfolds or entry.fetch is not None
+            closed = " ▸" if has_more and not entry.open else ""
             first = margin + (entry.label or entry.texts[0]) + closed
             yield margin, replace(entry, cells=(first, *entry.cells[1:]))
             if entry.open:
