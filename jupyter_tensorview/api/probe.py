@@ -1,16 +1,22 @@
-"""`probe`: one call, with the values on the program and the op that made the NaN."""
+"""`probe`: one call, with its layers, their ops, and the op that made the NaN."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from ..options import Options, get_options
+from ..runs.layers.display import lay_out_layers
+from ..runs.layers.model import Layer, LayerNode, layers_by_path
 from ..runs.layers.places import Culprit, culprit_at
 from ..runs.probe.analysis import Outcome
-from ..runs.probe.display.layout import lay_out_probe
+from ..runs.probe.display.layout import ProbeTree, lay_out_probe
+from ..runs.probe.display.listing import KeptValues
 from ..runs.probe.origins import ProblemOrigin
 from ..runs.recording.calls import UserCall
 from ..runs.recording.driver import run_probe
+from ..runs.values.keys import nearest_keys
 from ..view import Capture, View
 
 
@@ -18,13 +24,39 @@ def _culprit(origin: ProblemOrigin | None) -> Culprit | None:
     return origin and culprit_at(origin.op, origin.module, origin.site.location)
 
 
+class Layers(View, Mapping[str, Layer]):
+    """The figures of each module that ran, by its path. ``""`` is the whole."""
+
+    def __init__(self, root: LayerNode, options: Options) -> None:
+        super().__init__(Capture(root, lay_out_layers), options)
+        self._layers = layers_by_path(root)
+
+    def __getitem__(self, path: str) -> Layer:
+        if path not in self._layers:
+            near = " or ".join(map(repr, nearest_keys(str(path), list(self._layers))))
+            hint = f": did you mean {near}?" if near else ""
+            raise KeyError(f"no module {path!r:.200} was called in this run{hint}")
+        return self._layers[path]
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._layers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._layers)
+
+    def __len__(self) -> int:
+        return len(self._layers)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._layers)
+
+
 class Probe(View):
     """What one call did. Of the call's tensors, it keeps only `output` and what `error` holds."""
 
-    def __init__(
-        self, outcome: Outcome, options: Options, capture: Capture[Any] | None = None
-    ) -> None:
-        super().__init__(capture or Capture(outcome.snapshot, lay_out_probe), options)
+    def __init__(self, outcome: Outcome, options: Options, kept: KeptValues | None = None) -> None:
+        self._tree = ProbeTree(outcome.snapshot, kept)
+        super().__init__(Capture(self._tree, lay_out_probe, {"parts": self._tree}), options)
         #: What the call returned, or None if it raised.
         self.output: Any = outcome.output
         self.error: Exception | None = outcome.error
@@ -35,9 +67,14 @@ class Probe(View):
         #: A mask's inf counts only if it reaches the output or turns into NaN.
         self.first_inf = _culprit(outcome.verdict.inf)
 
+    @cached_property
+    def layers(self) -> Layers:
+        """Each module's ``.shape``, ``.parameters``, ``.flops``, ``.bytes`` and ``.seconds``."""
+        return Layers(self._tree.program.layers, self._options)
+
 
 def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -> Probe:
-    """Calls a torch or jax function, module or graph once, and shows each op with its values.
+    """Calls a torch or jax function, module or graph once, and shows its layers and their ops.
 
     Args:
         function: A torch or jax function, a module, or a graph (fx, `ExportedProgram`,
@@ -48,8 +85,8 @@ def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -
         **kwargs: Its keyword arguments.
 
     Returns:
-        A `Probe`, which displays itself and has `.output`, `.error`, `.culprit`, `.first_nan`
-        and `.first_inf`. An exception that the call raises is kept in `.error`.
+        A `Probe`, which displays itself and has `.output`, `.error`, `.layers`, `.culprit`,
+        `.first_nan` and `.first_inf`. An exception that the call raises is kept in `.error`.
 
     Raises:
         TypeError: If `function` is neither callable nor a graph.

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ..options import Options, get_options
+from ..runs.events import ValueState
 from ..runs.probe.analysis import Outcome
-from ..runs.probe.display.layout import lay_out_recorded_run
+from ..runs.probe.display.listing import KeptValues
 from ..runs.recording.calls import UserCall
 from ..runs.recording.driver import run_probe
 from ..runs.recording.values import to_framework, to_host
 from ..runs.values.keeper import ValueKeeper
 from ..runs.values.keys import keys_of, matching_keys, nearest_keys, respelled
 from ..runs.values.model import KeptRun
-from ..runs.values.replay import open_value
 from ..runs.values.saving import save_run
-from ..tensors.live.handles import OnDemand
 from ..tensors.source import Source
-from ..view import Capture
 from .probe import Probe
 
 
@@ -31,11 +29,14 @@ class Run(Probe):
     """A probe with a copy of every value: ``run["h.3.attn"]``, ``run.keys()``."""
 
     def __init__(
-        self, kept: KeptRun, outcome: Outcome, symbol_values: Sequence[int | None], options: Options
+        self, kept: KeptRun, outcome: Outcome, numbers: Mapping[ValueState, int], options: Options
     ) -> None:
+        """`numbers` gives the index in `kept.values` of each state of the outcome."""
         self._kept = kept
-        handles = value_handles(kept, symbol_values)
-        super().__init__(outcome, options, Capture(outcome.snapshot, lay_out_recorded_run, handles))
+        shown = {
+            value: numbers[state] for state, value in outcome.values.items() if state in numbers
+        }
+        super().__init__(outcome, options, KeptValues(kept, shown))
 
     @cached_property
     def _values(self) -> dict[str, tuple[int, ...]]:
@@ -55,7 +56,8 @@ class Run(Probe):
         if not found:
             near = nearest_keys(str(key), list(self._values))
             hint = f"did you mean {' or '.join(map(repr, near))}?" if near else "see .keys()"
-            raise KeyError(f"this run has no value {key!r:.200}: {hint}")
+            note = self._tree.attention_note() if "softmax" in str(key) else ""
+            raise KeyError(f"this run has no value {key!r:.200}: {hint} {note}".rstrip())
         if "*" in key and key not in self._values:
             return {each: self[each] for each in found}
         tensors = tuple(to_framework(self._kept, value) for value in self._values[found[0]])
@@ -127,17 +129,11 @@ def record(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) 
     with closing(ValueKeeper(to_host)) as keeper:
         outcome = run_probe(UserCall(function, args, kwargs, backward), options, [keeper])
         kept = keeper.finish(outcome.facts, _framework_of(outcome.facts.dialect))
-    return Run(kept, outcome, [keeper.numbers.get(s) for s in outcome.listing.states], options)
+    return Run(kept, outcome, keeper.numbers, options)
 
 
-def value_handles(kept: KeptRun, symbol_values: Sequence[int | None]) -> dict[str, object]:
-    """A front end asks for a value by the number of its symbol in the program."""
-    run = weakref.ref(kept)
-    return {
-        str(symbol): OnDemand(partial(open_if_alive, run, partial(open_value, value=value)))
-        for symbol, value in enumerate(symbol_values)
-        if value is not None
-    }
+def value_handles(kept: KeptRun, parts: object) -> dict[str, object]:
+    return {"parts": parts}
 
 
 def open_if_alive(run: weakref.ref[KeptRun], opener: Callable[[KeptRun], Source]) -> Source | None:

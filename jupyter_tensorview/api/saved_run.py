@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,13 +36,8 @@ def load_run(contents: Any, path: Path) -> Run:
         error = kept.error and RuntimeError(": ".join(kept.error))
         return outputs[0] if len(outputs) == 1 else outputs or None, error, replay.emit(events)
 
-    outcome = analyze_run(emit, options)
-    snapshot = replace(
-        outcome.snapshot, graph=replay.with_code(outcome.snapshot.graph, outcome.listing)
-    )
-    return Run(
-        kept, replace(outcome, snapshot=snapshot), replay.values_of(outcome.listing), options
-    )
+    outcome = analyze_run(emit, options, keeps_all_ops=True)
+    return Run(kept, outcome, replay.numbers(), options)
 
 
 def _read_blocks(contents: Any, names: Sequence[str]) -> list[Array]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..api.live_output import latest_bundle
 from ..document.payload import Json, present, without_surrogates
 from ..options import Options, without_axes
 from ..tensors.analysis import analyze
@@ -84,6 +85,8 @@ class _Request:
 def answer(fields: Any) -> Json:
     """The reply to a request: a result, or an error that is `final` if no request can succeed."""
     try:
+        if isinstance(fields, dict) and fields.get("ask") == "latest":
+            return without_surrogates({"result": latest_bundle(_text(fields, "token"))})
         with allowing_underflow():
             ask = _choice(fields, "ask", [*_ANSWERS, "part"])
             reply = {"result": _part(fields) if ask == "part" else _ANSWERS[ask](_opened(fields))}

@@ -220,7 +220,7 @@ def test_no_tensor_is_kept_during_or_after_the_run():
 def test_the_public_surface():
     result = tv.probe(torch.log, torch.ones(1))
     public = [name for name in dir(result) if not name.startswith("_")]
-    assert public == ["culprit", "error", "first_inf", "first_nan", "output", "save"]
+    assert public == ["culprit", "error", "first_inf", "first_nan", "layers", "output", "save"]
 
 
 def test_a_literal_nan_counts_once_it_is_used():

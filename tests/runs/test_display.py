@@ -27,14 +27,15 @@ def test_the_whole_text():
         "  out log: float32{2}, tensor([nan, 0.])\n"
         "  It reaches the output.\n"
         "\n"
-        "# centred_log, torch, 3 ops\n"
-        "x                     # float32{2} 1 … 3, 2 ± 1\n"
+        "centred_log · torch, 3 ops\n"
+        "op                                output      min … max  mean ± std\n"
+        "x                                 float32{2}  1 … 3      2 ± 1\n"
         f"# test_display.py:{first}  centred = x - x.mean()\n"
-        "mean = x.mean()       # float32{} 2\n"
-        "sub = x - mean        # float32{2} -1 … 1, 0 ± 1\n"
+        "mean = x.mean()                   float32{}   2\n"
+        "sub = x - mean                    float32{2}  -1 … 1     0 ± 1\n"
         f"# test_display.py:{second}  return centred.log()\n"
-        "log = torch.log(sub)  # float32{2} 0, 1 NaN  ◀ First NaN\n"
-        "return log            # float32{2} 0, 1 NaN"
+        "log = torch.log(sub) ◀ First NaN  float32{2}  0          1 NaN\n"
+        "return log                        float32{2}  0          1 NaN"
     )
 
 
@@ -58,8 +59,8 @@ def test_a_long_loop_is_summarised_and_still_searched():
     result = tv.probe(countdown, torch.tensor([400.0]))
     text = str(result)
     assert result.first_nan.op == "sqrt" and "tensor([-1.])" in text
-    assert "# … 773 ops left out: 387 sub, 386 sqrt" in text
-    assert "1,200 ops" in text and "not shown, but all were checked" in text
+    assert "… 777 ops left out: 389 sub, 388 sqrt" in text
+    assert "1,200 ops" in text
     assert len(text.splitlines()) < 150
 
 
@@ -69,7 +70,8 @@ def test_the_search_goes_on_past_the_last_step_that_is_remembered(monkeypatch):
     model.extend(nn.Tanh() for _ in range(100))
     result = tv.probe(model, torch.ones(1))
     assert result.first_nan.module == "100"
-    assert re.search(r"threshold.*◀ First NaN", str(result)) and "left out" in str(result)
+    assert re.search(r"threshold.*◀ First NaN", str(result))
+    assert "left out, which only tv.record keeps" in result._repr_html_()
 
 
 def test_a_long_run_shows_progress_and_a_short_one_nothing(monkeypatch, capsys):

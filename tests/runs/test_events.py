@@ -72,12 +72,11 @@ def test_a_write_through_a_view_is_an_input_of_the_base_that_is_read_later():
     assert ops["add"].inputs[0].state is ops["update"].outputs[0].state
 
 
-def test_statements_are_matched_to_events():
+def test_listed_ops_are_matched_to_events():
     log = Log(lambda x: x.exp().sum(), torch.ones(2))
-    listing = log.outcome.listing
+    listed = log.outcome.snapshot.program.ops
     for op in log.ops:
-        (symbol,) = listing.graph.statements[listing.statement_of(op.index)].defines
-        assert listing.states[symbol] is op.outputs[0].state
+        assert listed[op.index].outputs == [log.outcome.values[op.outputs[0].state]]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float64])

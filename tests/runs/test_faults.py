@@ -37,7 +37,8 @@ def test_the_headline_names_the_op_and_the_reason():
     place = source(Norm, "rsqrt")
     assert named(result.first_nan) == ("rsqrt", "layers.1.layers.0", place)
     assert headline(result) == (
-        f"First NaN: rsqrt in layers.1.layers.0, test_faults.py:{place.rpartition(':')[2]}; "
+        f"First NaN: rsqrt in layers.1.layers.0 (Norm), "
+        f"called at test_faults.py:{place.rpartition(':')[2]}; "
         "its input has 18 negative values, the first at [0, 0, 0]"
     )
     assert result.first_inf is None and result.error is None
@@ -224,10 +225,11 @@ def test_a_shape_mismatch_shows_the_program_so_far():
     assert isinstance(result.error, RuntimeError) and result.output is None
     line = source(Stack, "layer(x)").rpartition(":")[2]
     assert headline(result) == (
-        f"RuntimeError: linear (addmm) in layers.2, test_faults.py:{line}; its inputs are "
-        "relu float32{3,8}, self.weight float32{2,16}, self.bias float32{2}"
+        f"RuntimeError: linear (addmm) in layers.2 (Linear), called at test_faults.py:{line}; "
+        "its inputs are relu float32{3,8} from layers.0 (Linear), "
+        "self.layers[2].weight float32{2,16}, self.layers[2].bias float32{2}"
     )
-    assert "relu = F.relu(addmm)" in str(result) and "◀ RuntimeError" in str(result)
+    assert "layers.1 ▸  ReLU" in str(result) and "◀ RuntimeError" in str(result)
     assert "(3x8 and 16x2)" in result._repr_html_()
 
 

@@ -61,7 +61,8 @@ def test_a_nan_weight_in_gpt2(gpt2):
     path = "transformer.h.4.mlp.c_fc"
     assert named(result.first_nan) == (f"weight {path}.weight", path, GPT2_CONV)
     text = str(result)
-    assert re.findall(r"▾ (\S+):", text) == ["transformer.h.0…5", "transformer.h.4", "mlp"]
+    closed = re.findall(r"^ *(h\.\S+) ▸", text, re.MULTILINE)
+    assert closed == ["h.0–3", "h.5"] and re.search(r"addmm.*h\[4\].*◀ First NaN", text)
 
 
 def test_float16_overflow_in_gpt2(gpt2):
@@ -114,6 +115,7 @@ def test_a_shape_mismatch_in_resnet(resnet):
     result = tv.probe(model, image)
     line = source(modeling_resnet.ResNetBottleNeckLayer.forward, "+= residual").rpartition(":")[2]
     assert headline(result).startswith(
-        f"RuntimeError: add in resnet.encoder.stages.1.layers.0, modeling_resnet.py:{line}"
+        "RuntimeError: add in resnet.encoder.stages.1.layers.0 (ResNetBottleNeckLayer), "
+        f"called at modeling_resnet.py:{line}"
     )
     assert "float32{1,512,4,4}, float32{1,256,8,8}" in str(result)

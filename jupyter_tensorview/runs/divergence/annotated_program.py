@@ -1,29 +1,38 @@
-"""The program of the actual run, with the error of each value and a strip of those errors."""
+"""The tree of the actual run, with the error of each value and a strip of those errors."""
 
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from ...document.report import Embedded, ReportBlock
-from ...document.words import format_count
+from ...document.line import Span
+from ...document.payload import Json
+from ...document.report import Paragraph, ReportBlock
+from ...document.table import Cell, TableColumn
 from ...options import Options
-from ..probe.display.document import CodeRow, ProbeDocument, ValueSummary
-from ..probe.display.layout import lay_out_program, payload_room
-from ..probe.display.rows import ProgramRows, columns_of
+from ...tensors.live.handles import OutOfReach, PartProvider
+from ...tensors.source import Source
+from ..events import EventStream
+from ..layers.model import LayerNode, RunValue
+from ..layers.places import short_label
+from ..layers.tally import LayerTally
+from ..probe.display.layout import summary_line
+from ..probe.display.listing import KeptValues, OpMark, OpRows
 from ..probe.display.strip import lay_out_strip
-from ..probe.program import ProgramListing
-from ..probe.snapshot import Bar, RunSnapshot
+from ..probe.display.tree import RunTree, kept_value
+from ..probe.history import OpHistory
+from ..probe.program import ProgramBuilder
+from ..probe.snapshot import Bar
 from ..probe.strip import MOST_BARS
 from ..values.model import KeptRun
-from ..values.replay import list_ops
+from ..values.replay import Replay
 
 LABEL = "First divergence"
-_HEADINGS = ("type", "error", "against")
-#: The comparison of the two values takes about as much room as this many tensors.
-_PICTURES = 8
-_LONGEST_KEY, _LONGEST_OP = 26, 12
+_COLUMNS = TableColumn("error", numeric=True), TableColumn("against", priority=0)
+_GONE = "The run is gone. Keep it in a variable to open its values."
 
 
 @dataclass(frozen=True)
@@ -33,15 +42,70 @@ class ValueDistance:
     counterpart: str
 
 
-@dataclass(frozen=True)
-class AnnotatedProgram:
-    #: Its strip holds errors in place of magnitudes.
-    run: RunSnapshot
-    #: One for each symbol of the program.
-    errors: tuple[ValueDistance | None, ...]
-    #: The statement of the op to blame, and the position of its bar in the strip.
-    statement: int | None
-    bar: int | None
+@dataclass(frozen=True, eq=False)
+class _ErrorRows(OpRows):
+    errors: Mapping[RunValue, ValueDistance] = field(default_factory=dict)
+
+    @property
+    def value_columns(self) -> tuple[TableColumn, ...]:
+        return _COLUMNS
+
+    def value_cells(self, value: RunValue) -> tuple[Cell, ...]:
+        found = self.errors.get(value)
+        if found is None:
+            return "", ""
+        return format_error(found.error), Span(short_label(found.counterpart), "faint")
+
+
+class _ErrorTree(RunTree):
+    ops: _ErrorRows
+
+    @property
+    def figure_columns(self) -> tuple[TableColumn, ...]:
+        return _COLUMNS
+
+    def figures(self, values: Sequence[RunValue], parameters: str, flops: str) -> tuple[Cell, ...]:
+        """Repeats have the error of the worst."""
+        errors = self.ops.errors
+        worst = max((x for x in values if x in errors), key=lambda x: errors[x].error, default=None)
+        return self.ops.value_cells(worst) if worst else ("", "")
+
+    def variation(self, nodes: Sequence[LayerNode]) -> str:
+        return ""
+
+
+class AnnotatedProgram(PartProvider):
+    """It keeps the run's ops, and not its values, alive. The tree is made when first shown."""
+
+    def __init__(
+        self,
+        run: KeptRun,
+        errors: Mapping[int, ValueDistance],
+        bars: Sequence[Bar],
+        blamed: int | None,
+    ) -> None:
+        self._run, self._with_values = replace(run, blocks=()), weakref.ref(run)
+        self._errors, self.bars, self.blamed = errors, bars, blamed
+
+    @cached_property
+    def tree(self) -> RunTree:
+        history, tally = OpHistory(keeps_all=True), LayerTally()
+        replay = Replay(self._run, reads_values=False)
+        builder = ProgramBuilder(replay.emit(EventStream([history, tally])), lambda _: "")
+        program, states = builder.build(history, tally), replay.numbers()
+        numbers = {value: states[state] for state, value in builder.values.items()}
+        errors = {value: self._errors[n] for value, n in numbers.items() if n in self._errors}
+        marks = {} if self.blamed is None else {self.blamed: OpMark(LABEL, "nan")}
+        return _ErrorTree(_ErrorRows(program, marks, KeptValues(self._run, numbers), errors))
+
+    def part(self, key: str, text: str) -> Json | None:
+        return self.tree.part(key, text)
+
+    def tensor(self, key: str) -> Source | None:
+        run = self._with_values()
+        if run is None:
+            raise OutOfReach(_GONE)
+        return kept_value(run, key)
 
 
 def annotate_program(
@@ -49,8 +113,8 @@ def annotate_program(
     errors: Mapping[int, ValueDistance],
     points: Sequence[tuple[int, float]],
     blamed: int | None,
-) -> tuple[AnnotatedProgram, Sequence[int | None]]:
-    """The program, and for each of its symbols an index of the run's values.
+) -> tuple[AnnotatedProgram, AnnotatedProgram]:
+    """The program, which is also what answers a front end.
 
     Args:
         run: The actual run.
@@ -58,21 +122,11 @@ def annotate_program(
         points: For the strip, in order: the index of an op, and the error of its result.
         blamed: The index of the op to mark.
     """
-    program, listing, symbol_values = list_ops(run, blamed)
-    bars = _error_bars(run, listing, points)
-    reached = (n for n, bar in enumerate(bars) if blamed is not None and bar.stop > blamed)
-    annotated = AnnotatedProgram(
-        replace(program, strip=bars),
-        tuple(None if value is None else errors.get(value) for value in symbol_values),
-        None if blamed is None else listing.statement_of(blamed),
-        next(reached, None),
-    )
-    return annotated, symbol_values
+    annotated = AnnotatedProgram(run, errors, _error_bars(run, points), blamed)
+    return annotated, annotated
 
 
-def _error_bars(
-    run: KeptRun, listing: ProgramListing, points: Sequence[tuple[int, float]]
-) -> tuple[Bar, ...]:
+def _error_bars(run: KeptRun, points: Sequence[tuple[int, float]]) -> tuple[Bar, ...]:
     """Each bar stands for as many matched values as any other, and has their greatest error."""
     step = max(-(-len(points) // MOST_BARS), 1)
     bars = []
@@ -82,7 +136,7 @@ def _error_bars(
         backward = bool(run.ops[index].site.forward)
         peak = None if math.isinf(error) else error
         span = group[0][0], group[-1][0] + 1
-        bars.append(Bar(*span, peak, False, peak is None, backward, listing.statement_of(index)))
+        bars.append(Bar(*span, peak, False, peak is None, backward, index))
     return tuple(bars)
 
 
@@ -95,51 +149,7 @@ def format_error(error: float) -> str:
 
 
 def lay_out_annotated_program(snapshot: AnnotatedProgram, options: Options) -> list[ReportBlock]:
-    run, statement = snapshot.run, snapshot.statement
-    program = lay_out_program(run, options)
-    values = _summaries([symbol.type for symbol in program.symbols], snapshot.errors)
-    marks = {} if statement is None else {statement: CodeRow("", mark=LABEL, tone="nan")}
-    layout = ProgramRows(program, values, marks, unfold_text=options.threshold is not None)
-    rows = layout.rows(run.graph.facts.input_count if run.graph.facts else 0)
-    omitted = format_count(run.graph.omitted, "op")
-    notes = (f"{omitted} not shown, but all were compared",) if run.graph.omitted else ()
-    document = ProbeDocument(
-        verdict="",
-        findings=(),
-        strip=lay_out_strip("relative error", run.strip, marked=snapshot.bar),
-        program=replace(program, notes=notes, payload_room=payload_room(rows, _PICTURES)),
-        values=values,
-        rows=rows,
-        columns=columns_of(_HEADINGS, rows),
-        mark=None if statement is None else (statement, LABEL),
-        opens_values=True,
-    )
-    return [Embedded(document)]
-
-
-def _summaries(
-    types: Sequence[str], errors: Sequence[ValueDistance | None]
-) -> tuple[ValueSummary, ...]:
-    """The heat runs over at least three decades, so that rounding alone stays pale."""
-    decades = [math.log10(each.error) for each in errors if each and 0 < each.error < math.inf]
-    is_any_exact = any(each and each.error == 0 for each in errors)
-    low = min(decades, default=0.0) - (2 if is_any_exact else 0)
-    span = max(max(decades, default=0.0) - low, 3.0)
-    return tuple(
-        ValueSummary(
-            type,
-            error=format_error(each.error),
-            counterpart=_brief(each.counterpart),
-            heat=min((math.log10(each.error) - low) / span, 1.0) if each.error else 0.0,
-        )
-        if each
-        else ValueSummary(type)
-        for type, each in zip(types, errors, strict=True)
-    )
-
-
-def _brief(key: str) -> str:
-    """The end of a module's path says most, and the start of an op's name."""
-    module, slash, op = key.rpartition("/") if "/" in key else (key, "", "")
-    key = module + slash + (op if len(op) <= _LONGEST_OP else f"{op[: _LONGEST_OP - 1]}…")
-    return key if len(key) <= _LONGEST_KEY else f"…{key[1 - _LONGEST_KEY :]}"
+    tree, blamed = snapshot.tree, snapshot.blamed
+    reached = (n for n, bar in enumerate(snapshot.bars) if blamed is not None and bar.stop > blamed)
+    strip = lay_out_strip("relative error", snapshot.bars, tree.program, marked=next(reached, None))
+    return [*strip, Paragraph(summary_line(tree)), tree.table(options.threshold)]

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 from typing import Any
 
 from ...options import Options
 from ...tensors.scan.progress import open_bar
-from ..events import EventConsumer, EventStream, OpEvent
+from ..events import EventConsumer, EventStream, OpEvent, ValueState
 from ..facts import CallFacts
+from ..layers.model import RunValue
+from ..layers.tally import LayerTally
 from .history import OpHistory
 from .nonfinite import NonFiniteTracker
-from .program import ProgramListing, list_program
-from .report import snapshot_run
+from .program import ProgramBuilder
+from .report import alarm_of, snapshot_run
 from .snapshot import RunSnapshot
 from .strip import MagnitudeStrip
 from .verdict import ProbeVerdict, judge
@@ -29,10 +32,8 @@ class Outcome:
     error: Exception | None
     verdict: ProbeVerdict
     snapshot: RunSnapshot
-    #: Ties the symbols and statements of the snapshot's program to the events.
-    listing: ProgramListing
-    #: With these, `list_program` prints the program again around other ops.
-    history: OpHistory
+    #: The value in the snapshot for each state of the events.
+    values: Mapping[ValueState, RunValue]
     facts: CallFacts
 
 
@@ -40,18 +41,21 @@ def analyze_run(
     emit: Callable[[EventStream], tuple[Any, Exception | None, CallFacts]],
     options: Options,
     consumers: Sequence[EventConsumer] = (),
+    *,
+    keeps_all_ops: bool = False,
 ) -> Outcome:
     """`emit` sends a run's events to the stream, and returns its output, error and facts."""
-    history = OpHistory()
-    tracker = NonFiniteTracker(options, history.keep_around)
+    history = OpHistory(keeps_all_ops or any(each.keeps_values for each in consumers))
+    tracker, tally = NonFiniteTracker(options, history.keep_around), LayerTally()
     strip = MagnitudeStrip(tracker)
     with closing(_ProgressCounter()) as progress:
-        events = EventStream([tracker, history, strip, progress, *consumers])
+        events = EventStream([tracker, history, strip, tally, progress, *consumers])
         output, error, facts = emit(events)
     verdict = judge(tracker)
-    listing = list_program(history, facts, {origin.op_index for origin in verdict.shown})
-    snapshot = snapshot_run(listing, facts, tracker, strip, verdict, events.iterations)
-    return Outcome(output, error, verdict, snapshot, listing, history, facts)
+    builder = ProgramBuilder(facts, partial(alarm_of, tracker=tracker, verdict=verdict))
+    program = builder.build(history, tally)
+    snapshot = snapshot_run(program, facts, tracker, strip, verdict, events.iterations)
+    return Outcome(output, error, verdict, snapshot, builder.values, facts)
 
 
 class _ProgressCounter(EventConsumer):

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-from ...graphs.model import Location
-from ..events import NON_FINITE
-from .history import OmittedOps
+from ...graphs.model import Value
+from ..events import NON_FINITE, CallSite, ValueState
+from ..facts import CallFacts
+from ..layers.places import clipped, format_layer, short_label
 from .nonfinite import NonFiniteTracker
 from .origins import ProblemOrigin
-from .program import CallFacts, ProgramListing, clipped, short_label
+from .program import Alarm, RecordedProgram
 from .snapshot import Finding, OperandSnapshot, RunSnapshot
 from .strip import MagnitudeStrip
 from .verdict import ProbeVerdict
@@ -19,76 +20,77 @@ _LONGEST_MESSAGE = 600
 _MOST_SNAPSHOTS, _FEW_DIGITS = 4, 64
 
 
+def alarm_of(state: ValueState, tracker: NonFiniteTracker, verdict: ProbeVerdict) -> Alarm:
+    """What a value holds that does harm, or may."""
+    alarms = [origin for origin in verdict.shown if origin in verdict.alarming]
+    blamed = {origin.kind for origin in alarms}
+    carried = [origin for origin in verdict.shown if tracker.carries(state, origin)]
+    if carried and not any(origin in alarms for origin in carried):
+        return ""
+    if state.has("nan") and "nan" in blamed:
+        return "nan"
+    carries_inf = any(origin.kind == "inf" and origin in alarms for origin in carried)
+    return "inf" if carries_inf or (state.statistics.positive_inf.count and "inf" in blamed) else ""
+
+
 def snapshot_run(
-    listing: ProgramListing,
+    program: RecordedProgram,
     facts: CallFacts,
     tracker: NonFiniteTracker,
     strip: MagnitudeStrip,
     verdict: ProbeVerdict,
     iterations: Mapping[Hashable, int],
 ) -> RunSnapshot:
-    findings = [
-        _finding(origin, listing, facts, tracker, verdict, iterations) for origin in verdict.shown
-    ]
-    marked = {f.statement for f in findings if f.statement is not None and not f.harmless}
-    bars = strip.bars(verdict.alarming)
+    findings = [_finding(origin, program, facts, verdict, iterations) for origin in verdict.shown]
     return RunSnapshot(
-        listing.opened_at(marked),
-        tuple(state.statistics for state in listing.states),
+        program,
         tuple(_trimmed(finding, number) for number, finding in enumerate(findings)),
-        tuple(replace(bar, statement=listing.statement_of(bar.statement)) for bar in bars),
+        tuple(strip.bars(verdict.alarming)),
         strip.ceiling(),
-        tuple(
-            (number, tuple((short_label(op), times) for op, times in entry.ops.most_common(3)))
-            for number, entry in enumerate(listing.entries, 1)
-            if isinstance(entry, OmittedOps)
-        ),
         tracker.unread,
         any(
             state.is_uninitialised and state.has(kind) and not tracker.origin_of(state, kind)
             for state in facts.results
             for kind in NON_FINITE
         ),
+        facts.compiled,
     )
 
 
 def _finding(
     origin: ProblemOrigin,
-    listing: ProgramListing,
+    program: RecordedProgram,
     facts: CallFacts,
-    tracker: NonFiniteTracker,
     verdict: ProbeVerdict,
     iterations: Mapping[Hashable, int],
 ) -> Finding:
-    statement = listing.statement_of(origin.op_index)
-    inputs, outputs = (
-        tuple(replace(operand, name=listing.name_of(value, statement)) for value, operand in pairs)
-        for pairs in (origin.inputs, origin.outputs)
-    )
     error = facts.error if origin.kind == "error" else None
     site, absorber, shown = origin.site, origin.absorbed_by, verdict.shown
+
+    def named(value: Value, operand: OperandSnapshot) -> OperandSnapshot:
+        name = program.names.get(value, value.hint)
+        source = _source_layer(name, site, program) if error else ""
+        return replace(operand, name=short_label(name), source=source)
+
     harmless, total = origin not in verdict.alarming, iterations[site.code_position]
-    absorbed_by = cause = None
-    if absorber:
-        absorbed_by = short_label(absorber.op), _shortened(absorber.site.location)
+    cause = None
     if origin.cause:
-        cause = _finding(origin.cause, listing, facts, tracker, verdict, iterations)
+        cause = _finding(origin.cause, program, facts, verdict, iterations)
         cause = replace(cause, inputs=(), outputs=())
-    is_first = origin in (verdict.nan, verdict.inf)
+    is_first, kernel = origin in (verdict.nan, verdict.inf), program.ops.get(origin.op_index)
     return Finding(
         "mask" if harmless and origin.benign == "mask" else origin.kind,
         short_label(origin.op),
-        short_label(origin.module),
-        _shortened(site.location),
-        statement,
-        inputs,
-        outputs,
+        site,
+        origin.op_index,
+        tuple(named(*pair) for pair in origin.inputs),
+        tuple(named(*pair) for pair in origin.outputs),
         origin.how,
         bool(site.forward),
         short_label(origin.reaches),
         left_in=(short_label(origin.left_in[0]), len(origin.left_in)) if origin.left_in else None,
         spoils=short_label(origin.spoils),
-        absorbed_by=absorbed_by,
+        absorbed_by=absorber and (short_label(absorber.op), absorber.site),
         harmless=harmless,
         iteration=(site.iteration, total) if total > 1 and not origin.benign else None,
         overflow=origin.is_overflow,
@@ -96,15 +98,24 @@ def _finding(
         cause=cause,
         later=not (error or harmless or is_first),
         became_nan=any(other.cause is origin for other in shown),
-        path=tuple(n for n, state in enumerate(listing.states) if tracker.carries(state, origin)),
         error=error and (short_label(error[0]), _message(error[1])),
         deliberate=origin.benign == "mask",
-        kernel="".join(listing.graph.statements[statement].ops[-1:]),
+        kernel=kernel.call.op if kernel else "",
     )
 
 
-def _shortened(location: Location | None) -> Location | None:
-    return location and location.shortened()
+def _source_layer(name: str, site: CallSite, program: RecordedProgram) -> str:
+    """The nearest layer with weights that a value comes from, if only one value leads to it."""
+    layers = {node.nesting: node for node in program.layers.walk()}
+    wanted = [name]
+    for op in reversed(program.ops.values()):
+        if len(wanted) == 1 and any(each.name == wanted[0] for each in op.outputs):
+            node = layers[op.nesting]
+            is_other_layer = op.nesting not in ((), site.scope) and not node.children
+            if is_other_layer and node.layer.parameters:
+                return format_layer(node.layer.path, node.layer.class_name)
+            wanted = [each.name for each in op.inputs]
+    return ""
 
 
 def _message(text: str) -> str:

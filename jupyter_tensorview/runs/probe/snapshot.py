@@ -1,14 +1,15 @@
-"""All that a display of a run needs: plain, bounded and frozen. It holds no tensor."""
+"""All that a display of a run needs: plain and frozen. It holds no tensor."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Literal
 
-from ...graphs.model import Location
-from ...graphs.snapshot import GraphSnapshot
 from ...tensors.scan.statistics import Statistics
 from ...tensors.snapshot import TensorSnapshot
+from ..events import CallSite
+from ..facts import CompiledCall
+from .program import RecordedProgram
 
 #: A "mask" is an inf that was written on purpose and did no harm.
 FindingKind = Literal["error", "nan", "inf", "mask"]
@@ -33,6 +34,8 @@ class OperandSnapshot:
     device: str = ""
     #: For an input of an elementwise op, its value where the output's first NaN or inf is.
     element: float | None = None
+    #: For an input of an op that raised, the layer that it comes from.
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,9 @@ class Finding:
     kind: FindingKind
     #: ``rsqrt``, or for what was brought in, ``weight fc.weight`` or ``argument x``.
     op: str
-    module: str
-    #: Its file is a short label, not a path.
-    location: Location | None
-    #: Indexes `graph.statements`. For what was brought in, the first statement to read it.
-    statement: int | None
+    site: CallSite
+    #: For what was brought in, that of the first op to read it.
+    op_index: int
     inputs: tuple[OperandSnapshot, ...] = ()
     #: For what was brought in, the tensor itself.
     outputs: tuple[OperandSnapshot, ...] = ()
@@ -60,7 +61,7 @@ class Finding:
     #: The result that is finite but wrong because of it, such as "the output".
     spoils: str = ""
     #: The op that made a finite value of it, and where that op ran.
-    absorbed_by: tuple[str, Location | None] | None = None
+    absorbed_by: tuple[str, CallSite] | None = None
     #: Whether it is known to have no effect on what the call returned or changed.
     harmless: bool = False
     #: In a loop, which iteration it was, from 1, and how many there were.
@@ -75,8 +76,6 @@ class Finding:
     later: bool = False
     #: For an inf, whether a NaN among the findings was made from it.
     became_nan: bool = False
-    #: The symbols that carry this NaN or inf.
-    path: tuple[int, ...] = ()
     #: For an error, the name of its class and its message.
     error: tuple[str, str] | None = None
     #: Whether an inf looks like a mask, be it harmless or not.
@@ -97,34 +96,24 @@ class Bar:
     nan: bool
     inf: bool
     backward: bool
-    #: The statement of the op with that peak, or the gap that stands for it.
-    statement: int = 0
+    #: The op with that peak, or the first with the NaN or inf.
+    op_index: int
 
 
 @dataclass(frozen=True)
 class RunSnapshot:
-    """The ops that ran, in order, as one function: `graph` has one segment and no branch or loop.
-
-    A statement's text has no trailer, and is never wrapped. A weight is spelled from the module
-    that reads it, as `self.weight`. The backward pass is a fold named "backward". Folds are open
-    on the way to the first finding.
-    """
-
-    graph: GraphSnapshot
-    #: One for each of `graph.symbols`.
-    statistics: tuple[Statistics, ...]
+    program: RecordedProgram
     #: The headline first. At most five.
     findings: tuple[Finding, ...]
     #: At most `strip.MOST_BARS`.
     strip: tuple[Bar, ...]
     #: The narrowest floating dtype that was computed in, and its greatest value.
     ceiling: tuple[str, float] | None = None
-    #: The statement of each gap, with its commonest ops and how often each ran.
-    gaps: tuple[tuple[int, tuple[tuple[str, int], ...]], ...] = ()
     #: How many values could not be read, so that a NaN in them would go unseen.
     unread: int = 0
     #: Whether the output holds NaN or inf that is only uninitialised memory.
     returns_garbage: bool = False
+    compiled: CompiledCall | None = None
 
     @property
     def is_calm(self) -> bool:

@@ -75,7 +75,7 @@ class MagnitudeStrip(EventConsumer):
         self._room -= 1
 
     def bars(self, alarming: Collection[ProblemOrigin]) -> list[Bar]:
-        """Marks only these origins' values. Each bar's `statement` is still the index of an op."""
+        """Marks only these origins' values."""
         latest_first = sorted(alarming, key=lambda origin: -origin.order)
         by_place = {origin.place: origin for origin in latest_first if not origin.benign}
         nans, infs = ([o for o in by_place.values() if o.kind == kind] for kind in ("nan", "inf"))

@@ -10,31 +10,22 @@ from functools import partial
 import numpy as np
 
 from ...graphs.model import Apply, Expr, Global, Type, Value
-from ...graphs.snapshot import GraphSnapshot
 from ...tensors.readers.numpy import NumpySource, describe
 from ...tensors.scan.statistics import Statistics
 from ...tensors.source import Array, Source
 from ..events import (
     BoundaryEvent,
     BoundaryRole,
-    EventConsumer,
     EventStream,
     ExternalTensor,
     OpCall,
     Operand,
-    OpEvent,
     ValueState,
 )
 from ..facts import CallFacts
 from ..measure import NotRead, measure
-from ..probe.history import OmittedOps, OpHistory, RecordedOp
-from ..probe.program import ProgramListing, clipped, list_program, short_label
-from ..probe.snapshot import RunSnapshot
 from .model import KeptModuleCall, KeptOp, KeptRun
 
-#: A stored call is text. It is printed as a call of this name, and then put in its place.
-_CALL = "\N{SECTION SIGN}"
-_LONGEST_STATEMENT = 240
 _TOO_LARGE = "it is a very large broadcast: open the tensor that it repeats"
 
 
@@ -112,26 +103,9 @@ class Replay:
         self._cross("state", run.changes, events)
         return facts
 
-    def values_of(self, listing: ProgramListing) -> list[int | None]:
-        """For each symbol of the listing, an index of the run's values."""
-        numbers = {state: number for number, state in self._states.items()}
-        return [numbers.get(state) for state in listing.states]
-
-    def with_code(self, graph: GraphSnapshot, listing: ProgramListing) -> GraphSnapshot:
-        """The listing's graph, with each op's stored call in place of its stand-in."""
-        statements = list(graph.statements)
-        for number, entry in enumerate(listing.entries, 1):
-            if isinstance(entry, RecordedOp):
-                values = [state.value for state in entry.inputs]
-                code = self._run.ops[entry.index].code
-                call = "".join(
-                    piece if isinstance(piece, str) else listing.name_of(values[piece], number)
-                    for piece in code
-                )
-                target = statements[number].text.partition(_CALL)[0]
-                text = clipped(target + call, _LONGEST_STATEMENT)
-                statements[number] = replace(statements[number], text=text)
-        return replace(graph, statements=tuple(statements))
+    def numbers(self) -> dict[ValueState, int]:
+        """The index in the run's values of each state that was emitted."""
+        return {state: number for number, state in self._states.items()}
 
     def _end_modules(self, returns: deque[KeptModuleCall], index: int, events: EventStream) -> None:
         """Emits the module calls that returned before the op of this index."""
@@ -175,34 +149,5 @@ class Replay:
 
 
 def _stand_in(op: KeptOp, operands: Sequence[Value]) -> Expr:
-    """As long as the real call, since a listing is cut to a size."""
-    padding = "_" * sum(len(ascii(piece)) for piece in op.code if isinstance(piece, str))
-    return Apply(Global(_CALL + padding), tuple(operands[n] for n in op.code if isinstance(n, int)))
-
-
-def list_ops(
-    run: KeptRun, focus: int | None
-) -> tuple[RunSnapshot, ProgramListing, list[int | None]]:
-    """A snapshot that has only the program, opened at the op `focus`. It reads no value."""
-    history, replay = OpHistory(), Replay(run, reads_values=False)
-    facts = replay.emit(EventStream([_Focus(history, focus), history]))
-    listing = list_program(history, facts, () if focus is None else {focus})
-    graph = listing.opened_at(() if focus is None else {listing.statement_of(focus)})
-    gaps = tuple(
-        (number, tuple((short_label(op), times) for op, times in entry.ops.most_common(3)))
-        for number, entry in enumerate(listing.entries, 1)
-        if isinstance(entry, OmittedOps)
-    )
-    snapshot = RunSnapshot(replay.with_code(graph, listing), (), (), (), gaps=gaps)
-    return snapshot, listing, replay.values_of(listing)
-
-
-class _Focus(EventConsumer):
-    """Has the history keep one op, even if it is deep in a loop."""
-
-    def __init__(self, history: OpHistory, index: int | None) -> None:
-        self._history, self._index = history, index
-
-    def on_op(self, event: OpEvent) -> None:
-        if event.index == self._index:
-            self._history.keep_around(event.index)
+    """The real call is stored as text, which a listing takes from the run itself."""
+    return Apply(Global(op.name), tuple(operands))

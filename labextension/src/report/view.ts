@@ -5,6 +5,7 @@ import { copyButton, header, statusLine } from '../controls.js';
 import { type Child, el, fill } from '../dom.js';
 import type { Payload, Report, ReportBlock, ReportCode, Table } from '../generated/payload.js';
 import { phrases } from '../phrases.js';
+import { showStripBlock } from '../probe/strip.js';
 import { Drawer } from '../table/drawer.js';
 import { textOf } from '../table/rows.js';
 import type { Opener } from '../table/row.js';
@@ -62,6 +63,13 @@ class BlockViews {
       case 'compared':
         return showCompared(block, this.context, (blocks, opener) =>
           new BlockViews(this.context, this.embed, opener).all(blocks),
+        );
+      case 'strip':
+        return showStripBlock(block, query =>
+          this.tables
+            .filter(each => each.table.search !== undefined)
+            .at(-1)
+            ?.find(query),
         );
       case 'code':
         return code(block);

@@ -2,170 +2,159 @@
 
 from __future__ import annotations
 
-import html
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
-from ....graphs.display.document import GraphDocument
-from ....graphs.display.graph_layout import lay_out_graph
-from ....graphs.wrap import INDENT
+from ....document.code import source_code
+from ....document.line import Line, Span, line_of
+from ....document.report import (
+    ByMedium,
+    Callout,
+    Embedded,
+    Headline,
+    Paragraph,
+    Report,
+    ReportBlock,
+    Section,
+    SideBySide,
+)
+from ....document.words import format_count
+from ....frames import Author, author_of
 from ....options import Options
 from ....tensors.display.statistics import alarms_of
 from ....tensors.display.tensor_layout import lay_out_tensor
-from ....tensors.scan.statistics import Statistics
+from ...events import CallSite
+from ...layers.display import format_costs, uncounted_note
+from ...layers.places import short_label
 from ..snapshot import Finding, OperandSnapshot, RunSnapshot
 from . import phrases
-from .document import (
-    CodeRow,
-    FindingPanel,
-    FoldRow,
-    OperandPanel,
-    ProbeDocument,
-    ProgramRow,
-    ValueSummary,
-)
-from .rows import ProgramRows, columns_of
+from .listing import KeptValues, OpMark, OpRows
 from .strip import lay_out_strip
+from .tree import RunTree
 
-_HEADINGS = ("type", "min … max", "mean ± std")
-#: Operands of up to this many values leave the program on the first screen.
+#: Operands of up to this many values leave the tree on the first screen.
 _SMALL_OPERAND = 64
 _FEW_DIGITS = 16
-_BUNDLE_BYTES, _LEAST_PAYLOAD_BYTES = 500_000, 150_000
-#: What the static output may spend on the markup of a row, on colours, and on a tensor.
-_ROW_BYTES, _COLOUR_BYTES, _TENSOR_BYTES = 200, 60_000, 15_000
+_ROLES_IN_TEXT = {"input": "in  ", "output": "out ", "": ""}
 
 
-def lay_out_probe(snapshot: RunSnapshot, options: Options) -> ProbeDocument:
-    program = lay_out_program(snapshot, options)
-    values = tuple(
-        _value(symbol.type, statistics, tone)
-        for symbol, statistics, tone in zip(
-            program.symbols, snapshot.statistics, _tones(snapshot), strict=True
-        )
-    )
-    alarms = [finding for finding in snapshot.findings if not finding.harmless]
-    marks = {f.statement: _mark(f) for f in reversed(alarms) if f.statement is not None}
-    facts = snapshot.graph.facts
-    layout = ProgramRows(program, values, marks, unfold_text=options.threshold is not None)
-    rows = layout.rows(facts.input_count if facts else 0)
-    findings = tuple(_finding(finding, snapshot, options) for finding in snapshot.findings)
-    tensors = sum(bool(operand.tensor) for finding in findings for operand in finding.operands)
-    return ProbeDocument(
-        verdict=phrases.headline(snapshot) if snapshot.is_calm else "",
-        findings=findings,
-        strip=lay_out_strip("greatest magnitude", snapshot.strip, snapshot.ceiling),
-        program=replace(program, payload_room=payload_room(rows, tensors)),
-        values=values,
-        rows=rows,
-        columns=columns_of(_HEADINGS, rows),
-    )
+class ProbeTree(RunTree):
+    """The tree of a probe, which opens at the ops that it blames."""
+
+    def __init__(self, snapshot: RunSnapshot, kept: KeptValues | None) -> None:
+        marks = {
+            finding.op_index: OpMark(phrases.label(finding), _tone(finding))
+            for finding in reversed(snapshot.findings)
+            if not finding.harmless
+        }
+        super().__init__(OpRows(snapshot.program, marks, kept))
+        self.snapshot = snapshot
 
 
-def lay_out_recorded_run(snapshot: RunSnapshot, options: Options) -> ProbeDocument:
-    return replace(lay_out_probe(snapshot, options), opens_values=True)
+def lay_out_probe(tree: ProbeTree, options: Options) -> Report:
+    """A run with a fault leads with it, and a healthy one with its layers."""
+    snapshot, is_calm = tree.snapshot, tree.snapshot.is_calm
+    top: list[ReportBlock] = [Headline((phrases.calm_headline(snapshot),))] if is_calm else []
+    top += (_finding(finding, snapshot, options) for finding in snapshot.findings)
+    if compiled := phrases.compiled_sentence(snapshot.compiled):
+        top.append(Callout("", (Paragraph((Span(compiled, "strong"),)),)))
+    strip = lay_out_strip("greatest magnitude", snapshot.strip, snapshot.program, snapshot.ceiling)
+    gap = ByMedium(text=(Paragraph(()),), rich=())
+    body = [Paragraph(summary_line(tree)), tree.table(options.threshold)]
+    notes = [Paragraph((Span(note, "faint"),)) for note in _notes(tree) if note]
+    parts = [top, body + notes, strip] if is_calm else [top, strip, body + notes]
+    return Report(tuple(block for part in parts if part for block in (gap, *part))[1:])
 
 
-def lay_out_program(snapshot: RunSnapshot, options: Options) -> GraphDocument:
-    """The graph of a run, with a run's own title, notes and text for the ops left out."""
-    program = lay_out_graph(snapshot.graph, options)
-    statements = tuple(
-        replace(each, text=f"{INDENT * each.depth}# {phrases.gap_text(snapshot, number)}")
-        if each.omitted
-        else each
-        for number, each in enumerate(program.statements)
-    )
-    title, *facts = phrases.fact_phrases(snapshot)
-    notes = tuple(phrases.closing_notes(snapshot))
-    return replace(program, statements=statements, title=title, facts=tuple(facts), notes=notes)
+def summary_line(tree: RunTree) -> Line:
+    """``GPT2Model: 124M parameters, 22.4G FLOPs · torch, 520 ops``"""
+    program, whole = tree.program, tree.program.layers.layer
+    costs, facts = format_costs(whole), [program.dialect, format_count(program.op_count, "op")]
+    if any(op.call.site.forward for op in reversed(program.ops.values())):
+        facts.append("forward and backward")
+    title = Span(short_label(whole.class_name), "strong")
+    return title, f": {', '.join(costs)}" if costs else "", Span(f" · {', '.join(facts)}", "faint")
 
 
-def payload_room(rows: Sequence[ProgramRow], tensors: int) -> int:
-    """The bytes left for the JSON beside the text and the HTML of these rows and tensors."""
-    static = _static_bytes(rows, in_text=True) + _COLOUR_BYTES + tensors * _TENSOR_BYTES
-    return max(_BUNDLE_BYTES - static, _LEAST_PAYLOAD_BYTES)
+def _notes(tree: ProbeTree) -> Iterator[str]:
+    snapshot = tree.snapshot
+    yield uncounted_note(snapshot.program.layers.layer)
+    if snapshot.is_calm:
+        yield tree.attention_note()
+    if snapshot.unread:
+        yield f"{format_count(snapshot.unread, 'value')} could not be read or checked."
+    if snapshot.returns_garbage:
+        yield "The output holds memory that was never written."
 
 
-def _static_bytes(rows: Iterable[ProgramRow], in_text: bool) -> int:
-    total = 0
-    for row in rows:
-        if isinstance(row, FoldRow):
-            total += _static_bytes(row.rows, in_text and row.open_in_text) + _ROW_BYTES
-        text = row.name + row.note if isinstance(row, FoldRow) else row.text
-        total += (len(json.dumps(html.escape(text))) + _ROW_BYTES // 2) * (1 + in_text)
-    return total
+def _tone(finding: Finding) -> Literal["nan", "inf"]:
+    """An error is as red as a NaN."""
+    return "inf" if finding.kind in ("inf", "mask") else "nan"
 
 
-def _tones(snapshot: RunSnapshot) -> list[str]:
-    """For each symbol "nan", "inf" or "". A harmless inf, such as a mask's, raises no alarm."""
-    alarms = [finding for finding in snapshot.findings if not finding.harmless]
-    blamed = {finding.kind for finding in alarms}
-    infinite = {n for finding in alarms if finding.kind == "inf" for n in finding.path}
-    harmless = {n for finding in snapshot.findings if finding.harmless for n in finding.path}
-    harmless -= {n for finding in alarms for n in finding.path}
-    return [
-        ""
-        if number in harmless
-        else "nan"
-        if statistics.nan_count and "nan" in blamed
-        else "inf"
-        if number in infinite or (statistics.positive_inf.count and "inf" in blamed)
-        else ""
-        for number, statistics in enumerate(snapshot.statistics)
+def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> ReportBlock:
+    label, culprit = f"{phrases.label(finding)}:", phrases.culprit(finding)
+    explanation, consequence = phrases.explanation(finding), phrases.consequence(finding, snapshot)
+    why = f"; {explanation}" if explanation else ""
+    source = _source(finding.site)
+    effects = [Paragraph((line,)) for line in consequence.strip().splitlines()]
+    role = "" if finding.how == "brought" else "output"
+    operands = [
+        *(("input", each) for each in finding.inputs),
+        *((role, x) for x in finding.outputs),
     ]
-
-
-def _value(type: str, statistics: Statistics, tone: str) -> ValueSummary:
-    flaws = phrases.non_finite_text(statistics)
-    return ValueSummary(
-        type, phrases.range_text(statistics), phrases.spread_text(statistics), flaws, tone
+    # The explanation of an error has listed its inputs.
+    briefs = [block for pair in operands if not finding.error for block in _brief(*pair, options)]
+    if finding.harmless:
+        line = Paragraph((Span(f"{label} {culprit}{why}", "faint"),))
+        return ByMedium(
+            (Callout("", (line, *source, *briefs, *effects)) if effects else line,), (line,)
+        )
+    tone = _tone(finding)
+    headline = Span(label, tone), " ", Span(culprit, "strong"), why
+    is_first = finding is snapshot.findings[0]
+    is_small = all(each.statistics.size <= _SMALL_OPERAND for _, each in operands)
+    columns = SideBySide(tuple(_exhibit(*pair, options) for pair in operands))
+    values = Section(
+        (Span("values", "faint"),), (columns,), is_first and is_small and not finding.error
+    )
+    details = ByMedium((*briefs, *effects), (*effects, values) if operands else tuple(effects))
+    return Callout(
+        tone, (Headline(headline) if is_first else Paragraph(headline), *source, details)
     )
 
 
-def _mark(finding: Finding) -> CodeRow:
-    raised = finding.inputs if finding.kind == "error" else ()
-    types = ", ".join(operand.type for operand in raised)
-    return CodeRow("", mark=phrases.label(finding), tone=finding.kind, input_types=types)
+def _source(site: CallSite) -> list[ReportBlock]:
+    """The line that the headline names, and then the op's own if that is in a model's library."""
+    named, own = site.caller or site.location, site.location
+    lines = [named.shortened().text] if named and named.text else []
+    if site.caller and own and own.text and author_of(own.file) is Author.LIBRARY:
+        lines.append(f"{own.shortened().text}  # {own.shortened()}")
+    return [source_code(lines)] if lines else []
 
 
-def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> FindingPanel:
-    output = "" if finding.how == "brought" else "output"
-    small = all(each.statistics.size <= _SMALL_OPERAND for each in finding.inputs + finding.outputs)
-    return FindingPanel(
-        tone="mask" if finding.harmless else finding.kind,
-        label=phrases.label(finding),
-        culprit=phrases.culprit(finding),
-        explanation=phrases.explanation(finding),
-        source=finding.location.text if finding.location else "",
-        consequence=phrases.consequence(finding, snapshot).strip(),
-        statement=finding.statement,
-        operands=(
-            *(_operand("input", each, options) for each in finding.inputs),
-            *(_operand(output, each, options) for each in finding.outputs),
-        ),
-        open=small
-        and finding is snapshot.findings[0]
-        and finding.kind != "error"
-        and not finding.harmless,
-    )
-
-
-def _operand(role: str, operand: OperandSnapshot, options: Options) -> OperandPanel:
-    statistics, snapshot = operand.statistics, operand.snapshot
+def _exhibit(role: str, operand: OperandSnapshot, options: Options) -> tuple[ReportBlock, ...]:
+    heading = Paragraph(line_of(Span(role, "faint"), Span(operand.name, "strong")))
+    if operand.snapshot is None:
+        facts = f"{operand.type} {phrases.statistics_text(operand.statistics)}"
+        return heading, Paragraph((facts,))
     shown = replace(options, trailer="short", threshold=None, edgeitems=None, stats="auto")
-    digits, facts = None, [phrases.statistics_text(statistics)]
+    return heading, Embedded(lay_out_tensor(operand.snapshot, shown))
+
+
+def _brief(role: str, operand: OperandSnapshot, options: Options) -> list[Paragraph]:
+    """An operand in text: its digits if it has only a few, and else its statistics."""
+    statistics, snapshot = operand.statistics, operand.snapshot
+    facts, digits = [phrases.statistics_text(statistics)], []
     if snapshot and not snapshot.elided and statistics.size <= _FEW_DIGITS:
-        digits = lay_out_tensor(snapshot, Options(precision=options.precision, trailer="off"))
-        facts = []
+        plain = Options(precision=options.precision, trailer="off")
+        digits = lay_out_tensor(snapshot, plain).to_text().split("\n")
+        facts, digits = (digits, []) if len(digits) == 1 else ([], digits)
     elif snapshot:
         facts = [phrases.range_text(statistics), phrases.spread_text(statistics)]
-        facts += map(str, alarms_of(operand.statistics, "float"))
-    return OperandPanel(
-        role=role,
-        name=operand.name,
-        summary=f"{operand.type} {phrases.statistics_text(statistics)}",
-        tensor=lay_out_tensor(snapshot, shown) if snapshot else None,
-        brief=", ".join(filter(None, [operand.type, *facts])),
-        digits=digits,
+        facts += map(str, alarms_of(statistics, "float"))
+    lead = (
+        f"{_ROLES_IN_TEXT[role]}{operand.name}: {', '.join(filter(None, [operand.type, *facts]))}"
     )
+    return [Paragraph((line,)) for line in (lead, *(f"    {row}" if row else "" for row in digits))]

@@ -1,14 +1,15 @@
-"""The words that the text, the HTML and the payload of a probe share."""
+"""The sentences of a probe's display, and the words for a value."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
-from ....document.words import format_count, printable
-from ....graphs.model import Location
-from ....graphs.snapshot import Statement
-from ....tensors.display.statistics import format_mean, format_statistic, telling_digits
+from ....document.words import format_count
+from ....tensors.display.statistics import format_mean, format_range, format_statistic
 from ....tensors.scan.statistics import Statistics
+from ...facts import CompiledCall
+from ...layers.places import format_place
 from ...measure import NotRead
 from ..snapshot import Finding, RunSnapshot
 from .reasons import reason_for
@@ -17,12 +18,9 @@ _DIGITS = 3
 _NOUNS = {"nan": "NaN", "inf": "inf"}
 
 
-def headline(snapshot: RunSnapshot) -> str:
-    """One sentence on the whole run."""
-    if not snapshot.is_calm:
-        first = snapshot.findings[0]
-        return "; ".join(filter(None, [title(first), explanation(first)]))
-    if not _op_count(snapshot):
+def calm_headline(snapshot: RunSnapshot) -> str:
+    """The verdict on a run in which nothing did harm."""
+    if not snapshot.program.op_count:
         return "No op of torch or jax ran"
     among = " among the values that could be read" if snapshot.unread else ""
     kinds = {finding.kind for finding in snapshot.findings}
@@ -31,8 +29,17 @@ def headline(snapshot: RunSnapshot) -> str:
     return f"No NaN or inf{among} reaches the output" if kinds else f"No NaN or inf{among}"
 
 
-def _op_count(snapshot: RunSnapshot) -> int:
-    return snapshot.graph.facts.op_count if snapshot.graph.facts else 0
+def compiled_sentence(compiled: CompiledCall | None) -> str:
+    """How the results of compiled code stand to the ops that are shown, unless they agree."""
+    if compiled and compiled.why_not_run:
+        return f"These are not the results of {compiled.compiler}: {compiled.why_not_run}."
+    if not (compiled and compiled.differs):
+        return ""
+    how = f"are {100 * compiled.error:.3g}% off" if 0 < compiled.error < math.inf else "differ"
+    said = f"The results of {compiled.compiler} {how} from those of the same code run op by op"
+    if compiled.is_random:
+        return f"{said}. The call draws random numbers, which compiled code may draw differently."
+    return f"{said}: compilation makes the difference. tv.check.compiled finds where."
 
 
 def label(finding: Finding) -> str:
@@ -46,25 +53,17 @@ def label(finding: Finding) -> str:
 
 
 def culprit(finding: Finding) -> str:
-    """``rsqrt in layers.1.norm, model.py:61``"""
-    place = place_of(finding.location)
+    """``rsqrt in layers.1.norm (Norm), at model.py:61``"""
     if finding.how in ("brought", "unrecorded") and " " in finding.op:
         verb = "read" if finding.how == "brought" else "seen"
-        return ", ".join(filter(None, [finding.op, place and f"{verb} at {place}"]))
+        line = format_place(replace(finding.site, scope=())).removeprefix("called ")
+        return f"{finding.op}, {verb} {line}" if line else finding.op
     what = f"the gradient of {finding.op}" if finding.backward else finding.op or "raised"
-    where = [f"{what} in {finding.module}", place] if finding.module else [_at(what, place)]
-    if finding.iteration:
-        number, total = finding.iteration
-        where.append(f"iteration {number:,}" + f" of {total:,}" * (not finding.error))
-    return ", ".join(filter(None, where))
-
-
-def _at(what: str, place: str) -> str:
-    return f"{what} at {place}" if place else what
-
-
-def title(finding: Finding) -> str:
-    return f"{label(finding)}: {culprit(finding)}"
+    place = format_place(finding.site, what)
+    if not finding.iteration:
+        return place
+    number, total = finding.iteration
+    return f"{place}, iteration {number:,}" + ("" if finding.error else f" of {total:,}")
 
 
 def explanation(finding: Finding) -> str:
@@ -72,7 +71,9 @@ def explanation(finding: Finding) -> str:
     if finding.kind == "error":
         mixed = len({given.device for given in finding.inputs if given.device}) > 1
         inputs = ", ".join(
-            f"{given.name} {given.type}" + f" on {given.device}" * (mixed and bool(given.device))
+            f"{given.name} {given.type}"
+            + (f" on {given.device}" if mixed and given.device else "")
+            + (f" from {given.source}" if given.source else "")
             for given in finding.inputs
         )
         return inputs and f"its input{'s are' if len(finding.inputs) > 1 else ' is'} {inputs}"
@@ -96,7 +97,7 @@ def consequence(finding: Finding, snapshot: RunSnapshot) -> str:
     effects = [f"It reaches {finding.reaches}."] if finding.reaches else []
     if finding.left_in:
         name, count = finding.left_in
-        others = f" and {format_count(count - 1, 'other tensor')}" * (count > 1)
+        others = f" and {format_count(count - 1, 'other tensor')}" if count > 1 else ""
         effects.append(f"It is left in {name}{others}.")
     return " ".join(effects) or _indirect_effect(finding, snapshot)
 
@@ -105,21 +106,16 @@ def _indirect_effect(finding: Finding, snapshot: RunSnapshot) -> str:
     if finding.became_nan:
         return "The NaN above is made from it."
     if finding.spoils and finding.absorbed_by:
-        op, location = finding.absorbed_by
-        absorber = _at(op, place_of(location))
+        op, site = finding.absorbed_by
+        absorber = format_place(replace(site, scope=()), op)
         return f"Then {absorber} makes a finite value of it, which goes into {finding.spoils}."
     if finding.spoils:
         return f"It goes into {finding.spoils}."
     if any(other.error for other in snapshot.findings):
         return "It came before the exception."
-    facts = snapshot.graph.facts
-    if finding.harmless or (facts and facts.output_count):
+    if finding.harmless or snapshot.program.results:
         return "It does not reach the output."
     return "The call returns no tensor, so where it ends up is not known."
-
-
-def place_of(location: Location | None) -> str:
-    return printable(str(location)) if location else ""
 
 
 def range_text(statistics: Statistics) -> str:
@@ -130,9 +126,8 @@ def range_text(statistics: Statistics) -> str:
         return "" if statistics.size else "empty"
     if low == high:
         every = statistics.size > 1 and not statistics.has_nonfinite
-        return f"{'all ' * every}{format_statistic(low, 4)}"
-    digits = telling_digits(low, high, _DIGITS)
-    return f"{_number(low, digits)} … {_number(high, digits)}"
+        return f"all {format_statistic(low, 4)}" if every else format_statistic(low, 4)
+    return " … ".join(format_range(low, high, _DIGITS))
 
 
 def spread_text(statistics: Statistics) -> str:
@@ -161,32 +156,3 @@ def statistics_text(statistics: Statistics) -> str:
     """The range, the mean ± the standard deviation, and the counts of NaN and inf."""
     parts = range_text(statistics), spread_text(statistics), non_finite_text(statistics)
     return ", ".join(filter(None, parts))
-
-
-def gap_text(snapshot: RunSnapshot, number: int) -> str:
-    """``… 9,000 ops left out: 4,500 mul, 4,500 add``"""
-    statement: Statement = snapshot.graph.statements[number]
-    ops = dict(snapshot.gaps).get(number, ())
-    listed = [f"{times:,} {op}" for op, times in ops]
-    listed += ["…"] * (sum(times for _, times in ops) < statement.omitted)
-    return f"… {format_count(statement.omitted, 'op')} left out: {', '.join(listed)}"
-
-
-def fact_phrases(snapshot: RunSnapshot) -> list[str]:
-    facts = snapshot.graph.facts
-    assert facts is not None
-    both = ["forward and backward"] * any(bar.backward for bar in snapshot.strip)
-    return [facts.title, facts.dialect, format_count(facts.op_count, "op"), *both]
-
-
-def closing_notes(snapshot: RunSnapshot) -> list[str]:
-    notes = []
-    if snapshot.graph.omitted:
-        notes.append(
-            f"{format_count(snapshot.graph.omitted, 'op')} not shown, but all were checked"
-        )
-    if snapshot.unread:
-        notes.append(f"{format_count(snapshot.unread, 'value')} could not be read or checked")
-    if snapshot.returns_garbage:
-        notes.append("the output holds memory that was never written")
-    return notes

@@ -9,6 +9,7 @@ from ....document.words import format_count, format_index
 from ....tensors.display.statistics import format_statistic
 from ....tensors.dtypes import LARGEST
 from ....tensors.scan.statistics import Occurrences
+from ...events import COMPILED
 from ...op_families import AVERAGES, POLE_AT_ZERO, STEEP_AT_ZERO, op_family
 from ..snapshot import Finding, OperandSnapshot
 
@@ -20,6 +21,8 @@ _DIVISIONS = {"div": (0, 1), "addcdiv": (1, 2), "remainder": (0, 1)}
 
 def reason_for(finding: Finding) -> str:
     """A clause such as ``its input has 18 negative values, the first at [0, 0, 0]``, or ""."""
+    if finding.op == COMPILED:
+        return _counted(finding, "op by op there is none, but the compiled result has")
     if finding.how == "written":
         return (
             "it was in the given data" if finding.op == "tensor" else "it was written as a literal"

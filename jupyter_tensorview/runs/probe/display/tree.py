@@ -1,0 +1,358 @@
+"""Lays out a run as the tree of its modules, and gives a front end the ops that it leaves out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ....document.code import source_code
+from ....document.line import Line, Span
+from ....document.payload import Json
+from ....document.report import Paragraph, ReportBlock
+from ....document.table import (
+    Cell,
+    Table,
+    TableColumn,
+    TableEntry,
+    TableGap,
+    TableRow,
+    part_payload,
+)
+from ....document.table.tree import TreeNode, tree_rows
+from ....document.words import format_bytes, format_count, shortened
+from ....graphs.lines import type_text
+from ....tensors.display.statistics import format_statistic
+from ....tensors.histogram import Histogram, histogram_of
+from ....tensors.live.handles import PartProvider
+from ....tensors.scan.statistics import Statistics
+from ....tensors.source import Source
+from ...layers.display import format_flops, format_parameters
+from ...layers.model import LayerNode, Nesting, RunValue, bytes_of
+from ...layers.places import short_label
+from ...values.model import KeptRun
+from ...values.replay import open_value
+from ..history import ModuleReturn, RecordedOp
+from ..program import Entry
+from . import phrases
+from .listing import PAGE, OpRows, count_ops, is_fused_attention, source_text
+
+#: The most lines of listings in an output. Each takes about 1 kB of it.
+_MOST_LISTED = 200
+_OPEN_LINES, _MOST_BOUNDARY_ROWS, _MOST_FOUND, _BINS, _LONGEST_CLASS = 30, 4, 200, 24, 28
+#: The outputs of repeats are said to vary if their peaks differ by this factor.
+_NOTABLE_RATIO = 2
+_PART = re.compile(r"(\d{1,9})(?::(\d{1,9}):(\d{1,9}))?")
+_FUSED_ATTENTION = "Attention is fused, so its weights are not computed."
+_HOW_TO_UNFUSE = (
+    'To see them, load a transformers model with attn_implementation="eager", or call under '
+    "torch.nn.attention.sdpa_kernel(SDPBackend.MATH)."
+)
+_HOW_TO_UNFUSE_LAYER = "First call torch.backends.mha.set_fastpath_enabled(False)."
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What a row stands for: a module, or only the ops that it ran between its children."""
+
+    node: LayerNode
+    is_own_ops: bool = False
+
+
+class RunTree(PartProvider):
+    """A subclass may give other facts of each module."""
+
+    def __init__(self, ops: OpRows) -> None:
+        self.ops, self.program = ops, ops.program
+
+    @cached_property
+    def nodes(self) -> list[LayerNode]:
+        return [*self.program.layers.walk()]
+
+    @cached_property
+    def _names(self) -> dict[Nesting, str]:
+        """The name by which a front end asks for each module's listing."""
+        return {node.nesting: str(number) for number, node in enumerate(self.nodes)}
+
+    @cached_property
+    def _marked(self) -> set[Nesting]:
+        ops = self.program.ops
+        return {ops[index].nesting for index in self.ops.marks if index in ops}
+
+    def table(self, threshold: int | None = None) -> Table:
+        """With a `threshold`, all is open in a run of up to so many ops."""
+        program, whole = self.program, self.program.layers
+        unfolds = program.op_count <= min(threshold or 0, _MOST_LISTED * 3)
+        if whole.children:
+            row_of = partial(self._row, self._listed(unfolds), unfolds)
+            lines = 0 if self._marked - {()} else _OPEN_LINES
+            inner = tree_rows(self._children(whole, unfolds), row_of, lines)
+            given = (self._value_row(x.name, "input", x) for x in program.arguments)
+            returned = (self._value_row(f"output{path}", "", x) for path, x in program.results)
+            columns = self.columns
+        else:
+            most = program.op_count if unfolds else PAGE
+            inner = tuple(self.ops.listing(self._entries(whole), "0", 0, most))
+            given = (self.ops.row(short_label(x.name), x) for x in program.arguments)
+            returned = (
+                self.ops.row(short_label(f"return {x.name}"), x) for _, x in program.results
+            )
+            columns = self.ops.columns
+        entries = (
+            *_first_few(given, len(program.arguments), "more argument"),
+            *inner,
+            *_first_few(returned, len(program.results), "more output"),
+        )
+        return Table(columns, entries, search="search", sortable=False)
+
+    def attention_note(self) -> str:
+        fused = [op for op in count_ops(self.program.entries) if is_fused_attention(op)]
+        if not fused or self.program.dialect.startswith(("jax", "ONNX")):
+            return _FUSED_ATTENTION if fused else ""
+        is_whole_layer = any(op.startswith(("_native", "_transformer")) for op in fused)
+        return " ".join(
+            [_FUSED_ATTENTION, _HOW_TO_UNFUSE, *([_HOW_TO_UNFUSE_LAYER] if is_whole_layer else [])]
+        )
+
+    @property
+    def columns(self) -> tuple[TableColumn, ...]:
+        return (
+            TableColumn("layer"),
+            TableColumn("class", priority=4),
+            TableColumn("output"),
+            *self.figure_columns,
+        )
+
+    @property
+    def figure_columns(self) -> tuple[TableColumn, ...]:
+        return (
+            TableColumn("params", numeric=True, priority=3),
+            TableColumn("FLOPs", numeric=True, priority=2),
+            TableColumn("bytes", numeric=True, priority=0),
+            TableColumn("min … max", priority=1),
+        )
+
+    def figures(self, values: Sequence[RunValue], parameters: str, flops: str) -> tuple[Cell, ...]:
+        """The cells of `figure_columns`. Repeats have several values."""
+        size = sum(bytes_of(value.type) for value in values)
+        return parameters, flops, format_bytes(size) if size else "", _range_of(values)
+
+    def variation(self, nodes: Sequence[LayerNode]) -> str:
+        """What differs among repeats, whose classes, parameters and shapes are equal."""
+        found = ["FLOPs vary"] if len({node.layer.flops for node in nodes}) > 1 else []
+        peaks = [(_peak(node.output.statistics), node) for node in nodes if node.output]
+        if peaks:
+            (low, _), (high, node) = (pick(peaks, key=lambda x: x[0]) for pick in (min, max))
+            if high > low * _NOTABLE_RATIO:
+                ends = (format_statistic(end, 3) for end in (low, high))
+                found.append(f"peak {' to '.join(ends)} in {_telling_part(node, nodes)}")
+        return ", ".join(found)
+
+    def part(self, key: str, text: str) -> Json | None:
+        if key == "search":
+            return self._search(text.lower().split())
+        found = _PART.fullmatch(key)
+        if found is None or int(found[1]) >= len(self.nodes):
+            return None
+        node = self.nodes[int(found[1])]
+        if found[2] is None:
+            return part_payload(blocks=self._listing(node, PAGE))
+        start, stop = int(found[2]), int(found[3])
+        page = self.ops.listing(self._entries(node)[start:stop], found[1], start, PAGE * 3)
+        return part_payload(page)
+
+    def tensor(self, key: str) -> Source | None:
+        return kept_value(self.ops.kept.run, key) if self.ops.kept else None
+
+    def _entries(self, node: LayerNode) -> Sequence[Entry]:
+        return self.program.listings.get(node.nesting, ())
+
+    def _has_ops(self, node: LayerNode) -> bool:
+        return not all(isinstance(entry, ModuleReturn) for entry in self._entries(node))
+
+    def _listed(self, unfolds: bool) -> set[LayerNode]:
+        """The modules whose ops are in the output: all of a small run, else one of each class."""
+        if unfolds or len(self.program.entries) <= _MOST_LISTED:
+            return set(self.nodes)
+        firsts = {node.layer.class_name: node for node in reversed(self.nodes)}
+        listed, room = (
+            {node for node in self.nodes if node.nesting in self._marked},
+            _MOST_LISTED // 2,
+        )
+        for node in self.nodes:
+            size = min(len(self._entries(node)), PAGE)
+            if firsts[node.layer.class_name] is node and size <= room:
+                listed.add(node)
+                room -= size
+        return listed
+
+    def _children(self, parent: LayerNode, unfolds: bool) -> tuple[TreeNode[_Part], ...]:
+        children, path = [], parent.layer.path
+        for node in parent.children:
+            layer = node.layer
+            name = layer.path.removeprefix(f"{path}.") if path else layer.path
+            form = layer.class_name, layer.parameters, layer.shape, layer.dtype, layer.calls
+            is_marked = unfolds or (node.nesting in self._marked and not node.children)
+            inside = self._children(node, unfolds) if node.children else ()
+            labels = short_label(layer.path), short_label(name)
+            children.append(TreeNode(*labels, form, _Part(node), inside, is_marked))
+        if self._has_ops(parent):
+            is_marked = unfolds or parent.nesting in self._marked
+            labels = short_label(f"{path} own ops".lstrip()), "own ops"
+            children.append(TreeNode(*labels, None, _Part(parent, True), (), is_marked))
+        return tuple(children)
+
+    def _row(
+        self, listed: set[LayerNode], unfolds: bool, parts: Sequence[TreeNode[_Part]]
+    ) -> TableRow:
+        nodes = [part.data.node for part in parts]
+        first, is_own_ops = nodes[0], parts[0].data.is_own_ops
+        row = self._own_ops_row(nodes) if is_own_ops else self._layer_row(nodes)
+        if (first.children and not is_own_ops) or not self._has_ops(first):
+            return row
+        blocks: list[ReportBlock] = []
+        if len(nodes) > 1:
+            blocks.append(
+                Paragraph((Span(f"in {short_label(first.layer.path)}, the first:", "faint"),))
+            )
+        if first not in listed:
+            return replace(row, blocks=tuple(blocks), fetch=self._names[first.nesting])
+        blocks += self._listing(first, len(self._entries(first)) if unfolds else PAGE)
+        return replace(row, blocks=tuple(blocks), open=parts[0].marked)
+
+    def _listing(self, node: LayerNode, most: int) -> list[ReportBlock]:
+        entries = self._entries(node)
+        rows = self.ops.listing(entries, self._names[node.nesting], 0, most)
+        table = Table(self.ops.columns, tuple(rows), sortable=False)
+        is_fused = any(map(is_fused_attention, count_ops(entries)))
+        return [table, Paragraph((Span(_FUSED_ATTENTION, "faint"),))] if is_fused else [table]
+
+    def _layer_row(self, nodes: Sequence[LayerNode]) -> TableRow:
+        """For one module, or with the totals of its repeats."""
+        layers, first = [node.layer for node in nodes], nodes[0].layer
+        outputs = [node.output for node in nodes if node.output]
+        name = shortened(first.class_name, _LONGEST_CLASS)
+        parameters = format_parameters(sum(layer.parameters for layer in layers))
+        flops = format_flops(sum(x.flops for x in layers), any(x.uncounted for x in layers))
+        cells = (
+            short_label(first.path),
+            (Span(name, "faint"), f" ×{len(nodes):,}") if len(nodes) > 1 else Span(name, "faint"),
+            short_label(type_text(outputs[0].type)) if outputs else "",
+            *self.figures(outputs, parameters, flops),
+        )
+        remarks = [f"called {first.calls:,} times"] if first.calls > 1 else []
+        if len(nodes) > 1:
+            remarks.append(self.variation(nodes))
+        kept = self.ops.kept
+        key, code = (
+            kept.handle(outputs[0], first.path) if kept and len(outputs) == 1 else (None, "")
+        )
+        remark = ", ".join(filter(None, remarks))
+        return TableRow(cells, remark=remark, histogram=_histogram(nodes), key=key, key_label=code)
+
+    def _own_ops_row(self, nodes: Sequence[LayerNode]) -> TableRow:
+        ops = [each for each in self._entries(nodes[0]) if isinstance(each, RecordedOp)]
+        ranked = sorted(ops, key=lambda op: (op.call.kind != "compute", op.call.flops == 0))
+        names = ", ".join(
+            {**{op.call.op: 0 for op in ranked}, **count_ops(self._entries(nodes[0]))}
+        )
+        flops = sum(n.layer.flops - sum(each.layer.flops for each in n.children) for n in nodes)
+        figures = self.figures((), "", format_flops(flops, any(x.call.flops is None for x in ops)))
+        return TableRow(("", Span(shortened(names, _LONGEST_CLASS), "faint"), "", *figures))
+
+    def _value_row(self, name: str, kind: str, value: RunValue, flops: str = "") -> TableRow:
+        key, code = self.ops.kept.handle(value, name) if self.ops.kept else (None, "")
+        what = Span(shortened(kind, _LONGEST_CLASS), "faint"), short_label(type_text(value.type))
+        cells = short_label(name), *what, *self.figures([value], "", flops)
+        return TableRow(cells, key=key, key_label=code)
+
+    def _search(self, words: Sequence[str]) -> Json:
+        """The modules and ops that have every word. ``mul_3 =`` finds just that variable."""
+        is_tree, is_variable = bool(self.program.layers.children), words[1:] == ["="]
+
+        def matches(*texts: str) -> bool:
+            text = " ".join(texts).lower()
+            return all(word in text for word in words)
+
+        def is_found(op: RecordedOp[RunValue]) -> bool:
+            if is_variable:
+                return any(each.name.lower() == words[0] for each in op.outputs)
+            site, names = op.call.site, [each.name for each in op.outputs]
+            facts = [
+                f"{type_text(x.type)} {phrases.non_finite_text(x.statistics)}" for x in op.outputs
+            ]
+            return matches(
+                f"{site.module}/{op.call.op}", *names, *facts, "backward" if site.forward else ""
+            )
+
+        nodes = [n for n in self.nodes[1:] if matches(n.layer.path, n.layer.class_name)]
+        ops = [*filter(is_found, self.program.ops.values())]
+        rows: list[TableEntry] = [*map(self._found_layer, nodes[:_MOST_FOUND])]
+        rows += map(self._found_op if is_tree else self.ops.op_row, ops[:_MOST_FOUND])
+        if (more := len(nodes) + len(ops) - len(rows)) > 0:
+            said = f"… and {format_count(more, 'more match', 'more matches')}: add a word"
+            rows.append(TableGap((Span(said, "faint"),)))
+        note = self.attention_note() if "softmax" in words else ""
+        return part_payload(rows, [Paragraph((Span(note, "faint"),))] if note else [])
+
+    def _found_layer(self, node: LayerNode) -> TableRow:
+        fetch = self._names[node.nesting] if self._has_ops(node) else None
+        return replace(self._layer_row([node]), fetch=fetch)
+
+    def _found_op(self, op: RecordedOp[RunValue]) -> TableRow:
+        call, site = op.call, op.call.site
+        name = "/".join(filter(None, ["backward" if site.forward else "", site.module, call.op]))
+        value = op.outputs[0] if op.outputs else RunValue("", None, Statistics(exact=False))
+        row = self._value_row(
+            name, value.name, value, format_flops(call.flops or 0, call.flops is None)
+        )
+        source = source_text(site)
+        code = source_code([*([f"# {source}"] if source else []), self.ops.statement(op)])
+        return replace(row, blocks=(code,))
+
+
+def kept_value(run: KeptRun, key: str) -> Source | None:
+    """The value that a row's key stands for."""
+    found = _PART.fullmatch(key)
+    return open_value(run, int(found[1])) if found and int(found[1]) < len(run.values) else None
+
+
+def _first_few(rows: Iterator[TableRow], count: int, noun: str) -> Iterator[TableEntry]:
+    shown = [row for _, row in zip(range(_MOST_BOUNDARY_ROWS), rows, strict=False)]
+    yield from shown
+    if count > len(shown):
+        yield TableGap((Span(f"… {format_count(count - len(shown), noun)}", "faint"),))
+
+
+def _range_of(values: Sequence[RunValue]) -> Line:
+    statistics = sum((value.statistics for value in values), Statistics())
+    if not (values and statistics.exact):
+        return ()
+    span, flaws = phrases.range_text(statistics), phrases.non_finite_text(statistics)
+    badge = Span(flaws, max(value.alarm for value in values))
+    return (span, " ", badge) if span and flaws else (badge,) if flaws else (span,)
+
+
+def _peak(statistics: Statistics) -> float:
+    return max(abs(statistics.min or 0), abs(statistics.max or 0))
+
+
+def _telling_part(node: LayerNode, repeats: Sequence[LayerNode]) -> str:
+    """The part of a repeat's path that tells it from the others: ``h.10`` of ``gpt.h.10.mlp``."""
+    steps = [each.layer.path.split(".") for each in repeats]
+    differing = [at for at, names in enumerate(zip(*steps, strict=False)) if len(set(names)) > 1]
+    own = node.layer.path.split(".")
+    return short_label(
+        ".".join(own[max(differing[0] - 1, 0) : differing[-1] + 1] if differing else own)
+    )
+
+
+def _histogram(nodes: Sequence[LayerNode]) -> Histogram | None:
+    samples = [node.sample for node in nodes if node.sample is not None]
+    statistics = sum((node.output.statistics for node in nodes if node.output), Statistics())
+    if not (samples and statistics.moments):
+        return None
+    return histogram_of(np.concatenate(samples), statistics.moments, _BINS)
