@@ -1,0 +1,193 @@
+"""A run shows as the tree of its modules, and `.layers` has their figures."""
+
+import gc
+import time
+
+import jax
+import jax.numpy as jnp
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import jupyter_tensorview as tv
+from jupyter_tensorview.notebook.requests import answer
+from jupyter_tensorview.tensors.live.handles import listening
+from jupyter_tensorview.view import PAYLOAD_TYPE
+
+
+class Block(nn.Module):
+    def __init__(self, fused=False):
+        super().__init__()
+        self.fc, self.act, self.fused = nn.Linear(4, 4), nn.ReLU(), fused
+
+    def forward(self, x):
+        y = self.act(self.fc(x))
+        if self.fused:
+            return F.scaled_dot_product_attention(*[y[None, None]] * 3)[0, 0]
+        return x + (y @ y.T).softmax(-1) @ y
+
+
+class Model(nn.Module):
+    def __init__(self, depth=3, fused=False):
+        super().__init__()
+        self.embed, self.head = nn.Embedding(10, 4), nn.Linear(4, 10, bias=False)
+        self.h = nn.ModuleList(Block(fused) for _ in range(depth))
+        self.head.weight = self.embed.weight
+        for parameter in self.parameters():
+            nn.init.constant_(parameter, 0.5)
+
+    def forward(self, ids):
+        x = self.embed(ids)
+        for block in self.h:
+            x = block(x)
+        return self.head(x)
+
+
+IDS = torch.arange(2)
+
+
+def rows(shown):
+    return [" ".join(line.split()) for line in str(shown).splitlines()]
+
+
+def test_a_healthy_run_opens_as_its_layers_with_repeats_folded():
+    assert rows(tv.probe(Model(), IDS))[:12] == [
+        "No NaN or inf",
+        "",
+        "Model: 100 parameters, 544 FLOPs · torch, 27 ops",
+        "layer class output params FLOPs bytes min … max",
+        "ids input int64{2} 16 B 0 … 1",
+        "embed ▸ Embedding float32{2,4} 40 32 B all 0.5",
+        "h.0–2 Block ×3 float32{2,4} 60 384 96 B 2 … 20 peak 2 to 20 in h.2",
+        "fc ▸ Linear ×3 float32{2,4} 60 192 96 B 1.5 … 13.5 peak 1.5 to 13.5 in h.2",
+        "act ▸ ReLU ×3 float32{2,4} 96 B 1.5 … 13.5 peak 1.5 to 13.5 in h.2",
+        "own ops ▸ mm, softmax, add, permute 192",
+        "head ▸ Linear float32{2,10} 40 160 80 B all 40",
+        "output float32{2,10} 80 B all 40",
+    ]
+
+
+def test_the_tree_opens_at_a_culprit_and_nowhere_else():
+    model = Model(depth=6)
+    model.h[3].fc.bias.data[0] = torch.nan
+    lines = rows(tv.probe(model, IDS))
+    assert [line.split(" Block")[0] for line in lines if " Block" in line] == [
+        "h.0–2 ▸",
+        "h.3",
+        "h.4–5 ▸",
+    ]
+    assert any("self.h[3].fc.bias" in line and "◀ First NaN" in line for line in lines)
+
+
+def test_a_threshold_unfolds_every_op():
+    text = str(tv.view(tv.probe(Model(), IDS), threshold=1000))
+    assert text.count("= torch.addmm(") == 3 and "self.h[2].fc.weight" in text
+
+
+@pytest.mark.parametrize("how", ["probe", "record", "load", "meta"])
+def test_the_figures_of_each_module(how, tmp_path):
+    with torch.device("meta" if how == "meta" else "cpu"):
+        result = (tv.probe if how == "probe" else tv.record)(Model(), torch.arange(2))
+    if how == "load":
+        result.save(tmp_path / "run.safetensors")
+        result = tv.load(tmp_path / "run.safetensors")
+    layers = result.layers
+    assert list(layers)[:5] == ["", "embed", "h.0", "h.0.fc", "h.0.act"] and len(layers) == 12
+    figures = {path: (x.shape, x.parameters, x.flops, x.bytes) for path, x in layers.items()}
+    assert figures[""] == ((2, 10), 100, 544, 80)
+    assert figures["h.1"] == ((2, 4), 20, 128, 32)
+    assert figures["head"] == ((2, 10), 40, 160, 80)
+    assert 0 < layers["h.1.fc"].seconds < layers["h.1"].seconds < layers[""].seconds
+    with pytest.raises(KeyError, match=r"did you mean 'h\.1\.fc'"):
+        layers["h.1.fcc"]
+
+
+def test_a_module_that_runs_twice_or_runs_no_op():
+    shared = nn.Linear(3, 3)
+    layers = tv.probe(nn.Sequential(shared, nn.Identity(), shared), torch.ones(3)).layers
+    assert (layers["0"].calls, layers["0"].flops, layers["0"].parameters) == (2, 36, 12)
+    assert layers["1"].shape == (3,)
+
+
+def test_time_is_only_in_the_table_of_layers():
+    class Waits(nn.Module):
+        def forward(self, x):
+            time.sleep(0.05)
+            return x
+
+    model = nn.Sequential(nn.Tanh(), Waits())
+    first, second = (tv.probe(model, torch.ones(2)) for _ in range(2))
+    assert first.layers["1"].seconds >= 0.05 and " ms" in str(first.layers)
+    assert first._repr_mimebundle_() == second._repr_mimebundle_()
+
+
+@pytest.mark.jax_graphs
+def test_jax_scopes_are_layers_and_the_first_argument_holds_the_parameters():
+    def network(params, batch):
+        with jax.named_scope("dense"):
+            return batch["x"] @ params["w"]
+
+    layers = tv.probe(network, {"w": jnp.ones((3, 5))}, {"x": jnp.ones((2, 3))}).layers
+    assert (layers["dense"].shape, layers["dense"].parameters) == ((2, 5), 15)
+
+
+@pytest.fixture
+def ask():
+    was_set = listening.is_set()
+    listening.set()
+
+    def asker(result):
+        token = result._repr_mimebundle_()[1][PAYLOAD_TYPE]["token"]
+        return lambda ask, key, **more: answer({"ask": ask, "token": token, "key": key, **more})
+
+    yield asker
+    if not was_set:
+        listening.clear()
+
+
+def test_the_kernel_finds_and_opens_any_op_of_a_deep_model(ask):
+    run = tv.record(Model(depth=80), IDS)
+    request = ask(run)
+    (row,) = request("part", "search", text="h.57/softmax")["result"]["rows"]["entries"]
+    assert row["code"] == 'run["h.57/softmax"]'
+    assert request("tensor", row["key"])["result"]["shape"] == [2, 2]
+    (block, *_) = request("part", "search", text="h.57 Block")["result"]["rows"]["entries"]
+    assert "softmax_57 = " in str(request("part", block["fetch"]))
+    for key in ("9999", "0:1", "-1", "search "):
+        assert "no such part" in request("part", key)["error"]
+    del run
+    gc.collect()
+    assert "Keep it in a variable" in request("part", "0")["error"]
+
+
+def test_every_op_of_a_long_loop_is_reached_page_by_page(ask):
+    def count(x):
+        for _ in range(500):
+            x = x + 1
+        return x
+
+    result = tv.probe(count, torch.zeros(1))
+    request, names = ask(result), []
+
+    def read(entries):
+        for row in entries:
+            if "fetch" in row:
+                read(request("part", row["fetch"])["result"]["rows"]["entries"])
+            elif " = " in str(row["cells"][0]) and "#" not in str(row["cells"][0]):
+                names.append(row["cells"][0].partition(" = ")[0])
+
+    blocks = result._repr_mimebundle_()[0][PAYLOAD_TYPE]["content"]["blocks"]
+    read(next(block for block in blocks if block["type"] == "rows")["table"]["entries"])
+    assert names == ["add", *(f"add_{n}" for n in range(1, 500))]
+
+
+def test_fused_attention_says_how_to_get_its_weights(ask):
+    run = tv.record(Model(fused=True), IDS)
+    assert "weights are not computed" in str(run) and 'attn_implementation="eager"' in str(run)
+    assert "not computed" in str(ask(run)("part", "search", text="softmax"))
+    with pytest.raises(KeyError, match="not computed"):
+        run["h.0/softmax"]
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
+        run = tv.record(Model(fused=True), IDS)
+    assert run["h.0/softmax"].shape == (1, 1, 2, 2) and "not computed" not in str(run)
