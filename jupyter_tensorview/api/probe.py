@@ -14,10 +14,10 @@ from ..runs.probe.analysis import Outcome
 from ..runs.probe.display.layout import ProbeTree, lay_out_probe
 from ..runs.probe.display.listing import KeptValues
 from ..runs.probe.origins import ProblemOrigin
-from ..runs.recording.calls import UserCall
 from ..runs.recording.driver import run_probe
 from ..runs.values.keys import nearest_keys
 from ..view import Capture, View
+from .user_call import user_call
 
 
 def _culprit(origin: ProblemOrigin | None) -> Culprit | None:
@@ -78,7 +78,8 @@ def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -
 
     Args:
         function: A torch or jax function, a module, or a graph (fx, `ExportedProgram`,
-            TorchScript, jaxpr or ONNX).
+            TorchScript, jaxpr or ONNX). An ONNX model may be a path, an `InferenceSession`, an
+            `ONNXProgram` or a loaded file.
         *args: Its positional arguments.
         backward: Whether to run the backward pass of its scalar output too. That leaves every
             `.grad` as it was.
@@ -99,7 +100,5 @@ def probe(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) -
     >>> result.output
     tensor(nan)
     """
-    if not isinstance(backward, bool):
-        raise TypeError(f"backward must be True or False, not {backward!r:.80}")
     options = get_options()
-    return Probe(run_probe(UserCall(function, args, kwargs, backward), options), options)
+    return Probe(run_probe(user_call(function, args, kwargs, backward), options), options)

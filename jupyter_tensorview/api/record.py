@@ -14,7 +14,6 @@ from ..options import Options, get_options
 from ..runs.events import ValueState
 from ..runs.probe.analysis import Outcome
 from ..runs.probe.display.listing import KeptValues
-from ..runs.recording.calls import UserCall
 from ..runs.recording.driver import run_probe
 from ..runs.recording.values import to_framework, to_host
 from ..runs.values.keeper import ValueKeeper
@@ -23,6 +22,7 @@ from ..runs.values.model import KeptRun
 from ..runs.values.saving import save_run
 from ..tensors.source import Source
 from .probe import Probe
+from .user_call import user_call
 
 
 class Run(Probe):
@@ -105,7 +105,8 @@ def record(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) 
 
     Args:
         function: A torch or jax function, a module, or a graph (fx, `ExportedProgram`,
-            TorchScript, jaxpr or ONNX).
+            TorchScript, jaxpr or ONNX). An ONNX model may be a path, an `InferenceSession`, an
+            `ONNXProgram` or a loaded file.
         *args: Its positional arguments.
         backward: Whether to run and record the backward pass of its scalar output too.
         **kwargs: Its keyword arguments.
@@ -123,11 +124,9 @@ def record(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) 
     >>> run["sub"]
     tensor([-2., -1.,  0.,  1.])
     """
-    if not isinstance(backward, bool):
-        raise TypeError(f"backward must be True or False, not {backward!r:.80}")
     options = get_options()
     with closing(ValueKeeper(to_host)) as keeper:
-        outcome = run_probe(UserCall(function, args, kwargs, backward), options, [keeper])
+        outcome = run_probe(user_call(function, args, kwargs, backward), options, [keeper])
         kept = keeper.finish(outcome.facts, _framework_of(outcome.facts.dialect))
     return Run(kept, outcome, keeper.numbers, options)
 

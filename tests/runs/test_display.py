@@ -9,6 +9,7 @@ from torch import nn
 import jupyter_tensorview as tv
 from benchmarks.measure import bundle_bytes, bundle_of
 from jupyter_tensorview.runs.probe import analysis, history
+from jupyter_tensorview.view import PAYLOAD_TYPE
 
 from .lines import headline, source
 
@@ -106,3 +107,34 @@ def test_the_bundle_is_bounded_and_its_text_stays_text(shape):
 @pytest.mark.jax_graphs
 def test_a_function_that_runs_no_op():
     assert headline(tv.probe(lambda: 3)) == "No op of torch or jax ran"
+
+
+def blocks_of(result):
+    return result._repr_mimebundle_()[PAYLOAD_TYPE]["content"]["blocks"]
+
+
+def test_a_mask_is_counted_and_raises_no_alarm():
+    result = tv.probe(lambda x: x.masked_fill(x < 1, -torch.inf).softmax(-1), torch.arange(3.0))
+    assert headline(result) == "No NaN, and no inf but a mask" and "1 -inf" in str(result)
+    assert "'tone': 'inf'" not in str(blocks_of(result))
+
+
+def test_the_strip_of_a_long_run_climbs_to_the_overflow():
+    def grow(x):
+        for _ in range(900):
+            x = x * 1.02
+        return x
+
+    strip = blocks_of(tv.probe(grow, torch.ones(2, dtype=torch.float16)))[2]
+    heights = [bar["height"] for bar in strip["bars"] if bar["kind"] == "forward"]
+    assert heights == sorted(heights) and heights[0] < 0.05 < 0.95 < heights[-1]
+    assert (strip["top"], strip["bars"][-1]["kind"]) == ("65504 (float16 max)", "inf")
+    assert strip["bars"][1]["query"] == "mul_15 ="
+
+
+def test_a_compiled_result_that_differs_is_blamed_on_compilation():
+    def scaling(graph, example_inputs):
+        return lambda *args: [1.5 * each for each in graph(*args)]
+
+    text = str(tv.probe(torch.compile(lambda x: x.exp(), backend=scaling), torch.ones(2)))
+    assert "compilation makes the difference" in text and "tv.check.compiled" in text
