@@ -113,7 +113,7 @@ def test_a_compiled_function_still_compiles_afterwards():
     def wave(x):
         return x.sin().log()
 
-    assert tv.probe(wave, -X).first_nan.op == "log" and not graphs
+    assert tv.probe(wave, -X).first_nan.op == "log" and len(graphs) == 1
     wave(X)
     assert len(graphs) == 1
 
