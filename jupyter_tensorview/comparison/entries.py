@@ -180,7 +180,11 @@ def _start_entry(
         measured = start_comparison(ours, theirs, tolerance, shared)
 
     def finish() -> ComparedEntry:
-        pair = measured() if measured else TensorComparison(*map(_described, both), 0)
+        pair = (
+            measured()
+            if measured
+            else TensorComparison(_described(both[0]), _described(both[1]), 0)
+        )
         judged = judge_pair(pairing.path, *both, pair.as_rule)
         return ComparedEntry(pairing, pair, judged)
 

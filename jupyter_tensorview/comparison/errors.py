@@ -133,8 +133,11 @@ def _unequal(ours: Array, theirs: Array) -> Array:
 
 
 def _same_object(one: Any, other: Any) -> bool:
-    both_nan = all(isinstance(each, float) and each != each for each in (one, other))
-    return both_nan or np.array_equal(one, other)
+    if isinstance(one, str | int | float) and isinstance(other, str | int | float):
+        return one == other or (one != one and other != other)
+    from .judge import judge  # which compares tensors with this module
+
+    return bool(judge(one, other))
 
 
 def _masks(actual: Array, expected: Array) -> tuple[Array | None, dict[str, Array]]:

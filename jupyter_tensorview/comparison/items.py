@@ -9,10 +9,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, product
 from typing import Any, Literal
 
-from ..collections.containers import Contents, extra_attributes, hidden_fields, opener_of
+from ..collections.containers import (
+    Contents,
+    contents_of,
+    extra_attributes,
+    hidden_fields,
+    opener_of,
+)
 from ..collections.leaves import NotVisited, leaves
 from ..collections.objects import attributes_of, has_attributes, is_atom
 from ..collections.paths import joined_path
@@ -195,9 +201,7 @@ class _PairedWalk:
         if (variables := data_variables(value)) is not None:
             return list(variables.items())
         if (contents := _contents(value)) is not None:
-            is_named = cls in (list, tuple) and all(map(self._is_named_tensor, value))
-            items = value if is_named else zip(contents.keys, contents.values, strict=False)
-            return list(islice(items, MOST_ITEMS + 1))
+            return list(islice(zip(contents.keys, contents.values, strict=False), MOST_ITEMS + 1))
         holds_tensors = has_attributes(cls) and not is_atom(cls) and self._holds_tensors(value)
         parts = parts_of(value, holds_tensors)
         if parts is None or not has_attributes(cls) or callable(value):
@@ -290,39 +294,29 @@ class _PairedWalk:
     def _visit_modules(self, path: str, both: _Both, context: _Context) -> None:
         """Compares the class and the settings of each layer of two modules."""
         ours, theirs = (dict(modules.submodules(module, path)) for module in both)
-        if (modules.code_of(both[0]) is None) != (modules.code_of(both[1]) is None):
+        if modules.is_captured(both[0]) != modules.is_captured(both[1]):
             return  # tracing or scripting has replaced the classes of one side
         pairs = {at: (ours.get(at, _ABSENT), theirs.get(at, _ABSENT)) for at in {**ours, **theirs}}
         self._seen |= {(id(pair[0]), id(pair[1])): pair for pair in pairs.values()}
         classes = {type(module) for module in (*ours.values(), *theirs.values())}
-        read_anywhere = frozenset[str]().union(*map(modules.names_read_by, classes))
+        read_by = {cls: modules.names_read_by(cls) for cls in classes}
+        # A parent may read a setting of its child. Every module has `training`, though.
+        read_anywhere = frozenset[str]().union(*read_by.values()) - {"training"}
         for inner, pair in pairs.items():
-            names = [_ABSENT if each is _ABSENT else type(each).__name__ for each in pair]
-            self._add(_labelled(inner, "class"), (names[0], names[1]), context)
+            names = _each(lambda each: each if each is _ABSENT else type(each).__name__, pair)
+            self._add(_labelled(inner, "class"), names, context)
             if names[0] != names[1]:
                 continue
-            self._add(_labelled(inner, "code"), _each(modules.code_of, pair), context)
-            if hasattr(type(pair[0]), "__iter__"):
-                order = _each(lambda module: ", ".join(modules.children_of(module)), pair)
-                if len(order[0]) == len(order[1]):
-                    self._add(_labelled(inner, "order of layers"), order, context)
-            # A parent may read a setting of its child. Every module has `training`, though.
-            own = modules.names_read_by(type(pair[0]))
-            held = {name for module in pair for name in modules.own_attributes(module)}
-            read = own | (read_anywhere - {"training"})
-            settings: list[_Parts] = [
-                [
-                    each
-                    for each in modules.settings_of(module, read).items()
-                    if self._is_setting(each)
-                ]
-                for module in pair
-            ]
+            for label, both_sides in modules.behaviour_of(*pair).items():
+                self.visit(_labelled(inner, label), both_sides, context)
+            own = read_by[type(pair[0])] | read_by[type(pair[1])]
+            read = own | read_anywhere
+            settings = [self._without_tensors(modules.settings_of(each, read)) for each in pair]
             self._visit_parts(inner, settings, pair, replace(context, names=read))
-            for listed in self._sides:  # a tensor that the layer reads must be on both sides
-                for at in (joined_path(inner, name) for name in own & held):
-                    if at in listed and listed[at].role == "extra":
-                        listed[at] = replace(listed[at], role="entry")
+            held = {name for module in pair for name in modules.own_attributes(module)}
+            for at, listed in product((joined_path(inner, n) for n in own & held), self._sides):
+                if at in listed and listed[at].role == "extra":  # the layer needs this tensor
+                    listed[at] = replace(listed[at], role="entry")
 
     def _visit_storage(
         self, path: str, both: _Both, sources: list[Source | None], context: _Context
@@ -338,9 +332,7 @@ class _PairedWalk:
             for label, part in source.parts():
                 inner = path + label if label[:1] == "." else _labelled(path, label)
                 self._put(side, inner, Item(None, part, context.role, context.is_secret))
-        settings: list[_Parts] = [
-            list(filter(self._is_setting, attributes_of(value).items())) for value in both
-        ]
+        settings = [self._without_tensors(attributes_of(value)) for value in both]
         self._visit_parts(path, settings, both, context.for_settings)
         return True
 
@@ -371,14 +363,8 @@ class _PairedWalk:
         """Whether it is worth listing though both sides hold the same object, unlike a logger."""
         return _kind(value) != "object" or self._holds_tensors(value)
 
-    def _is_setting(self, attribute: tuple[str, object]) -> bool:
-        return not self._search.is_tensor(type(attribute[1]))
-
-    def _is_named_tensor(self, item: Any) -> bool:
-        """Whether it is a pair from ``named_parameters()`` or the like."""
-        if type(item) is not tuple or len(item) != 2 or type(item[0]) is not str:
-            return False
-        return self._search.is_tensor(type(item[1])) or is_module_class(type(item[1]))
+    def _without_tensors(self, attributes: Mapping[str, Any]) -> _Parts:
+        return [each for each in attributes.items() if not self._search.is_tensor(type(each[1]))]
 
 
 def _kind(value: object) -> str:
@@ -394,8 +380,7 @@ def _kind(value: object) -> str:
 
 
 def _contents(value: object) -> Contents | None:
-    opener = opener_of(type(value))
-    return opener(value) if opener else None
+    return contents_of(value) if opener_of(type(value)) else None
 
 
 def _is_custom_node(cls: type) -> bool:

@@ -7,13 +7,16 @@ import sys
 import types
 import warnings
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from ..collections.objects import instance_dict, is_atom
 from ..collections.paths import joined_path
 from ..collections.torch_modules import is_module_class, members_of, other_attributes
 from .stored import UnreadValue
+
+_HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks")
+#: The packages whose hooks only look. transformers adds its own when a model first runs.
+_OBSERVERS = (__name__.partition(".")[0], "transformers")
 
 
 def state_of(obj: Any) -> dict[Any, Any]:
@@ -62,17 +65,41 @@ def settings_of(module: Any, names: frozenset[str]) -> dict[str, Any]:
     }
 
 
-def code_of(module: Any) -> str | None:
-    """The program of an fx or TorchScript module, whose class does not say what it computes."""
+def is_captured(module: Any) -> bool:
+    """Whether it is an fx or TorchScript module, whose class does not say what it computes."""
     torch = sys.modules["torch"]
-    if isinstance(module, torch.fx.GraphModule):
-        return str(module.code)
-    if isinstance(module, torch.jit.ScriptModule):
-        return str(getattr(module, "code", ""))
-    return None
+    return isinstance(module, torch.fx.GraphModule | torch.jit.ScriptModule)
 
 
-@lru_cache(maxsize=1024)
+def behaviour_of(one: Any, other: Any) -> dict[str, tuple[Any, Any]]:
+    """What decides the results of two layers of one class, beside their attributes."""
+    both, found = (one, other), dict[str, list[Any]]()
+    if isinstance(one, sys.modules["torch"].jit.ScriptModule):
+        reason = "scripted modules are compared as graphs, so give the two by themselves"
+        found["program"] = [UnreadValue(reason, id(module)) for module in both]
+    elif type(one) is not type(other):
+        found["forward"] = [type(module).forward for module in both]
+    children = [list(children_of(module)) for module in both]
+    if hasattr(type(one), "__iter__") and sorted(children[0]) == sorted(children[1]):
+        found["order of layers"] = [", ".join(names) for names in children]
+    hooks = [_forward_hooks(module) for module in both]
+    if len(hooks[0]) != len(hooks[1]):
+        found["number of forward hooks"] = [len(each) for each in hooks]
+    elif hooks[0]:
+        found["forward hooks"] = hooks
+    return {label: (sides[0], sides[1]) for label, sides in found.items()}
+
+
+def _forward_hooks(module: Any) -> list[Any]:
+    tables = (instance_dict(module).get(name, {}) for name in _HOOK_TABLES)
+    return [
+        hook
+        for table in tables
+        for hook in table.values()
+        if str(getattr(hook, "__module__", "")).partition(".")[0] not in _OBSERVERS
+    ]
+
+
 def names_read_by(cls: type) -> frozenset[str]:
     """The names in the code of a module's ``forward``, and of the methods that it mentions.
 

@@ -9,9 +9,10 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, islice, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 _NUMBER, _SEPARATOR = re.compile(r"[0-9]{1,9}"), re.compile(r"[./_:\[\]]+")
@@ -166,8 +167,13 @@ class Renaming:
         for pair in alike:
             ours, theirs = self._split(pair.actual), self._split(pair.expected)
             groups[ours.parts, theirs.parts].append((ours, theirs, pair))
-        for group in groups.values():
+        for members in groups.values():
+            group = members
             slots = _counting_slots([(ours.numbers, theirs.numbers) for ours, theirs, _ in group])
+            if slots is None:  # as where two levels of layers become one: only the order is known
+                slots = (), ()
+                in_order = zip(*(sorted(group, key=itemgetter(at)) for at in (0, 1)), strict=True)
+                group = [(a[0], b[1], replace(a[2], expected=b[2].expected)) for a, b in in_order]
             for ours, theirs, pair in group:
                 yield _Rule(_pattern(ours, slots[0]), _pattern(theirs, slots[1])), pair
 
@@ -232,7 +238,7 @@ class Renaming:
 
 def _counting_slots(
     numbers: Sequence[tuple[tuple[int, ...], tuple[int, ...]]],
-) -> tuple[tuple[int, ...], tuple[int, ...]]:
+) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
     """Which numbers of two names stand for each other. The rest belong to a name, as in ln_1."""
     lengths = [len(side) for side in numbers[0]]
     longer, count = int(lengths[1] > lengths[0]), min(lengths)
@@ -243,6 +249,8 @@ def _counting_slots(
         return len(set(picked)), same
 
     best = max(islice(combinations(range(lengths[longer]), count), _MOST_ALIGNMENTS), key=fit)
+    if count < lengths[longer] and fit(best)[0] < len(numbers):
+        return None
     return (tuple(range(count)), best) if longer else (best, tuple(range(count)))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -17,6 +18,8 @@ from .errors import flat
 from .norms import Norms
 from .snapshot import Difference, ValuePair
 from .tolerance import Tolerance
+
+_SCIENTIFIC, _POSITIONAL = re.compile(r"-?[\d.]+e[-+]\d+"), re.compile(r"-?\d+\.\d+")
 
 
 @dataclass
@@ -78,7 +81,7 @@ class DifferenceTotals:
 
 def value_pair(index: Index, actual: Array, expected: Array, numeric: bool = True) -> ValuePair:
     """From two arrays of one value each. The errors are exact, whatever their dtypes."""
-    pair = ValuePair(index, _text(actual, expected), _text(expected, actual))
+    pair = ValuePair(index, *_in_one_notation(_text(actual, expected), _text(expected, actual)))
     if not numeric or _is_masked(actual) or _is_masked(expected):
         return pair
     ours, theirs = (flat(side).tolist()[0] for side in (actual, expected))
@@ -97,6 +100,19 @@ def _distance(one: Any, other: Any) -> float:
         # What a float cannot hold of a large integer is added last.
         return float(np.abs(float(whole) - other + (whole - int(float(whole)))))
     return float(np.abs(one - other))
+
+
+def _in_one_notation(one: str, other: str) -> tuple[str, str]:
+    """``9e-05`` against ``1.1e-04``, not against ``0.00011``."""
+    if not (_SCIENTIFIC.fullmatch(one) or _SCIENTIFIC.fullmatch(other)):
+        return one, other
+    one, other = (
+        np.format_float_scientific(float(text), trim="-")
+        if _POSITIONAL.fullmatch(text) and float(text)
+        else text
+        for text in (one, other)
+    )
+    return one, other
 
 
 def _is_masked(single: Array) -> bool:

@@ -34,7 +34,7 @@ def notebook(server, browser):
 
 
 def paths(output):
-    return part(output, "table").first.locator("tbody td:first-child button")
+    return part(output, "table").nth(1).locator("tbody td:first-child button")
 
 
 def test_an_index_and_a_path_open_their_pair(notebook):
@@ -44,10 +44,10 @@ def test_an_index_and_a_path_open_their_pair(notebook):
         ["actual[12, 34] = nan", "expected[12, 34] = 151.0"]
     )
     button(output, "e7").last.click()
-    expect(part(output, "facts").last).to_contain_text(
+    expect(part(output, "table").nth(2)).to_contain_text(
         "a constant offset: actual ≈ expected + 0.56"
     )
-    expect(part(output, "facts").last).to_contain_text("rtol=0.001")
+    expect(part(output, "table").nth(2)).to_contain_text("rtol=0.001")
 
 
 def test_sorting_and_filtering_see_the_rows_that_are_not_listed(notebook):
@@ -85,9 +85,9 @@ def test_a_listed_mismatch_leads_to_both_values(notebook):
 def test_the_tools_cover_nothing(notebook, width):
     notebook.page.set_viewport_size({"width": width, "height": 900})
     output = notebook.output(1)
-    part(output, "facts").first.hover()
+    part(output, "table").first.hover()
     tools = [output.get_by_role("searchbox"), output.get_by_role("button", name="Copy the text")]
-    content = [output.get_by_text("entries differ"), part(output, "facts").first]
+    content = [output.get_by_text("entries differ"), part(output, "table").first]
     boxes = "node => [...node.getClientRects()].map(box => box.toJSON())"
     for (tool,) in (each.evaluate(boxes) for each in tools):
         for box in (box for each in content for box in each.evaluate(boxes)):

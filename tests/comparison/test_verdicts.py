@@ -8,7 +8,7 @@ import transformers
 import jupyter_tensorview as tv
 from jupyter_tensorview.comparison import items
 
-from ..extension.payloads import content_of
+from ..extension.payloads import content_of, text_of
 from .test_norms import fact
 
 pytest_plugins = ["pytester"]
@@ -56,12 +56,12 @@ def test_a_nan_on_one_side_of_two_collections_is_located():
     actual["a"][12, 34] = np.nan
     result = tv.compare(actual, expected)
     assert fact(result, "NaN only in actual") == "1 in a at [12, 34]"
-    content = content_of(result)
-    row = content["pairs"]["entries"][0]
+    facts, pairs = (each["table"] for each in content_of(result)["blocks"][1]["above"])
+    row = pairs["entries"][0]
     assert row["cells"][3:7] == ["1 (<0.1%)", "NaN", "NaN", "[12, 34]"]
     assert (row["key"], row["links"]) == ("a", [{"column": 6, "index": [12, 34]}])
-    (said,) = (each for each in content["facts"] if each["label"] == "NaN only in actual")
-    assert said["key"] == "a" and {"text": "[12, 34]", "index": [12, 34]} in said["line"]
+    (said,) = (each for each in facts["entries"] if text_of(each["cells"][0]).startswith("NaN"))
+    assert said["key"] == "a" and {"text": "[12, 34]", "index": [12, 34]} in said["cells"][1]
 
 
 @pytest.mark.parametrize(

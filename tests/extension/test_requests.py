@@ -100,9 +100,10 @@ def test_a_typed_index_or_slice_is_located(show, cube, text, block):
 def test_a_pair_of_two_collections_is_compared_in_full(show, cube):
     ask = show(tv.compare({"w": cube + 1, "b": cube[0] + 1}, {"w": cube, "b": cube[0]}))
     pair = {"key": "actual:b", "against": "expected:b"}
-    strict = checked(ask("comparison", **pair, rtol=0, atol=0.5)["result"], "comparison.json")
-    assert "150,000 of 150,000" in text_of(strict["title"])
-    assert "mismatch" not in text_of(ask("comparison", **pair, rtol=0, atol=2)["result"]["title"])
+    strict = checked(ask("comparison", **pair, rtol=0, atol=0.5)["result"], "report.json")
+    assert "150,000 of 150,000" in text_of(strict["blocks"][0]["blocks"][0]["line"])
+    loose = ask("comparison", **pair, rtol=0, atol=2)["result"]
+    assert "mismatch" not in text_of(loose["blocks"][0]["blocks"][0]["line"])
     assert ask("comparison", **pair, atol=-1)["error"].startswith("atol: expected a finite")
 
 

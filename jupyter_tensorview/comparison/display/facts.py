@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...document.line import Line, Span
+from ...document.table import Table, TableColumn, TableRow
 from ...document.words import format_count, format_index, format_shape, shortened
 from ...tensors.display.statistics import format_statistic
 from ...tensors.metadata import Metadata
@@ -26,7 +27,6 @@ from ..snapshot import (
 )
 from ..tolerance import Tolerance
 from ..verdict import Verdict
-from .document import ComparisonFact
 
 SPECIALS = {
     "nan_in_actual": "NaN only in actual",
@@ -47,6 +47,28 @@ _LABELS = {"different": Verdict.MISMATCH, "not compared": Verdict.INCOMPLETE, "n
 _AMONG_FINITE = " (of the finite pairs)"
 #: The norms of fewer values than this add nothing to the values themselves.
 _FEWEST_FOR_NORMS = 3
+
+
+@dataclass(frozen=True)
+class ComparisonFact:
+    label: str
+    line: Line
+    #: Whether it is a disagreement that no tolerance would excuse.
+    alarming: bool = False
+    #: For two collections: the path of the pair that the indices in the line belong to.
+    key: str | None = None
+
+
+def fact_table(facts: Iterable[ComparisonFact]) -> Table:
+    rows = (
+        TableRow(
+            ((Span(fact.label, "strong" if fact.alarming else "faint"),), fact.line),
+            tint="nan" if fact.alarming else "",
+            key=fact.key,
+        )
+        for fact in facts
+    )
+    return Table((TableColumn(""), TableColumn("", wraps=True)), tuple(rows), sortable=False)
 
 
 def describe_side(side: Metadata | str) -> str:

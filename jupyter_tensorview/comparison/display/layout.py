@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
+from ...document.line import Span
+from ...document.report import ByMedium, Headline, Paragraph, Report, ReportBlock, Section
 from ...options import Options
 from ...tensors.metadata import Metadata
 from ...tensors.pictures.picture_layout import axis_title, lay_out_figure, lay_out_sides
 from ..snapshot import ComparisonPictures, ComparisonSnapshot, TensorComparison
-from .document import ComparisonDocument, ComparisonFigures
-from .facts import collection_facts, tensor_facts
+from ..verdict import ItemVerdict
+from .block import ComparedBlock, ComparisonFigures
+from .facts import collection_facts, fact_table, tensor_facts
 from .headline import collection_headline, tensor_headline
 from .tables import mismatch_table, pair_table
 
@@ -18,30 +22,41 @@ from .tables import mismatch_table, pair_table
 _FEW_VALUES = 64
 
 
-def lay_out_comparison(snapshot: ComparisonSnapshot, options: Options) -> ComparisonDocument:
+def lay_out_comparison(snapshot: ComparisonSnapshot, options: Options) -> Report:
     if isinstance(snapshot, TensorComparison):
-        return lay_out_pair(snapshot)
-    pictured = snapshot.pictured
-    return ComparisonDocument(
-        *collection_headline(snapshot),
-        tuple(collection_facts(snapshot)),
-        pairs=pair_table(snapshot),
-        figures=_figures(pictured.pair, pictured.path) if pictured else None,
+        return Report((*lay_out_pair(snapshot).blocks, *_details(snapshot.judged, options)))
+    pictured, pairs = snapshot.pictured, pair_table(snapshot)
+    block = ComparedBlock(
+        (fact_table(collection_facts(snapshot)), *([pairs] if pairs else [])),
+        _figures(pictured.pair, pictured.path) if pictured else None,
         given=snapshot.given,
     )
+    others = (*snapshot.other_differences.first, *snapshot.other_uncompared.first)
+    return Report((_headline(*collection_headline(snapshot)), block, *_details(others, options)))
 
 
-def lay_out_pair(pair: TensorComparison, path: str | None = None) -> ComparisonDocument:
+def lay_out_pair(pair: TensorComparison, path: str | None = None) -> Report:
     """Two tensors. With a `path`, they are entries of two collections."""
-    figures = _figures(pair, path)
-    is_small = pair.difference is not None and pair.difference.size <= _FEW_VALUES
-    return ComparisonDocument(
-        *tensor_headline(pair),
-        tuple(tensor_facts(pair)),
-        mismatches=mismatch_table(pair),
-        mismatches_open=is_small or not figures,
-        figures=figures,
+    figures, mismatches = _figures(pair, path), mismatch_table(pair)
+    below: tuple[ReportBlock, ...] = ()
+    if mismatches and pair.difference:
+        is_open = pair.difference.size <= _FEW_VALUES or not figures
+        folded = Section((Span("first mismatches", "faint"),), (mismatches,), open=is_open)
+        below = (ByMedium(text=(mismatches,), rich=(folded,)),)
+    block = ComparedBlock((fact_table(tensor_facts(pair)),), figures, below)
+    return Report((_headline(*tensor_headline(pair)), block))
+
+
+def _headline(verdict: Span, sentence: str) -> ReportBlock:
+    """Where there is emphasis, a tick stands for the lack of red."""
+    ticked = Span(f"✓ {verdict.text}", "strong") if verdict.tone == "strong" else verdict
+    return ByMedium(
+        text=(Paragraph((verdict, ": ", sentence)),), rich=(Headline((ticked, " ", sentence)),)
     )
+
+
+def _details(verdicts: Iterable[ItemVerdict], options: Options) -> list[ReportBlock]:
+    return [block for each in verdicts if each.details for block in each.details(options)]
 
 
 def _figures(pair: TensorComparison, path: str | None) -> ComparisonFigures | None:

@@ -8,14 +8,7 @@ from functools import partial
 from typing import Literal
 
 from ...document.line import Line, Span
-from ...document.table.document import (
-    TableColumn,
-    TableDocument,
-    TableEntry,
-    TableFold,
-    TableGap,
-    TableRow,
-)
+from ...document.table import Table, TableColumn, TableEntry, TableFold, TableGap, TableRow
 from ...document.words import format_count, format_index, format_shape, shortened
 from ...tensors.display.statistics import format_share, format_statistic
 from ...tensors.metadata import Metadata
@@ -34,18 +27,20 @@ _MISMATCH_COLUMNS = (
     *(TableColumn(title, True) for title in ("actual", "expected", "abs error", "rel error")),
 )
 _PAIR_COLUMNS = (
-    *map(TableColumn, ("path", "shape", "dtype")),
+    TableColumn("path"),
+    TableColumn("shape", priority=4),
+    TableColumn("dtype", priority=3),
     TableColumn("mismatched", True),
     TableColumn("rel L2", True),
     TableColumn("max abs", True),
-    TableColumn("at"),
-    TableColumn("max rel", True),
+    TableColumn("at", priority=2),
+    TableColumn("max rel", True, priority=1),
 )
 #: With more pairs than this, those that match are folded away.
 _FEW_PAIRS = 16
 
 
-def mismatch_table(pair: TensorComparison) -> TableDocument | None:
+def mismatch_table(pair: TensorComparison) -> Table | None:
     """``None`` for two finite scalars, whose facts say it all."""
     first = pair.difference.first if pair.difference else ()
     rows: list[TableEntry] = [_mismatch_row(at) for at in first if at.index or at.absolute is None]
@@ -54,15 +49,15 @@ def mismatch_table(pair: TensorComparison) -> TableDocument | None:
     more = pair.mismatched - len(rows)
     if more:
         rows.append(TableGap(_faint(f"… and {more:,} more")))
-    return TableDocument(_MISMATCH_COLUMNS, tuple(rows))
+    return Table(_MISMATCH_COLUMNS, tuple(rows))
 
 
 def _mismatch_row(at: ValuePair) -> TableRow:
-    errors = map(_figure, (at.absolute, at.relative))
-    return TableRow((Span(format_index(at.index), index=at.index), at.actual, at.expected, *errors))
+    index, errors = Span(format_index(at.index), index=at.index), (at.absolute, at.relative)
+    return TableRow((index, at.actual, at.expected, *map(_figure, errors)), (None,) * 3 + errors)
 
 
-def pair_table(found: CollectionComparison) -> TableDocument | None:
+def pair_table(found: CollectionComparison) -> Table | None:
     folds = found.common > _FEW_PAIRS
     listed = [entry for entry in found.listed if not (folds and _matches(entry))]
     # If every row differs, a tint would single out nothing.
@@ -79,7 +74,7 @@ def pair_table(found: CollectionComparison) -> TableDocument | None:
         entries.append(_gap(" and ".join(said), rest, differing + uncompared))
     if folds and (matching := found.common - found.differing - found.uncompared.count):
         entries.append(_matching_fold(found, matching))
-    return TableDocument(_PAIR_COLUMNS, tuple(entries)) if entries else None
+    return Table(_PAIR_COLUMNS, tuple(entries)) if entries else None
 
 
 def _matching_fold(found: CollectionComparison, count: int) -> TableFold:
@@ -140,7 +135,8 @@ def _pair_row(entry: ComparedEntry, tints: bool = False) -> TableRow:
         Span(format_index(index), index=index) if index and (error or pair.mismatched) else "",
         _figure(relative),
     )
-    order = (None, difference.size, None, pair.mismatched, *map(_nan_on_top, (change, error)))
+    errors = map(_nan_on_top, (change, error, None, relative))
+    order = (None, difference.size, None, pair.mismatched, *errors)
     key = entry.path if difference.size > 1 else None
     return TableRow(cells, order, _remark(entry), tint, key=key)
 

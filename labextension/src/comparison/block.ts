@@ -2,7 +2,7 @@
 import type { Context } from '../context.js';
 import { statusLine } from '../controls.js';
 import { type Child, el, fill } from '../dom.js';
-import type { Report, ReportBlock, Sides, TableRow } from '../generated/payload.js';
+import type { ComparedBlock, Report, ReportBlock, TableRow } from '../generated/payload.js';
 import { phrases, type Visit } from '../phrases.js';
 import { type Opener, plainButton } from '../table/row.js';
 import { textOf } from '../table/rows.js';
@@ -10,18 +10,14 @@ import { between } from '../tensor/region.js';
 import { Remote } from '../tensor/remote.js';
 import { showSides } from './sides.js';
 
-export interface Compared {
-  above: ReportBlock[];
-  below?: ReportBlock[];
-  pictures?: Sides;
-  rtol?: number;
-  atol?: number;
-}
-
 /** Shows blocks, in whose tables `opener` decides what a row leads to. */
 type ShowBlocks = (blocks: readonly ReportBlock[], opener: Opener) => Child;
 
-export function showCompared(block: Compared, context: Context, show: ShowBlocks): HTMLElement {
+export function showCompared(
+  block: ComparedBlock,
+  context: Context,
+  show: ShowBlocks,
+): HTMLElement {
   return new PairPanel(block, context, show).node;
 }
 
@@ -35,7 +31,7 @@ class PairPanel {
   private opened: { path: string; panel: PairPanel } | null = null;
 
   constructor(
-    private readonly block: Compared,
+    private readonly block: ComparedBlock,
     private readonly context: Context,
     private readonly show: ShowBlocks,
     /** Whether the pictures are of one pair among many, and so need its path above them. */
@@ -73,8 +69,9 @@ class PairPanel {
         return this.status.scrollIntoView({ block: 'nearest' });
       }
       const [headline, rest] = (pair as unknown as Report).blocks;
-      const panel = new PairPanel(rest as unknown as Compared, this.context, this.show, false);
-      const said = headline.type === 'paragraph' && phrases(headline.line);
+      const panel = new PairPanel(rest as ComparedBlock, this.context, this.show, false);
+      const [line] = headline.type === 'group' ? headline.blocks : [];
+      const said = line?.type === 'paragraph' && phrases(line.line);
       fill(this.content, el('div', 'line', el('b', '', path), ' ', said), panel.node);
       this.opened = { path, panel };
     }

@@ -24,11 +24,8 @@ export function upgradedComparison(comparison: Comparison): Report {
       ]
     : [];
   const above = pairs ? [listed, rows(pairs)] : [listed];
-  const compared = { type: 'compared', above, below, pictures, rtol, atol };
+  const compared: ReportBlock = { type: 'compared', above, below, pictures, rtol, atol };
   return {
-    blocks: [
-      { type: 'paragraph', line: title, headline: true },
-      compared as unknown as ReportBlock,
-    ],
+    blocks: [{ type: 'paragraph', line: title, headline: true }, compared],
   };
 }
