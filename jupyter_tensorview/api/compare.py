@@ -20,7 +20,7 @@ from ..comparison.snapshot import (
     TensorComparison,
     relative_error,
 )
-from ..comparison.stored import FileObject, file_verdicts
+from ..comparison.stored import file_verdicts
 from ..comparison.tensors import compare_tensors
 from ..comparison.tolerance import GivenTolerance
 from ..comparison.verdict import Verdict
@@ -206,7 +206,7 @@ def _capture(
             "tensors (numbers and rectangular lists of numbers will do), or two collections of "
             "tensors" + ("; tv.load(path) opens a file" if is_path else "")
         )
-    found, tensors = compare_collections(_as_file(actual), _as_file(expected), given)
+    found, tensors = compare_collections(actual, expected, given)
     return Capture(found, lay_out_comparison, tensors)
 
 
@@ -214,18 +214,3 @@ def _broadcast(value: object, source: Source, other: Source) -> Source:
     """A Python number stands for every position, as in ``compare(residual, 0)``, if any."""
     is_number = type(value) in (bool, int, float, complex)
     return broadcast(value, other) if is_number and other.metadata.size else source
-
-
-class _LoadedFile(FileObject, dict[Any, Any]):
-    origin: tuple[str, str]
-
-    def _origin(self) -> tuple[str, str]:
-        return self.origin
-
-
-def _as_file(obj: Any) -> object:
-    if type(obj).__name__ != "Checkpoint" or isinstance(obj, FileObject):
-        return obj
-    file = _LoadedFile(obj)
-    file.origin = str(obj._path), obj._format
-    return file

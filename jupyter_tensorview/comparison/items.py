@@ -128,8 +128,8 @@ class _Context:
 
     role: Role = "entry"
     is_secret: bool = False
-    #: Inside the settings of a module: the names of the attributes that its code reads.
-    names: frozenset[str] | None = None
+    #: Whether it is inside a module's attribute, where notes of provenance do not count.
+    is_in_a_module: bool = False
     #: The ids of the pairs that are being walked.
     ancestors: tuple[tuple[int, int], ...] = ()
 
@@ -171,12 +171,13 @@ class _PairedWalk:
     def _open(
         self, path: str, both: _Both, sources: list[Source | None], context: _Context
     ) -> None:
-        parts = [self._parts(value, context) for value in both]
+        parts = [self._parts(value) for value in both]
         # An empty container is an item too, so that a key is not lost with it.
         is_open = [bool(each) or (each is not None and any(parts)) for each in parts]
         kinds = [_kind(value) for value in both]
         if kinds[0] == kinds[1] == "object" and None not in parts:
             is_open = [True, True]
+        if all(is_open) and ("object" in kinds or (context.is_in_a_module and "record" in kinds)):
             self._seen[context.ancestors[-1]] = both
         whole = [_ABSENT if opened else value for value, opened in zip(both, is_open, strict=True)]
         if "module" in kinds and None not in parts:
@@ -191,7 +192,7 @@ class _PairedWalk:
         elif all(is_open):
             self._visit_beside_parts(path, both, kinds[0] if kinds[0] == kinds[1] else "", context)
 
-    def _parts(self, value: Any, context: _Context) -> list[tuple[object, Any]] | None:
+    def _parts(self, value: Any) -> list[tuple[object, Any]] | None:
         """The keys and values inside, or ``None`` for what is compared as a whole."""
         cls = type(value)
         if value is _ABSENT or self._search.is_tensor(cls) or issubclass(cls, UnreadValue):
@@ -204,16 +205,11 @@ class _PairedWalk:
             return list(islice(zip(contents.keys, contents.values, strict=False), MOST_ITEMS + 1))
         holds_tensors = has_attributes(cls) and not is_atom(cls) and self._holds_tensors(value)
         parts = parts_of(value, holds_tensors)
-        if parts is None or not has_attributes(cls) or callable(value):
-            return None if parts is None else list(parts.items())
+        if parts is None:
+            return None
         # The private attributes of an object that can say whether it is equal may be caches.
         is_public_enough = has_own_equality(cls) and not holds_tensors
-        return [
-            (name, part)
-            for name, part in parts.items()
-            if (context.names is None or name in context.names)
-            and not (is_public_enough and name[:1] == "_")
-        ]
+        return [each for each in parts.items() if not (is_public_enough and each[0][:1] == "_")]
 
     def _visit_parts(self, path: str, parts: list[_Parts], both: _Both, context: _Context) -> None:
         ours, theirs = (_by_path(path, each) for each in parts)
@@ -222,6 +218,8 @@ class _PairedWalk:
             keys, values = zip(
                 *(side.get(inner, (_ABSENT, _ABSENT)) for side in (ours, theirs)), strict=True
             )
+            if context.is_in_a_module and any(map(modules.is_provenance, keys)):
+                continue
             is_secret = any(type(key) is str and key in secrets for key in keys)
             self.visit(inner, values, replace(context, is_secret=True) if is_secret else context)
             # The path spells only the start of such a key.
@@ -237,9 +235,9 @@ class _PairedWalk:
         is_record = kind == "record" and not any(map(self._holds_tensors, both))
         if kind in ("object", "optimizer") or is_record:
             self._add(_labelled(path, "class"), classes, settings)
-        if kind == "object" and context.names is None:
+        if kind == "object":
             is_value = all(map(has_own_equality, classes)) and not self._holds_tensors(both)
-            if is_value and not are_equal(*both):
+            if is_value and not (context.is_in_a_module or are_equal(*both)):
                 self._add(_labelled(path, "=="), both, settings)
         elif kind in ("container", "record"):
             extras: list[_Parts] = [self._extra_attributes(value) for value in both]
@@ -312,7 +310,7 @@ class _PairedWalk:
             own = read_by[type(pair[0])] | read_by[type(pair[1])]
             read = own | read_anywhere
             settings = [self._without_tensors(modules.settings_of(each, read)) for each in pair]
-            self._visit_parts(inner, settings, pair, replace(context, names=read))
+            self._visit_parts(inner, settings, pair, replace(context, is_in_a_module=True))
             held = {name for module in pair for name in modules.own_attributes(module)}
             for at, listed in product((joined_path(inner, n) for n in own & held), self._sides):
                 if at in listed and listed[at].role == "extra":  # the layer needs this tensor

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 import sys
 import types
 import warnings
@@ -17,6 +18,8 @@ from .stored import UnreadValue
 _HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks")
 #: The packages whose hooks only look. transformers adds its own when a model first runs.
 _OBSERVERS = (__name__.partition(".")[0], "transformers")
+#: Where, with what and in which dtype a model was saved, as Hugging Face's configs note it.
+_PROVENANCE = re.compile(r".*name_or_path|(transformers|peft)_version|architectures|(torch_)?dtype")
 
 
 def state_of(obj: Any) -> dict[Any, Any]:
@@ -63,6 +66,10 @@ def settings_of(module: Any, names: frozenset[str]) -> dict[str, Any]:
         for name, value in other_attributes(instance_dict(module)).items()
         if name in names and (name[:1] != "_" or is_atom(type(value)))
     }
+
+
+def is_provenance(key: object) -> bool:
+    return type(key) is str and bool(_PROVENANCE.fullmatch(key))
 
 
 def is_captured(module: Any) -> bool:

@@ -57,7 +57,7 @@ def pair_entries(actual: CollectionSide, expected: CollectionSide) -> list[Pairi
         found.take(stage(found))
     found.pairs = _with_transposes_by_rule(found)
     for stage in (_by_tie, _repeats):
-        found.pairs += list(stage(found))
+        found.pairs += [replace(pair, is_repeat=True) for pair in stage(found)]
     position = {path: at for at, path in enumerate(actual.items)}
     return sorted(found.pairs, key=lambda pair: position[pair.actual])
 

@@ -36,6 +36,8 @@ class Pairing:
     actual: str
     expected: str
     transposed: bool = False
+    #: Whether one side stores the tensor once, under a name that has another pair too.
+    is_repeat: bool = False
 
     @property
     def path(self) -> str:
@@ -292,7 +294,7 @@ def described(pairs: Iterable[Pairing]) -> list[str]:
     """
     groups: dict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
     for pair in pairs:
-        if pair.actual != pair.expected:
+        if pair.actual != pair.expected and not pair.is_repeat:
             names = _without_common_end(pair.actual, pair.expected)
             groups[tuple(_NUMBER.sub("*", name) for name in names)].append(names)
     lines = []

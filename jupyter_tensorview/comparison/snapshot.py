@@ -181,6 +181,8 @@ class CollectionComparison:
     renamed: int
     #: The rules by which those were paired, as text.
     renames: FirstFew[str]
+    #: The pairs in which a tensor that one side stores once stands for another name.
+    repeats: FirstFew[str]
     transposed: int
     #: All entries, or else the first that differs and those that differ most.
     listed: tuple[ComparedEntry, ...]

@@ -198,7 +198,7 @@ class Block(nn.Module):
             )
         )
         self.register_buffer("table", torch.ones(3), persistent=False)
-        self.config, self.shift = Config(scale=2, saved_by="a"), lambda x: x + 1
+        self.config, self.shift = Config(scale=2, name_or_path="a"), lambda x: x + 1
         self.origin, self.vocabulary = "here", ["a", "b"]
 
     def forward(self, x):
@@ -246,7 +246,7 @@ def test_a_changed_module_does_not_match(name):
 
 def test_what_a_module_does_not_compute_with_is_no_difference():
     other = block()
-    other.origin, other.config.saved_by = "elsewhere", "b"
+    other.origin, other.config.name_or_path = "elsewhere", "b"
     other.layers.fc.eval()
     assert tv.compare(other, block()) and tv.compare(other.bfloat16(), block())
     with tv.watch(other):

@@ -1,7 +1,6 @@
 """Two checkpoints are ranked by relative change, and weights pair across renames and transposes."""
 
 import numpy as np
-import onnx
 import pytest
 import safetensors.torch
 import torch
@@ -9,7 +8,7 @@ import torch
 import jupyter_tensorview as tv
 
 from ..comparison.test_norms import fact
-from .writers import onnx_model, weights, written
+from .writers import weights, written
 
 
 def headline(result):
@@ -84,23 +83,11 @@ def test_an_onnx_export_matches_its_model_until_a_weight_changes(tmp_path):
     loaded = tv.load(tmp_path / "a.onnx")
     assert (
         headline(tv.compare(loaded, model))
-        == "match: all 10 entries are identical (5 renamed, 3 transposed)"
+        == "match: all 10 entries are identical (3 renamed, 3 transposed, 2 stored once)"
     )
     model[4].weight.data[4, 1] += 1
     result = tv.compare(model, loaded)
     assert (result.mismatched, result.worst_index) == (1, ("4.weight", (4, 1)))
-
-
-def test_two_onnx_files_differ_if_their_graphs_do(tmp_path):
-    for op in ("Relu", "Tanh"):
-        model = onnx_model(weights(), op)
-        model.producer_name = op
-        onnx.save(model, tmp_path / f"{op}.onnx")
-    relu, tanh = (tv.load(tmp_path / f"{op}.onnx") for op in ("Relu", "Tanh"))
-    result = tv.compare(relu, tanh)
-    assert tv.compare(relu, relu) and result.mismatched == 1
-    assert headline(result).endswith("the graphs differ in 1 statement") and "Tanh(" in str(result)
-    assert fact(result, "metadata differs") == "producer"
 
 
 def test_a_tensor_in_a_file_is_no_collection(tmp_path):

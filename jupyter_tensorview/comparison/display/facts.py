@@ -174,6 +174,10 @@ def _places(found: Occurrences, within: Line = ()) -> Line:
 
 def collection_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
     yield from _listed_facts("renamed", found.renames)
+    if found.repeats.count:
+        yield _fact(
+            "stored once", _listing(found.repeats.first[:_LISTED_ENTRIES], found.repeats.count)
+        )
     yield from _listed_facts("different", found.other_differences, alarming=True)
     yield from _listed_facts("not compared", found.uncompared)
     yield from _listed_facts("not compared", found.other_uncompared)

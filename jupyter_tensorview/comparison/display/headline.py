@@ -75,7 +75,11 @@ def collection_headline(found: CollectionComparison) -> tuple[Span, str]:
         said = _joined(faults) or "neither side has any entries"
     else:
         said = _matching(found, nouns) + (f", but {_joined(faults)}" if faults else "")
-    counts = {"renamed": found.renamed, "transposed": found.transposed}
+    counts = {
+        "renamed": found.renamed,
+        "transposed": found.transposed,
+        "stored once": found.repeats.count,
+    }
     paired = ", ".join(f"{count:,} {how}" for how, count in counts.items() if count)
     return _word(found.verdict), f"{said} ({paired})" if paired else said
 

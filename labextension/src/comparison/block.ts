@@ -2,7 +2,7 @@
 import type { Context } from '../context.js';
 import { statusLine } from '../controls.js';
 import { type Child, el, fill } from '../dom.js';
-import type { ComparedBlock, Report, ReportBlock, TableRow } from '../generated/payload.js';
+import type { ComparedBlock, ReportBlock, TableRow } from '../generated/payload.js';
 import { phrases, type Visit } from '../phrases.js';
 import { type Opener, plainButton } from '../table/row.js';
 import { textOf } from '../table/rows.js';
@@ -68,7 +68,7 @@ class PairPanel {
       if (!pair || this.wanted !== path) {
         return this.status.scrollIntoView({ block: 'nearest' });
       }
-      const [headline, rest] = (pair as unknown as Report).blocks;
+      const [headline, rest] = pair.blocks;
       const panel = new PairPanel(rest as ComparedBlock, this.context, this.show, false);
       const [line] = headline.type === 'group' ? headline.blocks : [];
       const said = line?.type === 'paragraph' && phrases(line.line);

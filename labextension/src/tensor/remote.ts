@@ -1,6 +1,6 @@
 /** One tensor in the kernel, and the status line that says why it is not answering. */
 import { statusLine } from '../controls.js';
-import type { Comparison, Digits, Picture, Tensor } from '../generated/payload.js';
+import type { Digits, Picture, Report, Tensor } from '../generated/payload.js';
 import { type Link, Refusal } from '../link.js';
 import type { Index, Region } from './region.js';
 
@@ -15,7 +15,7 @@ interface Requests {
     { what: Sought; after?: Index; within?: Region; against?: string },
     { index: Index | null; exact: boolean },
   ];
-  comparison: [{ against: string; rtol?: number; atol?: number }, Comparison];
+  comparison: [{ against: string; rtol?: number; atol?: number }, Report];
   locate: [{ text: string }, { block: Region }];
 }
 
