@@ -203,6 +203,8 @@ class _PairedWalk:
             return list(variables.items())
         if (contents := _contents(value)) is not None:
             return list(islice(zip(contents.keys, contents.values, strict=False), MOST_ITEMS + 1))
+        if issubclass(cls, Mapping):  # such as an .npz file, whose attributes are not its items
+            return list(islice(value.items(), MOST_ITEMS + 1))
         holds_tensors = has_attributes(cls) and not is_atom(cls) and self._holds_tensors(value)
         parts = parts_of(value, holds_tensors)
         if parts is None:
@@ -372,7 +374,7 @@ def _kind(value: object) -> str:
     if is_optimizer_class(cls):
         return "optimizer"
     if opener_of(cls) is None:
-        return "object" if data_variables(value) is None else "container"
+        return "container" if issubclass(cls, Mapping) else "object"
     fields = ("__dataclass_fields__", "__attrs_attrs__", "_fields")
     return "record" if any(hasattr(cls, name) for name in fields) else "container"
 

@@ -19,7 +19,9 @@ _HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks")
 #: The packages whose hooks only look. transformers adds its own when a model first runs.
 _OBSERVERS = (__name__.partition(".")[0], "transformers")
 #: Where, with what and in which dtype a model was saved, as Hugging Face's configs note it.
-_PROVENANCE = re.compile(r".*name_or_path|(transformers|peft)_version|architectures|(torch_)?dtype")
+_PROVENANCE = re.compile(
+    r".*name_or_path|(transformers|peft)_version|architectures|model_type|(torch_)?dtype"
+)
 
 
 def state_of(obj: Any) -> dict[Any, Any]:

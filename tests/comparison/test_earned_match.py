@@ -166,7 +166,11 @@ def long_series():
         (frame, lambda x: x.rename(index={"b": "z"}), "the labels of axis 0: 'z' against 'b' at 1"),
         (frame, lambda x: x.set_axis(["price", "id"], axis=1), "in another order"),
         (frame, lambda x: x.rename_axis("sku"), "the axes are named ('sku', None) against"),
-        (frame, lambda x: x.assign(id=x.id + np.array([1, 0, 0])), "the integers of column 'id' are not"),
+        (
+            frame,
+            lambda x: x.assign(id=x.id + np.array([1, 0, 0])),
+            "the integers of column 'id' are not",
+        ),
         (long_series, lambda x: x.rename({8000: 8001}), "8001 against 8000 at 4000"),
         (long_series, lambda x: x.rename(index=str), "'0' against 0 at 0"),
         (long_series, lambda x: x.rename("accuracy"), "the name is 'accuracy' against 'loss'"),
@@ -306,6 +310,14 @@ def test_what_cannot_be_compared_is_named_and_is_no_pass(make):
     assert verdict(actual, expected) == "incomplete"
     with pytest.raises(AssertionError, match=r"not compared +odd\.part: "):
         tv.assert_close(actual, expected)
+
+
+def test_a_mapping_that_loads_its_items_is_compared_by_them(tmp_path):
+    for name, value in (("a", 1.0), ("b", 1.0), ("c", 2.0)):
+        np.savez(tmp_path / name, w=np.full(2, value))
+    a, b, c = (np.load(tmp_path / f"{name}.npz") for name in "abc")
+    with a, b, c:
+        assert tv.compare(a, b) and tv.compare(c, a).mismatched == 2
 
 
 def test_a_secret_field_is_compared_but_not_shown():

@@ -200,8 +200,10 @@ def collection_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
 
 def _tolerance_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
     """One for each default that applies, without those of integers beside others."""
-    differences = [entry.pair.difference for entry in found.listed if entry.pair.difference]
-    scaled = {each.tolerance.basis for each in differences if each.tolerance.usual_atol}
+    measured = (entry.pair.difference for entry in found.listed)
+    differences = [each for each in measured if each and each.norms.count]
+    changed = (each.tolerance for each in differences if each.norms.error)
+    scaled = {tolerance.basis for tolerance in changed if tolerance.usual_atol}
     usual = dict.fromkeys(
         replace(each, atol=each.usual_atol or each.atol, usual_atol=None)
         for each in (difference.tolerance for difference in differences)

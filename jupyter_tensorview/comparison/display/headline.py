@@ -33,13 +33,17 @@ def tensor_headline(pair: TensorComparison) -> tuple[Span, str]:
         return word, pair.judged[0].reason if pair.judged else f"{start}: {why}"
     if difference.mismatched:
         count = _of(difference.mismatched, difference.size, "value", "values")
-        share = format_share(difference.mismatched, difference.size)
+        share = (
+            f" ({format_share(difference.mismatched, difference.size)})"
+            if difference.size > 1
+            else ""
+        )
         rounding = rounding_of(pair)
         is_explained = rounding and rounding.level == "explained"
         excuse = f", {describe_rounding(rounding)}" if rounding and is_explained else ""
         return (
             word,
-            f"{count} {_verb(difference.mismatched, 'differs', 'differ')} ({share}){excuse}",
+            f"{count} {_verb(difference.mismatched, 'differs', 'differ')}{share}{excuse}",
         )
     closeness = "within tolerance" if difference.norms.error else "identical"
     said = f"{_all(difference.size, 'value', 'values')} {closeness}"
@@ -99,6 +103,8 @@ def _named(verdicts: FirstFew[ItemVerdict]) -> str:
 
 
 def _of(part: int, whole: int, noun: str, plural: str) -> str:
+    if whole == 1:
+        return f"the one {noun}"
     return f"{part:,} of {format_count(whole, noun, plural)}"
 
 
