@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .collections.snapshot import CollectionSnapshot
     from .document.base import Document
     from .errors.tracebacks import ErrorSnapshot
+    from .tensors.display.document import TensorDocument
     from .tensors.slicing import Selection
     from .tensors.snapshot import TensorSnapshot
 
@@ -84,6 +85,13 @@ class View:
             if (not include or mime in include) and not (exclude and mime in exclude)
         }
         data = {mime: value for mime, value in rendered.items() if value is not None}
+        if len(data) == len(renderers) and self._document.kind == "tensor":
+            from .tensors.display.bundle import without_third_copy
+
+            document = cast("TensorDocument", self._document)
+            with allowing_underflow():
+                lighter = without_third_copy(document, data["text/plain"], data[PAYLOAD_TYPE])
+            data["text/plain"], data[PAYLOAD_TYPE] = lighter
         handle = self._handles.register(self._options) if PAYLOAD_TYPE in data else None
         return data if handle is None else (data, {PAYLOAD_TYPE: handle})
 

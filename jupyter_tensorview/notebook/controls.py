@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -10,13 +11,15 @@ import ipywidgets as widgets
 from IPython import get_ipython
 from IPython.display import display
 
+from ..collections.leaves import leaves
 from ..document.markup import ALARM, frame, preformatted, tag
 from ..options import MOST_DIGITS, SCALES, TRAILERS, Options, changed, get_options, set_options
-from ..tensors.readers.registry import is_tensor_class
+from ..tensors.readers.registry import is_tensor_class, source_of
 from ..tensors.slicing import parse_slice
 from ..tensors.snapshot import TensorSnapshot
 from ..tensors.style import DEFAULT_STYLE, PrintStyle
 from ..view import Bundle, View, options_for, required_view
+from . import lifetimes
 
 if TYPE_CHECKING:
     from .panel import PanelDisplay
@@ -29,6 +32,14 @@ def _sized(widget: Callable[..., Any], description: str, width: int, **traits: A
     return widget(
         description=description, layout=layout, style={"description_width": "auto"}, **traits
     )
+
+
+def _close_widgets(widget: Any) -> None:
+    """Closes a widget and those that it is made of. ipywidgets keeps every open one alive."""
+    widget.close()
+    parts = (getattr(widget, name, None) for name in ("layout", "style"))
+    for part in (*getattr(widget, "children", ()), *filter(None, parts)):
+        _close_widgets(part)
 
 
 class _Panel:
@@ -52,9 +63,18 @@ class _Panel:
             **more_inputs,
         }
         self._display: PanelDisplay | None = None
+        self._is_closed = False
         self._set_inputs(options, style)
         for name, widget in self._inputs.items():
             widget.observe(lambda change, name=name: self._on_input(name, change.new), "value")
+
+    def close(self) -> None:
+        """Frees the widgets. The output keeps the view as it is."""
+        self._is_closed = True
+        shown = [self._display.box] if self._display else []
+        for widget in (*shown, *self._inputs.values(), self._message):
+            _close_widgets(widget)
+        self._display = None
 
     def _apply(self, name: str, value: Any) -> None:
         """Puts one entry into force, or raises ValueError."""
@@ -112,7 +132,7 @@ class _Panel:
         return self._display
 
     def _ipython_display_(self) -> None:
-        if hasattr(get_ipython(), "kernel"):
+        if hasattr(get_ipython(), "kernel") and not self._is_closed:
             self._displayed().display()
         else:
             display(self._bundle()[0], raw=True)
@@ -123,10 +143,11 @@ class _Panel:
 
 
 class Controls(_Panel):
-    """One value and its widgets. Unlike a View, it keeps the value, in order to read it again."""
+    """One value and its widgets. Until it is closed it keeps the value, to read it again."""
 
     def __init__(self, obj: object, changes: Mapping[str, Any], slice_text: str = "") -> None:
-        self._obj = obj
+        self._value: Callable[[], object] = lambda: obj
+        self._held_bytes = _bytes_in(obj)
         self._options = options_for(obj, changes)
         self._selection = parse_slice(slice_text)
         self.view: View = required_view(obj, self._options, self._selection)
@@ -142,11 +163,35 @@ class Controls(_Panel):
         style = snapshot.style if isinstance(snapshot, TensorSnapshot) else DEFAULT_STYLE
         more_inputs = {"slice": self._slice} if is_tensor_class(type(obj)) else {}
         super().__init__(self._options, style, **more_inputs)
+        lifetimes.register(self, get_ipython())
+
+    def close(self) -> None:
+        """Frees the value and the widgets. The output, and `view`, keep what is on show."""
+        self._value, self._held_bytes = lambda: None, 0
+        lifetimes.unregister(self)
+        super().close()
+
+    def _hold_weakly(self) -> None:
+        """From now on the controls work for as long as something else keeps the value."""
+        obj = self._value()
+        if type(obj).__weakrefoffset__:
+            self._value, self._held_bytes = weakref.ref(obj), 0
+        else:
+            self.close()
+
+    def _ipython_display_(self) -> None:
+        super()._ipython_display_()
+        # A panel that one cell makes and another shows may be shown again.
+        if self._display is not None and lifetimes.is_of_running_cell(self):
+            self._display.on_cleared(self.close)
 
     def _apply(self, name: str, value: Any) -> None:
+        obj = self._value()
+        if obj is None:
+            raise ValueError("This panel has freed its value. Run the cell again.")
         selection = parse_slice(value) if name == "slice" else self._selection
         options = self._options if name == "slice" else changed(self._options, {name: value})
-        self.view = required_view(self._obj, options, selection)
+        self.view = required_view(obj, options, selection)
         self._options, self._selection = options, selection
 
     def _bundle(self) -> tuple[Bundle, Bundle]:
@@ -155,6 +200,11 @@ class Controls(_Panel):
 
     def __repr__(self) -> str:
         return repr(self.view)
+
+
+def _bytes_in(obj: object) -> int:
+    sources = (source_of(tensor) for _, tensor in leaves([("", obj)]))
+    return sum(source.metadata.nbytes or 0 for source in sources if source)
 
 
 class DefaultsPanel(_Panel):
@@ -192,7 +242,8 @@ def controls(obj: object, **options: Any) -> Controls:
     """A display of an object, under widgets that change its options.
 
     Args:
-        obj: Anything that `view` takes. The panel keeps it alive, in order to read it again.
+        obj: Anything that `view` takes. The panel keeps it alive, in order to read it again,
+            until its cell runs again, its output is cleared or its `close` is called.
         **options: The display options to start from, as for `view`.
 
     Returns:

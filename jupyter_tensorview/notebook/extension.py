@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from . import comm
+from . import comm, lifetimes
 from .formatters import Formatters
 from .magic import Magic
 
@@ -25,6 +25,7 @@ def load_ipython_extension(shell: Any) -> None:
     formatters.turn_on()
     magic.register()
     comm.register(shell)
+    lifetimes.follow_cells(shell)
 
 
 def unload_ipython_extension(shell: Any) -> None:
@@ -38,3 +39,4 @@ def unload_ipython_extension(shell: Any) -> None:
         formatters.turn_off()
         magic.unregister()
         comm.unregister(shell)
+        lifetimes.close_all(shell)

@@ -58,6 +58,7 @@ class Magic:
             self._shell.strdispatchers["complete_command"].strs.pop(key, None)
         if self._defaults is not None:
             self._shell.events.unregister("post_execute", self._defaults.refresh)
+            self._defaults.close()
 
     @no_var_expand
     @needs_local_scope

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from typing import Any
@@ -31,13 +32,15 @@ class ViewWidget(AnyWidget):
     _esm = read_asset("widget.js")
     _css = read_asset("style.css")
     bundle = traitlets.Dict().tag(sync=True)
-    saved_class = traitlets.Unicode().tag(sync=True)
+    box_id = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, **traits: Any) -> None:
         super().__init__(**traits)
         self.on_msg(self._on_request)
 
     def _on_request(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
+        if "request" not in message:
+            return
         answer = partial(self._answer, message["id"], message["request"])
         kernel = getattr(get_ipython(), "kernel", None)
         if kernel is None:
@@ -59,33 +62,39 @@ class PanelDisplay:
 
     def __init__(self, bar: Any, data: Bundle, metadata: Bundle) -> None:
         # Unlike a random id, this is the same each time that a notebook is run.
-        name = f"{next(_serials)}-{zlib.crc32(data['text/plain'].encode()):x}"
-        self.widget = ViewWidget(
-            bundle={"data": data, "metadata": metadata}, saved_class=f"tensorview-saved-{name}"
+        self._saved_class = (
+            f"tensorview-saved-{next(_serials)}-{zlib.crc32(data['text/plain'].encode()):x}"
         )
-        self._bar = bar
+        self.widget = ViewWidget(bundle=self._marked(data, metadata))
+        self.box = widgets.VBox([bar, self.widget])
+        self.box.add_class("tensorview-panel")
+        self.widget.box_id = self.box.model_id
         self._copies: list[Any] = []
 
     def display(self) -> None:
-        data, metadata = self._saved_copy()
+        data, metadata = self.widget.bundle["data"], self.widget.bundle["metadata"]
         self._copies.append(display(data, metadata=metadata, raw=True, display_id=True))
-        box = widgets.VBox([self._bar, self.widget])
-        view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.box.model_id}
         display({"text/plain": _NOT_LIVE, _WIDGET_TYPE: view, _CONTROLS_TYPE: {}}, raw=True)
 
+    def on_cleared(self, callback: Callable[[], None]) -> None:
+        """Calls back once no cell shows the panel, in a front end that can tell."""
+        self.widget.on_msg(lambda _widget, message, _buffers: "cleared" in message and callback())
+
     def update(self, data: Bundle, metadata: Bundle) -> None:
-        self.widget.bundle = {"data": data, "metadata": metadata}
+        self.widget.bundle = self._marked(data, metadata)
 
     def update_saved_copies(self) -> None:
-        data, metadata = self._saved_copy()
+        """For front ends in which the widget cannot do this itself."""
         for copy in self._copies:
-            copy.update(data, metadata=metadata, raw=True)
+            copy.update(
+                self.widget.bundle["data"], metadata=self.widget.bundle["metadata"], raw=True
+            )
 
-    def _saved_copy(self) -> tuple[Bundle, Bundle]:
-        """The widget's bundle, marked with the class by which the widget hides it."""
-        data, metadata = self.widget.bundle["data"], self.widget.bundle["metadata"]
-        name = self.widget.saved_class
-        return (
-            {**data, "text/html": f'<div class="{name}">{data["text/html"]}</div>'},
-            {PAYLOAD_TYPE: {**metadata.get(PAYLOAD_TYPE, {}), "saved_class": name}},
-        )
+    def _marked(self, data: Bundle, metadata: Bundle) -> Bundle:
+        """The bundle with the class by which the widget finds and hides its saved copy."""
+        name = self._saved_class
+        return {
+            "data": {**data, "text/html": f'<div class="{name}">{data["text/html"]}</div>'},
+            "metadata": {PAYLOAD_TYPE: {**metadata.get(PAYLOAD_TYPE, {}), "saved_class": name}},
+        }

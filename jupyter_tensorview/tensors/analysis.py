@@ -10,6 +10,7 @@ import numpy as np
 
 from ..options import Options, ScaleOption
 from .classes import MOST_CLASSES, MOST_DISTINCT, Classes, count_classes, look_like_labels
+from .content import are_token_ids, is_signed_noise
 from .highlights import OutlierLines, outlier_lines
 from .histogram import BINS, PICKS, Histogram, histogram_of, log_histogram_of
 from .image import PIXELS, Image, as_heat_map, image_layout, image_of, image_tiling
@@ -49,6 +50,8 @@ class Analysis:
     outliers: tuple[OutlierLines, ...] = ()
     #: Why the `scale` option was not followed.
     refusal: str | None = None
+    #: Whether the values are token ids, whose digits come first and whose mean says nothing.
+    ids: bool = False
 
 
 def analyze_for_display(
@@ -78,13 +81,17 @@ def analyze_for_display(
     bins = BINS if metadata.kind != "bool" and math.prod(source.shape) >= _ENOUGH_TO_BIN else 0
     scale: ScaleOption = "linear" if layout else options.scale
     found = analyze(source, exact=exact, tiling=tiling, bins=bins, rough=rough, scale=scale)
-    if found.overview and layout:
-        drawn = image_of(layout, found.overview, found.scale, metadata) if found.scale else None
-        return replace(found, image=drawn, overview=as_heat_map(found.overview))
-    if found.overview and found.scale and _has_outliers_to_name(found, source):
-        lines = outlier_lines(source, found.overview, found.scale)
+    overview = found.overview
+    if overview and layout:
+        if found.scale and (options.image or not is_signed_noise(overview)):
+            found = replace(found, image=image_of(layout, overview, found.scale, metadata))
+        return replace(found, overview=as_heat_map(overview))
+    if overview and not asked and _holds_ids(found, overview, metadata):
+        return replace(found, ids=True, classes=None) if wanted else None
+    if overview and found.scale and _has_outliers_to_name(found, source):
+        lines = outlier_lines(source, overview, found.scale)
         if lines:
-            wider = scale_of(found.overview.grid, tail=_TAIL_OF_LINES)
+            wider = scale_of(overview.grid, tail=_TAIL_OF_LINES)
             found = replace(found, outliers=lines, scale=wider)
     return found if wanted or found.classes else None
 
@@ -166,6 +173,12 @@ def _on_log_scale(linear: Analysis, overview: Overview, picks: Array | None, bin
     if picks is None or moments is None or moments.low < 0:
         return replace(linear, scale=scale)
     return replace(linear, scale=scale, histogram=log_histogram_of(picks, moments, bins))
+
+
+def _holds_ids(analysis: Analysis, overview: Overview, metadata: Metadata) -> bool:
+    """A few distinct values are classes, unless they are too large to number classes."""
+    is_classes = analysis.classes and analysis.classes.values[-1] <= MOST_CLASSES
+    return not is_classes and are_token_ids(metadata, analysis.statistics, overview)
 
 
 def _sums_to_one(statistics: Statistics, source: Source) -> bool:

@@ -83,7 +83,7 @@ def _record_text(record: Any) -> str:
         else _record_text(field)
         for field in (record[name] for name in names)
     ]
-    return f"({', '.join(fields)}{',' * (len(fields) == 1)})"
+    return f"({', '.join(fields)}{',' if len(fields) == 1 else ''})"
 
 
 def _bounded_repr(element: Any, limit: int) -> str:

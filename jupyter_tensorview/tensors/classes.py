@@ -19,7 +19,7 @@ MOST_CLASSES = 255
 #: A tensor up to this size is counted in full, and a larger one by a sample.
 _MOST_COUNTED, _SAMPLE = 2**21, 2**18
 #: The usual labels for "ignore this position". Other negative values are taken for quantities.
-_IGNORE_LABELS = (-1, -100)
+IGNORE_LABELS = (-1, -100)
 _FEWEST_MEMBERS = 8
 _WIDEST_TABLE = 2**16
 
@@ -46,7 +46,7 @@ def look_like_labels(integers: Array) -> bool:
     values, counts = np.unique(integers, return_counts=True)
     return bool(
         2 < values.size <= MOST_DISTINCT
-        and np.isin(values[values < 0], _IGNORE_LABELS).all()
+        and np.isin(values[values < 0], IGNORE_LABELS).all()
         and np.median(counts) >= _FEWEST_MEMBERS
     )
 

@@ -14,6 +14,8 @@ class _Format(NamedTuple):
 _FORMATS = {
     "float64": _Format(52, 1.7976931348623157e308),
     "float32": _Format(23, 3.4028234663852886e38),
+    #: What a GPU may multiply float32 in.
+    "tf32": _Format(10, 3.4011621342146535e38),
     "float16": _Format(10, 65504.0),
     "bfloat16": _Format(7, 3.3895313892515355e38),
     "float8_e4m3fn": _Format(3, 448.0),

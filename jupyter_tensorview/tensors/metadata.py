@@ -52,6 +52,8 @@ class Metadata:
     axis_names: tuple[str | None, ...] = ()
     #: Either empty or one entry for each axis: a label for every position along it.
     tick_labels: tuple[tuple[str, ...] | None, ...] = ()
+    #: For a slice: what it takes along each axis of the original, and the length of that axis.
+    taken: tuple[tuple[int | range, int], ...] = ()
 
     @property
     def size(self) -> int | None:

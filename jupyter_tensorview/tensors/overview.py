@@ -22,7 +22,9 @@ class Overview:
     def by_panel(self, array: Array) -> Array:
         """An array of the shape `tiling.cells`, arranged as `panels` arranges the grid."""
         tiling = self.tiling
-        drawn = [tiling.rows, tiling.columns, *[tiling.channels] * (tiling.channels is not None)]
+        drawn = [tiling.rows, tiling.columns]
+        if tiling.channels is not None:
+            drawn.append(tiling.channels)
         order = [*tiling.panel_axes, *(axis for axis in drawn if axis is not None)]
         shape = [-1, *(1 if axis is None else tiling.cells[axis] for axis in drawn)]
         return array.transpose(order).reshape(shape)

@@ -46,7 +46,8 @@ def field_notes(source: Source, *, exact: bool) -> tuple[str, ...]:
         statistics = scan(_Field(source, path, field), ScanRequest(), exact=exact).statistics
         sampled |= not statistics.exact
         found = [
-            f"{places.count:,} {what} ({'first ' * (places.count > 1)}at {list(places.first[0])})"
+            f"{places.count:,} {what} ({'first ' if places.count > 1 else ''}"
+            f"at {list(places.first[0])})"
             for what, places in (("NaN", statistics.nan), ("inf", statistics.inf))
             if places.count
         ]
@@ -56,7 +57,9 @@ def field_notes(source: Source, *, exact: bool) -> tuple[str, ...]:
     if len(notes) > _MOST_FIELDS_NAMED:
         more = len(notes) - _MOST_FIELDS_NAMED
         notes[_MOST_FIELDS_NAMED:] = [f"and {more:,} more with NaN or inf"]
-    return (*notes, *["only a sample of the records was checked for NaN and inf"] * sampled)
+    if sampled:
+        return (*notes, "only a sample of the records was checked for NaN and inf")
+    return tuple(notes)
 
 
 def _float_fields(

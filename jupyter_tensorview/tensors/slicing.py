@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from dataclasses import replace
 from types import EllipsisType
 
 from .metadata import Metadata
-from .source import Array, Block, Source
+from .source import Array, Block, Index, Source
 from .style import PrintStyle
 
 Selection = tuple[int | slice | EllipsisType, ...]
@@ -17,6 +18,8 @@ _LONGEST_TEXT = 500
 _NUMBER = re.compile(r"[+-]?\d+(_\d+)*")
 #: The slice alone, or pasted with its brackets and the tensor's name.
 _PASTED = re.compile(r"[\w.]*\[(.*)\]|\((.*)\)", re.DOTALL)
+#: The facts of a full trailer that a slice does not share with its tensor.
+_OF_THE_WHOLE = re.compile("strides|contiguous|offset|view|owns|shard shape")
 
 
 def parse_slice(text: str) -> Selection:
@@ -60,8 +63,10 @@ def resolved(selection: Selection, shape: tuple[int, ...]) -> list[int | range]:
     gap = selection.index(...) if ... in selection else len(given)
     given[gap:gap] = [slice(None)] * (len(shape) - len(given))
     for axis, (item, length) in enumerate(zip(given, shape, strict=True)):
-        if isinstance(item, int) and not -length <= item < length:
-            raise ValueError(f"slice: index {item} is outside axis {axis}, of length {length}")
+        # Python would move such a start to the nearest end, and so show other values in silence.
+        start = item if isinstance(item, int) else item.start or None
+        if start is not None and not -length <= start < length:
+            raise ValueError(f"slice: index {start} is outside axis {axis}, of length {length}")
     return [range(length)[item] for item, length in zip(given, shape, strict=True)]
 
 
@@ -71,20 +76,28 @@ def _written(item: int | range, length: int) -> str:
     if item == range(length):
         return ":"
     stop = "" if item.stop < 0 else item.stop
-    return f"{item.start}:{stop}" + f":{item.step}" * (item.step != 1)
+    return f"{item.start}:{stop}" if item.step == 1 else f"{item.start}:{stop}:{item.step}"
 
 
-def _sliced_metadata(source: Source, items: list[int | range]) -> Metadata:
+def _sliced_metadata(source: Source, items: list[int | range], strides: Index | None) -> Metadata:
     metadata = source.metadata
     kept = [(axis, item) for axis, item in enumerate(items) if isinstance(item, range)]
     written = ", ".join(map(_written, items, source.shape))
     note = f"slice [{written}] of shape {source.shape}; indices count within the slice"
     ticks = [(metadata.ticks(axis), item) for axis, item in kept]
+    shape = tuple(len(item) for _, item in kept)
+    nbytes = metadata.nbytes and metadata.nbytes * math.prod(shape) // math.prod(source.shape)
+    memory = () if strides is None else (f"strides: {strides}",)
+    details = (
+        *(memory if any(fact.startswith("strides") for fact in metadata.details) else ()),
+        *(fact for fact in metadata.details if not _OF_THE_WHOLE.search(fact)),
+    )
     return replace(
         metadata,
-        shape=tuple(len(item) for _, item in kept),
-        nbytes=None,
-        details=(),  # strides, contiguity and the like are true of the whole tensor alone
+        shape=shape,
+        nbytes=nbytes,
+        details=details,
+        taken=tuple(zip(items, source.shape, strict=True)),
         notes=(*metadata.notes, note),
         axis_names=tuple(metadata.axis_name(axis) for axis, _ in kept),
         tick_labels=tuple(labels and tuple(labels[at] for at in item) for labels, item in ticks),
@@ -93,14 +106,14 @@ def _sliced_metadata(source: Source, items: list[int | range]) -> Metadata:
 
 class _Sliced(Source):
     def __init__(self, source: Source, items: list[int | range]) -> None:
-        super().__init__(_sliced_metadata(source, items))
+        if source.strides is not None:
+            pairs = zip(source.strides, items, strict=True)
+            self.strides = tuple(by * item.step for by, item in pairs if isinstance(item, range))
+        super().__init__(_sliced_metadata(source, items, self.strides))
         self._source, self._items = source, items
         # A slice is read through the host, block by block.
         self.residence = "memory" if source.residence == "device" else source.residence
         self.automatic_limit = source.automatic_limit
-        if source.strides is not None:
-            pairs = zip(source.strides, items, strict=True)
-            self.strides = tuple(by * item.step for by, item in pairs if isinstance(item, range))
 
     def read(self, block: Block) -> Array:
         cuts = iter(block)

@@ -22,6 +22,8 @@ from .style import PrintStyle
 _ENTRY_THRESHOLD = 16
 #: Several parts share the room that one tensor has.
 _PART_THRESHOLD, _PART_EDGEITEMS = 250, 2
+#: Up to this many token ids are all kept, though the text shows only their corners.
+_MOST_IDS = 4096
 _LONGEST_NAME, _LONGEST_SUFFIX = 100, 2000
 
 NOT_COMPUTED = 'not computed; stats="exact" computes it'
@@ -33,6 +35,8 @@ class TensorSnapshot:
     #: The framework's print options when the snapshot was taken, overridden by the user's.
     style: PrintStyle
     excerpt: Excerpt | None = None
+    #: Every value, for token ids that the excerpt elides.
+    all_ids: Excerpt | None = None
     #: For a sparse tensor, where each value of the one-dimensional excerpt stands.
     entries: tuple[Index, ...] | None = None
     #: Statistics and pictures. Absent where the digits say everything.
@@ -91,6 +95,9 @@ def take_snapshot(source: Source, options: Options, *, pictures: bool = True) ->
         snapshot = replace(snapshot, analysis=analysis)
     if snapshot.excerpt is None or snapshot.entries is not None or options.stats == "off":
         return snapshot
+    if analysis and analysis.ids and snapshot.elided and (metadata.size or 0) <= _MOST_IDS:
+        all_ids = take_excerpt(source, replace(style, threshold=_MOST_IDS))
+        snapshot = replace(snapshot, all_ids=all_ids)
     if snapshot.elided and (notes := field_notes(source, exact=options.stats == "exact")):
         noted = replace(snapshot.metadata, notes=(*metadata.notes, *notes))
         snapshot = replace(snapshot, metadata=noted)

@@ -68,4 +68,5 @@ def compressed_entries(
 def stored_facts(stored: int, *, duplicates: bool, summed: bool) -> tuple[str, ...]:
     """What the trailer says of a sparse tensor's entries."""
     state = "duplicates summed here" if summed else "too large to sum duplicates here"
-    return (f"{stored:,} stored", *[f"uncoalesced: {state}"] * duplicates)
+    count = f"{stored:,} stored"
+    return (count, f"uncoalesced: {state}") if duplicates else (count,)

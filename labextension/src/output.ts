@@ -20,11 +20,12 @@ export interface Host {
   transport: Transport | null;
   /** Shows a bundle that has no usable payload, given its HTML. */
   showStatic(html: string): HTMLElement;
+  whenOffline?: Context['whenOffline'];
 }
 
 /** Fills `root` with the interactive view, or else with the static one. */
 export function showOutput(root: HTMLElement, bundle: Bundle, host: Host): void {
-  const view = interactiveView(bundle, host.transport, memoryOf(root));
+  const view = interactiveView(bundle, host, memoryOf(root));
   root.classList.add(ROOT_CLASS);
   root.classList.toggle('jp-mod-static', view === null);
   root.replaceChildren(view ?? host.showStatic(textOf(bundle.data['text/html'])));
@@ -38,7 +39,7 @@ function memoryOf(root: HTMLElement): Context['memory'] {
 
 function interactiveView(
   { data, metadata }: Bundle,
-  transport: Transport | null,
+  { transport, whenOffline }: Host,
   memory: Context['memory'],
 ): HTMLElement | null {
   const payload = data[MIME_TYPE];
@@ -48,7 +49,12 @@ function interactiveView(
   const token = (metadata[MIME_TYPE] as { token?: unknown } | null | undefined)?.token;
   const link = new Link(transport, typeof token === 'string' ? token : null);
   try {
-    return show(payload as Payload, { text: textOf(data['text/plain']), link, memory });
+    return show(payload as Payload, {
+      text: textOf(data['text/plain']),
+      link,
+      memory,
+      whenOffline,
+    });
   } catch (error) {
     // A payload can fit the schema and still contradict itself.
     console.warn('jupyter_tensorview: showing the static output instead.', error);

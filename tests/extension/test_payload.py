@@ -161,12 +161,3 @@ def test_an_image_keeps_its_pixels():
     bitmap = base64.b64decode(content_of(tv.view(pixels))["image"]["bitmap"])
     decoded = np.asarray(Image.open(io.BytesIO(bitmap)).convert("RGB"))
     assert np.array_equal(decoded, np.concatenate(pixels))
-
-
-def test_a_table_row_has_its_key_figures_and_order():
-    table = content_of(tv.view({"w": np.arange(2000.0), "note": "hi"}))["table"]
-    assert [column["title"] for column in table["columns"]][3:6] == ["bytes", "min", "max"]
-    row, note = table["entries"]
-    assert row["cells"][:6] == ["w", "(2000,)", "float64", "16 kB", "0", "1999"]
-    assert (row["key"], row["order"]) == ("w", [None, 2000, None, 16000])
-    assert note == {"cells": ["note", "'hi'"]}

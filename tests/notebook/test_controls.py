@@ -25,6 +25,7 @@ def test_the_slice_box_keeps_labels_with_their_positions():
     assert str(panel.view).splitlines() == [
         "array([4, 5])",
         "[ numpy int64{2} ]",
+        "axis 0: sat, mat",
         "slice [1, 1:3] of shape (2, 3); indices count within the slice",
     ]
     assert "sat" in panel.view._repr_html_()

@@ -31,6 +31,8 @@ def test_a_slice_as_people_type_it(text):
         ("..., ...", "only once"),
         ("0, 0, 0, 0", r"4 indices are too many for shape \(4, 5, 6\)"),
         (":, -6", "index -6 is outside axis 1, of length 5"),
+        ("4:9", "index 4 is outside axis 0, of length 4"),
+        (":, -6:2", "index -6 is outside axis 1, of length 5"),
         ("1" * 5000, "longer than 500"),
     ],
 )
@@ -46,7 +48,8 @@ def test_a_sliced_source_reads_as_numpy_slices(index):
     np.testing.assert_array_equal(source.read(whole(source.shape)), CUBE[index], strict=True)
 
 
-def test_the_full_trailer_of_a_slice_does_not_describe_the_memory_of_the_whole():
-    shown = required_view(CUBE, Options(trailer="full"), parse_slice("0, ::2"))
-    assert f"[ numpy {CUBE.dtype}{{3,6}} ]" in str(shown).splitlines()
-    assert "strides" not in shown._repr_html_()
+def test_the_full_trailer_of_a_slice_describes_the_slice_and_not_the_whole():
+    shown, part = required_view(CUBE, Options(trailer="full"), parse_slice("0, ::2")), CUBE[0, ::2]
+    facts = f"bytes: {part.nbytes}, strides: {part.strides}"
+    assert f"[ numpy {CUBE.dtype}{{3,6}}, {facts} ]" in str(shown).splitlines()
+    assert facts.replace(", s", " · s") in shown._repr_html_()

@@ -1,7 +1,8 @@
 """Every private torch call that reading a tensor relies on.
 
-A release of torch may drop any of them. A missing predicate counts as False, and any other
-missing call raises `MissingPrivateCall`.
+A release of torch may drop any of them. So that plain tensors are still shown, a missing guard is
+skipped and a missing predicate counts as False; a test fails for each. Any other missing call
+raises `MissingPrivateCall`.
 """
 
 from __future__ import annotations
@@ -20,8 +21,13 @@ _DUAL = "showing a tensor under forward-mode autograd"
 _FUNCTIONALIZED = "showing a functionalized tensor"
 
 
+def _optional(owner: Any, name: str, fallback: Any = None) -> Any:
+    """The one place where a missing name is passed over. Tests replace it to notice that."""
+    return getattr(owner, name, fallback)
+
+
 def _call_if_present(owner: Any, name: str, *arguments: Any) -> Any:
-    call = getattr(owner, name, None)
+    call = _optional(owner, name)
     return None if call is None else call(*arguments)
 
 
@@ -35,14 +41,16 @@ def _in_a_mode() -> bool:
 def inert() -> Iterator[None]:
     """Hides what runs inside from autograd, tracers, transforms, modes and subclasses."""
     native, dispatch = torch._C, torch.utils._python_dispatch
-    set_grad_enabled = getattr(native, "_set_grad_enabled", torch.set_grad_enabled)
+    set_grad_enabled = _optional(native, "_set_grad_enabled", torch.set_grad_enabled)
     grad_enabled, tracing = torch.is_grad_enabled(), _call_if_present(native, "_get_tracing_state")
     # An interrupt inside an ExitStack or torch.no_grad, which are Python, would skip an exit.
     with (
-        getattr(native, "DisableTorchFunction", nullcontext)(),
-        getattr(dispatch if _in_a_mode() else None, "_disable_current_modes", nullcontext)(),
-        getattr(native, "_DisableFuncTorch", nullcontext)(),
-        getattr(native, "_DisableAutocast", nullcontext)(),
+        _optional(native, "DisableTorchFunction", nullcontext)(),
+        _optional(dispatch, "_disable_current_modes", nullcontext)()
+        if _in_a_mode()
+        else nullcontext(),
+        _optional(native, "_DisableFuncTorch", nullcontext)(),
+        _optional(native, "_DisableAutocast", nullcontext)(),
     ):
         try:
             set_grad_enabled(False)
@@ -57,7 +65,7 @@ def inert() -> Iterator[None]:
 
 def is_torch_subclass(tensor: Any, module: str, name: str) -> bool:
     """Whether a tensor is of one of torch's own subclasses, without importing that class."""
-    return isinstance(tensor, getattr(modules.get(module), name, ()))
+    return module in modules and isinstance(tensor, _optional(modules[module], name, ()))
 
 
 def is_fake(tensor: Any) -> bool:
@@ -75,7 +83,7 @@ def is_zero_tensor(tensor: Any) -> bool:
 
 
 def version_of(tensor: Any) -> int | None:
-    return None if tensor.is_inference() else getattr(tensor, "_version", None)
+    return None if tensor.is_inference() else _optional(tensor, "_version")
 
 
 def is_view(tensor: Any) -> bool:
@@ -88,7 +96,7 @@ def negated_view(tensor: Any) -> Any:
 
 def tangent_of(tensor: Any) -> Any:
     forward_ad = torch.autograd.forward_ad
-    if getattr(forward_ad, "_current_level", -1) < 0:
+    if _optional(forward_ad, "_current_level", -1) < 0:
         return None
     # Inside a dispatch mode's handler autograd's keys are off, and torch asserts that they are on.
     keys = private("torch._C:DispatchKey", _DUAL)
@@ -99,7 +107,7 @@ def tangent_of(tensor: Any) -> Any:
 
 def print_options() -> Any:
     """What `torch.set_printoptions` has set; torch has no public way to read it."""
-    return getattr(getattr(torch, "_tensor_str", None), "PRINT_OPTS", None)
+    return _optional(_optional(torch, "_tensor_str"), "PRINT_OPTS")
 
 
 @dataclass(frozen=True)
@@ -119,7 +127,7 @@ def unwrap(tensor: Any) -> tuple[Any, tuple[Wrapper, ...]]:
 
     Call it outside `inert`: see `_synced`.
     """
-    functorch = getattr(torch._C, "_functorch", None)
+    functorch = _optional(torch._C, "_functorch")
     wrappers = []
     with _call_if_present(torch._C, "DisableTorchFunction") or nullcontext():
         while True:

@@ -22,6 +22,8 @@ Mode = Literal["digits", "image", "heat map"]
 
 #: In characters.
 _NARROW = 82
+#: In values. A table of counts or a small square matrix keeps its columns.
+_LONGEST_ROW = 32
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,13 @@ class DigitsDocument:
     @property
     def elided(self) -> bool:
         return any(len(axis.positions) < axis.length for axis in self.axes)
+
+    @property
+    def has_long_rows(self) -> bool:
+        """Whether a few whole rows are each too long for a window, and so wrap."""
+        if len(self.axes) < 2 or self.elided or any(axis.ticks for axis in self.axes):
+            return False
+        return self.axes[-1].length > _LONGEST_ROW
 
     @property
     def is_narrow(self) -> bool:
@@ -131,6 +140,12 @@ class RichDisplay:
     axis_names: tuple[str | None, ...]
     #: Whether a browser can count its positions and hold its digits.
     fits_browser: bool
+    #: Every value, where `digits` has only the corners. They are folded.
+    all_digits: DigitsDocument | None = None
+    #: Where every value is the same: what is said in place of digits, statistics and pictures.
+    constant: Line = ()
+    #: For a slice, as `Metadata.taken`.
+    taken: tuple[tuple[int | range, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -141,6 +156,8 @@ class TensorDocument(Document):
     rich: Callable[[], RichDisplay]
     #: Labelled tensors that are shown with this one: ragged components, a tangent.
     parts: tuple[tuple[str, TensorDocument], ...]
+    #: The corners and the statistics, where `plain` has every value.
+    abridged: Callable[[], PlainDisplay | None] = lambda: None
 
     kind = "tensor"
 

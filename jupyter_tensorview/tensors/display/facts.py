@@ -1,11 +1,13 @@
-"""The lines that HTML and JSON say of a tensor: its metadata, statistics and places of note."""
+"""The lines that are said of a tensor: its metadata, labels, statistics and places of note."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
 from ...document.line import Line, Span, line_of
+from ...document.markup import TONE_COLOURS
 from ...document.words import format_index, format_shape, printable, shortened
+from ..excerpt import Excerpt
 from ..highlights import OutlierLines, TopEntries
 from ..metadata import Metadata
 from ..snapshot import TensorSnapshot
@@ -35,7 +37,8 @@ def metadata_line(metadata: Metadata) -> Line:
 
 def alarms_line(digits: DigitsDocument) -> Line:
     """How many of the digits are NaN or inf, for where no statistics say so."""
-    tones, where = digits.tones if digits.axes else [], " shown" * digits.elided
+    tones = digits.tones if digits.axes else []
+    where = " shown" if digits.elided else ""
     return line_of(
         Span(f"{tones.count('nan'):,} NaN{where}", "nan") if "nan" in tones else None,
         Span(f"{tones.count('inf'):,} inf{where}", "inf") if "inf" in tones else None,
@@ -45,7 +48,7 @@ def alarms_line(digits: DigitsDocument) -> Line:
 def statistics_lines(phrases: list[Phrase]) -> Iterator[Line]:
     """The ordinary phrases on one line, and those about NaN and inf on the next."""
     for alarming in (False, True):
-        if said := [phrase.line for phrase in phrases if bool(phrase.tone) == alarming]:
+        if said := [phrase.line for phrase in phrases if (phrase.tone in TONE_COLOURS) == alarming]:
             yield _spread(said)
 
 
@@ -68,6 +71,24 @@ def highlight_lines(snapshot: TensorSnapshot, precision: int | None) -> Iterator
         yield _spread([(Span(head.ljust(max(map(len, heads)), "\xa0"), "faint"),), *entries])
 
 
+def label_lines(metadata: Metadata, excerpt: Excerpt, linewidth: int) -> Iterator[str]:
+    """For the text: the labels of the positions on show, as ``key: The, cat, ..., down``."""
+    for axis, edges in enumerate(excerpt.edges):
+        if not metadata.ticks(axis):
+            continue
+        labels = [_label(metadata, axis, at) for at in edges.positions]
+        if edges.cut:
+            labels.insert(edges.head, "...")
+        line = f"{printable(metadata.axis_name(axis) or f'axis {axis}')}: {labels[0]}"
+        for label in labels[1:]:
+            if len(f"{line}, {label},") > linewidth:
+                yield f"{line},"
+                line = f"  {label}"
+            else:
+                line += f", {label}"
+        yield line
+
+
 def _spread(phrases: Iterable[Line]) -> Line:
     return tuple(piece for phrase in phrases for piece in (_APART, *phrase))[1:]
 
@@ -76,9 +97,11 @@ def _outlier_text(lines: OutlierLines, tiling: Tiling, metadata: Metadata) -> st
     """``columns 138, 447``, ``head 3``."""
     axis, is_plural = lines.axis, len(lines.spans) > 1 or len(lines.spans[0]) > 1
     noun = {tiling.rows: "row", tiling.columns: "column"}.get(axis)
-    name = metadata.axis_name(axis) or (noun + "s" * is_plural if noun else f"axis {axis} at")
+    if noun and is_plural:
+        noun += "s"
+    name = metadata.axis_name(axis) or noun or f"axis {axis} at"
     places = [_place(metadata, axis, span) for span in lines.spans]
-    return f"{name} {', '.join([*places, *['…'] * lines.more])}"
+    return f"{name} {', '.join([*places, '…'] if lines.more else places)}"
 
 
 def _place(metadata: Metadata, axis: int, span: range) -> str:
@@ -100,6 +123,6 @@ def _row_name(top: TopEntries, metadata: Metadata) -> str:
 
 
 def _label(metadata: Metadata, axis: int, position: int) -> str:
-    """In quotes if it is empty or has a space at an end, as many tokens do."""
+    """In quotes if it is empty, holds a comma or has a space at an end, as many tokens do."""
     label = shortened(printable((metadata.ticks(axis) or ())[position]), _LONGEST_LABEL)
-    return label if label and label == label.strip() else f"'{label}'"
+    return label if label and label == label.strip() and "," not in label else f"'{label}'"

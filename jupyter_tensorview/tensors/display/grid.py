@@ -26,6 +26,7 @@ _MOST_ELEMENTS, _MOST_SHADED_IN_TEXT = 320, 160
 #: The style of a faint index takes more bytes than two values do.
 _MOST_FAINT_INDICES = 64
 _PAD = "padding:1px 6px"
+_WRAPPED = "line-height:16px;max-width:140ch"
 _LABEL = f"{_PAD};font-weight:normal;opacity:.55"
 _TONE_STYLES = {
     "nan": f"{markup.fill(markup.ALARM, 1)};color:#fff;font-weight:bold",
@@ -48,6 +49,8 @@ def digits_html(digits: DigitsDocument) -> Markup:
     is_row = all(axis.length == 1 and not axis.ticks for axis in outer)
     if not outer or (is_row and columns.length > _ROW_LENGTH):
         return _vector(digits, columns)
+    if digits.has_long_rows:
+        return _wrapped_rows(digits)
     if _is_heavy(digits) and not digits.elided:
         is_column = sum(axis.length > 1 for axis in digits.axes) == 1
         return _wrapped(digits) if is_column else _aligned_text(digits)
@@ -87,10 +90,9 @@ def _shade(opacity: float) -> str:
 
 def _cells(digits: DigitsDocument) -> list[str]:
     pad = f"{_PAD};text-align:left" if digits.kind == "other" else _PAD
-    return [
-        f'<td style="{pad}{";" * bool(style)}{style}">{escaped_text(text)}</td>'
-        for text, style in zip(digits.padded, _styles(digits), strict=True)
-    ]
+    styles = (f"{pad};{style}" if style else pad for style in _styles(digits))
+    pairs = zip(digits.padded, styles, strict=True)
+    return [f'<td style="{style}">{escaped_text(text)}</td>' for text, style in pairs]
 
 
 def _matrices(cells: list[str], outer: list[DigitsAxis], columns: DigitsAxis) -> Markup:
@@ -126,12 +128,32 @@ def _vector(digits: DigitsDocument, axis: DigitsAxis) -> Markup:
 
 def _wrapped(digits: DigitsDocument) -> Markup:
     """Cells of one width, as many to a line as the window has room for."""
+    return tag("div", Markup(" ".join(_unbroken_cells(digits))), style=_WRAPPED)
+
+
+def _wrapped_rows(digits: DigitsDocument) -> Markup:
+    """Each row as a paragraph of cells, beside its index."""
+    *outer, columns = digits.axes
+    indices = itertools.product(*(axis.positions for axis in outer))
+    rows = zip(indices, _chunks(_unbroken_cells(digits), columns.length), strict=True)
+    side = f"{markup.FAINT};white-space:pre"
+    return joined(
+        tag(
+            "div",
+            tag("span", format_index(index), style=side),
+            tag("div", Markup(" ".join(row)), style=_WRAPPED),
+            style="display:flex;gap:1em;margin:3px 0",
+        )
+        for index, row in rows
+    )
+
+
+def _unbroken_cells(digits: DigitsDocument) -> list[str]:
     margin = len(digits.padded) <= _MOST_SHADED_IN_TEXT  # inside a shade
     width = 0 if digits.kind == "other" else max(map(len, digits.padded)) + margin
     texts = [escaped_text(text.rjust(width)) for text in digits.padded]
     # No-break spaces keep a cell in one piece, and keep its padding where styles are dropped.
-    cells = _marked([text.replace(" ", "\xa0") for text in texts], digits)
-    return tag("div", Markup(" ".join(cells)), style="line-height:16px;max-width:140ch")
+    return _marked([text.replace(" ", "\xa0") for text in texts], digits)
 
 
 def _aligned_text(digits: DigitsDocument) -> Markup:

@@ -98,10 +98,12 @@ def _nested(cells: Iterator[str], edges: tuple[Edges, ...], column: int, spacing
     margin = " " * (column + 1)
     if inner:
         items = [_nested(cells, inner, column + 1, spacing) for _ in range(axis.count)]
-        items[axis.head : axis.head] = ["..."] * axis.cut
+        if axis.cut:
+            items.insert(axis.head, "...")
         return "[" + ("," + "\n" * min(len(inner), spacing.most_breaks) + margin).join(items) + "]"
     items = list(islice(cells, axis.count))
-    items[axis.head : axis.head] = [" ..." if axis.head else "..."] * axis.cut
+    if axis.cut:
+        items.insert(axis.head, " ..." if axis.head else "...")
     per_line = max((spacing.linewidth - column) // (spacing.cell_width + 2), 1)
     lines = [", ".join(items[at : at + per_line]) for at in range(0, len(items), per_line)]
     return "[" + f",\n{margin}".join(lines) + "]"

@@ -36,7 +36,7 @@ class Phrase:
 
     @property
     def where(self) -> str:
-        places = [*map(format_index, self.indices), *["…"] * self.more]
+        places = [*map(format_index, self.indices), *(["…"] if self.more else [])]
         return f"at {', '.join(places)}" if self.indices else ""
 
     @property
@@ -166,4 +166,5 @@ def _alarm(places: Occurrences, name: str, tone: Tone) -> Phrase:
 
 def _share(count: int, what: str, total: int) -> str:
     """``1,024 zeros (25%)``. A tiny share is left out."""
-    return f"{count:,} {what}" + f" ({format_share(count, total)})" * (count >= total / 1000)
+    share = f" ({format_share(count, total)})" if count >= total / 1000 else ""
+    return f"{count:,} {what}{share}"

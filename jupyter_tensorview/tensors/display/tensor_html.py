@@ -14,6 +14,8 @@ from .grid import digits_html, needs_repr, scalar_html
 _BESIDE = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:0 1.5em"
 #: The metadata wraps in its column down to this width, and then moves under the digits.
 _METADATA_COLUMN = "flex:1 1 14em;line-height:16px"
+#: More digits than this leave no bytes for a histogram, which the interactive view still has.
+_MOST_BESIDE_HISTOGRAM = 900
 
 
 def to_html(document: TensorDocument) -> Markup:
@@ -29,8 +31,9 @@ def body_html(document: TensorDocument) -> Markup:
         *(line(line_html(said)) for said in rich.statistics),
     ]
     parts = [_part(label, part) for label, part in document.parts]
-    if digits and not digits.axes:
-        return joined([tag("div", joined([scalar_html(digits), title], "\xa0 ")), lines, parts])
+    if digits and (rich.constant or not digits.axes):
+        value = line_html(rich.constant) or scalar_html(digits)
+        return joined([tag("div", joined([value, title], "\xa0 ")), lines, parts])
     if digits and rich.title_beside_digits:
         beside = tag("div", title, style=_METADATA_COLUMN) if title else None
         return joined([tag("div", digits_html(digits), beside, style=_BESIDE), lines, parts])
@@ -49,18 +52,23 @@ def _picture(rich: RichDisplay) -> Markup | None:
         return None
     figures = rich.figures()
     figure = figures.image or figures.heat_map
-    return figure_html(figure, figures.histogram) if figure else None
+    is_heavy = rich.digits is not None and len(rich.digits.padded) > _MOST_BESIDE_HISTOGRAM
+    return figure and figure_html(figure, None if is_heavy else figures.histogram)
 
 
 def _digits(digits: DigitsDocument, document: TensorDocument) -> Markup:
-    opens = document.rich().opens
+    rich = document.rich()
     if needs_repr(digits):
         shown = markup.preformatted(document.plain().literal, style="line-height:16px")
     else:
         shown = digits_html(digits)
-    if opens[0] == "digits" or digits.nothing:
+    if rich.all_digits:
+        summary = faint(f"all {len(rich.all_digits.padded):,} values")
+        return joined([shown, fold(summary, digits_html(rich.all_digits))])
+    if rich.opens[0] == "digits" or digits.nothing:
         return shown
-    return fold(faint("corners" if digits.elided else "digits"), shown, open="digits" in opens)
+    summary = faint("digits at the corners" if digits.elided else "digits")
+    return fold(summary, shown, open="digits" in rich.opens)
 
 
 def _part(label: str, part: TensorDocument) -> Markup:

@@ -7,22 +7,34 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from ...document.line import Line, Span, line_text
 from ...document.words import format_index, printable
 from ...options import Options
 from ..analysis import FEW_FLOATS, Analysis
-from ..excerpt import Excerpt
+from ..excerpt import Excerpt, take_excerpt
+from ..metadata import widened
 from ..pictures.chart import ChartScale, lay_out_chart_figure
+from ..pictures.document import FigureDocument
 from ..pictures.picture_layout import lay_out_histogram, lay_out_image, lay_out_overview
 from ..snapshot import TensorSnapshot
-from ..source import Array, Index
-from ..style import PrintStyle
+from ..source import Array, ArraySource, Index
+from ..style import DEFAULT_STYLE, PrintStyle
 from .digits import padded_cells
 from .digits_layout import lay_out_excerpt
 from .document import DigitsDocument, Figures, Mode, PlainDisplay, RichDisplay, TensorDocument
-from .facts import alarms_line, highlight_lines, metadata_line, statistics_lines
+from .facts import alarms_line, highlight_lines, label_lines, metadata_line, statistics_lines
 from .literal import write_literal
-from .statistics import Phrase, phrases_of, sample_note
+from .statistics import (
+    DIGITS,
+    Phrase,
+    format_share,
+    format_statistic,
+    phrases_of,
+    sample_note,
+    telling_digits,
+)
 from .trailer import finer_style, full_facts, notes_of, trailer_text
 
 Result = TypeVar("Result")
@@ -31,6 +43,8 @@ Result = TypeVar("Result")
 MOST_CELLS = 20_000
 #: A browser counts exactly up to here.
 LARGEST_COUNT = 2**53 - 1
+#: Two at each end cut even a tensor whose axes are all short.
+_ABRIDGED_EDGEITEMS = 2
 _UNREAD = 'the rest is unchecked: stats="exact" reads it'
 
 
@@ -47,6 +61,7 @@ def lay_out_tensor(
             (printable(label), lay_out_tensor(part, options, brief=brief))
             for label, part in snapshot.parts
         ),
+        abridged=partial(_abridged_display, snapshot, options),
     )
 
 
@@ -77,7 +92,8 @@ def inline_values(snapshot: TensorSnapshot, options: Options) -> Line | None:
             return
         yield "["
         for at in range(lengths[0]):
-            yield from [", "] * (at > 0)
+            if at:
+                yield ", "
             yield from nested(lengths[1:])
         yield "]"
 
@@ -154,6 +170,8 @@ def _plain_display(snapshot: TensorSnapshot, options: Options) -> PlainDisplay:
         lines += _entry_lines(excerpt, snapshot.entries, metadata.spelling.dialect, style)
         excerpt = None
     lines.append(trailer_text(metadata, options.trailer))
+    if excerpt is not None:
+        lines += label_lines(metadata, excerpt, style.linewidth)
     if analysis and snapshot.elided:
         said = ", ".join(map(str, _phrases(analysis, snapshot, options)))
         if not analysis.statistics.exact:
@@ -166,6 +184,19 @@ def _plain_display(snapshot: TensorSnapshot, options: Options) -> PlainDisplay:
     return PlainDisplay(write_literal(metadata, excerpt, style), tuple(filter(None, lines)))
 
 
+def _abridged_display(snapshot: TensorSnapshot, options: Options) -> PlainDisplay | None:
+    """For numbers that are all on show, unless the user's own threshold asked for that."""
+    excerpt, style = snapshot.excerpt, snapshot.style.under(options)
+    if excerpt is None or snapshot.elided or snapshot.parts or snapshot.entries is not None:
+        return None
+    is_asked = options.threshold is not None or excerpt.values.size > DEFAULT_STYLE.threshold
+    if is_asked or (analyzed := snapshot.analyzed()).analysis is None:
+        return None
+    source = ArraySource(snapshot.metadata, excerpt.values)
+    corners = take_excerpt(source, replace(style, threshold=0, edgeitems=_ABRIDGED_EDGEITEMS))
+    return _plain_display(replace(analyzed, excerpt=corners), options)
+
+
 def _entry_lines(
     excerpt: Excerpt, entries: tuple[Index, ...], dialect: str, style: PrintStyle
 ) -> list[str]:
@@ -174,42 +205,40 @@ def _entry_lines(
     cells = padded_cells(excerpt.values, dialect, style)[0]
     lines = [f"  {index:<{width}}  {cell}" for index, cell in zip(indices, cells, strict=True)]
     (axis,) = excerpt.edges
-    lines[axis.head : axis.head] = ["  ..."] * axis.cut
+    if axis.cut:
+        lines.insert(axis.head, "  ...")
     return lines
 
 
 def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> RichDisplay:
     metadata, excerpt, analysis = snapshot.metadata, snapshot.excerpt, snapshot.analysis
     pictured = analysis is not None and analysis.overview is not None
+    picture_first = pictured and not (analysis and analysis.ids)
     # Beside a picture of the whole, the corners of one slice are enough unless more was asked for.
     asked = options.threshold is not None or options.edgeitems is not None
-    one_slice = pictured and snapshot.elided and not asked
+    one_slice = picture_first and snapshot.elided and not asked
     digits = lay_out_digits(snapshot, options, first_slice_only=one_slice)
     opens: list[Mode] = []
-    if analysis and pictured:
+    if analysis and picture_first:
         opens.append("image" if analysis.image else "heat map")
-    if not pictured or asked or options.precision is not None or _is_few(snapshot):
+    if not picture_first or asked or options.precision is not None or _is_few(snapshot):
         opens.append("digits")
     notes = notes_of(snapshot)
-    statistics: list[Line] = []
-    if analysis:
-        phrases = _phrases(analysis, snapshot, options)
-        # The counts of classes say more than their mean does.
-        counted = analysis.classes and not analysis.statistics.masked
-        statistics += statistics_lines([each for each in phrases if each.tone or not counted])
-        notes += [analysis.refusal] if analysis.refusal else []
-        if not analysis.statistics.exact:
-            notes.append(f"{sample_note(analysis.statistics, metadata.size)}; {_UNREAD}")
-    statistics += highlight_lines(snapshot, options.precision)
+    if analysis and analysis.refusal:
+        notes.append(analysis.refusal)
+    if analysis and not analysis.statistics.exact:
+        notes.append(f"{sample_note(analysis.statistics, metadata.size)}; {_UNREAD}")
+    statistics = (*_statistics(snapshot, options), *highlight_lines(snapshot, options.precision))
     dense = excerpt is not None and snapshot.entries is None and bool(metadata.size)
-    return RichDisplay(
+    all_ids = None if asked else snapshot.all_ids
+    rich = RichDisplay(
         metadata=metadata_line(metadata),
         details=printable(" · ".join(full_facts(metadata))),
         trailer=options.trailer,
         alarms=alarms_line(digits) if digits and not analysis else (),
         title_beside_digits=bool(digits and digits.is_narrow and not (analysis or statistics)),
         notes=tuple(notes),
-        statistics=tuple(statistics),
+        statistics=statistics,
         digits=digits,
         opens=tuple(opens),
         figures=_once(partial(_figures, snapshot, from_digits=not (pictured or brief))),
@@ -217,7 +246,47 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
         shape=tuple(map(int, metadata.shape or ())) if dense else None,
         axis_names=tuple(name and printable(name) for name in metadata.axis_names),
         fits_browser=_fits_browser(snapshot),
+        all_digits=all_ids and lay_out_digits(replace(snapshot, excerpt=all_ids), options),
+        taken=metadata.taken,
     )
+    wants_more = asked or options.axes or options.image or options.scale != "auto"
+    if digits and dense and not (brief or wants_more) and _is_constant(snapshot):
+        constant = (Span("all", "faint"), " ", Span(digits.cells[0], digits.tones[0] or "strong"))
+        return replace(rich, constant=constant, alarms=(), statistics=(), figures=Figures)
+    return rich
+
+
+def _is_constant(snapshot: TensorSnapshot) -> bool:
+    """Whether every value was read, all are the same, and they are too many to see that at once."""
+    metadata, excerpt = snapshot.metadata, snapshot.excerpt
+    size = metadata.size or 0
+    if size <= FEW_FLOATS or metadata.kind in ("complex", "other") or any(metadata.tick_labels):
+        return False
+    if excerpt is None or not excerpt.values.size or np.ma.is_masked(excerpt.values):
+        return False
+    if not snapshot.elided:
+        values = widened(np.asarray(excerpt.values))
+        return bool((values == values.flat[0]).all() or np.isnan(values).all())
+    found = snapshot.analysis.statistics if snapshot.analysis else None
+    if found is None or not found.exact:
+        return False
+    finite = found.count if found.min == found.max else 0
+    return size in (finite, found.nan.count, found.positive_inf.count, found.negative_inf.count)
+
+
+def _statistics(snapshot: TensorSnapshot, options: Options) -> Iterator[Line]:
+    analysis = snapshot.analysis
+    if analysis is None:
+        return
+    found, phrases = analysis.statistics, _phrases(analysis, snapshot, options)
+    if analysis.ids:
+        phrases = [each for each in phrases if each.label not in ("mean", "std")]
+    elif analysis.classes and not found.masked:  # their counts say more than their mean does
+        phrases = [each for each in phrases if each.tone]
+    if not found.exact:
+        share = format_share(found.size, snapshot.metadata.size or found.size)
+        phrases.append(Phrase("", f"sampled ({share})", tone="strong"))
+    yield from statistics_lines(phrases)
 
 
 def _is_few(snapshot: TensorSnapshot) -> bool:
@@ -243,10 +312,28 @@ def _figures(snapshot: TensorSnapshot, from_digits: bool) -> Figures:
     if analysis is None:
         return Figures()
     return Figures(
-        lay_out_overview(analysis, metadata),
+        _with_last_value(lay_out_overview(analysis, metadata), snapshot),
         lay_out_image(analysis.image, analysis, metadata) if analysis.image else None,
         lay_out_histogram(analysis.histogram, metadata) if analysis.histogram else None,
     )
+
+
+def _with_last_value(
+    figure: FigureDocument | None, snapshot: TensorSnapshot
+) -> FigureDocument | None:
+    """A series, such as a loss over steps, says where it ends."""
+    excerpt = snapshot.excerpt
+    if figure is None or excerpt is None or snapshot.metadata.kind not in ("float", "int"):
+        return figure
+    tiling = figure.tiling
+    is_series = tiling.rows is None and tiling.shape[tiling.columns] == snapshot.metadata.size
+    is_series &= not (figure.has_bars or figure.classes or figure.axes[tiling.columns].labelled)
+    if not (is_series and excerpt.values.size) or np.ma.is_masked(excerpt.values.flat[-1]):
+        return figure
+    last = widened(np.asarray(excerpt.values)).ravel()[-1].item()
+    scale = figure.scale
+    digits = telling_digits(scale.low, scale.high) if scale else DIGITS
+    return replace(figure, last=f"last {format_statistic(last, digits)}")
 
 
 def _fits_browser(snapshot: TensorSnapshot) -> bool:

@@ -8,12 +8,12 @@ from ...document.line import line_payload
 from ...document.payload import Json, present
 from ..excerpt import BUDGET
 from ..pictures.picture_payload import ROOM, figure_payload, histogram_payload
-from ..source import Array
 from .document import DigitsAxis, DigitsDocument, Figures, TensorDocument
 from .tensor_layout import LARGEST_COUNT
 
 _MOST_CELL_BYTES = 30_000
-_MOST_FLOATS_AS_TEXT = 256
+#: More floats or bools than this are saved packed, from which the renderer writes them.
+_MOST_AS_TEXT = 128
 
 
 def to_payload(document: TensorDocument) -> Json | None:
@@ -33,16 +33,18 @@ def tensor_payload(document: TensorDocument, *, saved: bool = False) -> Json:
         for label, part in document.parts
     ]
     return {"details": rich.details} | present(
-        title=line_payload((*rich.metadata, *[" "] * bool(rich.alarms), *rich.alarms)),
+        title=line_payload((*rich.metadata, " ", *rich.alarms) if rich.alarms else rich.metadata),
         beside=rich.title_beside_digits,
         kind=rich.kind,
         shape=list(rich.shape or ()),
         names=list(rich.axis_names),
         notes=list(rich.notes),
         statistics=list(map(line_payload, rich.statistics)),
-        excerpt=rich.digits and _excerpt(rich.digits, saved),
+        excerpt=rich.digits and _excerpt(rich.all_digits or rich.digits, saved),
+        constant=line_payload(rich.constant),
+        taken=[_taken(item, length) for item, length in rich.taken],
         **_figures(rich.figures()),
-        opens=rich.opens != ("digits",) and list(rich.opens),
+        opens=rich.opens != ("digits",) and not rich.constant and list(rich.opens),
         parts=parts,
         trailer=rich.trailer,
     )
@@ -53,8 +55,14 @@ def digits_payload(digits: DigitsDocument) -> Json:
     return {"axes": list(map(_axis, digits.axes)), "cells": digits.cells, **present(floats=floats)}
 
 
-def _binary_digits(digits: DigitsDocument, values: Array) -> Json:
-    """The floats as bytes, from which the renderer writes the cells as it does at any precision."""
+def _packed_digits(digits: DigitsDocument) -> Json:
+    """Many floats as their bytes, and many bools as a character each."""
+    values = digits.real_values
+    if len(digits.padded) > _MOST_AS_TEXT and digits.kind == "bool" and not any(digits.tones):
+        bits = "".join("1" if cell == "True" else "0" for cell in digits.cells)
+        return {"axes": list(map(_axis, digits.axes)), "cells": bits}
+    if len(digits.padded) <= _MOST_AS_TEXT or values is None:
+        return digits_payload(digits)
     (floats,) = digits.floats()
     written = values.astype("<f8" if floats.bits == 64 else "<f4").tobytes()
     return {
@@ -76,15 +84,20 @@ def _figures(figures: Figures) -> Json:
 
 
 def _excerpt(digits: DigitsDocument, saved: bool) -> Json:
-    values = digits.real_values if saved and len(digits.padded) > _MOST_FLOATS_AS_TEXT else None
     return {
-        "digits": digits_payload(digits) if values is None else _binary_digits(digits, values),
+        "digits": _packed_digits(digits) if saved else digits_payload(digits),
         "lengths": [axis.length for axis in digits.axes],
         "precision": digits.style.precision,
         "threshold": min(digits.style.threshold, LARGEST_COUNT),
         "edgeitems": min(digits.style.edgeitems, LARGEST_COUNT),
         **present(entries=list(map(list, digits.entries or ())), nothing=digits.nothing),
     }
+
+
+def _taken(item: int | range, length: int) -> Json:
+    if isinstance(item, int):
+        return {"start": item, "length": length}
+    return {"start": max(item.start, 0), "step": item.step, "length": length}
 
 
 def _axis(axis: DigitsAxis) -> Json:

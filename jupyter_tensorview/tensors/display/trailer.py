@@ -35,7 +35,7 @@ def full_facts(metadata: Metadata) -> list[str]:
     """What the full trailer adds to the short one."""
     if metadata.nbytes is None:
         return list(metadata.details)
-    rounded = f" ({format_bytes(metadata.nbytes)})" * (metadata.nbytes >= 1000)
+    rounded = f" ({format_bytes(metadata.nbytes)})" if metadata.nbytes >= 1000 else ""
     return [f"bytes: {metadata.nbytes}{rounded}", *metadata.details]
 
 

@@ -11,9 +11,6 @@ from ...document.bitmap import data_uri, indexed_png  # noqa: F401
 from ...document.markup import tag
 from ..source import Array
 
-#: Undoes the margin and the shrinking that notebooks give to images.
-_PLAIN = "margin:0;max-width:none"
-
 
 def image_bytes(size: int) -> int:
     """The room for the bitmap of an image. A huge one is pooled so smooth that it needs less."""
@@ -38,9 +35,17 @@ def photograph(pixels: Array, room: int) -> bytes:
 
 
 def image_tag(
-    encoded: bytes, width: int, height: int, alt: str, *, style: str = "display:block"
+    encoded: bytes,
+    width: int,
+    height: int,
+    alt: str,
+    *,
+    style: str = "display:block",
+    share: float = 1,
 ) -> Markup:
-    sized = f"{style};width:{width}px;height:{height}px;{_PLAIN};image-rendering:pixelated"
+    """An image that is squeezed across to at most this `share` of its container."""
+    size = f"width:{width}px;height:{height}px;max-width:{100 * share:.4g}%"
+    sized = f"{style};{size};margin:0;image-rendering:pixelated"
     return tag("img", src=data_uri(encoded), alt=alt, width=width, height=height, style=sized)
 
 

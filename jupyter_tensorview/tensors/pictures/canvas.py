@@ -15,6 +15,9 @@ CHARACTER, LINE = 6.1, 12
 SMALL = f"font-size:10px;line-height:{LINE}px"
 _LONGEST_LABEL = 16
 _GAP = 4
+FITS = "max-width:100%"
+#: In pixels. No notebook is narrower.
+_ALWAYS_FITS = 280
 
 
 def label_of(text: str, most: int = _LONGEST_LABEL) -> str:
@@ -52,26 +55,36 @@ class Canvas:
         width = width_of(text)
         x -= width * align
         self.reserve(x, y, width, LINE)
-        self._add_label(text, _placed(x, y))
+        self._add_label(text, self.placed(x, y))
 
     def write_beside(self, lines: list[str], y: float, pitch: int = LINE, x: int = 0) -> None:
         """Lines that end just left of `x`, each in the middle of `pitch` pixels."""
         text = "\n".join(lines)
         width = width_of(text) + _GAP
         self.reserve(x - width, y, width, pitch * len(lines))
-        style = f"right:{self.width - x + _GAP}px;top:{y:.0f}px;text-align:right"
-        spacing = f";line-height:{pitch}px" * (pitch != LINE)
+        style = f"right:100%;margin-right:{_GAP - x}px;top:{y:.0f}px;text-align:right"
+        spacing = "" if pitch == LINE else f";line-height:{pitch}px"
         self._add_label(text, f"position:absolute;{style}{spacing}")
+
+    def write_after(self, text: str, y: float) -> None:
+        """Bold text that starts just right of the bitmap."""
+        self.reserve(self.width, y, width_of(text) + 2 * _GAP, LINE)
+        style = f"position:absolute;left:100%;margin-left:{2 * _GAP}px;top:{y:.0f}px"
+        self._marks.append(tag("b", text, style=style))
 
     def write_hanging(self, text: str, x: float, y: float, drop: int) -> None:
         """A label at the foot of a thin line that hangs from `x`, `y`."""
         self.reserve(x, y, width_of(text) + 3, drop + LINE)
-        style = f";padding:{drop}px 0 0 2px;border-left:1px solid rgba({NEUTRAL},.5)"
-        self._add_label(text, _placed(x, y) + style)
+        style = f"padding:{drop}px 0 0 2px;border-left:1px solid rgba({NEUTRAL},.5)"
+        self._add_label(text, f"{self.placed(x, y)};{style}")
 
-    def mark(self, x: float, y: float, style: str, text: str = "", title: str = "") -> None:
-        """Something at full strength, above the bitmap and the labels."""
-        self._marks.append(tag("div", text, style=f"{_placed(x, y)};{style}", title=title))
+    def mark(
+        self, x: float, y: float, style: str, text: str = "", title: str = "", size: int = 0
+    ) -> None:
+        """Something at full strength, above the bitmap and the labels. `size` makes it square."""
+        self._marks.append(
+            tag("div", text, style=f"{self.placed(x, y, size)};{style}", title=title)
+        )
 
     def reserve(self, x: float, y: float, width: float, height: float) -> None:
         """Widens the margins to hold this box."""
@@ -82,14 +95,23 @@ class Canvas:
     def _add_label(self, text: str, style: str) -> None:
         self._labels.append(tag("span", text, style=style))
 
+    def placed(self, x: float, y: float, size: int = 0) -> str:
+        """The style of something at this place, which follows a bitmap that is squeezed."""
+        style = f"position:absolute;left:{x:.0f}px;top:{y:.0f}px"
+        if size:
+            style += f";width:{size}px;height:{size}px"
+        if self.width > _ALWAYS_FITS and x > 0:
+            style += f";left:{100 * x / self.width:.2f}%"
+        return style
+
     def around(self, bitmap: Markup) -> Markup:
-        size = f"width:{self.width}px;height:{self.height}px"
+        """In a narrow window the bitmap is squeezed across, so that none of it is cut off."""
+        fits = self.width <= _ALWAYS_FITS
+        size = f"{'width' if fits else 'max-width'}:{self.width}px;height:{self.height}px"
         margin = f"margin:{self.top}px {self.right}px {self.bottom}px {self.left}px"
         # The labels are placed, so the spaces between them take no room until styles are dropped.
         labels = tag("div", joined(self._labels, " "), style="opacity:.62;height:0")
-        style = f"position:relative;flex-shrink:0;white-space:pre;{SMALL};{size};{margin}"
-        return tag("div", bitmap, labels, self._marks, style=style)
-
-
-def _placed(x: float, y: float) -> str:
-    return f"position:absolute;left:{x:.0f}px;top:{y:.0f}px"
+        style = f"position:relative;white-space:pre;{SMALL};{size};{margin}"
+        drawn = tag("div", bitmap, labels, self._marks, style=style)
+        outer = f"width:{self.left + self.width + self.right}px;{FITS}"
+        return drawn if fits else tag("div", drawn, style=outer)

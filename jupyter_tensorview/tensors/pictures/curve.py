@@ -57,6 +57,12 @@ def curve_html(figure: FigureDocument, room: Pair) -> Markup:
         return y, (cell + 0.5) * pitch
 
     draw_rings(canvas, figure.rings, centre, 0)
+    if figure.last:
+        end = (figure.means.values if figure.means else high).flat[-1]
+        y = float(_depth(end, scale, height)) if scale and not np.isnan(end) else height / 2
+        canvas.write_after(figure.last, min(max(y - LINE / 2, 0), height - LINE))
+    if not figure.has_bars and not figure.means and tiling.pooled > 1:
+        codes = codes[:, ::pitch]  # a band is the same across each cell
     encoded = indexed_png(codes, palette.palette(classes=figure.classes is not None))
     return canvas.around(image_tag(encoded, canvas.width, height, "the tensor as a curve"))
 

@@ -131,6 +131,8 @@ class FigureDocument:
     classes: ClassColours | None = None
     image: ImagePixels | None = None
     enlarged: EnlargedPanel | None = None
+    #: What is written at the end of a curve.
+    last: str = ""
 
     @property
     def has_bars(self) -> bool:

@@ -22,7 +22,6 @@ WIDTH = 192
 _BAR_HEIGHT, _HISTOGRAM_HEIGHT = 8, 44
 #: The pixels of a tail's bar, and of the gap that sets it apart from the bins.
 _TAIL = 3
-_SPARK = (14, 64)
 _BIN_LEVEL = 12
 _ENTRY = "white-space:nowrap;margin-right:1em"
 
@@ -116,17 +115,6 @@ def histogram_html(document: HistogramDocument) -> Markup:
     return canvas.around(image_tag(encoded, WIDTH, _HISTOGRAM_HEIGHT, "histogram"))
 
 
-def sparkline(histogram: Histogram) -> Markup:
-    """A histogram for a row of a table: 64 by 14 pixels in about 250 bytes. Tails join the ends."""
-    height, width = _SPARK
-    heights = _heights(histogram, height)
-    bins = heights[1:-1].copy()
-    bins[0], bins[-1] = max(heights[:2]), max(heights[-2:])
-    drawn = _bars(bins[np.arange(width) * bins.size // width], height)
-    colours = np.array([[0, 0, 0, 0], [*palette.channels(markup.NEUTRAL), 210]], np.uint8)
-    return tag("img", src=data_uri(indexed_png(drawn.view(np.uint8), colours)))
-
-
 def _heights(histogram: Histogram, height: int) -> Array:
     """Of the lower tail, the bins and the upper tail. As square roots, a spike flattens nothing."""
     counts = np.array([histogram.below, *histogram.counts, histogram.above])
@@ -141,7 +129,8 @@ def _label_range(
     canvas: Canvas, low: float, high: float, ends: tuple[str, str], below: bool, above: bool
 ) -> None:
     """The ends, with an arrow where values go on, and zero if there is room for it."""
-    first, last = "◂" * below + ends[0], ends[1] + "▸" * above
+    first = f"◂{ends[0]}" if below else ends[0]
+    last = f"{ends[1]}▸" if above else ends[1]
     y = canvas.height + 2
     canvas.write(first, 0, y)
     zero = WIDTH * (-low / 2) / (high / 2 - low / 2) if low / 2 < 0 < high / 2 else 0

@@ -14,7 +14,7 @@ from ..source import Array
 from . import palette
 from .axes import TICKED_CELL, label_mosaic
 from .bitmap import image_bytes, image_tag, photograph
-from .canvas import SMALL, Canvas
+from .canvas import FITS, SMALL, Canvas
 from .curve import curve_html
 from .document import EnlargedPanel, FigureDocument, HistogramDocument
 from .legend import WIDTH, classes_html, colour_bar_html, histogram_html, key_html
@@ -31,6 +31,8 @@ def figure_html(figure: FigureDocument, histogram: HistogramDocument | None = No
     """The picture, and beside it the histogram, the legend and the caption."""
     caption = [*figure.caption, *(figure.classes.caption if figure.classes else ())]
     caption += [figure.means.caption] if figure.means else []
+    if histogram is None:
+        caption = [said for said in caption if not said.startswith("histogram")]
     beside = [
         histogram_html(histogram) if histogram else None,
         legend_html(figure),
@@ -42,7 +44,7 @@ def figure_html(figure: FigureDocument, histogram: HistogramDocument | None = No
     ]
     column = f"display:flex;flex-direction:column;gap:8px;width:{WIDTH}px"
     row = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:8px 20px;margin:6px 0 4px"
-    drawn = tag("div", tag("div", *plots), tag("div", *beside, style=column), style=row)
+    drawn = tag("div", tag("div", *plots, style=FITS), tag("div", *beside, style=column), style=row)
     return joined([classes_html(figure.classes) if figure.classes else None, drawn])
 
 
@@ -61,7 +63,7 @@ def plot_html(figure: FigureDocument) -> Markup:
     draw_rings(canvas, figure.rings, lambda ring: mosaic.centre(*ring.cell), min(mosaic.cell))
     if figure.image is None:
         return canvas.around(_heat_map(figure, mosaic))
-    return canvas.around(_images(figure, figure.image.rgba, mosaic))
+    return canvas.around(_images(figure, figure.image.rgba, mosaic, canvas))
 
 
 def _enlarged(figure: FigureDocument, enlarged: EnlargedPanel) -> Markup:
@@ -94,7 +96,7 @@ def _heat_map(figure: FigureDocument, mosaic: Mosaic) -> Markup:
     return image_tag(encoded, mosaic.extent(1), mosaic.extent(0), "overview of the tensor")
 
 
-def _images(figure: FigureDocument, pixels: Array, mosaic: Mosaic) -> Markup:
+def _images(figure: FigureDocument, pixels: Array, mosaic: Mosaic, canvas: Canvas) -> Markup:
     flags = figure.cells.flags
     marks = palette.flagged(np.zeros(flags.shape, np.uint8), flags)
     pixels = pixels.copy()
@@ -106,8 +108,11 @@ def _images(figure: FigureDocument, pixels: Array, mosaic: Mosaic) -> Markup:
     bitmaps = []
     for panel, piece in enumerate(pieces):
         encoded = photograph(layout.assemble(piece, 0), room // len(pieces))
-        style = "position:absolute;top:{}px;left:{}px".format(*mosaic.corner(panel))
-        bitmaps.append(image_tag(encoded, layout.extent(1), layout.extent(0), "image", style=style))
+        style, width = canvas.placed(*mosaic.corner(panel)[::-1]), layout.extent(1)
+        share = width / canvas.width
+        bitmaps.append(
+            image_tag(encoded, width, layout.extent(0), "image", style=style, share=share)
+        )
     return joined(bitmaps)
 
 

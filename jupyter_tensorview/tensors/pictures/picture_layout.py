@@ -113,13 +113,14 @@ def lay_out_overview(analysis: Analysis, metadata: Metadata) -> FigureDocument |
         (means,) = _mean_colours([figure], scale, metadata, exact)
         figure = replace(figure, means=means, has_colour_bar=not is_curve)
     is_band = is_curve and not (figure.means or figure.classes)
+    band = "band: range" if exact else "band: range of a sample"
     caption = [
         *_axes_caption(tiling, metadata),
         *_thinned_caption(figure, metadata),
         "log scale" if scale and scale.floor else None,
         None if figure.means and metadata.kind == "bool" else _COLOUR_MEANS.get(metadata.kind),
         _histogram_caption(analysis.histogram),
-        _pooling_caption(tiling, "band: range" + " of a sample" * (not exact)) if is_band else None,
+        _pooling_caption(tiling, band) if is_band else None,
     ]
     figure = replace(figure, caption=tuple(filter(None, caption)), sampled=not exact)
     return replace(figure, enlarged=_enlarged_panel(figure))
@@ -154,7 +155,13 @@ def lay_out_image(image: Image, analysis: Analysis, metadata: Metadata) -> Figur
     )
     figure = lay_out_figure(merged, image.scale, metadata, caption=filter(None, caption))
     pixels = ImagePixels(image.pixels(), max(channels), image.range)
-    return replace(figure, image=pixels, has_colour_bar=False, dimmed=False)
+    return replace(
+        figure,
+        image=pixels,
+        has_colour_bar=False,
+        dimmed=False,
+        sampled=not analysis.statistics.exact,
+    )
 
 
 def lay_out_histogram(histogram: Histogram, metadata: Metadata) -> HistogramDocument:
@@ -180,9 +187,9 @@ def _scale_ends(scale: Scale) -> tuple[str, str]:
         return format_range(scale.low, scale.high)
     if scale.high > 0:
         low, high = format_range(scale.floor, scale.high)
-        return "≤" * (scale.least < scale.floor) + low, high
+        return f"≤{low}" if scale.least < scale.floor else low, high
     low, high = format_range(scale.low, -scale.floor)
-    return low, "≥" * (scale.greatest > -scale.floor) + high
+    return low, f"≥{high}" if scale.greatest > -scale.floor else high
 
 
 def _mean_colours(
@@ -219,7 +226,7 @@ def _class_colours(classes: Classes, overview: Overview) -> ClassColours:
         for value, count in zip(classes.values, classes.counts, strict=True)
     )
     caption = [
-        f"{len(keys)} classes" + ", counted in a sample" * classes.sampled,
+        f"{len(keys)} classes" + (", counted in a sample" if classes.sampled else ""),
         f"colours repeat after {len(CLASS_COLOURS)}" if len(keys) > len(CLASS_COLOURS) else None,
         _pooling_caption(overview.tiling, "cell: commonest"),
     ]
@@ -280,7 +287,9 @@ def _pooling_caption(tiling: Tiling, what: str) -> str | None:
 
 
 def _histogram_caption(histogram: Histogram | None) -> str | None:
-    return "histogram: √count" + ", of a sample" * histogram.sampled if histogram else None
+    if histogram is None:
+        return None
+    return "histogram: √count, of a sample" if histogram.sampled else "histogram: √count"
 
 
 def _flag_rings(cells: Grid) -> Iterator[Ring]:

@@ -49,6 +49,7 @@ def figure_payload(figure: FigureDocument, room: float = ROOM) -> Json:
         enlarged=figure.enlarged and figure.enlarged.panel,
         chart=figure.size == "chart",
         form=tiling.rows is None and ("bars" if figure.has_bars else "line"),
+        last=figure.last,
         rings=[_ring(ring, cells.flags.shape) for ring in figure.rings],
         flags=flags,
         caption=list(figure.caption),

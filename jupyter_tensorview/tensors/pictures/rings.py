@@ -32,17 +32,19 @@ def draw_rings(
     labelled: set[str] = set()
     for (y, x), ring in drawn.items():
         canvas.reserve(x - radius - 1, y - radius - 1, diameter + 2, diameter + 2)
-        shape = f"width:{diameter}px;height:{diameter}px;box-sizing:border-box;border-radius:50%"
+        shape = "box-sizing:border-box;border-radius:50%"
         edge = (
             f"border:2px solid rgb({_colour(ring)});box-shadow:0 0 0 1px #fff,inset 0 0 0 1px #fff"
         )
-        canvas.mark(x - radius, y - radius, f"{shape};{edge}", title=ring.label)
+        canvas.mark(x - radius, y - radius, f"{shape};{edge}", title=ring.label, size=diameter)
         # An outlier's ring is the colour of its neighbours, so each needs its label.
         if not ring.label or (ring.label in labelled and not ring.side):
             continue
         width = width_of(ring.label) + 6
         after, before = x + radius + 2, x - radius - 2 - width
-        sides = [after] * (after + width <= canvas.width or before < 0) + [before] * (before >= 0)
+        sides = [after] if after + width <= canvas.width or before < 0 else []
+        if before >= 0:
+            sides.append(before)
         # A label that would cover a ring or another label is left to the ring's tooltip.
         for left in sides:
             if all(

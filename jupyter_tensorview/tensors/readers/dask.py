@@ -104,7 +104,7 @@ def _describe(array: Any) -> Metadata:
     name = dtype_name(array.dtype)
     shape = _lengths(array.shape)
     chunk = "×".join(map(str, _lengths(array.chunksize))) or "1"
-    chunks = f"{array.npartitions:,} chunk{'s' * (array.npartitions != 1)} of {chunk}"
+    chunks = f"{array.npartitions:,} chunk{'' if array.npartitions == 1 else 's'} of {chunk}"
     return Metadata(
         framework="dask",
         type_name="Array",

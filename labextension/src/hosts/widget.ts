@@ -1,15 +1,21 @@
 /** The anywidget module behind `tv.controls`. Requests travel as the widget's custom messages. */
+import type { Offline } from '../context.js';
 import { el } from '../dom.js';
 import type { Reply, Request, Transport } from '../link.js';
 import { type Bundle, showOutput } from '../output.js';
+import { type NotebookContext, savedClassOf, SavedCopies } from './jupyterlab/saved-copy.js';
+import { offlineNote, offlineOf } from './offline.js';
 import { BUSY_AFTER_MS, randomId, RESTARTED } from './requests.js';
 import { shareKeys } from './shortcuts.js';
 import { followTheme } from './theme.js';
 
+/** A cell that is moved is taken out of the notebook and put back within this time. */
+const MOVE_MS = 500;
+
 interface Traits {
   bundle: Bundle;
-  /** The class of the ordinary output that holds the same view, for when the kernel is gone. */
-  saved_class: string;
+  /** The model id of the box that holds the bar and this widget. */
+  box_id: string;
   _css: string;
 }
 
@@ -23,7 +29,9 @@ interface Message {
 interface Model {
   get<Name extends keyof Traits>(name: Name): Traits[Name];
   on(event: string, listener: (message: Message) => void): void;
-  send(message: { id: string; request: Request }): void;
+  send(message: { id: string; request: Request } | { cleared: true }): void;
+  /** In JupyterLab and Notebook 7 it knows its notebook. */
+  widget_manager?: { context?: NotebookContext };
 }
 
 class WidgetTransport implements Transport {
@@ -32,12 +40,11 @@ class WidgetTransport implements Transport {
 
   constructor(private readonly model: Model) {
     model.on('msg:custom', ({ id, reply }) => this.waiting.get(id)?.(reply));
-    for (const event of ['comm_live_update', 'comm:close']) {
-      model.on(event, () => {
-        this.isClosed = true;
-        this.waiting.forEach(receive => receive({ error: RESTARTED }));
-      });
-    }
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.waiting.forEach(receive => receive({ error: RESTARTED }));
   }
 
   unavailable(): string | null {
@@ -61,16 +68,41 @@ class WidgetTransport implements Transport {
 }
 
 function render({ model, el: container }: { model: Model; el: HTMLElement }): () => void {
+  const name = savedClassOf(model.get('bundle'));
   const root = el('div');
-  root.className = 'tensorview tex2jax_ignore mathjax_ignore';
-  const host = { transport: new WidgetTransport(model), showStatic: parsed };
-  const show = () => showOutput(root, model.get('bundle'), host);
+  root.className = `tensorview tex2jax_ignore mathjax_ignore ${name}-live`;
+  const notebook = model.widget_manager?.context;
+  const copies = notebook && new SavedCopies(notebook, () => model.get('box_id'));
+  const transport = new WidgetTransport(model);
+  let takeOver: ((offline: Offline) => void) | null = null;
+  const whenOffline = (callback: typeof takeOver) => void (takeOver = callback);
+  const show = () => {
+    showOutput(root, model.get('bundle'), { transport, showStatic: parsed, whenOffline });
+    copies?.write(model.get('bundle'));
+  };
+  const goOffline = () => {
+    if (transport.unavailable() === null) {
+      const bundle = model.get('bundle');
+      transport.close();
+      root.classList.add('tensorview-offline');
+      root.append(offlineNote());
+      takeOver?.(offlineOf(bundle, metadata => copies?.write({ ...bundle, metadata })));
+    }
+  };
   model.on('change:bundle', show);
+  model.on('comm_live_update', goOffline);
+  model.on('comm:close', goOffline);
   show();
   shareKeys(root);
-  container.append(root, hidingSavedCopy(model.get('saved_class')));
+  container.append(root, hidingSavedCopy(name));
   styleTooltip(container, model.get('_css'));
-  return followTheme(root);
+  const stops = [followTheme(root), copies?.onKernelGone(goOffline)];
+  const reportCleared = () =>
+    copies?.areCleared && transport.unavailable() === null && model.send({ cleared: true });
+  return () => {
+    stops.forEach(stop => stop?.());
+    setTimeout(reportCleared, MOVE_MS);
+  };
 }
 
 function parsed(html: string): HTMLElement {
@@ -80,9 +112,15 @@ function parsed(html: string): HTMLElement {
   return node;
 }
 
-/** The rule lasts as long as the widget's view, so the copy returns whenever that cannot load. */
-function hidingSavedCopy(name: string): HTMLElement {
-  return el('style', '', `.${name}, .jp-OutputArea-child:has(.${name}) { display: none; }`);
+/**
+ * The rules last as long as the widget's view, so the copy returns whenever that cannot load.
+ * Jupyter's keep to one cell, since a copy of the notebook in the same page has the same names.
+ */
+function hidingSavedCopy(name: string | null): HTMLElement {
+  const [copy, live] = [`.${name}`, `.${name}-live`];
+  const inJupyter = `.jp-OutputArea:has(${live}) > .jp-OutputArea-child:has(${copy}):not(:has(${live}))`;
+  const elsewhere = `${copy}:not(.jp-OutputArea *, ${live} *)`;
+  return el('style', '', `${inJupyter}, ${elsewhere} { display: none; }`);
 }
 
 /** marimo puts a widget and its style sheet in a shadow root, and the tooltip is outside that. */

@@ -41,6 +41,15 @@ export class Cells {
     return offset < this.texts.length ? offset : null;
   }
 
+  indexAt(offset: number): Index {
+    const index: number[] = [];
+    for (const along of [...this.positions].reverse()) {
+      index.unshift(along[offset % along.length]);
+      offset = Math.floor(offset / along.length);
+    }
+    return index;
+  }
+
   /** The value with every digit that it needs. */
   exact(offset: number): string {
     const { floats, cells } = this.digits;
@@ -72,11 +81,14 @@ export class Cells {
   }
 }
 
-/** With the cells as text, where the payload has them as bytes. */
+/** With the cells as text, where the payload has them packed. */
 function unpacked(digits: Digits): Unpacked {
   const { cells, floats: [form] = [], precision = 8 } = digits;
   if (typeof cells !== 'string') {
     return { ...digits, cells };
+  }
+  if (!form) {
+    return { ...digits, cells: [...cells].map(bit => (bit === '1' ? 'True' : 'False')) };
   }
   const view = new DataView(Uint8Array.from(atob(cells), char => char.charCodeAt(0)).buffer);
   const size = form.bits === 64 ? 8 : 4;

@@ -1,11 +1,14 @@
 /** The digits of a tensor, all of them or the corners, with a selection that can be moved. */
-import { type Child, el, mark } from '../dom.js';
+import { type Child, className, el, mark } from '../dom.js';
 import { ARROWS, onKeys } from '../keys.js';
 import { showTip, tipOnHover } from '../tooltip.js';
 import { formatIndex } from '../words.js';
 import type { Cells } from './cells.js';
 import { gapped, Grid, ROW_LENGTH } from './grid.js';
 import { between, holds, type Index, type Region } from './region.js';
+
+/** In values. A table of counts or a small square matrix keeps its columns. */
+const LONGEST_ROW = 32;
 
 export interface DigitsView {
   cells: Cells;
@@ -34,8 +37,10 @@ export function showDigits({
     ? grid.entries(slots, entries)
     : kept.length === 1 || isLongRow(cells, lengths)
       ? grid.vector(slots)
-      : slices(grid, kept, lengths);
-  const host = el('div', 'digits', tables);
+      : hasLongRows(cells, kept, lengths)
+        ? grid.longRows(product(kept.slice(0, -1)), slots)
+        : slices(grid, kept, lengths);
+  const host = el('div', 'digits scrolls', tables);
   describeOnHover(host, grid);
   selectable(host, grid, select);
   return host;
@@ -45,6 +50,13 @@ export function showDigits({
 function isLongRow(cells: Cells, lengths: Index): boolean {
   const isRow = lengths.slice(0, -1).every((length, axis) => length === 1 && !cells.tick(axis, 0));
   return isRow && lengths[lengths.length - 1] > ROW_LENGTH;
+}
+
+function hasLongRows(cells: Cells, kept: number[][], lengths: Index): boolean {
+  const isPlain = kept.every(
+    (along, axis) => along.length === lengths[axis] && !cells.tick(axis, 0),
+  );
+  return isPlain && lengths[lengths.length - 1] > LONGEST_ROW;
 }
 
 function slices(grid: Grid, kept: number[][], lengths: Index): Child[] {
@@ -131,9 +143,9 @@ function selectable(host: HTMLElement, grid: Grid, select: (region: Region) => v
 /** Across is the order of reading, which leads from one slice to the next. */
 function neighbour(grid: Grid, cell: HTMLElement, [down, across]: Index): HTMLElement | undefined {
   // A vector wraps to the window, so only the page knows which cell is under which.
-  const isWrapped = grid.cells.positions.slice(0, -1).every(along => along.length === 1);
+  const isWrapped = cell.closest(`.${className('wrapped')}`) !== null;
   const column = (each: HTMLElement) =>
-    isWrapped ? each.offsetLeft : (each as HTMLTableCellElement).cellIndex;
+    isWrapped ? each.getBoundingClientRect().left : (each as HTMLTableCellElement).cellIndex;
   const line = [...grid.placed.keys()].filter(each => across || column(each) === column(cell));
   return line[line.indexOf(cell) + down + across];
 }

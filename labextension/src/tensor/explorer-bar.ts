@@ -100,6 +100,11 @@ export class ExplorerBar {
     const box = numberBox(0, [0, explorer.place.shape[axis] - 1], at =>
       explorer.go(movedTo(explorer.place, replaced(explorer.place.cursor, axis, at))),
     );
+    box.addEventListener('input', () => {
+      const { shape } = explorer.place;
+      const outside = `index ${box.value} is outside ${this.name(axis)}, of length ${shape[axis]}`;
+      return box.value && !box.validity.valid && explorer.refuse(outside);
+    });
     const label = labelled(this.name(axis), box);
     this.updates.push(({ axes, cursor }) => {
       label.hidden = axes.includes(axis);

@@ -1,8 +1,11 @@
 /** Live exploration: a map to pan and zoom, beside the exact digits around a cursor. */
+import { writtenAlike } from '../comparison/alike.js';
+import { statusLine } from '../controls.js';
 import { el, fill, mark } from '../dom.js';
 import type { Digits, Kind, Picture } from '../generated/payload.js';
 import { formatIndex } from '../words.js';
 import { Cells } from './cells.js';
+import { digitsContradict, mapContradicts } from './contradiction.js';
 import { describeOnHover } from './digits.js';
 import { ExplorerBar } from './explorer-bar.js';
 import { Figure } from './figure.js';
@@ -17,6 +20,7 @@ import { latestOnly, type Remote, type Sought } from './remote.js';
 const OPENING_SPAN = 66;
 /** How wide the digits may be, to fit beside the map. */
 const LINE_CHARACTERS = 85;
+const CHANGED = 'The tensor has changed since this output was made.';
 
 /** One of the tensors on show. A comparison has two; the first gives the map. */
 export interface Subject {
@@ -31,6 +35,8 @@ export interface Exploration {
   names: readonly (string | null)[];
   /** The overview, whose plane is the one to start on. */
   picture?: Picture;
+  /** The picture of the first subject as the output saved it, which its values must agree with. */
+  snapshot?: Picture;
   /** Called with the blocks of the map and the digits, and with null on closing. */
   moved(shown: { view: Region; window: Region } | null): void;
 }
@@ -45,16 +51,19 @@ export class Explorer implements Moves {
   private readonly remote: Remote;
   private readonly bar: ExplorerBar;
   private readonly map = el('div', 'map');
-  private readonly tables = el('div', 'digits');
+  private readonly tables = el('div', 'digits scrolls');
+  private readonly changed = statusLine();
+  private readonly snapshot?: Pooled;
   private readonly stage = el('div', 'stage', this.map, this.tables);
   private readonly enqueue = latestOnly();
 
   constructor(private readonly exploration: Exploration) {
-    const { subjects, shape, picture, names } = exploration;
+    const { subjects, shape, picture, snapshot, names } = exploration;
     const axes = picture
       ? [picture.rows ?? [], picture.columns].flat()
       : range(0, shape.length).slice(-2);
     this.remote = subjects[0].remote;
+    this.snapshot = snapshot && !snapshot.sampled ? new Pooled(snapshot) : undefined;
     this.place = placeAt(
       shape,
       axes,
@@ -62,12 +71,18 @@ export class Explorer implements Moves {
     );
     this.bar = new ExplorerBar(this, names, subjects[0].kind);
     attachGestures(this.stage, this.map, this);
-    fill(this.node, this.bar.node, this.stage).hidden = true;
+    fill(this.node, this.bar.node, this.changed, this.stage).hidden = true;
   }
 
   /** Opens on a region, or else on the whole plane. */
   open(region: Region | null): void {
     return region ? this.visit(region) : this.go(zoomed(this.place, 0));
+  }
+
+  /** Opens where an earlier view of the same tensor was left, without moving the page. */
+  resume(place: Place): void {
+    this.place = place;
+    this.enqueue(() => this.fetch(place, false));
   }
 
   go(place: Place): void {
@@ -114,6 +129,11 @@ export class Explorer implements Moves {
     });
   }
 
+  /** After any answer on its way, which would clear the status. */
+  refuse(reason: string): void {
+    this.enqueue(async () => this.remote.say(reason));
+  }
+
   close(): void {
     const shut = async () => {
       this.node.hidden = true;
@@ -140,7 +160,7 @@ export class Explorer implements Moves {
     return this.fetch(this.place);
   }
 
-  private async fetch(place: Place): Promise<void> {
+  private async fetch(place: Place, reveals = true): Promise<void> {
     const [first, ...others] = this.exploration.subjects;
     const window = windowOf(place);
     const mapOf = ({ view, axes }: Place) => ({ view, axes });
@@ -164,9 +184,18 @@ export class Explorer implements Moves {
     this.shown = { place, digits };
     this.bar.update(place);
     this.drawDigits();
-    if (this.node.hidden) {
-      this.node.hidden = false;
+    this.check(new Cells(digits[0], first.kind), answers[0]?.map && this.figure?.pooled);
+    const wasHidden = this.node.hidden;
+    this.node.hidden = false;
+    if (wasHidden && reveals) {
       this.node.scrollIntoView({ block: 'nearest' });
+    }
+  }
+
+  private check(cells: Cells, map?: Pooled): void {
+    const { snapshot } = this;
+    if (snapshot && (digitsContradict(snapshot, cells) || (map && mapContradicts(snapshot, map)))) {
+      fill(this.changed, el('b', '', CHANGED), ' These are its values now. Run the cell again.');
     }
   }
 
@@ -176,18 +205,23 @@ export class Explorer implements Moves {
     }
     const { place, digits } = this.shown;
     const { subjects } = this.exploration;
-    const cells = digits.map((each, at) => new Cells(each, subjects[at].kind, this.precision));
+    const cells = writtenAlike(digits).map(
+      (each, at) => new Cells(each, subjects[at].kind, this.precision),
+    );
     const longest = Math.max(...cells.flatMap(each => each.texts.map(text => text.length)));
     const window = windowOf(place, Math.floor(LINE_CHARACTERS / (longest + 2) / cells.length));
-    const tables = cells.map((each, at) => this.table(place, window, each, subjects[at].caption));
+    const shaded = cells.flatMap(each => each.numbers);
+    const tables = cells.map((each, at) =>
+      this.table(place, window, new Grid(each, shaded), subjects[at].caption),
+    );
     fill(this.tables, tables);
     this.figure?.outline(window);
     this.exploration.moved({ view: place.view, window });
   }
 
-  private table(place: Place, window: Region, cells: Cells, caption = ''): HTMLElement {
+  private table(place: Place, window: Region, grid: Grid, caption = ''): HTMLElement {
     const { axes, cursor } = place;
-    const grid = new Grid(cells);
+    const { cells } = grid;
     const [rows, columns] = axes.map(axis => range(...window[axis]));
     const table = columns
       ? grid.matrix(cursor, axes, rows, columns)

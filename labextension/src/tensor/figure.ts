@@ -1,12 +1,12 @@
 /** A picture of a tensor: its panels, the marks on what must not be missed, and a legend. */
-import { type Child, el, mark } from '../dom.js';
+import { type Child, className, el, mark } from '../dom.js';
 import type { Ring } from '../generated/payload.js';
 import { ARROWS, onKeys } from '../keys.js';
 import { showTip, tipOnHover } from '../tooltip.js';
 import { legendOf } from './legend.js';
-import { depthOf, paintCells, paintCurve } from './paint.js';
+import { depthAt, depthOf, paintCells, paintCurve } from './paint.js';
 import { describePixel } from './pixels.js';
-import type { Pooled } from './pooled.js';
+import { type Pooled, strengthOf } from './pooled.js';
 import { clamp, cornerOf, type Region, type Run, sliceText } from './region.js';
 import { placeRings, RING_RADIUS_PX } from './rings.js';
 import { arrange, GAP_PX, type Layout, planLayout, type Size } from './sheet.js';
@@ -25,7 +25,7 @@ export interface FigureOptions {
 export class Figure {
   readonly node: HTMLElement;
   readonly sheet: HTMLElement;
-  private readonly layout: Layout;
+  private layout: Layout;
   private readonly panels: HTMLElement[];
   private readonly rings: Ring[];
   private readonly frame = el('div', 'outline');
@@ -39,14 +39,29 @@ export class Figure {
     const isCurve = pooled.picture.rows === undefined && !pooled.picture.classes;
     const drawings = isCurve ? [paintCurve(pooled)] : paintCells(pooled);
     this.panels = drawings.map(drawing => el('div', 'panel', drawing));
-    this.panels.forEach(panel => (panel.style.height = `${this.layout.height}px`));
-    this.drawRings();
-    this.sheet = arrange(pooled, this.layout, this.panels, options.size !== 'thumbnails');
+    this.sheet = el('div', 'sheet');
+    this.arrange();
+    this.drawLast();
     const legend = el('div', 'legend', options.beside, legendOf(pooled));
     const sheets = options.below ? el('div', 'sheets', this.sheet, options.below) : this.sheet;
     const isWide = options.size === 'overview' || options.size === 'thumbnails';
     this.node = el('div', `figure ${isWide ? 'overview' : options.size}`, sheets, legend);
     tipOnHover(this.sheet, event => this.describe(this.cellAt(event)));
+  }
+
+  /** Lays the panels out again whenever the width of `container` changes what fits. */
+  fitTo(container: HTMLElement): void {
+    new ResizeObserver(([{ contentRect }]) => {
+      const [sheet, first] = [this.sheet, this.panels[0]].map(it => it.getBoundingClientRect());
+      const after = parseFloat(getComputedStyle(this.sheet).paddingRight);
+      const most = Math.floor(contentRect.width - (first.left - sheet.left) - after);
+      const layout = most > 0 && planLayout(this.pooled, this.options.size, most);
+      if (layout && JSON.stringify(layout) !== JSON.stringify(this.layout)) {
+        this.layout = layout;
+        // Later, since an observer must not resize what it observes.
+        requestAnimationFrame(() => this.arrange());
+      }
+    }).observe(container);
   }
 
   /** The first panel's place on the screen. */
@@ -116,6 +131,26 @@ export class Figure {
     );
   }
 
+  private arrange(): void {
+    this.panels.forEach(panel => (panel.style.height = `${this.layout.height}px`));
+    this.drawRings();
+    arrange(this.sheet, this.pooled, this.layout, this.panels, this.options.size !== 'thumbnails');
+  }
+
+  /** The last value of a curve, beside its end. */
+  private drawLast(): void {
+    const { picture, width, means } = this.pooled;
+    if (picture.last) {
+      const code = this.pooled.codes(width - 1)?.[1];
+      const share = means && strengthOf(means.codes[width - 1], means.levels);
+      const depth =
+        code === undefined ? 0.5 : depthAt(this.pooled, share ?? this.pooled.strength(code));
+      const label = el('b', 'last', picture.last);
+      label.style.top = `calc(${percent(depth)} - ${depth}lh)`;
+      this.panels[0].append(label);
+    }
+  }
+
   private describe(cell: number | null): Child {
     if (cell === null) {
       return null;
@@ -127,6 +162,7 @@ export class Figure {
     const place = this.position(cell);
     const canvas = this.panels[place.panel].firstChild as HTMLCanvasElement;
     const pixel = picture.bitmap && !pooled.flags[cell] && describePixel(canvas, place, picture);
+    const said = pixel || pooled.describe(cell);
     const where = picture.chart
       ? stepsText(region[picture.columns])
       : sliceText(region, options.shape ?? picture.shape);
@@ -134,7 +170,7 @@ export class Figure {
       options.exact?.(region) || [
         el('span', 'faint', where),
         ' ',
-        el('b', '', pixel || pooled.describe(cell)),
+        said ? el('b', '', said) : el('span', 'faint', 'click for the values'),
         picture.sampled && ' (sampled)',
         ticks.length > 0 && el('div', '', ticks.join(' → ')),
       ]
@@ -165,6 +201,7 @@ export class Figure {
 
   private drawRings(): void {
     const { across, width, height } = this.layout;
+    this.sheet.querySelectorAll(`.${className('ring')}`).forEach(ring => ring.remove());
     const spots = this.rings.map(ring => {
       const { panel } = this.position(ring.cell);
       const [x, y] = this.centre(ring);

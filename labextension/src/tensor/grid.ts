@@ -18,10 +18,15 @@ export class Grid {
   private readonly reach: number;
 
   private readonly places: number;
+  private widest?: number;
 
-  constructor(readonly cells: Cells) {
+  /** `shaded` has all the numbers that share one scale of shades with these. */
+  constructor(
+    readonly cells: Cells,
+    shaded = cells.numbers,
+  ) {
     this.places = cells.texts.reduce((most, text) => Math.max(most, placesOf(text) ?? 0), 0);
-    const finite = cells.numbers.filter((value): value is number => Number.isFinite(value));
+    const finite = shaded.filter((value): value is number => Number.isFinite(value));
     const varied = finite.some(value => value !== finite[0]);
     this.reach = varied ? finite.reduce((most, value) => Math.max(most, Math.abs(value)), 0) : 0;
   }
@@ -45,14 +50,16 @@ export class Grid {
         lines.flatMap(line => [this.heads(axis, line), this.run(base, axis, line)]),
       );
     }
-    const cells = this.run(base, axis, slots);
-    const table = this.table([cells]);
-    mark(table, 'wrapped', true);
-    if (this.cells.kind !== 'other') {
-      const widest = cells.reduce((most, cell) => Math.max(most, cell.textContent.length), 0);
-      table.style.setProperty('--tv-cell', `${widest}ch`);
-    }
-    return table;
+    return this.wrapped(this.run(base, axis, slots));
+  }
+
+  /** Whole rows that are too long for a window, each wrapped beside its index. */
+  longRows(rows: Iterable<Index>, columns: Slot[]): HTMLElement {
+    const lines = [...rows].map(row => [
+      el('div', 'faint', formatIndex(row)),
+      this.wrapped(this.run([...row, 0], row.length, columns)),
+    ]);
+    return el('div', 'long-rows', lines);
   }
 
   /** The line through `base` along one axis, downwards. */
@@ -71,6 +78,16 @@ export class Grid {
         : [label(formatIndex(indices[offset]), 'row'), this.cell(indices[offset], offset)];
     };
     return this.table(slots.map(line));
+  }
+
+  private wrapped(cells: HTMLElement[]): HTMLElement {
+    const table = this.table([cells]);
+    mark(table, 'wrapped', true);
+    if (this.cells.kind !== 'other') {
+      this.widest ??= Math.max(...this.cells.texts.map(text => this.aligned(text).length));
+      table.style.setProperty('--tv-cell', `${this.widest}ch`);
+    }
+    return table;
   }
 
   private table(rows: Child[]): HTMLElement {

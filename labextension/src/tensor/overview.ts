@@ -15,7 +15,7 @@ export interface OverviewOptions {
 }
 
 export class Overview {
-  readonly node: HTMLElement;
+  readonly node = el('div');
   private readonly figure: Figure;
   private readonly detail = el('div', 'enlarged');
   private enlarged: { panel: number; figure: Figure } | null = null;
@@ -35,7 +35,8 @@ export class Overview {
       this.figure.pickable(enlarge, enlarge);
       this.enlarge(picture.enlarged);
     }
-    this.node = el('div', '', classKey(picture), this.figure.node);
+    fill(this.node, classKey(picture), this.figure.node);
+    this.figure.fitTo(this.node);
   }
 
   outline(region: Region | null): void {
@@ -56,6 +57,7 @@ export class Overview {
     const { shape } = pooled.picture;
     const figure = new Figure(pooled.panel(panel), { size: 'overview', exact, shape });
     figure.pickable(select, visit);
+    figure.fitTo(this.node);
     this.enlarged = { panel, figure };
     this.figure.highlight(panel);
     const heading = `panel ${panelName(pooled, panel)}, enlarged; click another to enlarge it`;

@@ -141,7 +141,7 @@ export function depthOf(pooled: Pooled, code: number): number {
   return depthAt(pooled, pooled.strength(code));
 }
 
-function depthAt({ scale }: Pooled, share: number): number {
+export function depthAt({ scale }: Pooled, share: number): number {
   const [bottom, top] = scale?.span ?? [0, 0];
   return bottom === top ? 0.5 : clamp((top - share) / (top - bottom), 0, 1);
 }

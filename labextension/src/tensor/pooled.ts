@@ -235,7 +235,7 @@ function planesOf({ flags, shown, other, means, classes, smooth }: Picture, size
   return planes;
 }
 
-function inflated(plane: string, size: number): Int8Array {
+export function inflated(plane: string, size: number): Int8Array {
   // One byte to spare shows a plane that is too long, and no more is ever written.
   const bytes = inflateSync(strToU8(atob(plane), true), { out: new Uint8Array(size + 1) });
   if (bytes.length !== size) {

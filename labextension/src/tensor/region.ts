@@ -1,4 +1,5 @@
 /** A block of a tensor: a start and a stop along each axis. */
+import type { Taken } from '../generated/payload.js';
 import { formatIndex } from '../words.js';
 
 export type Index = readonly number[];
@@ -31,6 +32,24 @@ export function sliceText(region: Region, shape: Index): string {
   const parts = region.map(([start, stop], axis) =>
     stop - start === 1 ? start : stop - start === shape[axis] ? ':' : `${start}:${stop}`,
   );
+  return formatIndex(parts);
+}
+
+/** As `sliceText`, for a region of a slice, in the indices of the tensor that it was taken from. */
+export function originalSliceText(region: Region, taken: readonly Taken[]): string {
+  const runs = [...region];
+  const parts = taken.map(({ start, step, length }) => {
+    const [from, to] = step === undefined ? [0, 1] : runs.shift()!;
+    const [first, last] = [from, to - 1].map(at => start + at * (step ?? 0));
+    if (first === last) {
+      return first;
+    }
+    if (step === 1) {
+      return to - from === length ? ':' : `${first}:${last + 1}`;
+    }
+    const stop = last + Math.sign(step!);
+    return `${first}:${stop < 0 ? '' : stop}:${step}`;
+  });
   return formatIndex(parts);
 }
 

@@ -2,6 +2,7 @@
 import { choice, labelled, numberBox } from '../controls.js';
 import { el } from '../dom.js';
 import type { Tensor, Trailer } from '../generated/payload.js';
+import { clamp } from './region.js';
 
 /** Null until the user changes it. */
 export interface Settings {
@@ -12,6 +13,18 @@ export interface Settings {
 
 const MOST_DIGITS = 50;
 const TRAILERS = ['off', 'short', 'full'] as const;
+
+/** The settings among what a notebook's file holds. */
+export function validSettings(saved: unknown): Partial<Settings> {
+  const { precision, threshold, trailer } = (saved ?? {}) as Record<string, unknown>;
+  const count = (value: unknown, most: number) =>
+    Number.isInteger(value) ? clamp(value as number, 0, most) : null;
+  return {
+    precision: count(precision, MOST_DIGITS),
+    threshold: count(threshold, Number.MAX_SAFE_INTEGER),
+    ...(TRAILERS.includes(trailer as Trailer) && { trailer: trailer as Trailer }),
+  };
+}
 
 export function settingsBar(
   { excerpt }: Tensor,
@@ -25,7 +38,7 @@ export function settingsBar(
       changed(name);
     };
   const box = (name: 'precision' | 'threshold', most: number) =>
-    excerpt && labelled(name, numberBox(excerpt[name], [0, most], setter(name)));
+    excerpt && labelled(name, numberBox(settings[name] ?? excerpt[name], [0, most], setter(name)));
   const trailers = choice('trailer', TRAILERS, settings.trailer, setter('trailer'));
   return el(
     'div',

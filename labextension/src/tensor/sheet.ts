@@ -1,5 +1,5 @@
 /** Lays out the panels of a picture, with their captions and the labels of their axes. */
-import { type Child, el, set } from '../dom.js';
+import { type Child, el, fill, set } from '../dom.js';
 import type { Tick } from '../generated/payload.js';
 import type { Pooled } from './pooled.js';
 import { clamp, range } from './region.js';
@@ -14,7 +14,7 @@ const ROOM_FOR_MANY = [660, 440];
 const CHART_ROOM = [520, 64];
 const STRIP_PX = 28;
 const LARGEST_CELL = 18;
-const TICK_PX = 12;
+const [TICK_PX, CROWDED_TICK_PX] = [12, 9];
 const MOST_TICKS = 64;
 const WIDEST_TABLE = 32;
 /** More panels than this are labelled by row, and not one by one, unless they have labels. */
@@ -32,7 +32,8 @@ export interface Layout {
   height: number;
 }
 
-export function planLayout(pooled: Pooled, size: Size): Layout {
+/** Panels that are wider than `most` pixels wrap into more rows. The style sheet shrinks a lone one. */
+export function planLayout(pooled: Pooled, size: Size, most = Infinity): Layout {
   const { panels, width, height, picture } = pooled;
   const single = (wide: number, tall: number) => ({
     across: 1,
@@ -40,7 +41,7 @@ export function planLayout(pooled: Pooled, size: Size): Layout {
     width: wide,
     height: tall,
   });
-  const side = (most: number, cells: number) => Math.min(most, cells * 2 * LARGEST_CELL);
+  const side = (pixels: number, cells: number) => Math.min(pixels, most, cells * 2 * LARGEST_CELL);
   const least = (axis = -1) =>
     (size === 'overview' || (size === 'third' && panels === 1)) && hasTicks(pooled, axis)
       ? TICK_PX
@@ -48,7 +49,7 @@ export function planLayout(pooled: Pooled, size: Size): Layout {
   if (picture.rows === undefined) {
     const [wide, tall] = picture.chart ? CHART_ROOM : CURVE_ROOM[size];
     const needed = size === 'overview' ? width * least(picture.columns) : 0;
-    return single(Math.max(side(wide, width), needed), picture.classes ? STRIP_PX : tall);
+    return single(clamp(needed, side(wide, width), most), picture.classes ? STRIP_PX : tall);
   }
   if (picture.chart) {
     return single(side(CHART_ROOM[0], width), height * TICK_PX);
@@ -58,16 +59,18 @@ export function planLayout(pooled: Pooled, size: Size): Layout {
     return single(side(room[0], width), side(room[1], height));
   }
   const [leastAcross, leastDown] = [least(picture.columns), least(picture.rows)];
-  const { across, isTable, zoom } = planPanels(pooled, room, leastAcross + leastDown > 0);
+  const { across, isTable, zoom } = planPanels(pooled, room, leastAcross + leastDown > 0, most);
   // A tensor a few values thick is stretched, or it would be a hairline.
   const thinnest = panels > 1 ? 0 : size === 'third' ? 48 : 96;
   const length = (cells: number, pixels: number) =>
     Math.max(cells * Math.max(zoom, pixels), Math.min(cells * 8, thinnest));
-  return { across, isTable, width: length(width, leastAcross), height: length(height, leastDown) };
+  const wide = Math.min(length(width, leastAcross), (most + GAP_PX) / across - GAP_PX);
+  return { across, isTable, width: wide, height: length(height, leastDown) };
 }
 
-/** How many panels stand in a row, and the pixels of a cell. Those with ticks keep to one row. */
-function planPanels(pooled: Pooled, [wide, tall]: number[], ticked: boolean) {
+/** How many panels stand in a row, and the pixels of a cell. Ticks keep them to one, if it fits. */
+function planPanels(pooled: Pooled, [room, tall]: number[], ticked: boolean, limit: number) {
+  const wide = Math.min(room, limit);
   const { panels, width, height, picture } = pooled;
   const zoomAt = (across: number) =>
     Math.min(
@@ -78,7 +81,7 @@ function planPanels(pooled: Pooled, [wide, tall]: number[], ticked: boolean) {
     clamp(fit < 2 ? Math.floor(fit * 2) / 2 : Math.floor(fit), 1, LARGEST_CELL);
   // A payload of the first release has no enlarged panel, however many panels have ticks.
   const least = ticked && hasTicks(pooled, picture.columns) ? TICK_PX : 1;
-  if (ticked && (panels === 1 || panels * width * least <= MOST_TICKS * TICK_PX)) {
+  if (ticked && (panels === 1 || panels * width * least <= Math.min(MOST_TICKS * TICK_PX, limit))) {
     return { across: panels, isTable: false, zoom: rounded(zoomAt(panels)) };
   }
   const last = pooled.counts[longAxes(pooled).at(-1) ?? -1];
@@ -97,13 +100,14 @@ function planPanels(pooled: Pooled, [wide, tall]: number[], ticked: boolean) {
 }
 
 export function arrange(
+  sheet: HTMLElement,
   pooled: Pooled,
   layout: Layout,
   panels: HTMLElement[],
   hasAxes: boolean,
-): HTMLElement {
+): void {
   const { across, isTable } = layout;
-  const { rows, columns, ticks } = pooled.picture;
+  const { rows, columns, ticks, last } = pooled.picture;
   const isNamed = longAxes(pooled).some(axis => ticks?.[axis]);
   const byRow = isTable || pooled.panels > (isNamed ? MOST_TICKS : MOST_CAPTIONS);
   const children: Child[] = [];
@@ -134,10 +138,12 @@ export function arrange(
       );
     }
   }
-  const sheet = el('div', 'sheet', children);
-  sheet.style.gridTemplateColumns = `auto repeat(${across}, ${layout.width}px)`;
+  fill(sheet, children);
+  sheet.style.gridTemplateColumns = `auto repeat(${across}, minmax(0, ${layout.width}px))`;
+  if (last) {
+    sheet.style.paddingRight = `${last.length + 2}ch`;
+  }
   sheet.style.gap = `${GAP_PX}px`;
-  return sheet;
 }
 
 type Place = { name: string; at: string };
@@ -182,8 +188,12 @@ function axisOf(pooled: Pooled, axis: number, pixels: number, way: 'down' | 'alo
   const [labels, few, length] = [ticks?.[axis], sparse?.[axis], shape[axis]];
   const all = labels?.map((label, at) => ({ at, label }));
   const fitting = [all, few].find(each => each && each.length * TICK_PX <= pixels);
-  if (fitting) {
-    return placed(fitting, pixels / length, chart && way === 'along' ? 'steps' : way);
+  // In a narrow window, labels that all had room are crowded a little, and then thinned.
+  const every = Math.ceil((length * CROWDED_TICK_PX) / pixels);
+  const crowded = all && hasTicks(pooled, axis) && every <= 2 && pooled.panels === 1;
+  const shown = fitting === all || !crowded ? fitting : all.filter(({ at }) => at % every === 0);
+  if (shown) {
+    return placed(shown, length, pixels, chart && way === 'along' ? 'steps' : way);
   }
   const named = (at: number, tick?: Tick) => tick?.label ?? String(pooled.origin[axis] + at);
   const known = all ?? few;
@@ -192,12 +202,16 @@ function axisOf(pooled: Pooled, axis: number, pixels: number, way: 'down' | 'alo
   return extents(hasRoom ? [...ends] : [], way);
 }
 
-/** Each label at the middle of its position, which is `pitch` pixels long. */
-function placed(ticks: Tick[], pitch: number, way: string): HTMLElement {
+/** Each label at the middle of its position. Across, that is a share, since panels may shrink. */
+function placed(ticks: Tick[], length: number, pixels: number, way: string): HTMLElement {
   const labels = ticks.map(({ at, label }) => {
     const node = el('span', '', label);
-    const offset = `${(at + 0.5) * pitch - TICK_PX / 2}px`;
-    node.style[way === 'down' ? 'marginTop' : 'marginLeft'] = offset;
+    const share = (at + 0.5) / length;
+    if (way === 'down') {
+      node.style.marginTop = `${share * pixels - TICK_PX / 2}px`;
+    } else {
+      node.style.marginLeft = `calc(${100 * share}% - ${TICK_PX / 2}px)`;
+    }
     return node;
   });
   return el('div', `ticks ${way}`, labels);

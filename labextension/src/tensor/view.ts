@@ -1,26 +1,33 @@
 /** The view of one tensor: its snapshot, in the mode that the user picks, and the way to more. */
-import type { Context } from '../context.js';
+import type { Context, Offline } from '../context.js';
 import { button, copyButton, fold, header, toggle } from '../controls.js';
 import { type Child, el, fill, set } from '../dom.js';
 import type { Excerpt, Line, Mode, Picture, Tensor } from '../generated/payload.js';
 import { notes, phrases } from '../phrases.js';
+import { formatCount } from '../words.js';
 import { Cells } from './cells.js';
 import { describeValue, showDigits } from './digits.js';
 import { Explorer } from './explorer.js';
 import { toneOf } from './grid.js';
 import { showHistogram } from './histogram.js';
+import type { Place } from './navigator.js';
 import { Overview } from './overview.js';
 import {
   between,
   cornerOf,
   type Index,
   type Region,
+  originalSliceText,
   sizeOf,
   sliceText,
   wholeOf,
 } from './region.js';
 import { latestOnly, Remote } from './remote.js';
 import { type Settings, settingsBar } from './settings.js';
+import { withTextDigits } from './text-digits.js';
+
+/** The most values that the kernel sends at once. */
+const MOST_FETCHED = 20_000;
 
 /**
  * `key` names the tensor to the kernel. One that is shown inside another output and that the
@@ -50,6 +57,9 @@ class TensorView {
   private readonly exploring = el('div');
   private readonly modeButtons = new Map<Mode, HTMLElement>();
   private readonly enqueue = latestOnly();
+  private readonly bar = el('div');
+  private readonly options = toggle('options', open => this.showSettings(open));
+  private offline: Offline | null = null;
   private modes: readonly Mode[];
   /** The snapshot's, or a larger one that the kernel sent. */
   private excerpt: Excerpt | undefined;
@@ -63,11 +73,11 @@ class TensorView {
     key: string | null,
   ) {
     this.remote = key === null || !context.link.hasTransport ? null : new Remote(context.link, key);
-    this.excerpt = tensor.excerpt;
-    this.modes = tensor.opens ?? ['digits'];
+    this.excerpt = tensor.excerpt && withTextDigits(tensor.excerpt, context.text);
+    this.modes = tensor.constant ? [] : (tensor.opens ?? ['digits']);
     this.settings = { precision: null, threshold: null, trailer: tensor.trailer };
-    const bar = el('div');
-    const head = header(this.title, !tensor.picture?.chart && this.tools(bar));
+    const { bar } = this;
+    const head = header(this.title, !tensor.picture?.chart && this.tools());
     const visit = (index: Index) => this.visit(between(index));
     const statistics = tensor.statistics?.map(line =>
       el(
@@ -86,7 +96,7 @@ class TensorView {
     );
     fill(this.notes, notes(tensor.notes));
     const main =
-      tensor.beside || this.isScalar
+      tensor.beside || tensor.constant || this.isScalar
         ? [
             el('div', this.isOneRow ? 'beside one-row' : 'beside', this.body, head),
             bar,
@@ -96,43 +106,81 @@ class TensorView {
         : [head, bar, this.notes, statistics, this.body];
     fill(this.node, main, this.remote?.status, this.exploring, parts, this.trailer);
     this.draw();
+    const place = key === '' && (context.memory.get(this.placeKey) as Place | undefined);
+    if (place) {
+      this.openExplorer()?.resume(place);
+    }
+    if (key === '') {
+      context.whenOffline?.(offline => this.takeOver(offline));
+    }
+  }
+
+  /** Puts the view's own controls on show, as they were last left. */
+  private takeOver(offline: Offline): void {
+    this.offline = offline;
+    const { precision, threshold } = Object.assign(this.settings, offline.settings);
+    fill(this.bar);
+    this.showSettings(true);
+    this.options.hidden = true;
+    this.switchTo(precision === null && threshold === null ? this.modes : this.withDigits);
+  }
+
+  private showSettings(open: boolean): void {
+    if (!this.bar.hasChildNodes()) {
+      this.bar.append(settingsBar(this.tensor, this.settings, name => this.changed(name)));
+    }
+    this.bar.hidden = !open;
+  }
+
+  private get withDigits(): readonly Mode[] {
+    return this.modes.includes('digits') ? this.modes : [...this.modes, 'digits'];
+  }
+
+  /** A place means the same in another view only if that is of the same part of the tensor. */
+  private get placeKey(): string {
+    return `place in ${JSON.stringify([this.remote?.key, this.tensor.shape, this.tensor.taken])}`;
   }
 
   private get isOneRow(): boolean {
     const { lengths = [], digits, entries } = this.tensor.excerpt ?? {};
-    return lengths.length < 2 && !entries && !digits?.axes[0]?.ticks;
+    return !!this.tensor.constant || (lengths.length < 2 && !entries && !digits?.axes[0]?.ticks);
+  }
+
+  private get size(): number {
+    return sizeOf(wholeOf(this.tensor.excerpt?.lengths ?? []));
+  }
+
+  /** Whether every value is here, on show or not. */
+  private get isWhole(): boolean {
+    const { excerpt } = this;
+    return !excerpt || this.cells(excerpt).texts.length >= this.size;
   }
 
   private get isScalar(): boolean {
     return this.tensor.excerpt?.lengths.length === 0;
   }
 
-  private tools(bar: HTMLElement): Child {
+  private tools(): Child {
     const { tensor, context } = this;
     const modes = this.availableModes().map(mode => {
       const control = button(mode, () => this.switchTo([mode]));
       this.modeButtons.set(mode, control);
       return control;
     });
-    const openSettings = (open: boolean) => {
-      if (!bar.hasChildNodes()) {
-        fill(
-          bar,
-          settingsBar(tensor, this.settings, name => this.changed(name)),
-        );
-      }
-      bar.hidden = !open;
-    };
-    const { shape } = tensor;
+    const { shape, taken } = tensor;
     return [
-      modes.length > 1 && set(el('span', 'choice', modes), { role: 'group', 'aria-label': 'View' }),
+      (modes.length > 1 || tensor.constant) &&
+        set(el('span', 'choice', modes), { role: 'group', 'aria-label': 'View' }),
       this.remote && shape && button('explore', () => this.visit(this.selection), EXPLORE),
-      toggle('options', openSettings),
+      this.options,
       context.text && copyButton('copy', () => context.text, 'Copy the text'),
       shape &&
         copyButton(
           'copy slice',
-          () => sliceText(this.selection ?? wholeOf(shape), shape),
+          () => {
+            const region = this.selection ?? wholeOf(shape);
+            return taken ? originalSliceText(region, taken) : sliceText(region, shape);
+          },
           COPY_SLICE,
         ),
     ];
@@ -152,19 +200,21 @@ class TensorView {
   private changed(name: keyof Settings): void {
     const { precision, threshold } = this.settings;
     this.explorer?.setPrecision(precision);
+    this.offline?.remember({ ...this.settings });
     if (name === 'threshold' && threshold !== null) {
       this.enqueue(() => this.fetchExcerpt(threshold));
+    } else if (this.excerpt?.inText?.rounded && (precision ?? 0) > this.excerpt.precision) {
+      this.enqueue(() => this.fetchExcerpt(this.size));
     }
-    const hidden = name !== 'trailer' && !this.modes.includes('digits') && !this.explorer;
-    this.switchTo(hidden ? [...this.modes, 'digits'] : this.modes);
+    this.switchTo(name === 'trailer' || this.explorer ? this.modes : this.withDigits);
   }
 
   /** Only a threshold that reaches the size of the tensor shows more than the snapshot has. */
   private async fetchExcerpt(threshold: number): Promise<void> {
     const { excerpt } = this;
-    const size = sizeOf(wholeOf(excerpt?.lengths ?? []));
     this.remote?.say('');
-    if (threshold >= size && excerpt && this.cells(excerpt).texts.length < size) {
+    const isLacking = excerpt?.inText?.rounded && this.settings.precision !== null;
+    if (threshold >= this.size && (isLacking || !this.isWhole)) {
       const larger = await this.remote?.ask('tensor', { threshold });
       if (larger) {
         this.excerpt = larger.excerpt;
@@ -191,22 +241,24 @@ class TensorView {
       set(each, { 'aria-pressed': this.modes.includes(mode) }),
     );
     this.overview = null;
-    fill(this.body, ...this.modes.map(mode => this.content(mode)), this.foldedDigits());
+    const { constant } = this.tensor;
+    const contents = this.modes.map(mode => this.content(mode));
+    fill(
+      this.body,
+      constant && !contents.length ? phrases(constant) : [contents, this.foldedDigits()],
+    );
   }
 
-  /** Digits that leave nothing out are a visible fold away, since the plain repr has them all. */
+  /** Under a picture, the digits are one visible click away. */
   private foldedDigits(): Child {
     const { excerpt } = this;
-    const isWhole = excerpt?.digits.axes.every(
-      ({ runs }, axis) => runs.length === 1 && runs[0][1] - runs[0][0] === excerpt.lengths[axis],
-    );
-    if (!excerpt || !isWhole || !this.tensor.opens || this.modes.includes('digits')) {
+    if (!excerpt || excerpt.nothing || !this.tensor.opens || this.modes.includes('digits')) {
       return null;
     }
-    const content = el('div');
-    const node = fold('digits', content);
-    node.addEventListener('toggle', () => fill(content, this.digits(excerpt)), { once: true });
-    return node;
+    const isWhole = excerpt.digits.axes.every(
+      ({ runs }, axis) => runs.length === 1 && runs[0][1] - runs[0][0] === excerpt.lengths[axis],
+    );
+    return lazyFold(isWhole ? 'digits' : 'digits at the corners', () => this.digits(excerpt));
   }
 
   private content(mode: Mode): Child {
@@ -234,13 +286,38 @@ class TensorView {
     if (this.isScalar) {
       return set(el('b', toneOf(cells, 0), cells.texts[0]), { title: cells.exact(0) });
     }
-    const isCut = sizeOf(wholeOf(lengths)) > (this.settings.threshold ?? Infinity);
-    const edgeitems = isCut ? excerpt.edgeitems : null;
-    return showDigits({ cells, lengths, entries, edgeitems, select: at => (this.selection = at) });
+    const table = (edgeitems: number | null) =>
+      showDigits({ cells, lengths, entries, edgeitems, select: at => (this.selection = at) });
+    const { size } = this;
+    const isWhole = cells.texts.length >= size;
+    const isCut = size > (this.settings.threshold ?? (isWhole ? excerpt.threshold : Infinity));
+    const corners = table(isCut ? excerpt.edgeitems : null);
+    const all = `all ${formatCount(size, 'value')}`;
+    if (this.settings.threshold !== null || entries) {
+      return corners;
+    }
+    if (isWhole) {
+      return [
+        corners,
+        isCut &&
+          lengths.some(length => length > 2 * excerpt.edgeitems) &&
+          lazyFold(all, () => table(null)),
+      ];
+    }
+    const fetchAll = () => {
+      this.modes = this.withDigits;
+      this.enqueue(() => this.fetchExcerpt(size));
+    };
+    const more =
+      size <= MOST_FETCHED
+        ? button(`show ${all}`, fetchAll)
+        : button('explore the rest', () => this.visit(this.selection));
+    return [corners, this.remote && this.tensor.shape && el('div', '', more)];
   }
 
   private picture(picture?: Picture): Child {
-    const { histogram, excerpt } = this.tensor;
+    const { excerpt } = this;
+    const { histogram } = this.tensor;
     if (!picture) {
       return null;
     }
@@ -262,28 +339,41 @@ class TensorView {
 
   /** Opens the explorer on a region, or else on the whole plane. */
   visit(region: Region | null): void {
-    const { remote, tensor } = this;
     if (region) {
       this.selection = region;
       this.overview?.outline(region);
     }
-    if (!remote || !tensor.shape) {
-      return;
-    }
-    this.explorer ??= new Explorer({
-      subjects: [{ remote, kind: tensor.kind }],
-      shape: tensor.shape,
-      names: tensor.names ?? [],
-      picture: tensor.picture,
-      moved: shown => {
-        this.selection = shown && shown.window;
-        this.overview?.outline(shown && shown.view);
-      },
-    });
-    this.explorer.setPrecision(this.settings.precision);
-    this.exploring.append(...(this.exploring.hasChildNodes() ? [] : [this.explorer.node]));
-    this.explorer.open(region);
+    this.openExplorer()?.open(region);
   }
+
+  private openExplorer(): Explorer | null {
+    const { remote, tensor } = this;
+    if (remote && tensor.shape && !this.explorer) {
+      this.explorer = new Explorer({
+        subjects: [{ remote, kind: tensor.kind }],
+        shape: tensor.shape,
+        names: tensor.names ?? [],
+        picture: tensor.picture,
+        snapshot: tensor.picture,
+        moved: shown => {
+          this.selection = shown && shown.window;
+          this.overview?.outline(shown && shown.view);
+          this.context.memory.set(this.placeKey, shown && this.explorer?.place);
+        },
+      });
+      this.explorer.setPrecision(this.settings.precision);
+      this.exploring.append(this.explorer.node);
+    }
+    return this.explorer;
+  }
+}
+
+/** Its content is built when it is first opened. */
+function lazyFold(summary: string, build: () => Child): HTMLElement {
+  const content = el('div');
+  const node = fold(summary, content);
+  node.addEventListener('toggle', () => fill(content, build()), { once: true });
+  return node;
 }
 
 function isBadge(piece: Line[number]): boolean {

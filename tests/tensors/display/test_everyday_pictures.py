@@ -43,7 +43,7 @@ class TestTypicalValues:
     def test_uniform_noise_is_a_middle_tone_and_not_the_colour_of_ones(self):
         shades = opacity(random().random((600, 800)))
         assert 0.4 < shades.mean() < 0.6 and len(np.unique(shades)) > 2
-        assert opacity(np.ones((600, 800))).min() == 1
+        assert opacity(np.ones((600, 800)), axes=(0, 1)).min() == 1
 
     def test_a_mask_is_as_dark_as_its_share_of_true(self):
         shares = np.repeat([0, 0.25, 0.5, 1], 200)

@@ -18,7 +18,6 @@ import jupyter_tensorview as tv
 from jupyter_tensorview.document import markup
 from jupyter_tensorview.document.words import format_index
 from jupyter_tensorview.tensors.analysis import analyze
-from jupyter_tensorview.tensors.pictures.legend import sparkline
 from jupyter_tensorview.tensors.pictures.palette import channels
 from jupyter_tensorview.tensors.readers.registry import source_of
 from jupyter_tensorview.tensors.tiling import plan_tiling
@@ -221,9 +220,6 @@ class TestHistogram:
 
     def test_a_sparse_array_has_its_zeros(self):
         assert self.of(scipy.sparse.eye_array(20, format="csr")).counts[::47] == (380, 20)
-
-    def test_a_sparkline_is_tiny(self):
-        assert len(sparkline(self.of(noise(10**4), bins=16))) <= 260
 
 
 class TestImages:

@@ -160,7 +160,7 @@ def _describe(typed: Any, type_name: str) -> Metadata:
     name = "token" if dtype is None else dtype.name
     kind: Kind = kind_of(dtype) if isinstance(dtype, np.dtype) else "other"
     shape = tuple(n if isinstance(n, int) else str(n) for n in getattr(typed, "shape", ()))
-    weak = ", weak_type=True" * bool(getattr(typed, "weak_type", False))
+    weak = ", weak_type=True" if getattr(typed, "weak_type", False) else ""
     metadata = Metadata(
         framework="jax",
         type_name=type_name,

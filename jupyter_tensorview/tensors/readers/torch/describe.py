@@ -92,7 +92,10 @@ def _aten_name(dtype: str) -> str:
 def _backend(tensor: Any) -> str:
     layouts = {torch.strided: "", torch.jagged: "", torch.sparse_coo: "Sparse"}
     family = "Mkldnn" if tensor.is_mkldnn else layouts.get(tensor.layout, "SparseCsr")
-    family += "Quantized" * tensor.is_quantized + "NestedTensor" * tensor.is_nested
+    if tensor.is_quantized:
+        family += "Quantized"
+    if tensor.is_nested:
+        family += "NestedTensor"
     return family + ("Meta" if tensor.device.type == "meta" else tensor.device.type.upper())
 
 
@@ -175,13 +178,20 @@ def _layout(tensor: Any, concrete: bool) -> tuple[str, ...]:
     facts = [f"strides: {tuple(tensor.stride())}"]
     if concrete and not compat.is_fake(tensor):
         facts.append("contiguous" if tensor.is_contiguous() else "non-contiguous")
-        facts += [f"offset: {tensor.storage_offset()}"] * bool(tensor.storage_offset())
+        if tensor.storage_offset():
+            facts.append(f"offset: {tensor.storage_offset()}")
     facts.append("view" if compat.is_view(tensor) else "not a view")
-    return (*facts, *["conj bit"] * tensor.is_conj(), *["neg bit"] * tensor.is_neg())
+    if tensor.is_conj():
+        facts.append("conj bit")
+    if tensor.is_neg():
+        facts.append("neg bit")
+    return tuple(facts)
 
 
 def _autograd(tensor: Any, grad_fn: str | None) -> tuple[str, ...]:
     facts = [f"requires_grad: {tensor.requires_grad}"]
     if tensor.requires_grad:
         facts.append("leaf" if grad_fn is None else f"grad_fn: {grad_fn}")
-    return (*facts, *["has grad"] * (stored_gradient(tensor) is not None))
+    if stored_gradient(tensor) is not None:
+        facts.append("has grad")
+    return tuple(facts)

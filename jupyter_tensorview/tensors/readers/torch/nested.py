@@ -62,7 +62,9 @@ def open_nested(tensor: Any, open_array: Opener) -> Source:
 def _listed(lengths: Array) -> str:
     edges = Edges.of(len(lengths), _EDGE_LENGTHS)
     listed = [str(lengths[at]) for at in edges.positions]
-    return ", ".join([*listed[: edges.head], *["..."] * edges.cut, *listed[edges.head :]])
+    return ", ".join(
+        [*listed[: edges.head], *(["..."] if edges.cut else []), *listed[edges.head :]]
+    )
 
 
 def _strided(tensor: Any, open_array: Opener) -> _Ragged:

@@ -109,10 +109,11 @@ def _wrapper_notes(wrappers: Sequence[compat.Wrapper], outermost: Any, inner: So
         facts = []
         if wrapper.level is not None:
             facts.append(wrapper.transform or "escaped: it outlived its transform")
-            facts += [f"level {wrapper.level}"] * (wrapper.level >= 0)
+            if wrapper.level >= 0:
+                facts.append(f"level {wrapper.level}")
         if wrapper.batch_axis is not None:
             facts.append(f"batch axis {wrapper.batch_axis}")
-        notes.append(f"wrapped in {wrapper.kind}" + f" ({', '.join(facts)})" * bool(facts))
+        notes.append(f"wrapped in {wrapper.kind}" + (f" ({', '.join(facts)})" if facts else ""))
     if any(wrapper.batch_axis is not None for wrapper in wrappers):
         notes.append(f"this is the whole batch; the function sees shape {tuple(outermost.shape)}")
     if any(wrapper.stale for wrapper in wrappers) and not inner.unavailable:

@@ -6,14 +6,13 @@
 import type { IRenderMime } from '@jupyterlab/rendermime-interfaces';
 import { Panel, Widget } from '@lumino/widgets';
 
-import { el } from '../../dom.js';
 import { ROOT_CLASS } from '../../output.js';
+import { offlineNote } from '../offline.js';
 import { fromOwners } from './owners.js';
+import { WIDGET_TYPE } from './saved-copy.js';
 
 export const CONTROLS_TYPE = 'application/vnd.tensorview.controls.v1+json';
-const WIDGET_TYPE = 'application/vnd.jupyter.widget-view+json';
 const RETRY_MS = 300;
-const NOT_LIVE = 'Run the cell again to use the controls.';
 
 /** An output area has the renderers of its own notebook. */
 interface RendererOwner {
@@ -24,7 +23,7 @@ interface RendererOwner {
 }
 
 export class ControlsRenderer extends Panel implements IRenderMime.IRenderer {
-  private readonly note = new Widget({ node: el('div', 'not-live faint', NOT_LIVE) });
+  private readonly note = new Widget({ node: offlineNote() });
   private model: IRenderMime.IMimeModel | null = null;
   private delegate: IRenderMime.IRenderer | null = null;
   private factory: object | undefined;
@@ -59,7 +58,7 @@ export class ControlsRenderer extends Panel implements IRenderMime.IRenderer {
   private loadWidgets(): void {
     const renderers = fromOwners(this, (owner: RendererOwner) => owner.rendermime);
     const factory = renderers?.getFactory(WIDGET_TYPE);
-    const isSettled = this.note.isDisposed || !factory || factory === this.factory;
+    const isSettled = this.delegate?.parent || !factory || factory === this.factory;
     // Widgets run code from the notebook's file, so an untrusted output gets none.
     if (isSettled || !renderers || !this.model?.trusted) {
       return;
@@ -67,13 +66,15 @@ export class ControlsRenderer extends Panel implements IRenderMime.IRenderer {
     this.factory = factory;
     this.delegate?.dispose();
     const delegate = (this.delegate = renderers.createRenderer(WIDGET_TYPE));
-    // It holds only text while it waits or after it fails.
+    // It holds only text while it waits or after it fails, and nothing once the panel is closed.
     const loading = new MutationObserver(() => {
-      if (delegate.node.childElementCount && !delegate.isDisposed) {
-        loading.disconnect();
-        clearInterval(this.retries);
-        this.note.dispose();
-        this.addWidget(delegate);
+      const isLoaded = delegate.node.childElementCount > 0;
+      if (!delegate.isDisposed) {
+        this.note.setHidden(isLoaded);
+        if (isLoaded) {
+          clearInterval(this.retries);
+          this.addWidget(delegate);
+        }
       }
     });
     loading.observe(delegate.node, { childList: true });

@@ -27,7 +27,7 @@ export class KernelTransport implements Transport {
     return kernel && kernel.status !== 'dead' ? null : NO_KERNEL;
   }
 
-  async send(request: Request, onBusy: () => void): Promise<Reply> {
+  async send(request: Request & { token: string }, onBusy: () => void): Promise<Reply> {
     const kernel = this.kernel()!;
     const id = randomId();
     // A connection that handles comms logs an error when one that it does not know is closed.

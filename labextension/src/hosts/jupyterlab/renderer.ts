@@ -3,13 +3,17 @@ import type { IRenderMime } from '@jupyterlab/rendermime-interfaces';
 import { Widget } from '@lumino/widgets';
 
 import { el } from '../../dom.js';
-import { MIME_TYPE, showOutput, textOf } from '../../output.js';
+import { type Bundle, ROOT_CLASS, showOutput, textOf } from '../../output.js';
+import { offlineOf } from '../offline.js';
 import { shareKeys } from '../shortcuts.js';
+import { buildSoon, cancelBuild } from './deferred.js';
 import { KernelTransport } from './kernel.js';
+import { savedClassOf } from './saved-copy.js';
 import { Updates } from './updates.js';
 
 export class Renderer extends Widget implements IRenderMime.IRenderer {
   private readonly updates = new Updates(this);
+  private isSavingSettings = false;
 
   constructor(private readonly sanitizer: IRenderMime.ISanitizer) {
     super();
@@ -17,17 +21,38 @@ export class Renderer extends Widget implements IRenderMime.IRenderer {
   }
 
   async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
-    showOutput(this.node, model, {
-      transport: new KernelTransport(this),
-      showStatic: html =>
-        html ? this.sanitized(html) : el('pre', 'text', textOf(model.data['text/plain'])),
-    });
-    this.updates.rendered(model);
+    if (this.isSavingSettings) {
+      return;
+    }
     // The widget of `tv.controls` hides this copy of its view, and finds it by this class.
-    const { saved_class: saved } = (model.metadata[MIME_TYPE] ?? {}) as { saved_class?: unknown };
-    if (typeof saved === 'string' && /^tensorview-saved-[\w-]+$/.test(saved)) {
+    const saved = savedClassOf(model);
+    if (saved) {
       this.addClass(saved);
     }
+    if (this.hasClass(ROOT_CLASS)) {
+      this.build(model);
+    } else if (!buildSoon(this.node, () => this.build(model))) {
+      this.node.replaceChildren(plainText(model));
+    }
+  }
+
+  override dispose(): void {
+    cancelBuild(this.node);
+    super.dispose();
+  }
+
+  private build(model: IRenderMime.IMimeModel): void {
+    const save = (metadata: Bundle['metadata']) => {
+      this.isSavingSettings = true; // A new view would take the focus from the control in use.
+      model.setData({ metadata: metadata as IRenderMime.IMimeModel['metadata'] });
+      this.isSavingSettings = false;
+    };
+    showOutput(this.node, model, {
+      transport: new KernelTransport(this),
+      showStatic: html => (html ? this.sanitized(html) : plainText(model)),
+      whenOffline: takeOver => savedClassOf(model) && takeOver(offlineOf(model, save)),
+    });
+    this.updates.rendered(model);
   }
 
   private sanitized(html: string): HTMLElement {
@@ -37,4 +62,8 @@ export class Renderer extends Widget implements IRenderMime.IRenderer {
     node.innerHTML = this.sanitizer.sanitize(html);
     return node;
   }
+}
+
+function plainText({ data }: Bundle): HTMLElement {
+  return el('pre', 'text', textOf(data['text/plain']));
 }
