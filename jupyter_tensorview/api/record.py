@@ -14,6 +14,7 @@ from ..options import Options, get_options
 from ..runs.events import ValueState
 from ..runs.probe.analysis import Outcome
 from ..runs.probe.display.listing import KeptValues
+from ..runs.recording.calls import UserCall
 from ..runs.recording.driver import run_probe
 from ..runs.recording.values import to_framework, to_host
 from ..runs.values.keeper import ValueKeeper
@@ -124,9 +125,13 @@ def record(function: Any, /, *args: Any, backward: bool = False, **kwargs: Any) 
     >>> run["sub"]
     tensor([-2., -1.,  0.,  1.])
     """
+    return record_call(user_call(function, args, kwargs, backward))
+
+
+def record_call(call: UserCall) -> Run:
     options = get_options()
     with closing(ValueKeeper(to_host)) as keeper:
-        outcome = run_probe(user_call(function, args, kwargs, backward), options, [keeper])
+        outcome = run_probe(call, options, [keeper])
         kept = keeper.finish(outcome.facts, _framework_of(outcome.facts.dialect))
     return Run(kept, outcome, keeper.numbers, options)
 

@@ -90,8 +90,6 @@ class Recorder:
     arguments: Sequence[Named] = ()
     #: An exception from the recorder's own work, which the user's code may have caught or wrapped.
     own_error: Exception | None = None
-    #: Whether the call may have to be undone, and made again with `call_compiled`.
-    may_run_again = False
     #: The compiler whose code was run op by op instead, if any.
     skipped_compiler = ""
     #: Whether its op-by-op run is our own imitation, which may lack some op.

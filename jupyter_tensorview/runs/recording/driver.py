@@ -88,8 +88,6 @@ def _run(
     held = HeldState(caller.user_call, paths)
     for recorder in recorders:
         recorder.begin(held)
-    if any(each.may_run_again for each in recorders):
-        held.prepare_to_restore()
     boundary = Boundary(events, recorders, held)
     boundary.enter(facts)
     results = _run_op_by_op(events, recorders, boundary)

@@ -19,7 +19,6 @@ class SavedState:
 
     def __init__(self, call: UserCall) -> None:
         self._held = held = HeldState(call)
-        held.prepare_to_restore()
         #: The paths of what cannot be put back: iterators, and very large arrays and containers.
         self.unsaved = [*held.iterators, *held.unwatched]
         self._torch = None

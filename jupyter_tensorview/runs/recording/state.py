@@ -5,14 +5,12 @@ Writes into a torch tensor are not found here, but by whatever watches torch's o
 
 from __future__ import annotations
 
-import random
 import sys
-from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from itertools import islice
-from operator import is_
 from types import FunctionType, MethodType
 from typing import Any, Literal
 
@@ -20,14 +18,22 @@ import numpy as np
 
 from ...collections.containers import opener_of
 from ...collections.leaves import MOST_VISITS, Named, items_of
-from ...collections.objects import attributes_of, has_attributes, instance_dict, is_atom
+from ...collections.objects import has_attributes, is_atom
 from ...collections.paths import joined_path
-from ...collections.torch_modules import is_module_class
+from ...collections.torch_modules import is_module_class, members_of
 from ...frames import Author, author_of
 from ...tensors.readers.registry import is_tensor_class, package_of
 from ...tensors.source import Array
 from ..results import NotKept, PlainValue
 from .calls import UserCall, variables_of
+from .holders import (
+    ShallowCopy,
+    copies_of_containers,
+    copies_of_object,
+    copy_of_variables,
+    is_generator_class,
+    rewinders_of,
+)
 from .outputs import plain_value
 
 #: numpy arrays are copied before the call, up to this many bytes in all.
@@ -37,10 +43,11 @@ _SERVICES = frozenset(("_thread", "threading", "_io", "socket", "queue", "asynci
 _OURS = __name__.partition(".")[0]
 #: Marks, in a path, a variable of a function that the call may run.
 _INSIDE = "_:"
-_STORES = (OrderedDict, dict, list, deque, set)
+_MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+#: How the names of the attributes end that torch gives every module.
+_MODULE_BOOKKEEPING = (*_MODULE_TABLES, "_hooks", "_with_kwargs", "_called", "_buffers_set")
 
 _Kind = Literal["tensor", "module", "container", "object", "function", "generator", "value"]
-Undo = Callable[[], object]
 
 
 @dataclass
@@ -75,7 +82,8 @@ class HeldState:
         #: The paths of iterators, which cannot be put back.
         self.iterators = [p for p, x in before.values.items() if hasattr(type(x), "__next__")]
         self._arrays: dict[int, tuple[Array, Array]] = {}
-        self._undo: list[Undo] = []
+        self._copies = [copy for pair in before.holders for copy in _copies_of(*pair)]
+        self._rewinders = [*rewinders_of(before.generators)]
         room = MOST_COPIED
         for path, array in before.tensors.items():
             if isinstance(array, np.ndarray) and array.flags.writeable:
@@ -94,9 +102,12 @@ class HeldState:
 
     def changes(self) -> Changes:
         before = self._before
+        written = {id(array) for array, _ in self._written()}
+        if all(copy.is_current() for copy in self._copies):
+            return Changes(self.tensors, written=written)
         now = _Walk(self._call, self._module_paths)
         replaced = {path for path, x in now.tensors.items() if before.tensors.get(path) is not x}
-        found = Changes([*now.tensors.items()], replaced, {id(x) for x, _ in self._written()})
+        found = Changes([*now.tensors.items()], replaced, written)
         for path, length in now.lengths.items():
             added = range(before.lengths.get(path, length), length)
             found.appended |= {f"{path}[{n}]": f"{path}[{n - length}]" for n in added}
@@ -113,18 +124,13 @@ class HeldState:
                     found.values.append((found.from_the_end(path), value))
         return found
 
-    def prepare_to_restore(self) -> None:
-        """Copies every container and the state of every random generator. Call it at once."""
-        self._undo = [partial(random.setstate, random.getstate())]
-        if "numpy.random" in sys.modules:
-            self._undo.append(partial(np.random.set_state, np.random.get_state(legacy=False)))
-        self._undo += [undo for holder in self._before.holders for undo in _undoing(holder)]
-
     def restore(self) -> None:
-        for undo in self._undo:
-            undo()
-        for array, copy in self._written():
-            np.copyto(array, copy)
+        for copy in self._copies:
+            copy.restore()
+        for rewind in self._rewinders:
+            rewind()
+        for array, old in self._written():
+            np.copyto(array, old)
 
     def _written(self) -> list[tuple[Array, Array]]:
         pairs = self._arrays.values()
@@ -137,7 +143,8 @@ class _Walk:
     def __init__(self, call: UserCall, module_paths: Mapping[int, str]) -> None:
         self.tensors: dict[str, Any] = {}
         self.values: dict[str, Any] = {}
-        self.holders: list[Any] = []
+        self.holders: list[tuple[Any, _Kind]] = []
+        self.generators: list[Any] = []
         self.lengths: dict[str, int] = {}
         self.cut: list[str] = []
         #: The paths that hold something other than a value.
@@ -156,6 +163,8 @@ class _Walk:
             self.filled.add(path)
             if kind == "tensor":
                 self.tensors[path] = obj
+            elif kind == "generator":
+                self.generators.append(obj)
             elif id(obj) not in seen:
                 seen.add(id(obj))
                 path = module_paths.get(id(obj), path)
@@ -166,7 +175,7 @@ class _Walk:
                     self.cut.append(path)
                     continue
                 room -= 0 if kind == "module" else len(items)
-                self.holders.append(obj)
+                self.holders.append((obj, kind))
                 if isinstance(obj, list | deque):
                     self.lengths[path] = len(items)
                 pending += [(joined_path(path, key), item) for key, item in items]
@@ -181,16 +190,11 @@ def _kind_of(cls: type) -> _Kind:
         return "function"
     if opener_of(cls):
         return "container"
-    if _is_generator(cls):
+    if is_generator_class(cls):
         return "generator"
     package = package_of(cls)
     is_closed = package in sys.stdlib_module_names or package == _OURS or hasattr(cls, "__next__")
     return "value" if is_closed or is_atom(cls) or not has_attributes(cls) else "object"
-
-
-def _is_generator(cls: type) -> bool:
-    is_named_so = cls.__name__ in ("Generator", "RandomState", "Random")
-    return is_named_so and package_of(cls) in ("numpy", "torch", "random")
 
 
 def _items(obj: Any, kind: _Kind) -> Iterator[tuple[object, Any]]:
@@ -201,12 +205,17 @@ def _items(obj: Any, kind: _Kind) -> Iterator[tuple[object, Any]]:
         yield "_wrapped", getattr(function, "__wrapped__", None)
         if _is_users(function):
             yield from ((_INSIDE + name, value) for name, value in variables_of(function))
-    elif kind != "generator":
-        yield from items_of(obj)
-    if kind == "module":
+    elif kind == "module":
+        own = vars(obj)
+        yield from members_of(own)[0].items()
+        for name, value in own.items():
+            if name[:1] != "_" or not (value is None or name.endswith(_MODULE_BOOKKEEPING)):
+                yield name, value
         yield "_forward", getattr(type(obj), "forward", None)
-        hooks = instance_dict(obj).get("_forward_hooks", {})
+        hooks = own.get("_forward_hooks", {})
         yield from ((f"_hook{number}", hook) for number, hook in enumerate(hooks.values()))
+    else:
+        yield from items_of(obj)
 
 
 def shown_name(path: str) -> str:
@@ -225,51 +234,11 @@ def _is_private(path: str) -> bool:
     return path.startswith("_") or "._" in path
 
 
-def _undoing(holder: Any) -> Iterator[Undo]:
-    """Functions that give a holder the contents that it has now."""
-    function = holder.__func__ if type(holder) is MethodType else holder
-    if _is_users(function):
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        for name, value in variables_of(function):
-            if name in cells:
-                yield partial(setattr, cells[name], "cell_contents", value)
-            else:
-                yield partial(function.__globals__.__setitem__, name, value)
-    elif isinstance(holder, random.Random):
-        yield partial(holder.setstate, holder.getstate())
-    elif _is_generator(type(holder)):
-        if hasattr(holder, "bit_generator"):
-            yield partial(setattr, holder.bit_generator, "state", holder.bit_generator.state)
-        else:
-            yield partial(holder.set_state, holder.get_state())
-    elif type(holder) not in (FunctionType, MethodType):
-        own = instance_dict(holder) if has_attributes(type(holder)) else {}
-        for store in (holder, own, *own.values()):
-            if base := issubclass(type(store), _STORES) and _base_of(type(store)):
-                yield partial(_refill, store, base, _contents(store, base))
-        if hasattr(type(holder), "__slots__"):
-            slots = ((name, x) for name, x in attributes_of(holder).items() if name not in own)
-            yield from (partial(object.__setattr__, holder, name, x) for name, x in slots)
-
-
-def _base_of(cls: type) -> Any:
-    return next(base for base in _STORES if issubclass(cls, base))
-
-
-def _contents(store: Any, base: Any) -> list[Any]:
-    """Through the built-in class, since a subclass's methods may do anything."""
-    if issubclass(base, dict):
-        return [*base.keys(store), *base.values(store)]
-    return [*base.__iter__(store)]
-
-
-def _refill(store: Any, base: Any, old: list[Any]) -> None:
-    now = _contents(store, base)
-    if len(now) == len(old) and all(map(is_, now, old)):
-        return
-    base.clear(store)
-    if issubclass(base, dict):
-        for key, value in zip(old, old[len(old) // 2 :], strict=False):
-            base.__setitem__(store, key, value)
-    else:
-        (base.update if base is set else base.extend)(store, old)
+def _copies_of(obj: Any, kind: _Kind) -> Iterable[ShallowCopy]:
+    if kind == "function":
+        function = getattr(obj, "__func__", obj)
+        return [copy_of_variables(function)] if _is_users(function) else []
+    if kind == "module":
+        own = vars(obj)
+        return copies_of_containers((own, *map(own.get, _MODULE_TABLES)))
+    return copies_of_object(obj)

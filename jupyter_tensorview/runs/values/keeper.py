@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from ...graphs.expressions import Speller
-from ...graphs.model import Value
+from ...graphs.model import Expr, Value
 from ...tensors.source import Array
 from ..events import BoundaryEvent, EventConsumer, ModuleEvent, Operand, OpEvent, ValueState
 from ..facts import CallFacts
@@ -79,7 +80,7 @@ class ValueKeeper(EventConsumer):
                 call.op,
                 call.kind,
                 call.site,
-                _code_of(event),
+                partial(_code_of, call.spell, [operand.state.value for operand in event.inputs]),
                 tuple(inputs),
                 tuple(outputs),
                 tuple((operand.position, operand.use) for operand in event.inputs),
@@ -227,13 +228,13 @@ def _within(inner: range, outer: range) -> bool:
     return outer.start <= inner.start and inner.stop <= outer.stop
 
 
-def _code_of(event: OpEvent) -> tuple[str | int, ...]:
-    positions = {operand.state.value: n for n, operand in reversed([*enumerate(event.inputs)])}
+def _code_of(spell: Callable[[], Expr], inputs: Sequence[Value]) -> tuple[str | int, ...]:
+    positions = {value: n for n, value in reversed([*enumerate(inputs)])}
 
     def name_of(atom: Any) -> str:
         if isinstance(atom, Value) and atom in positions:
             return f"{_PLACEHOLDER}{positions[atom]}{_PLACEHOLDER}"
         return str(getattr(atom, "name", "...")).replace(_PLACEHOLDER, "")
 
-    pieces = Speller(name_of).spell(event.call.spell()).split(_PLACEHOLDER)
+    pieces = Speller(name_of).spell(spell()).split(_PLACEHOLDER)
     return tuple(int(piece) if n % 2 else piece for n, piece in enumerate(pieces) if piece)

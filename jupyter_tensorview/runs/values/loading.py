@@ -204,11 +204,12 @@ def _op(data: Json, sites: Sequence[CallSite], value_count: int) -> KeptOp:
     # Release 0.1 counted none.
     uncounted = None if is_heavy(_typed(data["name"], str)) else 0
     code, flops = _typed(data["code"], list), data.get("flops", uncounted)
+    pieces = tuple(each if isinstance(each, str) else _below(each, len(inputs)) for each in code)
     return KeptOp(
         _typed(data["name"], str),
         _among(data["kind"], get_args(OpKind)),
         sites[_below(data["site"], len(sites))],
-        tuple(piece if isinstance(piece, str) else _below(piece, len(inputs)) for piece in code),
+        lambda: pieces,
         tuple(_below(value, value_count) for value, _, _ in inputs),
         tuple(_below(value, value_count) for value in _typed(data["outputs"], list)),
         tuple((_typed(position, int), _among(use, get_args(Use))) for _, position, use in inputs),

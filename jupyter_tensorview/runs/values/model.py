@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,8 +51,8 @@ class KeptOp:
     name: str
     kind: OpKind
     site: CallSite
-    #: The call as Python: pieces of text, and positions in `inputs`.
-    code: tuple[str | int, ...]
+    #: Gives `code`. Writing it takes longer than most ops do, so it waits until it is wanted.
+    spell: Callable[[], tuple[str | int, ...]]
     #: These two index `KeptRun.values`.
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -64,6 +64,11 @@ class KeptOp:
     autograd_node: int | None = None
     seconds: float = 0.0
     flops: int | None = 0
+
+    @property
+    def code(self) -> tuple[str | int, ...]:
+        """The call as Python: pieces of text, and positions in `inputs`."""
+        return self.spell()
 
 
 @dataclass(frozen=True, slots=True)

@@ -78,7 +78,7 @@ def test_the_safetensors_library_reads_it(path):
 def test_the_frozen_file_of_version_1_still_opens():
     frozen, layers = tv.load(FROZEN), model()
     torch.testing.assert_close(frozen["0"], layers[0](X).detach())
-    assert "torch.addmm(" in str(frozen)
+    assert "torch.addmm(" in str(tv.view(frozen, threshold=1000))
     assert tv.compare(record_loss(layers), frozen)
     layers[0].weight.data = layers[0].weight.data.T.clone()
     assert "0.weight is transposed" in str(tv.compare(record_loss(layers), frozen))

@@ -57,7 +57,7 @@ class JaxRecorder(Recorder):
             self._arrays.register(array, "argument", name)
         self._compiled = CompiledResults(events, _COMPILER)
         self._watchers: list[Watcher] = []
-        self._is_unwatched, self.may_run_again = False, user_call.backward
+        self._is_unwatched = False
         self._pullback: Callable[[Any], Sequence[Any]] | None = None
 
     def begin(self, held: HeldState) -> None:

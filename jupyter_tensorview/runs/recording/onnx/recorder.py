@@ -54,7 +54,7 @@ class OnnxRecorder(Recorder):
             self.dialect, self.title = graph.dialect, graph.title or graph.entry.name
             names = [parameter.value.hint for parameter in graph.entry.parameters]
             self._program = load(print_graph(self._instrument.graph(graph), inline=False))
-        self._feeds = _feeds(names, user_call)
+        self._feeds = feeds_of(names, user_call)
         if model.session:
             self.skipped_compiler, self.may_fail_op_by_op = "onnxruntime", True
         #: The op that is running, after the calls of functions that it is in.
@@ -146,7 +146,7 @@ def _is_array(data: object) -> bool:
     return isinstance(data, np.ndarray | np.generic)
 
 
-def _feeds(names: Sequence[str], user_call: UserCall) -> dict[str, Any]:
+def feeds_of(names: Sequence[str], user_call: UserCall) -> dict[str, Any]:
     """The inputs by position, by keyword, or in one dict as onnxruntime takes them."""
     args, feeds = user_call.args, dict(user_call.kwargs)
     if len(args) == 1 and isinstance(args[0], Mapping) and args[0].keys() <= set(names):

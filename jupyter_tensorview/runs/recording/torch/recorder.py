@@ -64,7 +64,7 @@ class TorchRecorder(Recorder):
         self._reader, self._forward_sites = TensorReader(), ForwardSites()
         self._aliases = AliasTracker(events, self._reader)
         self._context = RunContext(events, self._reader, self._aliases, self._before_write)
-        self.may_run_again = compat.is_compiler_on()
+        #: Only if the compiler is on, so that the call may have to be made again.
         self._saved: TorchState | None = None
         self._restore_settings = compat.save_settings()
         given = self.user_call.arguments()
@@ -94,7 +94,7 @@ class TorchRecorder(Recorder):
                 external = _external(role, shown_name(path), tensor)
                 self._aliases.register_by_path(unwrap(tensor)[0], external)
             self._grads.begin()
-        if self.may_run_again:
+        if compat.is_compiler_on():
             tensors = [tensor for _, tensor in held.tensors]
             self._saved = TorchState(tensors, _MOST_COPIED_IN_CASE)
 
@@ -195,7 +195,7 @@ class TorchRecorder(Recorder):
                 yield
             finally:
                 self._seconds = self._clock() - started
-                if self.may_run_again and self._sites.met_compiled:
+                if self._saved and self._sites.met_compiled:
                     self.skipped_compiler = "torch.compile"
 
     @contextmanager
