@@ -32,7 +32,7 @@ ErrorKind = Literal[
 _OPS: dict[ErrorKind, str] = {
     "move": "clone contiguous identity reshape view transpose t permute squeeze unsqueeze "
     "expand_dims flatten broadcast_in_dim broadcast_to expand detach stop_gradient alias update "
-    "device_put cast/to/to_copy/copy/convert_element_type/type_as/cast_like/astype",
+    "compiled device_put cast/to/to_copy/copy/convert_element_type/type_as/cast_like/astype",
     "slice": "slice/dynamic_slice/split",
     "select": "where/select_n/select/masked_fill cat/concat/concatenate stack pad/constant_pad_nd "
     "gather/gather_nd index index_select embedding index_put/index_put_impl index_copy "

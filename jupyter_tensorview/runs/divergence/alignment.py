@@ -1,28 +1,23 @@
-"""Lines two runs up: which of their values correspond, and which of their outputs."""
+"""Lines two runs up: by the names that they share, and then by their values."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..op_families import CONTRACTIONS
 from .dataflow import Dataflow, Node
-from .matching import (
-    MOST_ERROR,
-    Match,
-    closest_match,
-    closest_matches,
-    match_in_order,
-    match_values,
-)
+from .matching import TIGHT, Match, closest_match, is_equal, match_values, measured
+from .names import misshapen_outputs, named_matches
+from .pairing import ResultPair
 from .shortlist import FEWEST_ELEMENTS
 
-#: A match this close is no accident.
-_TIGHT = 0.05
+#: Where a name pairs two values that differ, another is a counterpart only if this much closer.
+_CLOSER_THAN_NAMED = 10
 
 #: An expected node, and a later node's depth and size relative to that or to its counterpart.
 _Position = tuple[Node, int, float]
-_Results = Sequence[tuple[str, Node, int]]
 
 
 @dataclass(frozen=True)
@@ -35,33 +30,40 @@ class Alignment:
     results: Mapping[Node, Match]
 
 
-def align(actual: Dataflow, expected: Dataflow) -> Alignment:
+def align(actual: Dataflow, expected: Dataflow, pairs: Sequence[ResultPair]) -> Alignment:
+    """`pairs` are the results that the judge has compared."""
     ours, theirs = (
         [node for node in side.nodes if node.is_live and not node.is_weight]
         for side in (actual, expected)
     )
+    named = named_matches(actual, expected)
+    rivals = {match.expected: match.error for match in named.values() if match.error > TIGHT}
     # A tensor from outside that differs is the cause of a divergence, and not a counterpart.
     matches = {
         node: match
-        for node, match in match_values(ours, theirs).items()
+        for node, match in match_values(ours, theirs, named.values()).items()
         if node.op or match.expected.op or is_equal(match)
+        if match.is_named
+        or match.error <= rivals.get(match.expected, math.inf) / _CLOSER_THAN_NAMED
     }
     matches = _at_equal_depth(ours, matches)
     matches |= _matches_by_position(ours, theirs, matches)
-    results = _match_results(actual.outputs, expected.outputs, matches)
-    results = {node: _as_returned(match, actual, expected) for node, match in results.items()}
-    lone = _gradients_of_other_tensors(actual, expected, matches)
-    matches = {node: match for node, match in matches.items() if node not in lone}
-    gradients = [each for each in actual.gradients if each[1] not in lone]
-    results |= _match_results(gradients, expected.gradients, matches)
-    results |= _match_results(actual.changes, expected.changes, matches)
+    matches |= misshapen_outputs(actual, expected, matches)
+    results: dict[Node, Match] = {}
+    for match in filter(None, (_match_of(pair, named) for pair in pairs)):
+        worst = max(results.get(match.actual, match), match, key=lambda each: each.error)
+        results[match.actual] = worst
     return Alignment(actual, expected, matches | results, results)
 
 
-def is_equal(match: Match) -> bool:
-    """Whether the two differ by no more than a conversion between their dtypes."""
-    coarse, fine = sorted([match.actual.rounding, match.expected.rounding], reverse=True)
-    return match.error <= (2 * coarse if coarse != fine else 0.0)
+def _match_of(pair: ResultPair, named: Mapping[Node, Match]) -> Match | None:
+    if (sides := pair.arranged()) is None:
+        return None
+    ours, theirs = sides
+    known = named.get(ours.node)
+    if known and (known.ours, known.theirs) == (ours, theirs):
+        return known
+    return replace(measured(ours, theirs), is_named=bool(known and known.expected is theirs.node))
 
 
 def _at_equal_depth(nodes: Sequence[Node], matches: Mapping[Node, Match]) -> dict[Node, Match]:
@@ -71,11 +73,13 @@ def _at_equal_depth(nodes: Sequence[Node], matches: Mapping[Node, Match]) -> dic
     anchors: dict[Node, tuple[int, int]] = {}
     for node in nodes:
         anchors[node] = max((anchors[n] for n in node.inputs if n in anchors), default=(0, 0))
-        if (match := matches.get(node)) and not _changes_nothing(match, kept):
+        match = matches.get(node)
+        if match and (match.is_named or not _changes_nothing(match, kept)):
             ours, theirs = node.depth - anchors[node][0], match.expected.depth - anchors[node][1]
-            is_tight = match.centred_error < _TIGHT and node.size > 2 * FEWEST_ELEMENTS
+            is_tight = match.centred_error < TIGHT and node.size > 2 * FEWEST_ELEMENTS
             is_opaque = "other" in (node.kind, match.expected.kind)
-            if is_tight or not match.error or ours == theirs or (is_opaque and theirs >= 0):
+            is_sure = match.is_named or is_tight or not match.error
+            if is_sure or ours == theirs or (is_opaque and theirs >= 0):
                 kept[node] = match
                 if node.op and node.rounding:
                     anchors[node] = node.depth, match.expected.depth
@@ -123,53 +127,3 @@ def _unmatched_contractions(
             if node.kind in CONTRACTIONS:
                 own, expected = latest[node]
                 yield node, (expected, node.depth - own.depth, node.size / own.size)
-
-
-def _as_returned(match: Match, actual: Dataflow, expected: Dataflow) -> Match:
-    """Outputs of one shape must agree as they are, and not just with their axes permuted."""
-    pairs = [
-        match_in_order(ours, our_form, theirs, their_form)
-        for _, ours, our_form in actual.outputs
-        for _, theirs, their_form in expected.outputs
-        if (ours, theirs) == (match.actual, match.expected)
-        and actual.run.values[our_form].shape == expected.run.values[their_form].shape
-    ]
-    return min(pairs, key=lambda each: each.error, default=match)
-
-
-def _gradients_of_other_tensors(
-    actual: Dataflow, expected: Dataflow, matches: Mapping[Node, Match]
-) -> set[Node]:
-    """Those with no close match, if the other run lacks their tensor or has it shuffled."""
-    ours, theirs = (
-        {node.value.name: node for node in side.nodes if node.op is None}
-        for side in (actual, expected)
-    )
-    far = {
-        ours[name]: node
-        for name, node, _ in actual.gradients
-        if name in ours and (node not in matches or matches[node].error >= _TIGHT)
-    }
-    others = [theirs[name] for name, _, _ in expected.gradients if name in theirs]
-    equal = {node for node, match in match_values(list(far), others).items() if is_equal(match)}
-    return {gradient for tensor, gradient in far.items() if tensor not in equal}
-
-
-def _match_results(
-    actual: _Results, expected: _Results, matches: Mapping[Node, Match]
-) -> dict[Node, Match]:
-    """Close results first, and then whatever is left on both sides. One side may return more."""
-    ours, theirs = ([*dict.fromkeys(node for _, node, _ in side)] for side in (actual, expected))
-    among = set(theirs)
-    found = {n: matches[n] for n in ours if n in matches and matches[n].expected in among}
-    rest = closest_matches([node for node in ours if node not in found], theirs)
-    whole = {match.expected for match in found.values() if match.claim[1:] == (0, 1)}
-    claims = {match.claim for match in found.values()}
-    for node, match in sorted(rest.items(), key=lambda pair: pair[1].error):
-        if match.error >= MOST_ERROR or match.expected in whole or match.claim in claims:
-            taken = {expected for expected, _, _ in claims}
-            found |= closest_matches([node], [each for each in theirs if each not in taken])
-        else:
-            found[node] = match
-        claims |= {found[node].claim} if node in found else set()
-    return found

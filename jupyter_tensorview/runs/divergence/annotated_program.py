@@ -113,7 +113,7 @@ def annotate_program(
     errors: Mapping[int, ValueDistance],
     points: Sequence[tuple[int, float]],
     blamed: int | None,
-) -> tuple[AnnotatedProgram, AnnotatedProgram]:
+) -> AnnotatedProgram:
     """The program, which is also what answers a front end.
 
     Args:
@@ -122,8 +122,7 @@ def annotate_program(
         points: For the strip, in order: the index of an op, and the error of its result.
         blamed: The index of the op to mark.
     """
-    annotated = AnnotatedProgram(run, errors, _error_bars(run, points), blamed)
-    return annotated, annotated
+    return AnnotatedProgram(run, errors, _error_bars(run, points), blamed)
 
 
 def _error_bars(run: KeptRun, points: Sequence[tuple[int, float]]) -> tuple[Bar, ...]:

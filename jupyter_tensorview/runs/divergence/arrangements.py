@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import permutations
+from itertools import combinations, permutations, product
 
 import numpy as np
 
@@ -14,10 +14,19 @@ from ...tensors.source import Array, Index
 from ..values.model import KeptRun, decoded
 from .distance import spread_positions
 
+#: Enough elements to estimate an error to within a tenth.
 SAMPLE_SIZE = 96
+#: Five axes have 120 orders, and six have 720.
 _MOST_PERMUTED_AXES = 5
-#: Slices are looked for at this many offsets from each end of an axis.
+#: A slice of one axis is looked for at this many offsets from each end: one for each head or layer.
 _MOST_OFFSETS = 48
+#: A slice of several axes is looked for at this many along each, since their numbers multiply.
+_MOST_OFFSETS_OF_SEVERAL = 4
+#: The batch, the queries and the keys of attention.
+_MOST_SLICED_AXES = 3
+
+#: An axis, and the start and stop of a slice along it.
+AxisSlice = tuple[int, int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,18 +34,19 @@ class Arrangement:
     """Applies to an array without its axes of length 1. The default leaves it as it is."""
 
     axes: Index | None = None
-    #: An axis, and the start and stop of a slice along it.
-    window: tuple[int, int, int] | None = None
+    window: tuple[AxisSlice, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.axes or self.window)
 
     def of(self, run: KeptRun, value: int) -> Array:
         array = run.stored(value).squeeze()
-        if self.window:
-            axis, start, stop = self.window
+        for axis, start, stop in self.window:
             array = array[(*[slice(None)] * axis, slice(start, stop))]
         return decoded(array.transpose(self.axes) if self.axes else array, run.values[value].dtype)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sampler:
     """Reads the same row-major positions from several arrangements of arrays of one shape."""
 
@@ -65,29 +75,43 @@ def permuted(shape: Index) -> Sampler:
     return _sampler([Arrangement(), *map(Arrangement, orders[1:])], rows)
 
 
+@lru_cache(maxsize=512)
 def sliced(shape: Index, part: Index) -> Sampler | None:
-    """The slices along one axis of a squeezed shape that have the squeezed shape `part`.
+    """The slices of a squeezed shape that have the squeezed shape `part`, on the fewest axes.
 
-    They lie at either end, as the tokens of a cached step do, or tile the axis, as packed heads do.
+    They lie at either end, as the tokens of a cached step do, or tile an axis, as packed heads do.
     """
+    inners = [*_inner_shapes(shape, part)]
+    cuts = [[axis for axis, length in enumerate(each) if length < shape[axis]] for each in inners]
+    fewest = min(map(len, cuts), default=0)
+    if not 0 < fewest <= _MOST_SLICED_AXES:
+        return None
+    most = _MOST_OFFSETS if fewest == 1 else _MOST_OFFSETS_OF_SEVERAL
     arrangements, rows = [], []
-    for axis, inner in _sliced_axes(shape, part):
-        coordinates, length = _coordinates(inner), inner[axis]
-        tiles = range(0, shape[axis], length) if shape[axis] % length == 0 else range(1)
-        starts = [shape[axis] - length, *tiles[:_MOST_OFFSETS], *tiles[-_MOST_OFFSETS:]]
-        for start in dict.fromkeys(starts):
-            arrangements.append(Arrangement(window=(axis, start, start + length)))
-            rows.append([each + start * (n == axis) for n, each in enumerate(coordinates)])
-    return _sampler(arrangements, rows) if rows else None
+    for inner, axes in zip(inners, cuts, strict=True):
+        if len(axes) > fewest:
+            continue
+        coordinates = _coordinates(inner)
+        for starts in product(*(_starts(shape[axis], inner[axis], most) for axis in axes)):
+            offsets = dict(zip(axes, starts, strict=True))
+            window = tuple((axis, start, start + inner[axis]) for axis, start in offsets.items())
+            arrangements.append(Arrangement(window=window))
+            rows.append([each + offsets.get(axis, 0) for axis, each in enumerate(coordinates)])
+    return _sampler(arrangements, rows)
 
 
-def _sliced_axes(shape: Index, part: Index) -> Iterator[tuple[int, Index]]:
-    for axis in range(len(shape)):
-        others = math.prod(shape) // shape[axis]
-        length, remainder = divmod(math.prod(part), others)
-        inner = (*shape[:axis], length, *shape[axis + 1 :])
-        if not remainder and 0 < length < shape[axis] and squeezed(inner) == part:
-            yield axis, inner
+def _inner_shapes(shape: Index, part: Index) -> Iterator[Index]:
+    """The ways to fit `part` into `shape`, with axes of length 1 put back."""
+    lengths = () if part == (1,) else part
+    for axes in combinations(range(len(shape)), len(lengths)):
+        given = dict(zip(axes, lengths, strict=True))
+        if all(length <= shape[axis] for axis, length in given.items()):
+            yield tuple(given.get(axis, 1) for axis in range(len(shape)))
+
+
+def _starts(whole: int, length: int, most: int) -> list[int]:
+    tiles = range(0, whole, length) if whole % length == 0 else range(1)
+    return [*dict.fromkeys([whole - length, *tiles[:most], *tiles[-most:]])]
 
 
 def _coordinates(shape: Index) -> tuple[Array, ...]:

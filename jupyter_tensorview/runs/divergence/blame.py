@@ -1,109 +1,157 @@
-"""Traces an unexplained error back over the values that have no match, to the op to blame."""
+"""Traces a difference back to the first op whose own inputs agree."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ..op_families import CONTRACTIONS
-from .alignment import Alignment, is_equal
-from .dataflow import Node, ancestors
-from .linear import with_bias
-from .matching import MOST_ERROR, Match, closest_match, closest_matches, match_values, varies
-
-_MOST_CANDIDATES, _MOST_WEIGHTS = 3, 8
-#: A smaller error has come through no values that are too far apart to match.
-_GROSS = 0.05
-
-
-def ops_since_last_matches(
-    match: Match, matches: Mapping[Node, Match]
-) -> tuple[list[Node], list[Node]]:
-    """In each run, the nodes that lead from the last earlier matches up to this one, in order."""
-    settled = {node for node in matches if node.index < match.actual.index}
-    claimed = {matches[node].expected for node in settled} - {match.expected}
-    return _unsettled(match.actual, settled), _unsettled(match.expected, claimed)
+from ..values.model import KeptOp
+from .alignment import Alignment
+from .causes.cause import Cause
+from .causes.order import reordering_op
+from .causes.search import find_cause
+from .dataflow import Node, nearest_ancestors
+from .linear import without_bias
+from .matching import Match, closest_match
+from .search import DivergenceSearch
+from .spans import earliest_counterparts, ops_since_last_matches, unsettled
 
 
-def _unsettled(last: Node, settled: set[Node]) -> list[Node]:
-    """Without what also feeds a match, or comes from no data or weight: masks and shapes."""
-    vouched = settled | ancestors(settled)
-    region = sorted(ancestors([last], vouched.__contains__) - vouched, key=lambda node: node.index)
-    found: dict[Node, None] = {}
-    for node in region:
-        has_data = any(
-            each in found
-            or each.is_weight
-            or (each.rounding and (each in settled or each.depth or not each.op))
-            for each in node.inputs
+@dataclass(frozen=True)
+class Blame:
+    #: The first two values that should agree, and do not.
+    pair: Match
+    #: The op to blame in the actual run and its counterpart, as indices of each run's ops.
+    ops: tuple[int | None, int | None]
+    #: In each run, the nodes from the last values that agree up to `pair`. They are empty for a
+    #: run that lacks a step of the other.
+    spans: tuple[Sequence[Node], Sequence[Node]] = ((), ())
+    cause: Cause | None = None
+
+    @property
+    def actual_op(self) -> KeptOp | None:
+        return None if self.ops[0] is None else self.pair.actual.run.ops[self.ops[0]]
+
+    @property
+    def expected_op(self) -> KeptOp | None:
+        return None if self.ops[1] is None else self.pair.expected.run.ops[self.ops[1]]
+
+
+def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> Blame:
+    """`first` is the earliest match that differs. The fault may lie in unmatched ops before it."""
+    pair = earliest_counterparts(first, alignment, search.matches)
+    cause = find_cause(pair, alignment, search.matches)
+    while cause is None and (operands := _differing_operands(pair, search)):
+        settled = {
+            node: match for node, match in search.matches.items() if node.index < pair.actual.index
+        }
+        claimed = {match.expected for match in settled.values()}
+        if _through_moves(operands.actual, settled):
+            span = unsettled(operands.expected, claimed)
+            return Blame(operands, (pair.actual.op_index, span[0].op_index), ((), span))
+        if operands.expected in claimed:
+            span = unsettled(operands.actual, set(settled))
+            return Blame(operands, (span[0].op_index, None), (span, ()))
+        pair, cause = operands, find_cause(operands, alignment, search.matches)
+    pair = cause.earlier if cause and cause.earlier else pair
+    ours, theirs = pair.actual.producer, pair.expected.producer
+    spans = _spans(pair, search.matches)
+    blame = Blame(pair, (ours.op_index, theirs.op_index), spans, cause)
+    if _is_only_rearranged(pair, search):
+        return _at_the_reshape(replace(blame, cause=Cause("reordered", pair)), is_read=False)
+    if cause:
+        return _at_the_reshape(blame, is_read=True) if cause.kind == "reordered" else blame
+    before = (search.matches[each] for each in nearest_ancestors(pair.actual, search.matches))
+    if any(each.claim == pair.claim for each in before):
+        return Blame(pair, (_first_op(spans[0], ours), None), (spans[0], ()))
+    return replace(blame, ops=(_first_op(spans[0], ours), _first_op(spans[1], theirs)))
+
+
+def _spans(pair: Match, matches: Mapping[Node, Match]) -> tuple[list[Node], list[Node]]:
+    """Without the casts and slices, which compute nothing."""
+    ours, theirs = (
+        [node for node in span if node.kind not in ("move", "slice")] or [span[-1].producer]
+        for span in ops_since_last_matches(pair, matches)
+    )
+    return ours, theirs
+
+
+def _first_op(span: Sequence[Node], last: Node) -> int | None:
+    return next((node.op_index for node in span if node.op), last.op_index)
+
+
+def _differing_operands(pair: Match, search: DivergenceSearch) -> Match | None:
+    """Where two like ops read values that differ, of which one has no counterpart."""
+    ours, theirs = pair.actual.producer, pair.expected.producer
+    are_products = ours.kind in CONTRACTIONS and ours.kind == theirs.kind
+    if not (ours.op and theirs.op and (ours.family == theirs.family or are_products)):
+        return None
+    settled = {node: match for node, match in search.matches.items() if node.index < ours.index}
+    claimed = {match.expected: match for match in settled.values()}
+    our_inputs, their_inputs = (
+        [each for each in node.inputs if not (each.is_weight or each.origin.is_parameter)]
+        for node in (ours, theirs)
+    )
+    for node in our_inputs.copy():
+        match = _through_moves(node, settled)
+        same = [each for each in their_inputs if match and each.origin is match.expected.origin]
+        if same:
+            our_inputs.remove(node)
+            their_inputs.remove(same[0])
+    if len(our_inputs) != len(their_inputs):
+        return None
+    for node, other in zip(our_inputs, their_inputs, strict=True):
+        is_lost = (node.op and not _through_moves(node, settled)) or (
+            other.op and other not in claimed
         )
-        if node.op and node.rounding and has_data and not node.is_weight:
-            found[node] = None
-    return [*found, last]
-
-
-def earliest_counterparts(
-    first: Match, alignment: Alignment, matches: Mapping[Node, Match]
-) -> Match:
-    """The first two ops that should agree, among those with no match that lead to an error.
-
-    A gross fault leaves no match until, say, a residual connection brings one back.
-    """
-    if first.centred_error < _GROSS:
-        return first
-    ours, theirs = ops_since_last_matches(first, matches)
-    placed = _first_at_equal_depth(first, ours, theirs)
-    weighted = _first_with_equal_weights(ours, theirs, alignment)
-    return weighted if weighted and weighted.actual.index < placed.actual.index else placed
-
-
-def _first_at_equal_depth(first: Match, ours: Sequence[Node], theirs: Sequence[Node]) -> Match:
-    scales = (1.0, first.actual.size / first.expected.size)
-    by_place: dict[object, list[Node]] = defaultdict(list)
-    for node in ours[:-1]:
-        by_place[_family(node), first.actual.depth - node.depth].append(node)
-    for expected in theirs[:-1]:
-        placed = by_place[_family(expected), first.expected.depth - expected.depth]
-        candidates = [node for node in placed if node.size / expected.size in scales]
-        found = closest_matches(candidates[:_MOST_CANDIDATES], [expected]).values()
-        if found:
-            return min(found, key=lambda m: (min(m.error, MOST_ERROR), m.actual.index))
-    return first
-
-
-def _first_with_equal_weights(
-    ours: Sequence[Node], theirs: Sequence[Node], alignment: Alignment
-) -> Match | None:
-    """Ops that read the same weight are counterparts, whatever their kinds and their inputs."""
-    our_readers, their_readers = _first_readers(ours), _first_readers(theirs)
-    weights = match_values(list(our_readers), list(their_readers))
-    # A fused op reads several weights, and its result is that of the last op to read any of them.
-    last_readers = {
-        their_readers[match.expected]: reader
-        for weight, reader in our_readers.items()
-        if (match := weights.get(weight)) and is_equal(match) and varies(match)
-    }
-    for their_reader, reader in last_readers.items():
-        result = with_bias(reader, alignment.actual)
-        counterpart = with_bias(their_reader, alignment.expected)
-        is_alike = result.size == counterpart.size or reader.kind in CONTRACTIONS
-        is_unmatched = result in ours and counterpart in theirs
-        pair = closest_match(result, [counterpart]) if is_alike and is_unmatched else None
-        if pair and pair.centred_error >= _GROSS:
-            return pair
+        match = closest_match(node, [other]) if is_lost and node.size == other.size else None
+        if match and match.error > search.allowed(match):
+            return match
     return None
 
 
-def _first_readers(nodes: Sequence[Node]) -> dict[Node, Node]:
-    """The first few tensors from outside the run, each with the first of `nodes` to read it."""
-    readers: dict[Node, Node] = {}
-    for node in nodes:
-        for origin in (each.origin for each in node.inputs):
-            if origin.op is None and origin.rounding and len(readers) < _MOST_WEIGHTS:
-                readers.setdefault(origin, node)
-    return readers
+def _through_moves(node: Node, matches: Mapping[Node, Match]) -> Match | None:
+    """The match of a node, or of what it is a cast, a slice or a broadcast of."""
+    while node not in matches and node.inputs and node.kind in ("move", "slice"):
+        node = node.inputs[-1 if node.op and node.op.kind == "update" else 0]
+    return matches.get(node)
 
 
-def _family(node: Node) -> str:
-    kind = node.producer.kind
-    return "matmul" if kind in CONTRACTIONS else kind
+def _is_only_rearranged(pair: Match, search: DivergenceSearch) -> bool:
+    closest = closest_match(pair.actual, [pair.expected])
+    is_whole = pair.actual.size == pair.expected.size
+    return bool(is_whole and closest and closest.error <= search.allowed(pair) < pair.error)
+
+
+def _at_the_reshape(blame: Blame, *, is_read: bool) -> Blame:
+    """Blames the op that put the values of the cause in the wrong order, if the run has one."""
+    assert blame.cause is not None
+    moved = blame.cause.match
+    readers = without_bias(blame.pair.actual), without_bias(blame.pair.expected)
+    ours, theirs = (
+        reordering_op(side.node, side.form, reader if is_read else None)
+        for side, reader in zip((moved.ours, moved.theirs), readers, strict=True)
+    )
+    if ours is None or moved.actual.op is None:
+        return blame
+    return replace(blame, pair=moved, ops=(ours, blame.ops[1] if theirs is None else theirs))
+
+
+def input_matches(nodes: Sequence[Node], matches: Mapping[Node, Match]) -> list[Match]:
+    """The matches of all that some ops read from other ops or from arguments.
+
+    Empty if one of the computed values that they read has no counterpart.
+    """
+    read = {each for node in nodes for each in node.inputs if not each.is_weight}
+    found = []
+    for node in read.difference(nodes):
+        if match := _through_moves(node, matches):
+            found += [] if match.actual in nodes else [match]
+        elif node.origin.op and node.origin not in nodes:
+            return []
+    return found
+
+
+def greatest_input_error(node: Node, matches: Mapping[Node, Match]) -> float:
+    return max((matches[each].error for each in nearest_ancestors(node, matches)), default=0.0)

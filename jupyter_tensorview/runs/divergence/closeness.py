@@ -132,7 +132,9 @@ def flaw_text(closeness: Closeness, actual: Array, expected: Array) -> str:
         f"{side[index]:.4g}" if side.dtype.kind in "fc" else str(side[index])
         for side in (actual, expected)
     )
-    element = f"is {ours}{f' at {format_index(index)}' if index else ''}, against {theirs}"
+    if not index:
+        return f"is {ours}, against {theirs}"
+    element = f"has {ours} at {format_index(index)}, where {theirs} is expected"
     if closeness.flaw == "unequal" and expected.size > 1:
         return f"differs in {format_percent(closeness.error)} of its values: it {element}"
     return element
@@ -236,7 +238,7 @@ def _norm(magnitudes: Array) -> float:
 def _is_alone(actual: Array, expected: Array, index: Index) -> bool:
     """Whether an element's error is far above that of its neighbours along every axis."""
     for axis, position in enumerate(index):
-        line = (*index[:axis], slice(None), *index[axis + 1 :])
+        line: tuple[int | slice, ...] = (*index[:axis], slice(None), *index[axis + 1 :])
         errors = _errors(actual[line], expected[line])
         # Zeros, as after a ReLU, say nothing of the noise.
         others = (np.arange(errors.size) != position) & (expected[line] != 0)

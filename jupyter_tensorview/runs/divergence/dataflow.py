@@ -9,7 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..op_families import CONTRACTIONS, ErrorKind, kind_of
+from ...tensors.dtypes import eps_of
+from ..events import COMPILED
+from ..op_families import CONTRACTIONS, ErrorKind, kind_of, op_family
+from ..results import KeptTensor, items_in
 from ..values.model import KeptOp, KeptRun, KeptValue, decoded
 from .distance import root_mean_square, rounding_of, spread_positions
 
@@ -35,6 +38,8 @@ class Node:
     is_live: bool = False
     #: The most matrix multiplications on any path to it, which implementations tend to share.
     depth: int = 0
+    #: The coarsest dtype that it, or any float that it is computed from, was rounded to.
+    coarsest: str = ""
 
     @property
     def value(self) -> KeptValue:
@@ -67,9 +72,33 @@ class Node:
     def size(self) -> int:
         return self.value.size
 
+    @property
+    def module(self) -> str:
+        return self.op.site.module if self.op else self.value.module
+
+    @property
+    def family(self) -> str:
+        return op_family(self.op.name) if self.op else ""
+
+    @cached_property
+    def computed_in(self) -> str:
+        """Its dtype, or the narrower one in which its device may multiply float32."""
+        if self.value.dtype != "float32" or self.kind not in CONTRACTIONS:
+            return self.value.dtype
+        precision = self.run.precision
+        return precision.convolution if self.kind == "conv" else precision.matmul
+
     @cached_property
     def rounding(self) -> float:
-        return rounding_of(self.value.dtype)
+        return rounding_of(self.computed_in)
+
+    @property
+    def is_parameter(self) -> bool:
+        """Whether it is a model's weight. jax passes those as a tree of arguments."""
+        value = self.value
+        is_nested = value.role == "argument" and any(mark in value.name for mark in "[.")
+        is_passed = self.run.framework == "jax" and is_nested
+        return bool(self.rounding) and (value.role == "weight" or is_passed)
 
     @cached_property
     def kind(self) -> ErrorKind:
@@ -107,19 +136,53 @@ class Dataflow:
         #: By index of `run.values`.
         self.node_of: dict[int, Node] = {}
         self.readers: dict[Node, list[Node]] = defaultdict(list)
+        #: For a result of compiled code, the value that the ops gave one by one.
+        self.uncompiled: dict[int, int] = {}
+        read = {value for op in run.ops for value in op.inputs}
         for index, op in enumerate(run.ops):
-            self._add_op(index, op)
-        self.outputs = [(name, self._node(value), value) for name, value in self._outputs()]
-        self.gradients = [(name, self._node(value), value) for name, value in run.gradients]
-        changes = [(name, self._node(value), value) for name, value in run.changes]
-        #: Without what a kernel changed on the side, such as a batch norm's running mean.
-        self.changes = [each for each in changes if each[1].op and not each[1].is_weight]
-        self.results = {node for _, node, _ in self.outputs + self.gradients + self.changes}
-        # What went into unrecorded code, or came before an exception, has no recorded way out.
-        is_traced = self.outputs and all(node.op for _, node, _ in self.outputs)
-        self.roots = self.results | set(() if is_traced else self._unread())
-        for node in self.roots | ancestors(self.roots):
+            # What a later op has read is a step of the run, as the result of a `jax.jit` may be.
+            if op.name == COMPILED and op.inputs and op.outputs[0] not in read:
+                self.uncompiled[op.outputs[0]] = op.inputs[0]
+            else:
+                self._add_op(index, op)
+        #: What no op read: the results, and what left through `item`, numpy or an exception.
+        self.unread = [n for n in self.nodes if n.op and not self.readers[n] and not _is_scratch(n)]
+        self._originals: dict[int, Node] = {}
+        named = (*run.outputs, *run.gradients, *run.changes)
+        self.results = {self.result_node(value) for _, value in named}
+        is_traced = all(node.op for node in self.results) and all(
+            isinstance(item, KeptTensor) for _, item in items_in(run.result, "")
+        )
+        for node in self.results.union(() if is_traced else self.unread):
             node.is_live = True
+        for node in reversed(self.nodes):
+            for each in node.inputs if node.is_live else ():
+                each.is_live = True
+        for _, value in run.arguments:
+            self._node(value)
+        #: The tensors from outside the run, both as ``fc.weight`` and as ``weight fc.weight``.
+        self.outside = {
+            name: node
+            for node in reversed(self.nodes)
+            if node.op is None and node.value.name and node.value.role != "result"
+            for name in (node.value.name, f"{node.value.role} {node.value.name}")
+        }
+
+    def result_node(self, value: int) -> Node:
+        """For a result that left through `item` or numpy, the node of which it is a copy."""
+        if value not in self._originals:
+            node = self._node(self.uncompiled.get(value, value))
+            copies = (each for each in reversed(self.unread) if _is_copy(node, each))
+            self._originals[value] = next(copies, node) if node.value.role == "result" else node
+        return self._originals[value]
+
+    def coarsest_dtype(self, node: Node | None) -> str:
+        """That of a node. What was computed out of sight may come from any value that left."""
+        if node is not None and node.value.role != "result":
+            return node.coarsest
+        sources = [*self.unread, *(self.node_of[value] for _, value in self.run.arguments)]
+        dtypes = [each.coarsest for each in (node, *sources) if each]
+        return max(["float64", *dtypes], key=eps_of)
 
     def _node(self, value: int) -> Node:
         if value not in self.node_of:
@@ -128,54 +191,47 @@ class Dataflow:
 
     def _new(self, value: int, op: int | None, inputs: list[Node], is_weight: bool) -> None:
         node = self.node_of[value] = Node(self.run, len(self.nodes), [value], op, inputs, is_weight)
-        node.depth = max((each.depth for each in inputs), default=0) + CONTRACTIONS.get(
-            node.kind, 0
-        )
+        node.depth = max((each.depth for each in inputs), default=0)
+        node.depth += CONTRACTIONS.get(node.kind, 0)
+        if node.rounding:
+            node.coarsest = max([node.computed_in, *(each.coarsest for each in inputs)], key=eps_of)
         self.nodes.append(node)
         for each in inputs:
             self.readers[each].append(node)
 
     def _add_op(self, index: int, op: KeptOp) -> None:
-        used = zip(op.inputs, op.uses, strict=True)
-        inputs = [self._node(value) for value, (_, use) in used if use != "ignored"]
-        moves = bool(inputs) and (op.kind == "view" or kind_of(op.name) == "move")
-        is_update = op.kind == "update"
         for position, output in enumerate(op.outputs):
+            inputs = [self._node(value) for value in _inputs_of(op, position)]
+            moves = bool(inputs) and (op.kind == "view" or kind_of(op.name) == "move")
             value = self.run.values[output]
             is_same = moves and (value.size, value.dtype) == (inputs[0].size, inputs[0].value.dtype)
-            if is_same and not is_update:
+            if is_same and op.kind != "update" and op.name != COMPILED:
                 inputs[0].forms.append(output)
                 self.node_of[output] = inputs[0]
             elif position and op.has_scratch:
                 self._new(output, index, [self.node_of[op.outputs[0]]], False)
             else:
-                self._new(
-                    output,
-                    index,
-                    inputs,
-                    moves and all(n.is_weight for n in inputs[: None if is_update else 1]),
-                )
+                moved = inputs if op.kind == "update" else inputs[:1]
+                self._new(output, index, inputs, moves and all(each.is_weight for each in moved))
 
-    def _outputs(self) -> list[tuple[str, int]]:
-        """A call that returns no tensor is judged by the values that it left unread."""
-        if self.run.outputs or self.run.error:
-            return [(name, self._computed_original(value)) for name, value in self.run.outputs]
-        return [("", node.forms[0]) for node in self._unread()]
 
-    def _computed_original(self, value: int) -> int:
-        """For an output that left through `item` or numpy, the result of which it is a copy."""
-        run = self.run
-        if run.values[value].role != "result" or not self._node(value).kept_forms:
-            return value
-        copy = run.array(value)
-        for node in reversed(self._unread()):
-            for form in node.kept_forms:
-                if np.array_equal(run.array(form).squeeze(), copy.squeeze(), equal_nan=True):
-                    return form
-        return value
+def _inputs_of(op: KeptOp, output: int) -> list[int]:
+    """Those that one output depends on. A `_foreach` op is one op for each item of its lists."""
+    by_argument: dict[int, list[int]] = defaultdict(list)
+    used = [(v, at) for v, (at, use) in zip(op.inputs, op.uses, strict=True) if use != "ignored"]
+    if not op.name.startswith("_foreach"):
+        return [value for value, _ in used]
+    for value, argument in used:
+        by_argument[argument].append(value)
+    return [values[min(output, len(values) - 1)] for values in by_argument.values()]
 
-    def _unread(self) -> list[Node]:
-        return [n for n in self.nodes if n.op and not self.readers[n] and not _is_scratch(n)]
+
+def _is_copy(copy: Node, node: Node) -> bool:
+    if copy.size != node.size or not copy.kept_forms:
+        return False
+    values = copy.run.array(copy.forms[0]).squeeze()
+    arrays = (node.run.array(form).squeeze() for form in node.kept_forms)
+    return any(np.array_equal(each, values, equal_nan=True) for each in arrays)
 
 
 def _is_scratch(node: Node) -> bool:

@@ -14,8 +14,11 @@ from ...tensors.source import Array
 _MASKED, _MASKED_IN_FLOAT16 = -0.9e9, -65000.0
 #: Sums of squares in this range are safe to take in float32.
 _SAFE = (1e-25, 4e9)
+#: Small enough for the cache.
 _CHUNK = 2**16
+#: Enough for a median to within a tenth.
 _TYPICAL_SAMPLE = 509
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
 def rounding_of(dtype: str) -> float:
@@ -76,6 +79,11 @@ def variation(values: Array) -> float:
     return math.sqrt(_squares(sample - sample.mean()) / squares) if squares else 1.0
 
 
+def is_constant(values: Array) -> bool:
+    """Whether all its elements are one number."""
+    return not (_sample(values) != values.flat[0]).any() and not (values != values.flat[0]).any()
+
+
 def _sample(values: Array) -> Array:
     return unmasked(values.flat[spread_positions(values.size, _TYPICAL_SAMPLE)])
 
@@ -84,7 +92,7 @@ def spread_positions(size: int, count: int) -> Array:
     """Up to `count` positions below `size`, in steps of the golden ratio to avoid any stride."""
     if size <= count:
         return np.arange(size)
-    return (np.arange(count) * 0.6180339887498949 % 1 * size).astype(np.intp)
+    return (np.arange(count) * _GOLDEN_RATIO % 1 * size).astype(np.intp)
 
 
 def _special_codes(values: Array) -> Array:

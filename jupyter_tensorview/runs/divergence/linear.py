@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...tensors.source import Array
+from ..op_families import CONTRACTIONS
 from .dataflow import Dataflow, Node
 from .distance import spread_positions, unmasked
 
+#: Enough for an error to within a few percent, at the cost of a very small matmul.
 _SAMPLED_ROWS = 24
 
 
@@ -67,6 +69,14 @@ def with_bias(node: Node, flow: Dataflow) -> Node:
             break
         node = reader
     return node
+
+
+def without_bias(node: Node) -> Node:
+    """For the sum of a matmul or a convolution and its bias, the first of those. Else the node."""
+    node = node.producer
+    computed = [each for each in node.inputs if each.origin.op]
+    is_biased = node.kind == "add" and len(computed) == 1 and computed[0].kind in CONTRACTIONS
+    return computed[0] if is_biased else node
 
 
 def _misfit(layer: LinearLayer, node: Node) -> float:

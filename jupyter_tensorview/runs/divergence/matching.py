@@ -10,7 +10,7 @@ from functools import cached_property
 
 from .arrangements import Arrangement, squeezed
 from .dataflow import Node
-from .distance import relative_error, typical_error, variation
+from .distance import is_constant, relative_error, typical_error, variation
 from .shortlist import (
     FEWEST_ELEMENTS,
     SHORTLIST,
@@ -21,12 +21,18 @@ from .shortlist import (
     whole_candidates,
 )
 
-#: Unrelated values are about 1.4 apart.
+#: Unrelated values are about 1.4 apart, and a counterpart is at most half of that away.
 MOST_ERROR = 0.7
+#: A few numbers are that close to some others by chance, so they must be much closer.
 _MOST_ERROR_OF_FEW = 0.02
+#: A value that is nearly constant counts as varying by this much, so that rounding stays small.
 _LEAST_VARIATION = 0.02
-#: A value that is this close to a whole one is not looked for in slices.
-_CLOSE = 0.05
+#: A match this close is no accident. It is not looked for in slices, nor checked for its depth.
+TIGHT = 0.05
+#: A sample's distance is within this factor of the error over all elements.
+_SAMPLING_FACTOR = 1.5
+#: Of two near ties, a value of the same kind of op wins, unless its error is this much greater.
+_OTHER_KIND_FACTOR = 1.1
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Match:
     #: The error against the spread of the expected value. Any two variances are close, say,
     #: only because both are nearly constant.
     centred_error: float
+    #: Whether both are the output of one module, or come from one line of code.
+    is_named: bool = False
 
     @property
     def actual(self) -> Node:
@@ -53,9 +61,9 @@ class Match:
     @cached_property
     def claim(self) -> tuple[Node, float, float]:
         """The expected node, and the part of it that is matched, as shares of an axis."""
-        if self.theirs.arrangement.window is None:
+        if not self.theirs.arrangement.window:
             return self.expected, 0.0, 1.0
-        axis, start, stop = self.theirs.arrangement.window
+        axis, start, stop = self.theirs.arrangement.window[-1]
         length = squeezed(self.expected.run.values[self.theirs.form].shape)[axis]
         return self.expected, start / length, stop / length
 
@@ -69,9 +77,13 @@ def measured(ours: Arranged, theirs: Arranged) -> Match:
     return Match(ours, theirs, error, carried, error / max(variation(expected), _LEAST_VARIATION))
 
 
-def match_values(actual: Sequence[Node], expected: Sequence[Node]) -> dict[Node, Match]:
+def match_values(
+    actual: Sequence[Node], expected: Sequence[Node], known: Iterable[Match] = ()
+) -> dict[Node, Match]:
     """The counterpart of each actual node that has one. Near misses lose to closer matches."""
-    matches = _uncontested(_best_matches(actual, expected, MOST_ERROR).values())
+    matches = {match.actual: match for match in known}
+    found = _best_matches([node for node in actual if node not in matches], expected, MOST_ERROR)
+    matches |= _uncontested([*matches.values(), *found.values()])
     claimed = {match.expected for match in matches.values()}
     larger = [node for node in actual if node not in matches]
     smaller = [node for node in expected if node not in claimed]
@@ -101,10 +113,20 @@ def closest_match(actual: Node, expected: Sequence[Node]) -> Match | None:
     return closest_matches([actual], expected).get(actual)
 
 
+def cast_error(node: Node) -> float:
+    """The most error that one conversion to its dtype gives: half of eps."""
+    return 2 * node.rounding
+
+
+def is_equal(match: Match) -> bool:
+    """Whether the two differ by no more than a conversion between their dtypes."""
+    coarse, fine = sorted([cast_error(match.actual), cast_error(match.expected)], reverse=True)
+    return match.error <= (coarse if coarse != fine else 0.0)
+
+
 def varies(match: Match) -> bool:
     """All zeros or all ones equal many a bias or gain, so such a match says nothing."""
-    values = match.ours.array()
-    return bool((values != values.flat[0]).any())
+    return not is_constant(match.ours.array())
 
 
 def _uncontested(matches: Iterable[Match]) -> dict[Node, Match]:
@@ -113,7 +135,7 @@ def _uncontested(matches: Iterable[Match]) -> dict[Node, Match]:
     kept = {}
     for match in sorted(filter(_is_convincing, matches), key=lambda match: match.error):
         best = least.setdefault(match.claim, match.error)
-        if match.error <= 1.5 * best + 2 * match.actual.rounding:
+        if match.error <= _SAMPLING_FACTOR * best + cast_error(match.actual):
             kept[match.actual] = match
     return kept
 
@@ -132,7 +154,7 @@ def _best_matches(
 ) -> dict[Node, Match]:
     """Matches that cover all of an actual node: with a whole expected one, or else a slice."""
     matches = _verified(whole_candidates(actual, expected), limit)
-    far = [node for node in actual if node not in matches or matches[node].error > _CLOSE]
+    far = [node for node in actual if node not in matches or matches[node].error > TIGHT]
     for node, match in _verified(slice_candidates(far, expected), limit).items():
         if node not in matches or match.error < matches[node].error / 2:
             matches[node] = match
@@ -149,7 +171,7 @@ def _best_parts(
 def _verified(candidates: Iterable[Candidate], limit: float) -> dict[Node, Match]:
     shortlists: dict[Node, list[Candidate]] = defaultdict(list)
     for candidate in candidates:
-        if candidate[0] <= 1.3 * limit:
+        if candidate[0] <= _SAMPLING_FACTOR * limit:
             shortlists[candidate[1].node].append(candidate)
     return {node: _closest_in_full(shortlist) for node, shortlist in shortlists.items()}
 
@@ -158,14 +180,17 @@ def _closest_in_full(shortlist: list[Candidate]) -> Match:
     shortlist.sort(key=lambda each: (each[0], each[2].node.index, _is_rearranged(each)))
     matches: list[Match] = []
     for distance, ours, theirs in shortlist:
-        # A sample that was right about the error leaves no doubt, unless the next is as near.
-        is_repeat = any(match.expected is theirs.node for match in matches)
-        errors = [match.error for match in matches]
-        if len(matches) == SHORTLIST or (errors and distance > 1.5 * min(errors)) or 0 in errors:
+        least = min((match.error for match in matches), default=math.inf)
+        if len(matches) == SHORTLIST or not least or distance > _SAMPLING_FACTOR * least:
             break
-        if not (is_repeat and min(errors) <= 4 * distance):
+        # Another form of one value is measured only if the sample was wrong about the first.
+        is_repeat = any(match.expected is theirs.node for match in matches)
+        if not is_repeat or least > _SAMPLING_FACTOR * distance:
             matches.append(measured(ours, theirs))
-    return min(matches, key=lambda m: m.error * (1 if m.actual.kind == m.expected.kind else 1.1))
+    return min(
+        matches,
+        key=lambda m: m.error * (1 if m.actual.kind == m.expected.kind else _OTHER_KIND_FACTOR),
+    )
 
 
 def _is_rearranged(candidate: Candidate) -> int:

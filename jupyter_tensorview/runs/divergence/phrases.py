@@ -1,149 +1,318 @@
-"""The sentences of a comparison of two runs."""
+"""The headline of a comparison of two runs, and the facts about its results."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from ...comparison.verdict import Verdict
 from ...document.line import Line, Span
-from ...document.words import format_count, printable
-from .annotated_program import LABEL, format_error
-from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot
+from ...document.words import format_count, shortened
+from ...frames import Author, author_of
+from ...tensors.dtypes import eps_of
+from ..events import CallSite
+from ..layers.places import format_layer, format_place, short_label
+from ..values.model import KeptOp, KeptRun
+from .blame import Blame, greatest_input_error, input_matches
+from .causes.phrases import argument_text, cause_sentences, difference_text, listed
+from .closeness import AcceptedError, ceiling_of, format_percent
+from .dataflow import Node, ancestors
+from .judge import JudgedResults, ResultVerdict
+from .matching import Match
+from .results import ResultRole
+from .verdict import RunFindings
 
+#: Of a sentence that quotes the user's values or an exception.
+_LONGEST_REASON = 200
 _SIDES = ("actual", "expected")
+_NOUNS: dict[ResultRole, str] = {
+    "output": "outputs",
+    "gradient": "gradients",
+    "change": "changed tensors",
+}
+_LABELS: dict[ResultRole, str] = {
+    "output": "The outputs differ",
+    "gradient": "The gradients differ",
+    "change": "The runs leave different state",
+}
+#: What a result that only one run has usually comes from.
+_LONE_HINTS = {
+    "weight": "Look for a missing optimizer.step(), or a weight that the optimizer was not given.",
+    "buffer": "Look for a layer that is in train mode in one run only.",
+    "gradient": "Look for a detach(), a no_grad() or a frozen weight.",
+    "change": "Look for a missing write. To leave a cache out, copy it inside the call.",
+}
 
 
-def headline(snapshot: RunComparisonSnapshot) -> Line:
-    ours, theirs = snapshot.titles
-    fault, worst = snapshot.fault, format_error(snapshot.output_error or 0.0)
-    match snapshot.conclusion:
+def brief(text: str) -> str:
+    return shortened(text, _LONGEST_REASON)
+
+
+def headline(findings: RunFindings, accepted: AcceptedError) -> Line:
+    blame, leading = findings.blame, leading_result(findings.judged)
+    result = brief(f"{leading.name} {leading.reason}") if leading else ""
+    match findings.conclusion:
         case "agree":
-            within = "within the tolerance" if snapshot.has_tolerance else "to rounding"
-            are_telling = ours != theirs and ours.isidentifier() and theirs.isidentifier()
-            names = (ours, theirs) if are_telling else ("The actual run", "the expected one")
-            return (Span(f"{names[0]} agrees {within} with {names[1]}.", "strong"),)
-        case "inputs":
-            assert fault is not None
-            return _alarm("The inputs differ", _fault_text(fault))
+            return Span("The runs agree", "strong"), f": {_agreement(findings.judged, accepted)}."
+        case "incomplete":
+            return Span("Incomplete", "inf"), f": {result}."
+        case "diverge" if blame:
+            return _divergence(blame, findings.search.matches)
+        case "amplified" if blame and blame.actual_op:
+            given = greatest_input_error(blame.pair.actual, findings.search.matches)
+            text = f"its input is {format_percent(given)} off, and its output"
+            subject = Span(_capitalised(_op_in_layer(blame.actual_op)), "nan")
+            return subject, f" amplifies rounding: {text} {difference_text(blame.pair)}."
+        case "inputs" if findings.arguments:
+            return _alarm("The inputs differ", argument_text(*findings.arguments))
+        case "weights":
+            return _alarm("The weights differ", _surplus_text(findings))
+        case "compiled":
+            return _alarm("Compilation makes the difference", result)
         case "unaligned":
-            return _alarm("Nothing aligns", "the runs have no computed value in common")
-        case "drift":
-            return _alarm("The outputs differ", f"rounding errors grow to {worst} with no jump")
-        case "unpaired":
-            return _alarm("The outputs differ", "their shapes do not correspond")
+            return _alarm("Nothing aligns", "the runs share no weight, and no layer's result")
         case "raised":
-            return _alarm("A run raised", "no value diverges before that")
-    if snapshot.actual is None:
-        return _alarm("The outputs differ", "they were computed by code that was not recorded")
-    other = snapshot.expected
-    against = other and f", against {other.module or op_text(other)}"
-    return (
-        Span(f"{LABEL}:", "nan"),
-        " ",
-        Span(op_text(snapshot.actual), "strong"),
-        f"{against or ''}.",
-    )
-
-
-def op_text(place: OpPlace) -> str:
-    """``gelu in layers.2.act, port.py:41``"""
-    what = f"the gradient of {place.op}" if place.backward else place.op
-    line = printable(str(place.location.shortened())) if place.location else ""
-    if place.module:
-        return ", ".join(filter(None, [f"{what} in {place.module}", line]))
-    return f"{what} at {line}" if line else what
-
-
-def explanations(snapshot: RunComparisonSnapshot) -> list[str]:
-    """The sentences under the headline."""
-    said = []
-    if snapshot.conclusion == "diverge" and snapshot.error is not None:
-        said.append(_errors_at_the_op(snapshot.input_error, snapshot.error))
-        if snapshot.fault:
-            said.append(_sentence(_fault_text(snapshot.fault, "its ")))
-        elif max(map(len, snapshot.stretches)) > 1 and all(snapshot.stretches):
-            ours, theirs = map(", ".join, snapshot.stretches)
-            said.append(f"The ops since the last values that agree: {ours} against {theirs}.")
-    elif snapshot.conclusion == "unaligned":
-        said.append("No op is to blame. Check that both have the same weights and the same inputs.")
-    elif snapshot.conclusion == "inputs":
-        said.append("No op is to blame. Record both runs on the same input.")
-    raised = zip(_SIDES, snapshot.raised, strict=True)
-    said += [f"The {side} run raised {error}" for side, error in raised if error]
-    return said
-
-
-def closing_facts(snapshot: RunComparisonSnapshot) -> list[str]:
-    """How far off the results are, and what was not compared."""
-    errors = ("output", snapshot.output_error), ("gradients", snapshot.gradient_error)
-    facts = [
-        f"relative error of the {what} {format_error(e)}" for what, e in errors if e is not None
-    ]
-    matched, total = snapshot.matched
-    if snapshot.conclusion != "unaligned":
-        facts.append(f"{matched:,} of {format_count(total, 'value')} aligned")
-    if snapshot.unkept:
-        facts.append(f"{format_count(snapshot.unkept, 'value')} could not be kept or compared")
-    for side, (names, count) in zip(_SIDES, snapshot.unpaired, strict=True):
-        more = [f"{count - len(names):,} more"] * (count > len(names))
-        if count:
-            facts.append(f"only in {side}: {', '.join([*names, *more])}")
-    return facts
+            return _alarm("A run raised", "no value was found to differ before that")
+    if _is_drift(findings) and leading:
+        return _alarm(_LABELS[leading.role], f"rounding errors grow with no jump, until {result}")
+    return _alarm(_LABELS[leading.role if leading else "output"], result)
 
 
 def _alarm(label: str, text: str) -> Line:
-    return Span(f"{label}:", "nan"), " ", Span(text, "strong"), "."
+    return Span(label, "nan"), f": {text}."
 
 
-def _sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+def leading_result(judged: JudgedResults) -> ResultVerdict | None:
+    """The first that differs or was not compared, or else the output with the greatest error."""
+    failed = judged.having(Verdict.MISMATCH) or judged.having(Verdict.INCOMPLETE)
+    outputs = [item for item in judged.items if item.role == "output"]
+    return failed[0] if failed else max(outputs, key=_error, default=None)
 
 
-def _errors_at_the_op(given: float | None, made: float) -> str:
-    output = f"its output differs {_by(made)}"
-    if given is None:
-        return _sentence(output)
-    agreement = f"agrees to {format_error(given)}" if given else "is identical"
-    return f"Its input {agreement}; {output}."
+def _error(item: ResultVerdict) -> float:
+    return 0.0 if item.is_noise else item.error or 0.0
 
 
-def _by(error: float) -> str:
-    return (
-        "in where it holds NaN, inf or a mask" if math.isinf(error) else f"by {format_error(error)}"
-    )
+def greatest_error(judged: JudgedResults, role: ResultRole) -> float | None:
+    """Of the results in which numbers were compared. Sums that cancel count only if all do."""
+    items = [item for item in judged.items if item.role == role and item.error is not None]
+    telling = [item for item in items if not item.is_noise] or items
+    return max((item.error or 0.0 for item in telling), default=None)
 
 
-def _fault_text(fault: OperandFault, lead: str = "") -> str:
-    ours = lead + (fault.actual or "input")
-    theirs = f"the expected {fault.expected or 'input'}"
-    if fault.actual == fault.expected:
-        theirs = "the expected one"
-    match fault.kind:
-        case "transposed":
-            return (
-                f"{ours} is transposed: it holds the values of {theirs} with their axes exchanged"
-            )
-        case "miswired":
-            return (
-                f"it reads the value of {fault.holds}, where the expected op reads {fault.expected}"
-            )
-        case "shifted":
-            return (
-                "its inputs match different positions of the expected run, as after a wrong offset"
-            )
-        case "swapped" if fault.holds == fault.expected:
-            return f"{ours} is swapped: it holds another part of the expected {fault.holds}"
-        case "swapped":
-            return f"{ours} is swapped: it holds the values of the expected {fault.holds}"
-        case "reordered" if not fault.actual:
-            return "the values are right but in a different order, as after a wrong reshape"
-        case "reordered":
-            return f"{ours} holds the values of {theirs} in a different order"
-    if fault.error is None:
-        return f"{ours} is {fault.types[0]}, and {theirs} is {fault.types[1]}"
-    if "float" not in fault.types[0] and "complex" not in fault.types[0]:
-        return f"{ours} differs from {theirs} in {100 * fault.error**2:.2g}% of its values".replace(
-            "1e+02", "100"
+def _agreement(judged: JudgedResults, accepted: AcceptedError) -> str:
+    """``the outputs are 0.6% apart, as bfloat16 explains``"""
+    items = judged.having(Verdict.MATCH)
+    errors: dict[ResultRole, float] = {}
+    for item in items:
+        errors[item.role] = max(errors.get(item.role, 0.0), _error(item))
+    inexact = [item for item in items if item.error]
+    if not inexact:
+        return f"the {listed([_NOUNS[role] for role in errors])} are identical"
+    noisy = {item.role for item in inexact if item.is_noise}
+    parts = [
+        f"the {_NOUNS[role]} are "
+        + (f"{format_percent(e)} apart" if e else "near zero" if role in noisy else "identical")
+        for role, e in errors.items()
+    ]
+    if accepted != AcceptedError() and any(_error(i) > ceiling_of(i.dtype) for i in inexact):
+        return f"{listed(parts)}, within the tolerance"
+    dtype = max((item.dtype for item in inexact), key=eps_of)
+    return f"{listed(parts)}, as {dtype} explains"
+
+
+def _is_drift(findings: RunFindings) -> bool:
+    """Whether the leading result is too far off, although each op's inputs explain its error."""
+    leading = leading_result(findings.judged)
+    node = leading.pair.actual.node if leading and leading.pair else None
+    match = findings.alignment.results.get(node) if node and node.op else None
+    if not (match and leading and leading.closeness is not None) or findings.blame:
+        return False
+    return leading.closeness.flaw == "beyond" and match.error <= findings.search.allowed(match)
+
+
+def _divergence(blame: Blame, matches: Mapping[Node, Match]) -> Line:
+    (span, other), op, pair = blame.spans, blame.actual_op, blame.pair
+    assert op is not None
+    difference = difference_text(pair)
+    if not span and blame.expected_op:
+        step = _op_in_layer(blame.expected_op)
+        text = f"without {step}, the input of {_op_in_layer(op)} {difference}"
+        return _alarm("The actual run lacks a step", text)
+    first, last = span[0].op, span[-1].op
+    layer = _ops_of_layer(pair, span) if op is first or op is last else []
+    ops = layer or (span if op is first else span[-1:] if op is last else ())
+    # An operand in the wrong order or place has a counterpart, and is not the same for all that.
+    if blame.cause and blame.cause.kind in ("reordered", "miswired", "shifted"):
+        ops = ()
+    text = _errors_text(ops, matches, "its input", f"its output {difference}")
+    if layer:
+        name = format_layer(short_label(op.site.module), op.site.scope[-1].kind)
+        return Span(_capitalised(name), "nan"), f" is the first to differ: {text}."
+    if op is first and last and _op_in_layer(op) != _op_in_layer(last):
+        start = (
+            op_name(op)
+            if op.site.scope and op.site.module == last.site.module
+            else _op_in_layer(op)
         )
-    return f"{ours} differs from {theirs}" + (
-        "" if math.isinf(fault.error) else f" {_by(fault.error)}"
-    )
+        text = _errors_text(ops, matches, "what goes in", f"what comes out {difference}")
+        return Span("The runs part", "nan"), f" between {start} and {_op_in_layer(last)}: {text}."
+    verb = "is the first to differ" if other else "has no counterpart in the expected run"
+    return Span(_capitalised(_op_in_layer(op)), "nan"), f" {verb}: {text}."
+
+
+def _capitalised(subject: str) -> str:
+    """Only our own words: a name in the user's code keeps its case."""
+    return subject[0].upper() + subject[1:] if subject.startswith(("layer ", "the ")) else subject
+
+
+def _ops_of_layer(pair: Match, span: Sequence[Node]) -> list[Node]:
+    """If the value is what a module with no children returns: that module's ops that lead to it."""
+    node, path = pair.actual, span[0].module
+    modules = node.run.modules
+    if set(node.forms).isdisjoint(modules.get(path, ())):
+        return []
+    if any(each.module != path for each in span) or any(p.startswith(f"{path}.") for p in modules):
+        return []
+    inside = ancestors([node], lambda each: each.module != path)
+    return [each for each in (node, *inside) if each.op and each.module == path]
+
+
+def _errors_text(ops: Sequence[Node], matches: Mapping[Node, Match], given: str, made: str) -> str:
+    """It speaks of the inputs only if each of them has a counterpart."""
+    inputs = input_matches(ops, matches)
+    if not inputs:
+        return made
+    error = max(match.error for match in inputs)
+    agreement = f"is {format_percent(error)} off" if error else "is the same"
+    if any(match.actual.size != match.expected.size for match in inputs):
+        agreement += " in the part that both runs have"
+    return f"{given} {agreement}, and {made}"
+
+
+def op_name(op: KeptOp) -> str:
+    return short_label(f"the gradient of {op.site.forward}" if op.site.forward else op.name)
+
+
+def _op_in_layer(op: KeptOp) -> str:
+    """``softmax in h.3.attn (Attention)``, or outside any layer ``softmax at model.py:12``."""
+    site = op.site
+    if site.scope:
+        return f"{op_name(op)} in {format_layer(short_label(site.module), site.scope[-1].kind)}"
+    is_inside = site.location and author_of(site.location.file) >= Author.FRAMEWORK
+    return format_place(replace(site, location=None) if is_inside else site, op_name(op))
+
+
+def has_module(run: KeptRun, site: CallSite) -> bool:
+    """Whether a run has the module in which an op of the other run was called."""
+    return site.module in run.modules or not site.module
+
+
+def _surplus_text(findings: RunFindings) -> str:
+    is_ours = findings.surplus[0].run is findings.alignment.actual.run
+    side, other = _SIDES if is_ours else _SIDES[::-1]
+    names = listed([short_label(node.value.name) for node in findings.surplus])
+    count = format_count(len(findings.surplus), "weight")
+    return f"the {side} run computes with {count} that the {other} run lacks: {names}"
+
+
+def explanations(findings: RunFindings, key_of: Callable[[Node], str]) -> Iterator[str]:
+    """The sentences under the headline. `key_of` gives the key of a node of the expected run."""
+    runs = findings.alignment.actual.run, findings.alignment.expected.run
+    conclusion, leading = findings.conclusion, leading_result(findings.judged)
+    if findings.blame and findings.blame.actual_op:
+        yield from cause_sentences(findings.blame, findings.search.matches, key_of)
+    if findings.surplus and conclusion != "weights":
+        text = _surplus_text(findings)
+        yield f"{text[0].upper()}{text[1:]}."
+    if conclusion == "unaligned":
+        yield "No op is to blame. Check that both have loaded the same weights."
+    if conclusion == "inputs":
+        yield "No op is to blame. Record both runs on the same input."
+    if conclusion == "results" and leading and leading.role != "output":
+        outputs = [item for item in findings.judged.items if item.role == "output"]
+        if all(item.verdict for item in outputs):
+            yield "The outputs agree."
+        if leading.pair is None:
+            kind = leading.name.partition(" ")[0]
+            yield _LONE_HINTS[kind if kind in _LONE_HINTS else leading.role]
+    if conclusion == "incomplete":
+        yield from _incomplete_sentences(findings.judged)
+    for side, run in zip(_SIDES, runs, strict=True):
+        yield from _run_sentences(side, run, findings)
+    if unseen := [side for side, run in zip(_SIDES, runs, strict=True) if not run.sees_ops]:
+        whose = "either run" if len(unseen) > 1 else f"the {unseen[0]} run"
+        yield f"No op of {whose} could be seen, so the runs were judged by their results alone."
+    if not findings.judged.having(Verdict.MISMATCH):
+        yield from _caveats(findings)
+
+
+def _incomplete_sentences(judged: JudgedResults) -> Iterator[str]:
+    agreed = [short_label(item.name) for item in judged.having(Verdict.MATCH)]
+    if agreed:
+        yield f"What both have agrees: {listed(agreed)}."
+    if any(item.role == "output" for item in judged.having(Verdict.INCOMPLETE)):
+        example = "lambda x: model(x).logits[:, -1:]"
+        yield f"For a verdict, record calls that return the same part, such as {example}."
+
+
+def _run_sentences(side: str, run: KeptRun, findings: RunFindings) -> Iterator[str]:
+    if run.error:
+        yield f"The {side} run raised {brief(': '.join(run.error))}"
+    is_blamed = findings.conclusion == "compiled"
+    if run.compiled and (run.compiled.differs or (is_blamed and run.compiled.error)):
+        random = ", or it draws other random numbers" if run.compiled.is_random else ""
+        yield (
+            f"{run.compiled.compiler} changes the results of the {side} run{random}. "
+            "tv.check.compiled(function, *args) finds the op."
+        )
+
+
+def _caveats(findings: RunFindings) -> Iterator[str]:
+    """What a match does not say."""
+    items = findings.judged.having(Verdict.MATCH)
+    if remarks := [f"{short_label(item.name)} {item.reason}" for item in items if item.reason]:
+        yield f"The layouts differ: {listed(remarks)}."
+    if findings.verdict is Verdict.MISMATCH:
+        return
+    dtypes = [item.dtype for item in items if item.error]
+    dtype = max(dtypes, key=eps_of, default="")
+    if eps_of(dtype) > eps_of("float32"):
+        how = "with tf32 turned off" if dtype == "tf32" else "in float32"
+        yield f"{dtype} could hide a small fault, such as a wrong eps. To find one, run both {how}."
+
+
+def closing_facts(findings: RunFindings, matches: Mapping[Node, Match]) -> Iterator[str]:
+    """How far off the results are, and how much of the runs was compared."""
+    judged, flows = findings.judged, (findings.alignment.actual, findings.alignment.expected)
+    failed = [item for item in judged.items if not item.verdict]
+    if findings.conclusion not in ("agree", "incomplete", "results", "compiled", "raised"):
+        if len(failed) == 1:
+            yield brief(f"{failed[0].name} {failed[0].reason}")
+        for role, noun in _NOUNS.items():
+            error = greatest_error(judged, role)
+            is_said = len(failed) == 1 and failed[0].role == role
+            if error and math.isfinite(error) and not is_said:
+                named = [item.name for item in judged.items if item.role == role]
+                subject = (
+                    f"the {noun} are up to" if len(named) > 1 else f"{short_label(named[0])} is"
+                )
+                yield f"{subject} {format_percent(error)} off"
+    if noise := [short_label(item.name) for item in judged.items if item.is_noise]:
+        yield f"judged against their terms, which cancel: {listed(noise)}"
+    computed = [[node for node in flow.nodes if _is_computed(node)] for flow in flows]
+    if all(computed) and findings.conclusion != "unaligned":
+        aligned = sum(node in matches for node in computed[0])
+        yield f"{aligned:,} of {format_count(len(computed[0]), 'value')} aligned"
+    unkept = [n for side in computed for n in side if isinstance(n.value.contents, str)]
+    if count := sum(node.kind != "move" and bool(node.inputs) for node in unkept):
+        yield f"{format_count(count, 'value')} could not be kept or compared"
+    if unwatched := [*dict.fromkeys(path for flow in flows for path in flow.run.unwatched)]:
+        yield f"too large to check for changes: {listed([*map(short_label, unwatched)])}"
+    if not all(flow.run.is_whole for flow in flows):
+        yield "a run that was saved by release 0.1 holds no Python values"
+
+
+def _is_computed(node: Node) -> bool:
+    return bool(node.op and node.is_live and node.rounding and not node.is_weight)

@@ -8,17 +8,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .alignment import Alignment, is_equal
+from .alignment import Alignment
 from .dataflow import Node, ancestors, nearest_ancestors
 from .linear import linear_layer, weight_of, with_bias
-from .matching import MOST_ERROR, Match, closest_match, match_in_order
-from .search import Judgement
+from .matching import MOST_ERROR, Match, closest_match, is_equal, match_in_order
+from .search import DivergenceSearch
 
 #: Parts of the names of ops and dtypes.
 _QUANTIZED = ("int8", "int4", "float8", "quant", "round", "linear_dynamic")
 #: A layer has added an error if that is this many times the rounding of its dtype.
 _ROUNDINGS, _LEAST_ERROR = 4, 1e-5
+#: Past this error, an estimate of what a layer inherits is too rough to subtract.
 _MOST_INHERITED = 0.25
+
+#: Two sums of the same squares in another order differ by less than this.
+_SAME_SUM = 1e-3
 
 
 @dataclass(frozen=True)
@@ -26,18 +30,18 @@ class ModuleError:
     module: str
     #: Relative to its result, and beyond what its input explains.
     added: float
-    #: Of its result.
+    #: Of what the module returns, or else of its last value that has a counterpart.
     error: float
 
 
-def rank_modules(alignment: Alignment, judgement: Judgement) -> list[ModuleError]:
+def rank_modules(alignment: Alignment, search: DivergenceSearch) -> list[ModuleError]:
     """Worst first. Empty unless at least two add an error.
 
     Only layers with weights and quantizers count. A norm or a softmax may amplify an error that
     it is given, but there is nothing in it to put right.
     """
     modules: dict[str, ModuleError] = {}
-    matches = dict(judgement.matches)
+    matches = dict(search.matches)
     for node in alignment.actual.nodes:
         match = matches.get(node)
         if not (match and node.op and match.expected.op and node.rounding):
@@ -51,14 +55,23 @@ def rank_modules(alignment: Alignment, judgement: Judgement) -> list[ModuleError
             continue
         added = _added_by_linear_layer(match, alignment, matches)
         if added is None and _is_altered(match, matches):
-            added = _estimated_addition(match.error, judgement.least_explained(match))
+            added = _estimated_addition(match.error, search.least_explained(match))
         if added and added > max(
             _ROUNDINGS * max(node.rounding, match.expected.rounding), _LEAST_ERROR
         ):
             module = node.op.site.module or match.expected.op.site.module or node.op.name
             before = modules[module].added if module in modules else 0.0
-            modules[module] = ModuleError(module, math.hypot(before, added), match.error)
+            returned = _returned_by(module, alignment, search.matches) or match
+            modules[module] = ModuleError(module, math.hypot(before, added), returned.error)
     return sorted(modules.values(), key=lambda each: -each.added) if len(modules) > 1 else []
+
+
+def _returned_by(module: str, alignment: Alignment, matches: Mapping[Node, Match]) -> Match | None:
+    flow = alignment.actual
+    nodes = [
+        flow.node_of[value] for value in flow.run.modules.get(module, ()) if value in flow.node_of
+    ]
+    return matches.get(nodes[-1]) if nodes else None
 
 
 def _estimated_addition(error: float, explained: float) -> float | None:
@@ -106,7 +119,7 @@ def _in_form(match: Match, form: int) -> Match:
     if match.actual.size != match.expected.size or form not in match.expected.kept_forms:
         return match
     plain = match_in_order(match.actual, match.actual.kept_forms[0], match.expected, form)
-    return plain if math.isclose(plain.error, match.error, rel_tol=1e-3) else match
+    return plain if math.isclose(plain.error, match.error, rel_tol=_SAME_SUM) else match
 
 
 def _is_altered(match: Match, matches: Mapping[Node, Match]) -> bool:

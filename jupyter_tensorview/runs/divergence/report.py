@@ -1,9 +1,9 @@
-"""Compares two recorded runs, and turns the verdict into a snapshot."""
+"""Compares two recorded runs, and turns the findings into a snapshot."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,136 +11,140 @@ import numpy as np
 
 from ...comparison.snapshot import TensorComparison
 from ...comparison.tensors import compare_tensors
-from ...graphs.lines import type_text
-from ...graphs.model import Type
+from ...comparison.verdict import ItemVerdict, Verdict
 from ...options import Options
 from ...tensors.source import Index, Source
-from ..probe.program import clipped, short_label
+from ..layers.places import Culprit, culprit_at, short_label
 from ..values.keys import keys_of
-from ..values.model import KeptOp, KeptRun
+from ..values.model import KeptRun
 from ..values.replay import open_array
-from .alignment import Alignment, align
+from . import phrases
 from .annotated_program import ValueDistance, annotate_program
 from .arrangements import Arrangement
-from .closeness import AcceptedError
+from .closeness import AcceptedError, ceiling_of
 from .dataflow import Dataflow, Node
-from .matching import Match
+from .matching import MOST_ERROR, Match, closest_match, measured
 from .ranking import rank_modules
-from .search import MARGIN, Judgement
+from .search import MARGIN
 from .shortlist import Arranged
-from .snapshot import OperandFault, OpPlace, RunComparisonSnapshot
-from .verdict import RunVerdict, decide, unpaired_results, worst_output
+from .snapshot import RunComparisonSnapshot, SourceLine
+from .verdict import RunFindings, compare_flows
 
-_MOST_RANKED, _MOST_UNPAIRED, _MOST_NAMED_OPS, _LONGEST_MESSAGE = 10, 3, 10, 200
+#: The most rows of a table.
+_MOST_ROWS = 10
 
 
 @dataclass(frozen=True)
 class ComparedRuns:
     snapshot: RunComparisonSnapshot
-    #: For each symbol of the snapshot's program, an index of the actual run's values.
-    symbol_values: Sequence[int | None]
     #: Given its run, each opens one of the two values that the snapshot compares.
     openers: Sequence[Callable[[KeptRun], Source]]
 
 
 def compare_kept_runs(
-    actual: KeptRun, expected: KeptRun, tolerance: AcceptedError, options: Options
+    actual: KeptRun, expected: KeptRun, accepted: AcceptedError, options: Options
 ) -> ComparedRuns:
-    with np.errstate(all="ignore"):
-        alignment = align(Dataflow(actual), Dataflow(expected))
-        judgement = Judgement(alignment, tolerance)
-        verdict = decide(alignment, judgement)
-        ranking = rank_modules(alignment, judgement) if verdict.conclusion == "diverge" else []
-        unpaired = unpaired_results(alignment)
-    matches = _shown_matches(alignment, judgement, verdict)
     our_keys, their_keys = _key_of_each_value(actual), _key_of_each_value(expected)
-    blamed, counterpart = verdict.ops
-    computed = [n for n in alignment.actual.nodes if _is_computed(n)]
-    shown = (
-        verdict.cause.match
-        if verdict.cause and verdict.cause.kind in ("differs", "reordered")
-        else verdict.pair
-    )
-    gradients = (alignment.results.get(node) for _, node, _ in alignment.actual.gradients)
-    worst = worst_output(alignment)
+    with np.errstate(all="ignore"):
+        findings = compare_flows(Dataflow(actual), Dataflow(expected), accepted)
+        is_ranked = findings.conclusion == "diverge"
+        ranking = rank_modules(findings.alignment, findings.search) if is_ranked else []
+        matches, shown = _shown_matches(findings), _shown_values(findings)
+        headline = phrases.headline(findings, accepted)
+        explanations = phrases.explanations(findings, partial(_key_of, keys=their_keys))
+    blamed = findings.blame.ops[0] if findings.blame else None
     errors = {
         form: ValueDistance(match.error, _key_of(match.expected, their_keys))
         for node, match in matches.items()
         for form in node.forms
     }
-    points = sorted(
+    points = [
         (n.op_index, m.error) for n, m in matches.items() if n.op_index is not None and n.rounding
-    )
-    program, symbol_values = annotate_program(actual, errors, points, blamed)
+    ]
+    program = annotate_program(actual, errors, sorted(points), blamed)
+    judged = findings.judged
+    failed = [*judged.having(Verdict.MISMATCH), *judged.having(Verdict.INCOMPLETE)]
     snapshot = RunComparisonSnapshot(
-        conclusion=verdict.conclusion,
-        mismatched=_count_mismatched(judgement, verdict),
-        titles=(short_label(actual.title), short_label(expected.title)),
-        actual=None if blamed is None else _place(actual.ops[blamed]),
-        expected=None if counterpart is None else _place(expected.ops[counterpart]),
-        input_error=verdict.input_error,
-        error=verdict.pair.error if verdict.pair else None,
-        stretches=tuple(map(_op_names, verdict.stretches)),
-        fault=_fault(verdict, their_keys),
-        values=_compare_values(shown, judgement, options) if shown else None,
+        verdict=findings.verdict,
+        mismatched=_count_mismatched(findings),
+        output_error=phrases.greatest_error(judged, "output"),
+        culprit=_culprit(findings),
+        headline=headline,
+        explanations=tuple(explanations),
+        facts=tuple(phrases.closing_facts(findings, matches)),
+        sources=tuple(_source_lines(findings)),
+        results=tuple(
+            ItemVerdict(short_label(each.name), each.verdict, phrases.brief(each.reason))
+            for each in failed[:_MOST_ROWS]
+        ),
+        failed=len(failed),
+        ranking=tuple(replace(m, module=short_label(m.module)) for m in ranking[:_MOST_ROWS]),
+        ranked=len(ranking),
+        values=_compare_values(shown, findings, options) if shown else None,
         value_keys=(
             (our_keys.get(shown.ours.form, ""), their_keys.get(shown.theirs.form, ""))
             if shown
             else ("", "")
         ),
-        output_error=worst.error if worst else None,
-        gradient_error=max((m.error for m in gradients if m and m.actual in matches), default=None),
-        matched=(sum(node in matches for node in computed), len(computed)),
-        unkept=sum(map(_is_unkept, alignment.actual.nodes + alignment.expected.nodes)),
-        unpaired=tuple(
-            (tuple(map(short_label, names[:_MOST_UNPAIRED])), len(names)) for names in unpaired
-        ),
-        raised=(_raised(actual), _raised(expected)),
-        has_tolerance=tolerance != AcceptedError(),
-        ranking=tuple(replace(m, module=short_label(m.module)) for m in ranking[:_MOST_RANKED]),
-        ranked=len(ranking),
-        program=program,
+        program=program if actual.ops else None,
     )
-    return ComparedRuns(snapshot, symbol_values, _openers(shown) if shown else ())
+    return ComparedRuns(snapshot, _openers(shown) if shown else ())
 
 
-def _shown_matches(
-    alignment: Alignment, judgement: Judgement, verdict: RunVerdict
-) -> dict[Node, Match]:
+def _culprit(findings: RunFindings) -> Culprit | None:
+    """A step that the actual run lacks is blamed on the module that should have it."""
+    blame = findings.blame
+    if blame is None or blame.actual_op is None:
+        return None
+    op, lacking = blame.actual_op, blame.expected_op
+    if lacking and not blame.spans[0] and phrases.has_module(blame.pair.actual.run, lacking.site):
+        op = lacking
+    return culprit_at(op.site.forward or op.name, op.site.module, op.site.location)
+
+
+def _source_lines(findings: RunFindings) -> Iterator[SourceLine]:
+    if blame := findings.blame:
+        sides = ("actual", blame.actual_op), ("expected", blame.expected_op)
+        lines = [SourceLine(side, phrases.op_name(op), op.site) for side, op in sides if op]
+        is_one = len(lines) > 1 and (lines[0].op, lines[0].site) == (lines[1].op, lines[1].site)
+        yield from [replace(lines[0], side="both")] if is_one else lines
+
+
+def _shown_values(findings: RunFindings) -> Match | None:
+    """The two values that the headline speaks of."""
+    if findings.arguments:
+        ours, theirs = findings.arguments
+        return closest_match(ours, [theirs]) if ours.size == theirs.size else None
+    if blame := findings.blame:
+        is_operand = blame.cause and blame.cause.kind in ("differs", "reordered")
+        match = blame.cause.match if blame.cause and is_operand else blame.pair
+        return match if match.ours.array().size == match.theirs.array().size else None
+    item = phrases.leading_result(findings.judged)
+    sides = item.pair.arranged() if item and item.pair and item.closeness is not None else None
+    return measured(*sides) if sides else None
+
+
+def _shown_matches(findings: RunFindings) -> dict[Node, Match]:
     """Without values that are nothing but rounding noise, like the gradient of a key's bias."""
-    if verdict.conclusion == "unaligned":
-        return dict(alignment.results)
-    matches = {
-        node: match
-        for node, match in judgement.matches.items()
-        if verdict.conclusion != "agree" or match.error < 0.5
-    }
-    if verdict.conclusion == "diverge" and verdict.pair:
-        matches.setdefault(verdict.pair.actual, verdict.pair)
-    return matches
-
-
-def _is_computed(node: Node) -> bool:
-    return bool(node.op and node.is_live and node.rounding and not node.is_weight)
-
-
-def _is_unkept(node: Node) -> bool:
+    if findings.conclusion == "unaligned":
+        return dict(findings.alignment.results)
+    matches = findings.search.matches
+    if findings.verdict:
+        return {node: match for node, match in matches.items() if match.error < MOST_ERROR}
     return (
-        _is_computed(node)
-        and isinstance(node.value.contents, str)
-        and node.kind != "move"
-        and bool(node.inputs)
+        {findings.blame.pair.actual: findings.blame.pair, **matches} if findings.blame else matches
     )
 
 
-def _count_mismatched(judgement: Judgement, verdict: RunVerdict) -> int:
+def _count_mismatched(findings: RunFindings) -> int:
     """The matched values that differ by more than rounding, from the divergence on."""
-    if verdict.conclusion == "agree":
+    search, first = findings.search, findings.search.first
+    if findings.verdict:
         return 0
-    first = judgement.first
-    limit, start = (judgement.allowed(first), first.actual.index) if first else (math.inf, 0)
-    beyond = [m for n, m in judgement.matches.items() if n.index >= start and m.error > limit]
-    return max(len(beyond), 1)
+    if first is None:
+        return max(sum(not item.verdict for item in findings.judged.items), 1)
+    limit, start = search.allowed(first), first.actual.index
+    return max(sum(n.index >= start and m.error > limit for n, m in search.matches.items()), 1)
 
 
 def _key_of_each_value(run: KeptRun) -> dict[int, str]:
@@ -160,40 +164,6 @@ def _key_of(node: Node, keys: Mapping[int, str]) -> str:
     return min(names, key=lambda name: "/" in name, default="")
 
 
-def _op_names(nodes: Sequence[Node]) -> tuple[str, ...]:
-    names = [short_label(n.op.name) for n in nodes if n.op and n.kind not in ("move", "slice")]
-    return ("…",) * (len(names) > _MOST_NAMED_OPS) + tuple(names[-_MOST_NAMED_OPS:])
-
-
-def _place(op: KeptOp) -> OpPlace:
-    site = op.site
-    return OpPlace(site.forward or op.name, site.module, site.location, bool(site.forward))
-
-
-def _raised(run: KeptRun) -> str:
-    return clipped(": ".join(run.error), _LONGEST_MESSAGE) if run.error else ""
-
-
-def _fault(verdict: RunVerdict, keys: Mapping[int, str]) -> OperandFault | None:
-    cause = verdict.cause
-    pair = (cause.match.actual, cause.match.expected) if cause else verdict.arguments
-    if pair is None:
-        return None
-    ours, theirs = (type_text(Type(node.value.dtype, node.value.shape)) for node in pair)
-    return OperandFault(
-        cause.kind if cause else "differs",
-        _outside_name(pair[0]),
-        _outside_name(pair[1]) or (_key_of(pair[1], keys) if cause and cause.holds else ""),
-        cause.match.error if cause else None,
-        (short_label(ours), short_label(theirs)),
-        (_outside_name(cause.holds) or _key_of(cause.holds, keys)) if cause and cause.holds else "",
-    )
-
-
-def _outside_name(node: Node) -> str:
-    return short_label(f"{node.value.role} {node.value.name}".strip()) if node.value.role else ""
-
-
 def _openers(match: Match) -> list[Callable[[KeptRun], Source]]:
     """Both give the shape of the side that was not rearranged. Neither refers to a run."""
     plain = min(match.ours, match.theirs, key=_is_rearranged)
@@ -209,17 +179,22 @@ def _open(value: int, arrangement: Arrangement, shape: Index, run: KeptRun) -> S
     return open_array(array, run.values[value].dtype, run.framework)
 
 
-def _compare_values(match: Match, judgement: Judgement, options: Options) -> TensorComparison:
+def _compare_values(match: Match, findings: RunFindings, options: Options) -> TensorComparison:
     """With a tolerance under which the elements that are off by rounding alone match."""
     runs = match.actual.run, match.expected.run
     ours, theirs = (opener(run) for opener, run in zip(_openers(match), runs, strict=True))
-    # An element's rounding error follows the magnitude of the whole value, and has a long tail.
-    is_computed = match.actual.op and match.expected.rounding
-    allowed = min(MARGIN * judgement.allowed(match), 0.5)
-    relative = float(f"{allowed:.1g}") if is_computed else None
-    absolute = relative and float(f"{relative * match.expected.magnitude:.1g}")
-    return compare_tensors(ours, theirs, (relative, absolute), options)
+    if not match.expected.rounding or match.actual.value.role not in (None, "result"):
+        return compare_tensors(ours, theirs, (None, None), options)
+    allowed = max(ceiling_of(side.coarsest) for side in (match.actual, match.expected))
+    if findings.conclusion == "diverge":
+        # An element's rounding error follows the magnitude of the whole value, with a long tail.
+        allowed = min(allowed, MARGIN * findings.search.allowed(match))
+    relative = float(f"{allowed:.1g}")
+    absolute = float(f"{relative * match.expected.magnitude:.1g}")
+    return compare_tensors(
+        ours, theirs, (relative, absolute if math.isfinite(absolute) else 0), options
+    )
 
 
 def _is_rearranged(side: Arranged) -> bool:
-    return bool(side.arrangement.axes or side.arrangement.window)
+    return bool(side.arrangement)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ..op_families import ErrorKind
 from .dataflow import Node
 from .distance import rounding_of
+from .shortlist import FEWEST_ELEMENTS
 
 #: Kernels accumulate in float32, even for narrower inputs.
 _ACCUMULATOR = rounding_of("float32")
@@ -19,8 +20,16 @@ _POWER_GAIN = 3.0
 _MOST_GAIN = 3.0
 #: ...unless the result is this many times smaller still, which means that its terms cancel.
 _CANCELLATION = 10.0
+#: A norm's own steps, the variance and its root, add half again to the error of its input.
+_NORM_GAIN = 1.5
+#: Libraries approximate a function to within this many roundings, and attention chains two such.
+_APPROXIMATION = 2
+#: An op that is not in the table is taken to sum at least this many terms.
+_FEWEST_UNKNOWN_TERMS = 64
 #: Masked scores have at least this many times the magnitude of the highest of them.
 _MASK_RATIO = 10.0
+#: A gradient is cast, accumulated and clipped in no more ops than this.
+_MOST_STEPS_AFTER_A_SUM = 8
 
 #: The inputs that are floats, each with its error.
 _Inputs = Sequence[tuple[Node, float]]
@@ -88,14 +97,43 @@ def _lipschitz(node: Node, inputs: _Inputs) -> float:
 
 def _reduction(node: Node, inputs: _Inputs) -> float:
     terms, error = inputs[0]
-    count = max(terms.size / max(node.size, 1), 1.0)
-    spread = 1 / math.sqrt(count) if node.kind == "mean" else math.sqrt(count)
-    gain = max(_shrinkage(node, terms.magnitude * spread), 1.0)
-    return gain * math.hypot(error, _accumulated(node, count))
+    gain = max(_shrinkage(node, _random_sum(node, terms)), 1.0)
+    return gain * math.hypot(error, _accumulated(node, terms.size / max(node.size, 1)))
+
+
+def _random_sum(node: Node, terms: Node) -> float:
+    """The magnitude that a sum or a mean would have if the signs of its terms were random."""
+    root = math.sqrt(max(terms.size / max(node.size, 1), 1.0))
+    return terms.magnitude * (1 / root if node.kind == "mean" else root)
+
+
+def _is_kernel_sum(node: Node) -> bool:
+    """Whether it is the gradient of a bias or a gain, which a gradient kernel sums on the side."""
+    is_backward = node.op is not None and bool(node.op.site.forward)
+    return is_backward and node.kind == "other" and len(node.value.shape) == 1
+
+
+def size_of_terms(node: Node, steps: int = _MOST_STEPS_AFTER_A_SUM) -> float:
+    """For a sum, even if it was scaled or added to, the magnitude that its rounding goes by."""
+    floats = [each for each in node.inputs if each.rounding]
+    if floats and (node.kind in ("sum", "mean") or _is_kernel_sum(node)):
+        return _random_sum(node, floats[0])
+    if not steps or node.kind not in ("move", "slice", "add", "product"):
+        return 0.0
+    sizes = [(each, size_of_terms(each, steps - 1)) for each in floats if each.size >= node.size]
+    greatest = max((size for _, size in sizes), default=0.0)
+    if node.kind in ("move", "slice") or not node.magnitude:
+        return greatest
+    gain = max((size / each.magnitude for each, size in sizes if each.magnitude), default=0.0)
+    return gain * node.magnitude if node.kind == "product" else min(gain * node.magnitude, greatest)
 
 
 def _accumulated(node: Node, count: float) -> float:
     return min(node.rounding, _ACCUMULATOR) * math.sqrt(count) / 2
+
+
+def _approximated(node: Node) -> float:
+    return _APPROXIMATION * min(node.rounding, _ACCUMULATOR)
 
 
 def _contraction(node: Node, inputs: _Inputs) -> float:
@@ -105,7 +143,9 @@ def _contraction(node: Node, inputs: _Inputs) -> float:
     (first, _), (second, _) = factors
     count = _contracted_length(node, first, second)
     gain = _believed(_shrinkage(node, first.magnitude * second.magnitude * math.sqrt(count)))
-    error = math.hypot(_product(node, factors), _accumulated(node, count))
+    # A device that multiplies float32 in fewer bits may cut both factors off without rounding.
+    cut = 0.0 if node.computed_in == node.value.dtype else 2 * node.rounding
+    error = math.hypot(_product(node, factors), _accumulated(node, count), cut)
     return math.hypot(gain * error, _add(node, [pair for pair in inputs if pair not in factors]))
 
 
@@ -118,14 +158,16 @@ def _contracted_length(node: Node, first: Node, second: Node) -> float:
     lengths = [
         {n for f in each.forms for n in each.run.values[f].shape} for each in (first, second)
     ]
-    return max((n for n in lengths[0] & lengths[1] if n <= most + 0.5), default=most)
+    return max((n for n in lengths[0] & lengths[1] if n <= round(most)), default=most)
 
 
 def _attention(node: Node, inputs: _Inputs) -> float:
     """An absolute error in the scores is a relative one in the probabilities."""
     scores = math.prod(each.magnitude for each, _ in inputs[:2])
     mixing = _lipschitz(node, inputs[2:3] or inputs)
-    return math.hypot(max(scores, 1.0) * _product(node, inputs[:2]), mixing, 4 * _ACCUMULATOR)
+    return math.hypot(
+        max(scores, 1.0) * _product(node, inputs[:2]), mixing, 2 * _approximated(node)
+    )
 
 
 def _exp(node: Node, inputs: _Inputs) -> float:
@@ -137,8 +179,7 @@ def _log(node: Node, inputs: _Inputs) -> float:
 
 
 def _activation(node: Node, inputs: _Inputs) -> float:
-    """Libraries approximate these functions to within a few units of the last place."""
-    return math.hypot(_lipschitz(node, inputs), 2 * min(node.rounding, _ACCUMULATOR))
+    return math.hypot(_lipschitz(node, inputs), _approximated(node))
 
 
 def _step(node: Node, inputs: _Inputs) -> float:
@@ -147,15 +188,15 @@ def _step(node: Node, inputs: _Inputs) -> float:
 
 
 def _norm(node: Node, inputs: _Inputs) -> float:
-    return math.hypot(1.5 * _product(node, inputs), 2 * min(node.rounding, _ACCUMULATOR))
+    return math.hypot(_NORM_GAIN * _product(node, inputs), _approximated(node))
 
 
 def _unknown(node: Node, inputs: _Inputs) -> float:
     count = max(each.size for each, _ in inputs) / max(node.size, 1)
-    error = _UNKNOWN_GAIN * math.hypot(_product(node, inputs), _accumulated(node, max(count, 64)))
-    # A kernel's gradient of a bias is a sum, whose terms cancel entirely before a batch norm.
-    is_sum = node.op and node.op.site.forward and len(node.value.shape) == 1
-    return max(error, _reduction(node, inputs)) if is_sum else error
+    error = _UNKNOWN_GAIN * math.hypot(
+        _product(node, inputs), _accumulated(node, max(count, _FEWEST_UNKNOWN_TERMS))
+    )
+    return max(error, _reduction(node, inputs)) if _is_kernel_sum(node) else error
 
 
 _RULES: dict[ErrorKind, Callable[[Node, _Inputs], float]] = {
@@ -190,4 +231,6 @@ def least_error_passed_on(node: Node, source: Node, error: float) -> float:
         error *= min(source.magnitude, 1.0)
     elif node.kind == "attention" and source in node.inputs[:2]:
         error *= min(math.prod(each.magnitude for each in node.inputs[:2]), 1.0)
-    return error * (share if node.kind in ("sum", "mean") or node.size < 16 else math.sqrt(share))
+    return error * (
+        share if node.kind in ("sum", "mean") or node.size <= FEWEST_ELEMENTS else math.sqrt(share)
+    )

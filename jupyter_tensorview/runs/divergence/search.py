@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Set
 
 from ..op_families import CONTRACTIONS
 from .alignment import Alignment
 from .closeness import AcceptedError
-from .dataflow import Node, nearest_ancestors
+from .dataflow import Node, ancestors, nearest_ancestors
+from .distance import rounding_of
 from .matching import MOST_ERROR, Match
 from .rounding import explained_errors, least_error_passed_on
+from .spans import ops_since_last_matches
+from .weights import differing_weights, first_reader
 
 #: An error is a divergence once it is this many times what rounding explains.
 MARGIN = 3.0
@@ -19,15 +23,25 @@ _NOISE = 0.5
 _OUTSIDE_ROUNDINGS = 30
 #: How far an error must fall to count as gone: at the next match, and once a match has shown it.
 _FIRST_FALL, _LATER_FALL = 2.0, 20.0
+#: Residual connections and means dilute an error, but not this much. If the results are that much
+#: closer than two values that no name ties together, those are steps of two routes.
+_MOST_DILUTION = 1000
+#: Rounding tips over a small share of decisions. This is an error between integers: a root of it.
+_MOST_TIPPED = 0.5
 
 
-class Judgement:
-    """The matches that stand, the error that each may have, and the first that has more."""
+class DivergenceSearch:
+    """The matches that stand, the error that each may have, and the first that has more.
 
-    def __init__(self, alignment: Alignment, tolerance: AcceptedError) -> None:
-        self._alignment, self.tolerance = alignment, tolerance
+    That one either leads to a result that differs, or is verified although the results agree.
+    """
+
+    def __init__(self, alignment: Alignment, accepted: AcceptedError, failing: Set[Node]) -> None:
+        """`failing` are the nodes of the actual run's results that differ."""
+        self._alignment, self._accepted, self._failing = alignment, accepted, failing
         self.matches = dict(alignment.matches)
         self.first: Match | None = None
+        self._altered = _altered_in_16_bits(alignment, accepted)
         self._estimate()
         while self._drop_false_matches():
             self._estimate()
@@ -42,7 +56,7 @@ class Judgement:
         explained = self.explained(match)
         if explained >= _NOISE:
             return math.inf
-        return MARGIN * explained + self.tolerance.around(match.expected.magnitude)
+        return MARGIN * explained + self._accepted.around(match.expected.magnitude)
 
     def _estimate(self) -> None:
         ours: dict[Node, float] = {}
@@ -62,22 +76,48 @@ class Judgement:
         dropped, self.first = False, None
         for node in self._alignment.actual.nodes:
             match = self.matches.get(node)
-            if match is None or match.error <= self.allowed(match):
+            if match is None or match.error <= (
+                0 if node in self._altered else self.allowed(match)
+            ):
                 continue
-            false = [] if node in self._alignment.results else self._false_matches(match)
-            if not false:
-                self.first = match
-                break
+            if not self._failing and self._is_tipped(match):
+                continue
+            if self._is_chance(match):
+                false = [node]
+            else:
+                reached = self._reached_by(match)
+                if not self._failing.isdisjoint(reached) or self._is_verified(match, reached):
+                    self.first = match
+                    break
+                false = [each for each in reached if each in self.matches]
             for each in false:
-                del self.matches[each]
-            dropped = True
+                if each not in self._alignment.results:
+                    del self.matches[each]
+                    dropped = True
         return dropped
 
-    def _false_matches(self, match: Match) -> list[Node]:
-        """The matches to drop if this error is harmless: the inside of a fused op, say."""
-        if match.actual.op is None or not self._has_matching_inputs(match):
-            return [match.actual]
-        return self._affected_until_it_vanishes(match)
+    def _is_chance(self, match: Match) -> bool:
+        if match.is_named or match.actual in self._alignment.results:
+            return False
+        return match.actual.op is None or not self._has_matching_inputs(match)
+
+    def _is_verified(self, match: Match, reached: Set[Node]) -> bool:
+        """Whether an error that the results would pass for rounding is a fault all the same."""
+        results = self._alignment.results
+        shown = max((results[node].error for node in reached if node in results), default=0.0)
+        least = 0.0 if match.is_named else min(match.error, 1.0) / _MOST_DILUTION
+        return shown > least and not self._follows_a_tipped_decision(match)
+
+    def _follows_a_tipped_decision(self, match: Match) -> bool:
+        """Whether a router or a threshold chose a little differently since the last matches."""
+        stretch, _ = ops_since_last_matches(match, self.matches)
+        before = ancestors(stretch, lambda node: bool(node.rounding) and node in self.matches)
+        return any(self._is_tipped(self.matches[node]) for node in before if node in self.matches)
+
+    def _is_tipped(self, match: Match) -> bool:
+        if match.actual.rounding or not 0 < match.error < _MOST_TIPPED:
+            return False
+        return any(self.matches[n].error for n in nearest_ancestors(match.actual, self.matches))
 
     def _has_matching_inputs(self, match: Match) -> bool:
         """Values from different places, such as two layers' variances, can be close by chance."""
@@ -87,14 +127,15 @@ class Judgement:
         theirs = nearest_ancestors(match.expected, claimed)
         return not counterparts or not counterparts.isdisjoint([*theirs, match.expected])
 
-    def _affected_until_it_vanishes(self, start: Match) -> list[Node]:
-        """Follows an error forwards. Empty if it reaches a result.
+    def _reached_by(self, start: Match) -> Set[Node]:
+        """Follows an error forwards until it vanishes, as that of a fused op's inside does.
 
         A residual connection or a mean dilutes a real error until it looks like rounding. So an
         error is gone only where it is well below what it must have become.
         """
         flow, allowed = self._alignment.actual, self.allowed(start)
-        is_certain = start.actual.kind == start.expected.kind and start.error < MOST_ERROR
+        is_alike = start.actual.kind == start.expected.kind and start.error < MOST_ERROR
+        is_certain = start.is_named or is_alike
         # For each node that the error has reached: its least size, and how far it must fall.
         reached = {start.actual: (min(start.error, 1.0), _FIRST_FALL)}
         for node in flow.nodes[start.actual.index + 1 :]:
@@ -115,6 +156,34 @@ class Judgement:
                 is_true = node.kind in CONTRACTIONS and match.centred_error < MOST_ERROR / 2
                 least, fall = error, _LATER_FALL if is_true or error <= allowed else fall
             reached[node] = least, fall
-        if not flow.roots.isdisjoint(reached):
-            return []
-        return [node for node in reached if node in self.matches]
+        return reached.keys()
+
+
+def _altered_in_16_bits(alignment: Alignment, accepted: AcceptedError) -> set[Node]:
+    """The ops with another weight or another setting than their namesakes.
+
+    In 16 bits, the error that they make may be less than rounding could explain.
+    """
+    flow, narrow = alignment.actual, rounding_of("float16")
+    named = [match for match in alignment.matches.values() if match.is_named]
+    if not any(max(each.actual.rounding, each.expected.rounding) >= narrow for each in named):
+        return set()
+    weights = differing_weights(flow, alignment.expected, accepted)
+    readers = {first_reader(weight, flow) for weight in weights}
+    return {
+        match.actual
+        for match in named
+        if match.actual in readers or _has_other_setting(match)
+        if match.error > accepted.around(match.expected.magnitude)
+    }
+
+
+def _has_other_setting(match: Match) -> bool:
+    """Such as an eps. The arguments of other kinds of op include dtypes and their least values."""
+    ours, theirs = match.actual.op, match.expected.op
+    if not (ours and theirs and ours.name == theirs.name) or match.actual.family == "clamp":
+        return False
+    is_one_framework = match.actual.run.dialect == match.expected.run.dialect
+    is_one_dtype = match.actual.value.dtype == match.expected.value.dtype
+    kinds = ("norm", "activation", *(("add", "product", "power") if is_one_dtype else ()))
+    return is_one_framework and match.actual.kind in kinds and ours.code != theirs.code

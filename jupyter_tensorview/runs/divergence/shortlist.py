@@ -16,9 +16,12 @@ from .distance import unmasked
 
 #: With fewer elements than this, a value is close to some other by chance.
 FEWEST_ELEMENTS = 8
-#: The most counterparts of one value that are measured in full.
+#: The most counterparts of one value that are measured in full: its casts and copies tie.
 SHORTLIST = 4
+#: A loop that grows a sequence has a shape for each step. Only the first and last are sliced.
 _MOST_SLICED_SHAPES = 16
+#: The relative error of a sum of squares in float64.
+_ROUND_OFF = 1e-14
 #: Distances are computed for this many pairs at a time.
 _PAIRS_AT_ONCE = 2**22
 
@@ -114,7 +117,7 @@ def _nearest(ours: _Samples, theirs: _Samples) -> Iterator[Candidate]:
             block = gaps[start - bounds[0] : stop - bounds[0]]
             least = block.min(axis=0)
             # The subtraction above loses half the digits, so near ties are measured again.
-            near = np.flatnonzero(~(least > 2 * abs(least.min()) + 1e-14 * own_squares[start]))
+            near = np.flatnonzero(~(least > 2 * abs(least.min()) + _ROUND_OFF * own_squares[start]))
             for column in near[np.argsort(least[near], kind="stable")[:SHORTLIST]]:
                 row = start + int(block[:, column].argmin())
                 gap = ours.rows[row] - theirs.rows[column]

@@ -1,162 +1,192 @@
-"""Decides what a comparison of two runs comes to."""
+"""Puts the judge's verdict on two runs together with what the search has found to explain it."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from ...comparison.verdict import Verdict
+from ..events import COMPILED
 from ..op_families import CONTRACTIONS
-from .alignment import Alignment, is_equal
-from .blame import earliest_counterparts, ops_since_last_matches
-from .causes.cause import Cause
-from .causes.order import reordering_op
-from .causes.search import find_cause
+from .alignment import Alignment, align
+from .blame import Blame, greatest_input_error, trace_back
 from .causes.tensors import differing_arguments
-from .dataflow import Dataflow, Node, nearest_ancestors
-from .matching import MOST_ERROR, Match, closest_match, match_values
-from .search import Judgement
+from .closeness import AcceptedError, ceiling_of, judge_closeness
+from .dataflow import Dataflow, Node, ancestors, nearest_ancestors
+from .judge import JudgedResults, judge_results
+from .matching import MOST_ERROR, TIGHT, Match, is_equal, match_values, varies
+from .search import DivergenceSearch
+from .weights import surplus_weights
 
-#: "drift" is an output that is far off although every op's error is explained. "unpaired" is
-#: outputs that have no counterparts, and "raised" a call that did not return.
-Conclusion = Literal["agree", "diverge", "inputs", "unaligned", "drift", "unpaired", "raised"]
+#: An op amplifies rounding if its error is this many times that of its inputs. Others double it.
+_LEAST_AMPLIFICATION = 10
+#: Results this close are as equal as two routes in float32 get, whatever weights they read.
+_NO_EFFECT = 5e-7
+
+Conclusion = Literal[
+    "agree",
+    "incomplete",
+    # An op is to blame.
+    "diverge",
+    "amplified",
+    # Something else is.
+    "inputs",
+    "weights",
+    "compiled",
+    "unaligned",
+    # The results differ, and no place was found.
+    "results",
+    "raised",
+]
 
 
 @dataclass(frozen=True)
-class RunVerdict:
+class RunFindings:
     conclusion: Conclusion
-    #: The two values to show: those that diverge, or else the outputs that differ most.
-    pair: Match | None = None
-    #: The op to blame in the actual run, and its counterpart, as indices of each run's ops.
-    ops: tuple[int | None, int | None] = (None, None)
-    #: The greatest error among the matched values that the op reads.
-    input_error: float | None = None
-    cause: Cause | None = None
-    #: In each run, the ops from the last values that agree up to the blamed one.
-    stretches: tuple[Sequence[Node], Sequence[Node]] = ((), ())
+    judged: JudgedResults
+    alignment: Alignment
+    search: DivergenceSearch
+    blame: Blame | None = None
+    #: The weights that feed one run's results, and that the other lacks.
+    surplus: Sequence[Node] = ()
     #: For "inputs", the two arguments.
     arguments: tuple[Node, Node] | None = None
 
-
-def decide(alignment: Alignment, judgement: Judgement) -> RunVerdict:
-    worst = worst_output(alignment)
-    conclusion = "diverge" if judgement.first else _without_divergence(alignment, judgement)
-    if conclusion == "agree":
-        return RunVerdict("agree", worst)
-    verdict = RunVerdict(conclusion, worst)
-    if judgement.first:
-        verdict = _divergence(judgement.first, alignment, judgement)
-    is_related = conclusion == "raised" or _are_related(alignment)
-    for ours, theirs in differing_arguments(alignment):
-        is_read = any(ours in node.inputs for node in verdict.stretches[0])
-        is_cause = verdict.cause is not None and verdict.cause.match.actual is ours
-        is_unexplained = not is_related or (conclusion == "unpaired")
-        if (is_read or is_cause or is_unexplained) and not _is_parameter(ours):
-            match = closest_match(ours, [theirs]) if ours.size == theirs.size else None
-            cause = verdict.cause if is_cause else Cause("differs", match) if match else None
-            return RunVerdict("inputs", match, cause=cause, arguments=(ours, theirs))
-    return verdict if is_related else RunVerdict("unaligned", worst)
+    @property
+    def verdict(self) -> Verdict:
+        """The judge's, unless a fault was verified besides."""
+        has_fault = self.blame or self.surplus or self.arguments
+        return Verdict.MISMATCH if has_fault else self.judged.verdict
 
 
-def worst_output(alignment: Alignment) -> Match | None:
-    matches = (alignment.results.get(node) for _, node, _ in alignment.actual.outputs)
-    return max(filter(None, matches), key=lambda match: match.error, default=None)
+def compare_flows(actual: Dataflow, expected: Dataflow, accepted: AcceptedError) -> RunFindings:
+    judged = op_by_op = judge_results(actual, expected, accepted)
+    if actual.uncompiled or expected.uncompiled:
+        op_by_op = judge_results(actual, expected, accepted, op_by_op=True)
+    alignment = align(actual, expected, [item.pair for item in op_by_op.items if item.pair])
+    failing = set(_failing_nodes(op_by_op, actual))
+    search = DivergenceSearch(alignment, accepted, failing)
+    findings = RunFindings(_without_a_place(judged, op_by_op, alignment), judged, alignment, search)
+    errors = (
+        match.error - accepted.around(match.expected.magnitude)
+        for match in alignment.results.values()
+    )
+    if max(errors, default=0.0) > _NO_EFFECT and (surplus := surplus_weights(actual, expected)):
+        findings = replace(findings, conclusion="weights", surplus=surplus)
+    first = search.first or _first_outlier(op_by_op, alignment, search.matches)
+    if first and COMPILED in (first.actual.family, first.expected.family):
+        is_wrong = judged.verdict is Verdict.MISMATCH
+        return replace(findings, conclusion="compiled") if is_wrong else findings
+    if first:
+        blame = trace_back(first, alignment, search)
+        # Where code that was not recorded has computed a value, no op is to blame for it.
+        conclusion: Conclusion = "diverge" if blame.actual_op else "results"
+        if blame.actual_op or not judged.verdict:
+            findings = replace(findings, conclusion=conclusion, blame=blame)
+    elif amplifier := _amplifier(alignment, search.matches, failing, accepted):
+        ops = amplifier.actual.op_index, amplifier.expected.op_index
+        blame = Blame(amplifier, ops, ([amplifier.actual], [amplifier.expected]))
+        findings = replace(findings, conclusion="amplified", blame=blame)
+    if findings.verdict is not Verdict.MISMATCH or findings.conclusion == "compiled":
+        return findings
+    return _with_other_causes(findings, has_failed=bool(failing))
 
 
-def unpaired_results(alignment: Alignment) -> tuple[list[str], list[str]]:
-    """The names of each run's outputs and gradients that have no counterpart in the other."""
-    paired = {*alignment.results, *(match.expected for match in alignment.results.values())}
-    # One gradient may stand for several: those of packed weights, or of two biases in one sum.
-    left = [node for _, node, _ in alignment.expected.gradients if node not in paired]
-    repeated = match_values(left, [node for _, node, _ in alignment.actual.gradients])
-    limit = _most_drift(alignment)
-    paired |= {node for node, match in repeated.items() if match.error <= limit}
-
-    def unpaired(side: Dataflow) -> list[str]:
-        names = [f"output{name}" for name, node, _ in side.outputs if node not in paired]
-        return names + [f"{name}.grad" for name, node, _ in side.gradients if node not in paired]
-
-    return unpaired(alignment.actual), unpaired(alignment.expected)
-
-
-def _without_divergence(alignment: Alignment, judgement: Judgement) -> Conclusion:
+def _without_a_place(
+    judged: JudgedResults, op_by_op: JudgedResults, alignment: Alignment
+) -> Conclusion:
     if alignment.actual.run.error or alignment.expected.run.error:
         return "raised"
-    worst = worst_output(alignment)
-    both = all(any(n.startswith("output") for n in side) for side in unpaired_results(alignment))
-    if worst is None or both:
-        return "unpaired"
-    limit = max(_most_drift(alignment), judgement.tolerance.around(worst.expected.magnitude))
-    return "drift" if worst.error > limit else "agree"
+    if judged.verdict is Verdict.MISMATCH:
+        return "results" if op_by_op.verdict is Verdict.MISMATCH else "compiled"
+    return "agree" if judged.verdict else "incomplete"
 
 
-def _most_drift(alignment: Alignment) -> float:
-    """The greatest error of a result that rounding alone may be said to explain."""
-    nodes = alignment.actual.nodes + alignment.expected.nodes
-    return 4 * math.sqrt(max((node.rounding for node in nodes if node.is_live), default=0.0))
+def _failing_nodes(judged: JudgedResults, actual: Dataflow) -> Iterator[Node]:
+    """Those of the results that differ. A Python value may come from any that left the run."""
+    for item in judged.having(Verdict.MISMATCH):
+        node = item.pair.actual.node if item.pair else None
+        if node and node.op:
+            yield node
+        elif item.pair or item.role == "output":
+            yield from actual.unread
+    if not any(item.pair for item in judged.items):
+        yield from actual.unread
 
 
-def _divergence(first: Match, alignment: Alignment, judgement: Judgement) -> RunVerdict:
-    pair = earliest_counterparts(first, alignment, judgement.matches)
-    cause = find_cause(pair, alignment, judgement.matches)
-    pair = cause.earlier if cause and cause.earlier else pair
-    ours, theirs = pair.actual.producer, pair.expected.producer
-    stretches = ops_since_last_matches(pair, judgement.matches)
-    reader: Node | None = ours
-    rearranged = (
-        closest_match(pair.actual, [pair.expected]) if pair.actual in alignment.results else None
-    )
-    if rearranged and rearranged.error <= judgement.allowed(pair) < pair.error:
-        cause, reader = Cause("reordered", pair), None
-    ops = ours.op_index, theirs.op_index
-    if cause and cause.kind == "reordered" and cause.match.actual.op:
-        moved = cause.match
-        index = reordering_op(moved.actual, moved.ours.form, reader)
-        if index is not None:
-            other = reordering_op(moved.expected, moved.theirs.form, reader and theirs)
-            ops, pair = (index, theirs.op_index if other is None else other), moved
-    inputs = (judgement.matches[node] for node in nearest_ancestors(ours, judgement.matches))
-    input_error = max((match.error for match in inputs), default=None)
-    return RunVerdict("diverge", pair, ops, input_error, cause, stretches)
+def _first_outlier(
+    judged: JudgedResults, alignment: Alignment, matches: Mapping[Node, Match]
+) -> Match | None:
+    """The first value that has an element far out, which a norm does not show."""
+    for item in judged.having(Verdict.MISMATCH):
+        node = item.pair.actual.node if item.pair else None
+        if node not in alignment.results or item.closeness is None:
+            continue
+        if node and item.closeness.flaw == "outlier":
+            found = [alignment.results[node]]
+            while found:
+                first = found[0]
+                before = (matches[each] for each in nearest_ancestors(first.actual, matches))
+                found = [each for each in before if _has_outlier(each, ceiling_of(item.dtype))]
+            return first
+    return None
 
 
-def _is_parameter(argument: Node) -> bool:
-    """jax passes a model's weights as a tree of arguments."""
-    is_nested = any(mark in argument.value.name for mark in "[.")
-    return argument.run.framework == "jax" and is_nested and bool(argument.rounding)
+def _has_outlier(match: Match, ceiling: float) -> bool:
+    ours, theirs = match.ours.array(), match.theirs.array()
+    return judge_closeness(ours.reshape(theirs.shape), theirs, ceiling).flaw == "outlier"
 
 
-def _are_related(alignment: Alignment) -> bool:
-    """Whether the runs share more than what any two models do, such as masks and positions."""
-    nodes = alignment.actual.nodes
-    close = [
-        match
-        for node, match in alignment.matches.items()
-        if node.op and match.expected.op and match.error < MOST_ERROR
-    ]
-    if not any(node.kind in CONTRACTIONS for node in nodes):
-        return bool(close)
-    from_input = {node for node in nodes if node.value.role == "argument" and node.rounding}
-    for node in nodes:
-        if not from_input.isdisjoint(node.inputs):
-            from_input.add(node)
-    return any(
-        match.actual.kind in CONTRACTIONS
-        or (match.actual in from_input and match.actual.kind != "move" and match.error < 1e-3)
-        for match in close
-    ) or _share_a_matrix(alignment)
+def _amplifier(
+    alignment: Alignment, matches: Mapping[Node, Match], failing: Set[Node], accepted: AcceptedError
+) -> Match | None:
+    """The first op that blows a rounding error up, on the way to a result that differs.
+
+    An angle that has lost its digits, as a position does in bfloat16, is a fault even if the
+    results hide it.
+    """
+    before = ancestors(failing).union(failing)
+    errors = (alignment.results[node].error for node in failing if node in alignment.results)
+    least = min(errors, default=0.0) / _LEAST_AMPLIFICATION
+    for node in alignment.actual.nodes:
+        match = matches.get(node)
+        if not (match and node.op and (node in before or node.family in ("sin", "cos"))):
+            continue
+        ceiling = max(map(ceiling_of, (node.coarsest, match.expected.coarsest)))
+        limit = max(ceiling, accepted.around(match.expected.magnitude), least)
+        if match.error > limit and (node in before or ceiling > ceiling_of("float32")):
+            given = greatest_input_error(node, matches)
+            if given and match.error > _LEAST_AMPLIFICATION * given:
+                return match
+    return None
 
 
-def _share_a_matrix(alignment: Alignment) -> bool:
-    ours, theirs = (_matrices(side.nodes) for side in (alignment.actual, alignment.expected))
-    return any(map(is_equal, match_values(ours, theirs).values()))
+def _with_other_causes(findings: RunFindings, *, has_failed: bool) -> RunFindings:
+    """No op is to blame for arguments that differ, nor between two unrelated models."""
+    alignment, blame = findings.alignment, findings.blame
+    is_unrelated = has_failed and findings.conclusion != "raised" and _are_unrelated(alignment)
+    read = {each.origin for node in (blame.spans[0] if blame else ()) for each in node.inputs}
+    if blame and blame.cause:
+        read.add(blame.cause.match.actual)
+    is_unexplained = is_unrelated or (has_failed and findings.conclusion == "results")
+    for ours, theirs in differing_arguments(alignment):
+        if (ours in read or is_unexplained) and not ours.is_parameter:
+            return replace(findings, conclusion="inputs", blame=None, arguments=(ours, theirs))
+    if is_unrelated:
+        return replace(findings, conclusion="unaligned", blame=None, surplus=())
+    return findings
 
 
-def _matrices(nodes: Sequence[Node]) -> list[Node]:
-    return [
-        node
-        for node in nodes
-        if (node.value.role == "weight" or (node.value.role == "argument" and _is_parameter(node)))
-        and len(node.value.shape) > 1
-    ]
+def _are_unrelated(alignment: Alignment) -> bool:
+    """Whether both are models, and share no weight and no more than masks and positions."""
+    sides = alignment.actual, alignment.expected
+    if not all(any(node.is_parameter for node in side.nodes) for side in sides):
+        return False
+    for node, match in alignment.matches.items():
+        is_close = match.centred_error < (MOST_ERROR if node.kind in CONTRACTIONS else TIGHT)
+        is_learned = node.depth or any(each.origin.is_parameter for each in node.inputs)
+        if is_close and is_learned and match.expected.op:
+            return False
+    ours, theirs = ([node for node in side.nodes if node.is_parameter] for side in sides)
+    return not any(is_equal(each) and varies(each) for each in match_values(ours, theirs).values())

@@ -43,7 +43,9 @@ def last_step(model, change=lambda cache: None, **kwargs):
     with torch.no_grad():
         cache = model(IDS[:, :-1], use_cache=True).past_key_values
     change(cache)
-    return tv.record(lambda ids: model(ids, past_key_values=cache, **kwargs).logits, IDS[:, -1:])
+    return tv.record(
+        lambda ids: model(ids, past_key_values=copy.deepcopy(cache), **kwargs).logits, IDS[:, -1:]
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -75,7 +77,11 @@ def test_weights_of_two_projections_that_are_swapped():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_cached_step_agrees_with_the_whole_sequence(dtype):
     step, everything = last_step(llama("eager", dtype)), whole(llama())
-    assert tv.compare(step, everything) and tv.compare(everything, step)
+    assert "output agrees with [:, 9:10] of the expected one" in str(tv.compare(step, everything))
+    assert not tv.compare(step, everything) and not tv.compare(everything, step)
+    model = llama()
+    last = tv.record(lambda ids: model(ids, use_cache=False).logits[:, -1:], IDS)
+    assert tv.compare(step, last) and tv.compare(last, step)
 
 
 def test_a_cached_step_at_the_wrong_position():
@@ -111,4 +117,4 @@ def test_gradients_are_compared_too(dtype):
     model.model.layers[1].mlp.act_fn.forward = WrongSlope.apply
     result = tv.compare(with_gradients(model), expected)
     assert result.first_divergence.module.startswith("model.layers.1.mlp")
-    assert str(result).startswith("First divergence: the gradient of")
+    assert str(result).startswith("The gradient of WrongSlope in")

@@ -74,7 +74,7 @@ def test_it_is_a_rule_for_the_judge_of_any_two_values():
     ours = {"y": changed(EXACT, (1, 2), np.nan), "ids": np.array([1, 2]), "loss": 1.5, "z": ROUNDED}
     theirs = {"y": changed(EXACT, (1, 2), 0.5), "ids": np.array([1, 3]), "loss": 1.0, "z": EXACT}
     assert [str(item) for item in judge(ours, theirs, up_to_rounding("bfloat16")).different] == [
-        "y: is nan at [1, 2], against 0.5",
-        "ids: differs in 50% of its values: it is 2 at [1], against 3",
+        "y: has nan at [1, 2], where 0.5 is expected",
+        "ids: differs in 50% of its values: it has 2 at [1], where 3 is expected",
         "loss: is 50% off",
     ]

@@ -103,11 +103,11 @@ def test_channels_last_in_jax_agrees_with_channels_first_in_torch(dtype):
 @pytest.mark.parametrize(
     ("bug", "module", "said"),
     [
-        ("eps", "norm", "Its input"),
-        ("padding", "down", "Its input"),
+        ("eps", "norm", "its input"),
+        ("padding", "down", "its input"),
         ("flatten", "flatten", "in a different order"),
-        ("transposed", "square", "['square.weight'] is transposed"),
-        ("kernel", "down", "['down.weight'] is transposed"),
+        ("transposed", "square", "square.weight is transposed"),
+        ("kernel", "down", "down.weight is transposed"),
         ("statistics", "norm", "against batch_norm"),
         ("swapped", "stem", "is swapped: it holds the values of the expected weight down.bias"),
     ],
@@ -125,7 +125,7 @@ def test_gradients_in_jax_agree_with_those_in_torch():
     ours = tv.record(lambda w: (jax_classifier(w, images) ** 2).sum(), jax_weights(), backward=True)
     theirs = tv.record(lambda x: model(x).square().sum(), IMAGES, backward=True)
     result = tv.compare(ours, theirs)
-    assert result and "relative error of the gradients" in str(result)
+    assert result and "the gradients are 0.0000" in str(result)
 
 
 def to_onnx(model, x):

@@ -25,7 +25,7 @@ def compared(bug, dtype=torch.float32):
 def test_the_healthy_port_agrees(dtype):
     result = compared(None, dtype)
     assert result and result.mismatched == 0 and result.first_divergence is None
-    assert str(result).startswith("Port agrees to rounding with GPT2LMHeadModel.")
+    assert str(result).startswith("The runs agree: the outputs are ")
 
 
 @pytest.mark.parametrize(

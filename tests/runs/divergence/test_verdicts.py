@@ -36,9 +36,9 @@ def test_the_headline_and_the_attributes():
     result = compare(tanh_gelu, exact_gelu)
     line = tanh_gelu.__code__.co_firstlineno + 1
     assert lines(result)[:2] == [
-        f"First divergence: gelu at test_verdicts.py:{line}, "
-        f"against gelu at test_verdicts.py:{line - 4}.",
-        "Its input is identical; its output differs by 1e-04.",
+        f"gelu at test_verdicts.py:{line} is the first to differ: "
+        "its input is the same, and its output is 0.013% off.",
+        'The calls differ: F.gelu(…, approximate="tanh") against F.gelu(…).',
     ]
     divergence = result.first_divergence
     assert (divergence.op, divergence.module, divergence.source) == (
@@ -52,12 +52,14 @@ def test_the_headline_and_the_attributes():
 
 
 def test_a_tolerance_accepts_a_known_difference():
-    assert "agrees within the tolerance" in str(compare(tanh_gelu, exact_gelu, rtol=1e-3))
+    assert lines(compare(tanh_gelu, exact_gelu, rtol=1e-3))[0] == (
+        "The runs agree: the outputs are 0.013% apart, within the tolerance."
+    )
     assert not compare(tanh_gelu, exact_gelu, rtol=1e-5)
 
 
 def test_assert_close_raises_with_the_report():
-    with pytest.raises(AssertionError, match="First divergence: gelu"):
+    with pytest.raises(AssertionError, match=r"gelu at .* is the first to differ"):
         tv.assert_close(tv.record(tanh_gelu, X), tv.record(exact_gelu, X))
 
 
@@ -79,7 +81,7 @@ def test_unrelated_models_do_not_align():
     ("change", "said"),
     [
         (lambda weight: weight.T.clone(), "is transposed"),
-        (lambda weight: weight * 1.001, "differs from the expected one by 1e-03"),
+        (lambda weight: weight * 1.001, "differs from the expected one: it is 0.1% off"),
         (torch.randn_like, "differs from the expected one"),
     ],
 )
@@ -184,7 +186,7 @@ def test_a_quantized_model_is_ranked_by_the_error_that_each_module_adds():
         step = weight.abs().max() / (2 ** (bits - 1) - 1)
         weight.copy_((weight / step).round() * step)
     text = lines(compare(quantized, model))
-    start = text.index("Modules by the error that they add: 5 modules")
+    start = text.index("Modules by their local error: 5 modules")
     assert [row.split()[0] for row in text[start + 2 : start + 4]] == ["6", "2"]
 
 
@@ -237,12 +239,12 @@ def test_the_gradients_of_packed_weights_all_have_counterparts():
     assert result and "only in" not in str(result)
 
 
-def test_the_gradient_of_a_shuffled_weight_is_not_compared():
+def test_the_gradient_of_a_shuffled_weight_differs():
     expected, order = mlp(depth=1), torch.arange(16).roll(5)
     port = copy.deepcopy(expected)
     port[0].weight.data = port[0].weight.data[:, order]
     result = tv.compare(with_gradients(lambda x: port(x[:, order]), X), with_gradients(expected, X))
-    assert result and "only in actual: 0.weight.grad" in str(result)
+    assert not result and "0.weight.grad is 140% off" in str(result)
 
 
 def test_a_wrong_table_is_blamed_although_a_norm_nearly_hides_it():

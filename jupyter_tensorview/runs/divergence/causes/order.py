@@ -7,29 +7,31 @@ from itertools import permutations
 
 from ....tensors.source import Array
 from ...op_families import CONTRACTIONS
-from ..alignment import Alignment, is_equal
+from ..alignment import Alignment
 from ..dataflow import Node
 from ..distance import relative_error
-from ..linear import linear_layer
-from ..matching import MOST_ERROR, Match, closest_match, match_in_order
+from ..linear import linear_layer, without_bias
+from ..matching import MOST_ERROR, Match, cast_error, closest_match, is_equal, match_in_order
 from .cause import Cause
 
 #: Operands this close hold the same values.
 _SAME = 0.1
+#: Values in the wrong order are about 1.4 off, or this much if most of them stay in place.
+_MISPLACED = 0.3
 
 
 def misread_matrix(
     pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
 ) -> Cause | None:
     """The same weight, but not as the matmuls read it. Either side may store it transposed."""
-    ours = linear_layer(pair.actual.producer, alignment.actual.node_of)
-    theirs = linear_layer(pair.expected.producer, alignment.expected.node_of)
+    ours = linear_layer(without_bias(pair.actual), alignment.actual.node_of)
+    theirs = linear_layer(without_bias(pair.expected), alignment.expected.node_of)
     if not (ours and theirs) or len(ours.matrix) != len(theirs.matrix):
         return None
     narrow, wide = sorted([ours.matrix, theirs.matrix], key=lambda matrix: matrix.shape[1])
     width = narrow.shape[1]
     parts = [wide[:, start : start + width] for start in range(0, wide.shape[1] - width + 1, width)]
-    close = 2 * max(ours.weight.rounding, theirs.weight.rounding)
+    close = max(cast_error(ours.weight), cast_error(theirs.weight))
     if any(relative_error(narrow, part) <= close for part in parts):
         return _reordered(ours.input_form, theirs.input_form, alignment, settled)
     match = closest_match(ours.weight, [theirs.weight])
@@ -42,7 +44,7 @@ def misread_matrix(
 
 def misread_image(pair: Match, alignment: Alignment) -> Cause | None:
     """Across two layouts of a convolution: a reshape for a transpose, or H and W exchanged."""
-    ours, theirs = pair.actual.producer, pair.expected.producer
+    ours, theirs = without_bias(pair.actual), without_bias(pair.expected)
     if not (ours.op and theirs.op and ours.kind == theirs.kind == "conv"):
         return None
     # Only jax has a choice of layouts: elsewhere, the spatial axes follow the first two.
@@ -108,7 +110,7 @@ def _reordered(
         closest_match(ours, [theirs]),
         match_in_order(ours, our_form, theirs, their_form),
     )
-    if best is None or best.error > _SAME or as_read.error < 0.3:
+    if best is None or best.error > _SAME or as_read.error < _MISPLACED:
         return None
     is_transposed = ours.op is None and (best.ours.arrangement.axes or best.theirs.arrangement.axes)
     return Cause("transposed" if is_transposed else "reordered", as_read)

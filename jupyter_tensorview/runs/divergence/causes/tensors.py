@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..alignment import Alignment, is_equal
+from ..alignment import Alignment
 from ..dataflow import Dataflow, Node, ancestors
 from ..linear import with_bias
-from ..matching import Match, closest_match, varies
+from ..matching import Match, closest_match, is_equal, varies
 from .cause import Cause
 
+#: The weights and biases of one block.
 _MOST_TENSORS_CHECKED = 12
+#: A packed weight joins the three projections of attention, or the gates of an LSTM twice over.
+_MOST_JOINED = 8
 
 
 def differing_arguments(alignment: Alignment) -> Iterator[tuple[Node, Node]]:
@@ -91,4 +94,4 @@ def _may_be_packed(first: Node, second: Node) -> bool:
     small, large = sorted([first.size, second.size])
     is_weight = "argument" not in (first.value.role, second.value.role) or first.rounding
     same_rank = len(first.value.shape) == len(second.value.shape)
-    return bool(is_weight and same_rank and small < large <= 8 * small)
+    return bool(is_weight and same_rank and small < large <= _MOST_JOINED * small)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from itertools import pairwise
 
@@ -11,17 +10,24 @@ from ..alignment import Alignment
 from ..dataflow import Node, ancestors, nearest_ancestors
 from ..linear import weight_of, with_bias
 from ..matching import Match, closest_match
+from ..names import are_renumbered
 from .cause import Cause
 
 #: Exchanged projections show within this many matmuls: those of attention.
 _MOST_DEPTH = 2
+#: The wrong operand is this many times further from the right one than from its own counterpart.
+_FURTHER = 10
 
 
 def swapped_by_name(
     pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
 ) -> Cause | None:
     """Two layers on one input, such as q and k, each match the other's counterpart if swapped."""
-    layers = {w.value.name: node for node in alignment.expected.nodes if (w := weight_of(node))}
+    if are_renumbered(alignment.actual, alignment.expected):
+        return None
+    layers = {
+        w.value.name: node for node in alignment.expected.nodes[::-1] if (w := weight_of(node))
+    }
     near = ancestors([pair.actual], lambda node: node.depth < pair.actual.depth - _MOST_DEPTH)
     for node in sorted(near & settled.keys(), key=lambda each: each.index):
         ours, theirs = weight_of(node), weight_of(settled[node].expected)
@@ -42,16 +48,24 @@ def shifted_operand(
     pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
 ) -> Cause | None:
     """Operands that match different positions of a sequence, as with a wrong offset in a cache."""
-    if not any(match.theirs.arrangement.window for match in alignment.results.values()):
-        return None  # This is no step of a longer run: its slices are heads or gates.
     inputs = [settled[node] for node in nearest_ancestors(pair.actual, settled)]
-    sliced = [match for match in inputs if match.theirs.arrangement.window]
-    for first, other in pairwise(sliced):
-        (_, start, stop), (_, other_start, other_stop) = first.claim, other.claim
-        is_alike = math.isclose(stop - start, other_stop - other_start)
-        if is_alike and start != other_start and first.expected is not other.expected:
-            return Cause("shifted", min(first, other, key=lambda match: match.claim[1]))
+    # Results and token ids are sliced by batch or position. So is what is sliced on two axes.
+    parts = [*alignment.results.values(), *(m for node, m in settled.items() if not node.rounding)]
+    is_twice = any(len(m.ours.arrangement.window + m.theirs.arrangement.window) > 1 for m in inputs)
+    if not (is_twice or any(_window(match)[0] for match in parts)):
+        return None  # Neither run is a part of the other: the slices are heads or gates.
+    for first, other in pairwise(match for match in inputs if _window(match)[0]):
+        (length, start), (other_length, other_start) = _window(first), _window(other)
+        if length == other_length and start != other_start and first.expected is not other.expected:
+            return Cause("shifted", first)
     return None
+
+
+def _window(match: Match) -> tuple[int, int]:
+    """The length and the start of its last slice, in either run. The length is 0 for none."""
+    windows = match.theirs.arrangement.window or match.ours.arrangement.window
+    _, start, stop = windows[-1] if windows else (0, 0, 0)
+    return stop - start, start
 
 
 def miswired_operand(
@@ -72,7 +86,7 @@ def miswired_operand(
         theirs = [node for node in theirs if node not in given]
     for node, wanted in zip(ours, theirs, strict=False):
         held, match = settled[node].expected, closest_match(node, [wanted])
-        if match and match.error > max(10 * settled[node].error, 0.01):
+        if match and match.error > _FURTHER * max(settled[node].error, node.rounding):
             return _swapped_layers(node, counterparts[wanted], alignment) or Cause(
                 "miswired", match, held
             )
