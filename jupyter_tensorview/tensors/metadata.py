@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -55,7 +56,7 @@ class Metadata:
     #: For a slice: what it takes along each axis of the original, and the length of that axis.
     taken: tuple[tuple[int | range, int], ...] = ()
 
-    @property
+    @cached_property
     def size(self) -> int | None:
         """The number of elements, where every axis has a known length."""
         lengths = [length for length in self.shape or () if isinstance(length, int)]

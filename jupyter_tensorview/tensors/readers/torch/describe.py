@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -28,9 +29,40 @@ _ATEN_NAMES = {
 _ATEN_STEMS = {"quint": "QUInt", "qint": "QInt", "uint": "UInt"}
 _INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _PACKED = {"float4_e2m1fn_x2": "two floats", "quint4x2": "two values", "quint2x4": "four values"}
+#: The metadata of recent plain tensors. A model has thousands of tensors, of a few dozen forms.
+_recent: dict[Hashable, Metadata] = {}
+_MOST_RECENT = 256
 
 
 def describe(tensor: Any, shape: tuple[int | str, ...] | None) -> Metadata:
+    form = _form(tensor, shape)
+    if form is None:
+        return _describe(tensor, shape)
+    if len(_recent) >= _MOST_RECENT:
+        _recent.clear()
+    return _recent.get(form) or _recent.setdefault(form, _describe(tensor, shape))
+
+
+def _form(tensor: Any, shape: tuple[int | str, ...] | None) -> Hashable:
+    """All that `_describe` reads of a plain dense tensor. None for any other."""
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+    if (
+        not is_plain
+        or shape is None
+        or tensor.is_nested
+        or str in map(type, shape)
+        or tensor.is_quantized
+    ):
+        return None
+    return (
+        *(type(tensor), tensor.dtype, torch.get_default_dtype(), tensor.device, shape),
+        *(tensor.stride(), str(tensor.storage_offset()), compat.is_view(tensor)),
+        *(tensor.is_conj(), tensor.is_neg(), tensor.is_inference(), tensor.requires_grad),
+        *(_grad_fn_name(tensor), stored_gradient(tensor) is None),
+    )
+
+
+def _describe(tensor: Any, shape: tuple[int | str, ...] | None) -> Metadata:
     dtype = bare_name(tensor.dtype)
     cls = type(tensor)
     dense = tensor.layout == torch.strided and not tensor.is_nested and shape is not None
