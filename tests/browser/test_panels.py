@@ -104,7 +104,9 @@ def test_a_copy_in_another_tab_keeps_its_saved_view(notebook):
     page, copy = notebook.page, shutil.copy(notebook.path, notebook.path.with_name("copy.ipynb"))
     preference = {"shouldStart": False, "canStart": False}
     notebook.command("docmanager:open", path=copy.name, kernelPreference=preference)
-    expect(shown(page.locator(".jp-NotebookPanel:visible .jp-Cell").nth(1), "0.33")).to_be_visible()
+    expect(
+        shown(page.get_by_role("tabpanel", name=copy.name).locator(".jp-Cell").nth(1), "0.33")
+    ).to_be_visible()
     page.evaluate("jupyterapp.shell.currentWidget.dispose()")
     notebook.command("docmanager:open", path=notebook.path.name)
 
