@@ -125,7 +125,8 @@ def test_the_strip_of_a_long_run_climbs_to_the_overflow():
             x = x * 1.02
         return x
 
-    strip = blocks_of(tv.probe(grow, torch.ones(2, dtype=torch.float16)))[2]
+    blocks = blocks_of(tv.probe(grow, torch.ones(2, dtype=torch.float16)))
+    (strip,) = (block for block in blocks if block["type"] == "strip")
     heights = [bar["height"] for bar in strip["bars"] if bar["kind"] == "forward"]
     assert heights == sorted(heights) and heights[0] < 0.05 < 0.95 < heights[-1]
     assert (strip["top"], strip["bars"][-1]["kind"]) == ("65504 (float16 max)", "inf")

@@ -78,12 +78,13 @@ def lay_out_layers(root: LayerNode, options: Options) -> Report:
     facts = [format_count(len(rows) - 1, "layer"), *format_costs(whole)]
     if whole.seconds:
         facts.append(_format_seconds(whole.seconds))
-    if slowest:
-        facts.append(f"slowest by its own time: {short_label(slowest)}")
+    said = f": {', '.join(facts)}" + (
+        f". The slowest is {short_label(slowest)}." if slowest else ""
+    )
     notes = ["Own time leaves out a layer's children; the other costs include them."]
     return Report(
         (
-            Headline((Span(short_label(whole.class_name), "strong"), f": {', '.join(facts)}")),
+            Headline((Span(short_label(whole.class_name), "strong"), said)),
             Table(_COLUMNS, _bounded(rows, max(options.threshold or 0, _LISTED_ROWS))),
             *(
                 Paragraph((Span(note, "faint"),))

@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...tensors.metadata import widened
 from ...tensors.readers.registry import source_of
 from ...tensors.scan.passes import scan
 from ...tensors.scan.result import ScanRequest
-from ...tensors.source import Array, whole
+from ...tensors.source import Array
 from ..events import BoundaryEvent, EventConsumer, ExternalTensor, ModuleEvent, OpEvent, ValueState
 from ..facts import CallFacts
+from ..recording.values import to_host
+from ..values.model import decoded
 from .model import Layer, LayerNode, Nesting, RunValue, bytes_of, known_shape
 
 #: Enough for a histogram the size of a word.
@@ -147,14 +148,19 @@ def _root_of(path: str) -> str:
 
 
 def _sample_of(tensor: object, state: ValueState) -> Array | None:
+    """Finite values from all over the tensor. From a device, only they are copied."""
     statistics = state.statistics
-    source = source_of(tensor) if statistics.min != statistics.max else None
-    if source is None or source.unavailable or source.metadata.kind in ("complex", "other"):
+    if tensor is None or statistics.min == statistics.max or "complex" in state.dtype:
         return None
-    if source.accelerator or source.residence != "memory" or source.packed():
-        return scan(source, ScanRequest(picks=_SAMPLE_SIZE, rough=True)).picks
-    values = np.ma.getdata(source.read(whole(source.shape)))
+    if not (isinstance(tensor, np.ndarray) or getattr(tensor, "is_cpu", False)):
+        source = source_of(tensor)
+        return source and scan(source, ScanRequest(picks=_SAMPLE_SIZE, rough=True)).picks
+    host = to_host(tensor)
+    if isinstance(host, str):
+        return None
+    values = host.array
     if values.size > _SAMPLE_SIZE:
         values = values.flat[(_SAMPLE_PLACES * values.size).astype(np.intp)]
-    sample = widened(values).astype(np.float64).ravel()
+    values = decoded(values, state.dtype) if values.dtype == np.uint16 else values
+    sample = values.astype(np.float64).ravel()
     return sample[np.isfinite(sample)] if statistics.has_nonfinite else sample

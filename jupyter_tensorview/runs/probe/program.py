@@ -80,7 +80,9 @@ class ProgramBuilder:
         arguments = [*map(self._value, facts.arguments)]
         entries = [*map(self._entry, history.entries)]
         paths = {state: path for path, state in reversed(facts.outputs)}
-        results = [(paths.get(state, ""), self._value(state)) for state in facts.results]
+        results = [
+            (paths.get(state, ""), self._value(state)) for state in dict.fromkeys(facts.results)
+        ]
         layers = tally.finish(facts, self._value)
         return RecordedProgram(
             facts.dialect, history.op_count, entries, self._names, arguments, results, layers
@@ -113,4 +115,5 @@ class ProgramBuilder:
         # A path such as `batch.ids` says more than any variable would.
         if name and (not is_name(name) or self._namer.claim(name)):
             return name
-        return self._namer.fresh(self._hints.get(state.value, state.value.hint) or "constant")
+        hint = self._hints.get(state.value, state.value.hint) or "constant"
+        return self._namer.fresh(hint.replace("scaled_dot_product_", ""))

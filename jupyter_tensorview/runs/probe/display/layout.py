@@ -56,7 +56,7 @@ def lay_out_probe(tree: ProbeTree, options: Options) -> Report:
     """A run with a fault leads with it, and a healthy one with its layers."""
     snapshot, is_calm = tree.snapshot, tree.snapshot.is_calm
     top: list[ReportBlock] = [Headline((phrases.calm_headline(snapshot),))] if is_calm else []
-    top += (_finding(finding, snapshot, options) for finding in snapshot.findings)
+    top += (block for each in snapshot.findings for block in _finding(each, snapshot, options))
     if compiled := phrases.compiled_sentence(snapshot.compiled):
         top.append(Callout("", (Paragraph((Span(compiled, "strong"),)),)))
     strip = lay_out_strip("greatest magnitude", snapshot.strip, snapshot.program, snapshot.ceiling)
@@ -81,6 +81,7 @@ def _notes(tree: ProbeTree) -> Iterator[str]:
     snapshot = tree.snapshot
     yield uncounted_note(snapshot.program.layers.layer)
     if snapshot.is_calm:
+        yield tree.keys_note()
         yield tree.attention_note()
     if snapshot.unread:
         yield f"{format_count(snapshot.unread, 'value')} could not be read or checked."
@@ -93,7 +94,7 @@ def _tone(finding: Finding) -> Literal["nan", "inf"]:
     return "inf" if finding.kind in ("inf", "mask") else "nan"
 
 
-def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> ReportBlock:
+def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> list[ReportBlock]:
     label, culprit = f"{phrases.label(finding)}:", phrases.culprit(finding)
     explanation, consequence = phrases.explanation(finding), phrases.consequence(finding, snapshot)
     why = f"; {explanation}" if explanation else ""
@@ -108,9 +109,8 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> Repor
     briefs = [block for pair in operands if not finding.error for block in _brief(*pair, options)]
     if finding.harmless:
         line = Paragraph((Span(f"{label} {culprit}{why}", "faint"),))
-        return ByMedium(
-            (Callout("", (line, *source, *briefs, *effects)) if effects else line,), (line,)
-        )
+        whole = Callout("", (line, *source, *briefs, *effects)) if effects else line
+        return [ByMedium(text=(whole,), rich=(line,))]
     tone = _tone(finding)
     headline = Span(label, tone), " ", Span(culprit, "strong"), why
     is_first = finding is snapshot.findings[0]
@@ -119,10 +119,9 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> Repor
     values = Section(
         (Span("values", "faint"),), (columns,), is_first and is_small and not finding.error
     )
-    details = ByMedium((*briefs, *effects), (*effects, values) if operands else tuple(effects))
-    return Callout(
-        tone, (Headline(headline) if is_first else Paragraph(headline), *source, details)
-    )
+    first = Headline(headline) if is_first else Paragraph(headline)
+    callout = Callout(tone, (first, *source, ByMedium(text=tuple(briefs), rich=()), *effects))
+    return [callout, ByMedium(text=(), rich=(values,))] if operands else [callout]
 
 
 def _source(site: CallSite) -> list[ReportBlock]:

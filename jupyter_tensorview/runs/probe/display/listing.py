@@ -26,6 +26,8 @@ from . import phrases
 
 #: A longer listing shows its ends and the ops around a mark. The rest opens in pages.
 PAGE = 60
+#: The pages of a listing up to this long are in the output, and those of a longer in the kernel.
+MOST_SAVED = 200
 _LONGEST_CODE, _MOST_TARGETS, _MOST_COUNTED = 200, 4, 3
 _FUSED_ATTENTION = re.compile(r"attention|transformer_encoder_layer", re.IGNORECASE)
 
@@ -75,6 +77,8 @@ class OpRows:
 
     @property
     def value_columns(self) -> tuple[TableColumn, ...]:
+        if self.marks:
+            return TableColumn("min … max", priority=0), TableColumn("mean ± std")
         return TableColumn("min … max"), TableColumn("mean ± std", priority=0)
 
     def value_cells(self, value: RunValue) -> tuple[Cell, ...]:
@@ -103,7 +107,7 @@ class OpRows:
     ) -> list[TableEntry]:
         """The entries from `start` of the listing that the kernel knows as `name`.
 
-        Of more than `most`, some are left to the kernel.
+        Of more than `most`, some are folded away.
         """
         marks = [at for at, each in enumerate(entries) if getattr(each, "index", -1) in self.marks]
         head = CONTEXT if marks else most // 2
@@ -117,6 +121,9 @@ class OpRows:
                 rows += self._rows(
                     stretch, entries[run[0] - 1] if rows and not _is_gap(rows[-1]) else None
                 )
+            elif len(entries) <= MOST_SAVED:
+                inside = tuple(self._rows(stretch, None))
+                rows.append(TableRow((_left_out(stretch, "left out"),), children=inside))
             else:
                 key = f"{name}:{start + run[0]}:{start + run[-1] + 1}"
                 rows.append(TableRow((_left_out(stretch, "left out"),), fetch=key))
@@ -191,7 +198,7 @@ def count_ops(entries: Iterable[Entry]) -> Counter[str]:
 
 
 def _is_gap(row: TableEntry) -> bool:
-    return isinstance(row, TableRow) and row.fetch is not None
+    return isinstance(row, TableRow) and (row.fetch is not None or bool(row.children))
 
 
 def _left_out(entries: Sequence[Entry], how: str) -> Span:

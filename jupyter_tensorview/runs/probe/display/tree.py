@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -24,6 +25,7 @@ from ....document.table import (
 )
 from ....document.table.tree import TreeNode, tree_rows
 from ....document.words import format_bytes, format_count, shortened
+from ....graphs.expressions import quote
 from ....graphs.lines import type_text
 from ....tensors.display.statistics import format_statistic
 from ....tensors.histogram import Histogram, histogram_of
@@ -38,13 +40,13 @@ from ...values.replay import open_value
 from ..history import ModuleReturn, RecordedOp
 from ..program import Entry
 from . import phrases
-from .listing import PAGE, OpRows, count_ops, is_fused_attention, source_text
+from .listing import MOST_SAVED, PAGE, OpRows, count_ops, is_fused_attention, source_text
 
-#: The most lines of listings in an output. Each takes about 1 kB of it.
-_MOST_LISTED = 200
+#: The most lines that a threshold unfolds. Each takes about 1 kB of the output.
+_MOST_UNFOLDED = 400
 _OPEN_LINES, _MOST_BOUNDARY_ROWS, _MOST_FOUND, _BINS, _LONGEST_CLASS = 30, 4, 200, 24, 28
 #: The outputs of repeats are said to vary if their peaks differ by this factor.
-_NOTABLE_RATIO = 2
+_NOTABLE_RATIO = 3
 _PART = re.compile(r"(\d{1,9})(?::(\d{1,9}):(\d{1,9}))?")
 _FUSED_ATTENTION = "Attention is fused, so its weights are not computed."
 _HOW_TO_UNFUSE = (
@@ -85,16 +87,17 @@ class RunTree(PartProvider):
     def table(self, threshold: int | None = None) -> Table:
         """With a `threshold`, all is open in a run of up to so many ops."""
         program, whole = self.program, self.program.layers
-        unfolds = program.op_count <= min(threshold or 0, _MOST_LISTED * 3)
+        room = min(threshold or 0, _MOST_UNFOLDED)
+        unfolds = len(program.entries) <= room
         if whole.children:
             row_of = partial(self._row, self._listed(unfolds), unfolds)
-            lines = 0 if self._marked - {()} else _OPEN_LINES
+            lines = max(room, 0 if self._marked - {()} else _OPEN_LINES)
             inner = tree_rows(self._children(whole, unfolds), row_of, lines)
             given = (self._value_row(x.name, "input", x) for x in program.arguments)
             returned = (self._value_row(f"output{path}", "", x) for path, x in program.results)
             columns = self.columns
         else:
-            most = program.op_count if unfolds else PAGE
+            most = max(room, PAGE)
             inner = tuple(self.ops.listing(self._entries(whole), "0", 0, most))
             given = (self.ops.row(short_label(x.name), x) for x in program.arguments)
             returned = (
@@ -117,6 +120,17 @@ class RunTree(PartProvider):
             [_FUSED_ATTENTION, _HOW_TO_UNFUSE, *([_HOW_TO_UNFUSE_LAYER] if is_whole_layer else [])]
         )
 
+    def keys_note(self) -> str:
+        """How to get a recorded layer's output, by the first of several alike if there are any."""
+        paths = [node.layer.path for node in self.nodes[1:] if node.output]
+        if not (self.ops.kept and paths):
+            return ""
+        path = next((each for each in paths if _starred(each) not in (each, "*")), paths[0])
+        note = f"run[{quote(path)}] gives a layer's output"
+        if _starred(path) != path:
+            note += f", and run[{quote(_starred(path))}] a dict of them"
+        return f"{short_label(note)}."
+
     @property
     def columns(self) -> tuple[TableColumn, ...]:
         return (
@@ -132,7 +146,7 @@ class RunTree(PartProvider):
             TableColumn("params", numeric=True, priority=3),
             TableColumn("FLOPs", numeric=True, priority=2),
             TableColumn("bytes", numeric=True, priority=0),
-            TableColumn("min … max", priority=1),
+            TableColumn("min … max", priority=None if self.ops.marks else 1),
         )
 
     def figures(self, values: Sequence[RunValue], parameters: str, flops: str) -> tuple[Cell, ...]:
@@ -145,10 +159,11 @@ class RunTree(PartProvider):
         found = ["FLOPs vary"] if len({node.layer.flops for node in nodes}) > 1 else []
         peaks = [(_peak(node.output.statistics), node) for node in nodes if node.output]
         if peaks:
-            (low, _), (high, node) = (pick(peaks, key=lambda x: x[0]) for pick in (min, max))
+            (low, least), (high, most) = (pick(peaks, key=lambda x: x[0]) for pick in (min, max))
             if high > low * _NOTABLE_RATIO:
-                ends = (format_statistic(end, 3) for end in (low, high))
-                found.append(f"peak {' to '.join(ends)} in {_telling_part(node, nodes)}")
+                times = f"{format_statistic(high / low, 2)}×" if low else "all 0 in"
+                ends = _telling_part(most, nodes), _telling_part(least, nodes)
+                found.append(f"largest in {ends[0]} ({times} {ends[1]})")
         return ", ".join(found)
 
     def part(self, key: str, text: str) -> Json | None:
@@ -174,19 +189,23 @@ class RunTree(PartProvider):
         return not all(isinstance(entry, ModuleReturn) for entry in self._entries(node))
 
     def _listed(self, unfolds: bool) -> set[LayerNode]:
-        """The modules whose ops are in the output: all of a small run, else one of each class."""
-        if unfolds or len(self.program.entries) <= _MOST_LISTED:
+        """The modules whose ops are in the output: all of a small run, else one of each kind."""
+        if unfolds or len(self.program.entries) <= MOST_SAVED:
             return set(self.nodes)
-        firsts = {node.layer.class_name: node for node in reversed(self.nodes)}
         listed, room = (
             {node for node in self.nodes if node.nesting in self._marked},
-            _MOST_LISTED // 2,
+            MOST_SAVED // 2,
         )
+        kinds = set()
         for node in self.nodes:
-            size = min(len(self._entries(node)), PAGE)
-            if firsts[node.layer.class_name] is node and size <= room:
+            kind, size = (
+                (node.layer.class_name, _starred(node.layer.path)),
+                len(self._entries(node)),
+            )
+            if kind not in kinds and size <= room:
                 listed.add(node)
                 room -= size
+            kinds.add(kind)
         return listed
 
     def _children(self, parent: LayerNode, unfolds: bool) -> tuple[TreeNode[_Part], ...]:
@@ -256,9 +275,9 @@ class RunTree(PartProvider):
     def _own_ops_row(self, nodes: Sequence[LayerNode]) -> TableRow:
         ops = [each for each in self._entries(nodes[0]) if isinstance(each, RecordedOp)]
         ranked = sorted(ops, key=lambda op: (op.call.kind != "compute", op.call.flops == 0))
-        names = ", ".join(
-            {**{op.call.op: 0 for op in ranked}, **count_ops(self._entries(nodes[0]))}
-        )
+        first, *others = {**{op.call.op: 0 for op in ranked}, **count_ops(self._entries(nodes[0]))}
+        names = textwrap.shorten(", ".join([first, *others]), _LONGEST_CLASS, placeholder=" …")
+        names = names if first in names else first
         flops = sum(n.layer.flops - sum(each.layer.flops for each in n.children) for n in nodes)
         figures = self.figures((), "", format_flops(flops, any(x.call.flops is None for x in ops)))
         return TableRow(("", Span(shortened(names, _LONGEST_CLASS), "faint"), "", *figures))
@@ -334,6 +353,10 @@ def _range_of(values: Sequence[RunValue]) -> Line:
     span, flaws = phrases.range_text(statistics), phrases.non_finite_text(statistics)
     badge = Span(flaws, max(value.alarm for value in values))
     return (span, " ", badge) if span and flaws else (badge,) if flaws else (span,)
+
+
+def _starred(path: str) -> str:
+    return ".".join("*" if part.isdecimal() else part for part in path.split("."))
 
 
 def _peak(statistics: Statistics) -> float:
