@@ -47,7 +47,7 @@ class LiveOutput:
         if self._handle:
             self._handle.update(view, metadata=metadata)
         else:
-            self._handle = self._display(view, display_id=True, metadata=metadata)
+            self._handle = self._display(view, display_id=self._token, metadata=metadata)
 
 
 def latest_bundle(token: str) -> Any:

@@ -1,126 +1,318 @@
-"""Finds the first anomaly of a run: the earliest cause, and not its loudest effect."""
+"""Judges the series of a run. A few of them show harm; the others say where it came from.
+
+Harm is a NaN, a jump or drift of the loss, an input out of range, or a collapse. The jump of one
+module's output, gradient or update is only ever its cause.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+import operator
+from collections import deque
+from dataclasses import replace
 
-from .baselines import Baseline, DeadUnitsBaseline, Deviation, InputBaseline
-from .measurements import Inputs, LearningRate, Measurements, Series
+from .baselines import Baseline, CollapseBaseline, DeadUnitsBaseline, Deviation, DriftBaseline
+from .episodes import Episode, Incident, Recovery
+from .findings import Finding, Note
+from .measurements import Measurements, Series, precedes
+from .phrases import finding_of, note_of
+from .roles import role_of
 
-#: A rise is blamed for an anomaly that comes within this many steps.
+#: The least factor by which the size of a tensor jumps. Sizes vary more than a loss does.
+_SIZE_JUMP = 4
+#: A jump harms the loss if it reaches all three of one row: standard deviations, a factor, and the
+#: share that it undoes of what the run has gained. One alone is met in healthy runs: noise grows
+#: as a model learns, and a loss that is close to 0 jumps by great factors.
+_HARMFUL_JUMPS = (
+    (5.0, 10.0, 1.0),
+    (6.5, 1.7, 1.0),
+    (6.5, 3.0, 0.15),
+    (8.0, 10.0, 0.02),
+)
+#: A drift harms it if it undoes this share.
+_DRIFT_SHARE = 0.75
+#: Any other series shows harm only far beyond all that it has been: this many times its peak at
+#: once, or this many times its start slowly.
+_BEYOND_PEAK, _BEYOND_START = 10, 1000
+#: A deviation belongs to one in the step before. If it lasts, or follows harm or a leap of the
+#: learning rate, it belongs to one this many steps before.
 _SOON = 10
-#: Under this share of its peak, a learning rate gives updates that are mostly rounding.
-_NEGLIGIBLE_RATE = 0.01
-#: Inputs are kept for this many steps at which a collapse may have begun.
-_MOST_PENDING_INPUTS = 3
-
-
-@dataclass(frozen=True)
-class Incident:
-    """One deviation of one series, at the step where it began."""
-
-    step: int
-    series: Series
-    deviation: Deviation
-    inputs: Inputs | None = None
-    learning_rate: LearningRate | None = None
-    #: For a rise, the anomaly that followed it.
-    effect: Incident | None = None
-
-    @property
-    def is_nonfinite(self) -> bool:
-        return self.deviation.kind in ("nan", "inf")
+#: How many findings are kept, how many of them with their inputs, and how many possible causes.
+MOST_FINDINGS, _MOST_INPUTS, _MOST_CAUSES = 100, 8, 4
 
 
 class Detector:
     def __init__(self) -> None:
-        self.first: Incident | None = None
-        self._baselines: dict[Series, Baseline | InputBaseline | DeadUnitsBaseline] = {}
+        #: Whether optimizers take turns, as in a GAN, so that no loss is expected to fall.
+        self.is_adversarial = False
+        #: Whether gradients are computed in float16, where they may all round to 0.
+        self.can_underflow = False
+        #: How many findings there was no room for.
+        self.unlisted = 0
+        self._baselines: dict[Series, Baseline | DeadUnitsBaseline] = {}
+        self._losses: set[Series] = set()
+        self._unknown_scalars: set[Series] = set()
+        self._has_gradients = False
         self._masks: set[Series] = set()
-        self._rise: Incident | None = None
-        self._drops: dict[Series, Incident] = {}
+        self._causes: deque[Episode] = deque(maxlen=_MOST_CAUSES)
+        self._harmful: list[Episode] = []
+        self._nonfinite: list[Episode] = []
+        self._recoveries: dict[Series, list[Recovery]] = {}
+        self._drops: deque[Incident] = deque(maxlen=_MOST_CAUSES)
+        self._harmless: dict[tuple[Series, str], list[Incident]] = {}
+
+    @property
+    def has_loss(self) -> bool:
+        return bool(self._losses)
 
     def observe(self, measurements: Measurements) -> Incident | None:
-        """Takes in values. Returns the first of them that is NaN or inf and should not be."""
+        """Takes in values. Returns the first that is NaN or inf, unless that is old news."""
+        step, values = measurements.step, measurements.values
+        for series in values.keys() - self._baselines.keys():
+            self._add_series(series)
         nonfinite = None
-        for series, value in measurements.values.items():
-            rate = measurements.learning_rates.get(series)
-            deviation = self._deviation(series, value, rate, measurements)
-            if deviation is None:
-                continue
-            inputs = measurements.inputs[series] if self.first is None else None
-            incident = Incident(measurements.step, series, deviation, inputs, rate)
-            self._note(incident)
-            if incident.is_nonfinite:
-                nonfinite = nonfinite or incident
+        for series, value in values.items():
+            baseline = self._baselines[series]
+            if math.isfinite(value):
+                deviation = baseline.observe(step, value)
+            elif value != value:
+                deviation = Deviation("nan", value)
+            else:
+                deviation = None if self._is_mask(series, values) else Deviation("inf", value)
+            if series in self._recoveries:
+                self._follow(series, step, value, baseline.level)
+            if deviation:
+                inputs, rate = (
+                    measurements.inputs_of(series),
+                    measurements.learning_rates.get(series),
+                )
+                incident = Incident(step, series, deviation, inputs, rate)
+                if not incident.is_nonfinite:
+                    self._add_deviation(incident)
+                elif self._add_nonfinite(incident) and nonfinite is None:
+                    nonfinite = incident
         return nonfinite
 
-    def _deviation(
-        self, series: Series, value: float, rate: LearningRate | None, measurements: Measurements
-    ) -> Deviation | None:
-        if value != value:
-            return Deviation("nan", value)
-        if math.isinf(value):
-            return None if self._is_mask(series, measurements) else Deviation("inf", value)
-        if series not in self._baselines:
-            self._baselines[series] = _baseline_for(series)
-        if rate is None:
-            return self._baselines[series].observe(abs(value))
-        if rate.current <= rate.peak * _NEGLIGIBLE_RATE:
-            return None
-        # A schedule that decays and restarts changes the updates on purpose.
-        return self._baselines[series].observe(value * rate.peak / rate.current)
+    def findings(self) -> list[Finding]:
+        spoiled = [each for each in self._nonfinite if not _is_of_buffer(each.cause)]
+        lasting = min((e.cause.step for e in spoiled if e.recovered_at is None), default=math.inf)
+        buffers = [e for e in self._nonfinite if _is_of_buffer(e.cause) and e.cause.step < lasting]
+        return [finding_of(each) for each in (*spoiled, *buffers, *self._harmful)]
 
-    def _is_mask(self, series: Series, measurements: Measurements) -> bool:
+    def notes(self) -> list[Note]:
+        """The deviations that did no harm, and are no part of a finding."""
+        spans = [(e.cause.step, e.last + _SOON) for e in (*self._harmful, *self._nonfinite)]
+        groups = (
+            [each for each in group if not any(a <= each.step <= b for a, b in spans)]
+            for group in self._harmless.values()
+        )
+        return [note_of(group, self.has_loss) for group in groups if group]
+
+    def _add_series(self, series: Series) -> None:
+        quantity, role = series.quantity, role_of(series)
+        if quantity == "dead":
+            self._baselines[series] = DeadUnitsBaseline()
+        elif quantity in ("loss", "norm") or (quantity == "scalar" and role != "parameter"):
+            self._baselines[series] = DriftBaseline()
+        elif quantity in ("activation", "gradient", "array") and role != "aside":
+            self._baselines[series] = CollapseBaseline(_SIZE_JUMP)
+        else:
+            self._baselines[series] = Baseline(_SIZE_JUMP)
+        self._has_gradients |= quantity == "norm"
+        if role in ("loss", "term"):
+            self._losses.add(series)
+        elif role == "unknown" and quantity == "scalar":
+            self._unknown_scalars.add(series)
+
+    def _follow(self, series: Series, step: int, value: float, level: float) -> None:
+        for recovery in self._recoveries[series]:
+            recovery.observe(step, value, level)
+        self._recoveries[series] = [each for each in self._recoveries[series] if each.step is None]
+        if not self._recoveries[series]:
+            del self._recoveries[series]
+
+    def _is_mask(self, series: Series, values: dict[Series, float]) -> bool:
         """Whether an input or an activation holds an inf by design: it does no harm."""
         if series.quantity in ("input", "activation") and series not in self._masks:
-            values = measurements.values
             gradients = [value for each, value in values.items() if each.quantity == "gradient"]
-            is_harmless = all(map(math.isfinite, gradients)) and not any(
-                map(math.isnan, values.values())
-            )
-            if is_harmless and (gradients or series not in self._baselines):
+            has_nan = any(map(math.isnan, values.values()))
+            is_new = not self._baselines[series].level
+            if all(map(math.isfinite, gradients)) and not has_nan and (gradients or is_new):
                 self._masks.add(series)
         return series in self._masks
 
-    def _note(self, incident: Incident) -> None:
-        kind = incident.deviation.kind
-        if kind == "rise":
-            if self._rise is None or incident.step > self._rise.step + _SOON:
-                self._rise = incident
-        elif kind == "drop":
-            self._drops.pop(incident.series, None)
-            self._drops[incident.series] = incident
-            self._forget_old_inputs()
-        elif kind == "collapse":
-            began = self._drops.pop(incident.series)
-            self._confirm(replace(began, deviation=incident.deviation))
-        else:
-            self._confirm(incident)
+    def _is_aside(self, series: Series) -> bool:
+        """A scalar of unknown meaning stands for the loss only if nothing better does."""
+        if series in self._unknown_scalars:
+            return self.has_loss or self._has_gradients
+        return role_of(series) == "aside"
 
-    def _confirm(self, incident: Incident) -> None:
-        if self.first is not None and self.first.step <= incident.step:
+    def _add_nonfinite(self, incident: Incident) -> bool:
+        """Returns whether it begins a finding."""
+        series = incident.series
+        # A loop that logs the norm of its gradients sees the overflows that a GradScaler skips.
+        is_scaled = series.quantity == "scalar" and role_of(series) == "gradient"
+        is_alone = len(self._baselines) == 1
+        if (self._is_aside(series) and not is_alone) or (is_scaled and self._has_optimizer()):
+            self._note(incident)
+            return False
+        for episode in self._nonfinite:
+            is_alike = _is_of_buffer(episode.cause) == _is_of_buffer(incident)
+            if is_alike and episode.recovered_at is None:
+                # What it has spread to must recover as well.
+                if series not in self._recoveries:
+                    self._add_harm(episode, replace(incident, inputs=None))
+                episode.last = incident.step
+                return False
+        if len(self._nonfinite) >= MOST_FINDINGS:
+            self.unlisted += 1
+            del self._nonfinite[-1]
+        kept = incident if len(self._nonfinite) < _MOST_INPUTS else replace(incident, inputs=None)
+        self._nonfinite.append(Episode(kept, incident.step))
+        self._add_harm(self._nonfinite[-1], kept)
+        # A NaN that comes with the data is its own cause.
+        cause = self._episode_at(incident.step, 1)
+        if cause and cause.cause.step < incident.step and series.quantity != "input":
+            self._confirm(cause, kept)
+        return True
+
+    def _has_optimizer(self) -> bool:
+        return any(each.quantity in ("gradient", "activation") for each in self._baselines)
+
+    def _add_deviation(self, incident: Incident) -> None:
+        series, deviation = incident.series, incident.deviation
+        if deviation.kind == "drop":
+            if not self._drops or self._drops[-1].step != incident.step:
+                self._drops.append(incident)
             return
-        rise = self._rise
-        if rise is not None and 0 <= incident.step - rise.step <= _SOON:
-            # A NaN that comes with the data is its own cause.
-            is_fresh = incident.series.quantity == "input"
-            if not is_fresh and not (incident.is_nonfinite and rise.step == incident.step):
-                incident = replace(rise, effect=replace(incident, inputs=None))
-        self.first = incident
+        if deviation.since is not None:
+            inputs = next((d.inputs for d in self._drops if d.step == deviation.since), None)
+            incident = replace(incident, step=deviation.since, inputs=inputs)
+        if deviation.kind == "drift" and series in self._recoveries:
+            return
+        if self._is_aside(series):
+            self._note(incident)
+            return
+        is_lasting = deviation.kind != "jump"
+        episode = self._episode_at(incident.step, _SOON if is_lasting else 1)
+        if episode and series.quantity == "input" and not episode.harms:
+            episode = episode if episode.cause.step == incident.step else None
+        is_harm = self._is_harm(incident, episode)
+        if episode is None and (is_harm or not is_lasting):
+            episode = Episode(incident, incident.step)
+            self._causes.append(episode)
+        if episode and (is_harm or not is_lasting):
+            episode.last = max(episode.last, incident.step)
+        if episode and is_harm:
+            self._confirm(episode, incident)
+        elif self._is_notable(incident):
+            self._note(incident)
 
-    def _forget_old_inputs(self) -> None:
-        steps = sorted({drop.step for drop in self._drops.values() if drop.inputs is not None})
-        for series, drop in self._drops.items():
-            if drop.step in steps[:-_MOST_PENDING_INPUTS]:
-                self._drops[series] = replace(drop, inputs=None)
+    def _episode_at(self, step: int, gap: int) -> Episode | None:
+        for episode in (*self._harmful[::-1], *self._causes):
+            leap_end = episode.cause.step + _SOON if episode.cause.rate_leap else 0
+            if (
+                episode.cause.step
+                <= step
+                <= max(episode.last + (_SOON if episode.recovered_at is None else gap), leap_end)
+            ):
+                return episode
+        return None
+
+    def _is_harm(self, incident: Incident, episode: Episode | None) -> bool:
+        series, deviation = incident.series, incident.deviation
+        value, usual, start = deviation.value, deviation.usual, deviation.start
+        if deviation.kind == "collapse":
+            return not self._has_converged()
+        is_drift = deviation.kind == "drift"
+        if self._is_main_loss(series) and not (is_drift and self._is_signed(series)):
+            leap = episode.cause.rate_leap if episode else None
+            # A restart of the schedule is meant to shake the run, though not back to its start.
+            is_restart = leap is not None and leap.current <= leap.peak
+            rise, gain = value - usual, start - usual
+            if is_restart and rise < gain:
+                return False
+            if is_drift:
+                return rise >= _DRIFT_SHARE * gain
+            factor = value / usual if usual > 0 else math.inf
+            sizes = deviation.deviations, factor, rise / gain if gain > 0 else math.inf
+            return any(all(map(operator.ge, sizes, least)) for least in _HARMFUL_JUMPS)
+        is_extreme = value > (
+            _BEYOND_START * abs(start) if is_drift else _BEYOND_PEAK * deviation.peak
+        )
+        if series.quantity == "input" or series in self._losses or series in self._unknown_scalars:
+            return is_extreme
+        speaks_for_run = series.quantity in ("norm", "array") and role_of(series) != "gradient"
+        return is_extreme and speaks_for_run and not self.has_loss
+
+    def _is_main_loss(self, series: Series) -> bool:
+        candidates = self._losses or self._unknown_scalars
+        is_whole = role_of(series) == "loss" or candidates == {series}
+        return is_whole and series.quantity != "array" and not self.is_adversarial
+
+    def _is_signed(self, series: Series) -> bool:
+        baseline = self._baselines[series]
+        return isinstance(baseline, Baseline) and baseline.is_signed
+
+    def _has_converged(self) -> bool:
+        """Whether the loss has all but vanished, so that its gradients may.
+
+        If the loss is not known, gradients that are all 0 may be those of a hinge that is met.
+        """
+        norms = [each for each in self._baselines if each.quantity == "norm"]
+        judged = self._losses or ([] if self.can_underflow else norms)
+        baselines = [self._baselines[each] for each in judged]
+        is_known = self.has_loss
+        return bool(judged) and all(
+            isinstance(each, DriftBaseline) and (each.has_vanished if is_known else not each.last)
+            for each in baselines
+        )
+
+    def _is_notable(self, incident: Incident) -> bool:
+        series, deviation = incident.series, incident.deviation
+        if deviation.kind == "collapse":
+            return not self.has_loss
+        if series.quantity == "activation":
+            return deviation.value > _BEYOND_PEAK * deviation.peak > 0 and incident.step >= _SOON
+        is_great = deviation.value - deviation.usual > (_SIZE_JUMP - 1) * abs(deviation.usual)
+        is_of_run = series.quantity in ("input", "loss", "norm") or series in self._losses
+        return is_of_run and (is_great or self._is_main_loss(series))
+
+    def _note(self, incident: Incident) -> None:
+        series, kind = incident.series, incident.deviation.kind
+        if kind == "drift" and self._is_aside(series):
+            return  # A count or a learning rate rises by design.
+        # The outputs of later modules only repeat the first.
+        key = Series(series.quantity, "") if series.quantity not in ("scalar", "norm") else series
+        group = self._harmless.setdefault((key, kind), [])
+        if kind == "drift":
+            group.clear()
+        if len(group) < MOST_FINDINGS and not (group and group[-1].step == incident.step):
+            group.append(replace(incident, inputs=None))
+
+    def _confirm(self, episode: Episode, harm: Incident) -> None:
+        if not episode.harms:
+            self._causes.remove(episode)
+            # A loss that is logged after its update is read after the gradients that it caused.
+            cause = episode.cause
+            if cause.step == harm.step and precedes(harm.series, cause.series):
+                episode.cause = replace(harm, inputs=harm.inputs or cause.inputs)
+            if len(self._harmful) >= MOST_FINDINGS:
+                # The latest stays, since it may be the one that lasts.
+                self.unlisted += 1
+                del self._harmful[-1]
+            if len(self._harmful) >= _MOST_INPUTS:
+                episode.cause = replace(episode.cause, inputs=None)
+            self._harmful.append(episode)
+        self._add_harm(episode, replace(harm, inputs=None))
+
+    def _add_harm(self, episode: Episode, harm: Incident) -> None:
+        earlier = episode.harms.get(harm.series)
+        if earlier is None or earlier.step is not None:
+            recovery = Recovery(earlier.incident if earlier else harm)
+            episode.harms[harm.series] = recovery
+            self._recoveries.setdefault(harm.series, []).append(recovery)
 
 
-def _baseline_for(series: Series) -> Baseline | InputBaseline | DeadUnitsBaseline:
-    if series.quantity == "input":
-        return InputBaseline()
-    if series.quantity == "dead":
-        return DeadUnitsBaseline()
-    # A logged learning rate or error count may well go to zero.
-    return Baseline(may_collapse=series.quantity != "scalar")
+def _is_of_buffer(incident: Incident) -> bool:
+    return incident.series.quantity == "buffer"

@@ -1,131 +1,266 @@
-"""Lays out a training run: a headline, curves, and maps of layers by steps."""
+"""Lays out a training run: its findings and notes, curves, and maps of layers by steps."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..document.line import Line, Span, line_of
-from ..document.report import Embedded, Paragraph, Report, ReportBlock, Section, SideBySide
+from ..document.report import Embedded, Headline, Paragraph, Report, ReportBlock, Section
 from ..document.words import format_count
 from ..options import Options
+from ..tensors.display.statistics import format_statistic
 from ..tensors.display.tensor_layout import lay_out_chart
+from ..tensors.pictures.chart import LONGEST_LABEL
 from ..tensors.source import Array
-from .measurements import Quantity
-from .monitor import TrainingSnapshot
-from .phrases import reason, subject
+from .baselines import ENOUGH
+from .findings import Finding, Mark, Note
+from .history import HistorySnapshot
+from .measurements import Quantity, Series
+from .monitor import MOST_SERIES
+from .phrases import format_subject
+from .roles import role_of
 
-_MOST_ROWS, _OPEN_CURVES, _MOST_CURVES = 48, 2, 16
-#: The title of each map, and what its colour stands for.
-_MAPS: dict[Quantity, tuple[str, str]] = {
-    "activation": ("activations", "root mean square"),
-    "gradient": ("gradients", "root mean square"),
-    "update": ("updates", "root mean square"),
-    "dead": ("dead units", "share"),
-    "array": ("logged arrays", "root mean square"),
+_MOST_ROWS, _OPEN_CURVES, _MOST_CURVES, _OPEN_LINES = 48, 3, 16, 4
+#: The labels of a curve's values take up to this many characters.
+_VALUE_LABEL = 9
+#: With fewer columns, curves and maps would be drawn at different widths.
+_FEWEST_COLUMNS = 20
+#: A zero is drawn as this many times under the usual level.
+_VANISHED = 1e6
+_MAPS: dict[Quantity, str] = {
+    "activation": "activations",
+    "gradient": "gradients",
+    "update": "updates",
+    "dead": "dead units",
+    "array": "logged arrays",
 }
-_NOUNS = {"input": "inputs", "scalar": "logged values", **{k: v[0] for k, v in _MAPS.items()}}
+
+
+@dataclass(frozen=True)
+class TrainingSnapshot:
+    title: str
+    #: How many steps have been made.
+    steps: int
+    history: HistorySnapshot
+    #: Worst first.
+    findings: tuple[Finding, ...]
+    notes: tuple[Note, ...]
+    #: How many findings there was no room for.
+    unlisted: int
+    has_model: bool
+    has_loss: bool
+    has_too_many_series: bool
+    can_probe: bool
+    #: The error of our own that ended the watching.
+    failure: str | None
+    #: The time of day, if the training was still going on.
+    running_at: str | None
+
+    @property
+    def marks(self) -> list[Mark]:
+        marks = [mark for finding in self.findings for mark in finding.marks]
+        return [mark for mark in marks if mark.series in self.history.series]
 
 
 def lay_out_training(snapshot: TrainingSnapshot, options: Options) -> Report:
-    blocks: list[ReportBlock] = [Paragraph(_headline(snapshot))]
+    findings = [_finding_line(each) for each in snapshot.findings]
+    notes = [line_of(Span("Note:", "faint"), _sentence(each.text)) for each in snapshot.notes]
+    blocks: list[ReportBlock] = [Headline(findings[0] if findings else _verdict(snapshot))]
+    blocks += _listed(findings[1:], "more findings")
+    blocks += _listed(notes, "more notes")
+    blocks += [Paragraph((Span(said, "faint"),)) for said in _coverage(snapshot)]
+    if snapshot.history.series:
+        blocks += _Charts(snapshot).sections()
+    return Report(tuple(blocks))
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith("?") else f"{text}."
+
+
+def _finding_line(finding: Finding) -> Line:
+    anomaly = finding.anomaly
+    sign = Span(f"Step {anomaly.step:,}:", "strong" if anomaly.recovered else "nan")
+    return line_of(sign, _sentence(anomaly.reason))
+
+
+def _listed(lines: list[Line], title: str) -> Iterator[ReportBlock]:
+    yield from map(Paragraph, lines[:_OPEN_LINES])
+    if rest := lines[_OPEN_LINES:]:
+        yield _section(title, map(Paragraph, rest))
+
+
+def _section(title: str, blocks: Iterable[ReportBlock], *, is_open: bool = False) -> Section:
+    """The title holds no count: across updates, it is by its title that a section stays open."""
+    return Section((Span(title, "strong"),), tuple(blocks), is_open)
+
+
+def _steps(snapshot: TrainingSnapshot) -> str:
+    steps = format_count(snapshot.steps, "step")
+    return f"{steps} so far (at {snapshot.running_at})" if snapshot.running_at else steps
+
+
+def _verdict(snapshot: TrainingSnapshot) -> Line:
+    """For a run with no finding."""
+    steps = _steps(snapshot)
+    if snapshot.failure:
+        return line_of(Span("Not judged:", "inf"), f"the watch failed after {steps}.")
     if not snapshot.history.series:
-        return Report(tuple(blocks))
-    curves = [(curve,) for curve in _curves(snapshot)]
-    blocks.append(SideBySide(tuple(curves[:_OPEN_CURVES])))
-    if curves[_OPEN_CURVES:]:
-        summary = (Span(format_count(len(curves) - _OPEN_CURVES, "more curve"), "faint"),)
-        blocks.append(Section(summary, (SideBySide(tuple(curves[_OPEN_CURVES:])),)))
-    return Report((*blocks, *_maps(snapshot)))
+        return line_of(Span("Nothing was measured", "strong"), f"in {steps}.")
+    if not snapshot.steps:
+        said = "no optimizer has stepped the model's weights, and log has not been called."
+        return line_of(Span("Not judged:", "strong"), said)
+    if snapshot.steps < ENOUGH:
+        said = f"{steps}, with no NaN or inf. It takes {ENOUGH}."
+        return line_of(Span("Too short to judge:", "strong"), said)
+    if snapshot.history.is_sparse:
+        said = f"in {steps}, no loss, gradient or array was measured {ENOUGH} times."
+        return line_of(Span("Not judged:", "strong"), said)
+    return line_of(Span("No anomaly", "strong"), f"in {steps}.")
 
 
-def _headline(snapshot: TrainingSnapshot) -> Line:
-    first, steps = snapshot.first, format_count(snapshot.steps, "step")
-    steps += " so far" * snapshot.is_running
-    if first is not None:
-        sign = Span(f"First anomaly, step {first.step:,}:", "nan")
-        return line_of(sign, f"{reason(first)}.", Span(f"{snapshot.title}, {steps}", "faint"))
-    if not snapshot.history.series:
-        return (Span("Nothing was measured", "strong"), f" in {steps}.")
-    measured = dict.fromkeys(_NOUNS[each.quantity] for each in snapshot.history.series)
-    return line_of(
-        Span("No anomaly", "strong"),
-        f"in {steps}.",
-        Span(f"Measured: {', '.join(measured)}", "faint"),
-    )
+def _coverage(snapshot: TrainingSnapshot) -> Iterator[str]:
+    """What the verdict leaves out, and what to do next."""
+    series = snapshot.history.series
+    quantities, roles = {each.quantity for each in series}, {*map(role_of, series)}
+    missing = {
+        "the loss (call watch.log(loss=...))": not snapshot.has_loss,
+        "activations (no call of the model was seen)": snapshot.has_model
+        and "activation" not in quantities,
+        "gradients and updates (no optimizer has stepped)": snapshot.has_model
+        and not {"gradient", "update"} & quantities
+        and not snapshot.findings,
+        "updates (no optimizer made them)": "gradient" in quantities
+        and "update" not in quantities
+        and not snapshot.findings,
+        "gradients (log grads=...)": not snapshot.has_model and "gradient" not in roles,
+        "parameters (log params=...)": not snapshot.has_model and "parameter" not in roles,
+        f"the series after the first {MOST_SERIES:,}": snapshot.has_too_many_series,
+    }
+    count = format_count(len(snapshot.findings) + snapshot.unlisted, "finding")
+    said = [f"{snapshot.title}: {count} in {_steps(snapshot)}."] if snapshot.findings else []
+    if snapshot.can_probe:
+        said.append("To name the op, call watch.probe().")
+    if series and any(missing.values()):
+        said.append(f"Not measured: {', '.join(what for what, is_so in missing.items() if is_so)}.")
+    if said:
+        yield " ".join(said)
+    if snapshot.failure:
+        yield f"Later steps were not watched, because of an error in the watch: {snapshot.failure}"
 
 
-def _positions(snapshot: TrainingSnapshot, quantity: Quantity) -> list[int]:
-    return [at for at, each in enumerate(snapshot.history.series) if each.quantity == quantity]
+class _Charts:
+    """All have the same columns and the same width of labels, and so one step axis."""
 
-
-def _anomaly_column(snapshot: TrainingSnapshot) -> int | None:
-    first = snapshot.first
-    return None if first is None else first.step // snapshot.history.steps_per_column
-
-
-def _curves(snapshot: TrainingSnapshot) -> Iterator[Embedded]:
-    """The series that went wrong, the logged scalars, and the greatest gradient of any module."""
-    history, first = snapshot.history, snapshot.first
-    blamed = [history.series.index(first.series)] if first else []
-    for at in [*dict.fromkeys(blamed + _positions(snapshot, "scalar"))][:_MOST_CURVES]:
-        series = history.series[at]
-        title = f"dead units of {subject(series)}" if series.quantity == "dead" else subject(series)
-        yield _curve(
-            snapshot,
-            title.removeprefix("the "),
-            history.low[at],
-            history.high[at],
-            is_size=series.quantity not in ("scalar", "dead"),
+    def __init__(self, snapshot: TrainingSnapshot) -> None:
+        history = snapshot.history
+        self._series, self._width = history.series, history.steps_per_column
+        self._marks = snapshot.marks
+        blank = np.ma.masked_all(
+            (len(history.series), max(_FEWEST_COLUMNS - history.low.shape[1], 0))
         )
-    gradients = _positions(snapshot, "gradient")
-    if gradients:
-        low, high = (side[gradients].max(axis=0) for side in (history.low, history.high))
-        yield _curve(snapshot, "greatest gradient", low, high, is_size=True)
+        self._low, self._high = (
+            np.ma.hstack([side, blank]) for side in (history.low, history.high)
+        )
+        names = (each.name for each in history.series if each.quantity in _MAPS)
+        longest = max(map(len, names), default=0) + len(" +1")
+        self._label_width = min(max(longest, _VALUE_LABEL), LONGEST_LABEL)
 
+    def sections(self) -> Iterator[Section]:
+        curves = [self._curve(series) for series in self._curve_series()]
+        if curves:
+            yield _section("curves", curves[:_OPEN_CURVES], is_open=True)
+        if rest := curves[_OPEN_CURVES:]:
+            yield _section("more curves", rest)
+        for quantity in _MAPS:
+            rows = [at for at, each in enumerate(self._series) if each.quantity == quantity]
+            if rows:
+                # Gradients are measured from the last layer back.
+                yield self._map(quantity, rows[::-1] if quantity == "gradient" else rows)
 
-def _curve(
-    snapshot: TrainingSnapshot, title: str, low: Array, high: Array, *, is_size: bool
-) -> Embedded:
-    anomaly = _anomaly_column(snapshot)
-    chart = lay_out_chart(
-        (Span(title, "strong"),),
-        high,
-        low=low,
-        steps_per_column=snapshot.history.steps_per_column,
-        marks=[] if anomaly is None else [((anomaly,), "")],
-        scale="log" if is_size else "auto",
-    )
-    return Embedded(chart, in_text=False)
+    def _curve_series(self) -> list[Series]:
+        """Those of the worst finding, the loss, the gradient norm, and the logged scalars."""
+        marked = [self._drawn_as(mark.series) for mark in self._marks]
+        losses = [self._drawn_as(s) for s in self._series if role_of(s) in ("loss", "term")]
+        norms = [each for each in self._series if each.quantity == "norm"]
+        scalars = [each for each in self._series if each.quantity == "scalar"]
+        return [*dict.fromkeys([*marked[:1], *losses, *norms, *marked, *scalars])][:_MOST_CURVES]
 
+    def _drawn_as(self, series: Series) -> Series:
+        """The model's own loss is left out if it is logged at every step as well."""
+        logged = Series("scalar", "loss")
+        if series.quantity == "loss" and logged in self._series:
+            own, other = (self._high[self._series.index(each)] for each in (series, logged))
+            if np.array_equal(own.filled(0), other.filled(0), equal_nan=True):
+                return logged
+        return series
 
-def _maps(snapshot: TrainingSnapshot) -> Iterator[Section]:
-    """One is open: that with the anomaly, or else the first."""
-    history, first, anomaly = snapshot.history, snapshot.first, _anomaly_column(snapshot)
-    quantities = [each for each in _MAPS if _positions(snapshot, each)]
-    blamed = first.series if first and first.series.quantity in quantities else None
-    for quantity in quantities:
-        title, unit = _MAPS[quantity]
-        # Gradients are measured from the last layer back.
-        positions = _positions(snapshot, quantity)[:: -1 if quantity == "gradient" else 1]
-        size = math.ceil(len(positions) / _MOST_ROWS)
-        groups = [positions[start : start + size] for start in range(0, len(positions), size)]
-        series = [[history.series[at] for at in group] for group in groups]
-        row = next((at for at, group in enumerate(series) if blamed in group), None)
-        pooled = size > 1 or history.steps_per_column > 1
+    def _curve(self, series: Series) -> Embedded:
+        at, title = self._series.index(series), format_subject(series).removeprefix("the ")
+        marks = {
+            mark.step // self._width: format_statistic(mark.value, 3)
+            for mark in self._marks[::-1]
+            if self._drawn_as(mark.series) == series
+        }
         chart = lay_out_chart(
-            (Span(f"{unit}, the greatest in each cell" if pooled else unit, "faint"),),
-            np.ma.stack([history.high[group].max(axis=0) for group in groups]),
-            row_labels=[_row_label([each.name for each in group]) for group in series],
-            steps_per_column=history.steps_per_column,
-            marks=[] if anomaly is None or row is None else [((row, anomaly), "")],
-            scale="linear" if quantity == "dead" else "log",
+            (Span(f"dead units of {title}" if series.quantity == "dead" else title, "strong"),),
+            self._high[at],
+            low=self._low[at],
+            steps_per_column=self._width,
+            marks=[((column,), label) for column, label in marks.items()],
+            scale="log"
+            if series.quantity in (*_MAPS, "norm") and series.quantity != "dead"
+            else "auto",
+            label_width=self._label_width,
         )
-        is_open = quantity == (blamed.quantity if blamed else quantities[0])
-        yield Section((Span(title, "strong"),), (Embedded(chart, in_text=False),), is_open)
+        return Embedded(chart, in_text=False)
+
+    def _map(self, quantity: Quantity, rows: list[int]) -> Section:
+        size = math.ceil(len(rows) / _MOST_ROWS)
+        groups = [rows[start : start + size] for start in range(0, len(rows), size)]
+        row_of = {self._series[at]: row for row, group in enumerate(groups) for at in group}
+        marks = {
+            (row_of[m.series], m.step // self._width) for m in self._marks if m.series in row_of
+        }
+        if quantity == "dead":
+            said = "the share of each layer's units that gave only 0"
+            cells = [self._high[group].max(axis=0) for group in groups]
+        else:
+            said = "each layer's size against its own median: red is above, blue is below"
+            cells = [_relative(self._low[group], self._high[group]) for group in groups]
+        if size > 1:
+            said += f". “+{size - 1}”: the most extreme of this layer and the next {size - 1}"
+        chart = lay_out_chart(
+            (Span(said, "faint"),),
+            np.ma.stack(cells),
+            row_labels=[_row_label([self._series[at].name for at in group]) for group in groups],
+            steps_per_column=self._width,
+            marks=[(cell, "") for cell in sorted(marks)],
+            scale="linear" if quantity == "dead" else "ratio",
+            label_width=self._label_width,
+        )
+        return _section(_MAPS[quantity], [Embedded(chart, in_text=False)], is_open=bool(marks))
+
+
+def _relative(low: Array, high: Array) -> Array:
+    """For each column, the ratio to its own median that is farthest from 1 among these rows.
+
+    A ratio under 1 is given as its negative reciprocal. A NaN or an inf takes over its column.
+    """
+    highs, lows = np.ma.filled(high, 0.0), np.ma.filled(low, np.inf)
+    with np.errstate(all="ignore"):
+        ordinary = np.ma.masked_array(highs, ~np.isfinite(highs) | (highs == 0))
+        usual = np.ma.median(ordinary, axis=1, keepdims=True).filled(1.0)
+        above = (highs / usual).max(axis=0)
+        below = np.minimum(usual / lows, _VANISHED).max(axis=0)
+        ratios = np.where(below > above, -below, above)
+    return np.ma.masked_array(ratios, np.ma.getmaskarray(high).all(axis=0))
 
 
 def _row_label(names: Sequence[str]) -> str:
-    return (names[0] or "(model)") + f" +{len(names) - 1}" * (len(names) > 1)
+    name = names[0] or "(model)"
+    return f"{name} +{len(names) - 1}" if len(names) > 1 else name

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..tensors.source import Array
+from .baselines import ENOUGH
 from .measurements import Measurements, Series
+from .roles import role_of
 
 COLUMNS = 256
 
@@ -21,6 +23,8 @@ class HistorySnapshot:
     high: Array
     steps: int
     steps_per_column: int
+    #: Whether no series that speaks of the training has enough values to be judged.
+    is_sparse: bool
 
 
 class History:
@@ -33,10 +37,6 @@ class History:
         self._ranges: dict[Series, tuple[list[float], list[float]]] = {}
         self._steps_per_column = 1
         self.steps = 0
-
-    @property
-    def series_count(self) -> int:
-        return len(self._ranges)
 
     def add(self, measurements: Measurements) -> None:
         self.steps = max(self.steps, measurements.step + 1)
@@ -52,12 +52,24 @@ class History:
             if value > high[column] or value != value:
                 high[column] = value
 
+    def has_moved(self, module: str) -> bool:
+        """Whether any update of this module's weights has been other than 0."""
+        _, high = self._ranges.get(Series("update", module), ([], [0.0]))
+        return max(high) > 0
+
     def snapshot(self) -> HistorySnapshot:
         used = math.ceil(self.steps / self._steps_per_column)
         ranges = np.array(list(self._ranges.values())).reshape(-1, 2, COLUMNS)[:, :, :used]
         empty = ranges[:, 0] > ranges[:, 1]
         low, high = (np.ma.masked_array(ranges[:, side], empty) for side in (0, 1))
-        return HistorySnapshot(tuple(self._ranges), low, high, self.steps, self._steps_per_column)
+        series = tuple(self._ranges)
+        counts = (
+            n
+            for each, n in zip(series, high.count(axis=1), strict=True)
+            if role_of(each) != "aside"
+        )
+        is_sparse = max(counts, default=0) < ENOUGH
+        return HistorySnapshot(series, low, high, self.steps, self._steps_per_column, is_sparse)
 
     def _merge_columns(self) -> None:
         self._steps_per_column *= 2

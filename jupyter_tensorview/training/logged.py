@@ -1,97 +1,154 @@
-"""Measures what a training loop logs: numbers, arrays, and containers of them."""
+"""Measures what a training loop logs, and audits the gradients and parameters among it."""
 
 from __future__ import annotations
 
+import math
 import sys
-from collections.abc import Hashable, Iterator, Mapping
-from functools import lru_cache
+import zlib
+from collections.abc import Mapping
+from functools import partial
 from numbers import Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from ..collections.containers import Opener, opener_of
+from ..collections.leaves import leaves
 from ..tensors.metadata import widened
 from ..tensors.readers.registry import is_tensor_class
-from .measurements import PendingValue, Series
+from .facts import Fact
+from .measurements import ModelCall, PendingValue, Series
+from .monitor import MOST_SERIES, Monitor
+from .roles import role_of
 
-_DEEPEST = 32
-
-
-def named_leaves(name: str, value: Any, depth: int = _DEEPEST) -> Iterator[tuple[str, Any]]:
-    """What a container holds, by dotted path.
-
-    >>> list(named_leaves("grads", {"dense": [1, 2]}))
-    [('grads.dense.0', 1), ('grads.dense.1', 2)]
-    """
-    opener = _opener_of(cast(Hashable, type(value))) if depth else None
-    contents = opener(value) if opener else None
-    if contents is None:
-        yield name, value
-        return
-    for key, item in zip(contents.keys, contents.values, strict=True):
-        yield from named_leaves(f"{name}.{key}" if name else str(key), item, depth - 1)
-
-
-@lru_cache(maxsize=256)
-def _opener_of(cls: type) -> Opener | None:
-    return None if is_tensor_class(cls) else opener_of(cls)
+#: A layer behind one that starts at zero has no gradient for the first few steps.
+ZERO_GRADIENT_PATIENCE = 8
+_ALWAYS_ZERO = Fact(
+    "{} is exactly 0 at every step: a stop_gradient, a rounding or an argmax cuts it off from the "
+    "loss, or its weights are unused",
+    ZERO_GRADIENT_PATIENCE,
+    is_of_parameters=False,
+)
+_UNCHANGED = Fact(
+    "{} does not change: the updated parameters are not kept, the learning rate is 0, or the "
+    "updates are lost in rounding",
+    ZERO_GRADIENT_PATIENCE,
+    is_of_parameters=False,
+)
+_FROZEN = Fact("{} does not change, as if frozen", weight="note", is_of_parameters=False)
 
 
-def logged_values(values: Mapping[str, Any]) -> list[PendingValue]:
-    """A value for each number and array, in the order given."""
-    parts: list[PendingValue] = []
-    jax_positions = []
+def logged_leaves(values: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """The numbers and arrays, each under its path. Raises TypeError for what cannot be logged."""
+    found: list[tuple[str, Any]] = []
     for key, tree in values.items():
-        for name, leaf in named_leaves(key, tree):
-            part = _pending_value(name, leaf)
-            if part is None:
-                if leaf is tree and leaf is not None:
-                    raise TypeError(
-                        f"cannot log {key}, a {type(leaf).__name__}: expected a number, an array "
-                        "with values, or a container of them"
-                    )
-                continue
-            if _is_a(part.value, "jax", "Array"):
-                jax_positions.append(len(parts))
-            parts.append(part)
-    if jax_positions:
-        from .jax import norms
-
-        numbers = norms([parts[at].value for at in jax_positions])
-        for at, number in zip(jax_positions, numbers, strict=True):
-            parts[at] = parts[at]._replace(value=number)
-    return parts
+        if tree is not None and isinstance(tree, str | bytes | complex):
+            raise TypeError(
+                f"cannot log {key}, a {type(tree).__name__}: expected a number, an array with "
+                "values, or a container of them"
+            )
+        is_float = type(tree) is float
+        found += [(key, tree)] if is_float else leaves([(key, tree)], _is_value, 10 * MOST_SERIES)
+    if any(_is_a(leaf, "jax.core", "Tracer") for _, leaf in found):
+        raise TypeError("watch.log needs values: call it outside jit, on what the step returns")
+    return found
 
 
-def _pending_value(name: str, leaf: Any) -> PendingValue | None:
-    """That of a jax array holds the array, since all of those are reduced together."""
+def _is_value(cls: type) -> bool:
+    return issubclass(cls, Real | np.generic) or is_tensor_class(cls)
+
+
+class LoggedValues:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._checksums: dict[str, float] = {}
+        #: The paths of the gradients below their keyword, and those that have been other than 0.
+        self._gradients: set[str] = set()
+        self._has_flowed: set[str] = set()
+
+    def add(self, named: list[tuple[str, Any]], call: ModelCall | None, *, late: bool) -> None:
+        gradients: list[PendingValue] = []
+        checksums: dict[str, Any] = {}
+        for part, checksum in _measured(named):
+            self._monitor.add(part._replace(call=call), late=late)
+            role, name = role_of(part.series), part.series.name
+            if role == "gradient":
+                gradients.append(part)
+            elif role == "parameter":
+                checksums[name] = checksum
+        if gradients:
+            audit = partial(self._audit_gradients, [each.series for each in gradients], late)
+            self._monitor.ask([each.value for each in gradients], audit)
+        if checksums:
+            self._monitor.ask([*checksums.values()], partial(self._audit_parameters, [*checksums]))
+
+    def _audit_gradients(self, series: list[Series], late: bool, norms: list[float]) -> None:
+        names, monitor = [each.name for each in series], self._monitor
+        self._gradients.update(map(_below_keyword, names))
+        self._has_flowed.update(name for name, norm in zip(names, norms, strict=True) if norm)
+        # A gradient that has flowed and then stops is a collapse.
+        answers = {name: None if name in self._has_flowed else _ALWAYS_ZERO for name in names}
+        monitor.facts.observe("logged gradients", monitor.steps, answers, None)
+        if not monitor.has_model:
+            monitor.add(PendingValue(Series("norm", ""), math.hypot(*norms)), late=late)
+
+    def _audit_parameters(self, names: list[str], checksums: list[float]) -> None:
+        now = dict(zip(names, checksums, strict=True))
+        answers = {
+            name: self._why_unchanged(name) if now[name] == self._checksums[name] else None
+            for name in names
+            if name in self._checksums
+        }
+        self._checksums.update(now)
+        self._monitor.facts.observe("logged parameters", self._monitor.steps, answers, None)
+
+    def _why_unchanged(self, name: str) -> Fact:
+        """If gradients are logged for other parameters only, this one is not meant to train."""
+        trained = self._gradients & {*map(_below_keyword, self._checksums)}
+        return _FROZEN if trained and _below_keyword(name) not in trained else _UNCHANGED
+
+
+def _below_keyword(path: str) -> str:
+    return path.replace("[", ".[").partition(".")[2]
+
+
+def _measured(named: list[tuple[str, Any]]) -> list[tuple[PendingValue, Any]]:
+    """The value of each leaf that has numbers, with a checksum of its bits if it is a parameter."""
+    of_jax: dict[str, tuple[float, float]] = {}
+    if arrays := {name: leaf for name, leaf in named if _is_a(leaf, "jax", "Array")}:
+        from .jax import reduced
+
+        of_jax = reduced(arrays)
+    measured = []
+    for name, leaf in named:
+        size, value, checksum = _reduced(name, leaf, of_jax)
+        if size:
+            series = Series("scalar" if size == 1 else "array", name)
+            measured.append((PendingValue(series, value, size), checksum))
+    return measured
+
+
+def _reduced(name: str, leaf: Any, of_jax: dict[str, tuple[float, float]]) -> tuple[int, Any, Any]:
+    """Its size, its one value or its L2 norm, and a checksum."""
     if type(leaf) is float or isinstance(leaf, Real):
-        return PendingValue(Series("scalar", name), float(leaf))
-    if _is_a(leaf, "torch", "Tensor"):
-        from .torch.reductions import norm, plain
+        return 1, float(leaf), float(leaf)
+    if name in of_jax:
+        return leaf.size, *of_jax[name]
+    is_parameter = role_of(Series("array", name)) == "parameter"
+    if _is_a(leaf, "torch", "Tensor") and not leaf.is_meta:
+        from .torch.reductions import checksum, norm, plain
 
         values = plain(leaf)
-        size = values.numel()
         real = values.abs() if values.is_complex() else values
         wide = real if real.element_size() > 1 and real.is_floating_point() else real.float()
-        value = wide.reshape(()).clone() if size == 1 else norm(wide)
-    elif _is_a(leaf, "jax", "Array"):
-        from .jax import is_numeric
-
-        size, value = leaf.size * is_numeric(leaf), leaf
-    elif isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind not in "OSUMm":
+        value = wide.reshape(()).clone() if wide.numel() == 1 else norm(wide)
+        return wide.numel(), value, checksum(wide) if is_parameter else None
+    if isinstance(leaf, np.ndarray | np.generic) and leaf.dtype.kind not in "OSUMm":
         array = widened(np.asarray(leaf)).ravel()
         wide = (np.abs(array) if array.dtype.kind == "c" else array).astype(np.float64)
         with np.errstate(all="ignore"):
-            size, value = wide.size, float(wide[0] if wide.size == 1 else np.linalg.norm(wide))
-    else:
-        return None
-    return (
-        PendingValue(Series("scalar" if size == 1 else "array", name), value, size)
-        if size
-        else None
-    )
+            value = float(wide[0] if wide.size == 1 else np.linalg.norm(wide))
+        return wide.size, value, float(zlib.crc32(wide.data)) if is_parameter else None
+    return 0, None, None
 
 
 def _is_a(value: object, module: str, name: str) -> bool:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-#: An input is measured by its largest magnitude, "dead" is a share, a logged scalar is its own
-#: value, and all others are root mean squares.
-Quantity = Literal["input", "activation", "dead", "scalar", "array", "gradient", "update"]
+#: An input is measured by its largest magnitude, and "dead" is a share. A logged "scalar", and the
+#: "loss" that a model or a closure returns, are their own value. "norm" is the L2 norm of all the
+#: gradients of an update. All others are root mean squares.
+Quantity = Literal[
+    "input", "weight", "activation", "dead", "loss", "scalar", "array", "gradient", "norm",
+    "update", "buffer",
+]  # fmt: skip
 #: The arguments of a model's call: a tuple, or a dict by name if any was a keyword.
 Inputs = tuple[Any, ...] | dict[str, Any]
 
 
 class Series(NamedTuple):
-    """One quantity of one module, input or logged value."""
+    """One quantity of one module, tensor, optimizer or logged value."""
 
     quantity: Quantity
     name: str
@@ -25,20 +29,8 @@ class Series(NamedTuple):
 class LearningRate:
     current: float
     previous: float
-    #: The highest so far, the current one included.
+    #: The highest before the current one.
     peak: float
-
-
-@dataclass(frozen=True)
-class Measurements:
-    """Some of a step's values, in the order in which each can cause the next."""
-
-    step: int
-    values: Mapping[Series, float]
-    #: The inputs of the call that gave a series its value, if they were kept.
-    inputs: Mapping[Series, Inputs | None]
-    #: For each update, that of its optimizer group.
-    learning_rates: Mapping[Series, LearningRate]
 
 
 @dataclass(eq=False)
@@ -60,37 +52,56 @@ class PendingValue(NamedTuple):
     learning_rate: LearningRate | None = None
 
 
-_CAUSAL_ORDER = {"input": 0, "activation": 1, "dead": 1, "gradient": 3, "update": 4}
-_LOGGED = 2
+@dataclass(frozen=True)
+class Measurements:
+    """Some of a step's values, in the order in which each can cause the next."""
+
+    step: int
+    values: dict[Series, float]
+    #: The call that gave a series its value.
+    calls: dict[Series, ModelCall | None]
+    #: For each update, that of its optimizer group.
+    learning_rates: dict[Series, LearningRate]
+
+    def inputs_of(self, series: Series) -> Inputs | None:
+        call = self.calls.get(series) or next(filter(None, self.calls.values()), None)
+        return call.inputs if call else None
+
+
+#: The order in which, within a step, each quantity can cause the next.
+_CAUSAL_ORDER = {quantity: rank for rank, quantity in enumerate(get_args(Quantity))}
+_CAUSAL_ORDER |= {"dead": _CAUSAL_ORDER["activation"], "array": _CAUSAL_ORDER["scalar"]}
 
 
 def pooled(step: int, parts: Iterable[tuple[PendingValue, float]]) -> Measurements:
     """Joins the parameters of each module, and takes the worst of several calls in a step."""
-    values: dict[Series, float] = {}
-    sizes: dict[Series, int] = {}
-    inputs: dict[Series, Inputs | None] = {}
-    rates: dict[Series, LearningRate] = {}
-    for part, number in sorted(parts, key=_causal_rank):
-        series, size = part.series, part.size
-        if series.quantity in ("gradient", "update"):
+    measurements = Measurements(step, {}, {}, {})
+    values, sizes = measurements.values, dict[Series, int]()
+    for (series, _, size, call, rate), number in sorted(parts, key=_causal_rank):
+        quantity = series.quantity
+        if quantity in ("gradient", "update"):
             earlier = sizes.get(series, 0)
             sizes[series] = earlier + size
-            # Products, since a power of a Python float raises where these give inf.
-            squares = values.get(series, 0) * values.get(series, 0) * earlier + number * number
-            value = math.sqrt(squares / sizes[series])
+            norm = math.hypot(values[series] * math.sqrt(earlier), number) if earlier else number
+            # `hypot` prefers an inf to a NaN.
+            value = number if number != number else norm / math.sqrt(earlier + size)
         else:
-            value = number / (size if series.quantity == "dead" else math.sqrt(size))
+            value = number / (size if quantity == "dead" else math.sqrt(size))
             if series in values and not _replaces(value, values[series], series):
                 continue
-        values[series] = value
-        inputs[series] = part.call.inputs if part.call else None
-        if part.learning_rate:
-            rates[series] = part.learning_rate
-    return Measurements(step, values, inputs, rates)
+        values[series], measurements.calls[series] = value, call
+        if rate:
+            measurements.learning_rates[series] = rate
+    return measurements
+
+
+def precedes(one: Series, other: Series) -> bool:
+    """Whether, within a step, the first can be the cause of the second."""
+    return _CAUSAL_ORDER[one.quantity] < _CAUSAL_ORDER[other.quantity]
 
 
 def _causal_rank(pair: tuple[PendingValue, float]) -> int:
-    return _CAUSAL_ORDER.get(pair[0].series.quantity, _LOGGED)
+    return _CAUSAL_ORDER[pair[0].series.quantity]
 
 
 def _replaces(value: float, earlier: float, series: Series) -> bool:

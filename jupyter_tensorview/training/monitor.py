@@ -1,85 +1,143 @@
-"""Collects the values of each step, reads them at once, and passes them on."""
+"""Counts the steps, reads the values of each at once, and passes them on to be judged."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import logging
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
 
-from .anomalies import Detector, Incident
-from .history import History, HistorySnapshot
-from .measurements import PendingValue, pooled
+from .anomalies import Detector
+from .episodes import Incident
+from .facts import Facts
+from .history import History
+from .measurements import Measurements, PendingValue, Series, pooled
 
 MOST_SERIES = 10_000
 _MOST_PENDING = 100_000
 
-
-@dataclass(frozen=True)
-class TrainingSnapshot:
-    title: str
-    #: How many steps have ended.
-    steps: int
-    history: HistorySnapshot
-    first: Incident | None
-    is_running: bool
+Result = TypeVar("Result")
 
 
 class Monitor:
+    """A step is a round in which each optimizer acts at most once."""
+
     def __init__(
-        self, on_nonfinite: Callable[[Incident], None], on_step: Callable[[], None]
+        self,
+        on_nonfinite: Callable[[Incident, Measurements], None],
+        on_step: Callable[[], None],
+        has_model: bool,
     ) -> None:
-        self.history, self.detector = History(), Detector()
-        #: The step under way.
-        self.step = 0
-        self._on_nonfinite, self._on_step = on_nonfinite, on_step
-        self._pending: dict[int, list[PendingValue]] = {}
+        self.on_step = on_step
+        #: Whether hooks measure the training, and not `log` alone.
+        self.has_model = has_model
+        self.history, self.detector, self.facts = History(), Detector(), Facts()
+        #: How many steps have been made.
+        self.steps = 0
+        #: What an error of our own has said. From then on nothing is measured.
+        self.failure: str | None = None
+        #: To be raised in the training, as soon as our own work is done.
+        self.stop_error: FloatingPointError | None = None
+        self.series: set[Series] = set()
+        self.has_too_many_series = False
+        self._on_nonfinite = on_nonfinite
+        self._actors: set[Hashable] = set()
+        #: The values of the coming update, and those of the last.
+        self._pending: list[PendingValue] = []
+        self._late: list[PendingValue] = []
+        self._questions: list[tuple[Sequence[Any], Callable[[list[float]], None]]] = []
+
+    def guarded(
+        self, work: Callable[..., Result], *args: Any, even_after_failure: bool = False
+    ) -> Result | None:
+        """Does our part of a step, so that no error in it stops the training."""
+        result = None
+        if self.failure is None or even_after_failure:
+            try:
+                result = work(*args)
+            except Exception as error:
+                self.failure = f"{type(error).__name__}: {error}"[:200]
+                self._pending, self._late, self._questions = [], [], []
+                # Not a warning, which a filter may turn into an error.
+                logging.getLogger(__package__).warning("tv.watch has stopped.", exc_info=True)
+        if self.stop_error:
+            stop, self.stop_error = self.stop_error, None
+            raise stop
+        return result
 
     def add(self, part: PendingValue, *, late: bool = False) -> None:
-        """A `late` value is of the step that has just ended."""
-        parts = self._pending.setdefault(max(self.step - late, 0), [])
-        parts.append(part)
-        if len(parts) >= _MOST_PENDING:
-            self.read()
+        self.extend([part], late=late)
 
-    def end_step(self) -> None:
-        self.step += 1
-        self._on_step()
+    def extend(self, parts: list[PendingValue], *, late: bool = False) -> None:
+        """`late` values are of the update that has just been made."""
+        queue = self._late if late and self.steps else self._pending
+        queue += parts
+        if len(queue) >= _MOST_PENDING:
+            self.judge(self.read(self.steps))
 
-    def read(self, *, skipped: Any = None) -> bool:
-        """Reads all that is pending, and reports a NaN or inf. Returns whether the step goes on.
+    def ask(self, scalars: Sequence[Any], answer: Callable[[list[float]], None]) -> None:
+        """Has scalars read with the next transfer. `answer` may add values that need no other."""
+        self._questions.append((scalars, answer))
 
-        `skipped` is a scalar, read in the same transfer, that says that this step will not be
-        made. Its gradients have then overflowed as they are expected to, and are left out.
-        """
-        incident, is_skipped = self._read(sorted(self._pending), skipped)
-        if incident:
-            self._on_nonfinite(incident)
-        return not is_skipped
+    def step_of(self, actor: Hashable) -> int:
+        """The step that it would be if this optimizer acted now."""
+        return self.steps if actor in self._actors or not self._actors else self.steps - 1
 
-    def catch_up(self, *, finished_only: bool) -> Incident | None:
-        """Reads pending values for someone who is looking. Returns their first NaN or inf."""
-        steps = [step for step in sorted(self._pending) if step < self.step or not finished_only]
-        return self._read(steps, None)[0]
+    def count(self, actor: Hashable) -> None:
+        if self.step_of(actor) == self.steps:
+            self.steps, self._actors = self.steps + 1, set()
+        self._actors.add(actor)
 
-    def _read(self, steps: list[int], skipped: Any) -> tuple[Incident | None, bool]:
-        groups = [self._pending.pop(step) for step in steps]
-        values = [part.value for parts in groups for part in parts]
-        *numbers, is_skipped = _to_host([*values, 0.0 if skipped is None else skipped.sum()])
-        remaining, nonfinite = iter(numbers), None
-        for step, parts in zip(steps, groups, strict=True):
-            pairs = list(zip(parts, remaining, strict=False))
-            if is_skipped and step == self.step:
-                pairs = [pair for pair in pairs if pair[0].series.quantity != "gradient"]
-            measurements = pooled(step, pairs)
-            self.history.add(measurements)
-            found = self.detector.observe(measurements)
-            nonfinite = nonfinite or found
-        if self.history.series_count > MOST_SERIES:
-            raise ValueError(
-                f"cannot watch more than {MOST_SERIES:,} series: watch a part of the model, and "
-                "log under the same names at each step"
-            )
-        return nonfinite, bool(is_skipped)
+    def restart(self) -> None:
+        """Forgets the calls of `log` that were taken for steps before an optimizer was found."""
+        if self.steps > 1 and not any(each.is_nonfinite for each in self.detector.findings()):
+            self.history, self.detector = History(), Detector()
+            self.steps, self._actors, self.series = 0, set(), set()
+
+    def read(self, step: int) -> Measurements:
+        """All that is pending, as values of this step. Late values are judged on the way."""
+        late, pending, questions = self._late, self._pending, self._questions
+        self._late, self._pending, self._questions = [], [], []
+        asked = [scalar for scalars, _ in questions for scalar in scalars]
+        numbers = iter(_to_host([*(part.value for part in (*late, *pending)), *asked]))
+        of_late, pairs = (list(zip(parts, numbers, strict=False)) for parts in (late, pending))
+        for scalars, answer in questions:
+            answer([next(numbers) for _ in scalars])
+        of_late += [(part, part.value) for part in self._late]
+        pairs += [(part, part.value) for part in self._pending]
+        self._late, self._pending = [], []
+        if of_late:
+            self.judge(pooled(self.steps - 1, of_late))
+        return pooled(step, pairs)
+
+    def catch_up(self) -> None:
+        """Judges the steps that have been made, for someone who is looking."""
+        pending, questions = self._pending, self._questions
+        self._pending, self._questions = [], []
+        self.read(self.steps)
+        self._pending, self._questions = pending, questions
+
+    def judge(self, measurements: Measurements) -> None:
+        values = measurements.values
+        if not values:
+            return
+        if not self.series.issuperset(values):
+            self._admit(values)
+        self.history.add(measurements)
+        if incident := self.detector.observe(measurements):
+            self._on_nonfinite(incident, measurements)
+
+    def _admit(self, values: dict[Series, float]) -> None:
+        """Past the limit, a new series is left out, unless it is a loss or the first NaN."""
+        has_nan = False
+        for series, value in [*values.items()]:
+            is_first_nan = value != value and not has_nan and len(self.series) < 2 * MOST_SERIES
+            has_nan |= value != value
+            is_needed = is_first_nan or series.quantity in ("loss", "norm")
+            if len(self.series) < MOST_SERIES or is_needed:
+                self.series.add(series)
+            elif series not in self.series:
+                self.has_too_many_series = True
+                del values[series]
 
 
 def _to_host(values: list[Any]) -> list[float]:

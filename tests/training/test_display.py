@@ -4,6 +4,7 @@ import json
 
 import nbformat
 import numpy as np
+import pytest
 from nbclient import NotebookClient
 
 import jupyter_tensorview as tv
@@ -38,30 +39,67 @@ def test_the_headline_and_the_marked_map():
     model, optimizer, train = regression("dead")
     with tv.watch(model, optimizer) as watch:
         train()
-    assert repr(watch).startswith("First anomaly, step 201: the update of module 0 jumped to ")
-    assert "\n" not in repr(watch) and repr(tv.view(watch)) == repr(watch)
+    assert repr(watch).startswith("Step 201: the update of module 0 jumped to ")
+    assert repr(tv.view(watch)) == repr(watch)
     sections = [each for each in content_of(watch)["blocks"] if each["type"] == "section"]
     assert [(each["summary"][0]["text"], each["open"]) for each in sections] == [
+        ("curves", True),
         ("activations", False),
         ("gradients", False),
         ("updates", True),
-        ("dead units", False),
+        ("dead units", True),
     ]
     pictures = [each["blocks"][0]["payload"]["content"]["picture"] for each in sections]
     marked = [
         [ring["cell"] for ring in each.get("rings", ()) if ring.get("tone")] for each in pictures
     ]
-    assert marked == [[], [], [201], []]
+    assert marked == [[201], [], [], [201], [434]]
 
 
-def test_a_healthy_run_says_what_was_measured():
-    assert repr(logged([1.0] * 3)) == "No anomaly in 3 steps. Measured: logged values"
+def test_no_anomaly_is_said_only_of_what_was_judged():
+    assert repr(logged([1.0] * 3)).startswith("Too short to judge: 3 steps, with no NaN or inf.")
+    assert repr(logged([1.0] * 10)) == (
+        "No anomaly in 10 steps.\n"
+        "Not measured: gradients (log grads=...), parameters (log params=...)."
+    )
+    with tv.watch() as watch:
+        for _ in range(20):
+            watch.log(step_time=0.1)
+    assert repr(watch).startswith("Not judged")
+
+
+def charts_of(watch):
+    sections = [each for each in content_of(watch)["blocks"] if each["type"] == "section"]
+    blocks = (block for each in sections for block in each["blocks"])
+    return [block["payload"]["content"]["picture"] for block in blocks]
+
+
+def test_a_spike_is_on_the_scale_of_its_curve_and_has_its_number():
+    (chart,) = charts_of(logged([876.0 if step == 70 else 4 + step % 3 for step in range(100)]))
+    assert chart["scale"]["top"] == 876
+    assert [(ring["cell"], ring["label"]) for ring in chart["rings"]] == [(70, "876")]
+
+
+def test_maps_are_relative_to_each_rows_level_and_line_up_with_the_curves():
+    with tv.watch() as watch:
+        for step in range(12):
+            big = np.full(2, 1e6 * (30 if step == 11 else 1))
+            watch.log(loss=1.0, tiny=np.full(2, 1e-6), a_much_longer_name=big)
+    curve, grid = charts_of(watch)
+    assert (grid["scale"]["least"], grid["scale"]["greatest"]) == pytest.approx((1, 30))
+    assert curve["shape"] == grid["shape"][1:]
+    assert len({len(label) for label in (*curve["scale"]["ends"], *grid["ticks"][0])}) == 1
+
+
+def test_save(tmp_path):
+    logged([1.0] * 10).save(tmp_path / "run.html")
+    assert "No anomaly in 10 steps." in (tmp_path / "run.html").read_text()
 
 
 def test_one_output_is_updated_at_a_bounded_rate_and_keeps_the_last_state():
     source = """
 import jupyter_tensorview as tv
-from jupyter_tensorview.api import watch as module
+from jupyter_tensorview.api import live_output as module
 now = 0.0
 module.monotonic = lambda: now
 with tv.watch() as watch:

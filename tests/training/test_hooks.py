@@ -9,9 +9,11 @@ import pytest
 import torch
 from torch import nn
 from torch.nn.modules import module as modules
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 from torch.utils.checkpoint import checkpoint
 
 import jupyter_tensorview as tv
+from jupyter_tensorview.training import history, monitor
 from jupyter_tensorview.training.torch import forward
 
 from .runs import language, perceptron, regression
@@ -37,11 +39,11 @@ def test_no_hook_outlives_the_block_or_enters_a_copy():
         assert b"tensorview" not in pickle.dumps(copy.deepcopy(model))
         model(torch.ones(2, 3))
     assert not any(vars(modules)[name] for name in vars(modules) if name.startswith("_global_forw"))
-    assert not optimizer._optimizer_step_pre_hooks and not optimizer._optimizer_step_post_hooks
+    assert not _global_optimizer_pre_hooks and not _global_optimizer_post_hooks
     reference = weakref.ref(model)
     del model, optimizer, _
     gc.collect()
-    assert reference() is None and repr(watch).endswith("Measured: inputs")
+    assert reference() is None and repr(watch).startswith("Not judged")
 
 
 def test_the_sizes_are_those_of_the_tensors():
@@ -153,16 +155,15 @@ class Logarithm(nn.Module):
 def test_stop_leaves_the_weights_for_a_probe_of_the_kept_batch(keywords):
     model, batch = Logarithm(), torch.ones(3, 2)
     optimizer = torch.optim.SGD(model.parameters(), 0.1)
-    hint = r"step 3: .*tv.probe\(model, " + r"\*" * (1 + len(keywords)) + "watch.first_anomaly"
     with (
-        pytest.raises(FloatingPointError, match=hint),
+        pytest.raises(FloatingPointError, match=r"step 3: .*watch\.probe\(\)"),
         tv.watch(model, optimizer, stop=True) as watch,
     ):
         for step in range(5):
             for part in range(3):  # only the middle of three accumulated batches is bad
                 model(batch.fill_(-1 if (step, part) == (3, 1) else 2), **keywords).sum().backward()
             optimizer.step()
-    inputs = watch.first_anomaly.inputs
+    inputs = watch.findings[0].inputs
     probed = tv.probe(model, **inputs) if keywords else tv.probe(model, *inputs)
     assert probed.first_nan.op == "log" and model.fc.weight.isfinite().all()
 
@@ -218,3 +219,75 @@ def test_what_one_part_of_a_model_hands_to_another_is_no_input():
         parts.decoder(parts.encoder(torch.ones(1)))
     assert watch.first_anomaly.module == "encoder"
     assert watch.first_anomaly.inputs[0].tolist() == [1]
+
+
+def test_optimizers_that_take_turns_make_one_step():
+    parts = nn.ModuleDict({"maker": nn.Linear(2, 2), "critic": nn.Linear(2, 1)})
+    maker, critic = (torch.optim.SGD(part.parameters(), 0.01) for part in parts.values())
+    for given in ([maker, critic], None):
+        with tv.watch(parts, given) as watch:
+            for step in range(12):
+                made = parts.maker(torch.randn(8, 2))
+                for optimizer, x, sign in ((critic, made.detach(), 1), (maker, made, -1)):
+                    optimizer.zero_grad(set_to_none=False)
+                    (parts.critic(x) - sign).square().mean().backward()
+                    optimizer.step()
+                watch.log(step=step)
+        assert repr(watch).startswith("No anomaly in 12 steps.")
+        assert series_of(watch)["scalar", "step"].tolist() == [*range(12)]
+        assert series_of(watch)["update", "maker"].count() == 12
+
+
+def test_a_loop_that_updates_by_hand_counts_its_logs():
+    model = perceptron()
+    with tv.watch(model) as watch:
+        for _ in range(12):
+            model.zero_grad()
+            (loss := model(torch.randn(8, 16)).square().mean()).backward()
+            for weight in model.parameters():
+                weight.data -= 0.01 * weight.grad
+            watch.log(loss=loss)
+    assert repr(watch) == "No anomaly in 12 steps.\nNot measured: updates (no optimizer made them)."
+
+
+@pytest.mark.parametrize(("owner", "name"), [(forward, "norm"), (history.History, "add")])
+def test_an_error_of_ours_stops_no_training_and_leaves_no_hook(owner, name, monkeypatch, caplog):
+    plain, _, train = language(steps=4)
+    train()
+    model, optimizer, train = language(steps=4)
+    monkeypatch.setattr(owner, name, lambda *_: 1 / 0)
+    with tv.watch(model, optimizer, stop=True) as watch:
+        train()
+        watch.log(loss=1.0)
+    assert all(map(torch.equal, model.parameters(), plain.parameters()))
+    assert repr(watch).startswith("Not judged: the watch failed")
+    assert "ZeroDivisionError" in repr(watch) and "tv.watch has stopped" in caplog.text
+    assert not modules._global_forward_hooks and not _global_optimizer_pre_hooks
+
+
+def test_series_past_the_limit_are_left_out_but_for_a_nan(monkeypatch):
+    monkeypatch.setattr(monitor, "MOST_SERIES", 5)
+    with tv.watch() as watch:
+        for step in range(12):
+            watch.log(grads={f"of{step}": torch.ones(2) * (torch.nan if step == 11 else 1)})
+    assert len(series_of(watch)) == 6 and "the series after the first" in repr(watch)
+    assert (watch.first_anomaly.step, watch.first_anomaly.module) == (11, "grads.of11")
+
+
+def test_nothing_is_read_while_a_cuda_graph_is_captured(monkeypatch):
+    model, optimizer, _ = regression()
+    with tv.watch(model, optimizer) as watch, monkeypatch.context() as patch:
+        patch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
+        for name in ("tolist", "item", "__float__", "__bool__"):
+            patch.setattr(torch.Tensor, name, None)
+        (loss := model(torch.ones(2, 16)).sum()).backward()
+        optimizer.step()
+        watch.log(loss=loss)
+    assert repr(watch) == "Nothing was measured in 0 steps."
+
+
+def test_dropout_has_no_dead_units():
+    model = nn.Sequential(nn.Linear(2, 4), nn.ReLU(), nn.Dropout(), nn.LeakyReLU())
+    with tv.watch(model) as watch:
+        model(torch.randn(32, 2))
+    assert [name for quantity, name in series_of(watch) if quantity == "dead"] == ["1"]

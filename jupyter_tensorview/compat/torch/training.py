@@ -14,7 +14,7 @@ def is_in_backward() -> bool:
     return torch._C._current_graph_task_id() != -1
 
 
-def norms(tensors: Sequence[Any]) -> list[Any]:
+def fused_norms(tensors: Sequence[Any]) -> list[Any]:
     """The L2 norm of each tensor, as a scalar on its device, in few kernels."""
     narrow = [each for each in tensors if each.element_size() < 4]
     if not narrow:
@@ -23,6 +23,10 @@ def norms(tensors: Sequence[Any]) -> list[Any]:
     of_wide = iter(torch._foreach_norm(wide) if wide else ())
     of_narrow = iter(torch._foreach_norm(narrow, dtype=torch.float32))
     return [next(of_wide if each.element_size() >= 4 else of_narrow) for each in tensors]
+
+
+def copies(tensors: Sequence[Any]) -> list[Any]:
+    return list(torch._foreach_mul(tensors, 1)) if tensors else []
 
 
 def subtract_in_place(targets: Sequence[Any], tensors: Sequence[Any]) -> None:
@@ -47,3 +51,27 @@ def hook_all_modules(before: Callable[..., None], after: Callable[..., None]) ->
 def is_transformed() -> bool:
     """Whether this runs under `vmap`, `grad` or the like, whose tensors must not escape."""
     return torch._C._functorch.peek_interpreter_stack() is not None
+
+
+def is_capturing_graph() -> bool:
+    """Whether a CUDA graph is being captured, during which a read of the device is an error."""
+    try:
+        return torch.cuda.is_current_stream_capturing()
+    except RuntimeError:  # torch was built without CUDA, or finds no device
+        return False
+
+
+def is_dropout(module: Any) -> bool:
+    return isinstance(module, torch.nn.modules.dropout._DropoutNd)
+
+
+def depends_on_mode(module: Any) -> bool:
+    """Whether it is a dropout or a batch norm, which `eval()` changes."""
+    if is_dropout(module):
+        return bool(module.p)
+    return isinstance(module, torch.nn.modules.batchnorm._BatchNorm)
+
+
+def set_buffer(module: Any, name: str, tensor: Any) -> None:
+    """Unlike `setattr`, it runs none of the user's hooks."""
+    module._buffers[name] = tensor

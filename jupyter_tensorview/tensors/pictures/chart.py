@@ -52,12 +52,13 @@ def lay_out_chart_figure(
         ends = (f"÷{-chosen.low:,.0f}" if chosen.low else "×1", f"×{max(chosen.high, 1):,.0f}")
     elif chosen and chosen.floor:
         caption += " · log scale"
+    captions = (caption, "red ring: a finding") if marks else (caption,)
     if not rows:
         ends = ends[0].rjust(label_width), ends[1].rjust(label_width)
     rings = [Ring((0, at[0] if rows else 0, at[-1]), printable(text), "nan") for at, text in marks]
     marked = {ring.cell for ring in rings}
     rings += [ring for ring in figure.rings if ring.cell not in marked]
-    return replace(figure, rings=tuple(rings), scale_ends=ends, caption=(caption,), dimmed=False)
+    return replace(figure, rings=tuple(rings), scale_ends=ends, caption=captions, dimmed=False)
 
 
 def _scale_of(grid: Grid, choice: ChartScale) -> Scale | None:

@@ -1,142 +1,270 @@
-"""Measures the inputs of a model and the output of each of its modules."""
+"""Measures the inputs of a model, the output of each of its modules, and its loss."""
 
 from __future__ import annotations
 
-import inspect
 import weakref
 from collections.abc import Callable, Mapping
+from functools import partial
 from threading import get_ident
 from typing import Any
 
 import torch
 
 from ...compat.torch.tensors import version_of
-from ...compat.torch.training import hook_all_modules, is_in_backward, is_transformed
-from ..logged import named_leaves
-from ..measurements import ModelCall, PendingValue, Series
+from ...compat.torch.training import (
+    hook_all_modules,
+    is_capturing_graph,
+    is_in_backward,
+    is_transformed,
+)
+from ..measurements import PendingValue, Series
+from ..monitor import Monitor
+from .calls import RandomState, RecordedCall, autocast_state, copied, tensors_in
+from .model import Layer, ModelIndex, forward_code
 from .reductions import dead_units, is_measurable, norm, plain
 
-#: The most that the copies of one step's inputs may take.
+#: The most that the copies of one step's inputs, buffers and output gradients may take.
 MOST_INPUT_BYTES = 64 * 2**20
+_MOST_OUTPUTS = 16
+#: A scalar that one of these ops made is one prediction, and no loss.
+_RESHAPES = ("Squeeze", "Select", "View", "Reshape")
 
 
 class ForwardHooks:
     """The hooks are global, so that a copy or a pickle of the model carries none."""
 
-    def __init__(self, model: Any, add: Callable[[PendingValue], None], called: Callable[[], None]):
-        self._add, self._called = add, called
-        self._modules = {
-            id(module): (module, name, _is_activation(module))
-            for name, module in model.named_modules()
-        }
+    def __init__(
+        self, index: ModelIndex, monitor: Monitor, on_return: Callable[[RecordedCall], None]
+    ) -> None:
+        self._index, self._monitor, self._on_return = index, monitor, on_return
         #: The position at which each module first returned.
         self.order: dict[str, int] = {}
-        self.last_call: ModelCall | None = None
-        self.paused = False
-        self._depth, self._input_bytes = 0, 0
-        self._call: ModelCall | None = None
-        self._last_output: tuple[Callable[[], Any], int | None, Any] = lambda: None, None, None
+        #: How many calls there have been, and in which of them each module last had work to do.
+        self.count = 0
+        self.last_used: dict[str, int] = {}
+        #: The modules that last ran with gradients turned off.
+        self.without_grad: set[str] = set()
+        #: The calls that belong to the coming update, and the latest that took data.
+        self.calls: list[RecordedCall] = []
+        self.last_call: RecordedCall | None = None
+        #: How many calls in training mode a backward pass has reached since the last update.
+        self.backward_passes = 0
+        #: Is given the name, the module and the output of each that returns a mapping.
+        self.on_mapping: Callable[[str, Any, Any], None] | None = None
+        self.is_paused = False
+        self._depth = self._bytes = 0
+        self._call: RecordedCall | None = None
+        self._latest_held: RecordedCall | None = None
+        self._last_output: tuple[Callable[[], Any], int | None] = lambda: None, None
         self._thread = get_ident()
-        self.remove = hook_all_modules(self._before, self._after)
+        self._unhook = hook_all_modules(self._before, self._after)
 
-    def start_step(self) -> None:
-        self._depth, self._input_bytes, self.last_call = 0, 0, None
+    def remove(self) -> None:
+        self._unhook()
+        self.is_paused = True  # for the hooks on outputs, which last as long as their graph
 
-    def _concerns_us(self, module: Any) -> bool:
-        # A compiler must see nothing, or it would break its graph here.
-        return (
-            not torch.compiler.is_compiling()
-            and id(module) in self._modules
-            and not (self.paused or is_in_backward())
-            and get_ident() == self._thread
-            and not is_transformed()
-        )
+    def forget_calls(self) -> None:
+        self._depth, self._bytes, self.calls, self._latest_held = 0, 0, [], None
 
+    def settle(self) -> None:
+        """If no other call led to an update, the last one in eval mode did."""
+        if self._latest_held and not self.calls:
+            self._admit(self._latest_held)
+
+    # A compiler must see nothing, or it would break its graph here.
     def _before(self, module: Any, args: Any) -> None:
-        if not self._concerns_us(module):
-            return
+        if not torch.compiler.is_compiling() and self._is_ours():
+            self._monitor.guarded(self._enter, module, args)
+
+    def _after(self, module: Any, args: Any, *rest: Any) -> None:
+        if not torch.compiler.is_compiling() and self._depth and self._is_ours():
+            self._monitor.guarded(self._leave, module, args, *rest)
+
+    def _is_ours(self) -> bool:
+        return not self.is_paused and get_ident() == self._thread and not is_transformed()
+
+    def _enter(self, module: Any, args: tuple[Any, ...]) -> None:
+        index = self._index
+        if id(module) not in index.layers:
+            # It has been put into the model since the index was made.
+            is_new = self._depth and any(module in m.children() for m in self._parents(module))
+            if not is_new:
+                return
+            index.refresh()
         if not self._depth:
-            # A call without gradients, as in validation, is no part of a step.
-            self._call = self._begin_call(module, args) if torch.is_grad_enabled() else None
+            if is_in_backward() or is_capturing_graph():
+                return
+            self._call = self._begin_call(module, args)
         self._depth += 1
 
-    def _begin_call(self, module: Any, args: tuple[Any, ...]) -> ModelCall:
+    def _parents(self, module: Any) -> list[Any]:
+        """A helper that is made on the fly, such as a loss, has no weights and is not sought."""
+        has_weights = next(module.parameters(), None) is not None
+        return [*self._index.modules.values()] if has_weights else []
+
+    def _begin_call(self, module: Any, args: tuple[Any, ...]) -> RecordedCall | None:
         """Arguments are read now, since the call may write to them."""
-        is_computed = any(isinstance(arg, torch.Tensor) and arg.grad_fn for arg in args)
-        if self.last_call and is_computed and self._modules[id(module)][1]:
-            return self.last_call  # The loop calls the model's parts, and one has fed this one.
-        call = ModelCall()
+        index, has_grad = self._index, torch.is_grad_enabled()
+        # A call without gradients is no part of a step, but it may write to buffers.
+        if not has_grad and not (module.training and index.buffers):
+            return None
         named = dict(zip(_parameter_names(module, len(args)), args, strict=True))
-        call.inputs = _copied(args) if self._measure_inputs(named, call) else None
+        tensors = tensors_in(named)
+        weight = next(module.parameters(), None)
+        devices = {tensor.device for _, tensor in (*tensors, ("", weight)) if tensor is not None}
+        call = RecordedCall(
+            module=module,
+            random_state=RandomState.now(devices),
+            autocast=autocast_state(devices),
+            has_grad=has_grad,
+            modes=[(each, each.training) for each in index.modules.values()],
+            held=[],
+        )
+        is_part = module is not index.model
+        call.is_fed = is_part and bool(self.calls) and any(t.grad_fn for _, t in tensors)
+        if self._reserve(call, [tensor for _, tensor in tensors]):
+            call.args = call.inputs = copied(args)
+        buffers = [(each, each.tensor) for each in index.buffers if is_measurable(each.tensor)]
+        if self._reserve(call, [tensor for _, tensor in buffers]):
+            call.buffers = [(each, tensor.detach().clone()) for each, tensor in buffers]
+        self._measure_inputs(tensors, call)
+        self.count += has_grad
+        self._last_output = lambda: None, None
         return call
 
-    def _after(self, module: Any, args: tuple[Any, ...], *rest: Any) -> None:
-        if not self._concerns_us(module) or not self._depth:
+    def _reserve(self, call: RecordedCall, tensors: list[Any]) -> bool:
+        """Whether the step has room for them. Validation leaves half of it to training."""
+        size = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+        room = MOST_INPUT_BYTES if call.has_grad else MOST_INPUT_BYTES // 2
+        if self._bytes + size + (0 if call.held is None else call.size) > room:
+            return False
+        call.size += size
+        self._bytes += size if call.held is None else 0
+        return True
+
+    def _measure_inputs(self, tensors: list[tuple[str, Any]], call: RecordedCall) -> None:
+        for name, tensor in tensors if call.has_grad and not call.is_fed else ():
+            if is_measurable(tensor):
+                self._add(call, Series("input", name), plain(tensor).abs().amax())
+
+    def _add(self, call: RecordedCall, series: Series, value: Any, size: int = 1) -> None:
+        assert call.held is not None
+        call.held.append(PendingValue(series, value, size, call))
+
+    def _leave(self, module: Any, args: Any, kwargs: Any, *output: Any) -> None:
+        layer = self._index.layers.get(id(module))
+        if layer is None:
             return
         self._depth -= 1
-        if self._call is None or len(rest) < 2:  # torch passes no keywords if the call raised
-            return
-        kwargs, output = rest
-        _, name, is_activation = self._modules[id(module)]
-        self.order.setdefault(name, len(self.order))
-        self._measure_output(name, output, is_activation)
-        if not self._depth:
-            if kwargs and self._call is not self.last_call:
-                self._add_keywords(module, kwargs, self._call)
-            self.last_call = self._call
-            self._called()
+        call = self._call
+        if call and call.has_grad and output:  # torch passes no keywords if the call raised
+            self._measure_output(layer, args, output[0], call)
+        if call and not self._depth:
+            self._call = None
+            if output:
+                self._add_keywords(kwargs, call)
+            self._end_call(call, output[0] if output else None)
 
-    def _measure_output(self, name: str, output: Any, is_activation: bool) -> None:
+    def _measure_output(self, layer: Layer, args: Any, output: Any, call: RecordedCall) -> None:
+        name = layer.name
+        self.order.setdefault(name, len(self.order))
         if not isinstance(output, torch.Tensor):
-            tensors = [leaf for _, leaf in named_leaves("", output, 2) if is_measurable(leaf)]
-            output = max(tensors, key=torch.numel, default=None)
+            if self.on_mapping and isinstance(output, Mapping):
+                self.on_mapping(name, layer.module, output)
+            output = _largest(output)
+        if output is None or output.numel():  # an expert may be called with no examples
+            self.last_used[name] = self.count
+        if not torch.is_grad_enabled():
+            self.without_grad.add(name)
+        elif self.without_grad:
+            self.without_grad.discard(name)
         if not is_measurable(output):
             return
+        # A container returns the very tensor that was just measured, and a dropout adds nothing.
+        last, version = self._last_output
+        source = args[0] if layer.is_dropout and args else output
+        is_known = last() is source and version is not None and version == version_of(source)
+        self._last_output = weakref.ref(output), version_of(output)
+        if is_known:
+            return
         values = plain(output)
-        # A container, or a dropout that is off, returns the very tensor that was just measured.
-        last, version, size = self._last_output
-        if last() is not output or version is None or version != version_of(output):
-            size = norm(values)
-            self._last_output = weakref.ref(output), version_of(output), size
-        self._add(PendingValue(Series("activation", name), size, values.numel(), self._call))
-        dead = dead_units(values) if is_activation else None
-        if dead:
-            self._add(PendingValue(Series("dead", name), *dead, self._call))
+        self._add(call, Series("activation", name), norm(values), values.numel())
+        if layer.is_rectifier and (dead := dead_units(values)):
+            self._add(call, Series("dead", name), *dead)
 
-    def _add_keywords(self, module: Any, kwargs: Mapping[str, Any], call: ModelCall) -> None:
+    def _add_keywords(self, kwargs: Mapping[str, Any], call: RecordedCall) -> None:
         """torch shows these to a global hook only after the call."""
-        args, call.inputs = call.inputs, None
-        if self._measure_inputs(kwargs, call) and args is not None:
-            named = zip(_parameter_names(module, len(args)), args, strict=True)
-            call.inputs = {**dict(named), **_copied(kwargs)}
+        if kwargs:
+            tensors = tensors_in(kwargs)
+            self._measure_inputs(tensors, call)
+            if call.args is not None and self._reserve(call, [tensor for _, tensor in tensors]):
+                call.kwargs = copied(dict(kwargs))
+                names = _parameter_names(call.module, len(call.args))
+                call.inputs = {**dict(zip(names, call.args, strict=True)), **call.kwargs}
+            else:
+                call.args = call.inputs = None
 
-    def _measure_inputs(self, named: Mapping[str, Any], call: ModelCall) -> bool:
-        """Returns whether the step has room for a copy of them."""
-        tensors = [pair for pair in named_leaves("", named) if isinstance(pair[1], torch.Tensor)]
-        for name, tensor in tensors:
-            if is_measurable(tensor):
-                self._add(PendingValue(Series("input", name), plain(tensor).abs().amax(), 1, call))
-        size = sum(tensor.numel() * tensor.element_size() for _, tensor in tensors)
-        has_room = self._input_bytes + size <= MOST_INPUT_BYTES
-        self._input_bytes += size * has_room
-        return has_room
+    def _end_call(self, call: RecordedCall, output: Any) -> None:
+        if not call.has_grad:
+            self._bytes += call.size
+            self._on_return(call)
+            return
+        if call.is_fed and self.last_call:
+            call.inputs = self.last_call.inputs
+        outputs = [pair for pair in tensors_in({"output": output}) if pair[1].grad_fn]
+        loss = _loss_among(outputs, is_whole_model=call.module is self._index.model)
+        if loss:
+            self._add(call, Series("loss", "loss"), plain(loss[1]).reshape(()).clone())
+        for path, tensor in outputs[:_MOST_OUTPUTS]:
+            hook = partial(self._monitor.guarded, self._on_output_gradient, call, path)
+            tensor.register_hook(hook)
+        # In eval mode it is validation, even with gradients on, unless it is trained on.
+        if self._index.model.training:
+            self._admit(call)
+        else:
+            self._latest_held = call
+        self._on_return(call)
+
+    def _admit(self, call: RecordedCall) -> None:
+        held, call.held = call.held or [], None
+        self._bytes += call.size
+        self.calls.append(call)
+        self.last_call = call
+        self._monitor.extend(held)
+
+    def _on_output_gradient(self, call: RecordedCall, path: str, gradient: Any) -> None:
+        if self.is_paused or gradient is None or is_transformed():
+            return
+        if call.held is not None:
+            self._admit(call)
+        elif call not in self.calls:  # Another optimizer has made its update since, as in a GAN.
+            self.calls.insert(0, call)
+        if not call.output_gradients and call.modes[0][1]:
+            self.backward_passes += 1
+        call.output_gradients[path] = gradient.detach() if self._reserve(call, [gradient]) else None
 
 
-def _is_activation(module: Any) -> bool:
-    """Only a layer with neither weights nor submodules, such as a ReLU, can leave units dead."""
-    return not any(True for _ in module.children()) and not any(True for _ in module.parameters())
+def _largest(output: Any) -> Any:
+    """Of the tensors of floats that are among its items."""
+    is_flat = isinstance(output, tuple | list | dict)
+    items = (output.values() if isinstance(output, dict) else output) if is_flat else ()
+    tensors = [item for item in items if is_measurable(item)]
+    tensors = tensors or [each for _, each in tensors_in({"": output}) if is_measurable(each)]
+    return max(tensors, key=torch.numel, default=None)
+
+
+def _loss_among(outputs: list[tuple[str, Any]], *, is_whole_model: bool) -> tuple[str, Any] | None:
+    """The scalar named `loss`, or else the only scalar that the whole model computes."""
+    scalars = [pair for pair in outputs if pair[1].numel() == 1 and pair[1].is_floating_point()]
+    named = [pair for pair in scalars if pair[0].endswith(".loss")]
+    if named or not is_whole_model or len(scalars) != 1:
+        return named[0] if named else None
+    path, tensor = scalars[0]
+    is_reduced = not tensor.ndim and not tensor.grad_fn.name().startswith(_RESHAPES)
+    return scalars[0] if is_reduced and path.endswith(("output", "]")) else None
 
 
 def _parameter_names(module: Any, count: int) -> list[str]:
-    code = getattr(inspect.unwrap(type(module).forward), "__code__", None)
+    code = forward_code(module)
     names = list(code.co_varnames[1 : code.co_argcount]) if code else []
     return [*names, *(f"args[{at}]" for at in range(len(names), count))][:count]
-
-
-def _copied(value: Any) -> Any:
-    """A data loader may write the next batch into the same memory."""
-    if isinstance(value, torch.Tensor):
-        return value.detach().clone()
-    if isinstance(value, Mapping):
-        return {key: _copied(item) for key, item in value.items()}
-    return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value

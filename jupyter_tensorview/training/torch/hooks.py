@@ -1,128 +1,356 @@
-"""Connects a model and an optimizer to a monitor."""
+"""Connects a model and its optimizers to a monitor."""
 
 from __future__ import annotations
 
+import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import torch
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 
+from ...compat.torch.training import is_capturing_graph
+from ..findings import Anomaly, Finding
 from ..measurements import PendingValue, Series
 from ..monitor import Monitor
+from .audit import CarryAudit, GradientAudit, ZeroAudit, unheld
+from .calls import RecordedCall
 from .forward import ForwardHooks
-from .parameters import Parameters
+from .habits import Habits
+from .model import ModelIndex
+from .motion import RateAudit, RoundingAudit
+from .parameters import Parameters, held_by
+from .reductions import is_measurable, plain
+from .state import StateCheck
 
-#: A GradScaler may skip every step of a run that has broken. So much waiting is too much.
+#: Values are read after this many calls of the model, even if no update comes.
 _MOST_PENDING_CALLS = 128
-#: After this many skips in a row, its scale is too small to be what spoils the gradients.
+#: After a GradScaler has skipped this many steps in a row, its scale is too small to be what
+#: spoils the gradients.
 _MOST_SKIPS = 32
+#: The steps have stopped after this many times the backward passes that one used to take, which
+#: is more than a GradScaler skips in a row. If there was never a step, this many calls show it.
+_STALLED, _FEWEST_CALLS = 16, 3
+#: The model is searched for new layers once in this many steps. So are its weights for a NaN, if
+#: there are more than this many: one that is used shows in an output at once.
+_PERIOD, _SMALL_MODEL = 16, 2**18
 
 
-def check_arguments(model: object, optimizer: object) -> None:
+def optimizers_of(model: object, given: object) -> list[Any]:
+    """Checks the arguments of `watch`, and takes the wrappers off the optimizers."""
     if model is not None and not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not a {type(model).__name__}")
-    if optimizer is not None and not isinstance(optimizer, torch.optim.Optimizer):
-        raise TypeError(f"optimizer must be a torch optimizer, not a {type(optimizer).__name__}")
+    found = []
+    for each in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+        while isinstance(inner := getattr(each, "optimizer", None), torch.optim.Optimizer):
+            if inner is each or not hasattr(each, "param_groups"):  # a scheduler is no wrapper
+                break
+            each = inner
+        if not isinstance(each, torch.optim.Optimizer):
+            raise TypeError(
+                f"optimizer must be a torch optimizer or a list, not a {type(each).__name__}"
+            )
+        found.append(each)
+    return found
+
+
+class _Watched:
+    """One optimizer, with the audits of its weights."""
+
+    def __init__(self, hooks: TrainingHooks, optimizer: Any, name: str) -> None:
+        self.trained = trained = Parameters(hooks.index, optimizer, name)
+        self.gradients = GradientAudit(hooks.index, hooks.forward, trained)
+        self.zeros, self.carry = ZeroAudit(trained), CarryAudit(hooks.monitor, trained)
+        self.rates, self.rounding = RateAudit(trained), RoundingAudit(hooks.monitor, trained)
+        #: The norm of each gradient of the coming update, and the modules that had no work in it.
+        self.sizes: list[float] = []
+        self.idle: set[str] = set()
+        self.is_skipped = False
 
 
 class TrainingHooks:
     """Everything is reduced as it comes, and read just before each update."""
 
-    def __init__(self, model: Any, optimizer: Any, monitor: Monitor) -> None:
-        self._monitor, self._optimizer = monitor, optimizer
-        self._parameters = Parameters(model, optimizer)
-        self._forward = None if model is None else ForwardHooks(model, monitor.add, self._called)
-        self._removers = [self._forward.remove] if self._forward else []
-        self._calls = self._depth = 0
-        self._is_updating = False
-        #: How many calls the last few steps took. The first may accumulate over any number.
-        self._calls_per_step = deque([_MOST_PENDING_CALLS], maxlen=3)
-        self._gradient_removers: list[Callable[[], None]] = []
-        if optimizer is not None:
-            eager = torch.compiler.disable
-            self._removers.append(optimizer.register_step_pre_hook(eager(self._before)).remove)
-            self._removers.append(optimizer.register_step_post_hook(eager(self._after)).remove)
+    def __init__(self, model: Any, optimizers: Sequence[Any], monitor: Monitor) -> None:
+        self.monitor, self.index = monitor, ModelIndex(model)
+        self._state, self._habits = StateCheck(self.index, monitor), Habits(self.index, monitor)
+        self.forward: ForwardHooks | None = None
+        self._given = optimizers
+        self._watched: dict[int, _Watched] = {}
+        self._has_stranger = False
+        #: The optimizers whose step is under way, outermost first, and the one that is measured.
+        self._stepping: list[Any] = []
+        self._updating: _Watched | None = None
+        self._is_in_closure = False
+        self._calls = self._unread_calls = 0
+        #: How many calls and backward passes the last few updates took.
+        self._usual: deque[tuple[int, int]] = deque(maxlen=3)
+        self._removers, self._gradient_removers = ExitStack(), ExitStack()
+
+    def install(self) -> None:
+        if self.index.model is not None:
+            self.forward = ForwardHooks(self.index, self.monitor, self._called)
+            self._removers.callback(self.forward.remove)
+        for register, hook in (
+            (register_optimizer_step_pre_hook, self._before),
+            (register_optimizer_step_post_hook, self._after),
+        ):
+            eager = torch.compiler.disable(partial(self.monitor.guarded, hook))
+            self._removers.callback(register(eager).remove)
+        if not is_capturing_graph():
+            self._check_state()
 
     def remove(self) -> None:
-        self._unhook_gradients()
-        for remove in self._removers:
-            remove()
+        self._gradient_removers.close()
+        self._removers.close()
+
+    def finish(self) -> None:
+        """Measures what the last step, and the calls after it, have left."""
+        self.monitor.catch_up()
+        if self.forward and not self.monitor.steps:
+            self.forward.settle()
+        self._check_state(late=not self._calls)
+
+    @property
+    def has_optimizer(self) -> bool:
+        return bool(self._given or self._watched)
 
     @property
     def has_forward(self) -> bool | None:
-        """Whether the model has been called since the last step; None if that cannot be seen."""
-        return bool(self._calls) if self._forward and self._forward.order else None
+        """Whether the model has been called since the last update; None if that cannot be seen."""
+        return bool(self._calls) if self.forward and self.forward.order else None
 
-    def measure_gradients(self) -> None:
-        forward = self._forward
-        order, call = (forward.order, forward.last_call) if forward else ({}, None)
-        for part in self._parameters.gradients(order, call):
-            self._monitor.add(part)
+    @property
+    def last_call(self) -> RecordedCall | None:
+        return self.forward.last_call if self.forward else None
 
-    def start_step(self) -> None:
-        self._unhook_gradients()
-        self._calls_per_step.append(self._calls)
-        self._calls = 0
-        if self._forward:
-            self._forward.start_step()
-            self._forward.paused = False
+    def step_by_hand(self) -> None:
+        """For a loop with no optimizer, in which a call of `log` is a step."""
+        if self.forward:
+            self.forward.settle()
+        self._check_state()
+        # Until the loop is seen to update the weights, a GradScaler may be skipping its steps.
+        if self._state.has_changed:
+            watched = _Watched(self, None, "")
+            watched.trained.refresh()
+            self._measure_gradients(watched)
+        self.monitor.judge(self.monitor.read(self.monitor.steps))
+        self._end_update()
 
-    def _called(self) -> None:
-        self._calls, self._depth = self._calls + 1, 0
-        if self._calls % _MOST_PENDING_CALLS == 0:
-            self._monitor.read()
+    def stall(self, *, is_over: bool) -> Finding | None:
+        """The finding that the training goes on with no update, if it does."""
+        forward, monitor = self.forward, self.monitor
+        passes = forward.backward_passes if forward else 0
+        inputs = forward.calls[0].inputs if forward and forward.calls else None
+        if self._watched:
+            if passes < _STALLED * max((each for _, each in self._usual), default=0) or not passes:
+                return None
+            said = (
+                f"no step happens any more, in {passes:,} backward passes: optimizer.step() is "
+                "not reached, or a GradScaler skips it each time"
+            )
+            return Finding(Anomaly(monitor.steps, "", said, inputs))
+        weights = [each.tensor for each in self.index.weights.values()]
+        weights += [t for each in self._given for g in each.param_groups for t in g["params"]]
+        has_gradients = passes or any(tensor.grad is not None for tensor in weights)
+        is_meant = has_gradients or self._given or self._has_stranger
+        calls = forward.count if forward else 0
+        is_long = calls >= (_FEWEST_CALLS if is_over else _MOST_PENDING_CALLS)
+        if self._state.has_changed or not (is_meant and is_long):
+            return None
+        why = (
+            "an optimizer steps, but the model is in no optimizer. Was it built for another copy?"
+            if self._has_stranger
+            else "optimizer.step() is not called, or a GradScaler skips it each time"
+        )
+        said = f"no step happens, and no weight has moved in {calls:,} calls of the model: {why}"
+        return Finding(Anomaly(0, "", said, inputs))
+
+    def _check_state(self, *, late: bool = False) -> None:
+        self._state.check_weights(self.last_call, late=late)
+        self._state.check_buffers(self.last_call, late=late)
+
+    def _called(self, call: RecordedCall) -> None:
+        if not call.has_grad:
+            self._state.check_buffers(call, late=not self._calls)
+        else:
+            self._calls += 1
+            if not self._is_in_closure:
+                self._stepping = []  # in case a step has raised
+        self._unread_calls += 1
+        if self._unread_calls >= _MOST_PENDING_CALLS:
+            self._check_state()
+            self._read_early()
         # The optimizer sees nothing of a skipped step, so only the backward pass can tell why.
-        if self._calls == _MOST_SKIPS * max(self._calls_per_step):
-            self._gradient_removers = self._parameters.hook_gradients(self._add_spoiled)
+        usual = max((calls for calls, _ in self._usual), default=_MOST_PENDING_CALLS)
+        if call.has_grad and self._calls == _MOST_SKIPS * usual:
+            report = partial(self.monitor.guarded, self._add_spoiled)
+            for remove in Parameters(self.index, None, "").hook_gradients(report):
+                self._gradient_removers.callback(remove)
 
     def _add_spoiled(self, series: Series, size: float) -> None:
-        call = self._forward.last_call if self._forward else None
-        self._monitor.add(PendingValue(series, size, 1, call))
-        self._monitor.read()
+        self.monitor.add(PendingValue(series, size, 1, self.last_call))
+        self.monitor.judge(self.monitor.read(self.monitor.steps))
 
-    def _unhook_gradients(self) -> None:
-        while self._gradient_removers:
-            self._gradient_removers.pop()()
+    def _read_early(self) -> None:
+        self.monitor.judge(self.monitor.read(self.monitor.steps))
+        self._unread_calls = 0
+        if self.forward:
+            self.forward.forget_calls()
+
+    def _find(self, optimizer: Any) -> _Watched | None:
+        """An optimizer is watched if it holds a weight of the model or of one that was given."""
+        if id(optimizer) not in self._watched:
+            if not self._watched:
+                self.index.refresh()
+            ours = {*self.index.weights, *(key for each in self._given for key in held_by(each))}
+            if ours.isdisjoint(held_by(optimizer)):
+                self._has_stranger = True
+                return None
+            # A wrapper that makes the step of its inner optimizer, or a new optimizer for the same
+            # weights, takes the place of the last.
+            held = set(held_by(optimizer))
+            same = next((k for k, w in self._watched.items() if w.trained.held == held), None)
+            if same is not None:
+                watched = self._watched.pop(same)
+                watched.trained.optimizer, watched.trained.rates = optimizer, {}
+            else:
+                if not self._watched and not self._given:
+                    self.monitor.restart()
+                name = f"optimizer {len(self._watched) + 1}" if self._watched else ""
+                watched = _Watched(self, optimizer, name)
+                self._removers.callback(watched.carry.remove)
+            self._watched[id(optimizer)] = watched
+        return self._watched[id(optimizer)]
 
     def _before(self, optimizer: Any, args: Any, kwargs: Any) -> tuple[Any, Any] | None:
-        self._depth += 1
-        if self._depth > 1:  # a subclass has called the step of its base class
+        if self._stepping:  # A subclass or a wrapper has called another step.
+            self._stepping.append(optimizer)
+            return None
+        watched = None if is_capturing_graph() else self._find(optimizer)
+        if watched is None:
             return None
         # With a closure, the forward and backward passes run inside the step.
         if callable(kwargs.get("closure")):
-            return args, {**kwargs, "closure": self._then_measuring(kwargs["closure"])}
+            self._stepping = [optimizer]
+            return args, {
+                **kwargs,
+                "closure": partial(self._run_closure, watched, kwargs["closure"]),
+            }
         if len(args) > 1 and callable(args[1]):
-            return (args[0], self._then_measuring(args[1]), *args[2:]), kwargs
-        self._before_update()
+            self._stepping = [optimizer]
+            return (args[0], partial(self._run_closure, watched, args[1]), *args[2:]), kwargs
+        self._before_update(watched)
+        self._stepping = [] if self.monitor.stop_error else [optimizer]
         return None
 
-    def _then_measuring(self, closure: Callable[[], Any]) -> Callable[[], Any]:
-        def measured() -> Any:
+    def _run_closure(self, watched: _Watched, closure: Callable[[], Any]) -> Any:
+        stepping, self._is_in_closure = self._stepping, True
+        self._stepping = []  # as it stays if the closure raises
+        try:
             loss = closure()
-            if not self._is_updating:
-                self._before_update()
-            return loss
+            if self._updating is None:
+                self.monitor.guarded(self._before_update, watched, loss)
+        finally:
+            self._is_in_closure = False
+        self._stepping = stepping
+        return loss
 
-        return measured
+    def _before_update(self, watched: _Watched, loss: Any = None) -> None:
+        monitor, forward, trained = self.monitor, self.forward, watched.trained
+        step = monitor.step_of(watched)
+        if forward:
+            forward.settle()
+        if is_due := step % _PERIOD == _PERIOD - 1:
+            self.index.refresh()
+        call = self.last_call
+        inputs = call.inputs if call else None
+        if is_measurable(loss) and loss.numel() == 1:
+            monitor.add(PendingValue(Series("loss", "loss"), plain(loss).reshape(()), 1, call))
+        trained.refresh()
+        if not step:
+            dtypes = {*(call.autocast.values() if call else ())}
+            dtypes.update(each.weight.tensor.dtype for each in trained.trainable)
+            monitor.detector.can_underflow = torch.float16 in dtypes
+        self._state.check_buffers(call)
+        checks_weights = is_due or self.index.size <= _SMALL_MODEL
+        if checks_weights:
+            self._state.check_weights(call)
+        self._measure_gradients(watched)
+        watched.rounding.measure(step, inputs)
+        if step < monitor.steps:
+            monitor.detector.is_adversarial |= bool(self._calls)
+        elif forward:
+            self._habits.observe(step, inputs)
+        measurements = monitor.read(step)
+        values = measurements.values.values()
+        if not checks_weights and (any(map(math.isnan, values)) or math.inf in watched.sizes):
+            self._state.check_weights(call)
+            monitor.judge(monitor.read(step))
+        monitor.judge(measurements)
+        self._unread_calls = 0
+        if watched.is_skipped or monitor.stop_error:
+            return
+        self._audit(watched, step)
+        trained.copy_weights()
+        self._updating = watched
+        if forward:
+            forward.is_paused = True  # the trials of a line search are not the step
 
-    def _before_update(self) -> None:
-        self._depth = 0  # in case the monitor raises
-        self.measure_gradients()
+    def _measure_gradients(self, watched: _Watched) -> None:
         # A GradScaler tells a fused optimizer to skip its step, where it would not call another.
-        self._is_updating = self._monitor.read(skipped=getattr(self._optimizer, "found_inf", None))
-        self._depth = 1
-        if self._is_updating:
-            self._parameters.copy_weights()
-            if self._forward:
-                self._forward.paused = True  # the trials of a line search are not the step
+        found_inf = getattr(watched.trained.optimizer, "found_inf", None)
+        skipped = 0.0 if found_inf is None else found_inf.sum()
+        receive = partial(self._receive_gradients, watched)
+        self.monitor.ask([skipped, *watched.trained.gradient_norms()], receive)
+
+    def _receive_gradients(self, watched: _Watched, numbers: list[float]) -> None:
+        watched.is_skipped, watched.sizes = bool(numbers[0]), numbers[1:]
+        if not watched.is_skipped:
+            watched.idle = watched.gradients.idle_modules(watched.sizes)
+            order = self.forward.order if self.forward else {}
+            parts = watched.trained.gradients(watched.sizes, order, self.last_call)
+            idle = {Series("gradient", name) for name in watched.idle}
+            self.monitor.extend([part for part in parts if part.series not in idle])
+
+    def _audit(self, watched: _Watched, step: int) -> None:
+        call, name = self.last_call, watched.trained.name
+        observe = partial(self.monitor.facts.observe, inputs=call.inputs if call else None)
+        held = {key for each in self._watched.values() for key in each.trained.held}
+        held.update(
+            key for each in self._given if id(each) not in self._watched for key in held_by(each)
+        )
+        observe("optimizer", step, unheld(self.index, held, self._state.changed))
+        observe(f"gradient {name}", step, watched.gradients.missing())
+        observe(f"rate {name}", step, watched.rates.answers())
+        observe(f"zero {name}", step, watched.zeros.answers(watched.sizes, watched.idle))
+        # The hooks came one step after the first gradient that may have been carried.
+        observe(f"carry {name}", step - watched.carry.is_newly_hooked, watched.carry.answers())
 
     def _after(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        self._depth -= 1
-        if self._depth > 0 or not self._is_updating:
+        if self._stepping:
+            self._stepping.pop()
+        watched = self._updating
+        if self._stepping or watched is None:
             return
-        for part in self._parameters.updates(self._forward.last_call if self._forward else None):
-            self._monitor.add(part)
-        self._is_updating = False
-        self.start_step()
-        self._monitor.end_step()
+        self.monitor.count(watched)
+        self.monitor.extend([*watched.trained.updates(self.last_call)], late=True)
+        watched.gradients.end_step()
+        watched.carry.end_step()
+        self._end_update()
+        self.monitor.on_step()
+
+    def _end_update(self) -> None:
+        self._gradient_removers.close()
+        forward = self.forward
+        self._usual.append((max(self._calls, 1), max(forward.backward_passes if forward else 0, 1)))
+        self._updating, self._calls, self._unread_calls = None, 0, 0
+        if forward:
+            forward.forget_calls()
+            forward.backward_passes, forward.is_paused = 0, False

@@ -3,50 +3,72 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
-from ...compat.torch.training import norms, subtract_in_place
+from ...compat.torch.training import copies, fused_norms, subtract_in_place
 from ..measurements import LearningRate, ModelCall, PendingValue, Series
-from .reductions import is_measurable, norm, plain
-
-#: An update is measured against a copy. In a larger model the copy is of evenly spaced weights.
-MOST_COPIED_WEIGHTS = 2**24
+from .model import ModelIndex, Weight
+from .reductions import is_measurable, norm, norms, plain, sample
 
 
-class _Trained(NamedTuple):
-    parameter: Any
-    #: The path of its module, or its place in the optimizer.
-    owner: str
+class Trained(NamedTuple):
+    weight: Weight
+    #: Its position in `param_groups`.
     group: int
 
 
 class Parameters:
-    def __init__(self, model: Any, optimizer: Any) -> None:
-        self._model, self._optimizer = model, optimizer
-        named = model.named_parameters() if model is not None else ()
-        self._owners = {id(each): name.rpartition(".")[0] for name, each in named}
-        self._rates: dict[int, LearningRate] = {}
-        self._trained: list[_Trained] = []
-        self._copies: list[Any] = []
-        self._stride = 1
+    """Those of one optimizer, or of the model if the loop updates them by hand."""
 
-    def gradients(self, order: Mapping[str, int], call: ModelCall | None) -> Iterator[PendingValue]:
-        """In the order of the backward pass, which is the reverse of the modules' `order`."""
-        self._trained = [each for each in self._listed() if is_measurable(each.parameter.grad)]
-        backward = sorted(self._trained, key=lambda each: _position(each.owner, order))[::-1]
-        gradients = [plain(each.parameter.grad) for each in backward]
-        sizes = norms(gradients)
+    def __init__(self, index: ModelIndex, optimizer: Any, name: str) -> None:
+        self._index, self.optimizer = index, optimizer
+        #: Tells its series apart from those of another optimizer.
+        self.name = name
+        #: By group. A rate that is kept on an accelerator is missing: it would be another transfer.
+        self.rates: dict[int, LearningRate] = {}
+        #: As `refresh` has found them: those that are not frozen, and those with a gradient.
+        self.trainable: list[Trained] = []
+        self.with_gradient: list[Trained] = []
+        self.held: set[int] = set()
+        self._copies: list[Any] = []
+        self._views: dict[int, Any] = {}
+
+    def refresh(self) -> None:
+        """Asked at each step, since a loop may unfreeze parameters or add a group."""
+        listed = [*self._listed()]
+        self.held = {id(each.weight.tensor) for each in listed}
+        self.trainable = [each for each in listed if each.weight.tensor.requires_grad]
+        self.with_gradient = [each for each in listed if is_measurable(each.weight.tensor.grad)]
+        for number, group in enumerate(self.optimizer.param_groups if self.optimizer else ()):
+            rate = group.get("lr")
+            if rate is not None and (not isinstance(rate, torch.Tensor) or rate.is_cpu):
+                rate = float(rate)
+                last = self.rates.get(number, LearningRate(rate, rate, rate))
+                self.rates[number] = LearningRate(rate, last.current, max(last.current, last.peak))
+
+    def gradient_norms(self) -> list[Any]:
+        sizes = norms([plain(each.weight.tensor.grad) for each in self.with_gradient])
         # A fused optimizer under a GradScaler is handed gradients that are still scaled.
-        scale = getattr(self._optimizer, "grad_scale", None)
-        for each, gradient, size in zip(backward, gradients, sizes, strict=True):
-            unscaled = size if scale is None else size / scale.to(size.device).reshape(())
-            yield PendingValue(
-                Series("gradient", each.owner), unscaled, gradient.numel() or 1, call
-            )
+        scale = getattr(self.optimizer, "grad_scale", None)
+        return sizes if scale is None else [s / scale.to(s.device).reshape(()) for s in sizes]
+
+    def gradients(
+        self, sizes: list[float], order: Mapping[str, int], call: ModelCall | None
+    ) -> list[PendingValue]:
+        """In the order of the backward pass, which is the reverse of the modules' `order`."""
+        parts = [
+            PendingValue(Series("gradient", weight.owner), size, weight.tensor.numel(), call)
+            for (weight, _), size in zip(self.with_gradient, sizes, strict=True)
+        ]
+        parts.sort(key=lambda part: _position(part.series.name, order))
+        total = math.nan if any(map(math.isnan, sizes)) else math.hypot(*sizes)
+        return (
+            [*parts[::-1], PendingValue(Series("norm", self.name), total, 1, call)] if parts else []
+        )
 
     def hook_gradients(self, report: Callable[[Series, float], None]) -> list[Callable[[], None]]:
         """Reports each NaN or inf gradient as it is computed. Returns the hooks' removers."""
@@ -56,52 +78,52 @@ class Parameters:
                 report(series, size)
 
         return [
-            each.parameter.register_hook(partial(check, Series("gradient", each.owner))).remove
-            for each in self._listed()
-            if each.parameter.requires_grad
+            weight.tensor.register_hook(partial(check, Series("gradient", weight.owner))).remove
+            for weight, _ in self._listed()
+            if weight.tensor.requires_grad
         ]
 
     def copy_weights(self) -> None:
-        """Of the parameters that `gradients` has just found."""
-        total = sum(each.parameter.numel() for each in self._trained)
-        # An odd stride reaches every column of a matrix whose width is a power of two.
-        self._stride = math.ceil(total / MOST_COPIED_WEIGHTS) | 1
-        self._copies = [self._spaced(each).clone() for each in self._trained]
+        self._copies = copies(self._samples())
 
     def updates(self, call: ModelCall | None) -> Iterator[PendingValue]:
         """How far the weights have moved since `copy_weights`."""
         changes, self._copies = self._copies, []
-        subtract_in_place(changes, [self._spaced(each) for each in self._trained])
-        self._note_learning_rates()
-        for each, change, size in zip(self._trained, changes, norms(changes), strict=True):
-            series, rate = Series("update", each.owner), self._rates.get(each.group)
+        subtract_in_place(changes, self._samples())
+        self._views.clear()  # or they would keep the memory of a model that is moved
+        for each, change, size in zip(
+            self.with_gradient, changes, fused_norms(changes), strict=True
+        ):
+            series, rate = Series("update", each.weight.owner), self.rates.get(each.group)
             yield PendingValue(series, size, change.numel() or 1, call, rate)
 
-    def _listed(self) -> Iterator[_Trained]:
-        """Asked at each step, since a loop may unfreeze parameters or add a group."""
-        if self._optimizer is None:
-            groups = [list(self._model.parameters())]
-        else:
-            groups = [group["params"] for group in self._optimizer.param_groups]
-        for number, group in enumerate(groups):
-            for at, parameter in enumerate(group):
-                owner = self._owners.get(id(parameter))
-                place = f"param_groups[{number}]['params'][{at}]" if owner is None else owner
-                yield _Trained(parameter, place, number)
+    def _samples(self) -> list[Any]:
+        return [self._sample(each.weight.tensor) for each in self.with_gradient]
 
-    def _spaced(self, trained: _Trained) -> Any:
-        weights = plain(trained.parameter)
-        is_small = weights.numel() < 1024 * self._stride
-        return weights if self._stride == 1 or is_small else weights.flatten()[:: self._stride]
+    def _sample(self, tensor: Any) -> Any:
+        """The view from before an update serves after it, if the weight has kept its memory."""
+        if type(tensor) is not torch.nn.Parameter or not tensor.is_contiguous():
+            return sample(plain(tensor))
+        view = self._views.get(id(tensor))
+        if view is None or view.data_ptr() != tensor.data_ptr():
+            view = self._views[id(tensor)] = sample(plain(tensor))
+        return view
 
-    def _note_learning_rates(self) -> None:
-        for number, group in enumerate(self._optimizer.param_groups):
-            rate = group.get("lr")
-            # Reading a rate that is kept on an accelerator would be another transfer.
-            if rate is not None and (not isinstance(rate, torch.Tensor) or rate.is_cpu):
-                rate = float(rate)
-                last = self._rates.get(number, LearningRate(rate, rate, rate))
-                self._rates[number] = LearningRate(rate, last.current, max(rate, last.peak))
+    def _listed(self) -> Iterator[Trained]:
+        weights = self._index.weights
+        if self.optimizer is None:
+            yield from (Trained(each, 0) for each in weights.values())
+            return
+        for number, group in enumerate(self.optimizer.param_groups):
+            for at, tensor in enumerate(group["params"]):
+                if (weight := weights.get(id(tensor))) is None:
+                    place = f"{self.name} param_groups[{number}]['params'][{at}]".lstrip()
+                    weight = Weight(tensor, f"{place}.weight", place)
+                yield Trained(weight, number)
+
+
+def held_by(optimizer: Any) -> Iterable[int]:
+    return (id(tensor) for group in optimizer.param_groups for tensor in group["params"])
 
 
 def _position(module: str, order: Mapping[str, int]) -> int:

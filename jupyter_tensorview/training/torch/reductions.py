@@ -7,11 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
 from ...compat.torch.tensors import is_torch_subclass
+from ...compat.torch.training import fused_norms
 
 #: With fewer examples than this, a silent unit may be just a sparse one.
 _FEWEST_EXAMPLES = 16
+#: Whether and how far a large weight moves is judged by about this many of its elements.
+_SAMPLE = 1024
+_FEWEST_FOR_DOT = 100_000
+#: A checksum is cut to what a float32 holds exactly.
+_CHECKSUMS = 2**24
+_PLAIN = frozenset({torch.Tensor, torch.nn.Parameter})
 _FLOATS = frozenset(
     {torch.half, torch.bfloat16, torch.float, torch.double, torch.cfloat, torch.cdouble}
 )
@@ -19,7 +27,7 @@ _FLOATS = frozenset(
 
 def plain(tensor: Any) -> Any:
     """The dense values that this process holds, outside autograd."""
-    if tensor.requires_grad:
+    if tensor.requires_grad or type(tensor) is torch.nn.Parameter:
         tensor = tensor.detach()
     if type(tensor) is not torch.Tensor and is_torch_subclass(
         tensor, "torch.distributed.tensor", "DTensor"
@@ -32,12 +40,47 @@ def plain(tensor: Any) -> Any:
 
 def is_measurable(value: Any) -> bool:
     """Whether it is a tensor of floats that norms are defined for, which float8 is not."""
-    return isinstance(value, torch.Tensor) and value.dtype in _FLOATS and bool(value.numel())
+    if type(value) not in _PLAIN and (not isinstance(value, torch.Tensor) or is_lazy(value)):
+        return False
+    return value.dtype in _FLOATS and not value.is_meta and value.numel() > 0
+
+
+def norms(tensors: Sequence[Any]) -> list[Any]:
+    """The L2 norm of each tensor, as a scalar on its device."""
+    by_dot = [*map(_is_quicker_by_dot, tensors)]
+    rest = iter(
+        fused_norms([each for each, is_so in zip(tensors, by_dot, strict=True) if not is_so])
+    )
+    return [
+        norm(each) if is_so else next(rest) for each, is_so in zip(tensors, by_dot, strict=True)
+    ]
+
+
+def _is_quicker_by_dot(tensor: Any) -> bool:
+    """On a CPU, a dot product takes a fraction of the time of a norm."""
+    is_large = tensor.numel() >= _FEWEST_FOR_DOT and tensor.is_cpu
+    return is_large and tensor.dtype is torch.float32 and tensor.is_contiguous()
 
 
 def norm(tensor: Any) -> Any:
+    if _is_quicker_by_dot(tensor):
+        flat = tensor.view(-1)
+        return flat.dot(flat).sqrt_()
     wide = torch.float32 if tensor.element_size() < 4 else None
     return torch.linalg.vector_norm(tensor, dtype=wide)
+
+
+def checksum(tensor: Any) -> Any:
+    """A number that changes with any element, where a norm would round the change away."""
+    total = tensor.contiguous().view(-1).view(torch.int16).sum()
+    return (total % _CHECKSUMS).float()
+
+
+def sample(tensor: Any) -> Any:
+    """Evenly spaced elements. It may be a view."""
+    # An odd stride reaches every column of a matrix whose width is a power of two.
+    stride = tensor.numel() // _SAMPLE | 1
+    return tensor if stride == 1 else tensor.reshape(-1)[::stride]
 
 
 def dead_units(tensor: Any) -> tuple[Any, int] | None:

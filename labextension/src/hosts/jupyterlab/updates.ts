@@ -1,5 +1,10 @@
-/** Follows an output that Python updates while its cell runs, such as that of `tv.watch`. */
+/**
+ * Keeps up an output that Python updates while its cell runs, such as that of `tv.watch`.
+ *
+ * JupyterLab applies the updates only in the page that ran the cell, though every page gets them.
+ */
 import type { IRenderMime } from '@jupyterlab/rendermime-interfaces';
+import type { Kernel, KernelMessage } from '@jupyterlab/services';
 import type { Widget } from '@lumino/widgets';
 
 import { el } from '../../dom.js';
@@ -7,30 +12,24 @@ import { MIME_TYPE } from '../../output.js';
 import { KernelTransport } from './kernel.js';
 import { fromOwners } from './owners.js';
 
-const WAITING = 'The run has gone on since this was saved. It catches up when the kernel is free.';
+type Model = IRenderMime.IMimeModel;
+type Owner = {
+  future?: object;
+  sessionContext?: { session?: { kernel: Kernel.IKernelConnection | null } | null };
+};
+
+const WAITING = 'This was saved while the run went on. Waiting for the kernel to catch up.';
 const LOST = 'This was saved while the run went on, and the kernel does not have its end.';
 /** After a page is loaded, its kernel takes a while to connect. */
 const [RETRY_MS, MOST_RETRIES] = [1000, 30];
 
 export class Updates {
-  /** Whether the reader has opened or closed a section, by its title. */
-  private readonly chosen = new Map<string, boolean>();
   private renderings = 0;
 
-  constructor(private readonly output: Widget) {
-    output.node.addEventListener('click', ({ target }) => {
-      const section = (target as Element).closest('summary')?.closest('details');
-      if (section) {
-        this.chosen.set(titleOf(section), !section.open);
-      }
-    });
-  }
+  constructor(private readonly output: Widget) {}
 
   /** To be called after each rendering. */
-  rendered(model: IRenderMime.IMimeModel): void {
-    this.output.node.querySelectorAll('details').forEach(section => {
-      section.open = this.chosen.get(titleOf(section)) ?? section.open;
-    });
+  rendered(model: Model): void {
     const { running } = (model.metadata[MIME_TYPE] ?? {}) as { running?: unknown };
     this.renderings += 1;
     if (typeof running === 'string' && this.renderings === 1) {
@@ -39,32 +38,44 @@ export class Updates {
     }
   }
 
-  /** Only the page that ran the cell gets its updates. There the output area has a future. */
+  /** In the page that ran the cell, the output area has a future. */
   private isFollowed(): boolean {
-    const future = fromOwners(this.output, (at: { future?: object }) => at.future);
-    return future !== null || this.renderings > 1;
+    return fromOwners(this.output, (at: Owner) => at.future) !== null || this.renderings > 1;
   }
 
-  private async catchUp(model: IRenderMime.IMimeModel, token: string): Promise<void> {
-    const transport = new KernelTransport(this.output);
+  private async catchUp(model: Model, token: string): Promise<void> {
     const reason = el('span', '', LOST);
     this.output.node.prepend(el('div', 'line', el('span', 'badge inf', 'Stale'), ' ', reason));
-    for (let tries = 0; transport.unavailable() !== null; tries++) {
-      if (tries === MOST_RETRIES) {
-        return;
+    const kernel = await this.connectedKernel();
+    if (!kernel) {
+      return;
+    }
+    reason.textContent = WAITING;
+    const follow = (_: unknown, { header, content }: KernelMessage.IIOPubMessage) => {
+      const update = content as KernelMessage.IUpdateDisplayDataMsg['content'];
+      if (header.msg_type === 'update_display_data' && update.transient?.display_id === token) {
+        model.setData({ data: update.data, metadata: update.metadata });
+      }
+    };
+    kernel.iopubMessage.connect(follow);
+    // It is answered once the cell has ended, which may have been before this page was loaded.
+    const request = { ask: 'latest', key: '', token };
+    const { result } = await new KernelTransport(this.output).send(request, () => undefined);
+    kernel.iopubMessage.disconnect(follow);
+    reason.textContent = LOST;
+    if (result && !this.output.isDisposed) {
+      model.setData({ data: result as Model['data'], metadata: {} });
+    }
+  }
+
+  private async connectedKernel(): Promise<Kernel.IKernelConnection | null> {
+    for (let tries = 0; tries < MOST_RETRIES && !this.output.isDisposed; tries++) {
+      const kernel = fromOwners(this.output, (at: Owner) => at.sessionContext?.session?.kernel);
+      if (kernel && kernel.status !== 'dead') {
+        return kernel;
       }
       await new Promise(resolve => setTimeout(resolve, RETRY_MS));
     }
-    reason.textContent = WAITING;
-    const { result } = await transport.send({ ask: 'latest', key: '', token }, () => undefined);
-    reason.textContent = LOST;
-    if (result && this.renderings === 1 && !this.output.isDisposed) {
-      model.setData({ data: result as IRenderMime.IMimeModel['data'], metadata: {} });
-    }
+    return null;
   }
-}
-
-/** The first phrase of a summary, since the others change with the values. */
-function titleOf(section: HTMLDetailsElement): string {
-  return section.querySelector('summary')?.firstChild?.textContent ?? '';
 }

@@ -1,0 +1,120 @@
+"""`watch.probe`: the step that made the first NaN, made again under a probe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ..document.line import Span, line_of
+from ..document.report import Embedded, Headline, Paragraph, Report, ReportBlock
+from ..options import Options, get_options
+from ..training.episodes import Incident
+from ..training.phrases import format_incident
+from ..view import Capture, View, view_of
+from .probe import Probe, probe
+
+if TYPE_CHECKING:
+    from ..training.torch.calls import RecordedCall
+    from ..training.torch.replay import Replay
+
+_IN_LOSS = (
+    "The fault is outside the model, in the loss.",
+    "The model's output is finite. Probe the loss with it and that step's targets: "
+    "tv.probe(loss_function, result.output, targets, backward=True)",
+)
+_IN_GRADIENTS = (
+    "The fault is outside the model, in what else writes to the gradients.",
+    "Its forward and backward passes stay finite when they are repeated. Look at a term of the "
+    "loss that is computed from the weights, at hooks, and at clipping.",
+)
+_IN_OPTIMIZER = (
+    "The fault is outside the model, in the optimizer.",
+    "It was given finite gradients. Look at its learning rate, its state, and an eps that the "
+    "weights' dtype rounds to 0.",
+)
+_NOT_REPEATED = (
+    "The fault did not recur when the step was repeated.",
+    "It was written outside the model's call, or it depends on something that is not restored, "
+    "such as a generator of its own or a kernel that is not deterministic.",
+)
+
+
+@dataclass(frozen=True)
+class _Explanation:
+    verdict: str
+    advice: str
+    incident: Incident
+    tensors: View | None
+
+
+class UnplacedFault(View):
+    """What `watch.probe` returns when no op of the model is to blame."""
+
+    #: As in a probe.
+    culprit = first_nan = first_inf = error = None
+
+    def __init__(
+        self, words: tuple[str, str], incident: Incident, call: RecordedCall | None, output: Any
+    ) -> None:
+        gradients = call.output_gradients if call else {}
+        #: The model's arguments and its output in that step.
+        self.inputs, self.output = call.inputs if call else None, output
+        #: What the loss sent back to the output, or a dict by path if it has several tensors.
+        self.output_gradient = gradients.get("output", gradients or None)
+        shown = {"output": output, "output_gradient": self.output_gradient}
+        tensors = view_of({key: value for key, value in shown.items() if value is not None}, {})
+        explanation = _Explanation(*words, incident, tensors)
+        super().__init__(Capture(explanation, _lay_out), get_options())
+
+
+def _lay_out(explanation: _Explanation, options: Options) -> Report:
+    incident = explanation.incident
+    seen = f"At step {incident.step:,}, {format_incident(incident)}."
+    blocks: list[ReportBlock] = [
+        Headline(line_of(Span(explanation.verdict, "strong"), seen)),
+        Paragraph((explanation.advice,)),
+    ]
+    if explanation.tensors:
+        blocks.append(Embedded(explanation.tensors._document))
+    return Report(tuple(blocks))
+
+
+def probe_step(
+    replay: Replay, incident: Incident, blamed: RecordedCall | None
+) -> Probe | UnplacedFault:
+    """`blamed` is the call in which the incident was measured, or else the last before it."""
+    from ..training.torch.replay import arguments_of, has_spoiled_gradient
+
+    def run(call: RecordedCall, *, backward: bool) -> Probe:
+        if call.args is None:
+            raise RuntimeError("that step cannot be repeated: its inputs took more than 64 MiB")
+        args, kwargs = arguments_of(call)
+        with replay.restored(call):
+            return probe(
+                replay.program(call, backward=backward), *args, backward=backward, **kwargs
+            )
+
+    def unplaced(words: tuple[str, str], call: RecordedCall) -> UnplacedFault:
+        return UnplacedFault(words, incident, call, run(call, backward=False).output)
+
+    quantity = incident.series.quantity
+    if quantity == "update":
+        return UnplacedFault(_IN_OPTIMIZER, incident, blamed, None)
+    if blamed is None:
+        raise RuntimeError(
+            "that step cannot be repeated: no call of the model was seen in it. Watch the model "
+            "itself, without torch.compile"
+        )
+    is_logged = quantity in ("scalar", "array")
+    if not is_logged and quantity not in ("gradient", "norm"):
+        result = run(blamed, backward=False)
+        if result.culprit or result.error:
+            return result
+    for call in reversed(replay.calls):
+        if has_spoiled_gradient(call):
+            return unplaced(_IN_LOSS, call)
+        if call.output_gradients and (result := run(call, backward=True)).culprit:
+            return result
+    if is_logged or quantity == "loss":
+        return unplaced(_IN_LOSS, blamed)
+    return unplaced(_IN_GRADIENTS if quantity in ("gradient", "norm") else _NOT_REPEATED, blamed)

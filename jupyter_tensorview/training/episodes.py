@@ -1,0 +1,88 @@
+"""Deviations that belong together, from their cause to the run's recovery."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+from .baselines import COLLAPSE, DEAD, Deviation
+from .measurements import Inputs, LearningRate, Series
+
+#: A series has recovered once it has been within its bounds for this many values in a row.
+_CALM = 3
+#: It is back within this factor of its old level, or this share of what the run had gained.
+_BACK, _BACK_SHARE = 2, 0.05
+#: A learning rate that grows by this factor in one step may be to blame.
+_RATE_LEAP = 2
+
+
+@dataclass(frozen=True)
+class Incident:
+    """One deviation of one series, at the step where it began."""
+
+    step: int
+    series: Series
+    deviation: Deviation
+    inputs: Inputs | None = None
+    learning_rate: LearningRate | None = None
+
+    @property
+    def is_nonfinite(self) -> bool:
+        return self.deviation.kind in ("nan", "inf")
+
+    @property
+    def rate_leap(self) -> LearningRate | None:
+        rate = self.learning_rate
+        return rate if rate and rate.current > _RATE_LEAP * rate.previous else None
+
+
+class Recovery:
+    """Follows the series of a harmful incident until it is back."""
+
+    def __init__(self, incident: Incident) -> None:
+        self.incident = incident
+        self.worst = self.latest = incident.deviation.value
+        self._low, self._high = _bounds(incident)
+        self._since = self._calm = 0
+
+    @property
+    def step(self) -> int | None:
+        """From which step on it was back."""
+        return self._since if self._calm >= _CALM else None
+
+    def observe(self, step: int, value: float, level: float) -> None:
+        if math.isfinite(value):
+            self.worst, self.latest = max(self.worst, value), level
+        if not (self._low < value < self._high and self._low < level < self._high):
+            self._calm = 0
+        else:
+            self._since, self._calm = self._since if self._calm else step, self._calm + 1
+
+
+def _bounds(incident: Incident) -> tuple[float, float]:
+    deviation = incident.deviation
+    usual = deviation.usual
+    if incident.is_nonfinite:
+        return -math.inf, math.inf
+    if incident.series.quantity == "dead":
+        return -math.inf, DEAD
+    if deviation.kind == "collapse":
+        return usual / math.sqrt(COLLAPSE), math.inf
+    room = max(abs(usual) * (_BACK - 1), (deviation.start - usual) * _BACK_SHARE)
+    return -math.inf, usual + min(room, (deviation.value - usual) / 2)
+
+
+@dataclass(eq=False)
+class Episode:
+    """It is a finding only if it did harm. Without, it is kept for a while as a possible cause."""
+
+    cause: Incident
+    #: The latest step at which a series deviated.
+    last: int
+    #: The first harm to each series.
+    harms: dict[Series, Recovery] = field(default_factory=dict)
+
+    @property
+    def recovered_at(self) -> int | None:
+        steps = [each.step for each in self.harms.values()]
+        return None if None in steps else max(filter(None, steps), default=0)

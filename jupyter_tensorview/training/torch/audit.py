@@ -1,0 +1,265 @@
+"""Asks of each weight whether an optimizer holds it, and whether a fresh gradient reaches it."""
+
+from __future__ import annotations
+
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any
+
+from ...frames import Author, author_of
+from ..baselines import ENOUGH
+from ..facts import Fact
+from ..logged import ZERO_GRADIENT_PATIENCE
+from ..monitor import Monitor
+from .calls import tensors_in
+from .forward import ForwardHooks
+from .model import ModelIndex, Weight, forward_code
+from .parameters import Parameters
+from .reductions import is_measurable, norm, plain
+
+Answers = dict[str, Fact | None]
+
+_NO_OPTIMIZER = Fact(
+    "{} is in no optimizer, though it gets a gradient: build the optimizer from this model's "
+    "parameters once the model is complete, or freeze the layer with requires_grad_(False)",
+    afterwards="nothing",
+)
+_NO_GRADIENT = "{} takes part in the forward pass, but gets no gradient: "
+_CUT_OFF = Fact(
+    _NO_GRADIENT + "its output is detached (by detach(), .data, .item() or a new tensor), or it "
+    "does not reach the loss"
+)
+_GRAD_OFF = Fact(
+    _NO_GRADIENT + "it runs under no_grad, or in a reentrant checkpoint whose inputs need no "
+    "gradient (pass use_reentrant=False)"
+)
+_CLEARED = Fact(
+    "{} has no gradient at optimizer.step(), though backward() ran: zero_grad() comes between them"
+)
+_NO_BACKWARD = Fact(
+    "{} has no gradient at optimizer.step(): backward() is not called before it, or the loss is "
+    "detached from the model"
+)
+_SPARE = Fact("{} gets no gradient: the loss does not use its output", weight="note")
+_UNUSED = Fact(
+    "{} gets no gradient, and was not seen to take part in the forward pass",
+    ENOUGH,
+    weight="note",
+    afterwards="nothing",
+)
+_ZERO = Fact(
+    "the gradient of {} is exactly 0 at every step: the units after it are dead, layers start at "
+    "zero, the loss is multiplied by 0, or zero_grad() comes between backward() and step()",
+    ZERO_GRADIENT_PATIENCE,
+    afterwards="nothing",
+)
+_IDLE = Fact("the gradient of {} is 0, as if it is never chosen", ENOUGH, "note", "nothing")
+_CARRIED = Fact(
+    "the gradients of {} are carried over from step to step, and pile up: zero_grad() is not "
+    "called after each optimizer.step()",
+    patience=2,
+    afterwards="finding",
+)
+
+
+class GradientAudit:
+    """Of the weights of one optimizer, just before each of its updates."""
+
+    def __init__(
+        self, index: ModelIndex, forward: ForwardHooks | None, trained: Parameters
+    ) -> None:
+        self._index, self._forward, self._trained = index, forward, trained
+        #: The number of the model's last call before the previous update.
+        self._last_count = 0
+        self._has_flowed: set[str] = set()
+        #: The weights whose graph has been searched, and for those that reach an output of a
+        #: library's model, that model's path.
+        self._searched: set[int] = set()
+        self._offered: dict[int, str] = {}
+
+    def end_step(self) -> None:
+        self._last_count = self._forward.count if self._forward else 0
+
+    def missing(self) -> Answers:
+        """Which weights have no gradient."""
+        trained, forward = self._trained, self._forward
+        answers: Answers = dict.fromkeys(each.name for each in self._index.weights.values())
+        answers |= {each.weight.name: None for each in trained.with_gradient}
+        lacking = [weight for weight, _ in trained.trainable if weight.tensor.grad is None]
+        for weight in self._index.weights.values():
+            if weight.tensor.requires_grad and id(weight.tensor) not in trained.held:
+                del answers[weight.name]  # It is another optimizer's, or none's.
+        used = [weight for weight in lacking if self._took_part(weight)]
+        if not trained.with_gradient and (used or not (forward and forward.order)):
+            is_cleared = forward is not None and any(c.output_gradients for c in forward.calls)
+            others = (each.tensor.grad for each in self._index.weights.values())
+            if all(gradient is None for gradient in others):
+                fact = _CLEARED if is_cleared else _NO_BACKWARD
+                return answers | {weight.name: fact for weight in lacking}
+        for weight in lacking:
+            if weight.name in self._has_flowed:
+                answers.pop(weight.name, None)
+            elif id(weight.tensor) in self._index.weights:
+                answers[weight.name] = _UNUSED
+        self._has_flowed.update(each.weight.name for each in trained.with_gradient)
+        answers |= {weight.name: self._why_missing(weight) for weight in used}
+        if forward:
+            is_new = any(id(weight.tensor) not in self._searched for weight in used)
+            self._searched.update(id(weight.tensor) for weight in used)
+            forward.on_mapping = self._search if is_new else None
+        return answers
+
+    def was_used(self, module: str) -> bool:
+        return bool(self._forward and self._forward.last_used.get(module, 0) > self._last_count)
+
+    def _took_part(self, weight: Weight) -> bool:
+        """A layer is taken to use all its weights, and a user's block those that it names."""
+        if not self.was_used(weight.owner):
+            return False
+        module = self._index.modules[weight.owner]
+        if next(module.children(), None) is None:
+            return True
+        code = forward_code(module)
+        return not _is_library(module) and weight.name.rpartition(".")[2] in code.co_names
+
+    def _why_missing(self, weight: Weight) -> Fact:
+        assert self._forward is not None
+        if weight.owner in self._forward.without_grad:
+            return _GRAD_OFF
+        model = self._offered.get(id(weight.tensor))
+        names = (each.weight.name for each in self._trained.with_gradient)
+        is_spare = model is not None and any(name.startswith(model) for name in names)
+        return _SPARE if is_spare else _CUT_OFF
+
+    def _search(self, name: str, module: Any, output: Any) -> None:
+        """A library's model computes outputs that nobody asked for, such as BERT's pooled one."""
+        if _is_library(module):
+            nodes = [tensor.grad_fn for _, tensor in tensors_in({"": output})]
+            self._offered |= dict.fromkeys(_leaves_of(nodes), f"{name}." if name else "")
+
+    def idle_modules(self, sizes: list[float]) -> set[str]:
+        """Those whose gradient is 0 because they were not called or, like experts, not chosen."""
+        pairs = [*zip(self._trained.with_gradient, sizes, strict=True)]
+        flowing = {each.weight.owner for each, size in pairs if size}
+        silent = {each.weight.owner for each, _ in pairs} - flowing
+        if not silent:
+            return silent
+        members = defaultdict(set)
+        for place in filter(None, map(self._index.list_member_of, flowing)):
+            members[place[0]].add(place[1])
+        places = {owner: self._index.list_member_of(owner) for owner in silent}
+        unchosen = {
+            o for o, at in places.items() if at and members[at[0]] and at[1] not in members[at[0]]
+        }
+        seen = self._forward.last_used if self._forward else {}
+        frozen = silent - {each.weight.owner for each in self._trained.trainable}
+        return unchosen | frozen | {o for o in silent if o in seen and not self.was_used(o)}
+
+
+class ZeroAudit:
+    """Finds the modules whose gradient has been 0 from the start. Later, that is a collapse."""
+
+    def __init__(self, trained: Parameters) -> None:
+        self._trained = trained
+        self._has_flowed: set[str] = set()
+
+    def answers(self, sizes: list[float], idle: Collection[str]) -> Answers:
+        trained = self._trained
+        pairs = zip(trained.with_gradient, sizes, strict=True)
+        self._has_flowed.update(each.weight.owner for each, size in pairs if size)
+        # While nothing moves, a layer that starts at zero stays so, and shields those before it.
+        if trained.rates and not any(rate.current for rate in trained.rates.values()):
+            return {}
+        return {
+            weight.name: None
+            if weight.owner in self._has_flowed
+            else _IDLE
+            if weight.owner in idle
+            else _ZERO
+            for weight, _ in trained.with_gradient
+        }
+
+
+class CarryAudit:
+    """Finds gradients that no backward pass between two updates has found cleared.
+
+    `zero_grad()` drops the tensor, so only a weight that keeps its tensor needs a hook.
+    """
+
+    def __init__(self, monitor: Monitor, trained: Parameters) -> None:
+        self._monitor, self._trained = monitor, trained
+        self._last_tensors: dict[str, Callable[[], Any]] = {}
+        self._removers: dict[str, Callable[[], None]] = {}
+        #: The least norm that a backward pass has met since the last update.
+        self._least_met: dict[str, float] = {}
+        self._clean_steps = ENOUGH
+        #: Whether the last update was the first to meet a tensor of the one before.
+        self.is_newly_hooked = False
+
+    def answers(self) -> Answers:
+        met, self._least_met = self._least_met, {}
+        carried = {name for name, least in met.items() if least > 0}
+        self._clean_steps = 0 if carried else self._clean_steps + 1
+        # A loop that clears them only now and then has not recovered.
+        if carried or self._clean_steps >= ENOUGH:
+            names = (each.weight.name for each in self._trained.with_gradient)
+            return {name: _CARRIED if name in carried else None for name in names}
+        return {}
+
+    def end_step(self) -> None:
+        last, hooked = self._last_tensors, len(self._removers)
+        for (tensor, name, _), _ in self._trained.with_gradient:
+            gradient = tensor.grad
+            if gradient is None:
+                continue
+            if name in last and last[name]() is gradient:
+                if name not in self._removers and tensor.requires_grad:
+                    hook = partial(self._monitor.guarded, self._meet, name, tensor)
+                    self._removers[name] = tensor.register_hook(hook).remove
+            else:
+                last[name] = weakref.ref(gradient)
+        self.is_newly_hooked = not hooked and bool(self._removers)
+
+    def remove(self) -> None:
+        for remove in self._removers.values():
+            remove()
+
+    def _meet(self, name: str, tensor: Any, _: Any) -> None:
+        """Runs before the new gradient is added to the old."""
+        if is_measurable(tensor.grad):
+            self._monitor.ask([norm(plain(tensor.grad))], partial(self._note, name))
+        else:
+            self._note(name, [0.0])
+
+    def _note(self, name: str, norms: list[float]) -> None:
+        self._least_met[name] = min(norms[0], self._least_met.get(name, norms[0]))
+
+
+def unheld(index: ModelIndex, held: Collection[int], changed: Collection[str]) -> Answers:
+    """Which weights get a gradient, while neither an optimizer nor the loop updates them."""
+    return {
+        name: None
+        if key in held or name in changed or tensor.grad is None or not tensor.requires_grad
+        else _NO_OPTIMIZER
+        for key, (tensor, name, _) in index.weights.items()
+        if key in held or tensor.grad is not None or not tensor.requires_grad
+    }
+
+
+def _is_library(module: Any) -> bool:
+    code = forward_code(module)
+    return code is None or author_of(code.co_filename) is not Author.USER
+
+
+def _leaves_of(nodes: list[Any]) -> Iterator[int]:
+    """The ids of the tensors that these nodes of the autograd graph lead back to."""
+    seen = set()
+    while nodes:
+        node = nodes.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            nodes += [following for following, _ in node.next_functions]
+            if hasattr(node, "variable"):
+                yield id(node.variable)

@@ -1,0 +1,86 @@
+"""The modules, weights and buffers of the watched model, by name."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from typing import Any, NamedTuple
+
+import torch
+
+from ...compat.torch.training import depends_on_mode, is_dropout
+from .reductions import is_measurable
+
+#: Only a layer that turns negative values into zeros can leave units dead.
+_RECTIFIER = re.compile(r"(?<!Leaky)(?<!^[PR])(ReLU|Relu)")
+
+
+class Layer(NamedTuple):
+    module: Any
+    name: str
+    is_rectifier: bool
+    is_dropout: bool
+
+
+class Weight(NamedTuple):
+    tensor: Any
+    name: str
+    #: The path of its module.
+    owner: str
+
+
+class Buffer(NamedTuple):
+    """It is looked up each time, since a module may replace it."""
+
+    module: Any
+    attribute: str
+    name: str
+
+    @property
+    def tensor(self) -> Any:
+        return getattr(self.module, self.attribute, None)
+
+
+class ModelIndex:
+    """Empty if only an optimizer is watched."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Finds the layers that have been added or replaced."""
+        named = [] if self.model is None else [*self.model.named_modules()]
+        self.modules: dict[str, Any] = dict(named)
+        self.layers = {
+            id(module): Layer(
+                module, name, bool(_RECTIFIER.search(type(module).__name__)), is_dropout(module)
+            )
+            for name, module in named
+        }
+        self.weights = {
+            id(tensor): Weight(tensor, name, name.rpartition(".")[0])
+            for name, tensor in (self.model.named_parameters() if named else ())
+        }
+        self.size = sum(w.tensor.numel() for w in self.weights.values() if is_measurable(w.tensor))
+        self.buffers = [
+            Buffer(self.modules[name.rpartition(".")[0]], name.rpartition(".")[2], name)
+            for name, tensor in (self.model.named_buffers() if named else ())
+            if tensor.is_floating_point()
+        ]
+        #: The layers for which it matters whether they are in eval mode.
+        self.modal = [(name, module) for name, module in named if depends_on_mode(module)]
+
+    def list_member_of(self, path: str) -> tuple[str, str] | None:
+        """The nearest list of modules above this one, and its member that holds this one."""
+        while path:
+            parent = path.rpartition(".")[0]
+            if isinstance(self.modules.get(parent), torch.nn.ModuleList | torch.nn.ModuleDict):
+                return (parent, path) if parent else None
+            path = parent
+        return None
+
+
+def forward_code(module: Any) -> Any:
+    """None for a module whose `forward` is not written in Python."""
+    return getattr(inspect.unwrap(getattr(type(module), "forward", len)), "__code__", None)

@@ -1,0 +1,159 @@
+"""Finds the weights that have a gradient and do not move, and says why."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from ..facts import Fact
+from ..measurements import Inputs, LearningRate
+from ..monitor import Monitor
+from .audit import Answers
+from .parameters import Parameters, Trained
+from .reductions import plain, sample
+
+#: A learning rate that falls by this factor in one step is as good as 0.
+_OFF = 1e6
+#: A schedule comes to 0 gently: its last rate is under this share of its peak.
+_GENTLE = 0.35
+#: It has ended too soon if the run then goes on for this many times as long.
+_OUTLASTED = 3
+#: Weights are compared with their first values once in this many steps.
+_PERIOD = 8
+#: A weight is free once this share of its elements has moved, and stuck under that share.
+#: Rounding spares the elements that are close to zero.
+_FREE, _STUCK = 0.5, 0.05
+#: The whole model is stuck if less than this share of its elements has moved.
+_MODEL_STUCK = 0.25
+
+_STILL = "{} has a gradient but does not move: "
+_NEVER_ON = Fact(
+    _STILL + "the learning rate is 0. If a warm-up starts there, scheduler.step() is not called", 5
+)
+_TURNED_OFF = Fact(_STILL + "the learning rate has dropped to 0", 10, afterwards="finding")
+_ENDED = Fact("{} no longer moves: the schedule has brought the learning rate to 0", weight="note")
+_ENDED_EARLY = Fact(
+    _STILL + "the learning rate came to 0 early in the run. The schedule is too short, or "
+    "scheduler.step() is called too often"
+)
+_PUT_BACK = Fact(_STILL + "the optimizer updates it, and something writes the old values back", 1)
+
+
+class RateAudit:
+    def __init__(self, trained: Parameters) -> None:
+        self._trained = trained
+        #: For each group: its last rate that was not off, and how many steps it had made by then.
+        self._last_on: dict[int, tuple[float, int]] = {}
+        self._steps = 0
+
+    def answers(self) -> Answers:
+        self._steps += 1
+        facts = {group: self._fact(group, rate) for group, rate in self._trained.rates.items()}
+        return {weight.name: facts.get(group) for weight, group in self._trained.with_gradient}
+
+    def _fact(self, group: int, rate: LearningRate) -> Fact | None:
+        last, steps = self._last_on.get(group, (0.0, 0))
+        if rate.current * _OFF > last:
+            self._last_on[group] = rate.current, self._steps
+            return None
+        if not last:
+            return _NEVER_ON
+        if last > _GENTLE * rate.peak:
+            return _TURNED_OFF
+        return _ENDED_EARLY if self._steps - steps > _OUTLASTED * steps else _ENDED
+
+
+@dataclass
+class _Motion:
+    """Of one weight since it first had a gradient."""
+
+    since: int
+    #: A sample of its first values. None once it is free.
+    first: Any
+    size: int
+    #: Of the elements with a gradient, the share that has moved. None until it has been measured.
+    share: float | None = None
+
+
+class RoundingAudit:
+    """A weight that has moved and then comes to rest has converged, and is left alone."""
+
+    def __init__(self, monitor: Monitor, trained: Parameters) -> None:
+        self._monitor, self._trained = monitor, trained
+        self._motions: dict[str, _Motion] = {}
+        self._steps = 0
+
+    def measure(self, step: int, inputs: Inputs | None) -> None:
+        """Just before an update."""
+        motions, due = self._motions, []
+        for each in self._trained.with_gradient:
+            tensor, name, _ = each.weight
+            rate = self._trained.rates.get(each.group)
+            if name not in motions:
+                if rate is None or rate.current:
+                    motions[name] = _Motion(step, sample(plain(tensor)).clone(), tensor.numel())
+            elif self._steps % _PERIOD == 0 and self._is_due(each, step, rate):
+                due.append(each)
+        self._steps += 1
+        if due:
+            counts = [count for each in due for count in self._counts(each)]
+            self._monitor.ask(counts, partial(self._judge, due, inputs))
+
+    def _is_due(self, each: Trained, step: int, rate: LearningRate | None) -> bool:
+        motion, gradient = self._motions[each.weight.name], each.weight.tensor.grad
+        # During a warm-up, the updates have yet to reach their size.
+        is_steady = rate is None or 0 < rate.current <= rate.peak
+        is_open = motion.first is not None and step - motion.since >= _PERIOD // 2
+        return is_open and is_steady and gradient.layout == torch.strided
+
+    def _counts(self, each: Trained) -> tuple[Any, Any]:
+        """How many sampled elements have a gradient, and how many of those have moved."""
+        tensor, first = each.weight.tensor, self._motions[each.weight.name].first
+        now, has_gradient = sample(plain(tensor)), sample(plain(tensor.grad)) != 0
+        moved = has_gradient & (now != first.to(now)) if now.shape == first.shape else has_gradient
+        return has_gradient.sum(dtype=torch.float32), moved.sum(dtype=torch.float32)
+
+    def _judge(self, due: list[Trained], inputs: Inputs | None, counts: list[float]) -> None:
+        motions = self._motions
+        for each, total, moved in zip(due, counts[::2], counts[1::2], strict=True):
+            motion = motions[each.weight.name]
+            motion.share = moved / total if total else motion.share
+            if motion.share is not None and motion.share > _FREE:
+                motion.first = None
+        shares = [(each.share, each.size) for each in motions.values() if each.share is not None]
+        is_model_stuck = sum((share - _MODEL_STUCK) * size for share, size in shares) < 0
+        moving = {name.rpartition(".")[0] for name, m in motions.items() if (m.share or 0) > _STUCK}
+        ranked = [each for each in due if motions[each.weight.name].share is not None]
+        since = min((motions[each.weight.name].since for each in ranked), default=0)
+        answers = {
+            e.weight.name: self._fact(e, is_model_stuck, e.weight.owner in moving) for e in ranked
+        }
+        self._monitor.facts.observe(f"rounding {self._trained.name}", since, answers, inputs)
+
+    def _fact(self, each: Trained, is_model_stuck: bool, is_module_moving: bool) -> Fact | None:
+        tensor, name, owner = each.weight
+        share = self._motions[name].share or 0.0
+        is_narrow, rate = tensor.element_size() < 4, self._trained.rates.get(each.group)
+        module = (o.weight.tensor for o in self._trained.with_gradient if o.weight.owner == owner)
+        # In float32, a norm's scale of 1 may rest in a healthy run.
+        is_stuck = not is_module_moving and (is_narrow or any(t.ndim > 1 for t in module))
+        if not (is_model_stuck or is_stuck or (is_narrow and share <= _STUCK)):
+            return None
+        has_any_moved = any(each.share for each in self._motions.values())
+        if not has_any_moved and self._monitor.history.has_moved(owner):
+            return _PUT_BACK
+        dtype = str(tensor.dtype).removeprefix("torch.")
+        remedy = (
+            "Keep the weights in float32 and use autocast, or raise the learning rate"
+            if is_narrow
+            else "The learning rate is too low, or the gradient vanishes"
+        )
+        at_rate = f" at a learning rate of {rate.peak:.3g}" if rate else ""
+        what = "hardly moves" if is_model_stuck else "does not move"
+        said = f"{{}} has a gradient but {what}: its updates{at_rate} are lost in the rounding of "
+        return Fact(
+            f"{said}{dtype}. {remedy}", 1, "finding" if is_model_stuck or is_stuck else "note"
+        )

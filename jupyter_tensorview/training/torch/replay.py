@@ -1,0 +1,97 @@
+"""Makes the calls of a step again, as they were when it met its NaN."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import torch
+
+from ...compat.torch.training import set_buffer
+from .calls import RandomState, RecordedCall, copied, tensors_in
+from .model import ModelIndex
+
+#: At the first NaN, the trainable weights are copied to the host if they take no more than this.
+MOST_WEIGHT_BYTES = 2 * 2**30
+
+
+class Replay:
+    """Holds the model, its weights as the step met them, and the step's calls in order."""
+
+    def __init__(self, index: ModelIndex, calls: Sequence[RecordedCall]) -> None:
+        self._model, self.calls = index.model, [*calls]
+        weights = [each.tensor for each in index.weights.values() if each.tensor.requires_grad]
+        size = sum(tensor.numel() * tensor.element_size() for tensor in weights)
+        #: Without a copy, the step can be repeated only if the training stops at once.
+        self.has_weights = size <= MOST_WEIGHT_BYTES and all(
+            type(tensor) is torch.nn.Parameter for tensor in weights
+        )
+        kept = weights if self.has_weights else []
+        self._weights = [(tensor, tensor.detach().to("cpu", copy=True)) for tensor in kept]
+
+    @contextmanager
+    def restored(self, call: RecordedCall) -> Iterator[None]:
+        """Puts the model and the random state back to before a call, and afterwards as they are."""
+        with ExitStack() as stack:
+            stack.callback(RandomState.now({*call.random_state.torch}).restore)
+            for tensor, saved in self._weights:
+                stack.callback(setattr, tensor, "data", tensor.data)
+                tensor.data = saved.to(tensor.device, copy=True)
+            saved_buffers = {(id(each.module), each.attribute): kept for each, kept in call.buffers}
+            for module, is_training in call.modes:
+                stack.callback(setattr, module, "training", module.training)
+                module.training = is_training
+                for name, tensor in module.named_buffers(recurse=False):
+                    stack.callback(set_buffer, module, name, tensor)
+                    set_buffer(module, name, saved_buffers.get((id(module), name), tensor).clone())
+            stack.enter_context(torch.set_grad_enabled(call.has_grad))
+            call.random_state.restore()
+            yield
+
+    def program(self, call: RecordedCall, *, backward: bool) -> Callable[..., Any]:
+        """A function of the call's arguments. For `backward` it returns a scalar whose gradient at
+        each output is the one that the step's loss brought there.
+        """
+        model = self._model
+        path = next(name for name, module in model.named_modules() if module is call.module)
+        autocasting, gradients = call.autocasting, _Gradients(call.output_gradients)
+
+        # It reaches the part through the model, so that a probe gives whole paths.
+        def program(*args: Any, **kwargs: Any) -> Any:
+            # A computed argument may be written to, which a leaf may not.
+            args = tuple(x.clone() if getattr(x, "requires_grad", False) else x for x in args)
+            with autocasting():
+                output = model.get_submodule(path)(*args, **kwargs)
+            return gradients.objective(output) if backward else output
+
+        program.__name__ = type(call.module).__name__
+        with suppress(ValueError):  # TorchScript has no signature
+            vars(program)["__signature__"] = inspect.signature(call.module.forward)
+        return program
+
+
+class _Gradients:
+    def __init__(self, by_path: dict[str, Any]) -> None:
+        self._by_path = by_path
+
+    def objective(self, output: Any) -> Any:
+        terms = []
+        for path, tensor in tensors_in({"output": output}):
+            if path in self._by_path:
+                gradient = self._by_path[path]
+                gradient = torch.ones_like(tensor) if gradient is None else gradient
+                # A masked output may be -inf, which 0 must not multiply.
+                terms.append((torch.where(gradient != 0, tensor, 0).float() * gradient).sum())
+        return sum(terms[1:], terms[0])
+
+
+def arguments_of(call: RecordedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """New copies, since the call may write to them."""
+    return copied(call.args), copied(call.kwargs)
+
+
+def has_spoiled_gradient(call: RecordedCall) -> bool:
+    kept = (each for each in call.output_gradients.values() if each is not None)
+    return not all(each.isfinite().all() for each in kept)
