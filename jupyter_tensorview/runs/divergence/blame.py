@@ -14,7 +14,7 @@ from .causes.search import find_cause
 from .dataflow import Node, nearest_ancestors
 from .linear import without_bias
 from .matching import Match, closest_match
-from .search import DivergenceSearch
+from .search import MARGIN, DivergenceSearch
 from .spans import earliest_counterparts, ops_since_last_matches, unsettled
 
 
@@ -40,6 +40,12 @@ class Blame:
 
 def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> Blame:
     """`first` is the earliest match that differs. The fault may lie in unmatched ops before it."""
+    source = first.actual.producer
+    if source is not first.actual and first.actual.kind == "slice" and source in search.matches:
+        ops = first.actual.op_index, first.expected.op_index
+        return Blame(
+            first, ops, ([first.actual], [first.expected])
+        )  # the wrong part of a right value
     pair = earliest_counterparts(first, alignment, search.matches)
     cause = find_cause(pair, alignment, search.matches)
     while cause is None and (operands := _differing_operands(pair, search)):
@@ -64,21 +70,37 @@ def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> 
         return _at_the_reshape(blame, is_read=True) if cause.kind == "reordered" else blame
     before = (search.matches[each] for each in nearest_ancestors(pair.actual, search.matches))
     if any(each.claim == pair.claim for each in before):
-        return Blame(pair, (_first_op(spans[0], ours), None), (spans[0], ()))
-    return replace(blame, ops=(_first_op(spans[0], ours), _first_op(spans[1], theirs)))
+        return Blame(pair, (_op_of(spans[0][0]), None), (spans[0], ()))
+    if not pair.is_named and (lacking := _lacking_steps(pair, spans[1], search)):
+        return Blame(pair, (ours.op_index, _op_of(lacking[0])), ((), lacking))
+    return replace(blame, ops=(_op_of(spans[0][0]), _op_of(spans[1][0])))
 
 
 def _spans(pair: Match, matches: Mapping[Node, Match]) -> tuple[list[Node], list[Node]]:
-    """Without the casts and slices, which compute nothing."""
+    """Without casts and slices, unless there is nothing else, as when the wrong slice is taken."""
     ours, theirs = (
-        [node for node in span if node.kind not in ("move", "slice")] or [span[-1].producer]
+        [node for node in span if node.kind not in ("move", "slice")] or span
         for span in ops_since_last_matches(pair, matches)
     )
     return ours, theirs
 
 
-def _first_op(span: Sequence[Node], last: Node) -> int | None:
-    return next((node.op_index for node in span if node.op), last.op_index)
+def _op_of(node: Node) -> int | None:
+    """For a tensor after a write that a kernel made on the side, that kernel."""
+    index = node.op_index
+    while index and node.run.ops[index].kind == "update":
+        index -= 1
+    return index
+
+
+def _lacking_steps(pair: Match, span: Sequence[Node], search: DivergenceSearch) -> Sequence[Node]:
+    """The end of the expected span, if the actual value is that from before it."""
+    for position in reversed(range(len(span) - 1)):
+        match = closest_match(pair.actual, [span[position]])
+        is_whole = pair.actual.size == span[position].size
+        if match and is_whole and match.error <= min(search.allowed(match), pair.error / MARGIN):
+            return span[position + 1 :]
+    return ()
 
 
 def _differing_operands(pair: Match, search: DivergenceSearch) -> Match | None:

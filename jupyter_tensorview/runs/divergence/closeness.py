@@ -28,8 +28,8 @@ _FAR_TIMES_USUAL, _FAR_CEILINGS = 40, 8
 _LONE_TIMES_NEIGHBOURS, _NEIGHBOURS_QUANTILE = 12, 0.9
 #: The usual error is the median over at least this many parts, which a few bad rows cannot move.
 _FEWEST_PARTS, _LARGEST_PART = 16, 2**16
-#: Masks go no higher than -1e4, which bfloat16 makes -9984, and dwarf the values beside them.
-_HIGHEST_MASK, _MASK_RATIO = -9984.0, 30
+#: Masks are at least 1e4 in size, which bfloat16 makes 9984, and dwarf the values beside them.
+_SMALLEST_MASK, _MASK_RATIO = 9984.0, 30
 
 #: "unequal" is for integers. "beyond" is an error past the ceiling, "typical" one of most elements
 #: that the norm hides, and "outlier" that of one element.
@@ -128,10 +128,9 @@ def flaw_text(closeness: Closeness, actual: Array, expected: Array) -> str:
     if index is None:
         is_zero = math.isinf(closeness.error) and not expected.any()
         return "should be zero" if is_zero else f"is {format_percent(closeness.error)} off"
-    ours, theirs = (
-        f"{side[index]:.4g}" if side.dtype.kind in "fc" else str(side[index])
-        for side in (actual, expected)
-    )
+    ours, theirs = (str(side[index]) for side in (actual, expected))
+    if expected.dtype.kind in "fc" and f"{actual[index]:.4g}" != f"{expected[index]:.4g}":
+        ours, theirs = f"{actual[index]:.4g}", f"{expected[index]:.4g}"
     if not index:
         return f"is {ours}, against {theirs}"
     element = f"has {ours} at {format_index(index)}, where {theirs} is expected"
@@ -166,12 +165,12 @@ def _judge_beside_masks(
     actual: Array, expected: Array, ceiling: float, accepted: AcceptedError
 ) -> Closeness:
     """The elements that a finite mask has filled are judged apart, or they would hide the rest."""
-    lowest = float(expected.real.min())
-    if lowest <= _HIGHEST_MASK:
-        masked = expected.real <= lowest / 2
+    peak = float(max(expected.real.max(), -expected.real.min()))
+    if peak >= _SMALLEST_MASK:
+        masked = np.abs(expected) >= peak / 2
         rest = np.where(masked, 0, expected)
-        if np.abs(rest).max() < -lowest / _MASK_RATIO:
-            judged = _judge_finite(np.where(masked, 0, actual), rest, ceiling, accepted)
+        if np.abs(rest).max() < peak / _MASK_RATIO:
+            judged = _judge_beside_masks(np.where(masked, 0, actual), rest, ceiling, accepted)
             are_least = _is_least_of_a_dtype(actual) & _is_least_of_a_dtype(expected)
             masks = (np.where(masked & ~are_least, side, 0) for side in (actual, expected))
             of_masks = _judge_finite(next(masks), next(masks), ceiling, accepted)

@@ -103,7 +103,7 @@ class Node:
     @cached_property
     def kind(self) -> ErrorKind:
         op = self.op
-        return "other" if op is None else "slice" if op.kind == "view" else kind_of(op.name)
+        return "other" if op is None else "slice" if _is_view(op) else kind_of(op.name)
 
     @cached_property
     def kept_forms(self) -> list[int]:
@@ -202,7 +202,7 @@ class Dataflow:
     def _add_op(self, index: int, op: KeptOp) -> None:
         for position, output in enumerate(op.outputs):
             inputs = [self._node(value) for value in _inputs_of(op, position)]
-            moves = bool(inputs) and (op.kind == "view" or kind_of(op.name) == "move")
+            moves = bool(inputs) and (_is_view(op) or kind_of(op.name) == "move")
             value = self.run.values[output]
             is_same = moves and (value.size, value.dtype) == (inputs[0].size, inputs[0].value.dtype)
             if is_same and op.kind != "update" and op.name != COMPILED:
@@ -213,6 +213,11 @@ class Dataflow:
             else:
                 moved = inputs if op.kind == "update" else inputs[:1]
                 self._new(output, index, inputs, moves and all(each.is_weight for each in moved))
+
+
+def _is_view(op: KeptOp) -> bool:
+    """torch conjugates and negates by a view too, but those change the values."""
+    return op.kind == "view" and op.name not in ("_conj", "_neg_view")
 
 
 def _inputs_of(op: KeptOp, output: int) -> list[int]:

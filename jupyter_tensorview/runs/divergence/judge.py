@@ -6,6 +6,7 @@ compared. The recorded ops tell only which dtypes a result went through, and wha
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,10 +21,14 @@ from ..results import KeptContainer, KeptTensor
 from .arrangements import Arrangement
 from .closeness import AcceptedError, Closeness, ceiling_of, flaw_text, judge_closeness
 from .dataflow import Dataflow
-from .matching import MOST_ERROR, closest_match, is_equal
+from .matching import MOST_ERROR, closest_match, is_equal, match_in_order
 from .pairing import ResultPair, pair_outputs, pair_state
 from .results import Result, ResultRole, list_results
 from .rounding import size_of_terms
+
+#: Python code may grow the error that it is given this much, as a perplexity does that of a loss.
+_MOST_UNSEEN_GAIN = 10
+_NUMBER_KINDS = {"b": "boolean", "i": "integer", "u": "integer", "f": "floating", "c": "complex"}
 
 
 @dataclass(frozen=True)
@@ -120,10 +125,16 @@ def _judge_numbers(
 ) -> ResultVerdict:
     sides = pair.actual, pair.expected
     ours, theirs = _arrays(pair)
+    kinds = [_NUMBER_KINDS.get(each.dtype.kind, "integer") for each in (ours, theirs)]
+    if kinds[0] != kinds[1]:
+        return replace(found, reason="is {}, against {}".format(*kinds))
     dtype = max((side.flow.coarsest_dtype(side.node) for side in sides), key=eps_of)
     if found.role == "change" and pair.actual.form is None:
         dtype = "float32"  # a setting, such as a learning rate, owes nothing to the model's dtype
     ceiling = ceiling_of(dtype)
+    if any(side.node is None or side.node.value.role == "result" for side in sides):
+        own = (ceiling_of(each) for each in ("float32", ours.dtype.name, theirs.dtype.name))
+        ceiling = min(ceiling, max(*own, _MOST_UNSEEN_GAIN * _error_that_left(pair)))
     closeness = judge_closeness(ours, theirs, ceiling, accepted)
     found = replace(found, closeness=closeness, dtype=dtype)
     if closeness:
@@ -135,6 +146,22 @@ def _judge_numbers(
         if terms and judge_closeness(ours, theirs, ceiling, replace(accepted, absolute=terms)):
             return replace(found, verdict=Verdict.MATCH, is_noise=True)
     return replace(found, reason=flaw_text(closeness, ours, theirs))
+
+
+def _error_that_left(pair: ResultPair) -> float:
+    """The most error that code out of sight was given by the recorded ops, or inf if unknown."""
+    ours, theirs = pair.actual.flow.unread, pair.expected.flow.unread
+    if not (pair.actual.flow.run.sees_ops and pair.expected.flow.run.sees_ops):
+        return math.inf
+    if [each.size for each in ours] != [each.size for each in theirs]:
+        return math.inf
+    errors = (
+        match_in_order(a, a.forms[0], e, e.forms[0]).error
+        if a.kept_forms and e.kept_forms
+        else math.inf
+        for a, e in zip(ours, theirs, strict=True)
+    )
+    return max(errors, default=0.0)
 
 
 def _arrays(pair: ResultPair) -> tuple[Array, Array]:

@@ -49,7 +49,7 @@ def pair_outputs(actual: Sequence[Result], expected: Sequence[Result]) -> list[R
         left, free = ([each for each in side if each.item is not None] for side in (left, free))
     is_one_to_one = len(left) == len(free)
     for ours in left:
-        allowed = [each for each in free if not _have_other_names(ours, each)]
+        allowed = [each for each in free if not _have_other_places(ours, each)]
         if not is_one_to_one:
             allowed = _most_alike(ours, allowed)
         if allowed:
@@ -58,12 +58,12 @@ def pair_outputs(actual: Sequence[Result], expected: Sequence[Result]) -> list[R
     return [_as_returned(*pair) for pair in pairs]
 
 
-def _have_other_names(actual: Result, expected: Result) -> bool:
-    """Whether their paths part at two names. Those of ONNX are an exporter's, and do not count."""
+def _have_other_places(actual: Result, expected: Result) -> bool:
+    """Whether their paths part at two names, or at two positions. ONNX flattens its outputs."""
     if any(side.flow.run.dialect.startswith("ONNX") for side in (actual, expected)):
         return False
-    parting = next(((a, e) for a, e in zip(actual.keys, expected.keys, strict=False) if a != e), ())
-    return bool(parting) and all(isinstance(key, str) for key in parting)
+    keys = zip(actual.keys, expected.keys, strict=False)
+    return next((type(ours) is type(theirs) for ours, theirs in keys if ours != theirs), False)
 
 
 def _most_alike(result: Result, others: Sequence[Result]) -> list[Result]:
@@ -170,6 +170,8 @@ class _TakenParts:
         options = []
         for ours in left:
             for theirs in free:
+                if _are_other_items(ours, theirs):
+                    continue
                 if ours.form is None and theirs.form is None:
                     options.append((0.0, ResultPair(ours, theirs)))
                 elif fits(ours, theirs):
@@ -199,6 +201,15 @@ class _TakenParts:
 
     def _overlaps(self, result: Result, part: Arrangement) -> bool:
         return any(_overlap(part, other) for other in self._windows[result])
+
+
+def _are_other_items(actual: Result, expected: Result) -> bool:
+    """Whether the two were stored in one of the caller's containers, under two keys."""
+    (ours, _, our_key), (theirs, _, their_key) = (
+        r.name.rpartition(".") for r in (actual, expected)
+    )
+    is_of_a_module = actual.role == "gradient" or actual.name.startswith(("weight ", "buffer "))
+    return not is_of_a_module and bool(ours) and ours == theirs and our_key != their_key
 
 
 def _are_of_one_size(actual: Result, expected: Result) -> bool:

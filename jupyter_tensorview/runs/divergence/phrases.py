@@ -129,7 +129,8 @@ def _is_drift(findings: RunFindings) -> bool:
     match = findings.alignment.results.get(node) if node and node.op else None
     if not (match and leading and leading.closeness is not None) or findings.blame:
         return False
-    return leading.closeness.flaw == "beyond" and match.error <= findings.search.allowed(match)
+    is_explained = ceiling_of(leading.dtype) < match.error <= findings.search.allowed(match)
+    return leading.closeness.flaw == "beyond" and is_explained
 
 
 def _divergence(blame: Blame, matches: Mapping[Node, Match]) -> Line:
@@ -138,7 +139,8 @@ def _divergence(blame: Blame, matches: Mapping[Node, Match]) -> Line:
     difference = difference_text(pair)
     if not span and blame.expected_op:
         step = _op_in_layer(blame.expected_op)
-        text = f"without {step}, the input of {_op_in_layer(op)} {difference}"
+        value = "output" if blame.ops[0] == pair.actual.producer.op_index else "input"
+        text = f"without {step}, the {value} of {_op_in_layer(op)} {difference}"
         return _alarm("The actual run lacks a step", text)
     first, last = span[0].op, span[-1].op
     layer = _ops_of_layer(pair, span) if op is first or op is last else []
@@ -252,7 +254,8 @@ def _incomplete_sentences(judged: JudgedResults) -> Iterator[str]:
     agreed = [short_label(item.name) for item in judged.having(Verdict.MATCH)]
     if agreed:
         yield f"What both have agrees: {listed(agreed)}."
-    if any(item.role == "output" for item in judged.having(Verdict.INCOMPLETE)):
+    outputs = [item for item in judged.having(Verdict.INCOMPLETE) if item.role == "output"]
+    if any(item.pair is None or item.pair.arrangements for item in outputs):
         example = "lambda x: model(x).logits[:, -1:]"
         yield f"For a verdict, record calls that return the same part, such as {example}."
 

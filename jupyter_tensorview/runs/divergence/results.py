@@ -112,11 +112,25 @@ def _leaves(
 
 
 def _numbers(item: KeptItem) -> Array | None:
+    """A number, or a long list of them, which may be nested."""
+    numbers = _rectangular(item)
+    is_short = (
+        isinstance(item, KeptContainer) and numbers is not None and numbers.size < _FEWEST_LISTED
+    )
+    return None if is_short else numbers
+
+
+def _rectangular(item: KeptItem) -> Array | None:
     if isinstance(item, int | float | complex):
         return np.asarray(item)
-    if not isinstance(item, KeptContainer) or len(item.items) < _FEWEST_LISTED:
+    if not (isinstance(item, KeptContainer) and item.kind in ("list", "tuple") and item.items):
         return None
-    kinds = {type(inner) for _, inner in item.items}
-    is_tensor_like = kinds == {float} and item.kind == "list"
-    is_tokens = kinds == {int} and item.kind in ("list", "tuple")
-    return np.asarray([inner for _, inner in item.items]) if is_tensor_like or is_tokens else None
+    rows = []
+    for _, inner in item.items:
+        if (row := _rectangular(inner)) is None:
+            return None
+        rows.append(row)
+    # The floats of a tuple are several quantities, each on its own scale.
+    is_tensor_like = item.kind == "list" or rows[0].dtype.kind == "i"
+    is_even = len({(row.shape, row.dtype) for row in rows}) == 1
+    return np.stack(rows) if is_tensor_like and is_even else None

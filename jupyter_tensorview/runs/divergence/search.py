@@ -147,7 +147,7 @@ class DivergenceSearch:
                 for each in sources
             )
             match = self.matches.get(node)
-            if match and node.rounding:
+            if match and node.rounding and node not in self._failing:
                 is_invisible = fall == _FIRST_FALL and not is_certain and least < allowed / MARGIN
                 error = min(match.carried_error, 1.0)
                 if error <= allowed and (error < least / fall or is_invisible):

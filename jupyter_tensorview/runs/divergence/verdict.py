@@ -75,7 +75,7 @@ def compare_flows(actual: Dataflow, expected: Dataflow, accepted: AcceptedError)
     if max(errors, default=0.0) > _NO_EFFECT and (surplus := surplus_weights(actual, expected)):
         findings = replace(findings, conclusion="weights", surplus=surplus)
     first = search.first or _first_outlier(op_by_op, alignment, search.matches)
-    if first and COMPILED in (first.actual.family, first.expected.family):
+    if first and _follows_compiled_code(first):
         is_wrong = judged.verdict is Verdict.MISMATCH
         return replace(findings, conclusion="compiled") if is_wrong else findings
     if first:
@@ -86,7 +86,10 @@ def compare_flows(actual: Dataflow, expected: Dataflow, accepted: AcceptedError)
             findings = replace(findings, conclusion=conclusion, blame=blame)
     elif amplifier := _amplifier(alignment, search.matches, failing, accepted):
         ops = amplifier.actual.op_index, amplifier.expected.op_index
-        blame = Blame(amplifier, ops, ([amplifier.actual], [amplifier.expected]))
+        is_alike = amplifier.actual.family == amplifier.expected.family
+        blame = Blame(
+            amplifier, ops, ([amplifier.actual], [amplifier.expected] if is_alike else [])
+        )
         findings = replace(findings, conclusion="amplified", blame=blame)
     if findings.verdict is not Verdict.MISMATCH or findings.conclusion == "compiled":
         return findings
@@ -113,6 +116,15 @@ def _failing_nodes(judged: JudgedResults, actual: Dataflow) -> Iterator[Node]:
             yield from actual.unread
     if not any(item.pair for item in judged.items):
         yield from actual.unread
+
+
+def _follows_compiled_code(first: Match) -> bool:
+    """Whether it is a compiled result, or comes from one that its ops did not give."""
+    nodes = first.actual, first.expected
+    ops = (node.op for node in ancestors(nodes) if node.family == COMPILED)
+    return any(n.family == COMPILED for n in nodes) or any(
+        op and op.kind == "compute" for op in ops
+    )
 
 
 def _first_outlier(

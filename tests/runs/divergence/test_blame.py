@@ -120,3 +120,15 @@ def test_a_router_that_rounding_tips_over_agrees():
 
     tipped, exact = routed(torch.bfloat16), routed(torch.float32)
     assert not torch.equal(tipped["argmax"], exact["argmax"]) and tv.compare(tipped, exact)
+
+
+def test_the_wrong_slice_of_a_right_value():
+    model = mlp(depth=1)
+    result = compare(lambda x: model(x)[1:], lambda x: model(x)[:-1])
+    assert result.first_divergence.op == "slice"
+    assert lines(result)[1] == "The calls differ: …[1:] against …[:-1]."
+
+
+def test_exchanged_results_do_not_make_the_inputs_differ():
+    result = compare(lambda x: (x.sin(), x), lambda x: (x, x.sin()))
+    assert not result and "inputs differ" not in str(result)

@@ -18,6 +18,7 @@ from jupyter_tensorview.view import PAYLOAD_TYPE
 from .test_verdicts import X, compare, lines, mlp
 
 F = mlp(depth=1)
+HALF = copy.deepcopy(F).bfloat16()
 
 
 @pytest.mark.parametrize(
@@ -91,8 +92,37 @@ def test_results_that_agree_in_another_container(actual, expected):
     assert compare(actual, expected, X.clone())
 
 
-def test_outputs_that_are_exchanged_differ():
-    assert not compare(lambda x: (F(x), x), lambda x: (x, F(x)))
+def in_bfloat16(x):
+    return HALF(x.bfloat16()).float()
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected"),
+    [
+        (lambda x: (F(x), x), lambda x: (x, F(x))),
+        (lambda x: {1: F(x)}, lambda x: {2: F(x)}),
+        (lambda x: ((F(x), x), x), lambda x: (F(x), (x, x))),
+        (lambda x: F(x).round().long(), lambda x: F(x).round()),
+        (lambda x: torch.fft.fft(x).conj(), torch.fft.fft),
+        (lambda x: (in_bfloat16(x), 0.1), lambda x: (in_bfloat16(x), 0.103)),
+        (lambda x: in_bfloat16(x).sum().item() * 1.03, lambda x: in_bfloat16(x).sum().item()),
+        (lambda x: (x * 1.2).masked_fill(x > -1, 1e9), lambda x: x.masked_fill(x > -1, 1e9)),
+    ],
+)
+def test_results_that_only_look_alike(actual, expected):
+    assert not compare(actual, expected)
+
+
+def test_a_python_value_may_carry_the_rounding_of_a_tensor():
+    assert compare(lambda x: 2 ** in_bfloat16(x).mean().item(), lambda x: 2 ** F(x).mean().item())
+    assert compare(lambda x: in_bfloat16(x)[:, :3].tolist(), lambda x: F(x)[:, :3].tolist())
+
+
+def test_a_value_that_is_stored_under_another_key():
+    def run(key):
+        return tv.record(lambda x, store: store.update({key: F(x)}) or x, X, {})
+
+    assert tv.compare(run("keys"), run("keys")) and not tv.compare(run("keys"), run("values"))
 
 
 def test_another_order_of_axes_agrees_and_is_named():
@@ -106,8 +136,7 @@ def test_another_order_of_axes_agrees_and_is_named():
 
 
 def test_an_agreement_gives_its_error_and_what_its_dtype_could_hide():
-    half = copy.deepcopy(F).bfloat16()
-    result = compare(lambda x: half(x.bfloat16()).float(), F)
+    result = compare(in_bfloat16, F)
     assert lines(result)[:2] == [
         f"The runs agree: the outputs are {100 * result.relative_error:.2g}% apart, "
         "as bfloat16 explains.",
@@ -215,7 +244,7 @@ class Adapted(nn.Module):
 @pytest.mark.parametrize("size", [0.0, 0.01])
 def test_an_adapter_that_was_not_loaded_differs_unless_it_is_untrained(size):
     tuned = nn.Sequential(Adapted(F[0], size), F[1])
-    result = compare(copy.deepcopy(F).bfloat16(), tuned, X.bfloat16())
+    result = compare(HALF, tuned, X.bfloat16())
     assert bool(result) == (size == 0)
     assert ("2 weights that the actual run lacks: 0.down.weight" in str(result)) == (size > 0)
 

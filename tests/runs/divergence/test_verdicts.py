@@ -121,7 +121,7 @@ def test_an_output_in_another_order():
 def test_a_missing_last_op():
     model = mlp()
     result = compare(model, lambda x: model(x).softmax(-1))
-    assert not result and "gelu against gelu, softmax" in str(result)
+    assert not result and "lacks a step: without softmax at" in lines(result)[0]
 
 
 def test_an_error_that_is_thrown_away_is_no_divergence():

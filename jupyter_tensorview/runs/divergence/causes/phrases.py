@@ -136,8 +136,8 @@ def _cause_text(cause: Cause, key_of: Callable[[Node], str]) -> str:
     actual, expected = (_outside_name(node) for node in (cause.match.actual, cause.match.expected))
     ours = f"Its {actual or 'input'}"
     theirs = "the expected one" if actual == expected else f"the expected {expected or 'input'}"
-    wanted = expected or key_of(cause.match.expected)
-    held = (_outside_name(cause.holds) or key_of(cause.holds)) if cause.holds else ""
+    wanted = expected or format_layer(key_of(cause.match.expected))
+    held = (_outside_name(cause.holds) or format_layer(key_of(cause.holds))) if cause.holds else ""
     match cause.kind:
         case "transposed":
             return f"{ours} is transposed: it holds the values of {theirs} with axes exchanged."

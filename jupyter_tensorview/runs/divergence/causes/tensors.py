@@ -27,9 +27,10 @@ def differing_arguments(alignment: Alignment) -> Iterator[tuple[Node, Node]]:
     for position, (name, node) in enumerate(ours):
         placed = [other for _, other in theirs[position : position + 1] if _are_alike(node, other)]
         other = dict(theirs).get(name) or next(iter(placed), None)
-        match = alignment.matches.get(node)
-        if other and node.kept_forms and other not in claimed and not (match and is_equal(match)):
-            yield node, other
+        if other and node.kept_forms and other.kept_forms and other not in claimed:
+            matches = alignment.matches.get(node), closest_match(node, [other])
+            if not any(match and is_equal(match) for match in matches):
+                yield node, other
 
 
 def _are_alike(first: Node, second: Node) -> bool:

@@ -79,7 +79,7 @@ def miswired_operand(
     )
     is_ordered = pair.actual.kind in CONTRACTIONS and pair.expected.kind in CONTRACTIONS
     given = [settled[node].expected for node in ours]
-    if len(ours) != len(theirs) or not (is_ordered or pair.actual.kind == pair.expected.kind):
+    if len(ours) != len(theirs) or not (is_ordered or pair.actual.family == pair.expected.family):
         return None
     if not is_ordered:
         ours = [node for node in ours if settled[node].expected not in theirs]
