@@ -46,9 +46,10 @@ screenshots: .venv/test.stamp
 
 EXTENSION := $(shell find labextension/src labextension/style jupyter_tensorview/document/schema -type f)
 
+# The demo shows its progress, since a first install takes minutes.
 .PRECIOUS: .venv/%.stamp
 .venv/%.stamp: pyproject.toml $(EXTENSION) | .venv/bin/python
-	python -m pip install --quiet --no-compile --group $* --editable .
+	python -m pip install $(if $(filter demo,$*),,--quiet) --no-compile --group $* --editable .
 	touch $@
 
 labextension/node_modules: labextension/package-lock.json

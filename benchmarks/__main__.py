@@ -5,7 +5,7 @@ import sys
 
 TOPICS = (
     *("startup", "text", "overview", "scan", "collections", "compare", "files"),
-    *("graphs", "probe", "record", "watch", "browser"),
+    *("graphs", "probe", "record", "watch", "checks", "browser"),
 )
 
 for topic in TOPICS:

@@ -53,7 +53,7 @@ def bundle_bytes(bundle: dict[str, Any]) -> int:
     return len(json.dumps(bundle, ensure_ascii=False, separators=(",", ":")).encode())
 
 
-_SCALES = {"ms": 1e3, "s": 1.0, "kB": 1e-3, "MB": 1e-6}
+_SCALES = {"ms": 1e3, "s": 1.0, "kB": 1e-3, "MB": 1e-6, "compiles": 1.0}
 
 
 def report(what: str, ours: float, peer_name: str, peer: float, unit: str, most: float) -> None:

@@ -1,6 +1,7 @@
 """Shows tensors and the programs that compute them, and shows where the problem is.
 
-The names in ``__all__`` are the public interface. Every submodule but ``comptime`` is private.
+The names in ``__all__`` are the public interface. Every submodule but ``check`` and ``comptime``
+is private.
 """
 
 from importlib import import_module as _import_module
@@ -14,7 +15,7 @@ from .tensors.readers.registry import register_adapter
 from .view import View, view
 
 if _TYPE_CHECKING:
-    from . import comptime
+    from . import check, comptime
     from .api.compare import assert_close, compare
     from .api.eager_print import eager_print
     from .api.load import load
@@ -35,6 +36,7 @@ __all__ = [
     "Summary",
     "View",
     "assert_close",
+    "check",
     "compare",
     "comptime",
     "controls",
@@ -79,8 +81,8 @@ if "ipykernel" in _modules or "marimo" in _modules:
 
 
 def __getattr__(name: str) -> _Any:
-    if name == "comptime":
-        return _import_module(".comptime", __name__)
+    if name in ("check", "comptime"):
+        return _import_module(f".{name}", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(_import_module(_HOMES[name], __name__), name)

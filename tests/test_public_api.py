@@ -34,6 +34,13 @@ SIGNATURES = {
     "view": "(obj, **options)",
     "watch": "(model=None, optimizer=None, stop=False)",
 }
+CHECKS = {
+    "batch": "(function, /, *args, axis=0, **kwargs)",
+    "causal": "(function, /, *args, axis=1, **kwargs)",
+    "compiled": "(function, /, *args, rtol=None, **kwargs)",
+    "layers": "(actual, expected, /, *args, **kwargs)",
+    "padding": "(function, /, *args, valid, **kwargs)",
+}
 X = np.ones(2)
 ROOT = Path(__file__).parents[1]
 
@@ -49,7 +56,9 @@ def public_names(obj):
 
 
 def test_names_and_signatures():
-    assert set(tv.__all__) == {*SIGNATURES, "comptime", "Options", "Program", "Summary", "View"}
+    others = {"check", "comptime", "Options", "Program", "Summary", "View"}
+    assert set(tv.__all__) == {*SIGNATURES, *others}
+    assert {name: unannotated(getattr(tv.check, name)) for name in public_names(tv.check)} == CHECKS
     assert {name: unannotated(getattr(tv, name)) for name in SIGNATURES} == SIGNATURES
     assert public_names(tv.comptime) == {"print_locals", "print_stack"}
 
@@ -58,16 +67,17 @@ def test_names_and_signatures():
     ("build", "names"),
     [
         (lambda: tv.view(X), "save"),
-        (tv.watch, "first_anomaly log"),
-        (lambda: tv.controls(X), "precision threshold edgeitems trailer view"),
+        (tv.watch, "findings first_anomaly log probe save"),
+        (lambda: tv.check.batch(np.exp, X), "culprit save"),
+        (lambda: tv.controls(X), "precision threshold edgeitems trailer view close"),
         (lambda: tv.compare(X, X), "mismatched max_abs_error worst_index relative_error save"),
         (
             lambda: tv.probe(torch.log, -torch.ones(1)),
-            "output error first_nan first_inf culprit save",
+            "output error first_nan first_inf culprit layers save",
         ),
         (
             lambda: tv.record(torch.sin, torch.ones(1)),
-            "output error first_nan first_inf culprit keys save",
+            "output error first_nan first_inf culprit keys layers save",
         ),
         (
             lambda: tv.compare(*[tv.record(torch.sin, torch.ones(1))] * 2),

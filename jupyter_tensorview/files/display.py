@@ -78,11 +78,11 @@ def _reading(contents: FileContents, options: Options) -> Options:
 
 
 def lay_out_file(snapshot: FileSnapshot, options: Options) -> Report:
-    blocks: list[ReportBlock] = [
-        Embedded(lay_out_collection(snapshot.table, options))
+    blocks: list[ReportBlock] = (
+        [*lay_out_collection(snapshot.table, options).blocks]
         if snapshot.table
-        else Paragraph((Span(snapshot.name, "strong"), ": no tensors"))
-    ]
+        else [Paragraph((Span(snapshot.name, "strong"), ": no tensors"))]
+    )
     if snapshot.left_out:
         blocks.append(Paragraph((Span("left out: ", "faint"), listed_names(snapshot.left_out))))
     if snapshot.fields:

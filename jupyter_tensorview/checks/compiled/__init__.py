@@ -1,0 +1,1 @@
+"""Judges compiled code against the same code run op by op, and places what it gets wrong."""

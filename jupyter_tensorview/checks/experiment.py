@@ -1,0 +1,153 @@
+"""Makes one call again and again, each time from the same state, which it then puts back."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..collections.containers import opener_of
+from ..collections.leaves import items_of, leaves
+from ..collections.torch_modules import is_module_class
+from ..runs.recording.calls import UserCall
+from ..runs.recording.saved_state import SavedState
+from ..runs.values.model import KeptRun
+from ..tensors.metadata import widened
+from ..tensors.readers.registry import is_tensor_class, package_of, source_of
+from ..tensors.source import Array, whole
+
+RecordCall = Callable[[UserCall], KeptRun]
+
+
+@dataclass(frozen=True)
+class HostTensor:
+    """A copy of a tensor's values, and the name of the dtype that they had."""
+
+    values: Array
+    dtype: str
+
+
+class Experiment:
+    def __init__(self, call: UserCall, record: RecordCall) -> None:
+        self.call, self._record = call, record
+        self.state = SavedState(call)
+        # A kernel may write to an argument without declaring it, which `state` would miss.
+        tensor = getattr(sys.modules.get("torch"), "Tensor", ())
+        given = (x for _, x in argument_tensors(call) if isinstance(x, tensor))
+        self._arguments = [
+            (x, x.detach().clone())
+            for x in given
+            if str(x.layout) == "torch.strided" and x.is_contiguous()
+        ]
+
+    def restore(self) -> None:
+        self.state.restore()
+        for tensor, before in self.written_arguments():
+            tensor.data.copy_(before)
+
+    def written_arguments(self) -> list[tuple[Any, Any]]:
+        """Each torch tensor among them that is not as it was, with its earlier values."""
+        return [(x, old) for x, old in self._arguments if not x.allclose(old, 0, 0, True)]
+
+    @contextmanager
+    def undone(self, *, jit: bool = True) -> Iterator[None]:
+        """Around a call whose effects are then undone. `torch.compile` is off, to see them."""
+        jax = sys.modules.get("jax")
+        try:
+            with self.state.op_by_op(), jax.disable_jit(False) if jax and jit else nullcontext():
+                yield
+        finally:
+            self.restore()
+
+    def outputs(self, call: UserCall) -> dict[str, HostTensor]:
+        with self.undone():
+            return output_tensors(call.function(*call.args, **call.kwargs))
+
+    def record(self, call: UserCall) -> KeptRun:
+        with self.undone(jit=False):
+            return self._record(call)
+
+
+def argument_tensors(call: UserCall) -> list[tuple[str, Any]]:
+    """Outside any module that is an argument."""
+    found = leaves(call.arguments(), lambda cls: is_tensor_class(cls) or is_module_class(cls))
+    return [(name, x) for name, x in found if is_tensor_class(type(x))]
+
+
+def host_tensor(tensor: object) -> HostTensor | None:
+    """``None`` for one that holds no numbers that can be read."""
+    source = source_of(tensor)
+    if source is None or source.unavailable or source.metadata.kind == "other":
+        return None
+    return HostTensor(np.array(widened(source.read(whole(source.shape)))), source.metadata.dtype)
+
+
+def output_tensors(output: object) -> dict[str, HostTensor]:
+    """Those in plain objects, such as a cache, count only if there are no others."""
+    found = list(leaves([("output", output)], _is_no_container))
+    tensors = [pair for pair in found if is_tensor_class(type(pair[1]))] or leaves(found)
+    return {path: host for path, tensor in tensors if (host := host_tensor(tensor))}
+
+
+def _is_no_container(cls: type) -> bool:
+    return is_tensor_class(cls) or is_module_class(cls) or opener_of(cls) is None
+
+
+class FirstTensor:
+    """The first argument that is a tensor or, if none is, the first tensor inside one."""
+
+    def __init__(self, call: UserCall) -> None:
+        direct = [pair for pair in call.arguments() if is_tensor_class(type(pair[1]))]
+        named = direct or argument_tensors(call)
+        found = ((name, x, host) for name, x in named if (host := host_tensor(x)))
+        first = next(found, None)
+        if first is None:
+            raise TypeError("a check needs a tensor among the arguments, as in check(model, x)")
+        self.name, self._tensor, host = first
+        self.values, self._call = host.values, call
+
+    def call_with(self, values: Array) -> UserCall:
+        """The call with other values here alone: labels that are the same tensor stay."""
+        arguments = [list(self._call.args), dict(self._call.kwargs)]
+        given = [*arguments[0], *self._call.kwargs.values()]
+        is_direct = any(each is self._tensor for each in given)
+        args, kwargs = _substituted(
+            arguments, self._tensor, _like(self._tensor, values), 2 if is_direct else sys.maxsize
+        )
+        return replace(self._call, args=args, kwargs=kwargs)
+
+
+def _substituted(holder: Any, old: object, new: object, depth: int) -> Any:
+    """A copy of the containers that lead to the first `old`, with `new` in its place."""
+    if holder is old:
+        return new
+    for key, item in items_of(holder) if depth else ():
+        holds_it = item is old or any(each is old for _, each in leaves([("", item)]))
+        if not holds_it or (changed := _substituted(item, old, new, depth - 1)) is item:
+            continue
+        if isinstance(holder, tuple):
+            at = next(at for at, each in enumerate(holder) if each is item)
+            items = (*holder[:at], changed, *holder[at + 1 :])
+            return getattr(holder, "_make", tuple)(items)
+        copied = copy.copy(holder)
+        if isinstance(holder, MutableMapping | list):
+            copied[key] = changed
+        else:
+            object.__setattr__(copied, str(key), changed)
+        return copied
+    return holder
+
+
+def _like(tensor: Any, values: Array) -> object:
+    """A new tensor of the same framework, dtype and device."""
+    if isinstance(tensor, np.ndarray):
+        return values.astype(tensor.dtype)
+    if package_of(type(tensor)) in ("jax", "jaxlib"):
+        return sys.modules["jax"].device_put(values.astype(tensor.dtype), tensor.sharding)
+    made = sys.modules["torch"].tensor(values, device=tensor.device).to(tensor.dtype)
+    return made.requires_grad_(tensor.requires_grad)

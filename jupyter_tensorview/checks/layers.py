@@ -1,0 +1,184 @@
+"""Ranks the modules of a quantized or low-precision torch model by the harm that each does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..comparison.verdict import Verdict
+from ..compat.torch.backends import map_tensors
+from ..document.line import Span
+from ..document.report import Paragraph, ReportBlock
+from ..document.table import Table, TableColumn, TableGap, TableRow
+from ..document.words import format_count
+from ..runs.divergence.closeness import ceiling_of, flaw_text, format_percent, judge_closeness
+from ..runs.layers.places import Culprit, format_layer
+from ..runs.recording.calls import UserCall
+from ..tensors.scan.progress import open_bar
+from .experiment import Experiment, HostTensor, RecordCall, output_tensors
+from .finding import CheckFinding, incomplete
+from .movement import differences
+
+_LISTED = 10
+_COLUMNS = (TableColumn("module"), TableColumn("class", priority=1), TableColumn("harm", True))
+
+Outputs = dict[str, HostTensor]
+#: Gives a tensor the dtype, device and quantization of another.
+Convert = Callable[[Any], Any]
+
+
+def rank_layers(
+    actual: Any, expected: Any, args: Any, kwargs: Any, record: RecordCall
+) -> tuple[CheckFinding, dict[str, float]]:
+    """The finding, and the harm of each module, worst first."""
+    # Never called: it only leads to the state of both models, so that all of it is put back.
+    experiment = Experiment(UserCall(lambda *_: (actual, expected), args, kwargs, False), record)
+    pairs = dict(_pairs(actual, expected, ""))
+    weight = next((p for p in actual.parameters() if p.is_floating_point()), None)
+    into_actual = _like(weight) if weight is not None else lambda tensor: tensor
+    inputs: dict[str, list[Convert]] = {}
+
+    def outputs(model: Any, convert: Convert = lambda tensor: tensor) -> Outputs:
+        with experiment.undone(), torch.no_grad():
+            positional, named = map_tensors(convert, (args, dict(kwargs)))
+            return output_tensors(model(*positional, **named))
+
+    with ExitStack() as stack:
+        # Where a module has a hook, torch's own layers do not pass it by on a fused path.
+        for path, (ours, theirs) in pairs.items():
+            note = partial(_note_inputs, inputs, path)
+            stack.enter_context(ours.register_forward_pre_hook(note, with_kwargs=True))
+            stack.enter_context(theirs.register_forward_pre_hook(lambda module, args: None))
+        whole, reference = outputs(actual, into_actual), outputs(expected)
+        if not reference or _shapes(whole) != _shapes(reference):
+            return incomplete("the two models do not return tensors of the same shapes"), {}
+        errors, ran = {}, dict(inputs)
+        with closing(open_bar("trying modules", " modules", len(ran))) as bar:
+            for path, converts in ran.items():
+                with _replaced(*pairs[path], converts):
+                    errors[path] = _error(outputs(expected), reference)
+                bar.update()
+    errors = dict(sorted(errors.items(), key=lambda item: -item[1]))
+    kinds = {path: type(pairs[path][1]).__name__ for path in errors}
+    narrowest = "" if weight is None else str(weight.dtype).removeprefix("torch.")
+    return _finding(whole, reference, errors, kinds, narrowest), errors
+
+
+def _pairs(actual: Any, expected: Any, path: str) -> Iterator[tuple[str, tuple[Any, Any]]]:
+    """The smallest modules that can stand in for each other."""
+    ours, theirs = dict(actual.named_children()), dict(expected.named_children())
+    # A fused layer leaves an Identity in the place of those that it has taken in.
+    is_alike = all(
+        name in ours
+        and (type(child) is torch.nn.Identity) >= (type(ours[name]) is torch.nn.Identity)
+        for name, child in theirs.items()
+    )
+    is_divisible = bool(theirs) and is_alike
+    has_weights = any(True for _ in expected.parameters(recurse=False))
+    if actual is not expected and (not is_divisible or (has_weights and path)):
+        yield path, (actual, expected)
+    for name, child in theirs.items() if is_divisible else ():
+        yield from _pairs(ours[name], child, f"{path}.{name}".lstrip("."))
+
+
+def _note_inputs(inputs: dict[str, list[Convert]], path: str, _: Any, *given: Any) -> None:
+    if path not in inputs:
+        inputs[path] = found = []
+        map_tensors(lambda tensor: found.append(_like(tensor)), given)
+
+
+def _like(model: Any) -> Convert:
+    dtype, device = model.dtype, model.device
+    scale = (model.q_scale(), model.q_zero_point()) if model.is_quantized else None
+
+    def convert(tensor: Any) -> Any:
+        tensor = tensor.dequantize() if tensor.is_quantized else tensor
+        if scale and tensor.is_floating_point():
+            return torch.quantize_per_tensor(tensor.to(device, torch.float32), *scale, dtype)
+        is_float = tensor.is_floating_point() and dtype.is_floating_point
+        return tensor.to(device, dtype if is_float else None)
+
+    return convert
+
+
+@contextmanager
+def _replaced(ours: Any, theirs: Any, converts: list[Convert]) -> Iterator[None]:
+    """Inside, the expected module gives what the actual one does, in its own dtype."""
+
+    def substitute(module: Any, args: Any, kwargs: Any, output: Any) -> Any:
+        into, back = iter(converts), []
+        map_tensors(lambda tensor: back.append(_like(tensor)), output)
+        args, kwargs = map_tensors(lambda x: next(into, lambda same: same)(x), given.pop())
+        return map_tensors(lambda tensor: back.pop(0)(tensor), ours(*args, **kwargs))
+
+    def keep(module: Any, *arguments: Any) -> None:
+        given.append(map_tensors(torch.clone, arguments))  # a module may work in place
+
+    given: list[Any] = []
+    with (
+        theirs.register_forward_pre_hook(keep, with_kwargs=True),
+        theirs.register_forward_hook(substitute, with_kwargs=True),
+    ):
+        yield
+
+
+def _shapes(outputs: Outputs) -> list[tuple[int, ...]]:
+    return [each.values.shape for each in outputs.values()]
+
+
+def _error(outputs: Outputs, reference: Outputs) -> float:
+    """Relative, of all the outputs together. NaN on one side makes it inf."""
+    pairs = list(zip(outputs.values(), reference.values(), strict=True))
+    gaps = (differences(theirs.values, ours.values) for ours, theirs in pairs)
+    sizes = (np.abs(np.nan_to_num(theirs.values * 1.0, posinf=0, neginf=0)) for _, theirs in pairs)
+    gap, size = (math.hypot(*(np.linalg.norm(x.astype(float)) for x in xs)) for xs in (gaps, sizes))
+    return gap / size if size else math.inf if gap else 0.0
+
+
+def _finding(
+    whole: Outputs,
+    reference: Outputs,
+    errors: dict[str, float],
+    kinds: Mapping[str, str],
+    dtype: str,
+) -> CheckFinding:
+    flaws = [
+        f"{path} {flaw_text(closeness, ours.values, theirs.values)}"
+        for (path, theirs), ours in zip(reference.items(), whole.values(), strict=True)
+        for ceiling in [max(map(ceiling_of, (dtype, ours.dtype, theirs.dtype)))]
+        if not (closeness := judge_closeness(ours.values, theirs.values, ceiling))
+    ]
+    apart = (
+        f"the outputs are {format_percent(_error(whole, reference))} apart, as rounding explains"
+    )
+    found = (
+        CheckFinding(Verdict.MISMATCH, flaws[0]) if flaws else CheckFinding(Verdict.MATCH, apart)
+    )
+    path, harm = next(iter(errors.items()), ("", 0.0))
+    if not harm:
+        return replace(found, notes=("No one module causes any of it.",) if flaws else ())
+    worst = f"{format_layer(path, kinds[path])}, which alone causes {format_percent(harm)}"
+    return replace(
+        found,
+        headline=f"{found.headline}. The most harmful is {worst}",
+        culprit=Culprit(kinds[path], path, "") if flaws else None,
+        evidence=_ranking({path: error for path, error in errors.items() if error}, kinds),
+    )
+
+
+def _ranking(errors: Mapping[str, float], kinds: Mapping[str, str]) -> tuple[ReportBlock, ...]:
+    rows = [
+        TableRow((path or "(all)", kinds[path], format_percent(error)), (None, None, error))
+        for path, error in errors.items()
+    ]
+    more = Span(f"… {format_count(len(rows) - _LISTED, 'module')} with less", "faint")
+    gaps = [TableGap((more,), lambda: rows[_LISTED:])] if rows[_LISTED:] else []
+    key = Span("Harm is the error of the output when that module alone is the actual one.", "faint")
+    return Table(_COLUMNS, (*rows[:_LISTED], *gaps)), Paragraph((key,))

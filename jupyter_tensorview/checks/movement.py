@@ -1,0 +1,76 @@
+"""Changes an input and keeps it valid, and measures how far each part of an output then moves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import permutations
+
+import numpy as np
+
+from ..tensors.source import Array, Index
+
+
+def other_values(values: Array) -> Array:
+    """For each element another value that the function should accept. Always the same ones."""
+    random = np.random.default_rng(0)
+    if values.dtype.kind == "b":
+        return ~values
+    seen = np.unique(values[np.isfinite(values)])
+    if values.dtype.kind in "iu" or (values.dtype.kind == "f" and (seen % 1 == 0).all()):
+        # Ids and labels: only those that occur are known to be in range.
+        if len(seen) < 2:
+            return (np.zeros_like(values) if seen.any() else np.ones_like(values)).astype(
+                values.dtype
+            )
+        steps = random.integers(1, len(seen), values.shape)
+        return seen[(np.searchsorted(seen, values) + steps) % len(seen)]
+    if values.dtype.kind == "f" and np.abs(seen).max() <= 1:
+        low = -1 if seen[0] < 0 else seen[0] / 2
+        return np.asarray(random.uniform(low, 1, values.shape), values.dtype)
+    # Doubled, so that a leak through a maximum shows too. That keeps the sign.
+    doubled = random.choice(seen, values.shape) * 2
+    return np.where(np.isfinite(doubled), doubled, doubled / 4).astype(values.dtype)
+
+
+def differences(before: Array, after: Array) -> Array:
+    """``|after - before|``: 0 where both have the same NaN or inf, and inf where one has."""
+    wide = np.result_type(before, np.float32)
+    with np.errstate(all="ignore"):
+        gaps = np.asarray(np.abs(after.astype(wide, copy=False) - before))
+    if not np.isfinite(gaps).all():
+        same = (before == after) | (np.isnan(before) & np.isnan(after))
+        gaps = np.where(same, 0, np.where(np.isnan(gaps), np.inf, gaps))
+    return gaps
+
+
+def placements(shape: Index, input_shape: Index, axes: Index) -> Iterator[tuple[Index, Index]]:
+    """The ways in which an output may have these axes of the input: its shape, and which they are.
+
+    The same axes come first. The first two axes of the input may have been merged into one.
+    """
+    shapes = [shape]
+    if len(input_shape) > 1 and shape[:1] == (input_shape[0] * input_shape[1],):
+        shapes.append((*input_shape[:2], *shape[1:]))
+    for each in shapes:
+        for found in sorted(permutations(range(len(each)), len(axes)), key=lambda p: p != axes):
+            if all(each[at] == input_shape[axis] for at, axis in zip(found, axes, strict=True)):
+                yield each, found
+
+
+def by_unit(array: Array, placement: tuple[Index, Index]) -> Array:
+    """The array with the placed axes first, and all the others as one last axis."""
+    shape, axes = placement
+    moved = np.moveaxis(array.reshape(shape), axes, range(len(axes)))
+    return moved.reshape(*moved.shape[: len(axes)], -1)
+
+
+def relative_moves(before: Array, after: Array) -> Array:
+    """For each row along the last axis, the norm of its change over its own norm."""
+    moves = np.zeros(before.shape[:-1])
+    for index in map(tuple, np.argwhere(np.any(before != after, axis=-1))):
+        gaps = differences(before[index], after[index]).astype(np.float64)
+        sizes = np.abs(np.where(gaps > 0, before[index], 0).astype(np.complex128))
+        with np.errstate(all="ignore"):
+            move = np.linalg.norm(gaps) / np.linalg.norm(sizes) if gaps.any() else 0.0
+        moves[index] = np.inf if np.isnan(move) else move
+    return moves
