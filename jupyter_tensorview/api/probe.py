@@ -21,7 +21,7 @@ from .user_call import user_call
 
 
 def _culprit(origin: ProblemOrigin | None) -> Culprit | None:
-    return origin and culprit_at(origin.op, origin.module, origin.site.location)
+    return culprit_at(origin.op, origin.module, origin.site.location) if origin else None
 
 
 class Layers(View, Mapping[str, Layer]):

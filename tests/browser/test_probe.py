@@ -1,5 +1,8 @@
-"""Probes in a notebook that is reopened untrusted and with no kernel."""
+"""Probes in a notebook: reopened with no kernel, saved by release 0.1.0, and live."""
 
+from pathlib import Path
+
+import nbformat
 import pytest
 import torch
 from playwright.sync_api import expect
@@ -28,45 +31,35 @@ def fail(x):
 
 @pytest.fixture(scope="module")
 def saved(server, browser, tmp_path_factory):
-    nan = tv.probe(root_of_shifted, torch.arange(1.0, 81.0).reshape(8, 10))
-    overflow = tv.probe(grow, torch.ones(2, dtype=torch.float16))
-    views = {"headline": nan, "diagram": nan, "strip": overflow, "wheel": overflow}
-    views |= {"error": tv.probe(fail, torch.ones(2)), "calm": tv.probe(torch.cos, torch.ones(2))}
+    views = {
+        "nan": tv.probe(root_of_shifted, torch.arange(1.0, 81.0).reshape(8, 10)),
+        "strip": tv.probe(grow, torch.ones(2, dtype=torch.float16)),
+        "error": tv.probe(fail, torch.ones(2)),
+        "calm": tv.probe(torch.nn.Sequential(torch.nn.Linear(2, 3)), torch.ones(1, 2)),
+    }
     path = write_notebook(tmp_path_factory.mktemp("probes") / "probes.ipynb", views.values())
+    written = nbformat.read(path, as_version=4)
+    frozen = Path(__file__).parents[1] / "fixtures" / "saved-v1-every-kind.ipynb"
+    written.cells += nbformat.read(frozen, as_version=4).cells[12:15]
+    nbformat.write(written, path)
     notebook = server.open(browser, path, kernel=False)
     errors = watch_errors(notebook)
-    yield lambda name: notebook.output(list(views).index(name))
+    yield lambda name: notebook.output([*views, "old nan", "old calm", "old runs"].index(name))
     notebook.close()
     assert not errors
 
 
 def test_one_click_goes_from_the_headline_to_the_culprits_values(saved):
-    output = saved("headline")
+    output = saved("nan")
     expect(output).to_contain_text("its input has 1 negative value, at [0, 0]")
-    expect(part(output, "exhibit")).to_have_count(0)
-    part(output, "finding").get_by_role("button", name="sqrt at test_probe.py").click()
-    expect(part(output, "code-row", "selected")).to_contain_text("sqrt = torch.sqrt(sub)First NaN")
-    expect(part(output, "inspector")).to_contain_text("sub float32{8,10}  -1 … 78")
-    expect(part(output, "exhibit")).to_have_count(2)
-    given, made = part(output, "exhibit").all()
-    button(given, "digits").click()
-    button(made, "digits").click()
+    expect(part(output, "tinted")).to_contain_text("sqrt = torch.sqrt(sub) ◀ First NaN")
+    output.locator("summary", has_text="values").click()
+    given, made = part(output, "report-columns").locator("> div").all()
+    for exhibit in given, made:
+        exhibit.hover()
+        button(exhibit, "digits").click()
     assert cell_texts(given)[:2] == ["-1.", "0."]
     assert cell_texts(made)[:2] == ["nan", "0.0000"]
-
-
-def test_the_diagram_colours_the_path_of_the_nan(saved):
-    output = saved("diagram")
-    button(output, "diagram").click()
-    expect(part(part(output, "node", "origin-nan"), "node-title")).to_have_text("sqrt")
-    expect(part(part(output, "node", "holds-nan"), "node-title")).to_have_text(["neg", "add"])
-    expect(part(output, "wire-nan")).to_have_count(3)
-    expect(part(output, "wire-nan").first.locator("path").first).to_have_css(
-        "stroke", "rgb(215, 40, 45)"
-    )
-    part(output, "node").filter(has_text="neg").click()
-    expect(part(output, "inspector")).to_contain_text("neg float32{8,10}  -8.83 … 0")
-    expect(part(output, "inspector")).to_contain_text("1 NaN")
 
 
 def test_a_bar_of_the_strip_leads_to_its_op(saved):
@@ -76,68 +69,62 @@ def test_a_bar_of_the_strip_leads_to_its_op(saved):
     bar.hover()
     expect(tooltip(output)).to_contain_text("peak 1024")
     bar.click()
-    expect(part(output, "code-row", "selected")).to_contain_text("all 1024")
+    expect(output.locator("tbody tr").first).to_contain_text("all 1024")
     output.page.keyboard.press("ArrowRight")
-    expect(part(output, "code-row", "selected")).to_contain_text("all 2048")
-
-
-def test_a_long_listing_leaves_the_wheel_to_the_page(saved):
-    code = part(saved("wheel"), "code", "clipped")
-    code.hover()
-    top, scrolled = code.bounding_box()["y"], code.evaluate("it => it.scrollTop")
-    code.page.mouse.wheel(0, 100)
-    moved = "([it, top]) => it.getBoundingClientRect().y < top"
-    code.page.wait_for_function(moved, arg=[code.element_handle(), top])
-    assert code.evaluate("it => it.scrollTop") == scrolled
-    code.click()
-    expect(code).to_have_css("overflow-y", "auto")
+    expect(output.locator("tbody")).to_contain_text("all 2048")
 
 
 def test_an_error_is_text_and_a_healthy_run_is_calm(saved):
-    expect(part(saved("error"), "finding")).to_contain_text(MARKUP)
+    expect(part(saved("error"), "callout")).to_contain_text(MARKUP)
     expect(saved("error").locator("img")).to_have_count(0)
-    expect(part(saved("calm"), "probe")).to_contain_text("No NaN or inf")
-    expect(part(saved("calm"), "badge")).to_have_count(0)
+    calm = saved("calm")
+    expect(calm).to_contain_text("9 parameters, 12 FLOPs")
+    expect(part(calm, "badge")).to_have_count(0)
+    expect(calm).not_to_contain_text("addmm")
+    button(calm, "Unfold 0").click()
+    expect(calm).to_contain_text("torch.addmm(self[0].bias, input, t)")
 
 
-def with_a_long_line(features_before_scaling):
-    return torch.nn.functional.layer_norm(features_before_scaling, [10], eps=-1e6).tanh()
+def test_the_culprit_is_readable_in_a_narrow_window(saved):
+    output = saved("nan")
+    output.page.set_viewport_size({"width": 600, "height": 900})
+    for text in ("◀ First NaN", "1 NaN"):
+        badge = part(output, "tinted").get_by_text(text, exact=True)
+        badge.scroll_into_view_if_needed()
+        expect(badge).to_be_in_viewport(ratio=0.99)
+    output.page.set_viewport_size({"width": 1280, "height": 900})
 
 
-def test_the_culprit_line_is_readable_in_a_narrow_window(server, browser, tmp_path):
-    probe = tv.probe(with_a_long_line, torch.arange(80.0).reshape(8, 10))
-    notebook = server.open(
-        browser, write_notebook(tmp_path / "narrow.ipynb", [probe]), kernel=False
-    )
-    row, code = part(notebook.output(0), "origin-nan"), part(notebook.output(0), "code")
-    for width in 900, 600:
-        notebook.page.set_viewport_size({"width": width, "height": 900})
-        notebook.page.wait_for_function(
-            "([it, width]) => it.getBoundingClientRect().right <= width",
-            arg=[code.element_handle(), width],
-        )
-        line, values = (part(row, name).bounding_box() for name in ("statement", "columns"))
-        assert line["width"] > min(0.8 * code.bounding_box()["width"], 400)
-        assert values["y"] >= line["y"] + line["height"] - 1
-        assert code.evaluate("it => it.scrollWidth <= it.clientWidth")
-    notebook.close()
+def test_a_probe_of_the_first_release_keeps_its_code_strip_and_diagram(saved):
+    output = saved("old nan")
+    part(output, "finding").first.get_by_role("button", name="gelu in 1.1").click()
+    expect(part(output, "code-row", "selected")).to_contain_text("First NaN")
+    button(output, "diagram").click()
+    expect(part(part(output, "node", "origin-nan"), "node-title")).to_contain_text(["gelu"])
+    part(saved("old calm"), "magnitude").nth(1).click()
+    expect(part(saved("old calm"), "code-row", "selected")).to_have_count(1)
+    expect(part(saved("old runs"), "code-row", "origin-nan")).to_contain_text("First divergence")
 
 
-COMPARISON = """
+RUNS = """
 import torch, jupyter_tensorview as tv
-def deep(x, slope):
-    for layer in range(4):
-        x = (x * (slope if layer == 2 else 2)).tanh()
-    return x
+class Block(torch.nn.Module):
+    def __init__(self, slope):
+        super().__init__()
+        self.slope = slope
+    def forward(self, x):
+        return (x * self.slope).sin().neg()
 x = torch.linspace(-1, 1, 12).reshape(3, 4)
-actual, expected = tv.record(deep, x, 2.1), tv.record(deep, x, 2)
+def deep(slope):
+    return torch.nn.Sequential(*(Block(slope if n == 50 else 1) for n in range(60)))
+actual, expected = tv.record(deep(1.05), x), tv.record(deep(1), x)
 actual
 """
 
 
 @pytest.fixture(scope="module")
 def live(server, browser):
-    notebook = server.open(browser, [COMPARISON, "tv.compare(actual, expected)"])
+    notebook = server.open(browser, [RUNS, "tv.compare(actual, expected)", "actual.layers"])
     errors = watch_errors(notebook)
     notebook.run_all()
     yield notebook
@@ -145,26 +132,33 @@ def live(server, browser):
     assert not errors
 
 
-def test_a_line_or_a_node_of_a_recorded_run_opens_its_tensor(live):
+def test_any_op_of_a_recorded_run_opens_to_its_tensor_and_key(live):
     output = live.output(0)
-    opened = part(output, "opened-value")
-    part(output, "code-row").filter(has_text="mul = x * 2").locator(
-        ".jp-TensorView-columns"
-    ).click()
-    expect(opened).to_contain_text("-1.63636")
-    button(output, "diagram").click()
-    part(output, "node").filter(has_text="tanh").first.click()
-    expect(opened).to_contain_text("-0.96402")
+    button(output, "Unfold 0–59").click()
+    button(output, "each of the 60").click()
+    button(output, "Unfold 50").click()
+    output.get_by_role("button", name="mul_50 = neg_49 * 1.05").click()
+    expect(output).to_contain_text('run["50/mul"]')
+    output.locator("input").first.fill("0/sin")
+    button(output, "0/sin").click()
+    expect(output).to_contain_text('run["0/sin"]')
+    expect(output).to_contain_text("-0.84147")
 
 
-def test_a_comparison_of_runs_marks_the_divergence_everywhere(live):
+def test_a_comparison_of_runs_opens_at_the_divergence(live):
     output = live.output(1)
-    expect(output).to_contain_text("Its input is identical; its output differs by 0.05.")
-    expect(part(output, "code-row", "origin-nan")).to_contain_text("* 2.1First divergence")
+    expect(output).to_contain_text("its input is the same, and its output is 5% off.")
+    marked = part(output, "tinted").filter(has_text="First divergence")
+    expect(marked).to_contain_text("* 1.05")
+    marked.get_by_role("button").click()
+    expect(output).to_contain_text('run["50/mul"]')
     part(output, "magnitudes").locator(".jp-TensorView-magnitude-marked").click()
-    expect(part(output, "inspector")).to_contain_text("error 0.05 against mul_2")
-    expect(part(output, "opened-value")).to_contain_text("-2.01")
-    button(output, "diagram").click()
-    expect(part(part(output, "node", "origin-nan"), "node-title")).to_have_text("mul")
-    # The last tanh and the three ops before it are off; the first two layers are exact.
-    expect(part(output, "heat")).to_have_count(4)
+    expect(output).to_contain_text("1 row matches")
+
+
+def test_the_layers_sort_by_time(live):
+    output = live.output(2)
+    button(output, "own time").click()
+    times = output.locator("tbody td[data-column='7']").all_text_contents()
+    figures = [float(text.removesuffix(" ms").replace(",", "") or 0) for text in times]
+    assert len(figures) == 61 and figures == sorted(figures, reverse=True)

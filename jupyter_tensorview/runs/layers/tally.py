@@ -95,7 +95,7 @@ class LayerTally(EventConsumer):
             tally.uncounted |= inner.uncounted
             tally.backward_seconds += inner.backward_seconds
         path, kind = (nesting[-1].path, nesting[-1].kind) if nesting else ("", facts.title)
-        type, module = tally.output and tally.output.value.type, facts.modules.get(path)
+        type, module = tally.output.value.type if tally.output else None, facts.modules.get(path)
         layer = Layer(
             path,
             kind,
@@ -154,7 +154,7 @@ def _sample_of(tensor: object, state: ValueState) -> Array | None:
         return None
     if not (isinstance(tensor, np.ndarray) or getattr(tensor, "is_cpu", False)):
         source = source_of(tensor)
-        return source and scan(source, ScanRequest(picks=_SAMPLE_SIZE, rough=True)).picks
+        return scan(source, ScanRequest(picks=_SAMPLE_SIZE, rough=True)).picks if source else None
     host = to_host(tensor)
     if isinstance(host, str):
         return None

@@ -14,7 +14,6 @@ from ...graphs.names import Namer, is_name
 from ..events import ValueState
 from ..facts import CallFacts
 from ..layers.model import LayerNode, Nesting, RunValue
-from ..layers.places import clipped, short_label  # noqa: F401
 from ..layers.tally import LayerTally
 from .history import HistoryEntry, ModuleReturn, OmittedOps, OpHistory, RecordedOp
 

@@ -90,7 +90,7 @@ def _finding(
         short_label(origin.reaches),
         left_in=(short_label(origin.left_in[0]), len(origin.left_in)) if origin.left_in else None,
         spoils=short_label(origin.spoils),
-        absorbed_by=absorber and (short_label(absorber.op), absorber.site),
+        absorbed_by=(short_label(absorber.op), absorber.site) if absorber else None,
         harmless=harmless,
         iteration=(site.iteration, total) if total > 1 and not origin.benign else None,
         overflow=origin.is_overflow,

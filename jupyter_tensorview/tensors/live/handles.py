@@ -131,7 +131,7 @@ class TensorHandles:
         return self._live_provider().part(key, text) if self._provider else None
 
     def _live_provider(self) -> PartProvider:
-        provider = self._provider and self._provider()
+        provider = self._provider() if self._provider else None
         if provider is None:
             raise OutOfReach(_RESULT_GONE)
         return provider

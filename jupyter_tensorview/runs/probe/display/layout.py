@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -63,7 +63,8 @@ def lay_out_probe(tree: ProbeTree, options: Options) -> Report:
     gap = ByMedium(text=(Paragraph(()),), rich=())
     body = [Paragraph(summary_line(tree)), tree.table(options.threshold)]
     notes = [Paragraph((Span(note, "faint"),)) for note in _notes(tree) if note]
-    parts = [top, body + notes, strip] if is_calm else [top, strip, body + notes]
+    parts: list[Sequence[ReportBlock]] = [top, strip]
+    parts.insert(1 if is_calm else 2, [*body, *notes])
     return Report(tuple(block for part in parts if part for block in (gap, *part))[1:])
 
 

@@ -18,6 +18,7 @@ from ...events import CallSite
 from ...layers.display import format_flops
 from ...layers.model import RunValue
 from ...layers.places import clipped, short_label
+from ...measure import DEFERRED
 from ...values.keys import keys_of
 from ...values.model import KeptRun
 from ..history import CONTEXT, ModuleReturn, OmittedOps, RecordedOp
@@ -86,7 +87,7 @@ class OpRows:
         statistics = value.statistics
         flaws = phrases.non_finite_text(statistics)
         last = Span(flaws, value.alarm) if flaws else phrases.spread_text(statistics)
-        return phrases.range_text(statistics), last
+        return "" if statistics is DEFERRED else phrases.range_text(statistics), last
 
     @cached_property
     def columns(self) -> tuple[TableColumn, ...]:
@@ -113,24 +114,24 @@ class OpRows:
         head = CONTEXT if marks else most // 2
         shown = {*range(head), *range(len(entries) - CONTEXT, len(entries))}
         shown.update(at for mark in marks for at in range(mark - CONTEXT, mark + CONTEXT + 1))
+        if len(entries) <= max(most, len(shown) + CONTEXT):
+            return [*self._rows(entries)]
         rows: list[TableEntry] = []
         for is_shown, grouped in groupby(range(len(entries)), shown.__contains__):
             run = list(grouped)
             stretch = entries[run[0] : run[-1] + 1]
-            if is_shown or len(entries) <= most or len(run) < _MOST_COUNTED:
-                rows += self._rows(
-                    stretch, entries[run[0] - 1] if rows and not _is_gap(rows[-1]) else None
-                )
+            if is_shown:
+                rows += self._rows(stretch)
             elif len(entries) <= MOST_SAVED:
-                inside = tuple(self._rows(stretch, None))
+                inside = tuple(self._rows(stretch))
                 rows.append(TableRow((_left_out(stretch, "left out"),), children=inside))
             else:
                 key = f"{name}:{start + run[0]}:{start + run[-1] + 1}"
                 rows.append(TableRow((_left_out(stretch, "left out"),), fetch=key))
         return rows
 
-    def _rows(self, entries: Sequence[Entry], before: Entry | None) -> Iterator[TableRow]:
-        said = source_text(before.call.site) if isinstance(before, RecordedOp) else ""
+    def _rows(self, entries: Sequence[Entry]) -> Iterator[TableRow]:
+        said = ""
         for entry in entries:
             if isinstance(entry, OmittedOps):
                 yield TableRow((_left_out([entry], "left out, which only tv.record keeps"),))
@@ -148,10 +149,8 @@ class OpRows:
 
     def op_row(self, op: RecordedOp[RunValue]) -> TableRow:
         flops = format_flops(op.call.flops or 0, op.call.flops is None)
-        row, mark = (
-            self.row(self.statement(op), _most_alarming(op.outputs), flops),
-            self.marks.get(op.index),
-        )
+        row = self.row(self.statement(op), _most_alarming(op.outputs), flops)
+        mark = self.marks.get(op.index)
         if mark is None:
             return row
         first: Line = row.texts[0], " ", Span(f"◀ {mark.label}", mark.tone)
@@ -171,20 +170,22 @@ class OpRows:
         return clipped(_assignment(outputs, code, rest), _LONGEST_CODE)
 
 
-def is_fused_attention(op: str) -> bool:
-    return bool(_FUSED_ATTENTION.search(op))
+def fused_attention_in(entries: Iterable[Entry]) -> set[str]:
+    """The attention kernels that ran and did not return their weights, as a second output."""
+    ops = [each for each in entries if isinstance(each, RecordedOp)]
+    fused = {name for name in {op.call.op for op in ops} if _FUSED_ATTENTION.search(name)}
+    return {
+        op.call.op
+        for op in ops
+        if op.call.op in fused and not ("multi_head" in op.call.op and len(op.outputs) > 1)
+    }
 
 
 def source_text(site: CallSite) -> str:
-    location = site.location and site.location.shortened()
-    line = f"{location}  {location.text}".rstrip() if location else ""
-    if not site.forward:
-        return line
-    return (
-        f"the gradient of {site.forward}, {location}"
-        if location
-        else f"the gradient of {site.forward}"
-    )
+    location = site.location.shortened() if site.location else None
+    if site.forward:
+        return f"the gradient of {site.forward}" + (f", {location}" if location else "")
+    return f"{location}  {location.text}".rstrip() if location else ""
 
 
 def count_ops(entries: Iterable[Entry]) -> Counter[str]:
@@ -195,10 +196,6 @@ def count_ops(entries: Iterable[Entry]) -> Counter[str]:
         elif isinstance(entry, OmittedOps):
             ops += entry.ops
     return ops
-
-
-def _is_gap(row: TableEntry) -> bool:
-    return isinstance(row, TableRow) and (row.fetch is not None or bool(row.children))
 
 
 def _left_out(entries: Sequence[Entry], how: str) -> Span:

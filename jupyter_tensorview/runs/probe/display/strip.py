@@ -10,11 +10,12 @@ import numpy as np
 from markupsafe import Markup
 
 from ....document import markup
+from ....document.bitmap import indexed_png
 from ....document.markup import tag
 from ....document.payload import Json, present
 from ....document.report import ReportBlock
 from ....tensors.display.statistics import format_statistic
-from ....tensors.pictures.bitmap import image_tag, indexed_png
+from ....tensors.pictures.bitmap import image_tag
 from ...layers.places import short_label
 from ..program import RecordedProgram
 from ..snapshot import Bar

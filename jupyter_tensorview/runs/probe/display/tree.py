@@ -40,7 +40,7 @@ from ...values.replay import open_value
 from ..history import ModuleReturn, RecordedOp
 from ..program import Entry
 from . import phrases
-from .listing import MOST_SAVED, PAGE, OpRows, count_ops, is_fused_attention, source_text
+from .listing import MOST_SAVED, PAGE, OpRows, count_ops, fused_attention_in, source_text
 
 #: The most lines that a threshold unfolds. Each takes about 1 kB of the output.
 _MOST_UNFOLDED = 400
@@ -112,13 +112,12 @@ class RunTree(PartProvider):
         return Table(columns, entries, search="search", sortable=False)
 
     def attention_note(self) -> str:
-        fused = [op for op in count_ops(self.program.entries) if is_fused_attention(op)]
+        fused = fused_attention_in(self.program.entries)
         if not fused or self.program.dialect.startswith(("jax", "ONNX")):
             return _FUSED_ATTENTION if fused else ""
+        note = f"{_FUSED_ATTENTION} {_HOW_TO_UNFUSE}"
         is_whole_layer = any(op.startswith(("_native", "_transformer")) for op in fused)
-        return " ".join(
-            [_FUSED_ATTENTION, _HOW_TO_UNFUSE, *([_HOW_TO_UNFUSE_LAYER] if is_whole_layer else [])]
-        )
+        return f"{note} {_HOW_TO_UNFUSE_LAYER}" if is_whole_layer else note
 
     def keys_note(self) -> str:
         """How to get a recorded layer's output, by the first of several alike if there are any."""
@@ -246,8 +245,9 @@ class RunTree(PartProvider):
         entries = self._entries(node)
         rows = self.ops.listing(entries, self._names[node.nesting], 0, most)
         table = Table(self.ops.columns, tuple(rows), sortable=False)
-        is_fused = any(map(is_fused_attention, count_ops(entries)))
-        return [table, Paragraph((Span(_FUSED_ATTENTION, "faint"),))] if is_fused else [table]
+        if fused_attention_in(entries):
+            return [table, Paragraph((Span(self.attention_note(), "faint"),))]
+        return [table]
 
     def _layer_row(self, nodes: Sequence[LayerNode]) -> TableRow:
         """For one module, or with the totals of its repeats."""
