@@ -69,9 +69,9 @@ def test_a_bar_of_the_strip_leads_to_its_op(saved):
     bar.hover()
     expect(tooltip(output)).to_contain_text("peak 1024")
     bar.click()
-    expect(output.locator("tbody tr").first).to_contain_text("all 1024")
+    expect(part(output, "table").locator("tbody tr").first).to_contain_text("all 1024")
     output.page.keyboard.press("ArrowRight")
-    expect(output.locator("tbody")).to_contain_text("all 2048")
+    expect(part(output, "table").locator("tbody tr").first).to_contain_text("all 2048")
 
 
 def test_an_error_is_text_and_a_healthy_run_is_calm(saved):
@@ -135,7 +135,6 @@ def live(server, browser):
 def test_any_op_of_a_recorded_run_opens_to_its_tensor_and_key(live):
     output = live.output(0)
     button(output, "Unfold 0–59").click()
-    button(output, "each of the 60").click()
     button(output, "Unfold 50").click()
     output.get_by_role("button", name="mul_50 = neg_49 * 1.05").click()
     expect(output).to_contain_text('run["50/mul"]')

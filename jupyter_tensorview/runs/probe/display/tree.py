@@ -34,7 +34,7 @@ from ....tensors.scan.statistics import Statistics
 from ....tensors.source import Source
 from ...layers.display import format_flops, format_parameters
 from ...layers.model import LayerNode, Nesting, RunValue, bytes_of
-from ...layers.places import short_label
+from ...layers.places import format_layer, short_label
 from ...values.model import KeptRun
 from ...values.replay import open_value
 from ..history import ModuleReturn, RecordedOp
@@ -368,7 +368,7 @@ def _telling_part(node: LayerNode, repeats: Sequence[LayerNode]) -> str:
     steps = [each.layer.path.split(".") for each in repeats]
     differing = [at for at, names in enumerate(zip(*steps, strict=False)) if len(set(names)) > 1]
     own = node.layer.path.split(".")
-    return short_label(
+    return format_layer(
         ".".join(own[max(differing[0] - 1, 0) : differing[-1] + 1] if differing else own)
     )
 
