@@ -46,7 +46,7 @@ def copies_of_containers(candidates: Sequence[Any]) -> Iterator[ShallowCopy]:
     """Each is read through its built-in class, since a subclass's methods may do anything."""
     for each in candidates:
         if issubclass(type(each), _BUILT_IN):
-            base = next(base for base in _BUILT_IN if issubclass(type(each), base))
+            base = next(base for base in type(each).__mro__ if base in _BUILT_IN)
             yield ShallowCopy(partial(_read_items, each, base), partial(_write_items, each, base))
 
 

@@ -15,7 +15,7 @@ from ...collections.objects import is_atom
 from ...collections.paths import joined_path
 from ...collections.short_repr import brief
 from ...collections.torch_modules import is_module_class
-from ...tensors.readers.registry import is_tensor_class, package_of, source_of
+from ...tensors.readers.registry import LIBRARIES, is_tensor_class, package_of, source_of
 from ..results import DEEPEST, KeptContainer, KeptItem, KeptTensor, NotKept, PlainValue
 
 #: Enough for the `tolist()` of a batch, and a second or two to walk.
@@ -45,8 +45,8 @@ class OpenedOutput:
         if cls in (float, complex) and not in_object:
             self._add_float(path, obj)
         if cls not in (float, int, str, bool) and is_tensor_class(cls):
-            source = source_of(obj)
-            if source is None or source.residence == "lazy":
+            source = None if package_of(cls) in LIBRARIES else source_of(obj)
+            if source is not None and source.residence == "lazy":
                 return NotKept(cls.__name__, "it would take a computation to read")
             self.values.append((path.removeprefix(_ROOT), obj))
             if in_object:

@@ -48,6 +48,8 @@ class _Storage:
     unwritten_elements: int = 0
     #: Whether an op of the run has made it.
     is_new: bool = False
+    #: Whether numpy could see it, or it mapped a file, when the run first met it.
+    was_shared: bool = False
 
     def writes_since(self, version: int) -> list[ValueState]:
         latest: list[ValueState] = []
@@ -138,11 +140,11 @@ class AliasTracker:
         """
         storage, layout = self._locate(tensor)
         values = tensor if copy is None else copy
-        view = storage.views.get(layout) or self._first_sight(tensor, values, storage, layout)
+        view = storage.views.get(layout) or self._first_sight(tensor, values, read)
         old = view.state
         if view.version == storage.version and not (read and old.statistics is _UNINITIALISED):
             if read and old.statistics is DEFERRED:
-                self._reader.read(old, values)
+                self._reader.read(old, values, range_only=_is_weight(old.external))
             return old
         state = ValueState(old.value, DEFERRED, old.external)
         if not read and storage.uninitialised and storage.unwritten_elements > 0:
@@ -167,22 +169,29 @@ class AliasTracker:
         for tensor in filter(is_inexact, tensors):
             storage, layout = self._locate(tensor)
             view = storage.views.get(layout)
-            if view and view.version == storage.version and view.state.statistics.exact:
+            is_known = view and (view.state.statistics.exact or _is_weight(view.state.external))
+            if view and view.version == storage.version and is_known:
                 checks.append((storage, view, self._reader.new_state(tensor, "", range_only=True)))
         self.flush()
         for storage, view, now in checks:
-            if now.statistics.exact and _outline(now) != _outline(view.state):
+            if now.statistics.exact and _has_changed(view.state, now):
                 storage.version += 1
 
     def is_weight(self, tensor: Any) -> bool:
         state = self.last_state(tensor)
         return state is not None and _is_weight(state.external)
 
+    def is_unchanged_weight(self, tensor: Any) -> bool:
+        storage, layout = self._locate(tensor)
+        view = storage.views.get(layout)
+        external = view.state.external if view else storage.externals.get(layout)
+        return not storage.version and _is_weight(external)
+
     def may_change_unseen(self, tensor: Any) -> bool:
-        """False for a large weight on the host that numpy cannot see, to save reading it again."""
+        """False for a large weight on the host, unless the call has handed it to numpy."""
         if tensor.numel() <= LARGE or not is_on_host(tensor) or not self.is_weight(tensor):
             return True
-        return is_shared_with_numpy(tensor)
+        return is_shared_with_numpy(tensor) and not self._locate(tensor)[0].was_shared
 
     def new_view(self, tensor: Any, hint: str, base: ValueState) -> ValueState:
         storage, layout = self._locate(tensor)
@@ -194,7 +203,7 @@ class AliasTracker:
             state.statistics = same.state.statistics
         elif base.statistics.exact and base.is_finite and _has_same_elements(tensor, state, base):
             state.statistics = base.statistics
-        elif not storage.version or tensor.numel() <= LARGE:
+        elif not (storage.version or _may_wait(tensor, base.external)) or tensor.numel() <= LARGE:
             self._reader.read(state, tensor, range_only=_is_weight(base.external))
         return storage.remember(layout, state)
 
@@ -231,13 +240,15 @@ class AliasTracker:
         self._found_by_path.clear()
         self._updates.clear()
 
-    def _first_sight(self, tensor: Any, values: Any, storage: _Storage, layout: Hashable) -> _View:
+    def _first_sight(self, tensor: Any, values: Any, read: bool) -> _View:
+        storage, layout = self._locate(tensor)
         if layout not in storage.externals:
             self.register(tensor, ExternalTensor("constant", tensor=weakref.ref(tensor)))
         external = storage.externals[layout]
-        state = self._reader.new_state(
-            values, external.name, external, range_only=_is_weight(external)
-        )
+        state = ValueState(Value(external.name, tensor_type(tensor)), DEFERRED, external)
+        if read or not _may_wait(tensor, external):
+            self._reader.read(state, values, range_only=_is_weight(external))
+        storage.was_shared = is_shared_with_numpy(tensor)
         external.value = state.value
         # If the run has written to its storage, its contents come from those writes.
         storage.remember(layout, state)
@@ -269,8 +280,14 @@ class AliasTracker:
         return self._storages.get(owner) or self._storages.put(owner, _Storage()), layout
 
 
-def _outline(state: ValueState) -> object:
-    return state.non_finite, state.statistics.min, state.statistics.max
+def _has_changed(old: ValueState, now: ValueState) -> bool:
+    ranges = {(state.statistics.min, state.statistics.max) for state in (old, now)}
+    return old.non_finite != now.non_finite or (old.statistics.exact and len(ranges) > 1)
+
+
+def _may_wait(tensor: Any, external: ExternalTensor | None) -> bool:
+    """Reading every large weight would take a third as long as a model's forward pass."""
+    return _is_weight(external) and tensor.numel() > LARGE and is_on_host(tensor)
 
 
 def storage_of(tensor: Any) -> Any:

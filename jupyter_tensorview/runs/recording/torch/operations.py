@@ -35,6 +35,7 @@ from .semantics import OpSemantics, semantics_of
 #: An op's inputs are copied before it overwrites them, up to this many bytes.
 MOST_COPIED = 2**28
 _MOST_SPELLED = 4
+_MAY_HOLD_FLOATS = (float, complex, list, tuple)
 
 
 def flattened(data: Any) -> Iterator[Any]:
@@ -46,11 +47,15 @@ def flattened(data: Any) -> Iterator[Any]:
 
 
 def tensors_in(data: Any) -> list[Any]:
-    return [item for item in flattened(data) if isinstance(item, torch.Tensor)]
+    if isinstance(data, list | tuple):
+        return [tensor for item in data if type(item) is not int for tensor in tensors_in(item)]
+    return [data] if isinstance(data, torch.Tensor) else []
 
 
 def with_values(data: Any, values: Iterator[Value]) -> Any:
     """Arguments as expressions, with the next of `values` in place of each tensor."""
+    if type(data) is int:
+        return data
     if isinstance(data, list | tuple):
         items = [with_values(item, values) for item in data]
         return items if isinstance(data, list) else tuple(items)
@@ -81,6 +86,8 @@ class _Input:
     use: Use
     #: Whether the op's schema says that it writes to this.
     written: bool
+    #: Whether a NaN or an inf in it would show in the output.
+    is_matrix: bool
     #: Taken before the op runs, for a tensor that it may write to.
     before: Operand | None = None
 
@@ -108,9 +115,8 @@ class Operation:
         at_risk = []
         for position, (name, data) in enumerate(pairs):
             for tensor in tensors_in(data):
-                each = _Input(
-                    tensor, position, semantics.use_of(name, given), name in semantics.written
-                )
+                use, is_matrix = semantics.use_of(name, given), name in semantics.matrices
+                each = _Input(tensor, position, use, name in semantics.written, is_matrix)
                 self._inputs.append(each)
                 if each.written or semantics.may_write_undeclared(name, given):
                     at_risk.append(each)
@@ -173,12 +179,15 @@ class Operation:
             self._aliases.share_storage(output, self._inputs[0].tensor) for output in outputs
         )
 
-    def _operands(self, *, viewed: bool = False) -> list[Operand]:
+    def _operands(self, *, viewed: bool = False, is_finite: bool = False) -> list[Operand]:
+        """If the output `is_finite`, so is a matrix that went into it, which need not be read."""
         operands = []
         for each in self._inputs:
             operand = each.before
             if operand is None:
                 read = not viewed and each.use != "ignored"
+                if is_finite and each.is_matrix and self._aliases.is_unchanged_weight(each.tensor):
+                    read = False
                 state = self._aliases.state_of(each.tensor, read=read)
                 operand = Operand(state, each.tensor, each.position, each.use)
             if viewed:
@@ -198,7 +207,8 @@ class Operation:
         )
 
     def _literals(self) -> frozenset[NonFinite]:
-        return non_finite_among(flattened((self._args, *self._kwargs.values())))
+        given = (*self._args, *self._kwargs.values())
+        return non_finite_among(flattened([x for x in given if isinstance(x, _MAY_HOLD_FLOATS)]))
 
     def _literal(self, tensor: Any) -> None:
         state = self._reader.new_state(tensor, "tensor")
@@ -250,7 +260,10 @@ class Operation:
             and is_inexact(each.tensor)
             and all(each.tensor is not t for t in tensors)
         ]
-        operands = self._operands()
+        # The statistics of an output on a device are not here yet, so its weights are read.
+        first = outputs[0].state if self._semantics.matrices else None
+        is_finite = first is not None and first.statistics.count > 0 and first.is_finite
+        operands = self._operands(is_finite=is_finite and not self._kwargs)
         aliases.flush()
         if self._partial_write:
             self._finish_partial_write(self._partial_write, operands[0], outputs[0])

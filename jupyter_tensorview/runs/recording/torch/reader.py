@@ -22,6 +22,9 @@ from ...measure import REQUEST, NotRead, measure, measure_many
 
 #: A tensor of more elements is read only as far as it must be.
 LARGE = 2**14
+#: A weight of more elements gets only its range.
+_SHORT = 2**8
+_PLAIN_CLASSES = (torch.Tensor, torch.nn.Parameter)
 _IN_NUMPY = (torch.float32, torch.float64, torch.float16, torch.int64, torch.int32, torch.bool)
 _FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 #: Up to this many elements may be copied, to lay them out flat in float32.
@@ -86,8 +89,9 @@ def _read_on_host(tensor: Any, range_only: bool) -> Statistics:
     if storage_problem(tensor) or capture_problem(tensor) or not tensor.data_ptr():
         return measure(open_tensor(tensor))
     wait_for_copies_to(tensor)
-    if size > LARGE and tensor.dtype in _FLOATS:
-        quick = _range_of(tensor.detach()) if range_only else _moments_of(tensor.detach())
+    if size > (_SHORT if range_only else LARGE) and tensor.dtype in _FLOATS:
+        plain = tensor.detach() if tensor.requires_grad else tensor
+        quick = _range_of(plain) if range_only else _moments_of(plain)
         if quick:
             return Statistics(size, quick)
     if tensor.dtype in _IN_NUMPY and (tensor.is_contiguous() or 0 not in tensor.stride()):
@@ -108,7 +112,7 @@ def _moments_of(tensor: Any) -> Moments | None:
         return None
     if not tensor.is_contiguous():
         tensor = tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True))
-    flat = tensor.reshape(-1).float()
+    flat = tensor.reshape(-1) if tensor.dtype is torch.float32 else tensor.reshape(-1).float()
     low, high = map(float, torch.aminmax(flat))
     if not _SAFE_TO_SQUARE[0] < max(-low, high) < _SAFE_TO_SQUARE[1]:
         return None
@@ -128,10 +132,11 @@ def is_shared_with_numpy(tensor: Any) -> bool:
 
 def is_strided(tensor: Any) -> bool:
     """Whether it is a plain array in a storage of its own."""
-    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
-    if not is_plain or tensor.layout is not torch.strided or tensor.is_nested:
-        return False
-    return not torch.nn.parameter.is_lazy(tensor) and compat.has_storage(tensor)
+    if (cls := type(tensor)) not in _PLAIN_CLASSES:
+        is_plain = cls.__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        if not is_plain or torch.nn.parameter.is_lazy(tensor):
+            return False
+    return tensor.layout is torch.strided and not tensor.is_nested and compat.has_storage(tensor)
 
 
 def is_inexact(tensor: Any) -> bool:

@@ -21,6 +21,7 @@ from ....collections.torch_modules import is_module_class
 from ....compat.torch import recording as compat
 from ....compat.torch.graphs import without_torch_function
 from ....compat.torch.tensors import inert, unwrap
+from ....graphs.model import Scope
 from ....tensors.readers.torch.accelerator import capture_problem
 from ...events import (
     BoundaryEvent,
@@ -206,6 +207,7 @@ class TorchRecorder(Recorder):
         running: list[tuple[Any, float]] = []
 
         def on_call(module: Any, args: Any) -> None:
+            self._sites.enter_module(self._frames())
             if threading.get_ident() == thread:
                 running.append((module, self._clock()))
 
@@ -219,9 +221,7 @@ class TorchRecorder(Recorder):
             if scope and compat.running_node() is None:
                 parents = tuple(filter(None, (self._modules.scope_of(m) for m, _ in running)))
                 seconds = entered - self._overhead - started
-                outputs = self._returned(output)
-                with inert():
-                    self.events.module_returned(scope, outputs, seconds, parents)
+                self._report_return(scope, output, seconds, parents)
             self._overhead += perf_counter() - entered
 
         with ExitStack() as stack:
@@ -232,16 +232,16 @@ class TorchRecorder(Recorder):
             stack.enter_context(torch.nn.modules.module.register_module_forward_hook(on_return))
             yield
 
-    def _returned(self, output: Any) -> list[tuple[str, Operand]]:
-        """The tensors that a module has returned, each with its path in the result."""
+    def _report_return(
+        self, scope: Scope, output: Any, seconds: float, parents: tuple[Scope, ...]
+    ) -> None:
         found = [("output", output)]
         named = _named_tensors(found if isinstance(output, torch.Tensor) else contained(found))
-        states = self.states_of([tensor for _, tensor in named])
-        return [
-            (path.removeprefix("output"), Operand(state, unwrap(tensor)[0]))
-            for (path, tensor), state in zip(named, states, strict=True)
-            if state
-        ]
+        plain = [(path.removeprefix("output"), unwrap(tensor)[0]) for path, tensor in named]
+        with inert():
+            outputs = [(path, Operand(self._aliases.state_of(x), x)) for path, x in plain]
+            self._aliases.flush()
+            self.events.module_returned(scope, outputs, seconds, parents)
 
     def call(self) -> Any:
         self._base = sys._getframe()

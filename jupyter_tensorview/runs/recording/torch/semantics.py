@@ -54,6 +54,13 @@ _FAMILIES = {
     "native_group_norm": "group_norm",
     "native_dropout": "dropout",
 }
+#: In a matrix product, each element of either matrix goes into some element of the output.
+_MATRICES = {
+    "mm": _names("self mat2"),
+    "addmm": _names("mat1 mat2"),
+    "linear": _names("weight"),
+    "matmul": _names("self other"),
+}
 _RUNNING_STATISTICS = _names("running_mean running_var")
 _OWN_NAMESPACES = ("aten", "prims", "quantized")
 _KERNELS = ("_", "native_", "cudnn_", "miopen_", "mkldnn_")
@@ -78,6 +85,8 @@ class OpSemantics:
     undeclared: frozenset[str] = frozenset()
     #: Whether it is not torch's own, so that its schema cannot be trusted.
     is_foreign: bool = False
+    #: The parameters of which any NaN or inf shows in the output, unless that is empty.
+    matrices: frozenset[str] = frozenset()
 
     def may_write_undeclared(self, parameter: str, given: Mapping[str, Any]) -> bool:
         in_training = given.get("training", given.get("use_input_stats", True))
@@ -117,6 +126,7 @@ def semantics_of(func: Any) -> OpSemantics:
         and not (is_backward or name.startswith("_linalg")),
         undeclared=frozenset() if is_backward else _RUNNING_STATISTICS,
         is_foreign=func.namespace not in _OWN_NAMESPACES,
+        matrices=_MATRICES.get(name, frozenset()) if func.namespace == "aten" else frozenset(),
     )
 
 

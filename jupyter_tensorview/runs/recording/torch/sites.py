@@ -52,6 +52,26 @@ class NodeSite:
     location: Location | None
 
 
+@dataclass(slots=True)
+class _StackSummary:
+    """What some consecutive frames tell of the op that runs inside them."""
+
+    #: The best source line among them and its rank, and the innermost that the user wrote.
+    best: Location | None = None
+    rank: int = _NEVER
+    users: Location | None = None
+    #: Innermost first.
+    running: tuple[Any, ...] = ()
+    position: int = 0
+    node: NodeSite | None = None
+
+    def inside(self, outer: _StackSummary) -> _StackSummary:
+        best = self if self.rank <= outer.rank else outer
+        users, position = self.users or outer.users, hash((self.position, outer.position))
+        running = self.running + outer.running
+        return _StackSummary(best.best, best.rank, users, running, position, self.node)
+
+
 class SiteFinder:
     def __init__(self, modules: ModulePaths, function: Any) -> None:
         self._modules = modules
@@ -69,33 +89,18 @@ class SiteFinder:
         self.scripted: NodeSite | None = None
         #: Whether some op has run inside a function that the user has compiled.
         self.met_compiled = False
+        #: By the id of a module call's frame: the frames around it, which stand still meanwhile.
+        self._around: dict[int, _StackSummary | None] = {}
+
+    def enter_module(self, frames: Iterable[FrameType]) -> None:
+        calls = (frame for frame in frames if frame.f_code.co_name == compat.MODULE_CALL)
+        self._around[id(next(calls, None))] = None
 
     def site(self, frames: Iterable[FrameType], lines: Mapping[FrameType, int] = {}) -> CallSite:
         """`frames` go from the innermost out. `lines` overrides their line numbers."""
-        best, users, rank = None, None, _NEVER
-        running: list[Any] = []
-        inner, ranks, path = self.scripted, self._ranks, []
         self.call_id = self.function_calls
-        for frame in frames:
-            code = frame.f_code
-            _, found, is_users = ranks.get(id(code)) or self._rank_of(frame)
-            if is_users and users is None:
-                users = frame
-            if found < rank:
-                best, rank = frame, found
-            if found != _NEVER:
-                path.append((id(code), frame.f_lasti))
-            if found == _LIBRARY and rank and code.co_filename.startswith(_OPTIMIZERS):
-                # Its loop over the weights is no loop of the user's.
-                path, self.call_id = [], 0
-            if found == _LIBRARY and code.co_name in compat.COMPILED_CALL:
-                self.met_compiled = self.met_compiled or compat.is_compiled_call(frame)
-            elif code.co_name in _CALLERS:
-                module = frame.f_locals.get("self")
-                if isinstance(module, torch.nn.Module):
-                    if inner is None and not running and rank <= _GENERATED:
-                        inner = self._node(module, frame, lines)
-                    running.append(module)
+        found = self._summary(iter(frames), lines)
+        running, inner = list(found.running), self.scripted or found.node
         if inner is not None:
             # The nodes of a subgraph give their paths from the graph that holds it.
             while len(running) > 1 and all(
@@ -103,10 +108,8 @@ class SiteFinder:
             ):
                 del running[0]
         scope = self._modules.scopes(running[::-1])
-        location, caller = self._line_of(best, lines), None
-        if users is not best:
-            caller = self._line_of(users, lines)
-        position = hash((*path, id(self.scripted), id(running[0]) if running else 0))
+        location, caller = found.best, None if found.users is found.best else found.users
+        position = hash((found.position, id(self.scripted), id(running[0]) if running else 0))
         if inner is None:
             return CallSite(scope, location, code_position=position, caller=caller)
         prefix = f"{scope[-1].path}." if scope else ""
@@ -115,10 +118,40 @@ class SiteFinder:
         location = place if place and place.text else inner.location or location
         return CallSite(scope + deeper, location, code_position=position)
 
-    def _line_of(self, frame: FrameType | None, lines: Mapping[FrameType, int]) -> Location | None:
-        return frame and self._location(
-            frame.f_code.co_filename, lines.get(frame) or frame.f_lineno
-        )
+    def _summary(
+        self, frames: Iterator[FrameType], lines: Mapping[FrameType, int]
+    ) -> _StackSummary:
+        found, ranks, path = _StackSummary(), self._ranks, []
+        outer = None
+        for frame in frames:
+            code = frame.f_code
+            _, rank, is_users = ranks.get(id(code)) or self._rank_of(frame)
+            if rank < found.rank:
+                found.best, found.rank = self._line_of(frame, lines), rank
+            if is_users and found.users is None:
+                found.users = self._line_of(frame, lines)
+            if rank != _NEVER:
+                path.append((id(code), frame.f_lasti))
+            if rank == _LIBRARY and found.rank and code.co_filename.startswith(_OPTIMIZERS):
+                # Its loop over the weights is no loop of the user's.
+                path, self.call_id = [], 0
+            if rank == _LIBRARY and code.co_name in compat.COMPILED_CALL:
+                self.met_compiled = self.met_compiled or compat.is_compiled_call(frame)
+            elif code.co_name in _CALLERS:
+                module = frame.f_locals.get("self")
+                if isinstance(module, torch.nn.Module):
+                    if not found.running and found.rank <= _GENERATED:
+                        found.node = self._node(module, frame, lines)
+                    found.running += (module,)
+                if code.co_name == compat.MODULE_CALL and id(frame) in self._around and not lines:
+                    outer = self._around[id(frame)] or self._summary(frames, lines)
+                    self._around[id(frame)] = outer
+                    break
+        found.position = hash(tuple(path))
+        return found if outer is None else found.inside(outer)
+
+    def _line_of(self, frame: FrameType, lines: Mapping[FrameType, int]) -> Location:
+        return self._location(frame.f_code.co_filename, lines.get(frame) or frame.f_lineno)
 
     def _rank_of(self, frame: FrameType) -> tuple[CodeType, int, bool]:
         """As `_rank`, but a library that only wraps torch's functions yields to its caller."""
