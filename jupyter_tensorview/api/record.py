@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +20,6 @@ from ..runs.values.keeper import ValueKeeper
 from ..runs.values.keys import keys_of, matching_keys, nearest_keys, respelled
 from ..runs.values.model import KeptRun
 from ..runs.values.saving import save_run
-from ..tensors.source import Source
 from .probe import Probe
 from .user_call import user_call
 
@@ -74,13 +72,16 @@ class Run(Probe):
         return list(self._values)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the run, with all its values and weights, as one safetensors file for `load`.
+        """Writes the run, with its values and weights, as one safetensors file for `load`.
+
+        Of any other tensor of the caller's, such as a dataset, only what the call read is written.
 
         Args:
-            path: The file to write. One that exists is replaced in one step. A path that ends
+            path: The file to write. A saved run there is replaced in one step. A path that ends
                 in ``.html`` gets the display instead, as from any view.
 
         Raises:
+            FileExistsError: The file holds something other than a saved run.
             OSError: The file cannot be written.
         """
         target = Path(path).expanduser()
@@ -134,15 +135,6 @@ def record_call(call: UserCall) -> Run:
         outcome = run_probe(call, options, [keeper])
         kept = keeper.finish(outcome.facts, _framework_of(outcome.facts.dialect))
     return Run(kept, outcome, keeper.numbers, options)
-
-
-def value_handles(kept: KeptRun, parts: object) -> dict[str, object]:
-    return {"parts": parts}
-
-
-def open_if_alive(run: weakref.ref[KeptRun], opener: Callable[[KeptRun], Source]) -> Source | None:
-    kept = run()
-    return None if kept is None else opener(kept)
 
 
 def _framework_of(dialect: str) -> str:

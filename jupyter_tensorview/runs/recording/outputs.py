@@ -69,6 +69,8 @@ class OpenedOutput:
         if is_object and (not items or isinstance(obj, Iterator)):
             return NotKept(cls.__name__, "its contents cannot be read")
         self._room -= len(items)
+        # A transformers output has each field both as an item and as an attribute.
+        items = [*{(_key(key), id(x)): (key, x) for key, x in items}.values()]
         if is_object:  # where and how its tensors are stored is no part of their values
             items = [pair for pair in items if type(pair[1]).__name__ not in _STORAGE_SETTINGS]
         inside = (*outer, id(obj)), in_object or is_object

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -54,8 +54,8 @@ _Kind = Literal["tensor", "module", "container", "object", "function", "generato
 class Changes:
     #: Every tensor that the caller holds now.
     tensors: list[Named] = field(default_factory=list)
-    #: The paths at which there was another tensor, or none.
-    replaced: set[str] = field(default_factory=set)
+    #: The paths that held another tensor before, each with that one, or with None.
+    replaced: dict[str, Any] = field(default_factory=dict)
     #: The ids of the numpy arrays that were written to.
     written: set[int] = field(default_factory=set)
     #: A removed item is None.
@@ -106,7 +106,8 @@ class HeldState:
         if all(copy.is_current() for copy in self._copies):
             return Changes(self.tensors, written=written)
         now = _Walk(self._call, self._module_paths)
-        replaced = {path for path, x in now.tensors.items() if before.tensors.get(path) is not x}
+        olds = ((path, before.tensors.get(path)) for path in now.tensors)
+        replaced = {path: old for path, old in olds if old is not now.tensors[path]}
         found = Changes([*now.tensors.items()], replaced, written)
         for path, length in now.lengths.items():
             added = range(before.lengths.get(path, length), length)
@@ -149,7 +150,8 @@ class _Walk:
         self.cut: list[str] = []
         #: The paths that hold something other than a value.
         self.filled: set[str] = set()
-        kind_of, room = cache(_kind_of), MOST_VISITS
+        kind_of: Callable[[type], _Kind] = cache(_kind_of)
+        room = MOST_VISITS
         seen: set[int] = set()
         pending = deque([*call.arguments(), *call.captured()])
         if callable(call.function):

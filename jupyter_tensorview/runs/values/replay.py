@@ -26,6 +26,7 @@ from ..facts import CallFacts
 from ..measure import NotRead, measure
 from .model import KeptModuleCall, KeptOp, KeptRun
 
+_CLASSES = {"torch": "Tensor", "jax": "Array"}
 _TOO_LARGE = "it is a very large broadcast: open the tensor that it repeats"
 
 
@@ -39,6 +40,7 @@ def open_array(array: Array, dtype: str, framework: str) -> Source:
         replace(
             metadata,
             framework=framework,
+            type_name=_CLASSES.get(framework, metadata.type_name),
             dtype=dtype,
             type_label=label,
             spelling=spelling,

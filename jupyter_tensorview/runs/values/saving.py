@@ -171,7 +171,7 @@ def _describe_site(site: CallSite) -> Json:
 
 def _describe_line(place: Location | None) -> tuple[str, int, str] | None:
     """Without its folder, which would tell of the machine and its user."""
-    return place and (place.shortened().file, place.line, place.text)
+    return (place.shortened().file, place.line, place.text) if place else None
 
 
 def _describe_op(op: KeptOp, site: int) -> Json:

@@ -26,7 +26,8 @@ def without_unread(run: KeptRun) -> KeptRun:
     for number, value in enumerate(run.values):
         if isinstance(value.contents, Placement):
             in_block[value.contents.block].append(number)
-    values, blocks = list(run.values), []
+    values = list(run.values)
+    blocks: list[Array] = []
     for block, numbers in in_block.items():
         needed = [n for n in numbers if n in read or n not in outside]
         if len(needed) == len(numbers) or _fill_the_block(run, needed, block):

@@ -118,6 +118,21 @@ def test_a_call_that_reads_an_iterator_is_made_once():
     assert "iterator batches" in run._kept.compiled.why_not_run
 
 
+def test_a_lazy_module_is_initialised_once():
+    model, plain = (nn.Sequential(nn.LazyBatchNorm1d()) for _ in range(2))
+    run = tv.record(torch.compile(model, backend="eager"), X)
+    assert torch.equal(run.output, plain(X)) and "lazy" in run._kept.compiled.why_not_run
+    assert torch.equal(model[0].running_mean, plain[0].running_mean)
+
+
+@pytest.mark.jax_graphs
+def test_an_array_that_jit_gives_back_as_it_was_is_no_change():
+    state = {"weight": jnp.ones(2), "count": jnp.zeros(())}
+    step = jax.jit(lambda state: {**state, "count": state["count"] + 1})
+    run = tv.record(lambda: state.update(step(state)))
+    assert [name for name, _ in run._kept.changes] == ["state.count"]
+
+
 def test_gradients_are_the_compiled_ones():
     x = X.clone().requires_grad_()
     run = tv.record(torch.compile(lambda x: x.sum(), backend=scaled_by(3)), x, backward=True)

@@ -63,3 +63,12 @@ def test_a_nan_that_an_array_had_before_is_not_the_calls():
         return x
 
     assert tv.probe(function, torch.ones(2), np.full(3, np.nan)).culprit is None
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("rows", [1, 3, 0])
+def test_a_large_weight_is_blamed_even_if_it_meets_only_zeros(bad, rows):
+    layer = torch.nn.Linear(200, 200)
+    layer.weight.data[3, 4] = bad
+    result = tv.probe(lambda x: layer(x).isnan().any(), torch.zeros(rows, 200))
+    assert result.culprit.op == "weight layer.weight" and "at [3, 4]" in str(result)

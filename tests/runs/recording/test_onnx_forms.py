@@ -35,7 +35,10 @@ def test_an_onnx_model_as_people_hold_it(form, external, tmp_path):
     run = tv.record(form(tmp_path / "m.onnx"), {"x.1": X})
     (expected,) = session_of(tmp_path / "m.onnx").run(None, {"x.1": X.numpy()})
     np.testing.assert_allclose(run["output"], expected, rtol=0 if form is session_of else 1e-5)
-    assert "MatMul" in run and bool(run._kept.compiled) == (form is session_of)
+    compiled = run._kept.compiled
+    assert "MatMul" in run and (compiled and compiled.differs) is (
+        False if form is session_of else None
+    )
 
 
 def test_a_session_gives_its_results_whatever_became_of_its_file(tmp_path):
@@ -52,5 +55,5 @@ def test_a_session_gives_its_results_whatever_became_of_its_file(tmp_path):
 
 def test_a_session_of_bytes_with_an_op_of_the_runtimes_own():
     session = session_of(onnx_model("Gelu", "com.microsoft").SerializeToString())
-    assert np.array_equal(tv.record(session, X).output, session.run(None, {"x.1": X.numpy()})[0])
+    assert np.array_equal(tv.record(session, X).output, session.run(None, {"x.1": X.numpy()}))
     assert "Unexpected input data type" in str(tv.probe(session, X.double()).error)

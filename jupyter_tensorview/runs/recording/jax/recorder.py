@@ -72,8 +72,12 @@ class JaxRecorder(Recorder):
 
     def changed_state(self, changes: Changes, returned: Sequence[Named]) -> list[Named]:
         """Arrays never change, but the call may have put others into a container or a model."""
-        arrays = (pair for pair in changes.tensors if isinstance(pair[1], jax.Array))
-        return [(shown_name(path), x) for path, x in arrays if path in changes.replaced]
+        arrays, replaced = self._arrays, changes.replaced
+        new = [(p, x) for p, x in changes.tensors if p in replaced and isinstance(x, jax.Array)]
+        # A jitted step gives back even the arrays that it has left alone.
+        return [
+            (shown_name(p), x) for p, x in new if arrays.find(x) is not arrays.known(replaced[p])
+        ]
 
     def describe(self, facts: CallFacts) -> None:
         summary = self._compiled.summary

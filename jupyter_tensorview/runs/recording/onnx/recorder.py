@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -73,8 +72,7 @@ class OnnxRecorder(Recorder):
         return call_through(self._program, (), self._feeds)
 
     def call_compiled(self) -> tuple[Any, Sequence[Named]]:
-        outputs = call_through(self._session.run, (None, self._feeds), {})
-        return outputs[0] if len(outputs) == 1 else tuple(outputs), ()
+        return call_through(self._session.run, (None, self._feeds), {}), ()
 
     def describe(self, facts: CallFacts) -> None:
         facts.sees_ops = facts.sees_ops and self.sees_ops
@@ -101,7 +99,9 @@ class OnnxRecorder(Recorder):
         site = CallSite(op.origin.scope or outer.scope, op.origin.location or outer.location)
         site = replace(site, code_position=(outer.code_position, number))
         literals = non_finite_among(subexpressions([op.expr]))
-        call = OpCall(op.origin.op or "copy", site, partial(_spell, op.expr, spelled), literals)
+        # Spelled now, since the op's own expression holds the model's weights.
+        expr = _spell(op.expr, spelled)
+        call = OpCall(op.origin.op or "copy", site, lambda: expr, literals)
         self._running.append(_RunningOp(op, call, operands, by_operand, perf_counter()))
 
     def after(self, number: int, *results: Any) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ....graphs.model import Apply, Expr, Global, Value
 from ....tensors.readers.torch.dense import is_on_host
+from ....tensors.scan.statistics import Statistics
 from ...events import EventStream, ExternalTensor, OpCall, Operand, ValueState
 from ...measure import DEFERRED, NotRead
 from ...weak_ids import WeakIdDict
@@ -48,8 +49,8 @@ class _Storage:
     unwritten_elements: int = 0
     #: Whether an op of the run has made it.
     is_new: bool = False
-    #: Whether numpy could see it, or it mapped a file, when the run first met it.
-    was_shared: bool = False
+    #: For a weight that was not read, whether a finite product has shown all of it to be finite.
+    was_finite: bool = False
 
     def writes_since(self, version: int) -> list[ValueState]:
         latest: list[ValueState] = []
@@ -169,29 +170,34 @@ class AliasTracker:
         for tensor in filter(is_inexact, tensors):
             storage, layout = self._locate(tensor)
             view = storage.views.get(layout)
-            is_known = view and (view.state.statistics.exact or _is_weight(view.state.external))
+            is_known = view and (view.state.statistics.exact or storage.was_finite)
             if view and view.version == storage.version and is_known:
                 checks.append((storage, view, self._reader.new_state(tensor, "", range_only=True)))
         self.flush()
         for storage, view, now in checks:
             if now.statistics.exact and _has_changed(view.state, now):
+                if view.state.statistics is DEFERRED:
+                    view.state.statistics = Statistics(now.statistics.size)
                 storage.version += 1
 
     def is_weight(self, tensor: Any) -> bool:
         state = self.last_state(tensor)
         return state is not None and _is_weight(state.external)
 
-    def is_unchanged_weight(self, tensor: Any) -> bool:
+    def accept_as_finite(self, tensor: Any) -> bool:
+        """Whether a matrix that gave a finite product is a weight, and so need not be read."""
         storage, layout = self._locate(tensor)
         view = storage.views.get(layout)
         external = view.state.external if view else storage.externals.get(layout)
-        return not storage.version and _is_weight(external)
+        is_accepted = not storage.version and _is_weight(external)
+        storage.was_finite |= is_accepted and _spans_storage(tensor)
+        return is_accepted
 
     def may_change_unseen(self, tensor: Any) -> bool:
-        """False for a large weight on the host, unless the call has handed it to numpy."""
+        """False for a large weight on the host that numpy cannot see, to save reading it again."""
         if tensor.numel() <= LARGE or not is_on_host(tensor) or not self.is_weight(tensor):
             return True
-        return is_shared_with_numpy(tensor) and not self._locate(tensor)[0].was_shared
+        return is_shared_with_numpy(tensor)
 
     def new_view(self, tensor: Any, hint: str, base: ValueState) -> ValueState:
         storage, layout = self._locate(tensor)
@@ -248,7 +254,6 @@ class AliasTracker:
         state = ValueState(Value(external.name, tensor_type(tensor)), DEFERRED, external)
         if read or not _may_wait(tensor, external):
             self._reader.read(state, values, range_only=_is_weight(external))
-        storage.was_shared = is_shared_with_numpy(tensor)
         external.value = state.value
         # If the run has written to its storage, its contents come from those writes.
         storage.remember(layout, state)

@@ -186,7 +186,7 @@ class Operation:
             operand = each.before
             if operand is None:
                 read = not viewed and each.use != "ignored"
-                if is_finite and each.is_matrix and self._aliases.is_unchanged_weight(each.tensor):
+                if is_finite and each.is_matrix and self._aliases.accept_as_finite(each.tensor):
                     read = False
                 state = self._aliases.state_of(each.tensor, read=read)
                 operand = Operand(state, each.tensor, each.position, each.use)

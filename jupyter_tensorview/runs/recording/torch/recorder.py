@@ -81,6 +81,7 @@ class TorchRecorder(Recorder):
         self._failed: FailedCall | None = None
         self._differentiating = False
         self._grads = WrittenGradients(self._aliases)
+        self._has_lazy_modules = self._has_communicated = False
         self._devices: set[torch.device] = set()
         #: The time that the recording has taken, and that which the call has.
         self._overhead = self._seconds = 0.0
@@ -97,6 +98,7 @@ class TorchRecorder(Recorder):
             self._grads.begin()
         if compat.is_compiler_on():
             tensors = [tensor for _, tensor in held.tensors]
+            self._has_lazy_modules = any(map(torch.nn.parameter.is_lazy, tensors))
             self._saved = TorchState(tensors, _MOST_COPIED_IN_CASE)
 
     def _before_write(self, tensor: Any) -> None:
@@ -110,6 +112,10 @@ class TorchRecorder(Recorder):
             return ""
         if not (self._saved and self._saved.is_complete):
             return "it had changed too much before it reached compiled code"
+        if self._has_lazy_modules:
+            return "its lazy modules can be initialised only once"
+        if self._has_communicated:
+            return "it communicates with other processes"
         has_history = any(tensor.grad_fn for _, tensor in self._aliases.externals())
         if has_history and self._grads.has_accumulated:
             return "its backward pass has used up a graph from before the call"
@@ -264,6 +270,7 @@ class TorchRecorder(Recorder):
     def dispatch(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if func.namespace in _IGNORED_NAMESPACES:
             return call_through(func, args, kwargs)
+        self._has_communicated |= "c10d" in func.namespace
         name, is_running, entered = semantics_of(func).name, False, perf_counter()
         try:
             with without_torch_function():
