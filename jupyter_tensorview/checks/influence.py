@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,6 +38,6 @@ def influence_picture(
         return _LEAK if law.is_forbidden(at, source, trial) else _ALLOWED
 
     rows = [(Span(f"output {at}", "faint"), *(cell(at, each) for each in shown)) for at in shown]
-    headings = (f"input {law.unit}", *map(str, shown))
+    headings = ("input", *map(str, shown))
     key = (_LEAK, Span(" affects it, and must not   ■ affects it   · does not", "faint"))
-    return plain_table(headings, rows), Paragraph(key)
+    return replace(plain_table(headings, rows), sortable=False), Paragraph(key)

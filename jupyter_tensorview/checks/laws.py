@@ -127,8 +127,9 @@ class CausalLaw(Law):
 
     def passed(self) -> str:
         tried, places = len(self._cuts), self.length - 1
-        where = "every place" if tried == places else f"{tried:,} of {places:,} places"
-        return f"no position affects an earlier one; the input was changed from {where} on"
+        where = "every" if tried == places else f"{tried:,} of the {places:,}"
+        gaps = "gap" if tried == places else "gaps"
+        return f"no position affects an earlier one (tested at {where} {gaps} between positions)"
 
     def broken(self, index: Index | None) -> str:
         return f"position {index and index[self.axis]} depends on later tokens"
