@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..options import Options
 from ..tensors.accelerator import Deferred
@@ -15,7 +17,7 @@ from .items import Item, list_items
 from .judge import JudgedItems, exactly, judge_pair, judge_unpaired
 from .measure import SharedPass
 from .norms import Norms
-from .pairing import CollectionOrigin, CollectionSide, common_prefix, pair_entries
+from .pairing import ONNX, CollectionSide, common_prefix, pair_entries
 from .permuted import Permuted, TransposedMatrix
 from .renames import Pairing, described
 from .snapshot import CollectionComparison, ComparedEntry, TensorComparison, first_few
@@ -39,18 +41,16 @@ def compare_collections(
         list_items(actual, expected, given=given),
         (_origin(actual), _origin(expected)),
     )
-    if origins.count("onnx") == 1:
-        _mark_graph_constants(listed.actual if origins[0] == "onnx" else listed.expected)
+    if origins.count(ONNX) == 1:
+        _mark_graph_constants(listed.actual if origins[0] == ONNX else listed.expected)
     # Settings are never renamed, and are listed only where they differ.
     settings = [
         path for path in listed.actual if _are_settings(path, listed.actual, listed.expected)
     ]
-    ours, theirs = (
-        CollectionSide(_without(items, settings), origin)
-        for items, origin in zip((listed.actual, listed.expected), origins, strict=True)
-    )
+    ours = CollectionSide(_without(listed.actual, settings), origins[0], _uses(actual))
+    theirs = CollectionSide(_without(listed.expected, settings), origins[1], _uses(expected))
     sides = {pair: _oriented(ours, theirs, pair) for pair in pair_entries(ours, theirs)}
-    entries = list(_judged_entries(sides, given, in_files="memory" not in origins))
+    entries = list(_judged_entries(sides, given, in_files=all(origins)))
     pairs = [(pair.actual, pair.expected) for pair in sides] + [(path, path) for path in settings]
     others = [
         *listed.verdicts,
@@ -65,7 +65,7 @@ def compare_collections(
     ranked = sorted(entries, key=_severity, reverse=True)
     differing = [entry for entry in entries if entry.judged.verdict is Verdict.MISMATCH]
     worst = max(filter(_largest_error, entries), key=_largest_error, default=None)
-    is_ranked = origins != ("memory", "memory")
+    is_ranked = any(origins)
     shown, unlisted = _kept(ranked if is_ranked else entries, [*differing[:1], worst, *ranked])
     differences = [entry.pair.difference for entry in entries if entry.pair.difference]
     found = CollectionComparison(
@@ -103,10 +103,13 @@ def compare_collections(
     return found, _explorable(ranked[:_MOST_KEPT], sides)
 
 
-def _origin(obj: object) -> CollectionOrigin:
-    if not isinstance(obj, FileObject):
-        return "memory"
-    return "onnx" if obj._origin()[1] == "ONNX" else "file"
+def _origin(obj: object) -> str | None:
+    return obj._origin()[1] if isinstance(obj, FileObject) else None
+
+
+def _uses(obj: Any) -> Mapping[str, int]:
+    nodes = obj.graph.graph.node if _origin(obj) == ONNX and obj.graph else ()
+    return Counter(name for node in nodes for name in node.input)
 
 
 def _name(obj: object) -> str:

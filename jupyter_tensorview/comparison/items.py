@@ -6,6 +6,7 @@ numbers is one tensor against an array, and a module has settings only against a
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -38,7 +39,7 @@ from .verdict import ItemVerdict
 
 #: Ten times the tensors of the largest mixture-of-experts checkpoints.
 MOST_ITEMS = 1_000_000
-_DEEPEST = 64
+_DEEPEST, _LONGEST_PATH = 64, 240
 _PYTHON = (int, float, complex, list, tuple, range)
 
 #: An "entry" is data. An "extra" is a tensor outside a ``state_dict``, which the other side need
@@ -180,7 +181,7 @@ class _PairedWalk:
         if all(is_open) and ("object" in kinds or (context.is_in_a_module and "record" in kinds)):
             self._seen[context.ancestors[-1]] = both
         whole = [_ABSENT if opened else value for value, opened in zip(both, is_open, strict=True)]
-        if "module" in kinds and None not in parts:
+        if None not in parts and ("module" in kinds or not path):
             whole = [_ABSENT, _ABSENT]
         self._add(path, (whole[0], whole[1]), context, sources)
         self._visit_parts(path, [each or () for each in parts], both, context)
@@ -311,7 +312,10 @@ class _PairedWalk:
                 self.visit(_labelled(inner, label), both_sides, context)
             own = read_by[type(pair[0])] | read_by[type(pair[1])]
             read = own | read_anywhere
-            settings = [self._without_tensors(modules.settings_of(each, read)) for each in pair]
+            settings = [
+                self._without_tensors(modules.settings_of(each, read, self._holds_tensors))
+                for each in pair
+            ]
             self._visit_parts(inner, settings, pair, replace(context, is_in_a_module=True))
             held = {name for module in pair for name in modules.own_attributes(module)}
             for at, listed in product((joined_path(inner, n) for n in own & held), self._sides):
@@ -349,6 +353,9 @@ class _PairedWalk:
 
     def _put(self, side: int, path: str, item: Item) -> None:
         listed = self._sides[side]
+        if len(path) > _LONGEST_PATH:  # the hash keeps two such paths apart
+            digest = hashlib.sha256(path.encode(errors="backslashreplace")).hexdigest()
+            path = f"{path[:60]}…{digest[:16]}…{path[-60:]}"
         while path in listed:  # as a nested key and a dotted one may be spelled alike
             self._repeats[side, path] += 1
             path = f"{path} #{self._repeats[side, path] + 1}"

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
+from ..collections.objects import instance_dict
 from ..collections.short_repr import brief
 from ..tensors.source import Source
 
@@ -33,6 +35,24 @@ def label_differences(
         one, other = read(actual), read(expected)
         if one is not None and other is not None and one != other:
             yield f"the {what} is {brief(one)} against {brief(other)}"
+    yield from _attribute_differences(actual, expected)
+
+
+def _attribute_differences(actual: object, expected: object) -> Iterator[str]:
+    """The plain attributes of a subclass, such as the format of torchvision's bounding boxes."""
+    if type(actual) is not type(expected) or not _is_instance(actual, "torch", "Tensor"):
+        return
+    theirs = instance_dict(expected)
+    for name, one in instance_dict(actual).items():
+        other = theirs.get(name, one)
+        if name[:1] != "_" and _is_plain(one) and _is_plain(other) and one != other:
+            yield f"{name} is {brief(one)} against {brief(other)}"
+
+
+def _is_plain(value: object) -> bool:
+    return (
+        all(map(_is_plain, value)) if type(value) is tuple else isinstance(value, int | str | Enum)
+    )
 
 
 def data_variables(obj: Any) -> dict[Any, Any] | None:

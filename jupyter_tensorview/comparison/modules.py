@@ -7,7 +7,7 @@ import re
 import sys
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..collections.objects import instance_dict, is_atom
@@ -61,13 +61,19 @@ def own_attributes(module: Any) -> dict[str, Any]:
     return tensors | other_attributes(attributes)
 
 
-def settings_of(module: Any, names: frozenset[str]) -> dict[str, Any]:
-    """The attributes with these names. Of private ones only plain values count, not caches."""
-    return {
-        name: value
-        for name, value in other_attributes(instance_dict(module)).items()
-        if name in names and (name[:1] != "_" or is_atom(type(value)))
-    }
+def settings_of(
+    module: Any, names: frozenset[str], holds_tensors: Callable[[object], bool]
+) -> dict[str, Any]:
+    """The attributes with these names, but for the private bookkeeping of torch and trainers."""
+    is_torchs = type(module).__module__.startswith("torch.")
+
+    def is_bookkeeping(name: str, value: object) -> bool:
+        if name[:1] != "_" or is_atom(type(value)):
+            return False
+        return is_torchs or name.startswith("_flat_weight") or holds_tensors(value)
+
+    attributes = other_attributes(instance_dict(module)).items()
+    return {key: each for key, each in attributes if key in names and not is_bookkeeping(key, each)}
 
 
 def is_provenance(key: object) -> bool:
@@ -110,12 +116,15 @@ def _forward_hooks(module: Any) -> list[Any]:
 
 
 def names_read_by(cls: type) -> frozenset[str]:
-    """The names in the code of a module's ``forward``, and of the methods that it mentions.
+    """The names in the code of a module's ``forward`` and own public methods, and of all they call.
 
     They tell a setting, such as ``eps``, from a note, such as where the model was loaded from.
     """
     own_bases = [base for base in cls.__mro__ if base.__module__ != "torch.nn.modules.module"]
-    names, pending = set(), ["forward", "__call__"]
+    names, pending = (
+        set(),
+        ["forward", "__call__", *(name for name in vars(cls) if name[:1] != "_")],
+    )
     while pending:
         name = pending.pop()
         if name not in names:

@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 from ..tensors.source import Source
 from .items import Item
@@ -20,7 +19,7 @@ from .samples import SamplesByShape, alike_pairs, samples_of
 #: Names that an ONNX exporter numbers in order, and so gives to other weights in the next export.
 _ANONYMOUS = re.compile(r"onnx::\w+_\d+|val_\d+")
 
-CollectionOrigin = Literal["memory", "file", "onnx"]
+ONNX = "ONNX"
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,10 @@ class CollectionSide:
     """The items of one collection, by path."""
 
     items: dict[str, Item]
-    origin: CollectionOrigin
+    #: The name of its file's format. ``None`` in memory.
+    origin: str | None
+    #: How many nodes read each entry, if it is an ONNX file.
+    uses: Mapping[str, int]
 
     def weights(self, paths: Iterable[str]) -> dict[str, Source]:
         """Those that are tensors with enough readable numbers to be known by them."""
@@ -45,12 +47,12 @@ class CollectionSide:
         return source.metadata.shape if source else None
 
     def is_anonymous(self, path: str) -> bool:
-        return self.origin == "onnx" and bool(_ANONYMOUS.fullmatch(path))
+        return self.origin == ONNX and bool(_ANONYMOUS.fullmatch(path))
 
 
 def pair_entries(actual: CollectionSide, expected: CollectionSide) -> list[Pairing]:
     """In the order of `actual`."""
-    if actual.origin == expected.origin == "memory":
+    if not (actual.origin or expected.origin):
         return [Pairing(path, path) for path in actual.items if path in expected.items]
     found = _Pairs(actual, expected)
     for stage in (_by_name, _by_prefix, _by_rule, _anonymous):
@@ -194,13 +196,13 @@ def _anonymous(found: _Pairs) -> Iterator[Pairing]:
     """By value against named weights. Two exports pair in order, as their graphs read them."""
     actual, expected = found.actual, found.expected
     ours, theirs = found.unpaired()
-    if actual.origin == "onnx":
+    if actual.origin == ONNX:
         ours = sorted(filter(actual.is_anonymous, ours), key=split_name)
-    if expected.origin == "onnx":
+    if expected.origin == ONNX:
         theirs = sorted(filter(expected.is_anonymous, theirs), key=split_name)
-    if actual.origin == expected.origin == "onnx" and len(ours) == len(theirs):
+    if actual.origin == expected.origin == ONNX and len(ours) == len(theirs):
         yield from map(Pairing, ours, theirs)
-    elif (actual.origin == "onnx") != (expected.origin == "onnx") and ours and theirs:
+    elif (actual.origin == ONNX) != (expected.origin == ONNX) and ours and theirs:
         yield from alike_pairs(
             samples_of(actual.weights(ours), with_transposes=False),
             samples_of(expected.weights(theirs), with_transposes=True),
@@ -237,9 +239,10 @@ def _with_transposes_by_rule(found: _Pairs) -> list[Pairing]:
 def _by_tie(found: _Pairs) -> Iterator[Pairing]:
     """A tied weight, which a file stores once, pairs with whatever its twin pairs with."""
     for side, unpaired in zip((found.actual, found.expected), found.unpaired(), strict=True):
-        if not unpaired:
-            continue
         is_actual = side is found.actual
+        lacking = found.expected if is_actual else found.actual
+        if not unpaired or lacking.origin in (None, side.origin):
+            continue
         paired = {pair.actual if is_actual else pair.expected: pair for pair in found.pairs}
         twins = {source.identity(): paired[path] for path, source in side.weights(paired).items()}
         for path, source in side.weights(unpaired).items():
@@ -248,18 +251,24 @@ def _by_tie(found: _Pairs) -> Iterator[Pairing]:
 
 
 def _repeats(found: _Pairs) -> Iterator[Pairing]:
-    """An ONNX exporter stores equal weights once, so several may pair with one of its tensors."""
+    """An exporter stores equal weights once, so a tensor has a pair for each node that reads it."""
     ours, theirs = found.unpaired()
     for exported, other, unpaired in (
         (found.actual, found.expected, theirs),
         (found.expected, found.actual, ours),
     ):
-        if exported.origin != "onnx" or other.origin == "onnx" or not unpaired:
+        if exported.origin != ONNX or other.origin == ONNX or not unpaired:
             continue
         stored = samples_of(exported.weights(exported.items), with_transposes=True)
+        is_actual, spare = exported is found.actual, Counter(exported.uses)
+        spare.subtract(pair.actual if is_actual else pair.expected for pair in found.pairs)
         for shape, samples in samples_of(other.weights(unpaired), with_transposes=False).items():
-            known = {each.values.tobytes(): each for each in reversed(stored.get(shape, []))}
+            known = defaultdict(list)
+            for each in stored.get(shape, []):
+                known[each.values.tobytes()].append(each)
             for sample in samples:
-                if same := known.get(sample.values.tobytes()):
-                    names = (same.path, sample.path)[:: 1 if exported is found.actual else -1]
-                    yield Pairing(names[0], names[1], same.transposed)
+                equal = (each for each in known[sample.values.tobytes()] if spare[each.path] > 0)
+                if same := next(equal, None):
+                    spare[same.path] -= 1
+                    names = (same.path, sample.path) if is_actual else (sample.path, same.path)
+                    yield Pairing(*names, same.transposed)

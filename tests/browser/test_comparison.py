@@ -20,6 +20,7 @@ CELLS = [
     "tv.load('weights.npz')",
     "tv.compare({'x': np.where(ramp == 57, -1, ramp).T}, tv.load('weights.npz'))",
     "tv.compare(ramp + 1, ramp * 1)",
+    "tv.compare(np.array([[1e-9, 1], [2, 8]]), np.array([[3.0, 1], [2, 4]]))",
 ]
 
 
@@ -79,6 +80,16 @@ def test_a_listed_mismatch_leads_to_both_values(notebook):
     output.get_by_text("first mismatches").click()
     button(output, "[0, 3]").click()
     expect(part(output, "readout")).to_have_text(["actual[0, 3] = 4.0", "expected[0, 3] = 3.0"])
+
+
+def test_both_sides_have_one_notation_and_one_scale_of_shades(notebook):
+    output = notebook.output(5)
+    button(output, "[1, 1]").first.click()
+    ones = [part(output, "grid").nth(side).get_by_text("1.0e+00") for side in (0, 1)]
+    for cell in ones:
+        expect(cell).to_have_count(1)
+    actual, expected = (cell.evaluate("node => node.style.background") for cell in ones)
+    assert actual == expected != ""
 
 
 @pytest.mark.parametrize("width", [600, 700, 1400])

@@ -61,6 +61,14 @@ class Record:
     second: object = dataclasses.field(default=0, compare=False, repr=False)
 
 
+class Boxes(torch.Tensor):
+    @classmethod
+    def of(cls, layout):
+        boxes = torch.ones(1, 4).as_subclass(cls)
+        boxes.layout_name = layout
+        return boxes
+
+
 Pair = collections.namedtuple("Pair", "first second")
 Mode = enum.Enum("Mode", "TRAIN EVAL")
 
@@ -107,6 +115,8 @@ VALUES = {
     "objects": lambda n: np.array([{"a": np.ones(2) + n}, None]),
     "distribution": lambda n: [torch.distributions.Normal, torch.distributions.Laplace][n](0, 1),
     "column": lambda n: pd.DataFrame(np.eye(2), columns=["a", "bc"[n]]),
+    "attribute of a tensor": lambda n: Boxes.of(["xyxy", "xywh"][n]),
+    "long key": lambda n: {"a" * 300 + str(n) + "a" * 300: 1},
     "layer": lambda n: nn.Softmax(dim=n),
 }
 WRAPPERS = [
@@ -203,13 +213,17 @@ class Block(nn.Module):
         )
         self.register_buffer("table", torch.ones(3), persistent=False)
         self.config, self.shift = Config(scale=2, name_or_path="a"), lambda x: x + 1
+        self._gains, self.temperature = [1.0], 1.0
         self.origin, self.vocabulary = "here", ["a", "b"]
 
     def forward(self, x):
         return self.shift(self._scaled(self.layers(x))) * self.table
 
     def _scaled(self, x):
-        return x * self.config.scale
+        return x * self.config.scale * self._gains[0]
+
+    def sample(self, x):
+        return self(x) / self.temperature
 
     def get_extra_state(self):
         return {"vocabulary": self.vocabulary}
@@ -233,6 +247,8 @@ SETTING_CHANGES = {
     "eps": lambda m: setattr(m.layers.norm, "eps", 1.0001e-5),
     "mode": lambda m: m.eval(),
     "config": lambda m: setattr(m.config, "scale", 3),
+    "private": lambda m: m._gains.insert(0, 2.0),
+    "of another method": lambda m: setattr(m, "temperature", 0.5),
     "function": lambda m: setattr(m, "shift", lambda x: x + 2),
     "unsaved buffer": lambda m: m.table.add_(1),
     "no unsaved buffer": lambda m: setattr(m, "table", None),

@@ -96,3 +96,48 @@ def test_a_tensor_in_a_file_is_no_collection(tmp_path):
     assert [name for name in dir(tensor) if name[0] != "_"] == ["dtype", "shape"]
     with pytest.raises(TypeError, match="cannot compare StoredTensor with dict"):
         tv.compare(tensor, {"a": [1]})
+
+
+def export(path, names, tensors):
+    """A chain of additions, each of which reads the tensor of that name."""
+    nodes = [
+        onnx.helper.make_node("Add", [f"x{n}", name], [f"x{n + 1}"]) for n, name in enumerate(names)
+    ]
+    ends = ([onnx.helper.make_tensor_value_info(f"x{n}", 1, [4])] for n in (0, len(names)))
+    stored = [
+        onnx.numpy_helper.from_array(each.astype("f4"), name) for name, each in tensors.items()
+    ]
+    onnx.save(onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", *ends, stored)), path)
+    return tv.load(path)
+
+
+def test_anonymous_weights_pair_by_value_but_not_between_two_exports(tmp_path):
+    a, b = np.random.default_rng(0).normal(size=(2, 4)).astype("f4")
+    first, again, swapped = (
+        export(tmp_path / f"{n}.onnx", names, dict(zip(names, values, strict=True)))
+        for n, (names, values) in enumerate(
+            [
+                (["val_1", "val_2"], (a, b)),
+                (["val_9", "val_10"], (a, b)),
+                (["val_1", "val_2"], (b, a)),
+            ]
+        )
+    )
+    assert tv.compare(first, {"fc2": b, "fc1": a}) and tv.compare(again, first)
+    assert not tv.compare(swapped, first) and not tv.compare(swapped, again)
+
+
+def test_an_export_stands_for_equal_weights_only_as_often_as_it_reads_one(tmp_path):
+    model = {"a.bias": np.zeros(4), "b.bias": np.zeros(4)}
+    stored = {"a.bias": np.zeros(4)}
+    assert tv.compare(export(tmp_path / "twice.onnx", ["a.bias"] * 2, stored), model)
+    assert not tv.compare(export(tmp_path / "once.onnx", ["a.bias"], stored), model)
+
+
+def test_a_format_that_keeps_tied_weights_must_have_both(tmp_path):
+    tied = dict.fromkeys("ab", torch.randn(4))
+    torch.save(tied, tmp_path / "both.pt")
+    torch.save({"a": tied["a"]}, tmp_path / "one.pt")
+    both = tv.load(tmp_path / "both.pt")
+    assert not tv.compare(tv.load(tmp_path / "one.pt"), both)
+    assert not tv.compare({"a": tied["a"]}, both)

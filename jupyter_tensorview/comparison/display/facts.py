@@ -44,6 +44,7 @@ _ROUNDING = {
 _LISTED_INDICES, _LISTED_ENTRIES, _LISTED_TOLERANCES = 3, 3, 4
 _LONGEST_PATH, _LONGEST_LINE = 160, 400
 _LABELS = {"different": Verdict.MISMATCH, "not compared": Verdict.INCOMPLETE, "note": Verdict.MATCH}
+_LOWERED = "; atol is lowered for small values"
 _AMONG_FINITE = " (of the finite pairs)"
 #: The norms of fewer values than this add nothing to the values themselves.
 _FEWEST_FOR_NORMS = 3
@@ -104,9 +105,11 @@ def tensor_facts(pair: TensorComparison) -> Iterator[ComparisonFact]:
     difference = pair.difference
     if difference:
         usual = difference.tolerance.usual_atol
-        yield _tolerance(difference.tolerance, "; less atol for small values" if usual else "")
+        yield _tolerance(difference.tolerance, _LOWERED if usual else "")
         if usual and difference.passes_usual_atol:
-            yield _fact("small values", f"they differ only by that; {_torchs_verdict(usual)}")
+            yield _fact(
+                "small values", f"only the lower atol makes them differ; {_torchs_verdict(usual)}"
+            )
     if pair.relation:
         yield _fact("pattern", pair.relation)
     if difference:
@@ -179,12 +182,12 @@ def collection_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
             "stored once", _listing(found.repeats.first[:_LISTED_ENTRIES], found.repeats.count)
         )
     yield from _listed_facts("different", found.other_differences, alarming=True)
+    yield from _unpaired_facts(found)
     yield from _listed_facts("not compared", found.uncompared)
     yield from _listed_facts("not compared", found.other_uncompared)
     yield _fact("actual", found.actual_name)
     yield _fact("expected", found.expected_name)
     yield from _tolerance_facts(found)
-    yield from _unpaired_facts(found)
     yield from _listed_facts("note", found.notes)
     yield from _disagreement_facts(found)
     yield from _norm_facts(found.norms, _AMONG_FINITE if found.disagreements else "")
@@ -210,13 +213,13 @@ def _tolerance_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
     )
     worth_saying = [each for each in usual if not _is_an_integer_dtype(each.basis)] or list(usual)
     for tolerance in worth_saying[:_LISTED_TOLERANCES]:
-        yield _tolerance(
-            tolerance, "; less atol for small values" if tolerance.basis in scaled else ""
-        )
+        yield _tolerance(tolerance, _LOWERED if tolerance.basis in scaled else "")
     if found.failed_by_scaled_atol:
         atol = max(each.tolerance.usual_atol or 0 for each in differences)
-        entries = format_count(found.failed_by_scaled_atol, "entry differs", "entries differ")
-        yield _fact("small values", f"{entries} only by that; {_torchs_verdict(atol)}")
+        entries = format_count(found.failed_by_scaled_atol, "entry", "entries")
+        yield _fact(
+            "small values", f"only the lower atol makes {entries} differ; {_torchs_verdict(atol)}"
+        )
 
 
 def _is_an_integer_dtype(basis: str | None) -> bool:

@@ -65,12 +65,14 @@ def collection_headline(found: CollectionComparison) -> tuple[Span, str]:
         for side, paths in (("actual", found.only_actual), ("expected", found.only_expected))
         if paths.count
     ]
-    if found.other_differences.count:
-        faults.append(f"there is a difference in {_named(found.other_differences)}")
+    if others := found.other_differences.count:
+        one = f"there is a difference in {_first_name(found.other_differences)}"
+        faults.append(one if others == 1 else f"{others:,} other things differ")
     if uncompared:
         faults.append(f"{format_count(uncompared, 'entry was', 'entries were')} not compared")
-    if found.other_uncompared.count:
-        faults.append(f"it was not possible to compare {_named(found.other_uncompared)}")
+    if others := found.other_uncompared.count:
+        one = f"it was not possible to compare {_first_name(found.other_uncompared)}"
+        faults.append(one if others == 1 else f"{others:,} other things were not compared")
 
     if found.differing:
         count = _of(found.differing, found.common, *nouns)
@@ -97,9 +99,8 @@ def _matching(found: CollectionComparison, nouns: tuple[str, str]) -> str:
     return f"{_all(found.common, *nouns)} identical"
 
 
-def _named(verdicts: FirstFew[ItemVerdict]) -> str:
-    first, more = shortened(verdicts.first[0].path, _LONGEST_NAME), verdicts.count - 1
-    return f"{first} and {more:,} more" if more else first
+def _first_name(verdicts: FirstFew[ItemVerdict]) -> str:
+    return shortened(verdicts.first[0].path, _LONGEST_NAME)
 
 
 def _of(part: int, whole: int, noun: str, plural: str) -> str:

@@ -65,6 +65,8 @@ def _figures(pair: TensorComparison, path: str | None) -> ComparisonFigures | No
         return None
     # On one scale, the levels are whole numbers only if both sides hold nothing else.
     both = actual if actual.kind == expected.kind else replace(actual, kind="float")
+    if expected.tick_labels and expected.tick_labels != actual.tick_labels:
+        both = replace(both, tick_labels=())  # which would be untrue of expected
     error = lay_out_figure(pictures.error, pictures.error_scale, both, size="third")
     if not (pictures.error_scale and pictures.error_scale.greatest):
         error = replace(error, has_colour_bar=False)

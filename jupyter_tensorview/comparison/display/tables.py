@@ -49,12 +49,12 @@ def mismatch_table(pair: TensorComparison) -> Table | None:
     more = pair.mismatched - len(rows)
     if more:
         rows.append(TableGap(_faint(f"… and {more:,} more")))
-    return Table(_MISMATCH_COLUMNS, tuple(rows))
+    return Table(_MISMATCH_COLUMNS, tuple(rows), sortable=False)
 
 
 def _mismatch_row(at: ValuePair) -> TableRow:
     index, errors = Span(format_index(at.index), index=at.index), (at.absolute, at.relative)
-    return TableRow((index, at.actual, at.expected, *map(_figure, errors)), (None,) * 3 + errors)
+    return TableRow((index, at.actual, at.expected, *map(_figure, errors)))
 
 
 def pair_table(found: CollectionComparison) -> Table | None:
@@ -161,7 +161,7 @@ def _unmeasured(entry: ComparedEntry) -> str:
         return f"{both}; {why}" if pair.why_not_compared else reason
     if not reason:
         return actual
-    return f"{actual} ({reason})" if _matches(entry) else f"{actual} (not compared: {reason})"
+    return f"{actual} ({reason})" if _matches(entry) else f"{actual} (not compared)"
 
 
 def _nan_on_top(number: float | None) -> float | None:
