@@ -1,6 +1,7 @@
 """Two checkpoints are ranked by relative change, and weights pair across renames and transposes."""
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.torch
 import torch
