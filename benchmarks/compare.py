@@ -29,6 +29,14 @@ def cases(expected):
     yield "noise under a causal -inf mask", noisy + mask, expected + mask
 
 
+def many_small_tensors():
+    """As in a mixture of experts: one comparison of many against ten of a tenth as many."""
+    values = torch.randn(20_000, 4, 8, generator=torch.Generator().manual_seed(0))
+    many, few = ([dict(enumerate(x[:n])) for x in (values.clone(), values)] for n in (None, 2000))
+    time, tenth = seconds(partial(tv.compare, *many), partial(tv.compare, *few), rounds=2)
+    report("compare, 20,000 small tensors: time", time, "10 × 2,000", 10 * tenth, "ms", 1.25)
+
+
 def main():
     heading()
     reference = torch.from_numpy(np.random.default_rng(0).standard_normal(SHAPE, np.float32))
@@ -37,6 +45,7 @@ def main():
         time, floor = seconds(call, partial(np.max, reference.numpy()), rounds=5)
         report(f"compare, {name}: time", time, "np.max", floor, "ms", 15)
     report("compare: extra memory", extra_memory(call), "budget", 64e6, "MB", 1)
+    many_small_tensors()
 
 
 if __name__ == "__main__":

@@ -262,13 +262,18 @@ def _repeats(found: _Pairs) -> Iterator[Pairing]:
         stored = samples_of(exported.weights(exported.items), with_transposes=True)
         is_actual, spare = exported is found.actual, Counter(exported.uses)
         spare.subtract(pair.actual if is_actual else pair.expected for pair in found.pairs)
+        exported_modules = {_module(p.expected if is_actual else p.actual) for p in found.pairs}
         for shape, samples in samples_of(other.weights(unpaired), with_transposes=False).items():
             known = defaultdict(list)
             for each in stored.get(shape, []):
                 known[each.values.tobytes()].append(each)
             for sample in samples:
-                equal = (each for each in known[sample.values.tobytes()] if spare[each.path] > 0)
-                if same := next(equal, None):
+                # An optimizer of graphs drops the node that adds a bias of zeros.
+                is_no_op = sample.path.endswith("bias") and not sample.values.any()
+                is_no_op = is_no_op and _module(sample.path) in exported_modules
+                equal = known[sample.values.tobytes()]
+                readable = (each for each in equal if is_no_op or spare[each.path] > 0)
+                if same := next(readable, None):
                     spare[same.path] -= 1
                     names = (same.path, sample.path) if is_actual else (sample.path, same.path)
                     yield Pairing(*names, same.transposed)

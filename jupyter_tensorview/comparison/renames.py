@@ -21,10 +21,10 @@ _WORD = re.compile(r"[a-z]+")
 _WIDEST_GAP = 5
 #: Bounds on the search, which keep it linear for names that are hashes.
 _MOST_RULES_TRIED, _MOST_ALIGNMENTS = 16, 32
-#: The spellings of attention's three projections. No rename turns one into another.
+#: The spellings of attention's four projections. No rename turns one into another.
 _PROJECTIONS = {
     spelling: letter
-    for letter, word in zip("qkv", ("query", "key", "value"), strict=True)
+    for letter, word in zip("qkvo", ("query", "key", "value", "output"), strict=True)
     for spelling in (letter, word, f"w{letter}")
 }
 
@@ -289,28 +289,26 @@ def _uncrossed(rules: Sequence[_Rule], shapes: Mapping[_Rule, object]) -> list[_
 def described(pairs: Iterable[Pairing]) -> list[str]:
     """The renames among these pairs, the commonest first.
 
-    >>> described([Pairing(f"h.{n}.mlp.bias", f"layers.{n}.mlp.bias") for n in range(3)])
-    ['h.* ↔ layers.* (3 entries)']
+    >>> described([Pairing(f"h.{n}.ln_1.bias", f"layers.{n}.norm.bias") for n in range(3)])
+    ['h.*.ln_1 ↔ layers.*.norm (3 entries)']
     """
     groups: dict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
     for pair in pairs:
         if pair.actual != pair.expected and not pair.is_repeat:
             names = _without_common_end(pair.actual, pair.expected)
-            groups[tuple(_NUMBER.sub("*", name) for name in names)].append(names)
+            counting = max(min(len(_NUMBER.findall(name)) for name in names), 1)
+            groups[tuple(_NUMBER.sub("*", name, counting) for name in names)].append(names)
     lines = []
-    for patterns, group in sorted(groups.items(), key=lambda each: -len(each[1])):
-        distinct = list(dict.fromkeys(group))
-        moved = (each for each in distinct if len({*map(_first_number, each)} - {None}) > 1)
-        ours, theirs = patterns if len(distinct) > 1 else distinct[0]
-        notes = [f"{len(group):,} entries"] if len(group) > 1 else []
-        if len(distinct) > 1 and (example := next(moved, None)):
-            notes.append(f"as {' ↔ '.join(example)}")
-        lines.append(f"{ours} ↔ {theirs}" + (f" ({', '.join(notes)})" if notes else ""))
+    for group in sorted(groups.values(), key=len, reverse=True):
+        line = " ↔ ".join(map(_with_stars, zip(*group, strict=True)))
+        lines.append(f"{line} ({len(group):,} entries)" if len(group) > 1 else line)
     return lines
 
 
-def _first_number(name: str) -> str | None:
-    return next(iter(_NUMBER.findall(name)), None)
+def _with_stars(names: Sequence[str]) -> str:
+    """The first of names that differ only in numbers, with a star for each number that varies."""
+    varies = (len(set(each)) > 1 for each in zip(*map(_NUMBER.findall, names), strict=False))
+    return _NUMBER.sub(lambda number: "*" if next(varies, True) else number[0], names[0])
 
 
 def _without_common_end(one: str, other: str) -> tuple[str, ...]:
@@ -320,5 +318,7 @@ def _without_common_end(one: str, other: str) -> tuple[str, ...]:
     while ours and theirs and ours[-1] == theirs[-1]:
         common.insert(0, ours.pop())
         theirs.pop()
-    end = ["*"] if not (ours and theirs) else common[:1] if common and common[0].isdigit() else []
-    return ".".join(ours + end), ".".join(theirs + end)
+    if not (ours and theirs):
+        return ".".join([*ours, "*"]), ".".join([*theirs, "*"])
+    number = [part for part in common[:1] if part.isdigit()]
+    return ".".join(ours + number), ".".join(theirs + number)

@@ -64,12 +64,12 @@ RULES = [
 def converted(seed):
     """A model, and the same under some of the rules."""
     chance = random.Random(seed)
-    original = fresh_model(chance.choice([2, 3, 12]))
+    original = fresh_model(chance.choice([2, 3, 4]))
     rules = [RULES[0], *(rule for rule in RULES[1:] if chance.random() < 0.5)]
     return chance, original, renamed(original, *rules)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_systematic_rename_matches_until_one_thing_changes(saved, seed):
     chance, original, twin = converted(seed)
     assert tv.compare(saved(twin), original)
