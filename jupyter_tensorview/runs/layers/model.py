@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Literal
 
 from ...graphs.model import Scope, Type
@@ -84,6 +85,11 @@ def layers_by_path(root: LayerNode) -> dict[str, Layer]:
                 calls=known.calls + new.calls,
             )
     return layers
+
+
+def without_recursion(running: Nesting) -> Nesting:
+    """A module that calls itself counts once, as it does in the site of an op."""
+    return tuple(scope for scope, _ in groupby(running))
 
 
 def known_shape(type: Type | None) -> tuple[int, ...] | None:

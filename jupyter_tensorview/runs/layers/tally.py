@@ -17,7 +17,7 @@ from ..events import BoundaryEvent, EventConsumer, ExternalTensor, ModuleEvent, 
 from ..facts import CallFacts
 from ..recording.values import to_host
 from ..values.model import decoded
-from .model import Layer, LayerNode, Nesting, RunValue, bytes_of, known_shape
+from .model import Layer, LayerNode, Nesting, RunValue, bytes_of, known_shape, without_recursion
 
 #: Enough for a histogram the size of a word.
 _SAMPLE_SIZE = 512
@@ -67,8 +67,10 @@ class LayerTally(EventConsumer):
         self._tally(event.call.site.scope)
 
     def on_module(self, event: ModuleEvent) -> None:
-        tally = self._tally((*event.parents, event.scope))
+        tally = self._tally(without_recursion((*event.parents, event.scope)))
         tally.calls += 1
+        if event.parents[-1:] == (event.scope,):
+            return  # the outer call of the same module has the time and the output
         tally.seconds += event.seconds
         if event.outputs:
             self._note_output(tally, event.outputs[0][1], event.tensor)

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from ...graphs.model import Scope
 from ..events import EventConsumer, ModuleEvent, OpCall, OpEvent, ValueState, shared_depth
-from ..layers.model import Nesting
+from ..layers.model import Nesting, without_recursion
 
 #: Up to this many entries, every op is kept. Each takes about 3 kB.
 KEPT_IN_FULL = 10_000
@@ -96,7 +96,9 @@ class OpHistory(EventConsumer):
     def on_module(self, event: ModuleEvent) -> None:
         if not self._recent and (self._keeps_all or len(self._entries) < MOST_OPS):
             outputs = [state for _, state in event.outputs[:1]]
-            self._entries.append(ModuleReturn(event.parents, event.scope, outputs))
+            self._entries.append(
+                ModuleReturn(without_recursion(event.parents), event.scope, outputs)
+            )
 
     def _has_room_for(self, op: RecordedOp[ValueState]) -> bool:
         if self._keeps_all or len(self._entries) < min(KEPT_IN_FULL, MOST_OPS):

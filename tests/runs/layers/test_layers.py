@@ -110,6 +110,16 @@ def test_a_module_that_runs_twice_or_runs_no_op():
     assert layers["1"].shape == (3,)
 
 
+def test_a_module_that_calls_itself_counts_once():
+    class Recursive(nn.Linear):
+        def forward(self, x, depth=3):
+            return self(super().forward(x), depth - 1) if depth else x
+
+    result = tv.probe(nn.Sequential(Recursive(2, 2)), torch.ones(2))
+    assert (result.layers["0"].calls, result.layers["0"].flops) == (4, 24)
+    assert str(result).count("Recursive") == 1
+
+
 def test_time_is_only_in_the_table_of_layers():
     class Waits(nn.Module):
         def forward(self, x):

@@ -27,6 +27,17 @@ def is_heavy(op: str) -> bool:
     return bool(_HEAVY.search(op.lower()))
 
 
+def from_shapes(op: str, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> int | None:
+    """For a saved op that has no count. Its name and shapes are enough for torch's products.
+
+    >>> from_shapes("addmm", [(5,), (2, 3), (3, 5)], [(2, 5)])
+    60
+    """
+    if op in ("mm", "addmm", "bmm", "baddbmm") and outputs and len(inputs) > 1 and inputs[-2]:
+        return product(inputs[-2], outputs[0])
+    return None if is_heavy(op) else 0
+
+
 def product(left: Shape, result: Shape) -> int:
     """A matrix product that sums over the last axis of `left`."""
     return 2 * prod(result) * left[-1]

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ....document.code import source_code
-from ....document.line import Line, Span
+from ....document.line import Line, Span, line_of
 from ....document.payload import Json
 from ....document.report import Paragraph, ReportBlock
 from ....document.table import (
@@ -89,17 +89,19 @@ class RunTree(PartProvider):
         program, whole = self.program, self.program.layers
         room = min(threshold or 0, _MOST_UNFOLDED)
         unfolds = len(program.entries) <= room
+        # The data comes before a tree of parameters.
+        arguments = sorted(program.arguments, key=lambda value: not value.name.isidentifier())
         if whole.children:
             row_of = partial(self._row, self._listed(unfolds), unfolds)
-            lines = max(room, 0 if self._marked - {()} else _OPEN_LINES)
+            lines = max(room, 0 if self._marked else _OPEN_LINES)
             inner = tree_rows(self._children(whole, unfolds), row_of, lines)
-            given = (self._value_row(x.name, "input", x) for x in program.arguments)
+            given = (self._value_row(x.name, "input", x) for x in arguments)
             returned = (self._value_row(f"output{path}", "", x) for path, x in program.results)
             columns = self.columns
         else:
             most = max(room, PAGE)
             inner = tuple(self.ops.listing(self._entries(whole), "0", 0, most))
-            given = (self.ops.row(short_label(x.name), x) for x in program.arguments)
+            given = (self.ops.row(short_label(x.name), x) for x in arguments)
             returned = (
                 self.ops.row(short_label(f"return {x.name}"), x) for _, x in program.results
             )
@@ -126,7 +128,7 @@ class RunTree(PartProvider):
             return ""
         path = next((each for each in paths if _starred(each) not in (each, "*")), paths[0])
         note = f"run[{quote(path)}] gives a layer's output"
-        if _starred(path) != path:
+        if _starred(path) not in (path, "*"):
             note += f", and run[{quote(_starred(path))}] a dict of them"
         return f"{short_label(note)}."
 
@@ -210,6 +212,8 @@ class RunTree(PartProvider):
     def _children(self, parent: LayerNode, unfolds: bool) -> tuple[TreeNode[_Part], ...]:
         children, path = [], parent.layer.path
         for node in parent.children:
+            if not (node.output or node.children or self._has_ops(node)):
+                continue
             layer = node.layer
             name = layer.path.removeprefix(f"{path}.") if path else layer.path
             form = layer.class_name, layer.parameters, layer.shape, layer.dtype, layer.calls
@@ -253,16 +257,16 @@ class RunTree(PartProvider):
         """For one module, or with the totals of its repeats."""
         layers, first = [node.layer for node in nodes], nodes[0].layer
         outputs = [node.output for node in nodes if node.output]
-        name = shortened(first.class_name, _LONGEST_CLASS)
+        name = Span(shortened(first.class_name, _LONGEST_CLASS), "faint")
         parameters = format_parameters(sum(layer.parameters for layer in layers))
         flops = format_flops(sum(x.flops for x in layers), any(x.uncounted for x in layers))
         cells = (
             short_label(first.path),
-            (Span(name, "faint"), f" ×{len(nodes):,}") if len(nodes) > 1 else Span(name, "faint"),
+            line_of(name, f"×{len(nodes):,}" if len(nodes) > 1 else None),
             short_label(type_text(outputs[0].type)) if outputs else "",
             *self.figures(outputs, parameters, flops),
         )
-        remarks = [f"called {first.calls:,} times"] if first.calls > 1 else []
+        remarks = [f"{first.calls:,} calls"] if first.calls > 1 else []
         if len(nodes) > 1:
             remarks.append(self.variation(nodes))
         kept = self.ops.kept
