@@ -49,6 +49,15 @@ def weights():
     return found
 
 
+def model():
+    def block(at):
+        layers = torch.nn.LayerNorm(8), torch.nn.Linear(8, 8), torch.nn.GELU()
+        torch.nn.init.constant_(layers[1].weight, 2 + at / 10_000)
+        return torch.nn.Sequential(*layers)
+
+    return torch.nn.ModuleDict({"h": torch.nn.ModuleList(map(block, range(12)))})
+
+
 def unstyled(view):
     return {"text/html": re.sub(r' style="[^"]*"', "", view._repr_html_())}
 
@@ -68,6 +77,13 @@ def outputs():
         "unstyled weights": unstyled(tv.view(weights())),
         "unstyled small": unstyled(tv.view({"m": np.array([[1, np.nan], [2, 3]]), "n": 1})),
         "scalars": tv.view({**steps, "d": torch.arange(2000.0), "e": 70}),
+        "model": tv.view(model()),
+        "static model": {"text/html": tv.view(model())._repr_html_()},
+        "history": tv.view([{"step": at, "loss": np.array(at % 50 / 7)} for at in range(90)]),
+        "wide": tv.view([{f"metric_{n}": np.array(0.5) for n in range(20)}] * 3),
+        "close": tv.view(
+            {f"w{n}": np.linspace(0, x, 5000) for n, x in enumerate([2.341, 2.344, 2.342])}
+        ),
         "long": tv.view([np.full(5, float(number)) for number in range(1200)]),
         "folds": tv.view({"ids": np.arange(7000, 7900), "names": names}),
     }
@@ -185,19 +201,76 @@ def test_what_a_row_cuts_is_one_fold_away(saved):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-def test_every_heading_sorts_and_the_paths_stay_in_view(saved, width):
+def test_a_table_fits_its_width_and_offers_the_columns_that_it_drops(saved, width):
     output = saved("weights", width)
-    scroller = part(output, "scroller")
+    scroller, offer = part(output, "scroller"), part(output, "dropped-note").locator("button")
+    expect(offer).to_have_count(int(width < 1400))
     assert part(output, "path").evaluate_all(BROKEN_WORDS) == []
+    if width < 1400:
+        expect(button(output, "bytes")).to_be_hidden()
+        assert all(is_inside(button(output, title), scroller) for title in ("shape", "min", "max"))
+        offer.click()
     for title in ("mean", "std"):
         button(output, title).click()
         expect(output.locator("th[aria-sort=descending]")).to_have_text(title)
     assert is_inside(paths(output).first, scroller)
     assert part(output, "path").evaluate_all(BROKEN_WORDS) == []
     button(output, "std").click(click_count=2)
-    scroller.evaluate("node => node.scrollTo(0, 0)")
-    assert is_inside(button(output, "dtype"), scroller)
-    assert width < 700 or is_inside(button(output, "min"), scroller)
+    if width < 1400:
+        offer.click()
+
+
+def test_a_table_that_must_scroll_shows_that_it_does(saved):
+    scroller = part(saved("wide", 700), "scroller")
+    expect(scroller).to_have_css("background-image", re.compile("gradient"))
+    assert scroller.evaluate("node => node.scrollWidth > node.clientWidth")
+
+
+def test_rows_sort_by_their_values_and_not_by_their_rounded_text(saved):
+    output = saved("close")
+    button(output, "max").click()
+    expect(paths(output)).to_have_text(["w1", "w2", "w0"])
+    expect(output.get_by_role("cell", name="2.34", exact=True)).to_have_count(3)
+
+
+def test_filtering_and_sorting_show_without_the_pointer(saved):
+    output = saved("weights")
+    output.page.mouse.move(0, 0)
+    is_seen = "node => node.checkVisibility({opacityProperty: true})"
+    assert output.get_by_label("filter").evaluate(is_seen)
+    sign = "node => getComputedStyle(node, '::after').content"
+    assert output.locator("th", has_text="max").evaluate(sign) == '"↕"'
+
+
+def test_a_tree_folds_and_its_repeats_open_one_by_one(saved):
+    output = saved("model")
+    expect(output.get_by_text("12 × Sequential")).to_be_visible()
+    expect(part(output, "path")).to_have_text(
+        ["h", "0–11", "0", "weight", "bias", "1", "weight", "bias", "2"]
+    )
+    output.get_by_role("button", name="each of the 12").click()
+    button(output, "Unfold h.7").click()
+    button(output, "Unfold h.7.1").click()
+    expect(button(output, "h.7.1.weight")).to_have_text("weight")
+    button(output, "max").click()
+    expect(part(output, "path").nth(1)).to_have_text("h.10.1.weight")
+    button(output, "max").click(click_count=2)
+    button(output, "Unfold h").click()
+    expect(part(output, "path")).to_have_text(["h"])
+
+
+def test_a_static_tree_folds_and_keeps_its_columns_in_line(saved):
+    output = saved("static model", 700)
+    cells = output.locator("td", has_text=re.compile(r"^(shape|GELU|\(8,\)|ModuleList.*)$"))
+    assert len({round(cell.bounding_box()["x"]) for cell in cells.all()}) == 1
+    output.locator("summary", has_text="12 × Sequential").click()
+    expect(output.get_by_text("GELU").first).to_be_hidden()
+
+
+def test_records_sort_by_a_field(saved):
+    output = saved("history")
+    button(output, "loss").click()
+    expect(part(output, "path").first).to_have_text("[49]")
 
 
 def test_a_match_comes_into_view(saved):

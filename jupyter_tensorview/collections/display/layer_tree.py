@@ -32,12 +32,17 @@ _FEW_TENSORS = 2
 
 
 def layer_table(snapshot: CollectionSnapshot, rows: CollectionRows) -> Table:
-    """It opens at the first row with NaN or inf, and at an extreme value."""
-    marked = {row.path for row in (*snapshot.problems[:1], snapshot.outlier) if row}
+    """It opens at the first row with NaN or inf."""
+    marked = {row.path for row in snapshot.problems[:1] if not _may_be_mask(row)}
     nodes = [_node(entry, "", marked) for entry in snapshot.entries]
     room = max(_OPEN_LINES, min(rows.options.threshold or 0, _MOST_ON_REQUEST))
     entries = tree_rows(nodes, partial(_row, rows), room, _FEWEST_FOLDED)
     return Table((TableColumn("layer"), *rows.columns[1:]), entries)
+
+
+def _may_be_mask(row: Row | PlainRow) -> bool:
+    is_parameter = isinstance(row, Row) and row.role == "parameter"
+    return not is_parameter and all(finding.kind == "inf" for finding in findings(row))
 
 
 def _node(entry: Entry, parent: str, marked: Container[str]) -> TreeNode[Entry]:

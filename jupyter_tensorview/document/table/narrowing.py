@@ -11,7 +11,6 @@ from .document import TableDocument, TableEntry, TableFold, TableGap, TableRow
 from .table_text import as_text
 from .widths import GUTTER, INDENT, column_widths, span_width, text_width
 
-_EXPENDABLE = ("max rel", "bytes", "std", "mean", "at", "dtype")
 #: Room is made for a remark of up to this length, such as "sampled". A longer one wraps.
 _SHORT_REMARK = 12
 
@@ -26,11 +25,6 @@ def narrowed_table(table: AnyTable, width: int) -> AnyTable:
     remark = min(max((text_width(row.remark) for row in rows), default=0), _SHORT_REMARK)
     room = width - remark if remark else width + GUTTER
     ranked = [(each.priority, at) for at, each in enumerate(columns) if each.priority is not None]
-    ranked = ranked or [
-        (_EXPENDABLE.index(each.title), at)
-        for at, each in enumerate(columns)
-        if each.title in _EXPENDABLE
-    ]
     dropped = []
     for _, at in sorted(ranked):
         if span_width(widths.values()) > room and widths.pop(at):

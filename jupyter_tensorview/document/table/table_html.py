@@ -50,7 +50,9 @@ def table_html(table: TableDocument) -> Markup:
     starts_with_fold = any(map(_folds, table.entries[:1]))
     sections = writer.sections(table.entries, "", 0, heading=not starts_with_fold)
     top = writer.table(writer.heading(shown=True)) if starts_with_fold else None
-    return tag("div", top, sections, style="max-height:50em;overflow:auto")
+    # A tree opens only as far as is worth seeing, so it needs no bar to scroll down.
+    style = "overflow:auto" if writer.is_tree else "max-height:50em;overflow:auto"
+    return tag("div", top, sections, style=style)
 
 
 def _is_cells_alone(entry: TableEntry) -> bool:
@@ -108,6 +110,8 @@ class _TableWriter:
         pixels = [self.pixels[0] - inset, *self.pixels[1:]] if self.pixels else []
         cols = [Markup('<col width="%d">') % width for width in pixels]
         style = f"{markup.TABLE};table-layout:fixed;width:100%;min-width:{self.least - inset}px"
+        if inset:  # in a summary, whose triangle must stand on the same line
+            style += ";display:inline-table;vertical-align:top"
         return tag(
             "table",
             tag("colgroup", cols, Markup("<col>")),
@@ -141,7 +145,7 @@ class _TableWriter:
             heading = False
 
     def _entry(self, entry: TableEntry, prefix: str, depth: int) -> Iterator[Markup]:
-        inset = round((depth + self.is_tree) * INDENT * _CHARACTER)
+        inset = math.ceil((depth + self.is_tree) * INDENT * _CHARACTER)
         if isinstance(entry, TableGap):
             yield self._across(line_html(entry.summary), inset)
         elif isinstance(entry, TableFold):

@@ -151,6 +151,10 @@ def _lines_under(branch: _Branch[Data]) -> int:
     return min(len(branch.children), _MOST_CHILDREN) + (branch.repeats is not None)
 
 
+def _size(branch: _Branch[Data]) -> int:
+    return _lines_under(branch) + sum(map(_size, branch.children))
+
+
 def _chain(branch: _Branch[Data]) -> list[_Branch[Data]]:
     """A row and its only children, which open together: a closed one alone says nothing new."""
     only = branch.children[0] if len(branch.children) == 1 else None
@@ -158,13 +162,15 @@ def _chain(branch: _Branch[Data]) -> list[_Branch[Data]]:
 
 
 def _open(top: _Branch[Data], open_lines: int) -> None:
-    """Opens the way to every mark, and then as much as fits in `open_lines`.
+    """Opens as much as fits in `open_lines`. If that is not all, marks have the tree to themselves.
 
     Most of the room goes to the upper levels, which say what parts a model has. The rest goes depth
     first, to show what such a part is, and last to details and to parts like one on show.
     """
     top.open, seen = True, set[Hashable]()
     shown = _lines_under(top)
+    if any(child.has_mark for child in top.children) and _size(top) > open_lines:
+        open_lines = 0
     for room, by_level, is_spare in (
         (open_lines * 2 // 3, True, False),
         (open_lines, False, False),

@@ -87,8 +87,7 @@ export class TableView {
     const hasFilter =
       hasHeading && (this.rows.length >= FILTERED_ROWS || table.search !== undefined);
     const isWide = hasFilter || this.isTree || this.rows.some(hasMoreThanCells);
-    const widths = columnWidths(columns, this.entries, this.isTree);
-    this.heads = hasHeading ? columns.map((_, at) => this.head(at, widths[at])) : [];
+    this.heads = hasHeading ? columns.map((_, at) => this.head(at)) : [];
     const last = el('td', 'table-tools', hasFilter && this.filter);
     const heading = hasHeading && el('thead', '', el('tr', '', this.heads, last));
     const grid = el('table', 'table', heading, this.body);
@@ -176,7 +175,11 @@ export class TableView {
       ? formatCount(found.length, 'row matches', 'rows match')
       : `${found.length.toLocaleString('en-US')} of ${total} match`;
     this.status.textContent = query && `${counted} “${query}”.`;
+    const isTree = this.isTree && !this.isFlat;
+    const widths = columnWidths(table.columns, this.entries, isTree);
+    mark(this.scroller, 'tree', isTree);
     this.heads.forEach((head, at) => {
+      head.style.minWidth = widths[at];
       const way = order?.column !== at ? 'none' : order.descending ? 'descending' : 'ascending';
       set(head, this.sorts ? { 'aria-sort': way, 'data-sign': SORT_SIGNS[way] } : {});
     });
@@ -321,7 +324,7 @@ export class TableView {
   }
 
   /** A click sorts by the column, a second reverses the order, and a third restores the groups. */
-  private head(column: number, width: string): HTMLElement {
+  private head(column: number): HTMLElement {
     const { title, figures = false } = this.table.columns[column];
     const sort = () => {
       const again = this.order?.column === column;
@@ -330,7 +333,6 @@ export class TableView {
     };
     const face = this.sorts ? set(plainButton(title, sort), { title: `Sort by ${title}` }) : title;
     const head = el('th', figures ? 'figures' : '', face);
-    head.style.minWidth = width;
     return set(head, { scope: 'col', 'data-column': column });
   }
 }

@@ -1,1 +1,0 @@
-export { plainButton } from '../table/row.js';

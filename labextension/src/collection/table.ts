@@ -1,1 +1,0 @@
-export { TableView } from '../table/table.js';
