@@ -42,7 +42,7 @@ def arrange(
     if root.fields:
         return (_whole(root, line_of),), root.totals
     if most_lines is None:
-        return tuple(_whole(child, line_of) for child in root.children), root.totals
+        return _all_whole(root.children, line_of), root.totals
     budget = root.lines if root.lines <= most_lines else most_lines * 5 // 8
     entries = tuple(_entries(root, budget, line_of, saved))
     return tuple(_with_useful_folds(entries, line_count(entries))), root.totals
@@ -107,13 +107,22 @@ def _measure(
     )
 
 
+def _all_whole(parts: Sequence[_Measured], line_of: LineOf) -> tuple[Entry, ...]:
+    entries: list[Entry] = []
+    for unvisited, run in groupby(parts, lambda part: isinstance(part.node, Unvisited)):
+        if unvisited:
+            entries.append(_gap(list(run), None, line_of, saved=()))
+        else:
+            entries += (_whole(part, line_of) for part in run)
+    return tuple(entries)
+
+
 def _whole(part: _Measured, line_of: LineOf) -> Entry:
     node = part.node
-    if isinstance(node, Unvisited):
-        return Gap(part.totals, unsaved=node.count)
     if not isinstance(node, Branch):
+        assert not isinstance(node, Unvisited)
         return line_of(node)
-    inner = tuple(_whole(child, line_of) for child in part.children)
+    inner = _all_whole(part.children, line_of)
     return RowGroup(
         node.path, node.type_name, part.totals, inner, node.settings, node.is_layer, part.fields
     )

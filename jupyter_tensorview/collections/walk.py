@@ -46,6 +46,7 @@ _LINE = 200
 #: A container of more items than this is taken to hold items of one form.
 _MANY_ITEMS = 64
 _MOST_FIELDS = 32
+_HIDDEN = "(kept out of the repr)"
 
 
 def search_for(entries: int) -> Search:
@@ -126,7 +127,8 @@ class _Walk:
             role = contents.roles[key] if contents.roles else None
             for node in self._nodes(self._path(path, key), value, role):
                 if isinstance(node, Other) and hidden and key in hidden:
-                    yield replace(node, describe=lambda: "(kept out of the repr)", spell_out=None)
+                    kept = None if self.for_display else node.value
+                    yield replace(node, value=kept, describe=lambda: _HIDDEN, spell_out=None)
                 elif lists_all or not isinstance(node, Other) or _is_remarkable(node):
                     yield node
 
@@ -240,7 +242,7 @@ def _atom(path: str, value: Any) -> Other:
 
 
 def _searched(path: str, value: object, found: SearchResult, count: int) -> Other:
-    note = " (searched in part)" * found.cut_short
+    note = " (searched in part)" if found.cut_short else ""
     return Other(
         path,
         value,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import re
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
@@ -17,6 +17,7 @@ import torch
 from ..compat.torch import dynamo
 from ..compat.torch.dynamo import UntracedValue, example_of, is_kind, resolve_variable
 from ..compat.torch.tensors import inert
+from ..document.words import format_shape
 from .frame import FrameSnapshot, Slot
 
 _MOST_SLOTS = 200
@@ -115,13 +116,9 @@ def _shape(tensor: Any) -> tuple[int | str, ...] | None:
     return tuple(size if isinstance(size, int) else str(size) for size in tensor.shape)
 
 
-def _sizes(shape: Sequence[object]) -> str:
-    return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
-
-
 def _array(array: Any) -> str:
     dtype = str(array.dtype).removeprefix("torch.")
-    return f"array(..., shape={_sizes(array.shape)}, dtype={dtype})"
+    return f"array(..., shape={format_shape(array.shape)}, dtype={dtype})"
 
 
 def _autograd(tensor: Any) -> list[str]:
@@ -137,9 +134,10 @@ def _autograd(tensor: Any) -> list[str]:
 def _tensor(tensor: Any) -> str:
     """As a fake tensor's repr, which may itself guard on a size."""
     shape = _shape(tensor)
-    parts = ["..."] + [f"device='{tensor.device}'"] * (tensor.device.type != "cpu")
-    parts.append(f"size={'(?)' if shape is None else _sizes(shape)}")
-    parts += [f"dtype={tensor.dtype}"] * (tensor.dtype != torch.get_default_dtype())
+    parts = ["..."] if tensor.device.type == "cpu" else ["...", f"device='{tensor.device}'"]
+    parts.append(f"size={format_shape(shape)}")
+    if tensor.dtype != torch.get_default_dtype():
+        parts.append(f"dtype={tensor.dtype}")
     return f"FakeTensor({', '.join(parts + _autograd(tensor))})"
 
 
@@ -176,7 +174,9 @@ class _SafeRepr(reprlib.Repr):
             return self.repr1(item, level - 1)
 
         items: Iterable[str] = map(text, x)
-        opening, closing = ("[", "]") if isinstance(x, list) else ("(", "," * (len(x) == 1) + ")")
+        opening, closing = (
+            ("[", "]") if isinstance(x, list) else ("(", ",)" if len(x) == 1 else ")")
+        )
         if isinstance(x, dict):
             items, opening, closing = (f"{text(k)}: {text(v)}" for k, v in x.items()), "{", "}"
         elif isinstance(x, torch.Size):

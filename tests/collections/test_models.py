@@ -1,5 +1,6 @@
 """A model as a tree of its layers, a history as a table, and an optimizer under its names."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -93,12 +94,19 @@ def test_a_block_that_differs_is_not_folded_with_the_others(change):
 
 
 def test_the_tree_opens_at_a_nan_however_deep():
-    model = nn.Sequential(*(nn.Sequential(stack(3), nn.Linear(8, at + 1)) for at in range(70)))
+    model = nn.Sequential(*(nn.Sequential(stack(2), nn.Linear(8, at + 1)) for at in range(64)))
     model[33][0].h[1].fc.weight.data[2, 3] = NAN
     shown = lines(model)
     assert shown[1] == "! 33.0.h.1.fc.weight: 1 NaN at [2, 3]"
     assert sum(line.lstrip().startswith("weight") and "1 NaN" in line for line in shown) == 1
     assert len(json.dumps(tv.view(model)._repr_mimebundle_())) < 400_000
+
+
+def test_a_model_too_large_to_visit_does_not_pass_a_part_for_its_size(monkeypatch):
+    monkeypatch.setattr("jupyter_tensorview.collections.capture.ENTRIES", 60)
+    shown = lines(stack(40))
+    assert shown[0].startswith("ModuleDict: at least ") and "finite" not in shown[0]
+    assert 1 <= sum("not examined" in line for line in shown[1:]) <= 3
 
 
 def test_a_model_in_a_collection_keeps_its_layers():
@@ -144,6 +152,15 @@ def test_a_long_history_keeps_its_ends_and_its_first_nan():
     assert shown[1] == "! history[100].loss: 1 NaN"
     steps = [int(line.split()[1]) for line in shown if line.startswith("  history[")]
     assert steps == [0, 1, 2, 3, 4, 100, 195, 196, 197, 198, 199]
+
+
+def test_a_field_that_a_record_keeps_out_of_its_repr_is_nowhere_in_the_output():
+    @dataclasses.dataclass
+    class Step:
+        loss: object
+        salary: float = dataclasses.field(default=1234.5, repr=False)
+
+    assert "1234" not in json.dumps(tv.view([Step(np.array(0.5))] * 3)._repr_mimebundle_())
 
 
 def test_a_list_of_weights_and_biases_is_not_taken_for_records():

@@ -20,7 +20,7 @@ from ..snapshot import CollectionSnapshot, Entry, Gap, PlainRow, Row, RowGroup
 from .findings import findings
 from .record_table import records_row
 from .rows import CollectionRows
-from .totals import alarms, count_parameters, gap_line, size_phrases
+from .totals import alarms, count_parameters, size_phrases, unvisited_text
 
 #: Enough for all of a transformer, with one of its blocks.
 _OPEN_LINES = 48
@@ -77,7 +77,7 @@ def _form(row: Row | PlainRow) -> Hashable:
 def _row(rows: CollectionRows, nodes: Sequence[TreeNode[Entry]]) -> TableRow:
     entries, first = [node.data for node in nodes], nodes[0].data
     if isinstance(first, Gap):
-        return TableRow(("", gap_line(first)))
+        return TableRow(("", (Span(unvisited_text(first.totals), "faint"),)))
     if isinstance(first, RowGroup):
         if first.fields:
             return records_row(first, rows)

@@ -22,7 +22,7 @@ def headline(collection: CollectionSnapshot, options: Options) -> list[str]:
     if totals.opaque:
         facts.append(f"{format_count(totals.opaque, 'entry', 'entries')} not searched in full")
     if totals.unvisited:
-        facts.append(f'{_unvisited(totals)} (stats="exact" goes further)')
+        facts.append(f'{unvisited_text(totals)} (stats="exact" goes further)')
     if any(isinstance(line, Gap) and line.totals.tensors for line in collection.lines):
         may_list_more = (options.threshold or 0) < 1000
         facts.append("abridged (threshold=1000 lists more)" if may_list_more else "abridged")
@@ -47,6 +47,8 @@ def size_phrases(totals: Totals) -> list[str]:
 
 def count_parameters(totals: Totals) -> str:
     counted = format_count(totals.parameters, "parameter")
+    if totals.unvisited:
+        return f"at least {counted}"
     if totals.trainable == totals.parameters:
         return counted
     return (
@@ -70,14 +72,14 @@ def alarms(totals: Totals, separator: str = " ") -> Line:
     return tuple(piece for badge in badges for piece in (separator, badge))
 
 
-def _unvisited(totals: Totals) -> str:
+def unvisited_text(totals: Totals) -> str:
     return f"{format_count(totals.unvisited, 'item')} not examined"
 
 
 def gap_line(gap: Gap) -> Line:
     totals = gap.totals
     sizes = " · ".join(size_phrases(totals))
-    parts = [sizes and f"not listed: {sizes}", _unvisited(totals) if totals.unvisited else ""]
+    parts = [sizes and f"not listed: {sizes}", unvisited_text(totals) if totals.unvisited else ""]
     text = (f"{gap.path} … " if gap.path else "… ") + "; ".join(filter(None, parts))
     return (Span(text, "faint"), *alarms(totals, " · "))
 

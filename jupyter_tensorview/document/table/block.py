@@ -20,6 +20,7 @@ from .table_text import table_lines
 class Table(TableDocument, ReportBlock):
     #: The key of the part that answers the filter box, if the kernel has rows that this lacks.
     search: str | None = None
+    #: False for rows whose order is their meaning. Without `search` they have no filter either.
     sortable: bool = True
 
     def text_lines(self) -> Iterator[str]:

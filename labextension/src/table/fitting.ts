@@ -34,15 +34,8 @@ export class Fitting {
     const show = (dropped: number[]) =>
       cells.forEach(cell => mark(cell, 'dropped', dropped.includes(Number(cell.dataset.column))));
     show([]);
-    const dropped: number[] = [];
-    let excess =
-      this.width && expendable.length && this.table.offsetWidth - this.scroller.clientWidth;
-    for (const { at } of expendable) {
-      if (excess > 1) {
-        excess -= this.table.rows[0].cells[at].offsetWidth;
-        dropped.push(at);
-      }
-    }
+    const dropped =
+      this.width && expendable.length ? this.leftOut(expendable.map(({ at }) => at)) : [];
     show(this.keepsAll ? [] : dropped);
     const titles = this.columns.filter((_, at) => dropped.includes(at)).map(each => each.title);
     const toggle = () => {
@@ -53,5 +46,24 @@ export class Fitting {
     };
     const face = `${this.keepsAll ? 'hide' : 'show'} ${titles.join(', ')}`;
     fill(this.note, titles.length > 0 && plainButton(face, toggle));
+  }
+
+  /** Of these columns, the least needed first: those for which the others leave no room. */
+  private leftOut(expendable: number[]): number[] {
+    const widthOf = (column: number) => this.table.rows[0].cells[column].offsetWidth;
+    let excess = this.table.offsetWidth - this.scroller.clientWidth;
+    const dropped: number[] = [];
+    for (const column of expendable) {
+      if (excess > 1) {
+        excess -= widthOf(column);
+        dropped.push(column);
+      }
+    }
+    // A wide column that had to go may have left room for narrow ones that went before it.
+    return dropped.reverse().filter(column => {
+      const fits = excess + widthOf(column) <= 1;
+      excess += fits ? widthOf(column) : 0;
+      return !fits;
+    });
   }
 }

@@ -85,8 +85,9 @@ export class TableView {
     this.isTree = this.entries.some(hasTree);
     const hasHeading = columns.some(column => column.title);
     const hasFilter =
-      hasHeading && (this.rows.length >= FILTERED_ROWS || table.search !== undefined);
-    const isWide = hasFilter || this.isTree || this.rows.some(hasMoreThanCells);
+      hasHeading &&
+      ((!table.unsorted && this.rows.length >= FILTERED_ROWS) || table.search !== undefined);
+    const isWide = hasFilter || this.isTree || (hasHeading && this.rows.some(hasMoreThanCells));
     this.heads = hasHeading ? columns.map((_, at) => this.head(at)) : [];
     const last = el('td', 'table-tools', hasFilter && this.filter);
     const heading = hasHeading && el('thead', '', el('tr', '', this.heads, last));

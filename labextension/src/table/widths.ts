@@ -10,6 +10,9 @@ const INDENT = 2;
 /** The shares of the table's visible width that the paths, and a column that wraps, may take. */
 const PATH_SHARE = '36cqw';
 const WRAPPING_SHARE = '30cqw';
+/** A first column that wraps holds code or prose, which is what the table is about. */
+const PROSE_SHARE = '55cqw';
+const WIDEST_PROSE = 80;
 
 /** As CSS lengths: that of the column's longest cell, listed or not. A tree widens as it opens. */
 export function columnWidths(
@@ -35,7 +38,9 @@ export function columnWidths(
   entries.forEach(entry => measure(entry, Number(isTree), true));
   return columns.map(({ wraps }, at) => {
     // The spare fraction keeps a path that just fits from wrapping on a rounding error.
-    const width = `${Math.min(longest[at], WIDEST) + 0.2}ch`;
-    return at && !wraps ? width : `min(${width}, ${at ? WRAPPING_SHARE : PATH_SHARE})`;
+    const isProse = wraps && !at;
+    const width = `${Math.min(longest[at], isProse ? WIDEST_PROSE : WIDEST) + 0.2}ch`;
+    const share = isProse ? PROSE_SHARE : at ? WRAPPING_SHARE : PATH_SHARE;
+    return at && !wraps ? width : `min(${width}, ${share})`;
   });
 }
