@@ -37,7 +37,9 @@ def _leaves(expr: Expr, label: str) -> Iterator[tuple[str, Expr]]:
     elif type(inner) is dict and not values_in(inner):
         parts = [(f"[{quote(key) if type(key) is str else '…'}]", v) for key, v in inner.items()]
     elif type(expr) is Apply and not values_in([expr.function]):
-        parts = [(f"[{index}]" * (len(expr.args) > 1), arg) for index, arg in enumerate(expr.args)]
+        parts = [
+            (f"[{index}]" if len(expr.args) > 1 else "", arg) for index, arg in enumerate(expr.args)
+        ]
         parts += [(f".{name}", arg) for name, arg in expr.keywords.items()]
     else:
         yield label, expr

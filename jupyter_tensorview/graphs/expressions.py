@@ -65,7 +65,7 @@ class Speller:
             Inlined: lambda e: self._spelled(e.expr),
             Global: lambda e: (e.name, _ATOM),
             Weight: lambda e: (spell_path(e.path), _ATOM),
-            tuple: lambda e: (f"({self.items(e)}{',' * (len(e) == 1)})", _ATOM),
+            tuple: lambda e: (f"({self.items(e)}{',' if len(e) == 1 else ''})", _ATOM),
             list: lambda e: (f"[{self.items(e)}]", _ATOM),
             dict: self._dict,
             slice: lambda e: (f"slice({self.items((e.start, e.stop, e.step))})", _ATOM),
@@ -118,7 +118,7 @@ class Speller:
     def _key(self, key: Expr) -> str:
         key = bare(key)
         if type(key) is tuple and key:
-            return ", ".join(map(self._index, key)) + "," * (len(key) == 1)
+            return ", ".join(map(self._index, key)) + ("," if len(key) == 1 else "")
         return self._index(key)
 
     def _index(self, index: Expr) -> str:

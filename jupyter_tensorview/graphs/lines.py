@@ -48,6 +48,8 @@ class CodeLine:
     callee: str = ""
     #: What each of the callee's parameters is given.
     arguments: Sequence[Sequence[Variable]] = ()
+    #: The type of what `return f(x)` gives, which has no variable.
+    returns: Type | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +124,9 @@ class FunctionPrinter:
             rows.insert(0, f"{indent}@{function.decorator}")
         if function.module:
             rows.append(f"{indent}{INDENT}# {_usage(function.module)}")
+        if function.reordered:
+            what = " and ".join(function.reordered)
+            rows.append(f"{indent}{INDENT}# The order of the {what} is ours, not the module's.")
         inputs = [self._variables[parameter.value] for parameter in function.parameters]
         return CodeLine("\n".join(rows), depth, defines=inputs)
 
@@ -153,6 +158,7 @@ class FunctionPrinter:
             [level for _, level in ops],
             [self._result(label, expr) for label, expr in separate_results(step)],
             *self._call(step),
+            returns=typed[0].type if step.keyword == "return" and typed else None,
         )
 
     def _uses(self, exprs: Sequence[Expr]) -> list[Variable | Weight | Constant]:
@@ -195,12 +201,16 @@ class FunctionPrinter:
             case "" if type(first) is Store:
                 return self._store(first, text)
             case "" if step.unpack and len(names) < 2:
-                return f"({targets}{',' * len(names)}) = ", text, ""
+                return f"({targets}{',' if names else ''}) = ", text, ""
             case "" if self._updates(step, first):
                 return f"{targets} {first.symbol}= ", self._speller.spell(first.operands[1]), ""
             case "":
                 return f"{targets} = " if names else "", text, ""
-        return step.keyword + " " * bool(exprs), text, ":" * (step.block is not None)
+        return (
+            f"{step.keyword} " if exprs else step.keyword,
+            text,
+            "" if step.block is None else ":",
+        )
 
     def _store(self, store: Store, text: str) -> tuple[str, str, str]:
         lead = f"{self._speller.spell(store.target)} = "

@@ -67,6 +67,8 @@ class Type:
     name: str
     shape: tuple[int | str | None, ...] | None = None
     detail: str = ""
+    #: In a function that stands for several modules: the type in each call, where those differ.
+    by_call: tuple[Type | None, ...] = field(default=(), compare=False)
 
 
 # Python's own scalars, known by identity: only these allow `n += 1` and `a and b`.
@@ -208,6 +210,8 @@ class Scope:
     kind: str = ""
     call: int = 0
     members: tuple[str, ...] = ()
+    #: Of a recovered function: the member that each of its calls runs, in running order.
+    calls: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -405,6 +409,8 @@ class Function:
     method: bool = False
     decorator: str = ""
     module: Scope | None = None
+    #: "arguments" and "results", where their order is not known to be the module's own.
+    reordered: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -36,6 +36,8 @@ class Symbol:
     name: str
     type: str
     kind: Literal["input", "local", "weight", "constant"]
+    #: Its type in each of the calls of its function, where those differ.
+    by_call: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,8 @@ class Statement:
     results: tuple[StatementResult, ...] = ()
     callee: str = ""
     arguments: tuple[tuple[int, ...], ...] = ()
+    #: As a symbol has it, for what `return f(x)` or one of its results gives.
+    by_call: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +109,8 @@ class Facts:
     output_count: int
     op_count: int
     parameter_count: int
+    #: Whether the code reads weights from a `self` that only the user's own module can be.
+    needs_module: bool
 
 
 @dataclass(frozen=True)
@@ -244,10 +250,11 @@ class _SnapshotBuilder:
             arguments=tuple(
                 tuple(self.number(v, False) for v in given) for given in line.arguments if linked
             ),
+            by_call=_by_call(line.returns),
         )
 
     def result(self, result: LineResult) -> StatementResult:
-        line = replace(result.line, text=_label(result.line.text))
+        line = replace(result.line, text=_label(result.line.text), returns=result.type)
         return StatementResult(
             _label(result.label), _label(type_text(result.type)), self.statement(line, ())
         )
@@ -255,13 +262,13 @@ class _SnapshotBuilder:
     def number(self, thing: Variable | Weight | Constant, is_input: bool) -> int:
         if thing not in self.numbers:
             self.numbers[thing] = len(self.symbols)
-            type = _label(type_text(thing.type))
+            type, by_call = _label(type_text(thing.type)), _by_call(thing.type)
             if isinstance(thing, Weight):
-                symbol = Symbol(_label(spell_path(thing.path)), type, "weight")
+                symbol = Symbol(_label(spell_path(thing.path)), type, "weight", by_call)
             elif isinstance(thing, Constant):
                 symbol = Symbol(f"{TABLE}.{self.listing.constants[thing]}", type, "constant")
             else:
-                symbol = Symbol(_label(thing.name), type, "input" if is_input else "local")
+                symbol = Symbol(_label(thing.name), type, "input" if is_input else "local", by_call)
             self.symbols.append(symbol)
         return self.numbers[thing]
 
@@ -274,9 +281,16 @@ def _label(text: str) -> str:
     return text if len(text) <= _LONGEST_LABEL else f"…{text[1 - _LONGEST_LABEL :]}"
 
 
+def _by_call(type: model.Type | None) -> tuple[str, ...]:
+    if type is None or len(type.by_call) > _MOST_MODULES:
+        return ()
+    return tuple([_label(type_text(each)) for each in type.by_call])
+
+
 def _bounded(module: Scope) -> Scope:
     members = tuple(map(_label, module.members[:_MOST_MODULES]))
-    return Scope(_label(module.path), _label(module.kind), members=members)
+    calls = tuple(map(_label, module.calls)) if len(module.calls) <= _MOST_MODULES else ()
+    return Scope(_label(module.path), _label(module.kind), members=members, calls=calls)
 
 
 def _facts(listing: Listing) -> Facts:
@@ -298,6 +312,7 @@ def _facts(listing: Listing) -> Facts:
         len(outputs),
         sum(bool(node.origin.op) for function in functions for node in every_node(function.body)),
         sum(_size(weight.type) for weight in graph.weights if weight.kind == "parameter"),
+        bool(graph.weights) and not graph.synthetic_self,
     )
 
 

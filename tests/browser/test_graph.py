@@ -99,6 +99,45 @@ class UNet(torch.nn.Module):
         return self.decoder(self.encoder(x))
 
 
+class ConvNorm(torch.nn.Module):
+    def __init__(self, before, after):
+        super().__init__()
+        self.conv, self.prenorm = torch.nn.Conv1d(before, after, 1), torch.nn.Tanh()
+        self.norm = torch.nn.BatchNorm1d(after)
+
+    def forward(self, x):
+        x = self.prenorm(self.conv(x))
+        return self.norm(x)
+
+
+class Up(torch.nn.Module):
+    def __init__(self, before, after):
+        super().__init__()
+        self.block = ConvNorm(before, after)
+
+    def forward(self, x, skip):
+        return self.block(skip) + x.mean()
+
+
+class Widening(torch.nn.Module):
+    """Modules of one class and of several widths, then a loop that reads a mask."""
+
+    def __init__(self):
+        super().__init__()
+        self.downs = torch.nn.ModuleList([ConvNorm(1, 2), ConvNorm(2, 3)])
+        self.ups = torch.nn.ModuleList([Up(3, 4), Up(2, 5)])
+        self.tail = torch.nn.ModuleList(Up(5, 5) for _ in range(3))
+
+    def forward(self, x):
+        low = self.downs[0](x)
+        lower = self.downs[1](low)
+        mask = lower.sum(1)
+        x = self.ups[1](self.ups[0](x, lower), low)
+        for layer in self.tail:
+            x = layer(mask, x)
+        return x
+
+
 def contradictory():
     bundle = copy.deepcopy(bundle_of(tv.to_python(network(1))))
     bundle[PAYLOAD_TYPE]["content"]["statements"][-1]["code"] = [999]
@@ -113,6 +152,9 @@ def saved(server, browser, tmp_path_factory):
     views |= {"loop": tv.to_python(recurrent()), "hostile": tv.to_python(hostile())}
     views |= {"contradictory": contradictory(), "unet": tv.view(torch.fx.symbolic_trace(UNet()))}
     views |= dict.fromkeys(("copy", "words", "calls"), tv.view(exported(STACK)))
+    widening = tv.view(torch.export.export(Widening().eval(), (torch.ones(1, 1, 7),)))
+    views |= dict.fromkeys(("shapes", "instance", "rank", "into loop"), widening)
+    views |= {"segment": tv.to_python(exported(STACK)).segments["forward"]}
     views |= {
         "cut": tv.view(exported(STACK), threshold=9),
         "far": tv.to_python(wide(), linewidth=900),
@@ -359,3 +401,54 @@ def test_skip_connections_stay_apart_between_open_modules(saved):
     assert len(middles) == 6
     gaps = [np.hypot(a[0] - b[0], a[1] - b[1]) for a, b in itertools.combinations(middles, 2)]
     assert min(gaps) > 8
+
+
+def test_an_opened_box_has_the_shapes_of_its_own_module(saved):
+    output = diagram_of(saved("shapes"))
+    node(output, "downs.1").click()
+    expect(part(output, "wire-label").filter(has_text="?")).to_have_count(0)
+    node(output, "batch_norm").click()
+    expect(part(output, "wire-caption", "selected")).to_have_text(["1×3×7", "1×3×7"])
+    expect(inspected(output, "reads")).to_contain_text("self.norm.weight float32{3}")
+    button(output, "code").click()
+    expect(row(output, "def conv_norm")).to_contain_text("x: float32{1,2,7}")
+    expect(output).to_contain_text("shapes of downs.1")
+
+
+def test_a_search_keeps_the_instance_and_a_parameter_leads_to_its_argument(saved):
+    output = diagram_of(saved("instance"))
+    output.get_by_label("search").fill("ups.1 conv1d")
+    expect(inspected(output, "module")).to_have_text("ups.1.block.conv  Conv1d")
+    opened = part(part(output, "node-module", "node-open"), "node-title")
+    expect(opened).to_have_text(["block", "ups.1"])
+    inspected(output, "reads").get_by_role("button").first.click()
+    expect(part(output, "inspector-title")).to_contain_text("x  float32{1,2,7}")
+    passed = inspected(output, "passed").get_by_role("button")
+    expect(passed).to_contain_text(["as skip to ups.1.block", "as low to ups.1"])
+    inspected(output, "made by").get_by_role("button").click()
+    expect(part(output, "node", "selected")).to_contain_text("downs.0")
+
+
+def test_a_modules_own_name_ranks_first_and_shift_enter_steps_back(saved):
+    output = saved("rank")
+    search = output.get_by_label("search")
+    search.fill("downs.0 norm")
+    expect(inspected(output, "module")).to_have_text("downs.0.norm  BatchNorm1d")
+    search.press("Enter")
+    expect(output).to_contain_text("2 of")
+    search.press("Shift+Enter")
+    expect(output).to_contain_text("1 of")
+    expect(search).to_be_focused()
+
+
+def test_a_wire_into_a_loop_is_named_inside_and_leads_to_its_source(saved):
+    output = diagram_of(saved("into loop"))
+    part(output, "wire-caption").filter(has_text="mask 1×7").click()
+    expect(inspected(output, "defined")).to_contain_text("mask = lower.sum(")
+    expect(part(output, "wire", "selected")).to_have_count(2)
+
+
+def test_a_copy_says_what_it_needs(saved):
+    for name, needs in (("words", "Needs the original model"), ("segment", "it needs the rest")):
+        button(saved(name), "Copy the code").click()
+        assert needs in clipboard(saved(name)).split("\n")[0]

@@ -133,7 +133,7 @@ def test_a_leaf_counts_with_its_hooks_functions_and_code():
     assert tv.compare(traced(), traced())
     assert "0.activation" in first_line(tv.compare(traced(F.silu), traced()))
     doubled = traced(hook=lambda module, args, output: output * 2)
-    assert "0.linear1 (hooks)" in first_line(tv.compare(doubled, traced()))
+    assert "0.linear1 (number of forward hooks)" in first_line(tv.compare(doubled, traced()))
     assert not tv.compare(traced(hook=lambda module, args, output: output * 3), doubled)
 
 

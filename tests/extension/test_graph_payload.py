@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import torch
 
 import jupyter_tensorview as tv
 from jupyter_tensorview.graphs.model import (
@@ -107,44 +106,3 @@ def test_a_graph_with_no_room_for_a_payload_keeps_its_static_output():
     bundle = bundle_of(tv.to_python(chain(900, lambda at: Origin(f"{'é' * 150}{at}"))))
     assert "text/html" in bundle
     assert PAYLOAD_TYPE not in bundle
-
-
-def reading_of(probe, name):
-    return probe["readings"][probe["graph"]["symbols"]["names"].index(name)]
-
-
-def test_a_finding_points_at_its_statement_and_its_values():
-    probe = content_of(tv.probe(lambda x: (x - 2).log().sum(), torch.tensor([1.0, 3.0])))
-    (finding,) = probe["findings"]
-    assert (finding["tone"], finding["label"]) == ("nan", "First NaN")
-    assert spelled(probe["graph"])[finding["statement"]] == "    log = torch.log(sub)"
-    exhibits = [(each["role"], each["name"], "tensor" in each) for each in finding["exhibits"]]
-    assert exhibits == [("input", "sub", True), ("output", "log", True)]
-    assert reading_of(probe, "sub") == {"range": "-1 … 1", "spread": "0 ± 1"}
-    assert reading_of(probe, "log") == {"range": "0", "flaws": "1 NaN", "tone": "nan"}
-
-
-def test_a_mask_is_counted_and_raises_no_alarm():
-    def attend(x):
-        return x.masked_fill(x < 1, -torch.inf).softmax(-1)
-
-    probe = content_of(tv.probe(attend, torch.arange(3.0)))
-    assert probe["verdict"] == "No NaN, and no inf but a mask"
-    assert reading_of(probe, "masked_fill")["flaws"] == "1 -inf"
-    assert not any("tone" in reading for reading in probe["readings"])
-
-
-def test_the_strip_of_a_long_run_climbs_to_the_overflow():
-    def grow(x):
-        for _ in range(900):
-            x = x * 1.02
-        return x
-
-    probe = content_of(tv.probe(grow, torch.ones(2, dtype=torch.float16)))
-    strip, lines = probe["strip"], spelled(probe["graph"])
-    heights = [bar["height"] for bar in strip["bars"] if "tone" not in bar]
-    assert heights == sorted(heights)
-    assert heights[0] < 0.05 < 0.95 < heights[-1]
-    assert (strip["top"], strip["bars"][-1]["tone"]) == ("65504 (float16 max)", "inf")
-    assert sum(bar["ops"] for bar in strip["bars"]) == 900
-    assert "ops left out" in lines[strip["bars"][40]["statement"]]

@@ -10,7 +10,7 @@ import jupyter_tensorview as tv
 from tests.extension.payloads import content_of
 
 
-def test_graphs_in_order_with_each_break_between_them():
+def test_the_breaks_come_first_above_folded_graphs():
     def broken(x):
         y = x.sin()
         print(end="")
@@ -21,10 +21,15 @@ def test_graphs_in_order_with_each_break_between_them():
     view = tv.view(torch._dynamo.explain(broken)(torch.ones(3)))
     text = repr(view)
     assert text.startswith("torch.compile 3 graphs · 2 graph breaks")
-    parts = [".sin()", "graph break: ", '> print(end="")', ".sum()", "> if y.sum() > 0:", ".cos()"]
+    parts = ["graph break: ", '> print(end="")', "> if y.sum() > 0:", "▸ graph 1", "▸ graph 3"]
     positions = [text.index(part) for part in parts]
     assert positions == sorted(positions)
-    assert content_of(view)["blocks"][1]["blocks"][0]["payload"]["kind"] == "graph"
+    assert content_of(view)["blocks"][-1]["blocks"][0]["payload"]["kind"] == "graph"
+
+
+def test_no_graphs_says_that_nothing_was_compiled():
+    text = repr(tv.view(torch._dynamo.explain(lambda x: x)(torch.ones(3))))
+    assert text.startswith("torch.compile 0 graphs · 0 graph breaks\nNothing was compiled")
 
 
 def scanned(x):

@@ -152,7 +152,7 @@ class CanonicalForm:
     def _number(self, thing: object) -> int:
         return self._numbers.setdefault(thing, len(self._numbers))
 
-    def _write(self, *tokens: Hashable) -> None:
+    def _write(self, *tokens: object) -> None:
         self.tokens.append(tokens)
         self.origins.append(self._origin)
 

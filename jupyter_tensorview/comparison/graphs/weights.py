@@ -187,19 +187,17 @@ class DataComparer:
 def _judge_modules(
     actual: Any, expected: Any, tensors: TensorRule, path: str
 ) -> Iterator[ItemVerdict]:
-    """As any two modules, and by their hooks and their code too."""
-    from ...compat.torch.graphs import call_hooks, guards_of
+    """As any two modules, and by every method of their classes too."""
+    from ...compat.torch.graphs import guards_of
 
     yield from judge(
         guards_of(actual) or actual, guards_of(expected) or expected, tensors, path
     ).items
     theirs = dict(submodules(expected, path))
     for at, module in submodules(actual, path):
-        if at in theirs and type(module).__name__ == type(theirs[at]).__name__:
-            hooks = judge(call_hooks(module), call_hooks(theirs[at]), path=f"{at} (hooks)")
-            yield from hooks.items
-            if type(module) is not type(theirs[at]):
-                yield from judge(_methods(module), _methods(theirs[at]), path=f"{at} (class)").items
+        classes = type(module), type(theirs.get(at))
+        if classes[0] is not classes[1] and classes[0].__name__ == classes[1].__name__:
+            yield from judge(_methods(module), _methods(theirs[at]), path=f"{at} (class)").items
 
 
 def _methods(module: Any) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from typing import Any
 import jax
 from jax._src import core
 
+from ...frames import Author, author_of
+
 FREEZE = "jax.freeze" if "freeze" in vars(jax) else "jax.ref.freeze"
 #: In older releases `psum` and its kin have several operands and results.
 COLLECTIVES_TAKE_LISTS: bool = jax.lax.psum_p.multiple_results
@@ -45,9 +47,10 @@ def scan_operand_counts(params: Mapping[str, Any]) -> tuple[int, int]:
 
 
 def user_frame(source_info: Any) -> Any:
-    """The innermost frame outside jax that made an equation, with its columns, or None."""
+    """The innermost frame of the user's, or a library's, behind an equation. It has columns."""
     frames = getattr(sys.modules.get("jax._src.source_info_util"), "user_frames", None)
-    return next(frames(source_info.traceback), None) if frames else None
+    stack = frames(source_info.traceback) if frames else ()
+    return next((frame for frame in stack if author_of(frame.file_name) <= Author.LIBRARY), None)
 
 
 @lru_cache(maxsize=256)

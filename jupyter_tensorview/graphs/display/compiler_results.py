@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...document.code import source_code
@@ -14,7 +15,6 @@ from .graph_layout import lay_out_graph
 
 #: Code is folded in parts of this many lines, and a function starts open if it is one part.
 _PART = 60
-_OPEN_GRAPHS = 6
 
 
 def lay_out_explanation(explanation: Explanation, options: Options) -> Report:
@@ -24,42 +24,43 @@ def lay_out_explanation(explanation: Explanation, options: Options) -> Report:
     ]
     title = line_of(Span("torch.compile", "strong"), Span(" · ".join(counts), "faint"))
     blocks: list[ReportBlock] = [Paragraph(title)]
+    if not explanation.graph_count:
+        blocks.append(Paragraph(("Nothing was compiled: the call ran as plain Python.",)))
+    blocks += _graph_breaks(explanation)
     for at, piece in enumerate(explanation.graphs):
-        summary = (Span(f"graph {at + 1}", "strong"),)
+        name, ops = Span(f"graph {at + 1}", "strong"), format_count(piece.ops, "op")
         if piece.snapshot is None:
-            blocks.append(
-                Paragraph(
-                    (
-                        *summary,
-                        Span(f" {format_count(piece.ops, 'op')} · see .graphs[{at}]", "faint"),
-                    )
-                )
-            )
+            blocks.append(Paragraph((name, Span(f" {ops} · see .graphs[{at}]", "faint"))))
         else:
             graph = Embedded(lay_out_graph(piece.snapshot, options))
-            blocks.append(Section(summary, (graph,), open=at < _OPEN_GRAPHS))
-        if piece.ended_by:
-            blocks += _graph_break(piece.ended_by)
+            is_alone = explanation.graph_count == 1 and not explanation.break_count
+            blocks.append(Section((name, Span(f" {ops}", "faint")), (graph,), open=is_alone))
     if explanation.graph_count > len(explanation.graphs):
         more = format_count(explanation.graph_count - len(explanation.graphs), "more graph")
         blocks.append(Paragraph((Span(f"… and {more}", "faint"),)))
     return Report(tuple(blocks))
 
 
-def _graph_break(cause: GraphBreak) -> Iterator[ReportBlock]:
-    place = cause.location
-    yield Paragraph(
-        line_of(
-            Span("graph break:", "strong"),
-            cause.reason,
-            Span(str(place), "faint") if place else None,
-        )
-    )
-    if place and place.text:
-        yield source_code([(">", place.text)])
-    if cause.details:
-        lines = tuple(Paragraph((Span(line, "faint"),)) for line in cause.details)
-        yield Section((Span("the compiler's explanation", "faint"),), lines)
+def _graph_breaks(explanation: Explanation) -> Iterator[ReportBlock]:
+    """A break that recurs, as in a loop over layers, is listed once."""
+    after: defaultdict[GraphBreak, list[int]] = defaultdict(list)
+    for number, piece in enumerate(explanation.graphs, 1):
+        if piece.ended_by:
+            after[piece.ended_by].append(number)
+    for cause, numbers in after.items():
+        place = cause.location
+        times = f" and {len(numbers) - 1:,} more" if len(numbers) > 1 else ""
+        where = f"{place} · " if place else ""
+        note = Span(f"{where}after graph {numbers[0]}{times}", "faint")
+        yield Paragraph(line_of(Span("graph break:", "strong"), cause.reason, note))
+        if place and place.text:
+            yield source_code([(">", place.text)])
+        if cause.details:
+            lines = tuple(Paragraph((Span(line, "faint"),)) for line in cause.details)
+            yield Section((Span("the compiler's explanation", "faint"),), lines)
+    if (unlisted := explanation.break_count - sum(map(len, after.values()))) > 0:
+        more = format_count(unlisted, "graph break")
+        yield Paragraph((Span(f"{more} with no reason listed here", "faint"),))
 
 
 def lay_out_mlir(module: MlirModule, options: Options) -> Report:

@@ -59,6 +59,8 @@ class GraphDocument(Document):
     linewidth: int
     #: The bytes that are left for the JSON beside the text and the HTML.
     payload_room: int
+    #: What a copy of the code needs in order to run, as a comment to go above it.
+    copy_note: str = ""
 
     def parts(self, outer: CodeFold | None = None) -> Iterator[CodeFold | Sequence[Statement]]:
         """The folds directly inside `outer` (or the segments), and the statements between them."""

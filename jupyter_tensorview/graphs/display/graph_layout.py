@@ -38,7 +38,16 @@ def lay_out_graph(snapshot: GraphSnapshot, options: Options) -> GraphDocument:
         notes=_notes(snapshot),
         linewidth=options.linewidth or LINEWIDTH,
         payload_room=max(_BUNDLE_BYTES - _static_bytes(snapshot), _LEAST_PAYLOAD_BYTES),
+        copy_note=_copy_note(facts),
     )
+
+
+def _copy_note(facts: Facts | None) -> str:
+    if facts is None:
+        return "# One part of a program: it needs the rest of tv.to_python(graph).source."
+    if facts.needs_module:
+        return "# Needs the original model: `self` is that, or the module that a function names."
+    return ""
 
 
 def fold_note(fold: CodeFold, *, times: bool = True) -> str:
@@ -66,7 +75,7 @@ def _fact_phrases(facts: Facts, trailer: str) -> tuple[str, ...]:
         _ports(facts.outputs, facts.output_count, "output", trailer),
     ]
     counts = [format_count(facts.op_count, "op"), format_count(facts.parameter_count, "parameter")]
-    return facts.dialect, *ports, *counts[: 1 + bool(facts.parameter_count)]
+    return facts.dialect, *ports, *(counts if facts.parameter_count else counts[:1])
 
 
 def _ports(types: Sequence[str], count: int, noun: str, trailer: str) -> str:

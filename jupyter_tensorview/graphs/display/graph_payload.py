@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from ...document.code import STRING
 from ...document.payload import Json, present
 from ...tensors.display.tensor_payload import to_payload as tensor_payload
-from ..model import Location
+from ..model import Location, Scope
 from ..printer import TABLE
 from ..snapshot import Statement, StatementResult, Symbol
 from .document import CodeFold, GraphDocument
@@ -23,26 +23,24 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 def to_payload(document: GraphDocument) -> Json | None:
-    return payload_that_fits(
-        lambda sources: program_payload(document, sources=sources), document.payload_room
-    )
+    """With sources, or else without, if either fits."""
+    payloads = (_payload(document, sources=sources) for sources in (True, False))
+    return next((each for each in payloads if len(json.dumps(each)) <= document.payload_room), None)
 
 
-def payload_that_fits(write: Callable[[bool], Json], room: int) -> Json | None:
-    """What `write` gives with sources, or else without, if either takes at most `room` bytes."""
-    payloads = map(write, (True, False))
-    return next((payload for payload in payloads if len(json.dumps(payload)) <= room), None)
-
-
-def program_payload(document: GraphDocument, *, sources: bool) -> Json:
-    """Without `sources`, statements lose their module and their source line."""
+def _payload(document: GraphDocument, *, sources: bool) -> Json:
+    """Without `sources`, statements lose their module, their source line and each call's shapes."""
     writer = _Writer(document, sources)
     statements = list(writer.statements(None, ""))
-    symbols = {
+    symbols: Json = {
         "names": [symbol.name for symbol in document.symbols],
         "types": [writer.types(symbol.type) for symbol in document.symbols],
         "kinds": [symbol.kind for symbol in document.symbols],
     }
+    by_call = [writer.by_call(symbol.by_call) for symbol in document.symbols]
+    if any(each is not None for each in by_call):
+        symbols["byCall"] = by_call
+    rows = [list(map(writer.types, row)) for row in writer.type_rows.numbers]
     constants = ((name, tensor_payload(constant)) for name, constant in document.constants)
     return {
         "statements": statements,
@@ -55,8 +53,10 @@ def program_payload(document: GraphDocument, *, sources: bool) -> Json:
         title=document.title,
         facts=list(document.facts),
         constants=[{"name": name, "tensor": tensor} for name, tensor in constants if tensor],
+        typesByCall=rows,
+        copyNote=document.copy_note,
         constantCount=document.constant_count or None,
-        notes=[*document.notes, *[NO_SOURCES] * (not sources)],
+        notes=[*document.notes, *([] if sources else [NO_SOURCES])],
     )
 
 
@@ -70,10 +70,16 @@ def _fold(fold: CodeFold, with_modules: bool) -> Json:
         children=[_fold(child, with_modules) for child in fold.children],
         moduleKind=fold.module and fold.module.kind,
         modules=with_modules and fold.module and list(fold.module.members),
+        calls=with_modules and fold.module and _calls(fold.module),
     )
 
 
-def _result(result: StatementResult) -> Json:
+def _calls(module: Scope) -> list[int]:
+    """Empty if each module is called once."""
+    return [] if module.calls == module.members else list(map(module.members.index, module.calls))
+
+
+def _result(result: StatementResult, by_call: int | None) -> Json:
     part = result.statement
     return {"code": part.text, "uses": list(part.uses)} | present(
         label=result.label,
@@ -81,6 +87,7 @@ def _result(result: StatementResult) -> Json:
         ops=list(part.ops),
         levels=list(part.levels),
         call=_call(part),
+        byCall=by_call,
     )
 
 
@@ -111,8 +118,12 @@ class _Writer:
     def __init__(self, document: GraphDocument, with_sources: bool) -> None:
         self.document, self.with_sources = document, with_sources
         self.types: _Table[str] = _Table()
+        self.type_rows: _Table[tuple[str, ...]] = _Table()
         self.sources: _Table[Location] = _Table()
         self.origins: _Table[tuple[Sequence[str], str, bool, str, int | None]] = _Table()
+
+    def by_call(self, types: tuple[str, ...]) -> int | None:
+        return self.type_rows(types) if types and self.with_sources else None
 
     def statements(self, outer: CodeFold | None, module: str) -> Iterator[Json]:
         """`module` names the innermost module fold around `outer`'s contents, if there is one."""
@@ -132,8 +143,9 @@ class _Writer:
             origin=self.origin(statement, module),
             omitted=statement.omitted or None,
             levels=list(statement.levels),
-            results=list(map(_result, statement.results)),
+            results=[_result(r, self.by_call(r.statement.by_call)) for r in statement.results],
             call=_call(statement),
+            byCall=self.by_call(statement.by_call),
         )
 
     def origin(self, statement: Statement, module: str) -> int | None:

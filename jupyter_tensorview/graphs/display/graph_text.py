@@ -34,7 +34,7 @@ def to_text(document: GraphDocument) -> str:
         first, *rest = tensor_text(constant).split("\n")
         remarks += [f"# {name} = {first}"]
         remarks += [f"# {' ' * len(name)}   {row}".rstrip() for row in rest]
-    notes = [*document.notes, *[_FOLD_NOTE] * _any_closed(document.segments)]
+    notes = [*document.notes, *([_FOLD_NOTE] if _any_closed(document.segments) else [])]
     remarks += [row for note in notes for row in _comment(note, "", width)]
     return "\n".join([*rows, "", *remarks] if remarks else rows)
 

@@ -31,10 +31,10 @@ def snapshot_explanation(result: Any, options: Options) -> Explanation:
     for at, module in enumerate(result.graphs[:_MOST_LISTED]):
         ops = sum(node.op.startswith("call") for node in module.graph.nodes)
         has_room = at == 0 or (at < _MOST_PRINTED and printed + ops <= _MOST_PRINTED_OPS)
-        printed += ops * has_room
+        printed += ops if has_room else 0
         snapshot = snapshot_graph(module, options) if has_room else None
         graphs.append(CompiledGraph(ops, snapshot, _graph_break(module.compile_subgraph_reason)))
-    breaks = max(result.graph_break_count, len(result.break_reasons))
+    breaks = max(result.graph_break_count, len(result.break_reasons), 0)
     return Explanation(len(result.graphs), breaks, tuple(graphs))
 
 

@@ -38,6 +38,9 @@ def _read_fx(obj: Any) -> Graph:
 
 
 def _read_jaxpr(obj: Any) -> Graph:
+    from ...compat.jax.release import require_program_support
+
+    require_program_support("printing a jaxpr")  # first, since the reader's imports need it too
     from .jaxpr.graph import read_graph
 
     return read_graph(obj)
@@ -53,6 +56,10 @@ def _read_onnx(obj: Any) -> Graph:
     return read_graph(obj)
 
 
+def _read_onnx_program(obj: Any) -> Graph:
+    return _read_onnx(obj.model_proto)
+
+
 #: By a class's top-level package and its name, since the modules between them move.
 _READERS: Mapping[tuple[str, str], GraphReader] = {
     ("torch", "ScriptFunction"): _read_script,
@@ -60,6 +67,7 @@ _READERS: Mapping[tuple[str, str], GraphReader] = {
     ("torch", "ScriptModule"): _read_script,
     ("torch", "GraphModule"): _read_fx,
     ("torch", "ExportedProgram"): _read_fx,
+    ("torch", "ONNXProgram"): _read_onnx_program,
     ("jax", "Jaxpr"): _read_jaxpr,
     ("jax", "ClosedJaxpr"): _read_jaxpr,
     ("jax", "Traced"): _read_traced_jax,

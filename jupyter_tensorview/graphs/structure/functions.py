@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from ..model import (
+    Apply,
     Expr,
     Function,
     Node,
@@ -20,37 +22,60 @@ from ..model import (
     Weight,
     path_of,
 )
-from ..nodes import rewritten
+from ..nodes import every_node, map_blocks, rewritten
 from ..walk import replace_atoms, substitute
 from .collected import with_whole_lists
 from .naming import Naming, ValueNamer
 from .positions import Positions
-from .templates import Template
+from .signatures import CallSite, ModuleSignature, SignatureReader
+from .source_lines import SourceNames
+from .templates import Template, template_of
+
+Item = TypeVar("Item")
 
 
 class FunctionBuilder:
     def __init__(self, positions: Positions, inputs: Sequence[Value]) -> None:
-        self._span = range(len(positions.nodes) - 1)
-        self._namer = ValueNamer(positions, inputs)
+        self._span, source = range(len(positions.nodes) - 1), SourceNames(positions)
+        self._namer = ValueNamer(positions, source, inputs)
+        self._reader = SignatureReader(positions, source)
         self._functions: dict[Template, Function] = {}
+        self._signatures: dict[Function, ModuleSignature] = {}
 
     def entry(self, entry: Function, nodes: Sequence[Node]) -> Function:
         inputs = {parameter.value: parameter.value.hint for parameter in entry.parameters}
         naming = self._namer.name_function(nodes, entry.result, self._span, inputs)
+        self._build_callees(nodes, naming, (), 0)
         atoms = _renamed(naming, {}) | {value: value for value in inputs}
         body = rewritten(nodes, lambda atom: self._atom(atom, atoms))
         result = replace_atoms(entry.result, lambda atom: self._atom(atom, atoms))
-        entry = replace(entry, body=body, result=result)
+        entry = replace(entry, body=self._in_modules_order(body), result=result)
         return with_whole_lists(_with_saved_values(entry, nodes, naming, atoms))
 
-    def _function(self, template: Template) -> Function:
+    def _build_callees(
+        self, nodes: Sequence[Node], naming: Naming, guessed: Collection[Value], depth: int
+    ) -> None:
+        """`guessed` are the inputs whose names are not the source's."""
+        names = {value: naming.names[value] for value in naming.authors if value not in guessed}
+        for node in every_node(nodes):
+            template = template_of(node)
+            if template and template not in self._functions and isinstance(node, Op):
+                signature = self._reader.read(template.instances[0], CallSite(node, names, depth))
+                function = self._functions[template] = self._function(template, signature)
+                self._signatures[function] = signature
+
+    def _function(self, template: Template, signature: ModuleSignature) -> Function:
         first, types = template.instances[0], template.common_types()
-        module = first.scope[-1]
-        paths = tuple(dict.fromkeys(instance.scope[-1].path for instance in template.instances))
-        result = first.outputs[0] if len(first.outputs) == 1 else first.outputs or None
-        inputs = dict(zip(first.pattern.inputs, self._namer.parameter_names(template), strict=True))
+        module, calls = first.scope[-1], [each.scope[-1].path for each in template.instances]
+        paths = tuple(dict.fromkeys(calls))
+        outputs = _ordered(first.outputs, signature.output_order)
+        result = outputs[0] if len(outputs) == 1 else outputs or None
+        names = self._namer.parameter_names(template, signature)
+        inputs = dict(zip(first.pattern.inputs, names, strict=True))
         given = {each: name for each, name in inputs.items() if isinstance(each, Value)}
         naming = self._namer.name_function(first.nodes, result, first.span, given)
+        guessed = [value for value in given if value not in signature.names]
+        self._build_callees(first.nodes, naming, guessed, signature.depth)
         atoms = _renamed(naming, types)
         atoms |= {each: Value(name, types[each], named=True) for each, name in inputs.items()}
         atoms |= _relative_weights(first.pattern.weights, path_of(module.path), types)
@@ -59,22 +84,46 @@ class FunctionBuilder:
             lambda atom: self._atom(atom, atoms),
             lambda origin: _relative_origin(origin, first.scope, is_shared=len(paths) > 1),
         )
+        is_ours = {
+            "arguments": len(inputs) > max(len(signature.names), 1),
+            "results": len(outputs) > max(len(signature.output_order), 1),
+        }
         function = Function(
             template.name,
-            tuple(Parameter(atoms[each]) for each in inputs),
-            body,
+            tuple(Parameter(atoms[each]) for each in _ordered([*inputs], signature.input_order)),
+            self._in_modules_order(body),
             substitute(result, atoms),
             method=bool(first.pattern.weights),
-            module=Scope(module.path, module.kind, members=paths),
+            module=Scope(module.path, module.kind, members=paths, calls=tuple(calls)),
+            reordered=tuple(what for what, ours in is_ours.items() if ours),
         )
         return with_whole_lists(_with_saved_values(function, first.nodes, naming, atoms))
 
     def _atom(self, old: Expr, atoms: Mapping[Expr, Expr]) -> Expr:
-        if type(old) is not Template:
-            return atoms.get(old, old) if isinstance(old, Value | Weight) else old
-        if old not in self._functions:
-            self._functions[old] = self._function(old)
-        return self._functions[old]
+        if type(old) is Template:
+            return self._functions[old]
+        return atoms.get(old, old) if isinstance(old, Value | Weight) else old
+
+    def _in_modules_order(self, nodes: Sequence[Node]) -> tuple[Node, ...]:
+        """With the arguments and results of each call in the order that its function was given."""
+
+        def ordered(node: Node) -> Node:
+            match node:
+                case Op(outputs, Apply(Function() as callee, args)) if callee in self._signatures:
+                    signature, start = self._signatures[callee], int(callee.method)
+                    call = Apply(
+                        callee, args[:start] + _ordered(args[start:], signature.input_order)
+                    )
+                    return replace(
+                        node, outputs=_ordered(outputs, signature.output_order), expr=call
+                    )
+            return map_blocks(node, self._in_modules_order)
+
+        return tuple(map(ordered, nodes))
+
+
+def _ordered(items: Sequence[Item], order: Sequence[int]) -> tuple[Item, ...]:
+    return tuple(items[at] for at in order) if order else tuple(items)
 
 
 def _renamed(naming: Naming, types: Mapping[Value | Weight, Type | None]) -> dict[Expr, Expr]:

@@ -36,6 +36,7 @@ class Outliner:
         """The nodes of the entry. Of templates with one name, the commonest keeps it."""
         outlined, namer = self._outlined(nodes, ()), Namer(())
         for template in sorted(self._templates.values(), key=lambda each: -len(each.instances)):
+            template.instances.sort(key=lambda instance: instance.span.start)
             template.name = namer.fresh(_function_name(template.instances))
         return outlined
 
@@ -96,8 +97,12 @@ class Outliner:
         template = self._templates[instance.key]
         template.instances.append(instance)
         module, pattern = instance.scope[-1], instance.pattern
-        receiver = [Weight(path_of(module.path), None, None, "attribute")] * bool(pattern.weights)
-        origin = Origin(module.kind or "module", instance.scope)
+        receiver = (
+            [Weight(path_of(module.path), None, None, "attribute")] if pattern.weights else []
+        )
+        inside = (self._positions.nodes[at] for at in instance.span)
+        stack = next((node.origin.stack for node in inside if node and node.origin.stack), ())
+        origin = Origin(module.kind or "module", instance.scope, stack=stack)
         call = Op(instance.outputs, Apply(template, (*receiver, *pattern.inputs)), origin, True)
         self._positions.spans[call] = instance.span
         self._loops.note_weights(call, instance.nodes, pattern)

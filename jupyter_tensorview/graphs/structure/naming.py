@@ -17,6 +17,7 @@ from ..nodes import defined_by, every_node
 from ..walk import PARTS, is_atom
 from .loops import item_name
 from .positions import Positions
+from .signatures import ModuleSignature, is_size
 from .source_lines import Assignment, SourceNames
 from .templates import Instance, Template, template_of
 
@@ -57,9 +58,8 @@ class Naming:
 
 
 class ValueNamer:
-    def __init__(self, positions: Positions, inputs: Sequence[Value]) -> None:
-        self._positions, self._inputs = positions, set(inputs)
-        self._source = SourceNames(positions)
+    def __init__(self, positions: Positions, source: SourceNames, inputs: Sequence[Value]) -> None:
+        self._positions, self._source, self._inputs = positions, source, set(inputs)
         #: The modules of which a value is the only result, outermost first.
         self._modules: defaultdict[Value, list[Assignment]] = defaultdict(list)
         self._note_modules([node for node in positions.nodes if node and node.origin.op], 0)
@@ -74,19 +74,28 @@ class ValueNamer:
                         self._modules[results[0]].append(Assignment(name, span))
                 self._note_modules(members, level + 1)
 
-    def parameter_names(self, template: Template) -> list[str]:
-        """As the module's own source calls them, or else as most of its callers do."""
-        own = self._own_names(template.instances[0])
+    def parameter_names(self, template: Template, signature: ModuleSignature) -> list[str]:
+        """As the module's own source calls them, or else as most of its callers do.
+
+        A caller's name may be that of another parameter. Unless it is known not to be, it is
+        marked as ours by a suffix.
+        """
+        inputs = template.instances[0].pattern.inputs
+        own = {} if signature.parameters else self._own_names(template.instances[0])
         names: list[str] = []
         for alike in zip(*(each.pattern.inputs for each in template.instances), strict=True):
-            given = Counter(filter(None, map(self._name_in_caller, alike))).most_common()
-            outside, inside = [name for name, _ in given], own.get(alike[0], frozenset())
-            choices = [name for name in outside if name in inside]
+            inside = own.get(alike[0], frozenset())
             # A line that reads one variable, and no other input, says what this one is called.
-            # Not so of a size, which export hands to modules that never took it.
-            if len(inside) == [*own.values()].count(inside) == 1 and not _is_size(alike[0]):
-                choices += inside
-            choices += [*outside, self._plain_name(alike[0]) if names else "x"]
+            is_told = len(inside) == [*own.values()].count(inside) == 1 and not is_size(alike[0])
+            if alike[0] in signature.names or is_told:
+                names.append(signature.names.get(alike[0]) or min(inside))
+                continue
+            given = Counter(filter(None, map(self._name_in_caller, alike))).most_common()
+            choices = [name for name, _ in given]
+            choices.append(self._plain_name(alike[0]) if len(inputs) > 1 else "x")
+            may_clash = len(inputs) > 1 and isinstance(alike[0], Value) and not is_size(alike[0])
+            taken = signature.parameters or (choices if may_clash else ())
+            choices = [f"{name}_in" if name in taken else name for name in choices]
             names.append(next((name for name in choices if name not in names), choices[-1]))
         return names
 
@@ -225,10 +234,6 @@ def _tensors_in(expr: Expr) -> list[Value]:
         return [] if expr.type and expr.type.shape is None else [expr]
     parts = () if is_atom(expr) else PARTS[type(expr)](expr)
     return [value for part in parts for value in _tensors_in(part)]
-
-
-def _is_size(given: Value | Weight) -> bool:
-    return given.type is not None and given.type.name == "int" and given.type.shape is None
 
 
 def _other_name(name: str, node: Node) -> str:

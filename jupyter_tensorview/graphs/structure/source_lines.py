@@ -27,6 +27,8 @@ _ASSIGNMENT = re.compile(
 )
 #: A variable that is read: not an attribute, a called function, a keyword argument or a package.
 _READ = re.compile(rf"(?<![\w.])(?!(?:self|torch|nn|F|math)\b){_NAME}\b(?!\(|\s*=[^=])")
+#: `skips.pop()` and `skips[-1]` give a tensor that is not called `skips`.
+_CONTAINER = re.compile(rf"({_NAME})(?:\.pop\(|\[[-\w]+\])")
 _NOT_CODE = re.compile(rf"{STRING}|#.*")
 
 
@@ -155,7 +157,8 @@ class SourceNames:
         others = (each for each in values_in(operands_of(reader)) if each is not value)
         known = {line.name for other in others for line in self.assignments.get(other, ())}
         line = parse_line(frames[0].text)
-        return line.reads - known if line.is_whole else frozenset()
+        lists = set(_CONTAINER.findall(frames[0].text))
+        return line.reads - known - lists if line.is_whole else frozenset()
 
     def names_of_input(self, value: Value, span: range) -> frozenset[str]:
         """What the first line in a module's span that reads a value may be calling it."""
@@ -164,7 +167,7 @@ class SourceNames:
         reader = next((node for node in readers if node and node.origin.stack), None)
         if reader is None:
             return frozenset()
-        depth = _shared_depth([node.origin.stack for node in nodes])
+        depth = shared_depth([node.origin.stack for node in nodes])
         lines = [
             parse_line(node.origin.stack[: depth + 1][-1].text)
             for node in nodes[: nodes.index(reader) + 1]
@@ -173,7 +176,7 @@ class SourceNames:
         return lines[-1].reads - assigned if lines[-1].is_whole else frozenset()
 
 
-def _shared_depth(stacks: Sequence[tuple[Location, ...]]) -> int:
+def shared_depth(stacks: Sequence[tuple[Location, ...]]) -> int:
     """How many frames all the stacks have in common."""
     columns = list(zip(*stacks, strict=False))
     return next((n for n, frames in enumerate(columns) if len(set(frames)) > 1), len(columns))

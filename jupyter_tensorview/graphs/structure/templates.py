@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..model import Apply, Node, Op, Scope, Type, Value, Weight
@@ -37,7 +37,14 @@ class Template:
     def common_types(self) -> dict[Value | Weight, Type | None]:
         """For each operand of the first instance, a type that holds in every instance."""
         columns = zip(*(instance.pattern.typed for instance in self.instances), strict=True)
-        return {alike[0]: common_type([each.type for each in alike]) for alike in columns}
+        return {alike[0]: _with_each([each.type for each in alike]) for alike in columns}
+
+
+def _with_each(types: Sequence[Type | None]) -> Type | None:
+    common = common_type(types)
+    if common is None or common is types[0]:
+        return common
+    return replace(common, by_call=tuple(types))
 
 
 def template_of(node: Node) -> Template | None:

@@ -1,5 +1,6 @@
 /** Builds the boxes of a function, and within each call of another function, that one's boxes. */
 import { formatCount } from '../words.js';
+import { type Call, callsMadeBy } from './calls.js';
 import { type Clause, everyClause, type Flow, type Link } from './flow.js';
 import {
   adopt,
@@ -22,6 +23,7 @@ import {
   type Span,
   spanOf,
   type Statement,
+  type Typed,
   type Variable,
 } from './program.js';
 
@@ -41,10 +43,16 @@ interface Ports {
   outputs: { label: string; node: Node }[];
 }
 
-export function buildNodes(program: Program, flow: Flow, definition: Clause): Node {
+/** `calls` are those of the function that the diagram is to stand for. */
+export function buildNodes(
+  program: Program,
+  flow: Flow,
+  definition: Clause,
+  calls: Call[] = [],
+): Node {
   const root = makeNode('root', definition, '', {});
   const builder = new Builder(program, flow);
-  builder.addFunction(root, definition);
+  builder.addFunction(root, definition, calls);
   everyNode(root).forEach(gatherLooseOps);
   everyNode(root).forEach(split);
   builder.strands.forEach(([strand, loop]) => route(strand, loop));
@@ -54,7 +62,8 @@ export function buildNodes(program: Program, flow: Flow, definition: Clause): No
 class Builder {
   /** Each with the loop that carries it, if one does. */
   readonly strands: [Required<Strand>, Node?][] = [];
-  private readonly running = new Set<Clause>();
+  /** The functions that are being built, the innermost last, and the calls that each stands for. */
+  private readonly running = new Map<Clause, Call[]>();
   private readonly links = new Map<Clause, Link[]>();
   private room = MOST_NODES;
 
@@ -63,12 +72,19 @@ class Builder {
     private readonly flow: Flow,
   ) {}
 
-  addFunction(root: Node, definition: Clause): Ports {
+  private get calls(): Call[] {
+    return [...this.running.values()].at(-1) ?? [];
+  }
+
+  addFunction(root: Node, definition: Clause, calls: Call[]): Ports {
     const { head } = definition;
-    this.running.add(definition);
+    this.running.set(definition, calls);
     this.room -= definition.stop - definition.start;
     const inputs = head.defines.map(variable =>
-      adopt(root, makeNode('input', spanOf(head), variable.name, { statement: head, variable })),
+      adopt(
+        root,
+        makeNode('input', spanOf(head), variable.name, { statement: head, variable, calls }),
+      ),
     );
     const ports: Ports = { inputs, outputs: [] };
     const ends = new Map<Statement, Ends>([
@@ -86,11 +102,11 @@ class Builder {
       const starting = folds.filter(each => each.start === statement.at);
       for (const fold of starting.filter(each => !each.modules.length)) {
         const note = fold.kind === fold.label ? '' : fold.kind;
-        group = adopt(group, makeNode('module', fold, fold.label, { fold }, note));
+        group = adopt(group, makeNode('module', fold, fold.label, { fold, calls }, note));
         group.repeats = fold.repeats;
       }
       if (clause.body.length || statement.omitted) {
-        const node = adopt(group, heading(clause));
+        const node = adopt(group, heading(clause, calls));
         // The fold of a loop over layers is there only to count them.
         node.repeats = starting.find(each => each.modules.length)?.repeats ?? 1;
         ends.set(statement, { into: () => [node], outOf: () => [node] });
@@ -102,7 +118,7 @@ class Builder {
         ends.set(statement, this.addAssignment(group, statement));
       }
     }
-    for (const link of this.linksOf(definition)) {
+    for (const link of this.linksOf(definition).map(each => ({ ...each, calls }))) {
       const sources = ends.get(link.from)?.outOf(link.variable) ?? [];
       this.join(sources, ends.get(link.to)?.into(link.variable) ?? [], link, blocks.get(link.loop));
     }
@@ -118,7 +134,7 @@ class Builder {
     }
     const parts = results.map((result, at) => {
       const brief = result.ops.length ? result.brief : `${defines[at]?.name} = ${result.brief}`;
-      return this.addComputation(group, statement, { ...result, brief });
+      return this.addComputation(group, statement, { ...result, brief }, result);
     });
     return {
       into: variable =>
@@ -129,17 +145,20 @@ class Builder {
 
   /** Each result has an output of its own, after the box that computes it, if it needs one. */
   private addReturn(group: Node, root: Node, statement: Statement, ports: Ports): Ends {
-    const whole = { ...statement, label: '', type: trailerOf(statement) };
+    const { calls } = this;
+    const whole = { ...statement, ...statement.returns, label: '' };
     const results = statement.results.length ? statement.results : [whole];
     const parts = results.map(result => {
-      const computed = opsOf(result).length > 0 && this.addComputation(group, statement, result);
+      const computed =
+        opsOf(result).length > 0 &&
+        this.addComputation(group, statement, result, result === whole ? statement : result);
       // A result leaves every module.
       const owner = lineage(group).find(each => each === root || each.role !== 'module') ?? root;
       const title = `return${result.label}`;
-      const node = adopt(owner, makeNode('output', spanOf(statement), title, { statement }));
+      const node = adopt(owner, makeNode('output', spanOf(statement), title, { statement, calls }));
       ports.outputs.push({ label: result.label, node });
       if (computed) {
-        const link = { from: statement, to: statement, variable: unnamed(result.type) };
+        const link = { from: statement, to: statement, variable: unnamed(result), calls };
         this.join(computed.outOf(link.variable), [node], link);
       }
       return (variable: Variable) =>
@@ -148,19 +167,31 @@ class Builder {
     return { into: variable => parts.flatMap(part => part(variable)), outOf: () => [] };
   }
 
-  /** A call of a printed function opens into that function's own boxes. */
-  private addComputation(group: Node, statement: Statement, computation: Computation): Ends {
+  /** A call of a printed function opens into that function's own boxes. `maker` is what makes it. */
+  private addComputation(
+    group: Node,
+    statement: Statement,
+    computation: Computation,
+    maker = computation,
+  ): Ends {
+    const { calls } = this;
     const { call } = computation;
     const callee = call && this.flow.named.get(call.function);
     const module = moduleWithin(statement);
     if (!call || !callee?.body.length || this.running.has(callee) || this.room <= 0) {
       const title = titleOf(computation, statement.keyword);
-      const node = adopt(group, makeNode('op', spanOf(statement), title, { statement }, module));
+      const node = adopt(
+        group,
+        makeNode('op', spanOf(statement), title, { statement, calls }, module),
+      );
       return { into: () => [node], outOf: () => [node] };
     }
     const [title, note] = module ? [module, statement.moduleKind] : [call.function, ''];
-    const node = adopt(group, makeNode('call', spanOf(statement), title, { statement }, note));
-    const { inputs, outputs } = this.addFunction(node, callee);
+    const node = adopt(
+      group,
+      makeNode('call', spanOf(statement), title, { statement, calls }, note),
+    );
+    const { inputs, outputs } = this.addFunction(node, callee, callsMadeBy(calls, maker));
     const unpacked = computation === statement && statement.defines.length > 1;
     return {
       into: variable => inputs.filter((_, at) => call.arguments[at]?.includes(variable)),
@@ -219,26 +250,22 @@ function titleOf(computation: Computation, keyword: string): string {
   return ops.length > last.length ? `…${title}` : title.slice(joints[0].length);
 }
 
-function heading(clause: Clause): Node {
+function heading(clause: Clause, calls: Call[]): Node {
   const statement = clause.head;
   return statement.omitted
     ? makeNode('gap', clause, `${formatCount(statement.omitted, 'statement')} left out`, {
         statement,
+        calls,
       })
-    : makeNode('block', clause, statement.brief.replace(/:$/, ''), { statement });
+    : makeNode('block', clause, statement.brief.replace(/:$/, ''), { statement, calls });
 }
 
 function reads({ uses }: Computation, variable: Variable): boolean {
   return uses.includes(variable);
 }
 
-/** What `return f(x)` gives has no name, and its type is in the trailer. */
-function trailerOf({ text }: Statement): string {
-  return /# ([\w ]+\{[^{}]*\})$/m.exec(text)?.[1] ?? '';
-}
-
-function unnamed(type: string): Variable {
-  return { id: -1, name: '', kind: 'local', type };
+function unnamed({ type, byCall }: Typed): Variable {
+  return { id: -1, name: '', kind: 'local', type, byCall };
 }
 
 /** The modules of a function, but for any that would cut through a block. */
@@ -269,5 +296,5 @@ function withoutBypasses(links: readonly Link[]): Link[] {
 /** What a gap reads is not known. A wire from the statement before keeps the code in order. */
 function intoGaps({ statements }: Program, definition: Clause): Link[] {
   const gaps = statements.slice(definition.start + 1, definition.stop).filter(s => s.omitted);
-  return gaps.map(to => ({ from: statements[to.at - 1], to, variable: unnamed('') }));
+  return gaps.map(to => ({ from: statements[to.at - 1], to, variable: unnamed({ type: '' }) }));
 }

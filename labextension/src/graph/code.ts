@@ -1,6 +1,7 @@
 /** The program as highlighted code, folded by module. Only what is unfolded is in the page. */
 import { type Child, el, fill, mark, set } from '../dom.js';
 import { onKeys } from '../keys.js';
+import { type Call, typeIn } from './calls.js';
 import { Folding } from './folding.js';
 import { highlighted, markWords } from './highlight.js';
 import {
@@ -20,21 +21,25 @@ const LABEL =
   'Code. Up and down select a line, left and right a name. Enter opens a fold or goes to a definition.';
 
 const HEADS_HEIGHT = 20;
+/** As a comment has it: `float32{1,?}`, or `float32{1,?} ×2` for two results. */
+const TYPE = /(\w+\{[^{}]*\})(?: ×(\d+))?/g;
 
 export class CodePane implements Pane {
   private readonly listing = el('div', 'listing');
   readonly node = el('div', 'code', this.listing);
   private open: Folding<Fold>;
   private only?: Fold;
+  /** For each function whose shapes differ among its modules, the one module that is in view. */
+  private inView = new Map<Fold, Call[]>();
   /** The rows and the names on show, in order. */
   private rows = new Map<HTMLElement, Selection>();
-  private names = new Map<HTMLElement, Required<Omit<Selection, 'fold'>>>();
+  private names = new Map<HTMLElement, Selection>();
 
   constructor(private readonly session: Session) {
     this.open = new Folding(everyFold(session.program.segments).filter(fold => fold.open));
     onKeys(this.node, LABEL, event => this.press(event.key));
     this.node.addEventListener('click', event => this.click(event.target as HTMLElement));
-    session.on('select', () => this.markSelection());
+    session.on('select', () => (this.followSelection() ? this.draw() : this.markSelection()));
     session.on('search', () => this.draw());
     this.draw();
     let focus = session.overlay?.focus;
@@ -75,6 +80,24 @@ export class CodePane implements Pane {
     match?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
   }
 
+  /** Says whether other shapes are to be shown. */
+  private followSelection(): boolean {
+    const before = this.inView;
+    const { segments } = this.session.program;
+    const narrowed = segments.flatMap(segment => {
+      const calls = segment.calls.length > 1 ? this.session.callsInView(segment.start) : [];
+      const { statements } = this.session.program;
+      const own = statements.slice(segment.start, segment.stop);
+      return own.some(each => each.defines.some(v => typeIn(calls, v) !== v.type))
+        ? [[segment, calls] as const]
+        : [];
+    });
+    this.inView = new Map(narrowed);
+    const same = ([segment, calls]: (typeof narrowed)[0]) =>
+      before.get(segment)?.length === calls.length && before.get(segment)?.[0] === calls[0];
+    return before.size !== narrowed.length || !narrowed.every(same);
+  }
+
   private draw(): void {
     this.rows.clear();
     this.names.clear();
@@ -103,12 +126,15 @@ export class CodePane implements Pane {
     const open = this.open.has(fold);
     const { indent } = this.session.program.statements[fold.start];
     const found = open ? 0 : this.session.countMatches(fold);
+    const shown = open && this.inView.get(fold);
+    const others = shown && shown.length > 1 ? ` and ${shown.length - 1} more` : '';
     const summary = el(
       'span',
       'fold-label',
       el('span', 'strong', fold.label),
       fold.repeats > 1 && [' ', el('span', 'chip', `×${fold.repeats}`)],
       el('span', 'faint', ` ${foldNote(fold, !!this.session.overlay)}`),
+      shown && [' ', el('span', 'chip', `shapes of ${shown[0].module}${others}`)],
       found > 0 && [' ', el('span', 'chip hit', `${found} found`)],
     );
     indented(summary, indent + 2 * level);
@@ -122,7 +148,8 @@ export class CodePane implements Pane {
   }
 
   private line(statement: Statement, level: number): Child {
-    const pieces = statement.pieces.map(piece =>
+    const calls = this.inView.get(lineage(statement.fold).at(-1) as Fold);
+    const pieces = (calls ? withTypesIn(calls, statement) : statement.pieces).map(piece =>
       typeof piece === 'string' ? highlighted(piece) : this.name(statement, piece),
     );
     const code = indented(el('span', 'statement', statement.text ? pieces : ' '), 2 * level);
@@ -205,7 +232,7 @@ export class CodePane implements Pane {
   }
 
   private press(key: string): boolean {
-    const { fold, statement, variable } = this.session.selection;
+    const { fold, statement, variable, calls, iteration } = this.session.selection;
     const across = { ArrowLeft: -1, ArrowRight: 1 }[key];
     const down = { ArrowUp: -1, ArrowDown: 1, Home: -Infinity, End: Infinity }[key];
     if (down) {
@@ -215,10 +242,10 @@ export class CodePane implements Pane {
     } else if (statement && across) {
       const names = [undefined, ...new Set(statement.pieces.filter(p => typeof p !== 'string'))];
       const next = names.at((names.indexOf(variable) + across) % names.length);
-      this.session.select({ statement, variable: next });
+      this.session.select({ statement, variable: next, calls, iteration });
     } else if (statement && variable && key === 'Enter') {
-      const [definition = statement] = this.session.definitionsOf(statement, variable);
-      this.session.goTo({ statement: definition, variable });
+      const place = { statement, variable, calls, iteration };
+      this.session.goTo(this.session.sourcesOf(place)[0] ?? place);
     } else {
       return false;
     }
@@ -248,6 +275,24 @@ export class CodePane implements Pane {
       this.node.scrollTop += to === 'edge' ? nearest : row.top - (pane.top + bottom) / 2;
     }
   }
+}
+
+/** Its pieces, with the types in its comments as they are in these calls. */
+function withTypesIn(calls: Call[], { pieces, defines, returns }: Statement): Statement['pieces'] {
+  const waiting = [...defines, returns].filter(({ type }) => type.includes('{'));
+  const actual = (written: string, repeats?: string) => {
+    const alike = waiting.filter(({ type }) => type === written);
+    const meant = repeats ? alike.slice(0, Number(repeats)) : alike.slice(0, 1);
+    meant.forEach(each => waiting.splice(waiting.indexOf(each), 1));
+    const types = meant.map(each => typeIn(calls, each));
+    const [first = written, ...others] = new Set(types);
+    return others.length ? types.join(', ') : repeats ? `${first} ×${repeats}` : first;
+  };
+  return pieces.map(piece =>
+    typeof piece === 'string'
+      ? piece.replace(TYPE, (_, written: string, repeats?: string) => actual(written, repeats))
+      : piece,
+  );
 }
 
 function indented(element: HTMLElement, columns: number): HTMLElement {

@@ -3,8 +3,9 @@ import { button } from '../controls.js';
 import { el, mark, set } from '../dom.js';
 import { ARROWS, onKeys } from '../keys.js';
 import { buildNodes } from './build.js';
+import { type Call, overlap } from './calls.js';
 import { Painter } from './drawing.js';
-import type { Clause } from './flow.js';
+import type { Clause, Link } from './flow.js';
 import { Folding } from './folding.js';
 import type { Box } from './geometry.js';
 import { Layout } from './layout.js';
@@ -25,6 +26,7 @@ export class DiagramPane implements Pane {
   private readonly painter: Painter;
   private readonly layout: Layout;
   private definition?: Clause;
+  private calls: Call[] = [];
   private root?: Node;
   private open = new Folding<Node>();
   private shown?: { box: Box; drawing: SVGGElement };
@@ -51,7 +53,8 @@ export class DiagramPane implements Pane {
   showOnly(segment: Fold | undefined): void {
     const { functions } = this.session.flow;
     const inside = functions.filter(each => !segment || contains(segment, each.start));
-    this.showFunction(inside.at(-1) ?? functions.at(-1));
+    const last = inside.at(-1) ?? functions.at(-1);
+    this.showFunction(last, this.session.callsInView(last?.start ?? -1));
   }
 
   setAllOpen(open: boolean): void {
@@ -63,8 +66,9 @@ export class DiagramPane implements Pane {
     const { fold, statement } = place;
     const at = statement?.at ?? fold?.start ?? -1;
     // A statement of a called function is shown inside its call, where there is one.
-    if (!this.nodeOf(place)) {
-      this.showFunction(this.session.flow.functions.find(each => contains(each, at)));
+    if (!this.nodeOf(place) || (this.definition && contains(this.definition, at))) {
+      const definition = this.session.flow.functions.find(each => contains(each, at));
+      this.showFunction(definition, place.calls ?? this.session.callsInView(at));
     }
     const searching = this.session.query.text !== '';
     const node = this.nodeOf(place);
@@ -92,10 +96,12 @@ export class DiagramPane implements Pane {
     }
   }
 
-  private showFunction(definition: Clause | undefined): void {
-    if (definition && definition !== this.definition) {
-      this.definition = definition;
-      this.root = buildNodes(this.session.program, this.session.flow, definition);
+  private showFunction(definition: Clause | undefined, calls: Call[]): void {
+    const sameCalls =
+      calls.length === this.calls.length && calls.every(c => this.calls.includes(c));
+    if (definition && (definition !== this.definition || !sameCalls)) {
+      [this.definition, this.calls] = [definition, calls];
+      this.root = buildNodes(this.session.program, this.session.flow, definition, calls);
       this.open = new Folding(openAtFirst(this.root));
       this.draw();
     }
@@ -122,10 +128,13 @@ export class DiagramPane implements Pane {
   }
 
   private nodeOf(selection: Selection): Node | undefined {
-    const { fold, statement, variable } = selection;
+    const { fold, statement, variable, calls } = selection;
     const nodes = this.root ? everyNode(this.root).slice(1) : [];
     const alike = nodes.filter(
-      n => n.selection.fold === fold && n.selection.statement === statement,
+      n =>
+        n.selection.fold === fold &&
+        n.selection.statement === statement &&
+        overlap(n.selection.calls, calls),
     );
     // Of the calls that hold the statement, one that is open already comes first.
     alike.sort((a, b) => Number(this.painter.nodes.has(b)) - Number(this.painter.nodes.has(a)));
@@ -138,12 +147,12 @@ export class DiagramPane implements Pane {
   }
 
   private markNodes(): void {
-    const { statement, variable } = this.session.selection;
+    const { statement, variable, calls } = this.session.selection;
     const exact = this.nodeOf(this.session.selection);
     const nearest = lineage(exact).find(node => this.painter.nodes.has(node));
     for (const [node, { element }] of this.painter.nodes) {
       const isOpen = node.children.length > 0 && this.open.has(node);
-      const own = node.selection.fold ? [] : [{ start: node.start, stop: node.start + 1 }];
+      const own = node.selection.fold ? [] : [{ ...node, stop: node.start + 1 }];
       const spans = isOpen
         ? own
         : [node, ...everyNode(node).filter(n => n.parent?.role === 'call')];
@@ -151,13 +160,27 @@ export class DiagramPane implements Pane {
       mark(
         element,
         'found',
-        spans.some(span => this.session.countMatches(span) > 0),
+        spans.some(span => this.session.countMatches(span, span.selection.calls) > 0),
       );
       set(element, { 'aria-current': node === exact || null });
     }
+    // The wire of a parameter goes on outside its function, as the caller's argument.
+    const [definition] =
+      statement && variable ? this.session.definitionsOf(statement, variable) : [];
+    const parameter = definition?.keyword === 'def' && { statement: definition, variable, calls };
+    const passed = parameter ? this.session.trailOf(parameter).passed : [];
+    const isTouched = (link: Link) =>
+      variable ? link.variable === variable : link.from === statement || link.to === statement;
     for (const [element, { links }] of this.painter.wires) {
-      const touches = links.some(link =>
-        variable ? link.variable === variable : link.from === statement || link.to === statement,
+      const touches = links.some(
+        link =>
+          (isTouched(link) && overlap(link.calls, calls)) ||
+          passed.some(
+            p =>
+              p.variable === link.variable &&
+              p.statement === link.to &&
+              overlap(link.calls, p.calls),
+          ),
       );
       mark(element, 'selected', touches);
     }
@@ -167,9 +190,7 @@ export class DiagramPane implements Pane {
     const holds = (element: Element) => element.contains(target as Element);
     const [node, drawn] = [...this.painter.nodes].find(([, d]) => holds(d.element)) ?? [];
     const links = [...this.painter.wires].find(([element]) => holds(element))?.[1].links;
-    const value = links && { statement: links[0].from, variable: links[0].variable };
-    const named = value?.variable.name ? value : { statement: value?.statement };
-    this.session.select(node?.selection ?? named);
+    this.session.select(node?.selection ?? (links ? valueOn(links[0]) : {}));
     if (node?.children.length && drawn) {
       // The heading of an open block is a statement too, so only its chevron closes it.
       const { left, width } = drawn.element.getBoundingClientRect();
@@ -215,4 +236,8 @@ export class DiagramPane implements Pane {
       this.session.goTo(next.selection);
     }
   }
+}
+
+function valueOn({ from, variable, calls }: Link): Selection {
+  return { statement: from, variable: variable.name ? variable : undefined, calls };
 }

@@ -1,10 +1,12 @@
 /** Draws laid-out boxes as SVG, and says how wide their text is. */
 import { type Child, svg } from '../dom.js';
 import { formatCount } from '../words.js';
+import { typeIn } from './calls.js';
+import type { Link } from './flow.js';
 import { type Box, NODE_HEIGHT, type Point, type Rectangle, type Wire } from './geometry.js';
 import type { Metrics } from './layout.js';
 import type { Node } from './nodes.js';
-import { type Program, spanOf, type Variable } from './program.js';
+import { type Program, spanOf } from './program.js';
 import type { Flag, Overlay } from './session.js';
 
 /** The font sizes are those of the style sheet. */
@@ -52,8 +54,11 @@ export class Painter implements Metrics {
     return 2 * Math.ceil(parts.reduce((sum, part) => sum + part + GAP, lead - GAP) / 2 + MARGIN);
   }
 
-  label(variables: Variable[]): { text: string; width: number } {
-    const shapes = variables.map(({ name, type }) => shapeText(type, this.usualDtype) || name);
+  label(links: Link[], named: boolean): { text: string; width: number } {
+    const shapes = links.map(({ variable, calls }) => {
+      const shape = shapeText(typeIn(calls, variable), this.usualDtype);
+      return named || !shape ? `${variable.name} ${shape}`.trim() : shape;
+    });
     const text =
       shapes.length > 2 ? formatCount(shapes.length, 'value') : shapes.filter(Boolean).join(', ');
     return { text, width: text ? this.measure(text, SMALL) + 4 : 0 };
@@ -66,7 +71,7 @@ export class Painter implements Metrics {
   }
 
   private contents({ wires, children }: Box, corner: Point): Child {
-    const labels = wires.map(({ label }) => label && this.wireLabel(label));
+    const labels = wires.map(wire => wire.label && this.wireLabel(wire, wire.label));
     return [wires.map(wire => this.wire(wire)), labels, children.map(box => this.box(box, corner))];
   }
 
@@ -147,22 +152,29 @@ export class Painter implements Metrics {
     const dashed = wire.carried || wire.links.every(link => link.to.omitted);
     const turn = !wire.carried ? 0 : before.y === y ? 90 : 180;
     const transform = `translate(${tidy(x)} ${tidy(y)}) rotate(${turn})`;
+    const d = (wire.carried ? rounded : curved)(wire.points);
     const element = svg(
       'g',
       `wire${dashed ? ' wire-dashed' : ''}${tone ? ` wire-${tone}` : ''}`,
       {},
-      svg('path', 'wire-line', { d: (wire.carried ? rounded : curved)(wire.points) }),
+      svg('path', 'wire-reach', { d }),
+      svg('path', 'wire-line', { d }),
       wire.arrives && svg('path', 'wire-head', { d: 'M0 0l-3-5h6z', transform }),
     );
     this.wires.set(element, wire);
     return element;
   }
 
-  private wireLabel({ x, y, text, width }: NonNullable<Wire['label']>): Child {
-    return [
+  private wireLabel(wire: Wire, { x, y, text, width }: NonNullable<Wire['label']>): Child {
+    const element = svg(
+      'g',
+      'wire-caption',
+      {},
       svg('rect', 'wire-plate', { x: tidy(x - width / 2), y: tidy(y - 7), width, height: 11 }),
       svg('text', 'wire-label', { x: tidy(x), y: tidy(y + 2) }, text),
-    ];
+    );
+    this.wires.set(element, wire);
+    return element;
   }
 
   private measure(text: string, size: number): number {

@@ -11,6 +11,8 @@ import { type Overlay, type Pane, Session } from './session.js';
 export interface Extras {
   /** Names a saved diagram. */
   title: string;
+  /** Goes above the code that is copied. */
+  copyNote?: string;
   valuesOf(constant: string): Child;
   overlay?: Overlay;
 }
@@ -72,7 +74,11 @@ export class Explorer {
         folded && button('unfold', () => this.pane.setAllOpen(true), 'Unfold everything'),
         folded && button('fold', () => this.pane.setAllOpen(false), 'Fold everything'),
         segments.length > 1 && this.picker,
-        copyButton('copy', () => copiedSource(this.program, this.segment), 'Copy the code'),
+        copyButton(
+          'copy',
+          () => (this.extras.copyNote ?? '') + copiedSource(this.program, this.segment),
+          'Copy the code',
+        ),
         this.paneTools,
       ),
     );

@@ -1,4 +1,5 @@
 /** Finds the blocks of printed Python, and which definitions reach each use. */
+import type { Call } from './calls.js';
 import { contains, type Program, type Span, type Statement, type Variable } from './program.js';
 
 /** A statement, and the block that it heads, if any. */
@@ -13,6 +14,8 @@ export interface Link {
   variable: Variable;
   /** The loop that carries the value into its next iteration. */
   loop?: Clause;
+  /** In a diagram: the calls of its function that it is drawn for. */
+  calls?: Call[];
 }
 
 export interface Flow {

@@ -1,6 +1,7 @@
 /** What is known of the selection: its type, its definition, its uses and where it came from. */
 import { button } from '../controls.js';
 import { type Child, el, fill, set } from '../dom.js';
+import { type Call, callsMadeBy, joinedPath, modulePaths, typeIn } from './calls.js';
 import { highlighted } from './highlight.js';
 import {
   contains,
@@ -12,7 +13,7 @@ import {
   type Statement,
   type Variable,
 } from './program.js';
-import type { Selection, Session } from './session.js';
+import type { Place, Session } from './session.js';
 
 type Row = [label: string, content: Child];
 
@@ -32,13 +33,16 @@ export class Inspector {
   }
 
   private draw(): void {
-    const { fold, statement, variable } = this.session.selection;
+    const { selection } = this.session;
+    const { fold, statement, variable } = selection;
     const hadFocus = this.node.matches(':focus-within');
     const [title, rows] = fold
       ? this.aboutFold(fold)
       : statement && variable
-        ? this.aboutVariable(statement, variable)
-        : this.aboutStatement(statement);
+        ? this.aboutVariable({ ...selection, statement }, variable)
+        : statement
+          ? this.aboutStatement({ ...selection, statement })
+          : [null, []];
     const cells = rows
       .filter(([, content]) => content)
       .map(([label, content]) => [el('div', 'faint', label), el('div', '', content)]);
@@ -62,10 +66,13 @@ export class Inspector {
 
   private aboutFold(fold: Fold): [Child, Row[]] {
     const { links } = this.session.flow;
+    const { calls } = this.session.selection;
     const crossing = (inner: 'from' | 'to', outer: 'from' | 'to') => {
       const found = links.filter(l => contains(fold, l[inner].at) && !contains(fold, l[outer].at));
       const places = new Map(found.map(link => [link.variable, link[inner]]));
-      return this.listed([...places], ([variable, at]) => this.nameLink(at, variable));
+      return this.listed([...places], ([variable, statement]) =>
+        this.nameLink({ statement, calls }, variable),
+      );
     };
     const times = fold.repeats > 1 ? ` ×${fold.repeats}` : '';
     return [
@@ -74,63 +81,99 @@ export class Inspector {
         el('span', 'faint', ` ${foldNote(fold, !!this.session.overlay)}`),
       ],
       [
-        ['modules', this.listed(fold.modules, path => el('span', '', path))],
+        [
+          'modules',
+          this.listed(fold.modules, path =>
+            this.moduleLink(
+              path,
+              fold.parent
+                ? []
+                : this.session.calls.at(fold.start).filter(call => call.module === path),
+            ),
+          ),
+        ],
         ['reads', crossing('to', 'from')],
         ['gives', crossing('from', 'to')],
       ],
     ];
   }
 
-  private aboutVariable(statement: Statement, variable: Variable): [Child, Row[]] {
-    const { overlay } = this.session;
-    const definitions = this.session.definitionsOf(statement, variable);
+  private aboutVariable(here: Place, variable: Variable): [Child, Row[]] {
+    const { session } = this;
+    const { statement, calls = [] } = here;
+    const definitions = session.definitionsOf(statement, variable);
+    const only = definitions.length === 1 && definitions[0] !== statement && definitions[0];
+    const defined = only ? { statement: only, variable, calls } : here;
     const lines = (statements: Statement[]) =>
-      this.listed(statements, each => this.lineLink({ statement: each, variable }));
+      this.listed(statements, each => this.lineLink({ statement: each, variable, calls }));
+    const isParameter = defined.statement.keyword === 'def';
+    const { passed, made } = isParameter ? session.trailOf(defined) : { passed: [], made: [] };
     const kind = variable.kind === 'local' ? '' : variable.kind;
+    const type = typeIn(calls, variable);
     return [
-      [el('span', 'strong', variable.name), el('span', 'faint', `  ${variable.type}  ${kind}`)],
+      [el('span', 'strong', variable.name), el('span', 'faint', `  ${type}  ${kind}`)],
       [
+        ['path', this.listed(weightPaths(variable, calls), path => el('span', '', path))],
         ['values', variable.kind === 'constant' && this.valuesOf(variable.name)],
-        ['summary', overlay?.summary(variable)],
+        ['summary', session.overlay?.summary(variable)],
         ['defined', lines(definitions)],
-        ['used', lines(this.session.usesOf(statement, variable)) || el('span', 'faint', 'nowhere')],
-        ...this.origin(definitions.length === 1 ? definitions[0] : statement),
+        [
+          'passed',
+          this.listed(passed, each => this.lineLink(each, `as ${each.variable?.name} to`)),
+        ],
+        ['made by', this.listed(made, each => this.lineLink(each, 'in'))],
+        ['used', lines(session.usesOf(statement, variable)) || el('span', 'faint', 'nowhere')],
+        ...this.origin(defined),
       ],
     ];
   }
 
-  private aboutStatement(statement?: Statement): [Child, Row[]] {
-    if (!statement) {
-      return [null, []];
-    }
+  private aboutStatement(here: Place): [Child, Row[]] {
+    const { statement, calls = [], iteration } = here;
     const names = (variables: Variable[]) =>
-      this.listed(variables, variable => this.nameLink(statement, variable));
+      this.listed(variables, variable => this.nameLink(here, variable));
+    const made = callsMadeBy(calls, statement).filter(
+      ({ site }) => iteration === undefined || site?.iteration === iteration,
+    );
     const callees = [...this.session.flow.named]
-      .filter(([name, { head }]) => head !== statement && calls(statement, name))
-      .map(([, callee]) => callee);
+      .filter(([name, { head }]) => head !== statement && isCallOf(statement, name))
+      .map(([, callee]): Place => {
+        const own = made.filter(call => call.definition === callee);
+        return { statement: callee.head, calls: own.length ? own : undefined };
+      });
     const flag = this.session.overlay?.flag(spanOf(statement));
     const badge = flag?.origin && ['  ', el('span', `badge ${flag.tone}`, flag.text)];
+    const returned = statement.keyword === 'return' && typeIn(calls, statement.returns);
     return [
       [highlighted(statement.brief || statement.text.trim()), badge],
       [
-        ['gives', names(statement.defines)],
+        ['gives', names(statement.defines) || (returned && el('span', 'faint', returned))],
         ['reads', names(statement.uses)],
-        ['calls', this.listed(callees, ({ head }) => this.lineLink({ statement: head }))],
-        ...this.origin(statement),
+        ['calls', this.listed(callees, callee => this.lineLink(callee))],
+        ...this.origin(here),
       ],
     ];
   }
 
-  private origin(statement: Statement): Row[] {
-    const { ops, moduleKind, fold, source } = statement;
-    const paths = this.session.query.modulesOf(statement);
+  private origin(here: Place): Row[] {
+    const { ops, moduleKind, fold, source } = here.statement;
+    const modules = [...modulesAt(here)];
     const kind = el('span', 'faint', `  ${moduleKind || (lineage(fold).at(-1)?.moduleKind ?? '')}`);
-    const first = (path: string) => el('span', '', path, path === paths[0] && kind);
+    const show = ([path, one]: [string, Place]) => {
+      const name = modules.length > 1 ? this.link(path, false, () => this.session.goTo(one)) : path;
+      return el('span', '', name, path === modules[0][0] && kind);
+    };
     return [
       [ops.length > 1 ? 'ops' : 'op', ops.join(', ')],
-      [paths.length > 1 ? 'modules' : 'module', this.listed(paths, first)],
+      [modules.length > 1 ? 'modules' : 'module', this.listed(modules, show)],
       ['source', source && [place(source), '  ', highlighted(source.text ?? '')]],
     ];
+  }
+
+  /** Leads to a function as it is in the calls of one module. */
+  private moduleLink(path: string, calls: Call[]): HTMLElement {
+    const go = () => this.session.goTo({ statement: calls[0].definition.head, calls });
+    return calls.length ? this.link(path, false, go) : el('span', '', path);
   }
 
   /** The first few, and a button for the rest. */
@@ -148,18 +191,24 @@ export class Inspector {
     return items.length > 0 && list;
   }
 
-  private nameLink(statement: Statement, variable: Variable): HTMLElement {
+  private nameLink(here: Place, variable: Variable): HTMLElement {
     const summary = this.session.overlay?.summary(variable);
-    const type = el('span', 'faint', variable.type && ` ${variable.type}`);
+    const type = el('span', 'faint', variable.type && ` ${typeIn(here.calls, variable)}`);
     return this.link([variable.name, type, summary && ['  ', summary]], !!summary, () => {
-      const [definition = statement, other] = this.session.definitionsOf(statement, variable);
-      this.session.goTo({ statement: other ? statement : definition, variable });
+      const name = { ...here, variable };
+      const sources = here.statement.uses.includes(variable) ? this.session.sourcesOf(name) : [];
+      this.session.goTo(sources.length === 1 ? sources[0] : name);
     });
   }
 
-  private lineLink(selection: Selection & { statement: Statement }): HTMLElement {
-    const { brief, text } = selection.statement;
-    return this.link(highlighted(brief || text.trim()), true, () => this.session.goTo(selection));
+  /** With a `preposition`, the line's module is named before it. */
+  private lineLink(line: Place, preposition?: string): HTMLElement {
+    const { brief, text } = line.statement;
+    const [module, ...others] = preposition ? modulesAt(line).keys() : [];
+    const more = others.length ? ` and ${others.length} more` : '';
+    const where = module && el('span', 'faint', `${preposition} ${module}${more}:  `);
+    const face = [where, highlighted(brief || text.trim())];
+    return this.link(face, true, () => this.session.goTo(line));
   }
 
   private link(face: Child, fillsRow: boolean, follow: () => void): HTMLElement {
@@ -169,7 +218,38 @@ export class Inspector {
   }
 }
 
-function calls({ brief, call }: Statement, name: string): boolean {
+/** The full path of each module that a place stands for, and that place in that module alone. */
+function modulesAt(here: Place): Map<string, Place> {
+  const { statement, calls = [] } = here;
+  const modules = new Map<string, Place>();
+  for (const call of calls.length ? calls : [undefined]) {
+    const paths = modulePaths(statement, call);
+    paths.forEach((path, iteration) => {
+      const isMeant = paths.length === 1 || (here.iteration ?? iteration) === iteration;
+      if (path && isMeant) {
+        const own = [...new Set([...(modules.get(path)?.calls ?? []), ...(call ? [call] : [])])];
+        modules.set(path, {
+          ...here,
+          calls: own,
+          iteration: paths.length > 1 ? iteration : here.iteration,
+        });
+      }
+    });
+  }
+  return modules;
+}
+
+/** In a module's function, `self.conv.weight` is a weight of each module that is meant. */
+function weightPaths({ kind, name }: Variable, calls: Call[]): string[] {
+  const inner = name
+    .replace(/^self\.?/, '')
+    .replace(/\[(\d+)\]/g, '.$1')
+    .replace(/^\./, '');
+  const modules = new Set(kind === 'weight' ? calls.flatMap(({ module }) => module || []) : []);
+  return [...modules].map(module => joinedPath(module, inner));
+}
+
+function isCallOf({ brief, call }: Statement, name: string): boolean {
   const mentions = brief.split(/[^\p{L}\p{N}_.]+/u).includes(name) && brief.includes(`${name}(`);
   return mentions || call?.function === name;
 }

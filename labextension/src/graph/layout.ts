@@ -4,6 +4,7 @@
  */
 import * as dagre from '@dagrejs/dagre';
 
+import type { Link } from './flow.js';
 import {
   type Box,
   Frame,
@@ -15,12 +16,12 @@ import {
   type Wire,
 } from './geometry.js';
 import type { Node, Strand } from './nodes.js';
-import type { Variable } from './program.js';
 import { findTaps, groupBy } from './trunks.js';
 
 export interface Metrics {
   nodeWidth(node: Node): number;
-  label(variables: Variable[]): { text: string; width: number };
+  /** With `named`, it gives each value's name as well as its shape. */
+  label(links: Link[], named: boolean): { text: string; width: number };
 }
 
 const LABEL_HEIGHT = 12;
@@ -128,12 +129,18 @@ export class Layout {
     return graph;
   }
 
-  /** A value is labelled once: between its two ends, or under the heading that defines it. */
+  /**
+   * A value is labelled between its two ends, or under the heading that defines it. One that
+   * enters a loop is named inside it too, where its source may be far out of sight.
+   */
   private labelOf(bundle: Strand[]): { text: string; width: number } {
+    const heading = bundle[0].to?.parent?.selection.statement;
+    const entersLoop = !bundle[0].from && ['for', 'while'].includes(heading?.keyword ?? '');
     const shown = bundle.filter(
-      ({ from, to, link }) => to && (from || link.from === to.parent?.selection.statement),
+      ({ from, to, link }) => to && (from || entersLoop || link.from === heading),
     );
-    return this.metrics.label([...new Set(shown.map(({ link }) => link.variable))]);
+    const links = new Map(shown.map(({ link }) => [link.variable, link]));
+    return this.metrics.label([...links.values()], entersLoop);
   }
 }
 

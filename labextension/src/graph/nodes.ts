@@ -106,11 +106,22 @@ function part(parent: Node, members: Node[], name: string): Node {
   const [start, stop] = [first.start, last.stop];
   const fold: Fold = {
     ...{ name, label: name, kind: '', start, stop, size: stop - start },
-    ...{ result: '', repeats: 1, open: false, children: [], modules: [], moduleKind: '' },
+    ...{
+      result: '',
+      repeats: 1,
+      open: false,
+      children: [],
+      modules: [],
+      moduleKind: '',
+      calls: [],
+    },
   };
   const modules = new Set(members.flatMap(({ note }) => note.match(/[^.]+(?:\.\d+)*$/) ?? []));
   const note = [...modules].join(', ') || `${first.title} … ${last.title}`;
-  const box = { ...makeNode('part', fold, name, { fold }, note), parent };
+  const box = {
+    ...makeNode('part', fold, name, { fold, calls: first.selection.calls }, note),
+    parent,
+  };
   members.forEach(member => adopt(box, member));
   return box;
 }

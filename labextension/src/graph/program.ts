@@ -8,11 +8,17 @@ import type {
 } from '../generated/payload.js';
 import { formatCount } from '../words.js';
 
+export interface Typed {
+  /** It holds in every call of its function: a size that differs among them is `?`. */
+  type: string;
+  /** The type in each of the function's `calls`, where they differ. */
+  byCall?: string[];
+}
+
 /** A symbol of the payload: a local, an input, a weight or a constant. */
-export interface Variable {
+export interface Variable extends Typed {
   id: number;
   name: string;
-  type: string;
   kind: string;
 }
 
@@ -28,10 +34,9 @@ export interface Computation {
   call?: { function: string; arguments: Variable[][] };
 }
 
-export interface Result extends Computation {
+export interface Result extends Computation, Typed {
   /** Its place in what is returned: `[0]`, `.logits`. */
   label: string;
-  type: string;
 }
 
 export interface Statement extends Computation {
@@ -44,6 +49,8 @@ export interface Statement extends Computation {
   defines: Variable[];
   /** Empty unless there are several, computed apart. */
   results: Result[];
+  /** What `return f(x)` gives, which has no name. */
+  returns: Typed;
   module: string;
   moduleKind: string;
   source?: GraphSource;
@@ -69,6 +76,8 @@ export interface Fold extends Span {
   /** The paths of the modules that a function or a loop over layers stands for, and their class. */
   modules: string[];
   moduleKind: string;
+  /** The module that each call of a function runs, in running order. */
+  calls: string[];
   children: Fold[];
   parent?: Fold;
 }
@@ -79,18 +88,24 @@ export interface Program {
   variables: Variable[];
 }
 
+type RowFinder = (at?: number | null) => string[] | undefined;
+
 export const STRING = String.raw`b?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')`;
 const COMMENT = new RegExp(`(${STRING})|#.*`, 'g');
 const RANGE = /^((?:.*\.)?)(\d+)(?:,(\d+))?…(\d+)(.*)$/;
+const TRAILER = /# ([\w ]+\{[^{}]*\})$/m;
 const MOST_MODULES = 512;
 const KEYWORD = /^(?:class|def|if|elif|else|for|while|with|return|raise|break|continue|pass)\b/;
 
 export function readProgram(graph: Graph): Program {
-  const { names, types, kinds } = graph.symbols;
+  const { names, types, kinds, byCall = [] } = graph.symbols;
+  const rows = (graph.typesByCall ?? []).map(row => row.map(at => item(graph.types, at)));
+  const rowAt: RowFinder = at => (typeof at === 'number' ? item(rows, at) : undefined);
   const variables = names.map((name, id) => ({
     id,
     name,
     type: item(graph.types, item(types, id)),
+    byCall: rowAt(byCall[id]),
     kind: item(kinds, id),
   }));
   const whole = { start: 0, stop: graph.statements.length };
@@ -99,7 +114,7 @@ export function readProgram(graph: Graph): Program {
   everyFold(segments).forEach(fold => innermost.fill(fold, fold.start, fold.stop));
   const statements = graph.statements.map((statement, at) => ({
     at,
-    ...readCode(statement, variables),
+    ...readCode(statement, variables, rowAt),
     ...readOrigin(graph, statement, innermost[at]),
   }));
   return { statements, segments, variables };
@@ -143,13 +158,12 @@ export function moduleWithin({ module, fold }: Statement): string {
   return `${module}.`.startsWith(around) ? module.slice(around.length) : module;
 }
 
-/** The full path of every module that a statement runs in: its function may stand for many. */
-export function modulePaths({ module, fold }: Statement): string[] {
-  const folds = lineage(fold).reverse();
-  const loop = folds.find(each => each.parent && each.modules.length);
-  const inner = module === loop?.name ? loop.modules : expanded(module);
-  const outer = folds[0]?.modules.length ? folds[0].modules : [''];
-  return outer.flatMap(a => inner.map(b => (a && b ? `${a}.${b}` : a || b))).filter(Boolean);
+/** A statement's module, from that of its function. In a loop over layers, one for each of them. */
+export function modulesWithin({ module, fold }: Statement): string[] {
+  const loop = lineage(fold).find(each => each.parent && each.modules.length);
+  return module && `.${loop?.name}`.endsWith(`.${module}`) && loop
+    ? loop.modules
+    : expanded(module);
 }
 
 /** `layers.0…2.fc` and `layers.1,3…5.fc` each stand for three modules. */
@@ -173,6 +187,7 @@ function readFolds(folds: GraphFold[], within: Span, parent?: Fold): Fold[] {
     if (start < (folds[at - 1]?.stop ?? within.start) || stop <= start || stop > within.stop) {
       throw new RangeError(`the fold ${name} is out of place`);
     }
+    const { modules = [] } = rest;
     const fold: Fold = {
       ...{ name, kind, start, stop, parent },
       label: name.startsWith(prefix) ? name.slice(prefix.length) : name,
@@ -180,7 +195,8 @@ function readFolds(folds: GraphFold[], within: Span, parent?: Fold): Fold[] {
       result: result ?? '',
       repeats: repeats ?? 1,
       open: rest.open ?? false,
-      modules: rest.modules ?? [],
+      modules,
+      calls: modules.length ? (rest.calls?.map(at => item(modules, at)) ?? modules) : [],
       moduleKind: rest.moduleKind ?? '',
       children: [],
     };
@@ -194,7 +210,7 @@ function moduleOf(fold: Fold | undefined): string {
   return lineage(fold).find(each => each.parent && each.repeats === 1)?.name ?? '';
 }
 
-function readCode(statement: GraphStatement, variables: Variable[]) {
+function readCode(statement: GraphStatement, variables: Variable[], rowAt: RowFinder) {
   const variable = (id: number) => item(variables, id);
   const pieces = statement.code.map(piece => (typeof piece === 'string' ? piece : variable(piece)));
   const text = pieces.map(piece => (typeof piece === 'string' ? piece : piece.name)).join('');
@@ -213,11 +229,12 @@ function readCode(statement: GraphStatement, variables: Variable[]) {
     call && { function: call.function, arguments: call.arguments.map(ids => ids.map(variable)) };
   const results = (statement.results ?? []).map(({ code, label = '', type = '', ...rest }) => ({
     ...{ brief: code, label, type, ops: rest.ops ?? [], levels: rest.levels ?? [] },
-    ...{ uses: rest.uses.map(variable), call: readCall(rest.call) },
+    ...{ uses: rest.uses.map(variable), call: readCall(rest.call), byCall: rowAt(rest.byCall) },
   }));
   return {
     ...{ pieces, text, brief, defines, results },
     levels: statement.levels ?? [],
+    returns: { type: TRAILER.exec(text)?.[1] ?? '', byCall: rowAt(statement.byCall) },
     call: readCall(statement.call),
     uses: [...uses],
     indent: text.length - text.trimStart().length,

@@ -7,11 +7,11 @@ export function searchControl(session: Session): HTMLElement {
   let at = 0;
   const count = set(el('span', 'faint'), { role: 'status' });
   const step = (by: number) => {
-    const matches = [...session.matches];
+    const matches = session.found;
     at = matches.length && (at + by + matches.length) % matches.length;
     count.textContent = matches.length ? `${at + 1} of ${matches.length}` : 'no match';
     if (session.query.text) {
-      session.goTo({ statement: matches[at] });
+      session.goTo(matches[at] ?? {});
     }
   };
   const steps = el(
@@ -22,17 +22,10 @@ export function searchControl(session: Session): HTMLElement {
     button('↓', () => step(1), 'Next match'),
   );
   steps.hidden = true;
-  const box = searchBox('search', text => {
+  const search = (text: string) => {
     session.search(text);
     steps.hidden = !session.query.text;
     step(-at);
-  });
-  box.addEventListener('keydown', event => {
-    const by = { Enter: 1, ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (by && !(event.shiftKey || event.ctrlKey || event.metaKey || event.isComposing)) {
-      event.preventDefault();
-      step(by);
-    }
-  });
-  return el('span', 'label search', box, steps);
+  };
+  return el('span', 'label search', searchBox('search', search, step), steps);
 }

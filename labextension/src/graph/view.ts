@@ -18,8 +18,9 @@ export function showGraph(graph: Graph, context: Context): HTMLElement {
   const rows = () =>
     constants.map(({ name }) => el('div', 'named-tensor', el('div', '', name), valuesOf(name)));
   const small = constants.length <= FEW_CONSTANTS && !constants.some(({ tensor }) => tensor.opens);
+  const copyNote = graph.copyNote && `${graph.copyNote}\n`;
   return framed(graph, [
-    new Explorer(readProgram(graph), { title, valuesOf }).node,
+    new Explorer(readProgram(graph), { title, valuesOf, copyNote }).node,
     constants.length > 0 && lazyDetails(formatCount(constantCount, 'constant'), small, rows),
   ]);
 }

@@ -99,5 +99,5 @@ def _module_path(path: str, roots: Collection[str]) -> str:
     steps = path[found.end() :].split(".") if found else []
     for count in range(1, len(steps) + 1):
         if (root := "_".join(steps[:count])) in roots:
-            return ".".join([root] * (len(roots) > 1) + steps[count:])
+            return ".".join([root, *steps[count:]] if len(roots) > 1 else steps[count:])
     return ".".join(steps) or path

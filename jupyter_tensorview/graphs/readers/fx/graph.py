@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
@@ -13,7 +12,7 @@ import torch
 from ....compat.torch.graphs import call_hooks, pytree_info
 from ... import model
 from ...model import Block, Expr, Function, Graph, Op, Operator, Value, path_of
-from ..torch_spelling.data import builtin, constant, method, shared_constant, weight
+from ..torch_spelling.data import builtin, constant, counted_once, method, shared_constant, weight
 from ..torch_spelling.indexing import with_plain_indexing
 from .dynamo import with_source_names
 from .nesting import nested, read_signature
@@ -53,7 +52,7 @@ def _read_module(graph: Any, module: Any) -> Graph:
     entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
     entry = with_plain_indexing(entry, known_ranks=state.no_ops.fixed_types)
     title = "Graph" if module is None else type(module).__name__
-    weights, hooks = _counted_once(state), _hooks(module)
+    weights, hooks = counted_once(state.weights.values()), _hooks(module)
     return with_source_names(
         Graph(entry, "torch.fx", title, weights, unrolled=True, settings=hooks)
     )
@@ -77,17 +76,6 @@ def _read_checked(reader: FxReader, inputs: Sequence[Expr]) -> Expr:
     given = {node: expr for node, expr in placeholders if isinstance(expr, Value)}
     reader.nodes[start:start] = input_checks(reader.rely_on_types, given)
     return result
-
-
-def _counted_once(state: SharedState) -> tuple[model.Weight, ...]:
-    """A tied parameter is counted under its first name only."""
-    seen: set[int] = set()
-    weights = []
-    for entry in state.weights.values():
-        identity = id(entry.read() if entry.read else entry)
-        weights.append(replace(entry, kind="attribute") if identity in seen else entry)
-        seen.add(identity)
-    return tuple(weights)
 
 
 def _tied(state: SharedState) -> dict[model.Weight, list[model.Weight]]:
@@ -127,7 +115,7 @@ def _read_exported(program: Any) -> Graph:
     entry = with_plain_indexing(entry, known_ranks=True)
     ranges = [f"{each.lower} to {each.upper}" for each in program.range_constraints.values()]
     settings = {"ranges of dynamic sizes": ", ".join(ranges)} if ranges else {}
-    title, weights = _root_class(program.graph), _counted_once(state)
+    title, weights = _root_class(program.graph), counted_once(state.weights.values())
     return Graph(entry, "torch.export", title, weights, unrolled=True, settings=settings)
 
 

@@ -73,7 +73,8 @@ class FxReader:
             else:
                 known = self.state.no_ops.type_facts
                 self.exprs[node] = self.call(node)
-                self.rely_on_types += [node] * (self.state.no_ops.type_facts > known)
+                if self.state.no_ops.type_facts > known:
+                    self.rely_on_types.append(node)
         return None
 
     def inline(self, source: Subgraph, inputs: Sequence[Expr], origin: Origin) -> model.Block:
@@ -212,7 +213,7 @@ def _leaf_origin(origin: Origin, callee: Expr) -> Origin:
     if type(callee) is not Weight or callee.type is None:
         return origin
     kind = callee.type.name.partition("(")[0]
-    own = [Scope(".".join(map(str, callee.path)), kind)] * isinstance(callee.path[-1], int)
+    own = [Scope(".".join(map(str, callee.path)), kind)] if isinstance(callee.path[-1], int) else []
     return replace(origin, op=kind, scope=(*origin.scope, *own))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from ....compat.jax.graphs import setting_path
-from ....compat.jax.release import require_program_support
 from ...model import Apply, Expr, Function, Global, Graph, Node, Op, Parameter, Value, With
 from .operands import JaxOperand, builtin, is_numeric, public, type_of
 from .provenance import argument_names, function_name
@@ -15,7 +14,6 @@ from .settings import settings_of
 
 def read_graph(obj: Any) -> Graph:
     """A bare Jaxpr has no values for its constants, so they become the first parameters."""
-    require_program_support("printing a jaxpr")
     closed = hasattr(obj, "consts")
     jaxpr = obj.jaxpr if closed else obj
     variables = list(jaxpr.invars)

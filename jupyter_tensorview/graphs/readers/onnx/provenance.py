@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
+from ....frames import Author, author_of
 from ...model import Location, Origin, Scope
 from ...names import snake_case
 from .schemas import domain_of
@@ -15,7 +16,6 @@ from .schemas import domain_of
 Scopes = tuple[Scope, ...]
 
 _FRAME = re.compile(r'File "(?P<file>[^"\n]*)", line (?P<line>\d+).*(?:\n {4,}(?P<text>.*))?')
-_TORCH = re.compile(r"[/\\]torch[/\\]")
 _CHOSEN = re.compile(r"[^\d/:][^/:]*")
 _COUNTED = re.compile(r".*(_\d+|\.\d{2,})")
 
@@ -79,7 +79,7 @@ def _bridged(scopes: Sequence[Scopes | None]) -> list[Scopes]:
 def _stack(stack_trace: str) -> tuple[Location, ...]:
     """The user's frames, or all of them if none is the user's."""
     frames = list(_FRAME.finditer(stack_trace))
-    frames = [frame for frame in frames if not _TORCH.search(frame["file"])] or frames
+    frames = [frame for frame in frames if author_of(frame["file"]) <= Author.LIBRARY] or frames
     return tuple(Location(f["file"], int(f["line"]), (f["text"] or "").strip()) for f in frames)
 
 

@@ -15,7 +15,7 @@ from ....compat.torch.script import (
     tensor_names,
 )
 from ...model import SELF, Class, Constant, Expr, Function, Parameter, Path, Value, Weight, path_of
-from ..torch_spelling.data import constant, to_expr, weight
+from ..torch_spelling.data import constant, counted_once, to_expr, weight
 from .callees import function_graph, method_graph
 from .modules import CompiledModule
 from .reader import ScriptReader
@@ -80,8 +80,8 @@ class ScriptUnit:
         parameters = tuple(map(_parameter, inputs, arguments))
         typed = zip(parameters, inputs, strict=True)
         self.objects.update(p.value for p, value in typed if _holds_objects(value.type()))
-        reader = ScriptReader(graph, self)
-        result = reader.read([receiver] * skip + [parameter.value for parameter in parameters])
+        reader, values = ScriptReader(graph, self), [parameter.value for parameter in parameters]
+        result = reader.read([receiver, *values] if skip else values)
         function = Function(name, parameters, tuple(reader.nodes), result, method=skip)
         return _as_property(function) if skip else function
 
@@ -101,7 +101,7 @@ class ScriptUnit:
             for name in tensor_names(module.handle):
                 if (path := module.path + path_of(name)) not in self.weights:
                     self.weights[path] = weight(path, module.handle.getattr(name))
-        return tuple(self.weights.values())
+        return counted_once(self.weights.values())
 
     def method(self, owner: CompiledModule, name: str) -> Function:
         methods = self.methods.setdefault(owner.path, {})

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from functools import lru_cache
 from inspect import isclass, isroutine
 from typing import Any
@@ -89,6 +90,17 @@ def weight(path: Path, data: Any) -> Weight:
     return Weight(path, lambda: data, type_of(data), kind)
 
 
+def counted_once(weights: Iterable[Weight]) -> tuple[Weight, ...]:
+    """A tied parameter is counted under its first name only."""
+    firsts: dict[int, tuple[Any, Weight]] = {}
+    counted = []
+    for entry in weights:
+        data = entry.read() if entry.read and entry.kind == "parameter" else entry
+        is_first = firsts.setdefault(id(data), (data, entry))[1] is entry
+        counted.append(entry if is_first else replace(entry, kind="attribute"))
+    return tuple(counted)
+
+
 def to_expr(data: Any, other: Callable[[Any], Expr] = constant) -> Expr:
     """Data as a person writes it. `other` decides about what has no spelling, such as a tensor."""
     if type(data) in _PLAIN:
@@ -127,7 +139,9 @@ def type_of(example: Any) -> Type | None:
 
 @lru_cache(maxsize=1024)
 def _tensor_type(dtype: Any, shape: Any, device: Any, requires_grad: bool) -> Type:
-    return Type(dtype_name(dtype), shape, f"{device}{' requires_grad' * requires_grad}")
+    return Type(
+        dtype_name(dtype), shape, f"{device} requires_grad" if requires_grad else str(device)
+    )
 
 
 def dtype_name(dtype: Any) -> str:

@@ -77,7 +77,8 @@ def _convolution(given: Mapping[str, Expr]) -> Expr | None:
     shape = getattr(getattr(given["weight"], "type", None), "shape", None)
     stride = given["stride"] if type(given["stride"]) is list else []
     # A single stride may stand for any number of axes.
-    rank = len(shape) - 2 if shape else len(stride) * (len(stride) > 1)
+    rank_of_stride = len(stride) if len(stride) > 1 else None
+    rank = len(shape) - 2 if shape else rank_of_stride
     if rank not in (1, 2, 3) or type(given["transposed"]) is not bool:
         return None
     name = f"conv_transpose{rank}d" if given["transposed"] else f"conv{rank}d"

@@ -1,5 +1,0 @@
-"""Where the probe's display finds the highlighter."""
-
-from ...document.code import highlighted
-
-__all__ = ["highlighted"]
