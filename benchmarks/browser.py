@@ -135,7 +135,7 @@ def hundred_outputs(server, browser, notebook):
         calls.append((OPEN, [written.save().name, selector]))
         written.close()
     ours, peer = least(notebook.page, *calls, rounds=9)
-    report("opening a notebook of 100 outputs", ours, "treescope", peer, "ms", 1)
+    report("opening a notebook of 100 outputs", ours, "treescope", peer, "ms", 0.8)
 
 
 def main():

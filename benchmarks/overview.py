@@ -33,6 +33,7 @@ def size_against_treescope():
     shapes += [(3, 224, 224), (16, 3, 32, 32)]
     kinds = {
         "torch float32": lambda values: values,
+        "torch float64": lambda values: values.double() / 3,
         "numpy float64": lambda values: values.double().numpy() / 3,
         "numpy int64": lambda values: (values * 10).long().numpy(),
     }
@@ -44,10 +45,10 @@ def size_against_treescope():
         ratios = {shape: size / peer for shape, (size, peer) in sizes.items()}
         worst = max(ratios, key=ratios.__getitem__)
         for shape in shapes:
-            if shape in ((30, 30), worst) or ratios[shape] > 2:
-                note = f", the worst of {len(shapes)} shapes" * (shape == worst)
+            if shape in ((30, 30), worst) or ratios[shape] > 1.5:
+                note = f", the worst of {len(shapes)} shapes" if shape == worst else ""
                 size, peer = sizes[shape]
-                report(f"{kind} {shape}{note}: size", size, "treescope", peer, "kB", 2)
+                report(f"{kind} {shape}{note}: size", size, "treescope", peer, "kB", 1.5)
 
 
 def against_treescope(*shape, most=1):

@@ -86,7 +86,7 @@ def analyze_for_display(
         if found.scale and (options.image or not is_signed_noise(overview)):
             found = replace(found, image=image_of(layout, overview, found.scale, metadata))
         return replace(found, overview=as_heat_map(overview))
-    if overview and not asked and _holds_ids(found, overview, metadata):
+    if overview and not asked and options.scale == "auto" and _holds_ids(found, overview, metadata):
         return replace(found, ids=True, classes=None) if wanted else None
     if overview and found.scale and _has_outliers_to_name(found, source):
         lines = outlier_lines(source, overview, found.scale)
