@@ -1,10 +1,11 @@
-"""A probe of GPT-2, display included, against the plain forward pass: batch 1, 128 tokens."""
+"""A probe of GPT-2, display included, against a plain call and torchinfo: batch 1, 128 tokens."""
 
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
 import psutil
 import torch
+import torchinfo
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import jupyter_tensorview as tv
@@ -21,6 +22,7 @@ def _calls(grad: bool):
         mode(lambda: bundle_of(tv.probe(model, tokens))),
         mode(lambda: model(tokens)),
         mode(lambda: tv.probe(model, tokens)),
+        mode(lambda: str(torchinfo.summary(model, input_data=tokens, verbose=0))),
     )
 
 
@@ -34,11 +36,15 @@ def _peak(grad: bool, which: int) -> tuple[int, int]:
 
 def main() -> None:
     for grad, label in ((False, "no_grad"), (True, "with autograd")):
-        probed, plain, undisplayed = _calls(grad)
+        probed, plain, undisplayed, summarized = _calls(grad)
         ours, theirs = seconds(probed, plain, rounds=5)
         report(f"Probe of GPT-2, {label}: time", ours, "plain call", theirs, "ms", 1.5)
         ours, theirs = seconds(undisplayed, plain, rounds=5)
         report(f"Probe of GPT-2, {label}: before display", ours, "plain call", theirs, "ms", 1.5)
+        if not grad:  # torchinfo always runs without autograd
+            ours, theirs, peer = seconds(probed, plain, summarized, rounds=5)
+            report("torchinfo.summary of GPT-2", peer, "plain call", theirs, "ms", 1.5)
+            report("Probe of GPT-2, no_grad: time", ours, "torchinfo", peer, "ms", 1.5)
         # In one process, the allocator would serve the second call from what the first had freed.
         spawn = multiprocessing.get_context("spawn")
         peaks = []

@@ -3,6 +3,7 @@
 import copy
 
 import torch
+import torchinfo
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import jupyter_tensorview as tv
@@ -15,10 +16,14 @@ def main() -> None:
     torch.set_grad_enabled(False)
     model = GPT2LMHeadModel(GPT2Config()).eval()
     tokens = torch.randint(model.config.vocab_size, (1, 128))
-    ours, plain = seconds(
-        lambda: bundle_of(tv.record(model, tokens)), lambda: model(tokens), rounds=5
+    ours, plain, peer = seconds(
+        lambda: bundle_of(tv.record(model, tokens)),
+        lambda: model(tokens),
+        lambda: str(torchinfo.summary(model, input_data=tokens, verbose=0)),
+        rounds=5,
     )
-    report("Record of GPT-2, 128 tokens", ours, "plain call", plain, "ms", 3)
+    report("Record of GPT-2, 128 tokens", ours, "plain call", plain, "ms", 2.5)
+    report("Record of GPT-2, 128 tokens", ours, "torchinfo", peer, "ms", 2.5)
 
     expected, eager = tv.record(model, tokens), copy.deepcopy(model)
     eager.set_attn_implementation("eager")
@@ -29,7 +34,7 @@ def main() -> None:
         ours, plain = seconds(
             lambda run=actual: bundle_of(tv.compare(run, expected)), lambda: model(tokens), rounds=5
         )
-        report(f"Compare of eager and fused GPT-2 {label}", ours, "plain call", plain, "ms", 10)
+        report(f"Compare of eager and fused GPT-2 {label}", ours, "plain call", plain, "ms", 2)
     size = bundle_bytes(bundle_of(tv.compare(actual, expected)))
     report("Compare of two runs of GPT-2: bundle", size, "limit", 512_000, "kB", 1)
 

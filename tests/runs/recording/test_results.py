@@ -118,6 +118,13 @@ def test_what_is_only_read_is_no_change(kept):
     assert not (run.changes or run.changed_values or run.gradients)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_model_that_the_call_makes_is_not_the_callers(dtype):
+    model = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3))
+    run = tv.record(lambda x: copy.deepcopy(model).to(dtype)(x.to(dtype)), X)
+    assert run.error is None and not run._kept.changes
+
+
 def test_state_that_is_swapped_removed_or_behind_a_helper(kept):
     state, total = {"a": X, "b": -X, "old": X}, torch.zeros(())
 

@@ -203,6 +203,8 @@ class AliasTracker:
         storage, layout = self._locate(tensor)
         state = ValueState(Value(hint, tensor_type(tensor)), DEFERRED, base.external)
         same = storage.views.get(layout)
+        # `deepcopy` makes a storage with no op, and then sets a tensor to it.
+        storage.is_new |= not (storage.views or storage.externals)
         if storage.uninitialised and storage.unwritten_elements > 0:
             state.statistics, state.external = _UNINITIALISED, storage.uninitialised
         elif same and same.version == storage.version and same.state.statistics.exact:

@@ -34,13 +34,15 @@ class ModulePaths:
         self._has_root = bool(models)
         for name, module in roots:
             self._register(module, "" if [module] == models else name)
+        #: One that is first met as it runs may have been made by the call.
+        self._callers = [*self._scopes.values()]
 
     def __iter__(self) -> Iterator[Any]:
         return (module for module, _ in self._scopes.values())
 
     def tensors(self) -> Iterator[Named]:
-        """What the modules hold now, each under a label such as ``buffer norm.running_var``."""
-        for module, scope in self._scopes.values():
+        """What the caller's modules hold now, under labels like ``buffer norm.running_var``."""
+        for module, scope in self._callers:
             for role, name, tensor in _tensors_of(module):
                 yield f"{role} {f'{scope.path}.{name}'.lstrip('.')}", tensor
 

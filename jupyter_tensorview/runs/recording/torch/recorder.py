@@ -155,7 +155,8 @@ class TorchRecorder(Recorder):
         in_modules, held = [*self._modules.tensors()], _named_tensors(changes.tensors)
         labels = {label.partition(" ")[2]: label for label, _ in in_modules}
         replaced = [(labels.get(p, shown_name(p)), x) for p, x in held if p in changes.replaced]
-        externals = aliases.externals()
+        with without_torch_function():
+            externals = [(e, x) for e, x in aliases.externals() if aliases.is_from_outside(x)]
         candidates = _first_of_each(
             *replaced,
             *in_modules,
