@@ -30,6 +30,10 @@ _COLUMNS = (
 )
 
 
+def faint_line(text: str) -> Paragraph:
+    return Paragraph((Span(text, "faint"),))
+
+
 def format_figure(count: int, units: str = "kMGTPE") -> str:
     """
     >>> format_figure(768), format_figure(38_597_376), format_figure(70_553_706_496, "kMBT")
@@ -86,11 +90,7 @@ def lay_out_layers(root: LayerNode, options: Options) -> Report:
         (
             Headline((Span(short_label(whole.class_name), "strong"), said)),
             Table(_COLUMNS, _bounded(rows, max(options.threshold or 0, _LISTED_ROWS))),
-            *(
-                Paragraph((Span(note, "faint"),))
-                for note in (*notes, uncounted_note(whole))
-                if note
-            ),
+            *(faint_line(note) for note in (*notes, uncounted_note(whole)) if note),
         )
     )
 

@@ -25,7 +25,7 @@ from ....options import Options
 from ....tensors.display.statistics import alarms_of
 from ....tensors.display.tensor_layout import lay_out_tensor
 from ...events import CallSite
-from ...layers.display import format_costs, uncounted_note
+from ...layers.display import faint_line, format_costs, uncounted_note
 from ...layers.places import short_label
 from ..snapshot import Finding, OperandSnapshot, RunSnapshot
 from . import phrases
@@ -62,7 +62,7 @@ def lay_out_probe(tree: ProbeTree, options: Options) -> Report:
     strip = lay_out_strip("greatest magnitude", snapshot.strip, snapshot.program, snapshot.ceiling)
     gap = ByMedium(text=(Paragraph(()),), rich=())
     body = [Paragraph(summary_line(tree)), tree.table(options.threshold)]
-    notes = [Paragraph((Span(note, "faint"),)) for note in _notes(tree) if note]
+    notes = [faint_line(note) for note in _notes(tree) if note]
     parts: list[Sequence[ReportBlock]] = [top, strip]
     parts.insert(1 if is_calm else 2, [*body, *notes])
     return Report(tuple(block for part in parts if part for block in (gap, *part))[1:])
@@ -109,7 +109,7 @@ def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> list[
     # The explanation of an error has listed its inputs.
     briefs = [block for pair in operands if not finding.error for block in _brief(*pair, options)]
     if finding.harmless:
-        line = Paragraph((Span(f"{label} {culprit}{why}", "faint"),))
+        line = faint_line(f"{label} {culprit}{why}")
         whole = Callout("", (line, *source, *briefs, *effects)) if effects else line
         return [ByMedium(text=(whole,), rich=(line,))]
     tone = _tone(finding)

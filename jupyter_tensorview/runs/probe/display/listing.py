@@ -56,15 +56,12 @@ class KeptValues:
                 found[value].append((key, f"[{call}]" if len(values) > 1 else ""))
         return found
 
-    def handle(self, value: RunValue, module: str | None = None) -> tuple[str | None, str]:
-        """The key that a front end asks for, and the code that gives the value to the user."""
-        number = self.numbers.get(value)
-        if number is None:
-            return None, ""
+    def code_for(self, number: int, preferred: str) -> str:
+        """By the preferred key if the value has it, else by that of its op."""
         keys = self._keys.get(number, [])
-        fitting = [each for each in keys if each[0] == module]
+        fitting = [each for each in keys if each[0] == preferred]
         fitting = fitting or [each for each in keys if each[0] not in self.run.modules] or keys
-        return str(number), f"run[{quote(fitting[0][0])}]{fitting[0][1]}" if fitting else ""
+        return f"run[{quote(fitting[0][0])}]{fitting[0][1]}" if fitting else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +92,19 @@ class OpRows:
         flops = [TableColumn("FLOPs", True, priority=1)] if whole.flops or whole.uncounted else []
         return TableColumn("op", wraps=True), TableColumn("output"), *flops, *self.value_columns
 
+    def handle(self, value: RunValue | None, preferred: str = "") -> tuple[str | None, str]:
+        """The key that a front end asks for, and the code that gives the value to the user."""
+        if self.kept is None or value is None or value not in self.kept.numbers:
+            return None, ""
+        number = self.kept.numbers[value]
+        return str(number), self.kept.code_for(number, preferred)
+
     def row(self, text: Cell, value: RunValue | None, flops: str = "") -> TableRow:
         cells: list[Cell] = [text, short_label(type_text(value.type)) if value else ""]
         if len(self.columns) > len(cells) + len(self.value_columns):
             cells.append(flops)
         cells += self.value_cells(value) if value else [""] * len(self.value_columns)
-        key, code = self.kept.handle(value) if self.kept and value else (None, "")
+        key, code = self.handle(value)
         return TableRow(tuple(cells), key=key, key_label=code)
 
     def listing(
@@ -148,8 +152,7 @@ class OpRows:
                 yield self.op_row(entry)
 
     def op_row(self, op: RecordedOp[RunValue]) -> TableRow:
-        flops = format_flops(op.call.flops or 0, op.call.flops is None)
-        row = self.row(self.statement(op), _most_alarming(op.outputs), flops)
+        row = self.row(self.statement(op), _most_alarming(op.outputs), flops_of(op))
         mark = self.marks.get(op.index)
         if mark is None:
             return row
@@ -168,6 +171,10 @@ class OpRows:
         outputs = op.outputs[:1] if op.call.has_scratch else op.outputs
         rest = len(op.outputs) > len(outputs)
         return clipped(_assignment(outputs, code, rest), _LONGEST_CODE)
+
+
+def flops_of(op: RecordedOp[RunValue]) -> str:
+    return format_flops(op.call.flops or 0, op.call.flops is None)
 
 
 def fused_attention_in(entries: Iterable[Entry]) -> set[str]:

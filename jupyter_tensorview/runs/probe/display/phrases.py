@@ -35,8 +35,8 @@ def compiled_sentence(compiled: CompiledCall | None) -> str:
         return f"These are not the results of {compiled.compiler}: {compiled.why_not_run}."
     if not (compiled and compiled.differs):
         return ""
-    how = f"are {100 * compiled.error:.3g}% off" if 0 < compiled.error < math.inf else "differ"
-    said = f"The results of {compiled.compiler} {how} from those of the same code run op by op"
+    size = f" by {100 * compiled.error:.3g}%" if 0 < compiled.error < math.inf else ""
+    said = f"The results of {compiled.compiler} differ{size} from those computed op by op"
     if compiled.is_random:
         return f"{said}. The call draws random numbers, which compiled code may draw differently."
     return f"{said}: compilation makes the difference. tv.check.compiled finds where."
@@ -53,7 +53,7 @@ def label(finding: Finding) -> str:
 
 
 def culprit(finding: Finding) -> str:
-    """``rsqrt in layers.1.norm (Norm), at model.py:61``"""
+    """``rsqrt in layers.1.norm (Norm), called at model.py:61``"""
     if finding.how in ("brought", "unrecorded") and " " in finding.op:
         verb = "read" if finding.how == "brought" else "seen"
         line = format_place(replace(finding.site, scope=())).removeprefix("called ")

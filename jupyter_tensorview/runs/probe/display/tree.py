@@ -7,13 +7,14 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 
 from ....document.code import source_code
 from ....document.line import Line, Span, line_of
 from ....document.payload import Json
-from ....document.report import Paragraph, ReportBlock
+from ....document.report import ReportBlock
 from ....document.table import (
     Cell,
     Table,
@@ -32,7 +33,7 @@ from ....tensors.histogram import Histogram, histogram_of
 from ....tensors.live.handles import PartProvider
 from ....tensors.scan.statistics import Statistics
 from ....tensors.source import Source
-from ...layers.display import format_flops, format_parameters
+from ...layers.display import faint_line, format_flops, format_parameters
 from ...layers.model import LayerNode, Nesting, RunValue, bytes_of
 from ...layers.places import format_layer, short_label
 from ...values.model import KeptRun
@@ -40,7 +41,7 @@ from ...values.replay import open_value
 from ..history import ModuleReturn, RecordedOp
 from ..program import Entry
 from . import phrases
-from .listing import MOST_SAVED, PAGE, OpRows, count_ops, fused_attention_in, source_text
+from .listing import MOST_SAVED, PAGE, OpRows, count_ops, flops_of, fused_attention_in, source_text
 
 #: The most lines that a threshold unfolds. Each takes about 1 kB of the output.
 _MOST_UNFOLDED = 400
@@ -193,16 +194,11 @@ class RunTree(PartProvider):
         """The modules whose ops are in the output: all of a small run, else one of each kind."""
         if unfolds or len(self.program.entries) <= MOST_SAVED:
             return set(self.nodes)
-        listed, room = (
-            {node for node in self.nodes if node.nesting in self._marked},
-            MOST_SAVED // 2,
-        )
-        kinds = set()
+        listed = {node for node in self.nodes if node.nesting in self._marked}
+        kinds, room = set(), MOST_SAVED // 2
         for node in self.nodes:
-            kind, size = (
-                (node.layer.class_name, _starred(node.layer.path)),
-                len(self._entries(node)),
-            )
+            kind = node.layer.class_name, _starred(node.layer.path)
+            size = len(self._entries(node))
             if kind not in kinds and size <= room:
                 listed.add(node)
                 room -= size
@@ -237,9 +233,7 @@ class RunTree(PartProvider):
             return row
         blocks: list[ReportBlock] = []
         if len(nodes) > 1:
-            blocks.append(
-                Paragraph((Span(f"in {short_label(first.layer.path)}, the first:", "faint"),))
-            )
+            blocks.append(faint_line(f"in {short_label(first.layer.path)}, the first:"))
         if first not in listed:
             return replace(row, blocks=tuple(blocks), fetch=self._names[first.nesting])
         blocks += self._listing(first, len(self._entries(first)) if unfolds else PAGE)
@@ -250,7 +244,7 @@ class RunTree(PartProvider):
         rows = self.ops.listing(entries, self._names[node.nesting], 0, most)
         table = Table(self.ops.columns, tuple(rows), sortable=False)
         if fused_attention_in(entries):
-            return [table, Paragraph((Span(self.attention_note(), "faint"),))]
+            return [table, faint_line(self.attention_note())]
         return [table]
 
     def _layer_row(self, nodes: Sequence[LayerNode]) -> TableRow:
@@ -269,10 +263,7 @@ class RunTree(PartProvider):
         remarks = [f"{first.calls:,} calls"] if first.calls > 1 else []
         if len(nodes) > 1:
             remarks.append(self.variation(nodes))
-        kept = self.ops.kept
-        key, code = (
-            kept.handle(outputs[0], first.path) if kept and len(outputs) == 1 else (None, "")
-        )
+        key, code = self.ops.handle(nodes[0].output if len(nodes) == 1 else None, first.path)
         remark = ", ".join(filter(None, remarks))
         return TableRow(cells, remark=remark, histogram=_histogram(nodes), key=key, key_label=code)
 
@@ -287,7 +278,7 @@ class RunTree(PartProvider):
         return TableRow(("", Span(shortened(names, _LONGEST_CLASS), "faint"), "", *figures))
 
     def _value_row(self, name: str, kind: str, value: RunValue, flops: str = "") -> TableRow:
-        key, code = self.ops.kept.handle(value, name) if self.ops.kept else (None, "")
+        key, code = self.ops.handle(value, name)
         what = Span(shortened(kind, _LONGEST_CLASS), "faint"), short_label(type_text(value.type))
         cells = short_label(name), *what, *self.figures([value], "", flops)
         return TableRow(cells, key=key, key_label=code)
@@ -303,13 +294,9 @@ class RunTree(PartProvider):
         def is_found(op: RecordedOp[RunValue]) -> bool:
             if is_variable:
                 return any(each.name.lower() == words[0] for each in op.outputs)
-            site, names = op.call.site, [each.name for each in op.outputs]
-            facts = [
-                f"{type_text(x.type)} {phrases.non_finite_text(x.statistics)}" for x in op.outputs
-            ]
-            return matches(
-                f"{site.module}/{op.call.op}", *names, *facts, "backward" if site.forward else ""
-            )
+            names, types = [x.name for x in op.outputs], [type_text(x.type) for x in op.outputs]
+            flaws = [phrases.non_finite_text(x.statistics) for x in op.outputs]
+            return matches(_path_of(op), *names, *types, *flaws)
 
         nodes = [n for n in self.nodes[1:] if matches(n.layer.path, n.layer.class_name)]
         ops = [*filter(is_found, self.program.ops.values())]
@@ -319,20 +306,16 @@ class RunTree(PartProvider):
             said = f"… and {format_count(more, 'more match', 'more matches')}: add a word"
             rows.append(TableGap((Span(said, "faint"),)))
         note = self.attention_note() if "softmax" in words else ""
-        return part_payload(rows, [Paragraph((Span(note, "faint"),))] if note else [])
+        return part_payload(rows, [faint_line(note)] if note else [])
 
     def _found_layer(self, node: LayerNode) -> TableRow:
         fetch = self._names[node.nesting] if self._has_ops(node) else None
         return replace(self._layer_row([node]), fetch=fetch)
 
     def _found_op(self, op: RecordedOp[RunValue]) -> TableRow:
-        call, site = op.call, op.call.site
-        name = "/".join(filter(None, ["backward" if site.forward else "", site.module, call.op]))
         value = op.outputs[0] if op.outputs else RunValue("", None, Statistics(exact=False))
-        row = self._value_row(
-            name, value.name, value, format_flops(call.flops or 0, call.flops is None)
-        )
-        source = source_text(site)
+        row = self._value_row(_path_of(op), value.name, value, flops_of(op))
+        source = source_text(op.call.site)
         code = source_code([*([f"# {source}"] if source else []), self.ops.statement(op)])
         return replace(row, blocks=(code,))
 
@@ -343,8 +326,14 @@ def kept_value(run: KeptRun, key: str) -> Source | None:
     return open_value(run, int(found[1])) if found and int(found[1]) < len(run.values) else None
 
 
+def _path_of(op: RecordedOp[RunValue]) -> str:
+    """``h.3.attn/softmax``, or ``backward/h.3.attn/mm``."""
+    site = op.call.site
+    return "/".join(filter(None, ["backward" if site.forward else "", site.module, op.call.op]))
+
+
 def _first_few(rows: Iterator[TableRow], count: int, noun: str) -> Iterator[TableEntry]:
-    shown = [row for _, row in zip(range(_MOST_BOUNDARY_ROWS), rows, strict=False)]
+    shown = list(islice(rows, _MOST_BOUNDARY_ROWS))
     yield from shown
     if count > len(shown):
         yield TableGap((Span(f"… {format_count(count - len(shown), noun)}", "faint"),))
