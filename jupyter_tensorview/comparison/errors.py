@@ -43,8 +43,6 @@ def flat(block: Array) -> Array:
 
 def numeric_errors(actual: Array, expected: Array, tolerance: Tolerance) -> BlockErrors:
     """Call it with numpy's floating-point warnings off."""
-    if errors := _without_errors(actual, expected):
-        return errors
     (ours, our_rest), (theirs, their_rest) = _split(flat(actual)), _split(flat(expected))
     gap = ours - theirs
     if our_rest is not None or their_rest is not None:
@@ -73,18 +71,6 @@ def numeric_errors(actual: Array, expected: Array, tolerance: Tolerance) -> Bloc
         float(relative[worst]),
         lambda: worst,
     )
-
-
-def _without_errors(actual: Array, expected: Array) -> BlockErrors | None:
-    """The quick answer for equal finite floats, as most of the tensors of two checkpoints are."""
-    is_plain = type(actual) is type(expected) is np.ndarray and actual.dtype == expected.dtype
-    if not (is_plain and actual.dtype.kind == "f" and (actual == expected).all()):
-        return None
-    norm = norm_of(expected.ravel().astype(np.promote_types(expected.dtype, np.float64)))
-    if not math.isfinite(norm):
-        return None
-    norms = Norms(actual.size, norm, norm, 0.0, float(norm > 0))
-    return BlockErrors(np.zeros(actual.size), np.zeros(actual.size, bool), 0, {}, None, norms)
 
 
 def _special_values(

@@ -40,7 +40,7 @@ from .verdict import ItemVerdict
 #: Ten times the tensors of the largest mixture-of-experts checkpoints.
 MOST_ITEMS = 1_000_000
 _DEEPEST, _LONGEST_PATH = 64, 240
-_PYTHON = (int, float, complex, list, tuple, range)
+_NO_TENSORS = (int, float, complex, list, tuple, range, type(None))
 
 #: An "entry" is data. An "extra" is a tensor outside a ``state_dict``, which the other side need
 #: not have. A "setting" describes the rest, as a class or an ``eps`` does, and must be equal.
@@ -61,11 +61,7 @@ class Item:
     @property
     def is_tensor(self) -> bool:
         """False for numbers and lists of them, which are opened as tensors too."""
-        return (
-            self.source is not None
-            and self.value is not None
-            and not isinstance(self.value, _PYTHON)
-        )
+        return self.source is not None and not isinstance(self.value, _NO_TENSORS)
 
     @property
     def text(self) -> str:
@@ -114,11 +110,8 @@ def _count_items(obj: Any, counted: dict[int, int], depth: int) -> int:
     return counted[id(obj)]
 
 
-class _Absent:
-    """Stands for the value of a side that has nothing at a path."""
-
-
-_ABSENT = _Absent()
+#: Stands for the value of a side that has nothing at a path.
+_ABSENT = object()
 _Both = tuple[Any, Any]
 _Parts = Iterable[tuple[object, Any]]
 
@@ -164,14 +157,15 @@ class _PairedWalk:
             self._add(path, _instead_of(both, f"a cycle, {levels} up"), context.for_settings)
         elif len(context.ancestors) >= _DEEPEST:
             self._add(path, _instead_of(both, UnreadValue("it is nested too deeply")), context)
-        elif both[0] is both[1] and not self._is_data(both[0]):
-            self._add(path, both, context, sources)
+        elif both[0] is both[1] and _kind(both[0]) == "object" and not self._holds_tensors(both):
+            self._add(path, both, context)  # a logger, say, which leads to a whole program
         else:
             self._open(path, both, sources, replace(context, ancestors=(*context.ancestors, ids)))
 
     def _open(
         self, path: str, both: _Both, sources: list[Source | None], context: _Context
     ) -> None:
+        """Lists the parts of each side that has any, and the other side as a whole."""
         parts = [self._parts(value) for value in both]
         # An empty container is an item too, so that a key is not lost with it.
         is_open = [bool(each) or (each is not None and any(parts)) for each in parts]
@@ -221,7 +215,7 @@ class _PairedWalk:
             keys, values = zip(
                 *(side.get(inner, (_ABSENT, _ABSENT)) for side in (ours, theirs)), strict=True
             )
-            if context.is_in_a_module and any(map(modules.is_provenance, keys)):
+            if context.is_in_a_module and any(map(modules.is_provenance, both, keys)):
                 continue
             is_secret = any(type(key) is str and key in secrets for key in keys)
             self.visit(inner, values, replace(context, is_secret=True) if is_secret else context)
@@ -244,10 +238,10 @@ class _PairedWalk:
                 self._add(_labelled(path, "=="), both, settings)
         elif kind in ("container", "record"):
             extras: list[_Parts] = [self._extra_attributes(value) for value in both]
-            are_alike = classes[0].__qualname__ == classes[1].__qualname__
-            self._visit_parts(
-                path, extras, both, context if are_alike else replace(context, role="extra")
-            )
+            # A class of another name, such as a plain dict, has no place for them.
+            is_optional = not all(extras) and classes[0].__qualname__ != classes[1].__qualname__
+            inside = replace(context, role="extra") if is_optional else context
+            self._visit_parts(path, extras, both, inside)
             if kind == "container" and all(map(_is_custom_node, classes)):
                 static = [pytree_registry().flatten_one_level(value)[1] for value in both]
                 self.visit(_labelled(path, "static"), (static[0], static[1]), settings)
@@ -365,10 +359,6 @@ class _PairedWalk:
 
     def _holds_tensors(self, value: object) -> bool:
         return self._search.run(value, EXPLICIT_BUDGET // 100).has_tensor
-
-    def _is_data(self, value: object) -> bool:
-        """Whether it is worth listing though both sides hold the same object, unlike a logger."""
-        return _kind(value) != "object" or self._holds_tensors(value)
 
     def _without_tensors(self, attributes: Mapping[str, Any]) -> _Parts:
         return [each for each in attributes.items() if not self._search.is_tensor(type(each[1]))]

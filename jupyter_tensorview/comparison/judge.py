@@ -6,7 +6,7 @@ compared, and only "all equal" is a match. Nothing here searches or guesses.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..document.words import format_shape
@@ -87,9 +87,8 @@ def judge(
     return JudgedItems((*verdicts, *judge_unpaired(listed, pairs), *listed.verdicts))
 
 
-def judge_unpaired(listed: ListedItems, pairs: Iterable[tuple[str, str]]) -> Iterator[ItemVerdict]:
+def judge_unpaired(listed: ListedItems, pairs: Sequence[tuple[str, str]]) -> Iterator[ItemVerdict]:
     """An item with no counterpart is a mismatch, unless it is outside its module's state."""
-    pairs = list(pairs)
     for side, items, paired in (
         ("actual", listed.actual, {ours for ours, _ in pairs}),
         ("expected", listed.expected, {theirs for _, theirs in pairs}),

@@ -18,7 +18,7 @@ from .stored import UnreadValue
 _HOOK_TABLES = ("_forward_pre_hooks", "_forward_hooks")
 #: The packages whose hooks only look. transformers adds its own when a model first runs.
 _OBSERVERS = (__name__.partition(".")[0], "transformers")
-#: Where, with what and in which dtype a model was saved, as Hugging Face's configs note it.
+#: Where, with what and in which dtype a model was saved.
 _PROVENANCE = re.compile(
     r".*name_or_path|(transformers|peft)_version|architectures|model_type|(torch_)?dtype"
 )
@@ -76,8 +76,10 @@ def settings_of(
     return {key: each for key, each in attributes if key in names and not is_bookkeeping(key, each)}
 
 
-def is_provenance(key: object) -> bool:
-    return type(key) is str and bool(_PROVENANCE.fullmatch(key))
+def is_provenance(owner: object, key: object) -> bool:
+    """Whether this attribute only notes where a model or a config of Hugging Face's came from."""
+    packages = {str(base.__module__).partition(".")[0] for base in type(owner).__mro__}
+    return bool(packages & {"transformers", "peft"} and _PROVENANCE.fullmatch(str(key)))
 
 
 def is_captured(module: Any) -> bool:

@@ -23,9 +23,9 @@ def are_equal(one: Any, other: Any) -> bool | None:
     """``None`` for objects that cannot say, or can only say whether they are the same object."""
     if one is other:
         return True
-    if isinstance(one, type) and isinstance(other, type):
-        return class_name(one) == class_name(other)
-    if type(one) is type(other) and not (defines_equality(type(one)) or is_atom(type(one))):
+    if isinstance(one, type) and isinstance(other, type):  # a cell that runs again makes another
+        return (one.__module__, one.__qualname__) == (other.__module__, other.__qualname__)
+    if type(one) is type(other) and not (_defines_equality(type(one)) or is_atom(type(one))):
         return None
     try:
         same = one == other
@@ -36,18 +36,13 @@ def are_equal(one: Any, other: Any) -> bool | None:
     return bool(same) if isinstance(same, bool | np.bool_) else None
 
 
-def class_name(cls: type) -> str:
-    """What a class is known by, since a cell that runs again makes another of the same name."""
-    return f"{cls.__module__}.{cls.__qualname__}"
-
-
-def defines_equality(cls: type) -> bool:
+def _defines_equality(cls: type) -> bool:
     return class_attribute(cls, "__eq__") is not object.__eq__
 
 
 def has_own_equality(cls: type) -> bool:
     """Whether a class written in Python says for itself which instances are equal."""
-    return defines_equality(cls) and not _has_state_in_c(cls)
+    return _defines_equality(cls) and not _has_state_in_c(cls)
 
 
 def parts_of(obj: Any, holds_tensors: bool) -> dict[str, Any] | None:
@@ -63,9 +58,9 @@ def parts_of(obj: Any, holds_tensors: bool) -> dict[str, Any] | None:
         return unpack_weights(packed)
     is_standard = cls.__module__.partition(".")[0] in sys.stdlib_module_names
     if has_attributes(cls) and not _has_state_in_c(cls):
-        is_value = is_standard and defines_equality(cls) and not holds_tensors
+        is_value = is_standard and _defines_equality(cls) and not holds_tensors
         return None if is_value else attributes_of(obj)
-    return None if defines_equality(cls) else _pickled_parts(obj)
+    return None if _defines_equality(cls) else _pickled_parts(obj)
 
 
 def _has_state_in_c(cls: type) -> bool:

@@ -30,6 +30,8 @@ _FEWEST_MISMATCHES = 3
 _SAMPLE_SIZE, _MOST_AXES = 4096, 7
 #: The share of the squared error that makes one row stand out from rounding in the others.
 _CONCENTRATED = 0.99
+#: A factor below this is easier to recognise as a divisor, such as the root of a head's size.
+_READS_AS_DIVISION = 0.9
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def _factor(difference: Difference, sample: _Sample, share: float) -> str | None
     if not _is_typical(sample, sample.expected * factor):
         return None
     digits = 4 + min(max(int(-math.log10(abs(factor - 1) or 1)) - 1, 0), 10)
-    inverse = f" = expected / {1 / factor:.4g}" * (0 < abs(factor) < 0.9)
+    inverse = f" = expected / {1 / factor:.4g}" if 0 < abs(factor) < _READS_AS_DIVISION else ""
     return f"a constant factor: actual ≈ {factor:.{digits}g} × expected{inverse}"
 
 
@@ -139,7 +141,7 @@ def _rearrangements(
             if is_promising(sample.actual, _values(swapped, sample.block)) and holds(
                 actual, swapped
             ):
-                axes = f" (axes {one} and {other} swapped)" * (len(shape) > 2)
+                axes = f" (axes {one} and {other} swapped)" if len(shape) > 2 else ""
                 yield f"actual is the transpose of expected{axes}"
     later, earlier = slice(1, None), slice(None, -1)
     for axis, cuts in itertools.product(range(len(shape)), ((later, earlier), (earlier, later))):

@@ -63,7 +63,7 @@ def usual_error(actual: Metadata, expected: Metadata) -> float:
 
 def _usual_error(dtype: str) -> float:
     eps = eps_of(dtype)
-    return eps * _FEW_OPERATIONS["narrow" if eps > 1e-4 else "wide"]
+    return eps * _FEW_OPERATIONS["narrow" if eps > eps_of("float32") else "wide"]
 
 
 def _has_outlier(difference: Difference, relative_error: float) -> bool:

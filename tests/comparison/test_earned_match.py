@@ -212,7 +212,7 @@ class Block(nn.Module):
             )
         )
         self.register_buffer("table", torch.ones(3), persistent=False)
-        self.config, self.shift = Config(scale=2, name_or_path="a"), lambda x: x + 1
+        self.config, self.shift = Config(scale=2), lambda x: x + 1
         self._gains, self.temperature = [1.0], 1.0
         self.origin, self.vocabulary = "here", ["a", "b"]
 
@@ -249,6 +249,7 @@ SETTING_CHANGES = {
     "config": lambda m: setattr(m.config, "scale", 3),
     "private": lambda m: m._gains.insert(0, 2.0),
     "of another method": lambda m: setattr(m, "temperature", 0.5),
+    "dtype": lambda m: setattr(m.config, "dtype", torch.float16),
     "function": lambda m: setattr(m, "shift", lambda x: x + 2),
     "unsaved buffer": lambda m: m.table.add_(1),
     "no unsaved buffer": lambda m: setattr(m, "table", None),
@@ -266,7 +267,7 @@ def test_a_changed_module_does_not_match(name):
 
 def test_what_a_module_does_not_compute_with_is_no_difference():
     other = block()
-    other.origin, other.config.name_or_path = "elsewhere", "b"
+    other.origin = "elsewhere"
     other.layers.fc.eval()
     assert tv.compare(other, block()) and tv.compare(other.bfloat16(), block())
     with tv.watch(other):
