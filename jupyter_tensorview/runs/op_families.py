@@ -21,7 +21,6 @@ ErrorKind = Literal[
     "activation",
     "step",
     "product",
-    "power",
     "norm",
     "solve",
     "other",
@@ -53,10 +52,10 @@ _OPS: dict[ErrorKind, str] = {
     "step": "round floor ceil trunc sign/sgn remainder/fmod/rem/mod",
     "product": "mul div/true_divide/divide/truediv reciprocal sqrt rsqrt var std var_mean "
     "linalg_vector_norm/reduce_l2",
-    "power": "pow/integer_pow/power square",
     "norm": "layer_norm/layer_normalization rms_norm/rms_normalization instance_normalization "
     "batch_norm/batch_normalization group_norm/group_normalization",
     "other": "bounded/acos/asin/acosh/atanh/erfinv/logit/log1p prod/reduce_prod isfinite "
+    "pow/integer_pow/power square "
     "eq/equal gt/greater lt/less random/bernoulli/rand/randn/rand_like/randn_like/randint/normal/"
     "uniform/multinomial/randperm/exponential/random_bits/threefry2x32",
 }

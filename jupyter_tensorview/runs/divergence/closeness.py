@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -26,6 +27,9 @@ _FAR_TIMES_USUAL, _FAR_CEILINGS = 40, 8
 #: Rounding hits whole tokens and channels, so an element is also far out if it is past the ceiling
 #: and has this many times the error of nine in ten of its neighbours, along every axis.
 _LONE_TIMES_NEIGHBOURS, _NEIGHBOURS_QUANTILE = 12, 0.9
+#: Each element of a gradient sums over tokens, of which a few are huge. Pretrained GPT-2 has some
+#: that are a little past those figures.
+_GRADIENT_TAIL = 4
 #: The usual error is the median over at least this many parts, which a few bad rows cannot move.
 _FEWEST_PARTS, _LARGEST_PART = 16, 2**16
 #: Masks are at least 1e4 in size, which bfloat16 makes 9984, and dwarf the values beside them.
@@ -62,6 +66,13 @@ class Closeness:
         return self.flaw is None
 
 
+@dataclass(frozen=True)
+class _Rule:
+    ceiling: float
+    accepted: AcceptedError
+    is_gradient: bool
+
+
 def ceiling_of(dtype: str) -> float:
     """The most relative error that rounding to a dtype explains. 0 for an exact one.
 
@@ -75,7 +86,12 @@ def ceiling_of(dtype: str) -> float:
 
 
 def judge_closeness(
-    actual: Array, expected: Array, ceiling: float, accepted: AcceptedError | None = None
+    actual: Array,
+    expected: Array,
+    ceiling: float,
+    accepted: AcceptedError | None = None,
+    *,
+    is_gradient: bool = False,
 ) -> Closeness:
     """Judges two arrays of one shape. NaN and inf must be the same on both sides.
 
@@ -85,20 +101,20 @@ def judge_closeness(
     >>> judge_closeness(x + (np.arange(1000) == 7), x, ceiling_of("bfloat16")).index
     (7,)
     """
-    accepted = accepted or AcceptedError()
+    rule = _Rule(ceiling, accepted or AcceptedError(), is_gradient)
     if not expected.size:
         return Closeness(0.0)
     with np.errstate(all="ignore"):
         if actual.dtype.kind not in "fc" and expected.dtype.kind not in "fc":
-            return _judge_exactly(actual, expected, accepted)
+            return _judge_exactly(actual, expected, rule.accepted)
         if np.isfinite(actual).all() and np.isfinite(expected).all():
-            return _judge_beside_masks(actual, expected, ceiling, accepted)
+            return _judge_beside_masks(actual, expected, rule)
         special = ~(np.isfinite(actual) & np.isfinite(expected))
         wrong = special & (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
         if wrong.any():
             return Closeness(math.inf, "nonfinite", _index(wrong.argmax(), wrong.shape))
         ours, theirs = np.where(special, 0, actual), np.where(special, 0, expected)
-        return _judge_beside_masks(ours, theirs, ceiling, accepted)
+        return _judge_beside_masks(ours, theirs, rule)
 
 
 def up_to_rounding(dtype: str = "", rtol: float | None = None) -> TensorRule:
@@ -161,21 +177,19 @@ def _judge_exactly(actual: Array, expected: Array, accepted: AcceptedError) -> C
     return Closeness(share)
 
 
-def _judge_beside_masks(
-    actual: Array, expected: Array, ceiling: float, accepted: AcceptedError
-) -> Closeness:
+def _judge_beside_masks(actual: Array, expected: Array, rule: _Rule) -> Closeness:
     """The elements that a finite mask has filled are judged apart, or they would hide the rest."""
     peak = float(max(expected.real.max(), -expected.real.min()))
     if peak >= _SMALLEST_MASK:
         masked = np.abs(expected) >= peak / 2
         rest = np.where(masked, 0, expected)
         if np.abs(rest).max() < peak / _MASK_RATIO:
-            judged = _judge_beside_masks(np.where(masked, 0, actual), rest, ceiling, accepted)
+            judged = _judge_beside_masks(np.where(masked, 0, actual), rest, rule)
             are_least = _is_least_of_a_dtype(actual) & _is_least_of_a_dtype(expected)
             masks = (np.where(masked & ~are_least, side, 0) for side in (actual, expected))
-            of_masks = _judge_finite(next(masks), next(masks), ceiling, accepted)
+            of_masks = _judge_finite(next(masks), next(masks), rule)
             return judged if of_masks else of_masks
-    return _judge_finite(actual, expected, ceiling, accepted)
+    return _judge_finite(actual, expected, rule)
 
 
 def _is_least_of_a_dtype(values: Array) -> Array:
@@ -183,9 +197,7 @@ def _is_least_of_a_dtype(values: Array) -> Array:
     return np.isin(values, [-LARGEST[dtype] for dtype in ("float16", "bfloat16", "float32")])
 
 
-def _judge_finite(
-    actual: Array, expected: Array, ceiling: float, accepted: AcceptedError
-) -> Closeness:
+def _judge_finite(actual: Array, expected: Array, rule: _Rule) -> Closeness:
     count = max(min(_FEWEST_PARTS, expected.size), expected.size // _LARGEST_PART)
     ours, theirs = (np.array_split(side.reshape(-1), count) for side in (actual, expected))
     # For each part: the norm of its errors, its own norm, its greatest error and its size.
@@ -195,7 +207,8 @@ def _judge_finite(
         return Closeness(0.0)
     magnitude = norm / math.sqrt(expected.size)
     closeness = Closeness(error / norm if norm else math.inf)
-    limit = max(ceiling, accepted.around(magnitude))
+    accepted = rule.accepted
+    limit = max(rule.ceiling, accepted.around(magnitude))
     if not norm and parts[:, 2].max() <= accepted.absolute:
         return closeness
     if not closeness.error <= limit:
@@ -204,12 +217,16 @@ def _judge_finite(
         return replace(closeness, flaw="typical")
     usual = float(np.median(parts[:, 0] / np.sqrt(parts[:, 3]))) / magnitude
     far = max(_FAR_CEILINGS * limit, _FAR_TIMES_USUAL * usual)
+    lone = max(limit, _LONE_TIMES_NEIGHBOURS * usual)
+    if rule.is_gradient:
+        far = lone = _GRADIENT_TAIL * far
     starts = np.cumsum(parts[:, 3]) - parts[:, 3]
-    for part in np.flatnonzero(parts[:, 2] > limit * magnitude):
-        excess = _errors(ours[part], theirs[part]) / np.maximum(np.abs(theirs[part]), magnitude)
-        index, worst = _index(starts[part] + excess.argmax(), expected.shape), excess.max()
-        is_unusual = worst > max(limit, _LONE_TIMES_NEIGHBOURS * usual)
-        if worst > far or (is_unusual and _is_alone(actual, expected, index)):
+    for part in np.flatnonzero(parts[:, 2] > min(far, lone) * magnitude):
+        errors = _errors(ours[part], theirs[part])
+        position = (errors / np.maximum(np.abs(theirs[part]), magnitude)).argmax()
+        index = _index(starts[part] + position, expected.shape)
+        worst = errors[position] / max(magnitude, _local_magnitude(expected, index))
+        if worst > far or (worst > lone and _is_alone(actual, expected, index)):
             return replace(closeness, flaw="outlier", index=index)
     return closeness
 
@@ -234,10 +251,19 @@ def _norm(magnitudes: Array) -> float:
     return peak * float(np.linalg.norm(magnitudes / peak)) if 0 < peak < math.inf else peak
 
 
+def _lines_through(index: Index) -> Iterator[tuple[int | slice, ...]]:
+    return ((*index[:axis], slice(None), *index[axis + 1 :]) for axis in range(len(index)))
+
+
+def _local_magnitude(values: Array, index: Index) -> float:
+    """That of an element, or of its largest row or channel, which its rounding goes by."""
+    lines = (np.abs(_wide(values[line])) for line in _lines_through(index))
+    return max([float(abs(values[index])), *(_norm(line) / math.sqrt(line.size) for line in lines)])
+
+
 def _is_alone(actual: Array, expected: Array, index: Index) -> bool:
     """Whether an element's error is far above that of its neighbours along every axis."""
-    for axis, position in enumerate(index):
-        line: tuple[int | slice, ...] = (*index[:axis], slice(None), *index[axis + 1 :])
+    for line, position in zip(_lines_through(index), index, strict=True):
         errors = _errors(actual[line], expected[line])
         # Zeros, as after a ReLU, say nothing of the noise.
         others = (np.arange(errors.size) != position) & (expected[line] != 0)

@@ -40,6 +40,8 @@ class Node:
     depth: int = 0
     #: The coarsest dtype that it, or any float that it is computed from, was rounded to.
     coarsest: str = ""
+    #: Whether it is computed in the backward pass, or from its results.
+    is_gradient: bool = False
 
     @property
     def value(self) -> KeptValue:
@@ -193,6 +195,8 @@ class Dataflow:
         node = self.node_of[value] = Node(self.run, len(self.nodes), [value], op, inputs, is_weight)
         node.depth = max((each.depth for each in inputs), default=0)
         node.depth += CONTRACTIONS.get(node.kind, 0)
+        is_backward = node.op is not None and bool(node.op.site.forward)
+        node.is_gradient = is_backward or any(each.is_gradient for each in inputs)
         if node.rounding:
             node.coarsest = max([node.computed_in, *(each.coarsest for each in inputs)], key=eps_of)
         self.nodes.append(node)

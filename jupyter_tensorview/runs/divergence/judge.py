@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -135,7 +136,9 @@ def _judge_numbers(
     if any(side.node is None or side.node.value.role == "result" for side in sides):
         own = (ceiling_of(each) for each in ("float32", ours.dtype.name, theirs.dtype.name))
         ceiling = min(ceiling, max(*own, _MOST_UNSEEN_GAIN * _error_that_left(pair)))
-    closeness = judge_closeness(ours, theirs, ceiling, accepted)
+    is_gradient = any(s.role == "gradient" or (s.node and s.node.is_gradient) for s in sides)
+    judge = partial(judge_closeness, ours, theirs, ceiling, is_gradient=is_gradient)
+    closeness = judge(accepted)
     found = replace(found, closeness=closeness, dtype=dtype)
     if closeness:
         return replace(found, verdict=Verdict.MATCH)
@@ -143,7 +146,7 @@ def _judge_numbers(
         # The rounding of a sum goes by its terms, as in the gradient of a bias before a norm.
         sizes = (size_of_terms(side.node) for side in sides if side.node)
         terms = ceiling * min(filter(None, sizes), default=0.0)
-        if terms and judge_closeness(ours, theirs, ceiling, replace(accepted, absolute=terms)):
+        if terms and judge(replace(accepted, absolute=terms)):
             return replace(found, verdict=Verdict.MATCH, is_noise=True)
     return replace(found, reason=flaw_text(closeness, ours, theirs))
 

@@ -12,10 +12,8 @@ from .shortlist import FEWEST_ELEMENTS
 
 #: Kernels accumulate in float32, even for narrower inputs.
 _ACCUMULATOR = rounding_of("float32")
-#: How far an op that is not in the table, or a linear solver, may amplify an error.
+#: How far an op that is not in the table, such as a cube, or a linear solver may amplify an error.
 _UNKNOWN_GAIN, _SOLVER_GAIN = 3.0, 100.0
-#: Squares and cubes are the powers that models use.
-_POWER_GAIN = 3.0
 #: Magnitudes overstate the gain where a few channels are huge, so only this much is believed...
 _MOST_GAIN = 3.0
 #: ...unless the result is this many times smaller still, which means that its terms cancel.
@@ -214,7 +212,6 @@ _RULES: dict[ErrorKind, Callable[[Node, _Inputs], float]] = {
     "activation": _activation,
     "step": _step,
     "product": _product,
-    "power": lambda node, inputs: _POWER_GAIN * _product(node, inputs),
     "norm": _norm,
     "solve": lambda node, inputs: _SOLVER_GAIN * _unknown(node, inputs),
     "other": _unknown,

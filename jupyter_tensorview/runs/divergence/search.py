@@ -185,5 +185,5 @@ def _has_other_setting(match: Match) -> bool:
         return False
     is_one_framework = match.actual.run.dialect == match.expected.run.dialect
     is_one_dtype = match.actual.value.dtype == match.expected.value.dtype
-    kinds = ("norm", "activation", *(("add", "product", "power") if is_one_dtype else ()))
+    kinds = ("norm", "activation", *(("add", "product") if is_one_dtype else ()))
     return is_one_framework and match.actual.kind in kinds and ours.code != theirs.code

@@ -72,7 +72,7 @@ def compare_flows(actual: Dataflow, expected: Dataflow, accepted: AcceptedError)
         match.error - accepted.around(match.expected.magnitude)
         for match in alignment.results.values()
     )
-    if max(errors, default=0.0) > _NO_EFFECT and (surplus := surplus_weights(actual, expected)):
+    if max(errors, default=0.0) > _NO_EFFECT and (surplus := surplus_weights(alignment)):
         findings = replace(findings, conclusion="weights", surplus=surplus)
     first = search.first or _first_outlier(op_by_op, alignment, search.matches)
     if first and _follows_compiled_code(first):
@@ -147,7 +147,10 @@ def _first_outlier(
 
 def _has_outlier(match: Match, ceiling: float) -> bool:
     ours, theirs = match.ours.array(), match.theirs.array()
-    return judge_closeness(ours.reshape(theirs.shape), theirs, ceiling).flaw == "outlier"
+    if ours.size != theirs.size:
+        return False
+    ours, is_gradient = ours.reshape(theirs.shape), match.actual.is_gradient
+    return judge_closeness(ours, theirs, ceiling, is_gradient=is_gradient).flaw == "outlier"
 
 
 def _amplifier(

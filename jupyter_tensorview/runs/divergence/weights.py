@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..op_families import CONTRACTIONS
+from .alignment import Alignment
 from .closeness import AcceptedError
 from .dataflow import Dataflow, Node, ancestors
 from .distance import is_constant
@@ -12,12 +13,14 @@ from .matching import cast_error, is_equal, match_in_order, match_values
 from .names import are_renumbered
 
 
-def surplus_weights(actual: Dataflow, expected: Dataflow) -> list[Node]:
-    """The weights that feed one run's results with no counterpart, if the other has none left.
+def surplus_weights(alignment: Alignment) -> list[Node]:
+    """The weights behind one run's compared results that the other lacks, if it has none left.
 
     Weights that were folded or merged leave some over in both runs.
     """
-    ours, theirs = _feeding_results(actual), _feeding_results(expected)
+    actual, expected, results = alignment.actual, alignment.expected, alignment.results
+    ours = _feeding(results, actual)
+    theirs = _feeding((match.expected for match in results.values()), expected)
     if not (ours and theirs):
         return []
     left = ours, theirs
@@ -37,9 +40,9 @@ def surplus_weights(actual: Dataflow, expected: Dataflow) -> list[Node]:
     ]
 
 
-def _feeding_results(flow: Dataflow) -> list[Node]:
+def _feeding(results: Iterable[Node], flow: Dataflow) -> list[Node]:
     """The floats from outside, but for those behind a zero, as in an adapter that is untrained."""
-    reached = ancestors(flow.results, lambda node: bool(node.rounding) and not node.magnitude)
+    reached = ancestors(results, lambda node: bool(node.rounding) and not node.magnitude)
     return [
         node
         for node in flow.nodes

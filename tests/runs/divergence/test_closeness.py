@@ -78,3 +78,17 @@ def test_it_is_a_rule_for_the_judge_of_any_two_values():
         "ids: differs in 50% of its values: it has 2 at [1], where 3 is expected",
         "loss: is 50% off",
     ]
+
+
+def test_a_large_channel_and_a_gradient_may_have_larger_errors():
+    scales = changed(np.ones(64), 5, 200)
+    assert (
+        flaw(
+            changed(EXACT, (slice(None), 5), ROUNDED[:, 5] + 0.1 * NOISE[:, 5]) * scales,
+            EXACT * scales,
+            ceiling=0.11,
+        )
+        is None
+    )
+    lone = changed(ROUNDED, (7, 3), EXACT[7, 3] + 0.7)
+    assert flaw(lone) and judge_closeness(lone, EXACT, BFLOAT16, is_gradient=True)

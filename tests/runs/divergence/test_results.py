@@ -257,3 +257,9 @@ def test_a_comparison_of_temporaries_can_be_explored(monkeypatch):
     del result
     for key in ("actual", "expected", "0"):
         assert "result" in answer({"ask": "tensor", "key": key, "token": token})
+
+
+def test_the_weights_of_an_output_that_is_not_compared_are_no_mismatch():
+    pooler = mlp(seed=1, depth=1)
+    result = compare(in_bfloat16, lambda x: (F(x), pooler(x)))
+    assert lines(result)[0] == "Incomplete: output[1] is returned only by the expected run."

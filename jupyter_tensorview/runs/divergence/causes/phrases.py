@@ -39,7 +39,7 @@ def difference_text(match: Match) -> str:
     shape = ours.shape if match.ours.arrangement else shapes[0]
     ours, theirs = ours.reshape(shape), theirs.reshape(shape)
     ceiling = max(ceiling_of(node.coarsest) for node in (match.actual, match.expected))
-    closeness = judge_closeness(ours, theirs, ceiling)
+    closeness = judge_closeness(ours, theirs, ceiling, is_gradient=match.actual.is_gradient)
     if closeness.index is None and math.isfinite(match.error):
         return f"is {format_percent(match.error)} off"
     return flaw_text(closeness, ours, theirs)
