@@ -23,8 +23,8 @@ def are_equal(one: Any, other: Any) -> bool | None:
     """``None`` for objects that cannot say, or can only say whether they are the same object."""
     if one is other:
         return True
-    if isinstance(one, type) and isinstance(other, type):  # a cell that runs again makes another
-        return (one.__module__, one.__qualname__) == (other.__module__, other.__qualname__)
+    if isinstance(one, type) and isinstance(other, type):
+        return class_name(one) == class_name(other)
     if type(one) is type(other) and not (_defines_equality(type(one)) or is_atom(type(one))):
         return None
     try:
@@ -34,6 +34,11 @@ def are_equal(one: Any, other: Any) -> bool | None:
     except Exception:  # noqa: BLE001 - the user's own __eq__ may raise anything
         return None
     return bool(same) if isinstance(same, bool | np.bool_) else None
+
+
+def class_name(cls: type) -> str:
+    """What a class is known by, since a cell that runs again makes another of the same name."""
+    return f"{cls.__module__}.{cls.__qualname__}"
 
 
 def _defines_equality(cls: type) -> bool:
