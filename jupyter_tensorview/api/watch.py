@@ -80,7 +80,7 @@ class Watch(Displayable):
     def _finish(self, is_complete: bool) -> None:
         if self._hooks:
             self._hooks.finish()
-        self._monitor.judge(self._monitor.read(self._monitor.steps))
+        self._monitor.flush()
         self._stall = self._hooks.stall(is_over=is_complete) if self._hooks else None
 
     @property
@@ -164,7 +164,7 @@ class Watch(Displayable):
         if hooks:
             hooks.step_by_hand()
         else:
-            monitor.judge(monitor.read(monitor.steps))
+            monitor.flush()
         if not monitor.stop_error:
             monitor.count("log")
             self._refresh()

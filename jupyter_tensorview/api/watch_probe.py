@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..document.line import Span, line_of
-from ..document.report import Embedded, Headline, Paragraph, Report, ReportBlock
+from ..document.report import Embedded, Headline, Paragraph, Report, ReportBlock, Section
 from ..options import Options, get_options
 from ..training.episodes import Incident
 from ..training.phrases import format_incident
@@ -45,6 +45,8 @@ class _Explanation:
     advice: str
     incident: Incident
     tensors: View | None
+    #: Where the gradient that came back to the model is spoiled, in words.
+    place: str
 
 
 class UnplacedFault(View):
@@ -63,7 +65,9 @@ class UnplacedFault(View):
         self.output_gradient = gradients.get("output", gradients or None)
         shown = {"output": output, "output_gradient": self.output_gradient}
         tensors = view_of({key: value for key, value in shown.items() if value is not None}, {})
-        explanation = _Explanation(*words, incident, tensors)
+        explanation = _Explanation(
+            *words, incident, tensors, call.spoiled_gradient() if call else ""
+        )
         super().__init__(Capture(explanation, _lay_out), get_options())
 
 
@@ -71,11 +75,12 @@ def _lay_out(explanation: _Explanation, options: Options) -> Report:
     incident = explanation.incident
     seen = f"At step {incident.step:,}, {format_incident(incident)}."
     blocks: list[ReportBlock] = [
-        Headline(line_of(Span(explanation.verdict, "strong"), seen)),
+        Headline(line_of(Span(explanation.verdict, "strong"), seen, explanation.place)),
         Paragraph((explanation.advice,)),
     ]
     if explanation.tensors:
-        blocks.append(Embedded(explanation.tensors._document))
+        summary = (Span("result.output and result.output_gradient", "strong"),)
+        blocks.append(Section(summary, (Embedded(explanation.tensors._document),)))
     return Report(tuple(blocks))
 
 
@@ -83,7 +88,7 @@ def probe_step(
     replay: Replay, incident: Incident, blamed: RecordedCall | None
 ) -> Probe | UnplacedFault:
     """`blamed` is the call in which the incident was measured, or else the last before it."""
-    from ..training.torch.replay import arguments_of, has_spoiled_gradient
+    from ..training.torch.replay import arguments_of
 
     def run(call: RecordedCall, *, backward: bool) -> Probe:
         if call.args is None:
@@ -111,7 +116,7 @@ def probe_step(
         if result.culprit or result.error:
             return result
     for call in reversed(replay.calls):
-        if has_spoiled_gradient(call):
+        if call.spoiled_gradient():
             return unplaced(_IN_LOSS, call)
         if call.output_gradients and (result := run(call, backward=True)).culprit:
             return result

@@ -11,15 +11,20 @@ import operator
 from collections import deque
 from dataclasses import replace
 
-from .baselines import Baseline, CollapseBaseline, DeadUnitsBaseline, Deviation, DriftBaseline
+from .baselines import (
+    GREAT_CHANGE,
+    Baseline,
+    CollapseBaseline,
+    DeadUnitsBaseline,
+    Deviation,
+    DriftBaseline,
+)
 from .episodes import Episode, Incident, Recovery
 from .findings import Finding, Note
-from .measurements import Measurements, Series, precedes
+from .measurements import Measurements, Quantity, Series
 from .phrases import finding_of, note_of
 from .roles import role_of
 
-#: The least factor by which the size of a tensor jumps. Sizes vary more than a loss does.
-_SIZE_JUMP = 4
 #: A jump harms the loss if it reaches all three of one row: standard deviations, a factor, and the
 #: share that it undoes of what the run has gained. One alone is met in healthy runs: noise grows
 #: as a model learns, and a loss that is close to 0 jumps by great factors.
@@ -38,13 +43,16 @@ _BEYOND_PEAK, _BEYOND_START = 10, 1000
 #: learning rate, it belongs to one this many steps before.
 _SOON = 10
 #: How many findings are kept, how many of them with their inputs, and how many possible causes.
-MOST_FINDINGS, _MOST_INPUTS, _MOST_CAUSES = 100, 8, 4
+_MOST_FINDINGS, _MOST_INPUTS, _MOST_CAUSES = 100, 8, 4
 
 
 class Detector:
     def __init__(self) -> None:
         #: Whether optimizers take turns, as in a GAN, so that no loss is expected to fall.
         self.is_adversarial = False
+        #: Whether the model makes its own data or targets, as in reinforcement learning, so that
+        #: its loss may rise.
+        self.has_moving_target = False
         #: Whether gradients are computed in float16, where they may all round to 0.
         self.can_underflow = False
         #: How many findings there was no room for.
@@ -52,7 +60,7 @@ class Detector:
         self._baselines: dict[Series, Baseline | DeadUnitsBaseline] = {}
         self._losses: set[Series] = set()
         self._unknown_scalars: set[Series] = set()
-        self._has_gradients = False
+        self._quantities: set[Quantity] = set()
         self._masks: set[Series] = set()
         self._causes: deque[Episode] = deque(maxlen=_MOST_CAUSES)
         self._harmful: list[Episode] = []
@@ -82,11 +90,8 @@ class Detector:
             if series in self._recoveries:
                 self._follow(series, step, value, baseline.level)
             if deviation:
-                inputs, rate = (
-                    measurements.inputs_of(series),
-                    measurements.learning_rates.get(series),
-                )
-                incident = Incident(step, series, deviation, inputs, rate)
+                rate = measurements.learning_rates.get(series)
+                incident = Incident(step, series, deviation, measurements.inputs_of(series), rate)
                 if not incident.is_nonfinite:
                     self._add_deviation(incident)
                 elif self._add_nonfinite(incident) and nonfinite is None:
@@ -102,8 +107,16 @@ class Detector:
     def notes(self) -> list[Note]:
         """The deviations that did no harm, and are no part of a finding."""
         spans = [(e.cause.step, e.last + _SOON) for e in (*self._harmful, *self._nonfinite)]
+        # Where the loss has jumped, that is the note, and the gradients only follow it.
+        of_loss = (g for (series, _), g in self._harmless.items() if role_of(series) == "loss")
+        shaken = {each.step for group in of_loss for each in group}
         groups = (
-            [each for each in group if not any(a <= each.step <= b for a, b in spans)]
+            [
+                each
+                for each in group
+                if not any(first <= each.step <= last for first, last in spans)
+                and (each.step not in shaken or each.series.quantity in ("loss", "scalar"))
+            ]
             for group in self._harmless.values()
         )
         return [note_of(group, self.has_loss) for group in groups if group]
@@ -115,10 +128,10 @@ class Detector:
         elif quantity in ("loss", "norm") or (quantity == "scalar" and role != "parameter"):
             self._baselines[series] = DriftBaseline()
         elif quantity in ("activation", "gradient", "array") and role != "aside":
-            self._baselines[series] = CollapseBaseline(_SIZE_JUMP)
+            self._baselines[series] = CollapseBaseline(GREAT_CHANGE)
         else:
-            self._baselines[series] = Baseline(_SIZE_JUMP)
-        self._has_gradients |= quantity == "norm"
+            self._baselines[series] = Baseline(GREAT_CHANGE)
+        self._quantities.add(quantity)
         if role in ("loss", "term"):
             self._losses.add(series)
         elif role == "unknown" and quantity == "scalar":
@@ -144,7 +157,7 @@ class Detector:
     def _is_aside(self, series: Series) -> bool:
         """A scalar of unknown meaning stands for the loss only if nothing better does."""
         if series in self._unknown_scalars:
-            return self.has_loss or self._has_gradients
+            return self.has_loss or "norm" in self._quantities
         return role_of(series) == "aside"
 
     def _add_nonfinite(self, incident: Incident) -> bool:
@@ -153,18 +166,21 @@ class Detector:
         # A loop that logs the norm of its gradients sees the overflows that a GradScaler skips.
         is_scaled = series.quantity == "scalar" and role_of(series) == "gradient"
         is_alone = len(self._baselines) == 1
-        if (self._is_aside(series) and not is_alone) or (is_scaled and self._has_optimizer()):
+        if (self._is_aside(series) and not is_alone) or (
+            is_scaled and self._quantities & {"activation", "gradient"}
+        ):
             self._note(incident)
             return False
         for episode in self._nonfinite:
             is_alike = _is_of_buffer(episode.cause) == _is_of_buffer(incident)
             if is_alike and episode.recovered_at is None:
+                episode.blame_if_earlier(incident)
                 # What it has spread to must recover as well.
                 if series not in self._recoveries:
                     self._add_harm(episode, replace(incident, inputs=None))
                 episode.last = incident.step
                 return False
-        if len(self._nonfinite) >= MOST_FINDINGS:
+        if len(self._nonfinite) >= _MOST_FINDINGS:
             self.unlisted += 1
             del self._nonfinite[-1]
         kept = incident if len(self._nonfinite) < _MOST_INPUTS else replace(incident, inputs=None)
@@ -175,9 +191,6 @@ class Detector:
         if cause and cause.cause.step < incident.step and series.quantity != "input":
             self._confirm(cause, kept)
         return True
-
-    def _has_optimizer(self) -> bool:
-        return any(each.quantity in ("gradient", "activation") for each in self._baselines)
 
     def _add_deviation(self, incident: Incident) -> None:
         series, deviation = incident.series, incident.deviation
@@ -191,7 +204,9 @@ class Detector:
         if deviation.kind == "drift" and series in self._recoveries:
             return
         if self._is_aside(series):
-            self._note(incident)
+            # A count or a learning rate rises by design.
+            if deviation.kind == "jump" and deviation.is_great:
+                self._note(incident)
             return
         is_lasting = deviation.kind != "jump"
         episode = self._episode_at(incident.step, _SOON if is_lasting else 1)
@@ -211,11 +226,8 @@ class Detector:
     def _episode_at(self, step: int, gap: int) -> Episode | None:
         for episode in (*self._harmful[::-1], *self._causes):
             leap_end = episode.cause.step + _SOON if episode.cause.rate_leap else 0
-            if (
-                episode.cause.step
-                <= step
-                <= max(episode.last + (_SOON if episode.recovered_at is None else gap), leap_end)
-            ):
+            end = episode.last + (_SOON if episode.recovered_at is None else gap)
+            if episode.cause.step <= step <= max(end, leap_end):
                 return episode
         return None
 
@@ -225,7 +237,7 @@ class Detector:
         if deviation.kind == "collapse":
             return not self._has_converged()
         is_drift = deviation.kind == "drift"
-        if self._is_main_loss(series) and not (is_drift and self._is_signed(series)):
+        if self._is_main_loss(series) and not (is_drift and self._may_rise(series)):
             leap = episode.cause.rate_leap if episode else None
             # A restart of the schedule is meant to shake the run, though not back to its start.
             is_restart = leap is not None and leap.current <= leap.peak
@@ -250,9 +262,9 @@ class Detector:
         is_whole = role_of(series) == "loss" or candidates == {series}
         return is_whole and series.quantity != "array" and not self.is_adversarial
 
-    def _is_signed(self, series: Series) -> bool:
+    def _may_rise(self, series: Series) -> bool:
         baseline = self._baselines[series]
-        return isinstance(baseline, Baseline) and baseline.is_signed
+        return self.has_moving_target or (isinstance(baseline, Baseline) and baseline.is_signed)
 
     def _has_converged(self) -> bool:
         """Whether the loss has all but vanished, so that its gradients may.
@@ -274,30 +286,24 @@ class Detector:
             return not self.has_loss
         if series.quantity == "activation":
             return deviation.value > _BEYOND_PEAK * deviation.peak > 0 and incident.step >= _SOON
-        is_great = deviation.value - deviation.usual > (_SIZE_JUMP - 1) * abs(deviation.usual)
         is_of_run = series.quantity in ("input", "loss", "norm") or series in self._losses
-        return is_of_run and (is_great or self._is_main_loss(series))
+        return is_of_run and (deviation.is_great or self._is_main_loss(series))
 
     def _note(self, incident: Incident) -> None:
         series, kind = incident.series, incident.deviation.kind
-        if kind == "drift" and self._is_aside(series):
-            return  # A count or a learning rate rises by design.
         # The outputs of later modules only repeat the first.
         key = Series(series.quantity, "") if series.quantity not in ("scalar", "norm") else series
         group = self._harmless.setdefault((key, kind), [])
         if kind == "drift":
             group.clear()
-        if len(group) < MOST_FINDINGS and not (group and group[-1].step == incident.step):
+        if len(group) < _MOST_FINDINGS and not (group and group[-1].step == incident.step):
             group.append(replace(incident, inputs=None))
 
     def _confirm(self, episode: Episode, harm: Incident) -> None:
         if not episode.harms:
             self._causes.remove(episode)
-            # A loss that is logged after its update is read after the gradients that it caused.
-            cause = episode.cause
-            if cause.step == harm.step and precedes(harm.series, cause.series):
-                episode.cause = replace(harm, inputs=harm.inputs or cause.inputs)
-            if len(self._harmful) >= MOST_FINDINGS:
+            episode.blame_if_earlier(harm)
+            if len(self._harmful) >= _MOST_FINDINGS:
                 # The latest stays, since it may be the one that lasts.
                 self.unlisted += 1
                 del self._harmful[-1]

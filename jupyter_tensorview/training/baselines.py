@@ -24,7 +24,9 @@ _DECILE = 1.28
 #: A median of many values hardly varies, so this many deviations of one value are a drift.
 _DRIFT_DEVIATIONS = 2
 #: Less than this factor is no change, however smooth the series. Within the second, it is level.
-LEAST_CHANGE, _LEVEL_WITH = 1.5, 1.05
+_LEAST_CHANGE, _LEVEL_WITH = 1.5, 1.05
+#: The least jump of a tensor's size, which varies more than a loss does, and of what is noted.
+GREAT_CHANGE = 4
 #: A collapse is this far under the least of the latest values, for at least this many steps.
 COLLAPSE, _LASTING = 100, 10
 #: What has paused before, and then gone on, must pause this many times as long to have stopped.
@@ -49,6 +51,10 @@ class Deviation:
     deviations: float = 0.0
     #: For a drift or a collapse, the step at which it began.
     since: int | None = None
+
+    @property
+    def is_great(self) -> bool:
+        return self.value - self.usual > (GREAT_CHANGE - 1) * abs(self.usual)
 
 
 class Baseline:
@@ -118,12 +124,12 @@ class DriftBaseline(Baseline):
     """Also finds a slow rise from the best level that the series has reached."""
 
     def __init__(self) -> None:
-        super().__init__(LEAST_CHANGE)
+        super().__init__(_LEAST_CHANGE)
         self._slow: deque[float] = deque(maxlen=_SLOW_LEVEL)
         self._best = 0.0
         self._rising_since: int | None = None
         self._is_ramp = False
-        self.last = 0.0
+        self._first = self.last = 0.0
 
     @property
     def has_vanished(self) -> bool:
@@ -135,12 +141,15 @@ class DriftBaseline(Baseline):
             self._is_ramp |= not self.count  # What starts at zero is meant to grow.
             return None
         self._slow.append(value)
+        self._first = self._first or value
         slow = _median(self._slow)
         self._best = slow if self.count <= ENOUGH else min(self._best, slow)
         if self._distance(self._best, value) <= math.log(_LEVEL_WITH):
             self._rising_since = None
         elif self._rising_since is None:
             self._rising_since = step
+        if self.count == _SLOW_LEVEL and not (jump or self._is_ramp) and self._leapt_at_once():
+            return Deviation("drift", slow, self._first, self._first, self.peak, since=0)
         if jump or self._is_ramp or self._rising_since is None or len(self._residuals) < ENOUGH:
             return jump
         level = min(slow, self.level)
@@ -150,6 +159,12 @@ class DriftBaseline(Baseline):
             usual = min(self._best, self.start) if since < ENOUGH else self._best
             return Deviation("drift", level, usual, self.start, self.peak, since=since)
         return None
+
+    def _leapt_at_once(self) -> bool:
+        """Whether it left its first value before its noise was known, and has stayed far above."""
+        later = [*self._slow][_START:]
+        spread = self._distance(min(later), _median(later))
+        return self._distance(self._first, min(later)) > max(math.log(GREAT_CHANGE), spread)
 
 
 class CollapseBaseline(Baseline):

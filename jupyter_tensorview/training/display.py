@@ -29,6 +29,8 @@ _MOST_ROWS, _OPEN_CURVES, _MOST_CURVES, _OPEN_LINES = 48, 3, 16, 4
 _VALUE_LABEL = 9
 #: With fewer columns, curves and maps would be drawn at different widths.
 _FEWEST_COLUMNS = 20
+#: The range of fewer steps than this is too narrow to join that of the next column.
+_FEWEST_FOR_BAND = 8
 #: A zero is drawn as this many times under the usual level.
 _VANISHED = 1e6
 _MAPS: dict[Quantity, str] = {
@@ -112,7 +114,7 @@ def _verdict(snapshot: TrainingSnapshot) -> Line:
     if not snapshot.history.series:
         return line_of(Span("Nothing was measured", "strong"), f"in {steps}.")
     if not snapshot.steps:
-        said = "no optimizer has stepped the model's weights, and log has not been called."
+        said = "no step was made."
         return line_of(Span("Not judged:", "strong"), said)
     if snapshot.steps < ENOUGH:
         said = f"{steps}, with no NaN or inf. It takes {ENOUGH}."
@@ -131,7 +133,7 @@ def _coverage(snapshot: TrainingSnapshot) -> Iterator[str]:
         "the loss (call watch.log(loss=...))": not snapshot.has_loss,
         "activations (no call of the model was seen)": snapshot.has_model
         and "activation" not in quantities,
-        "gradients and updates (no optimizer has stepped)": snapshot.has_model
+        "gradients and updates": snapshot.has_model
         and not {"gradient", "update"} & quantities
         and not snapshot.findings,
         "updates (no optimizer made them)": "gradient" in quantities
@@ -184,7 +186,8 @@ class _Charts:
 
     def _curve_series(self) -> list[Series]:
         """Those of the worst finding, the loss, the gradient norm, and the logged scalars."""
-        marked = [self._drawn_as(mark.series) for mark in self._marks]
+        # The curve of a NaN shows no more than its ring on a map does.
+        marked = [self._drawn_as(m.series) for m in self._marks if math.isfinite(m.value)]
         losses = [self._drawn_as(s) for s in self._series if role_of(s) in ("loss", "term")]
         norms = [each for each in self._series if each.quantity == "norm"]
         scalars = [each for each in self._series if each.quantity == "scalar"]
@@ -202,14 +205,18 @@ class _Charts:
     def _curve(self, series: Series) -> Embedded:
         at, title = self._series.index(series), format_subject(series).removeprefix("the ")
         marks = {
-            mark.step // self._width: format_statistic(mark.value, 3)
+            mark.step // self._width: format_statistic(mark.value, 3).replace("nan", "NaN")
             for mark in self._marks[::-1]
             if self._drawn_as(mark.series) == series
         }
+        title = f"dead units of {title}" if series.quantity == "dead" else title
+        is_band = self._width >= _FEWEST_FOR_BAND
+        what = "range" if is_band else "greatest"
+        pooling = f"the {what} of each {self._width:,} steps" if self._width > 1 else ""
         chart = lay_out_chart(
-            (Span(f"dead units of {title}" if series.quantity == "dead" else title, "strong"),),
+            line_of(Span(title, "strong"), Span(pooling, "faint")),
             self._high[at],
-            low=self._low[at],
+            low=self._low[at] if is_band else None,
             steps_per_column=self._width,
             marks=[((column,), label) for column, label in marks.items()],
             scale="log"
@@ -230,7 +237,7 @@ class _Charts:
             said = "the share of each layer's units that gave only 0"
             cells = [self._high[group].max(axis=0) for group in groups]
         else:
-            said = "each layer's size against its own median: red is above, blue is below"
+            said = "each layer's size against its own median: orange is above, blue is below"
             cells = [_relative(self._low[group], self._high[group]) for group in groups]
         if size > 1:
             said += f". “+{size - 1}”: the most extreme of this layer and the next {size - 1}"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .baselines import COLLAPSE, DEAD, Deviation
-from .measurements import Inputs, LearningRate, Series
+from .measurements import Inputs, LearningRate, Series, precedes
 
 #: A series has recovered once it has been within its bounds for this many values in a row.
 _CALM = 3
@@ -81,6 +81,11 @@ class Episode:
     last: int
     #: The first harm to each series.
     harms: dict[Series, Recovery] = field(default_factory=dict)
+
+    def blame_if_earlier(self, incident: Incident) -> None:
+        """A loss that is logged after its update is read after the gradients that it caused."""
+        if incident.step == self.cause.step and precedes(incident.series, self.cause.series):
+            self.cause = replace(incident, inputs=self.cause.inputs)
 
     @property
     def recovered_at(self) -> int | None:

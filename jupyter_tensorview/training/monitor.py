@@ -40,7 +40,8 @@ class Monitor:
         self.series: set[Series] = set()
         self.has_too_many_series = False
         self._on_nonfinite = on_nonfinite
-        self._actors: set[Hashable] = set()
+        #: The optimizers that have acted in the latest step.
+        self.actors: set[Hashable] = set()
         #: The values of the coming update, and those of the last.
         self._pending: list[PendingValue] = []
         self._late: list[PendingValue] = []
@@ -72,7 +73,7 @@ class Monitor:
         queue = self._late if late and self.steps else self._pending
         queue += parts
         if len(queue) >= _MOST_PENDING:
-            self.judge(self.read(self.steps))
+            self.flush()
 
     def ask(self, scalars: Sequence[Any], answer: Callable[[list[float]], None]) -> None:
         """Has scalars read with the next transfer. `answer` may add values that need no other."""
@@ -80,18 +81,18 @@ class Monitor:
 
     def step_of(self, actor: Hashable) -> int:
         """The step that it would be if this optimizer acted now."""
-        return self.steps if actor in self._actors or not self._actors else self.steps - 1
+        return self.steps if actor in self.actors or not self.actors else self.steps - 1
 
     def count(self, actor: Hashable) -> None:
         if self.step_of(actor) == self.steps:
-            self.steps, self._actors = self.steps + 1, set()
-        self._actors.add(actor)
+            self.steps, self.actors = self.steps + 1, set()
+        self.actors.add(actor)
 
     def restart(self) -> None:
         """Forgets the calls of `log` that were taken for steps before an optimizer was found."""
         if self.steps > 1 and not any(each.is_nonfinite for each in self.detector.findings()):
             self.history, self.detector = History(), Detector()
-            self.steps, self._actors, self.series = 0, set(), set()
+            self.steps, self.actors, self.series = 0, set(), set()
 
     def read(self, step: int) -> Measurements:
         """All that is pending, as values of this step. Late values are judged on the way."""
@@ -108,6 +109,10 @@ class Monitor:
         if of_late:
             self.judge(pooled(self.steps - 1, of_late))
         return pooled(step, pairs)
+
+    def flush(self) -> None:
+        """Judges all that is pending, as part of the next step."""
+        self.judge(self.read(self.steps))
 
     def catch_up(self) -> None:
         """Judges the steps that have been made, for someone who is looking."""

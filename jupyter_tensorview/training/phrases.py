@@ -20,7 +20,7 @@ def finding_of(episode: Episode) -> Finding:
     said = format_incident(cause)
     if rate := cause.rate_leap:
         said += f", as the learning rate rose from {rate.previous:.3g} to {rate.current:.3g}"
-    if not is_own_harm:
+    if not (is_own_harm or cause.is_nonfinite):
         when = ", and" if first.step == cause.step else f"; at step {first.step:,}"
         said += f"{when} {format_incident(first)}"
     recovered = episode.recovered_at
@@ -41,7 +41,7 @@ def note_of(incidents: Sequence[Incident], has_loss: bool) -> Note:
         said = f"{format_incident(worst)} since step {worst.step:,}"
     if others := [f"{each.step:,}" for each in incidents if each is not worst]:
         said += f" (also at {format_list(others)})"
-    if worst.series.quantity in ("norm", "gradient", "activation", "input"):
+    if worst.deviation.kind != "drift" and worst.series.quantity not in ("scalar", "array", "loss"):
         said += ", without harm to the loss" if has_loss else "; log the loss to see if it did harm"
     return Note(incidents[0].step, said)
 
@@ -98,7 +98,7 @@ def format_incident(incident: Incident) -> str:
     if deviation.kind == "collapse":
         return f"{what} collapsed from about {usual} to {value}"
     if deviation.kind == "drift":
-        return f"{what} rose steadily from {usual} to {value}"
+        return f"{what} rose from {usual} to {value}"
     if quantity in ("scalar", "loss") or deviation.usual <= 0:
         return f"{what} jumped from {usual} to {value}"
     ratio = format_statistic(deviation.value / deviation.usual, 2)

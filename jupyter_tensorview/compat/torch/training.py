@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
+from traceback import walk_stack
 from typing import Any
 
 import torch
@@ -75,3 +77,10 @@ def depends_on_mode(module: Any) -> bool:
 def set_buffer(module: Any, name: str, tensor: Any) -> None:
     """Unlike `setattr`, it runs none of the user's hooks."""
     module._buffers[name] = tensor
+
+
+def optimizer_step_depth() -> int:
+    """How many calls of an optimizer's `step` are under way. A wrapper's calls another's."""
+    file = torch.optim.Optimizer.profile_hook_step.__code__.co_filename
+    codes = (frame.f_code for frame, _ in walk_stack(sys._getframe()))
+    return sum(code.co_name == "wrapper" and code.co_filename == file for code in codes)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ...document.words import printable
+from ..display.statistics import format_statistic
 from ..overview import Overview
 from ..scale import Scale
 from ..scan.grid import NAN, NEGATIVE_INF, POSITIVE_INF, Grid
@@ -49,16 +50,18 @@ def lay_out_chart_figure(
     figure = lay_out_cells(Overview(tiling, grid), chosen, axes, "chart")
     ends, caption = figure.scale_ends, "→ step"
     if chosen and scale == "ratio":
-        ends = (f"÷{-chosen.low:,.0f}" if chosen.low else "×1", f"×{max(chosen.high, 1):,.0f}")
+        below, above = -max(chosen.low, chosen.least), min(chosen.high, chosen.greatest)
+        ends = f"÷{format_statistic(max(below, 1), 2)}", f"×{format_statistic(max(above, 1), 2)}"
     elif chosen and chosen.floor:
         caption += " · log scale"
-    captions = (caption, "red ring: a finding") if marks else (caption,)
+    if marks:
+        caption += " · ring: a finding"
     if not rows:
         ends = ends[0].rjust(label_width), ends[1].rjust(label_width)
     rings = [Ring((0, at[0] if rows else 0, at[-1]), printable(text), "nan") for at, text in marks]
     marked = {ring.cell for ring in rings}
     rings += [ring for ring in figure.rings if ring.cell not in marked]
-    return replace(figure, rings=tuple(rings), scale_ends=ends, caption=captions, dimmed=False)
+    return replace(figure, rings=tuple(rings), scale_ends=ends, caption=(caption,), dimmed=False)
 
 
 def _scale_of(grid: Grid, choice: ChartScale) -> Scale | None:

@@ -6,8 +6,10 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from itertools import compress
 from typing import Any
 
+from ...compat.torch.tensors import version_of
 from ...frames import Author, author_of
 from ..baselines import ENOUGH
 from ..facts import Fact
@@ -22,10 +24,16 @@ from .reductions import is_measurable, norm, plain
 Answers = dict[str, Fact | None]
 
 _NO_OPTIMIZER = Fact(
-    "{} is in no optimizer, though it gets a gradient: build the optimizer from this model's "
+    "{} is in no optimizer that steps, but gets a gradient: build the optimizer from this model's "
     "parameters once the model is complete, or freeze the layer with requires_grad_(False)",
     afterwards="nothing",
 )
+_STRAY = Fact(
+    "{} is in no optimizer, but gets a gradient: it is no submodule, so parameters() misses it. "
+    "Make it in __init__, and keep layers in an nn.ModuleList or nn.ModuleDict",
+    afterwards="nothing",
+)
+_ALL_FROZEN = Fact("{} has no weight that requires a gradient: all of it is frozen")
 _NO_GRADIENT = "{} takes part in the forward pass, but gets no gradient: "
 _CUT_OFF = Fact(
     _NO_GRADIENT + "its output is detached (by detach(), .data, .item() or a new tensor), or it "
@@ -50,8 +58,8 @@ _UNUSED = Fact(
     afterwards="nothing",
 )
 _ZERO = Fact(
-    "the gradient of {} is exactly 0 at every step: the units after it are dead, layers start at "
-    "zero, the loss is multiplied by 0, or zero_grad() comes between backward() and step()",
+    "the gradient of {} is exactly 0 at every step: dead units, a rounding or layers of zeros "
+    "block it, the loss is multiplied by 0, or zero_grad() comes between backward() and step()",
     ZERO_GRADIENT_PATIENCE,
     afterwards="nothing",
 )
@@ -73,7 +81,9 @@ class GradientAudit:
         self._index, self._forward, self._trained = index, forward, trained
         #: The number of the model's last call before the previous update.
         self._last_count = 0
+        #: The weights that have had a gradient, and the modules whose gradient has not been 0.
         self._has_flowed: set[str] = set()
+        self._nonzero: set[str] = set()
         #: The weights whose graph has been searched, and for those that reach an output of a
         #: library's model, that model's path.
         self._searched: set[int] = set()
@@ -85,17 +95,16 @@ class GradientAudit:
     def missing(self) -> Answers:
         """Which weights have no gradient."""
         trained, forward = self._trained, self._forward
-        answers: Answers = dict.fromkeys(each.name for each in self._index.weights.values())
+        weights = self._index.weights.values()
+        if not any(each.tensor.requires_grad for each in weights) and not trained.trainable:
+            return {each.name: _ALL_FROZEN for each in weights}
+        answers: Answers = {each.name: None for each in weights if not each.tensor.requires_grad}
         answers |= {each.weight.name: None for each in trained.with_gradient}
         lacking = [weight for weight, _ in trained.trainable if weight.tensor.grad is None]
-        for weight in self._index.weights.values():
-            if weight.tensor.requires_grad and id(weight.tensor) not in trained.held:
-                del answers[weight.name]  # It is another optimizer's, or none's.
         used = [weight for weight in lacking if self._took_part(weight)]
         if not trained.with_gradient and (used or not (forward and forward.order)):
             is_cleared = forward is not None and any(c.output_gradients for c in forward.calls)
-            others = (each.tensor.grad for each in self._index.weights.values())
-            if all(gradient is None for gradient in others):
+            if all(each.tensor.grad is None for each in weights):
                 fact = _CLEARED if is_cleared else _NO_BACKWARD
                 return answers | {weight.name: fact for weight in lacking}
         for weight in lacking:
@@ -157,29 +166,16 @@ class GradientAudit:
         frozen = silent - {each.weight.owner for each in self._trained.trainable}
         return unchosen | frozen | {o for o in silent if o in seen and not self.was_used(o)}
 
-
-class ZeroAudit:
-    """Finds the modules whose gradient has been 0 from the start. Later, that is a collapse."""
-
-    def __init__(self, trained: Parameters) -> None:
-        self._trained = trained
-        self._has_flowed: set[str] = set()
-
-    def answers(self, sizes: list[float], idle: Collection[str]) -> Answers:
+    def always_zero(self, sizes: list[float], idle: Collection[str]) -> Answers:
+        """Which modules have had a gradient of 0 from the start. Later, that is a collapse."""
         trained = self._trained
-        pairs = zip(trained.with_gradient, sizes, strict=True)
-        self._has_flowed.update(each.weight.owner for each, size in pairs if size)
+        owners = {weight.name: weight.owner for weight, _ in trained.with_gradient}
+        self._nonzero.update(compress(owners.values(), sizes))
         # While nothing moves, a layer that starts at zero stays so, and shields those before it.
         if trained.rates and not any(rate.current for rate in trained.rates.values()):
             return {}
-        return {
-            weight.name: None
-            if weight.owner in self._has_flowed
-            else _IDLE
-            if weight.owner in idle
-            else _ZERO
-            for weight, _ in trained.with_gradient
-        }
+        silent = (name for name, owner in owners.items() if owner not in self._nonzero)
+        return dict.fromkeys(owners) | {n: _IDLE if owners[n] in idle else _ZERO for n in silent}
 
 
 class CarryAudit:
@@ -237,15 +233,25 @@ class CarryAudit:
         self._least_met[name] = min(norms[0], self._least_met.get(name, norms[0]))
 
 
-def unheld(index: ModelIndex, held: Collection[int], changed: Collection[str]) -> Answers:
-    """Which weights get a gradient, while neither an optimizer nor the loop updates them."""
-    return {
-        name: None
-        if key in held or name in changed or tensor.grad is None or not tensor.requires_grad
-        else _NO_OPTIMIZER
-        for key, (tensor, name, _) in index.weights.items()
-        if key in held or tensor.grad is not None or not tensor.requires_grad
-    }
+class HolderAudit:
+    """Finds the weights that get a gradient, while no optimizer and no other code updates them."""
+
+    def __init__(self, index: ModelIndex) -> None:
+        self._index = index
+        self._last_gradients: dict[str, tuple[Callable[[], Any], int | None]] = {}
+
+    def answers(self, held: Collection[int], changed: Collection[str]) -> Answers:
+        answers: Answers = {}
+        for tensor, name, _ in (*self._index.weights.values(), *self._index.strays.values()):
+            if id(tensor) in held or name in changed or not tensor.requires_grad:
+                answers[name] = None
+            elif (gradient := tensor.grad) is not None:
+                last, version = self._last_gradients.get(name, (lambda: None, None))
+                self._last_gradients[name] = weakref.ref(gradient), version_of(gradient)
+                # An earlier stage of the training may have left its last gradient behind.
+                if last() is not gradient or version != version_of(gradient):
+                    answers[name] = _NO_OPTIMIZER if id(tensor) in self._index.weights else _STRAY
+        return answers
 
 
 def _is_library(module: Any) -> bool:

@@ -16,6 +16,7 @@ from ...collections.leaves import leaves
 from ...collections.torch_modules import is_module_class
 from ..measurements import ModelCall, PendingValue
 from .model import Buffer
+from .reductions import plain
 
 #: A batch or an output is searched for tensors this far. A cache of keys can be far longer.
 _MOST_VISITS = 500
@@ -69,6 +70,14 @@ class RecordedCall(ModelCall):
     output_gradients: dict[str, Any] = field(default_factory=dict)
     #: Values that count only if a backward pass follows. None once they count.
     held: list[PendingValue] | None = None
+
+    def spoiled_gradient(self) -> str:
+        """A sentence on the first NaN or inf that the backward pass brought to an output, or ""."""
+        for path, gradient in self.output_gradients.items():
+            if gradient is not None and not (finite := plain(gradient).isfinite()).all():
+                first = (~finite).nonzero()[0].tolist()
+                return f"The gradient that came back to {path}{first or ''} is not finite."
+        return ""
 
     @contextmanager
     def autocasting(self) -> Iterator[None]:

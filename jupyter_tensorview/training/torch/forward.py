@@ -51,6 +51,8 @@ class ForwardHooks:
         self.backward_passes = 0
         #: Is given the name, the module and the output of each that returns a mapping.
         self.on_mapping: Callable[[str, Any, Any], None] | None = None
+        #: Whether there has been a call without gradients since the last update.
+        self.has_inferred = False
         self.is_paused = False
         self._depth = self._bytes = 0
         self._call: RecordedCall | None = None
@@ -85,26 +87,20 @@ class ForwardHooks:
 
     def _enter(self, module: Any, args: tuple[Any, ...]) -> None:
         index = self._index
+        if self._depth and id(module) not in index.layers:
+            index.meet(module)
         if id(module) not in index.layers:
-            # It has been put into the model since the index was made.
-            is_new = self._depth and any(module in m.children() for m in self._parents(module))
-            if not is_new:
-                return
-            index.refresh()
+            return
         if not self._depth:
             if is_in_backward() or is_capturing_graph():
                 return
             self._call = self._begin_call(module, args)
         self._depth += 1
 
-    def _parents(self, module: Any) -> list[Any]:
-        """A helper that is made on the fly, such as a loss, has no weights and is not sought."""
-        has_weights = next(module.parameters(), None) is not None
-        return [*self._index.modules.values()] if has_weights else []
-
     def _begin_call(self, module: Any, args: tuple[Any, ...]) -> RecordedCall | None:
         """Arguments are read now, since the call may write to them."""
         index, has_grad = self._index, torch.is_grad_enabled()
+        self.has_inferred |= not has_grad
         # A call without gradients is no part of a step, but it may write to buffers.
         if not has_grad and not (module.training and index.buffers):
             return None

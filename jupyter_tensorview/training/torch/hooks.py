@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -15,11 +16,11 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
-from ...compat.torch.training import is_capturing_graph
+from ...compat.torch.training import is_capturing_graph, optimizer_step_depth
 from ..findings import Anomaly, Finding
 from ..measurements import PendingValue, Series
 from ..monitor import Monitor
-from .audit import CarryAudit, GradientAudit, ZeroAudit, unheld
+from .audit import CarryAudit, GradientAudit, HolderAudit
 from .calls import RecordedCall
 from .forward import ForwardHooks
 from .habits import Habits
@@ -37,6 +38,8 @@ _MOST_SKIPS = 32
 #: The steps have stopped after this many times the backward passes that one used to take, which
 #: is more than a GradScaler skips in a row. If there was never a step, this many calls show it.
 _STALLED, _FEWEST_CALLS = 16, 3
+#: Optimizers that have taken turns this often are adversaries, and no two stages of a training.
+_FEWEST_TURNS = 3
 #: The model is searched for new layers once in this many steps. So are its weights for a NaN, if
 #: there are more than this many: one that is used shows in an output at once.
 _PERIOD, _SMALL_MODEL = 16, 2**18
@@ -66,12 +69,12 @@ class _Watched:
     def __init__(self, hooks: TrainingHooks, optimizer: Any, name: str) -> None:
         self.trained = trained = Parameters(hooks.index, optimizer, name)
         self.gradients = GradientAudit(hooks.index, hooks.forward, trained)
-        self.zeros, self.carry = ZeroAudit(trained), CarryAudit(hooks.monitor, trained)
+        self.carry = CarryAudit(hooks.monitor, trained)
         self.rates, self.rounding = RateAudit(trained), RoundingAudit(hooks.monitor, trained)
         #: The norm of each gradient of the coming update, and the modules that had no work in it.
         self.sizes: list[float] = []
         self.idle: set[str] = set()
-        self.is_skipped = False
+        self.is_skipped, self.last_step = False, 0
 
 
 class TrainingHooks:
@@ -84,11 +87,13 @@ class TrainingHooks:
         self._given = optimizers
         self._watched: dict[int, _Watched] = {}
         self._has_stranger = False
-        #: The optimizers whose step is under way, outermost first, and the one that is measured.
-        self._stepping: list[Any] = []
+        self._holders = HolderAudit(self.index)
+        #: How deeply the step that is under way is nested, and its optimizer once it is measured.
+        self._step_depth: int | None = None
         self._updating: _Watched | None = None
-        self._is_in_closure = False
-        self._calls = self._unread_calls = 0
+        #: How often an optimizer has had a call of the model to itself, after another's update.
+        self._turns = 0
+        self._calls = self._unread_calls = self._steps_with_inference = 0
         #: How many calls and backward passes the last few updates took.
         self._usual: deque[tuple[int, int]] = deque(maxlen=3)
         self._removers, self._gradient_removers = ExitStack(), ExitStack()
@@ -140,7 +145,7 @@ class TrainingHooks:
             watched = _Watched(self, None, "")
             watched.trained.refresh()
             self._measure_gradients(watched)
-        self.monitor.judge(self.monitor.read(self.monitor.steps))
+        self.monitor.flush()
         self._end_update()
 
     def stall(self, *, is_over: bool) -> Finding | None:
@@ -156,10 +161,8 @@ class TrainingHooks:
                 "not reached, or a GradScaler skips it each time"
             )
             return Finding(Anomaly(monitor.steps, "", said, inputs))
-        weights = [each.tensor for each in self.index.weights.values()]
-        weights += [t for each in self._given for g in each.param_groups for t in g["params"]]
-        has_gradients = passes or any(tensor.grad is not None for tensor in weights)
-        is_meant = has_gradients or self._given or self._has_stranger
+        gradients = (each.tensor.grad is not None for each in self.index.weights.values())
+        is_meant = passes or any(gradients) or self._given or self._has_stranger
         calls = forward.count if forward else 0
         is_long = calls >= (_FEWEST_CALLS if is_over else _MOST_PENDING_CALLS)
         if self._state.has_changed or not (is_meant and is_long):
@@ -181,12 +184,13 @@ class TrainingHooks:
             self._state.check_buffers(call, late=not self._calls)
         else:
             self._calls += 1
-            if not self._is_in_closure:
-                self._stepping = []  # in case a step has raised
         self._unread_calls += 1
         if self._unread_calls >= _MOST_PENDING_CALLS:
             self._check_state()
-            self._read_early()
+            self.monitor.flush()
+            self._unread_calls = 0
+            if self.forward:
+                self.forward.forget_calls()
         # The optimizer sees nothing of a skipped step, so only the backward pass can tell why.
         usual = max((calls for calls, _ in self._usual), default=_MOST_PENDING_CALLS)
         if call.has_grad and self._calls == _MOST_SKIPS * usual:
@@ -196,112 +200,105 @@ class TrainingHooks:
 
     def _add_spoiled(self, series: Series, size: float) -> None:
         self.monitor.add(PendingValue(series, size, 1, self.last_call))
-        self.monitor.judge(self.monitor.read(self.monitor.steps))
-
-    def _read_early(self) -> None:
-        self.monitor.judge(self.monitor.read(self.monitor.steps))
-        self._unread_calls = 0
-        if self.forward:
-            self.forward.forget_calls()
+        self.monitor.flush()
 
     def _find(self, optimizer: Any) -> _Watched | None:
         """An optimizer is watched if it holds a weight of the model or of one that was given."""
-        if id(optimizer) not in self._watched:
-            if not self._watched:
-                self.index.refresh()
-            ours = {*self.index.weights, *(key for each in self._given for key in held_by(each))}
-            if ours.isdisjoint(held_by(optimizer)):
-                self._has_stranger = True
-                return None
-            # A wrapper that makes the step of its inner optimizer, or a new optimizer for the same
-            # weights, takes the place of the last.
-            held = set(held_by(optimizer))
-            same = next((k for k, w in self._watched.items() if w.trained.held == held), None)
-            if same is not None:
-                watched = self._watched.pop(same)
-                watched.trained.optimizer, watched.trained.rates = optimizer, {}
-            else:
-                if not self._watched and not self._given:
-                    self.monitor.restart()
-                name = f"optimizer {len(self._watched) + 1}" if self._watched else ""
-                watched = _Watched(self, optimizer, name)
-                self._removers.callback(watched.carry.remove)
-            self._watched[id(optimizer)] = watched
-        return self._watched[id(optimizer)]
+        if id(optimizer) in self._watched:
+            return self._watched[id(optimizer)]
+        if not self._watched:
+            self.index.refresh()
+        held = set(held_by(optimizer))
+        if held.isdisjoint(chain(self.index.weights, *map(held_by, self._given))):
+            self._has_stranger = True
+            return None
+        # A new optimizer for the same weights takes the place of the last.
+        same = next((key for key, old in self._watched.items() if old.trained.held == held), None)
+        if same is not None:
+            watched = self._watched.pop(same)
+            watched.trained.optimizer, watched.trained.rates = optimizer, {}
+        else:
+            if not self.has_optimizer:
+                self.monitor.restart()
+            elif any(held & each.trained.held for each in self._watched.values()):
+                self.monitor.actors.clear()  # It begins a new stage, and so a new step.
+            name = f"optimizer {len(self._watched) + 1}" if self._watched else ""
+            watched = _Watched(self, optimizer, name)
+            self._removers.callback(watched.carry.remove)
+        self._watched[id(optimizer)] = watched
+        return watched
 
     def _before(self, optimizer: Any, args: Any, kwargs: Any) -> tuple[Any, Any] | None:
-        if self._stepping:  # A subclass or a wrapper has called another step.
-            self._stepping.append(optimizer)
-            return None
+        depth = optimizer_step_depth()
+        if self._step_depth is not None and depth > self._step_depth:
+            return None  # A subclass or a wrapper has called another step.
         watched = None if is_capturing_graph() else self._find(optimizer)
         if watched is None:
             return None
+        self._step_depth, self._updating = depth, None
         # With a closure, the forward and backward passes run inside the step.
-        if callable(kwargs.get("closure")):
-            self._stepping = [optimizer]
-            return args, {
-                **kwargs,
-                "closure": partial(self._run_closure, watched, kwargs["closure"]),
-            }
+        if callable(closure := kwargs.get("closure")):
+            return args, {**kwargs, "closure": partial(self._run_closure, watched, closure)}
         if len(args) > 1 and callable(args[1]):
-            self._stepping = [optimizer]
             return (args[0], partial(self._run_closure, watched, args[1]), *args[2:]), kwargs
         self._before_update(watched)
-        self._stepping = [] if self.monitor.stop_error else [optimizer]
         return None
 
     def _run_closure(self, watched: _Watched, closure: Callable[[], Any]) -> Any:
-        stepping, self._is_in_closure = self._stepping, True
-        self._stepping = []  # as it stays if the closure raises
-        try:
-            loss = closure()
-            if self._updating is None:
-                self.monitor.guarded(self._before_update, watched, loss)
-        finally:
-            self._is_in_closure = False
-        self._stepping = stepping
+        loss = closure()
+        if self._updating is None:
+            self.monitor.guarded(self._before_update, watched, loss)
         return loss
 
     def _before_update(self, watched: _Watched, loss: Any = None) -> None:
-        monitor, forward, trained = self.monitor, self.forward, watched.trained
+        monitor, trained = self.monitor, watched.trained
         step = monitor.step_of(watched)
-        if forward:
-            forward.settle()
-        if is_due := step % _PERIOD == _PERIOD - 1:
-            self.index.refresh()
+        if self.forward:
+            self.forward.settle()
         call = self.last_call
-        inputs = call.inputs if call else None
         if is_measurable(loss) and loss.numel() == 1:
             monitor.add(PendingValue(Series("loss", "loss"), plain(loss).reshape(()), 1, call))
+        is_first = step == monitor.steps
+        has_checked_weights = is_first and self._begin_step(step)
+        self._turns += not is_first and bool(self._calls)
+        monitor.detector.is_adversarial = self._turns >= _FEWEST_TURNS
         trained.refresh()
-        if not step:
-            dtypes = {*(call.autocast.values() if call else ())}
-            dtypes.update(each.weight.tensor.dtype for each in trained.trainable)
-            monitor.detector.can_underflow = torch.float16 in dtypes
-        self._state.check_buffers(call)
-        checks_weights = is_due or self.index.size <= _SMALL_MODEL
-        if checks_weights:
-            self._state.check_weights(call)
         self._measure_gradients(watched)
-        watched.rounding.measure(step, inputs)
-        if step < monitor.steps:
-            monitor.detector.is_adversarial |= bool(self._calls)
-        elif forward:
-            self._habits.observe(step, inputs)
+        watched.rounding.measure(step, call.inputs if call else None)
         measurements = monitor.read(step)
-        values = measurements.values.values()
-        if not checks_weights and (any(map(math.isnan, values)) or math.inf in watched.sizes):
+        is_spoiled = math.inf in watched.sizes or any(map(math.isnan, measurements.values.values()))
+        if is_spoiled and not has_checked_weights:
             self._state.check_weights(call)
             monitor.judge(monitor.read(step))
         monitor.judge(measurements)
         self._unread_calls = 0
-        if watched.is_skipped or monitor.stop_error:
-            return
-        self._audit(watched, step)
-        trained.copy_weights()
-        self._updating = watched
-        if forward:
-            forward.is_paused = True  # the trials of a line search are not the step
+        if not (watched.is_skipped or monitor.stop_error):
+            self._audit(watched, step, is_first)
+            trained.copy_weights()
+            self._updating = watched
+            if self.forward:
+                self.forward.is_paused = True  # the trials of a line search are not the step
+
+    def _begin_step(self, step: int) -> bool:
+        """Does what is done once for all optimizers. Returns whether the weights are checked."""
+        call, detector = self.last_call, self.monitor.detector
+        if is_due := step % _PERIOD == _PERIOD - 1:
+            self.index.refresh()
+        if not step:
+            dtypes = [each.tensor.dtype for each in self.index.weights.values()]
+            detector.can_underflow = torch.half in (
+                *dtypes,
+                *(call.autocast.values() if call else ()),
+            )
+        if self.forward:
+            self._habits.observe(step, call.inputs if call else None)
+            # Validation comes now and then. A model that acts or sets targets does so all the time.
+            self._steps_with_inference += self.forward.has_inferred
+            detector.has_moving_target = 2 * self._steps_with_inference > step + 1
+        self._state.check_buffers(call)
+        if checks_weights := is_due or self.index.size <= _SMALL_MODEL:
+            self._state.check_weights(call)
+        return checks_weights
 
     def _measure_gradients(self, watched: _Watched) -> None:
         # A GradScaler tells a fused optimizer to skip its step, where it would not call another.
@@ -319,26 +316,25 @@ class TrainingHooks:
             idle = {Series("gradient", name) for name in watched.idle}
             self.monitor.extend([part for part in parts if part.series not in idle])
 
-    def _audit(self, watched: _Watched, step: int) -> None:
+    def _audit(self, watched: _Watched, step: int, is_first: bool) -> None:
         call, name = self.last_call, watched.trained.name
         observe = partial(self.monitor.facts.observe, inputs=call.inputs if call else None)
-        held = {key for each in self._watched.values() for key in each.trained.held}
-        held.update(
-            key for each in self._given if id(each) not in self._watched for key in held_by(each)
-        )
-        observe("optimizer", step, unheld(self.index, held, self._state.changed))
+        watched.last_step = step
+        if is_first:
+            active = (each for each in self._watched.values() if each.last_step >= step - 1)
+            held = {key for each in active for key in each.trained.held}
+            observe("optimizer", step, self._holders.answers(held, self._state.changed))
         observe(f"gradient {name}", step, watched.gradients.missing())
         observe(f"rate {name}", step, watched.rates.answers())
-        observe(f"zero {name}", step, watched.zeros.answers(watched.sizes, watched.idle))
+        observe(f"zero {name}", step, watched.gradients.always_zero(watched.sizes, watched.idle))
         # The hooks came one step after the first gradient that may have been carried.
         observe(f"carry {name}", step - watched.carry.is_newly_hooked, watched.carry.answers())
 
     def _after(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        if self._stepping:
-            self._stepping.pop()
         watched = self._updating
-        if self._stepping or watched is None:
+        if watched is None or optimizer_step_depth() != self._step_depth:
             return
+        self._step_depth = None
         self.monitor.count(watched)
         self.monitor.extend([*watched.trained.updates(self.last_call)], late=True)
         watched.gradients.end_step()
@@ -353,4 +349,4 @@ class TrainingHooks:
         self._updating, self._calls, self._unread_calls = None, 0, 0
         if forward:
             forward.forget_calls()
-            forward.backward_passes, forward.is_paused = 0, False
+            forward.backward_passes, forward.is_paused, forward.has_inferred = 0, False, False

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ...collections.leaves import leaves
+from ...collections.paths import joined_path
+from ...collections.torch_modules import is_module_class
 from ...compat.torch.training import depends_on_mode, is_dropout
 from .reductions import is_measurable
 
@@ -46,6 +49,8 @@ class ModelIndex:
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        #: By class, a weight of the last layer that the model has called and does not hold.
+        self.strays: dict[type, Weight] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -70,6 +75,30 @@ class ModelIndex:
         ]
         #: The layers for which it matters whether they are in eval mode.
         self.modal = [(name, module) for name, module in named if depends_on_mode(module)]
+
+    def meet(self, module: Any) -> None:
+        """Takes note of an unknown module that the model has called."""
+        weight = next((each for each in module.parameters() if each.requires_grad), None)
+        if weight is None or id(weight) in self.weights:  # a helper, or a slice of a Sequential
+            return
+        stray = self.strays.get(type(module))
+        if any(module in each.children() for each in self.modules.values()):
+            self.refresh()
+        elif stray:
+            self.strays[type(module)] = stray._replace(tensor=weight)
+        else:
+            path = self._path_to(module) or f"a new {type(module).__name__}"
+            self.strays[type(module)] = Weight(weight, f"{path}.weight", path)
+
+    def _path_to(self, module: Any) -> str | None:
+        """Through a plain list or dict that one of the model's modules holds."""
+        attributes = [
+            (joined_path(name, key), value)
+            for name, holder in self.modules.items()
+            for key, value in vars(holder).items()
+            if not key.startswith("_") and isinstance(value, list | tuple | dict)
+        ]
+        return next((path for path, x in leaves(attributes, is_module_class) if x is module), None)
 
     def list_member_of(self, path: str) -> tuple[str, str] | None:
         """The nearest list of modules above this one, and its member that holds this one."""

@@ -15,7 +15,7 @@ from .audit import Answers
 from .parameters import Parameters, Trained
 from .reductions import plain, sample
 
-#: A learning rate that falls by this factor in one step is as good as 0.
+#: A learning rate that is this many times under its peak is as good as 0.
 _OFF = 1e6
 #: A schedule comes to 0 gently: its last rate is under this share of its peak.
 _GENTLE = 0.35
@@ -36,7 +36,7 @@ _NEVER_ON = Fact(
 _TURNED_OFF = Fact(_STILL + "the learning rate has dropped to 0", 10, afterwards="finding")
 _ENDED = Fact("{} no longer moves: the schedule has brought the learning rate to 0", weight="note")
 _ENDED_EARLY = Fact(
-    _STILL + "the learning rate came to 0 early in the run. The schedule is too short, or "
+    _STILL + "the learning rate came to about 0 early in the run. The schedule is too short, or "
     "scheduler.step() is called too often"
 )
 _PUT_BACK = Fact(_STILL + "the optimizer updates it, and something writes the old values back", 1)
@@ -56,7 +56,7 @@ class RateAudit:
 
     def _fact(self, group: int, rate: LearningRate) -> Fact | None:
         last, steps = self._last_on.get(group, (0.0, 0))
-        if rate.current * _OFF > last:
+        if abs(rate.current) * _OFF > abs(rate.peak):
             self._last_on[group] = rate.current, self._steps
             return None
         if not last:
@@ -71,11 +71,16 @@ class _Motion:
     """Of one weight since it first had a gradient."""
 
     since: int
-    #: A sample of its first values. None once it is free.
+    #: A sample of its first values, None once it is free; and which of them have had a gradient.
     first: Any
-    size: int
-    #: Of the elements with a gradient, the share that has moved. None until it has been measured.
-    share: float | None = None
+    had_gradient: Any
+    #: How many of those there were at the last look, and how many had moved.
+    total: float = 0
+    moved: float = 0
+
+    @property
+    def share(self) -> float:
+        return self.moved / (self.total or 1)
 
 
 class RoundingAudit:
@@ -92,55 +97,55 @@ class RoundingAudit:
         for each in self._trained.with_gradient:
             tensor, name, _ = each.weight
             rate = self._trained.rates.get(each.group)
+            if tensor.grad.layout != torch.strided:
+                continue
             if name not in motions:
                 if rate is None or rate.current:
-                    motions[name] = _Motion(step, sample(plain(tensor)).clone(), tensor.numel())
-            elif self._steps % _PERIOD == 0 and self._is_due(each, step, rate):
+                    first, gradient = sample(plain(tensor)).clone(), sample(plain(tensor.grad))
+                    motions[name] = _Motion(step, first, gradient != 0)
+            elif self._steps % _PERIOD == 0 and _is_due(motions[name], step, rate):
                 due.append(each)
         self._steps += 1
         if due:
             counts = [count for each in due for count in self._counts(each)]
             self._monitor.ask(counts, partial(self._judge, due, inputs))
 
-    def _is_due(self, each: Trained, step: int, rate: LearningRate | None) -> bool:
-        motion, gradient = self._motions[each.weight.name], each.weight.tensor.grad
-        # During a warm-up, the updates have yet to reach their size.
-        is_steady = rate is None or 0 < rate.current <= rate.peak
-        is_open = motion.first is not None and step - motion.since >= _PERIOD // 2
-        return is_open and is_steady and gradient.layout == torch.strided
-
     def _counts(self, each: Trained) -> tuple[Any, Any]:
-        """How many sampled elements have a gradient, and how many of those have moved."""
-        tensor, first = each.weight.tensor, self._motions[each.weight.name].first
-        now, has_gradient = sample(plain(tensor)), sample(plain(tensor.grad)) != 0
-        moved = has_gradient & (now != first.to(now)) if now.shape == first.shape else has_gradient
-        return has_gradient.sum(dtype=torch.float32), moved.sum(dtype=torch.float32)
+        """How many sampled elements have had a gradient, and how many of those have moved."""
+        tensor, motion = each.weight.tensor, self._motions[each.weight.name]
+        now, had = sample(plain(tensor)), motion.had_gradient.to(tensor.device)
+        moved = had
+        if now.shape == had.shape:  # or else the weight has been resized
+            moved = had & (now != motion.first.to(now))
+            motion.had_gradient = had | (sample(plain(tensor.grad)) != 0)
+        return had.sum(dtype=torch.float32), moved.sum(dtype=torch.float32)
 
     def _judge(self, due: list[Trained], inputs: Inputs | None, counts: list[float]) -> None:
-        motions = self._motions
+        judged = {}
         for each, total, moved in zip(due, counts[::2], counts[1::2], strict=True):
-            motion = motions[each.weight.name]
-            motion.share = moved / total if total else motion.share
-            if motion.share is not None and motion.share > _FREE:
-                motion.first = None
-        shares = [(each.share, each.size) for each in motions.values() if each.share is not None]
-        is_model_stuck = sum((share - _MODEL_STUCK) * size for share, size in shares) < 0
-        moving = {name.rpartition(".")[0] for name, m in motions.items() if (m.share or 0) > _STUCK}
-        ranked = [each for each in due if motions[each.weight.name].share is not None]
-        since = min((motions[each.weight.name].since for each in ranked), default=0)
+            motion = self._motions[each.weight.name]
+            motion.total, motion.moved = total, moved
+            motion.first = None if motion.share > _FREE else motion.first
+            if total:
+                judged[each.weight.name] = each
+        motions = self._motions
+        is_model_stuck = sum(m.moved - _MODEL_STUCK * m.total for m in motions.values()) < 0
+        moving = {name.rpartition(".")[0] for name, m in motions.items() if m.share > _STUCK}
         answers = {
-            e.weight.name: self._fact(e, is_model_stuck, e.weight.owner in moving) for e in ranked
+            name: self._fact(each, is_model_stuck, each.weight.owner in moving)
+            for name, each in judged.items()
         }
+        since = min((motions[name].since for name in judged), default=0)
         self._monitor.facts.observe(f"rounding {self._trained.name}", since, answers, inputs)
 
     def _fact(self, each: Trained, is_model_stuck: bool, is_module_moving: bool) -> Fact | None:
         tensor, name, owner = each.weight
-        share = self._motions[name].share or 0.0
+        share = self._motions[name].share
         is_narrow, rate = tensor.element_size() < 4, self._trained.rates.get(each.group)
         module = (o.weight.tensor for o in self._trained.with_gradient if o.weight.owner == owner)
         # In float32, a norm's scale of 1 may rest in a healthy run.
         is_stuck = not is_module_moving and (is_narrow or any(t.ndim > 1 for t in module))
-        if not (is_model_stuck or is_stuck or (is_narrow and share <= _STUCK)):
+        if share > _FREE or not (is_model_stuck or is_stuck or (is_narrow and share <= _STUCK)):
             return None
         has_any_moved = any(each.share for each in self._motions.values())
         if not has_any_moved and self._monitor.history.has_moved(owner):
@@ -154,6 +159,11 @@ class RoundingAudit:
         at_rate = f" at a learning rate of {rate.peak:.3g}" if rate else ""
         what = "hardly moves" if is_model_stuck else "does not move"
         said = f"{{}} has a gradient but {what}: its updates{at_rate} are lost in the rounding of "
-        return Fact(
-            f"{said}{dtype}. {remedy}", 1, "finding" if is_model_stuck or is_stuck else "note"
-        )
+        is_finding = is_model_stuck or is_stuck
+        return Fact(f"{said}{dtype}. {remedy}", 1, "finding" if is_finding else "note", "nothing")
+
+
+def _is_due(motion: _Motion, step: int, rate: LearningRate | None) -> bool:
+    # During a warm-up, the updates have yet to reach their size.
+    is_steady = rate is None or 0 < rate.current <= rate.peak
+    return motion.first is not None and step - motion.since >= _PERIOD // 2 and is_steady

@@ -90,8 +90,3 @@ class _Gradients:
 def arguments_of(call: RecordedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """New copies, since the call may write to them."""
     return copied(call.args), copied(call.kwargs)
-
-
-def has_spoiled_gradient(call: RecordedCall) -> bool:
-    kept = (each for each in call.output_gradients.values() if each is not None)
-    return not all(each.isfinite().all() for each in kept)
