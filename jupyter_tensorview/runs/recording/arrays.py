@@ -36,10 +36,6 @@ class ArrayStates:
         """As `known`, but any other array becomes a constant."""
         return self._seen(array) or self.read_together([array])[0]
 
-    def is_computed(self, array: object) -> bool:
-        state = self._seen(array)
-        return state is not None and state.external is None
-
     def read_together(self, arrays: Sequence[object]) -> list[ValueState]:
         """The states of those arrays that are new to the run, with one transfer for a device."""
         new = [*{id(array): array for array in arrays if not self._seen(array)}.values()]

@@ -17,7 +17,7 @@ from ...collections.objects import attributes_of, instance_dict
 from ...tensors.readers.registry import package_of
 from .calls import variables_of
 
-_BUILT_IN = (OrderedDict, dict, list, deque, set)
+_BUILT_IN = (OrderedDict, dict, list, deque, set, bytearray)
 
 
 class ShallowCopy:

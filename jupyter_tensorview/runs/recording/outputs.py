@@ -9,6 +9,8 @@ from enum import Enum
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from ...collections.containers import opener_of
 from ...collections.leaves import Named, items_of
 from ...collections.objects import is_atom
@@ -45,13 +47,11 @@ class OpenedOutput:
         if cls in (float, complex) and not in_object:
             self._add_float(path, obj)
         if cls not in (float, int, str, bool) and is_tensor_class(cls):
-            source = None if package_of(cls) in LIBRARIES else source_of(obj)
-            if source is not None and source.residence == "lazy":
-                return NotKept(cls.__name__, "it would take a computation to read")
-            self.values.append((path.removeprefix(_ROOT), obj))
-            if in_object:
-                self.in_objects.add(self.values[-1][0])
-            return KeptTensor(len(self.values) - 1)
+            if not (isinstance(obj, np.ndarray) and np.ma.is_masked(obj)):
+                return self._tensor(path, obj, in_object)
+            parts = ("data", obj), ("mask", np.ma.getmask(obj))
+            both = ((key, self._tensor(joined_path(path, key), x, in_object)) for key, x in parts)
+            return KeptContainer(cls.__name__, tuple(both))
         if is_module_class(cls):
             return NotKept(cls.__name__, "it is a module")
         is_object = opener_of(cls) is None
@@ -76,6 +76,15 @@ class OpenedOutput:
         inside = (*outer, id(obj)), in_object or is_object
         kept = ((_key(key), self._item(joined_path(path, key), x, *inside)) for key, x in items)
         return KeptContainer(cls.__name__, tuple(kept), is_object)
+
+    def _tensor(self, path: str, tensor: object, in_object: bool) -> KeptItem:
+        source = None if package_of(type(tensor)) in LIBRARIES else source_of(tensor)
+        if source is not None and source.residence == "lazy":
+            return NotKept(type(tensor).__name__, "it would take a computation to read")
+        self.values.append((path.removeprefix(_ROOT), tensor))
+        if in_object:
+            self.in_objects.add(self.values[-1][0])
+        return KeptTensor(len(self.values) - 1)
 
     def _add_float(self, path: str, number: complex) -> None:
         self._floats += 1

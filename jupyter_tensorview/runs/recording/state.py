@@ -43,6 +43,8 @@ _SERVICES = frozenset(("_thread", "threading", "_io", "socket", "queue", "asynci
 _OURS = __name__.partition(".")[0]
 #: Marks, in a path, a variable of a function that the call may run.
 _INSIDE = "_:"
+#: Up to these lengths, they have no items to list, and are compared by their text.
+_TOLD_BY_TEXT: dict[type, int] = {set: MOST_VISITS, bytearray: MOST_VISITS, list: 0, dict: 0}
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 #: How the names of the attributes end that torch gives every module.
 _MODULE_BOOKKEEPING = (*_MODULE_TABLES, "_hooks", "_with_kwargs", "_called", "_buffers_set")
@@ -110,7 +112,7 @@ class HeldState:
         replaced = {path: old for path, old in olds if old is not now.tensors[path]}
         found = Changes([*now.tensors.items()], replaced, written)
         for path, length in now.lengths.items():
-            added = range(before.lengths.get(path, length), length)
+            added = range(before.lengths.get(path, 0 if path in before.values else length), length)
             found.appended |= {f"{path}[{n}]": f"{path}[{n - length}]" for n in added}
         gone = [path for path in before.tensors if path not in now.tensors]
         paths = [*now.values, *before.values, *gone]
@@ -159,6 +161,10 @@ class _Walk:
         while pending:
             path, obj = pending.popleft()
             kind = kind_of(type(obj))
+            if type(obj) in _TOLD_BY_TEXT and len(obj) <= _TOLD_BY_TEXT[type(obj)]:
+                self.values[path] = plain_value(obj) if obj else repr(obj)
+                self.holders.append((obj, "container"))
+                continue
             if kind == "value":
                 self.values[path] = obj
                 continue

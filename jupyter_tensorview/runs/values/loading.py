@@ -16,7 +16,7 @@ from ...graphs.model import Location, Scope
 from ...tensors.source import Array
 from ..events import NON_FINITE, CallSite, OpKind, Role, Use
 from ..facts import CompiledCall, ModuleFacts, Precision
-from ..layers.flops.formulas import is_heavy
+from ..layers.flops.formulas import from_shapes
 from ..results import DEEPEST, KeptContainer, KeptItem, KeptTensor, NotKept
 from .model import KeptModuleCall, KeptOp, KeptRun, KeptValue, Placement
 from .saving import VERSION, Json
@@ -69,7 +69,7 @@ def _run(data: Json, blocks: Sequence[Array]) -> KeptRun:
         _typed(data["dialect"], str),
         _among(data["framework"], _FRAMEWORKS),
         values,
-        [_op(each, sites, count) for each in _all(data["ops"], dict)],
+        [_op(each, sites, values) for each in _all(data["ops"], dict)],
         [block.view(np.complex128) if n in wide else block for n, block in enumerate(blocks)],
         named(data["arguments"]),
         named(data["outputs"]),
@@ -199,19 +199,21 @@ def _line(data: Any) -> Location | None:
     return Location(_typed(file, str), _typed(line, int), _typed(text, str))
 
 
-def _op(data: Json, sites: Sequence[CallSite], value_count: int) -> KeptOp:
+def _op(data: Json, sites: Sequence[CallSite], values: Sequence[KeptValue]) -> KeptOp:
+    name, code = _typed(data["name"], str), _typed(data["code"], list)
     inputs, node = _all(data["inputs"], list), data["autograd_node"]
-    # Release 0.1 counted none.
-    uncounted = None if is_heavy(_typed(data["name"], str)) else 0
-    code, flops = _typed(data["code"], list), data.get("flops", uncounted)
+    read = tuple(_below(value, len(values)) for value, _, _ in inputs)
+    made = tuple(_below(value, len(values)) for value in _typed(data["outputs"], list))
+    shapes = ([values[number].shape for number in numbers] for numbers in (read, made))
+    flops = data["flops"] if "flops" in data else from_shapes(name, *shapes)
     pieces = tuple(each if isinstance(each, str) else _below(each, len(inputs)) for each in code)
     return KeptOp(
-        _typed(data["name"], str),
+        name,
         _among(data["kind"], get_args(OpKind)),
         sites[_below(data["site"], len(sites))],
         lambda: pieces,
-        tuple(_below(value, value_count) for value, _, _ in inputs),
-        tuple(_below(value, value_count) for value in _typed(data["outputs"], list)),
+        read,
+        made,
         tuple((_typed(position, int), _among(use, get_args(Use))) for _, position, use in inputs),
         frozenset(_among(each, NON_FINITE) for each in _typed(data["literals"], list)),
         _typed(data["has_scratch"], bool),

@@ -111,6 +111,35 @@ def test_all_that_a_training_step_changes(kept):
     }
 
 
+def swapped_by_numpy(state):
+    array = state["x"].numpy()
+    array[0, 1], array[1, 1] = array[1, 1], array[0, 1]
+
+
+@pytest.mark.parametrize(
+    ("change", "path"),
+    [
+        (swapped_by_numpy, "argument state.x"),
+        (lambda state: state["x"].t_(), "argument state.x"),
+        (lambda state: state["seen"].add(1), "state.seen"),
+        (lambda state: state["text"].append(1), "state.text"),
+        (lambda state: state["log"].append(1), "state.log[-1]"),
+        (lambda state: state.update(new=[]), "state.new"),
+    ],
+)
+def test_a_quiet_change(change, path):
+    def function(state):
+        change(state)
+
+    run = tv.record(function, {"x": X.clone(), "seen": set(), "text": bytearray(), "log": []})._kept
+    assert [name for name, _ in (*run.changes, *run.changed_values)] == [path]
+
+
+def test_a_mask_is_part_of_the_output(kept):
+    run = kept(lambda: np.ma.array([1, 2], mask=[False, True]))
+    assert arrays(run, run.outputs) == {".data": [1, 2], ".mask": [False, True]}
+
+
 def test_what_is_only_read_is_no_change(kept):
     data, table = torch.randn(8, 3), np.ones(3, np.float32)
     rows = {"first": data[:2]}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+import zlib
 from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -14,10 +15,13 @@ from ....tensors.scan.statistics import Statistics
 from ...events import EventStream, ExternalTensor, OpCall, Operand, ValueState
 from ...measure import DEFERRED, NotRead
 from ...weak_ids import WeakIdDict
+from ..values import to_host
 from .reader import LARGE, TensorReader, is_inexact, is_shared_with_numpy, is_strided, tensor_type
 
 _MOST_VIEWS = _MOST_WRITES = 4096
 _MOST_SPELLED_WRITES = 3
+#: The bytes of which a checksum takes about a tenth of a second.
+_MOST_SUMMED = 2**26
 _UNINITIALISED = NotRead(reason="uninitialised")
 
 
@@ -49,6 +53,8 @@ class _Storage:
     unwritten_elements: int = 0
     #: Whether an op of the run has made it.
     is_new: bool = False
+    #: By layout, of the caller's tensors as a record first saw them. numpy may write to them.
+    checksums: dict[Hashable, int | None] = field(default_factory=dict)
     #: For a weight that was not read, whether a finite product has shown all of it to be finite.
     was_finite: bool = False
 
@@ -180,6 +186,14 @@ class AliasTracker:
                     view.state.statistics = Statistics(now.statistics.size)
                 storage.version += 1
 
+    def notice_numpy_writes(self, tensors: Sequence[Any]) -> None:
+        """Finds any write, however small, through numpy to a tensor of the caller's."""
+        for tensor in filter(is_shared_with_numpy, tensors):
+            storage, layout = self._locate(tensor)
+            old = storage.checksums.get(layout)
+            if not storage.version and old is not None and old != _checksum(tensor):
+                storage.version += 1
+
     def is_weight(self, tensor: Any) -> bool:
         state = self.last_state(tensor)
         return state is not None and _is_weight(state.external)
@@ -256,6 +270,8 @@ class AliasTracker:
         state = ValueState(Value(external.name, tensor_type(tensor)), DEFERRED, external)
         if read or not _may_wait(tensor, external):
             self._reader.read(state, values, range_only=_is_weight(external))
+        if self._events.keeps_values and not _is_weight(external) and not storage.is_new:
+            storage.checksums[layout] = _checksum(values)
         external.value = state.value
         # If the run has written to its storage, its contents come from those writes.
         storage.remember(layout, state)
@@ -290,6 +306,12 @@ class AliasTracker:
 def _has_changed(old: ValueState, now: ValueState) -> bool:
     ranges = {(state.statistics.min, state.statistics.max) for state in (old, now)}
     return old.non_finite != now.non_finite or (old.statistics.exact and len(ranges) > 1)
+
+
+def _checksum(tensor: Any) -> int | None:
+    is_cheap = is_strided(tensor) and tensor.is_cpu and tensor.nbytes <= _MOST_SUMMED
+    host = to_host(tensor) if is_cheap else ""
+    return None if isinstance(host, str) else zlib.crc32(host.array.tobytes())
 
 
 def _may_wait(tensor: Any, external: ExternalTensor | None) -> bool:

@@ -156,7 +156,10 @@ class TorchRecorder(Recorder):
         labels = {label.partition(" ")[2]: label for label, _ in in_modules}
         replaced = [(labels.get(p, shown_name(p)), x) for p, x in held if p in changes.replaced]
         with without_torch_function():
-            externals = [(e, x) for e, x in aliases.externals() if aliases.is_from_outside(x)]
+            known = aliases.externals()
+            # As after `x.t_()` or `x.data = y`.
+            moved = {id(x) for e, x in known if aliases.external_of(unwrap(x)[0]) is not e}
+            externals = [(e, x) for e, x in known if aliases.is_from_outside(x)]
         candidates = _first_of_each(
             *replaced,
             *in_modules,
@@ -168,7 +171,8 @@ class TorchRecorder(Recorder):
         with inert():
             seen = {key: tensor for key, tensor in plain.items() if aliases.last_state(tensor)}
             aliases.notice_unrecorded_writes([*filter(aliases.may_change_unseen, seen.values())])
-            changed = {key for key, tensor in seen.items() if aliases.was_written(tensor)}
+            aliases.notice_numpy_writes([*seen.values()])
+            changed = moved | {key for key, tensor in seen.items() if aliases.was_written(tensor)}
             changed -= set(map(id, self._grads.tensors()))
         changed.update(id(tensor) for _, tensor in replaced)
         return [(label, plain[id(x)]) for label, x in candidates if id(x) in changed]
