@@ -30,6 +30,10 @@ class UnreadableFile(ValueError):
         return printable(f"cannot load {path}: {shortened(' '.join(cause.split()), 500)}")
 
 
+class UnknownFormat(UnreadableFile):
+    """A file or folder is not damaged, but of a format that is not read."""
+
+
 def damaged(path: Path, format_name: str, error: Exception) -> UnreadableFile:
     """For what a format's own library has raised."""
     detail = shortened(str(error).strip().partition("\n")[0], 160) or type(error).__name__

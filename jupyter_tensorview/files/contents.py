@@ -14,6 +14,7 @@ from ..comparison.stored import UnreadValue
 from .access import ByteRange
 
 Value = TypeVar("Value")
+LeftOutRole = Literal["copy", "training", "other"]
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class LeftOut:
     path: Path
     #: A "copy" has the same model in another format or precision, or from an earlier save.
     #: "training" is a trainer's own state. Nothing is known of any "other".
-    role: Literal["copy", "training", "other"]
+    role: LeftOutRole
 
 
 @dataclass(frozen=True)

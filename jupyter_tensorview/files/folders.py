@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from .access import UnreadableFile
-from .contents import FileContents, LeftOut, natural_order, unique_names
+from .access import UnknownFormat, UnreadableFile
+from .contents import FileContents, LeftOut, LeftOutRole, natural_order, unique_names
 from .formats import DISTRIBUTED, KNOWN, ORBAX, read_file, refuse_unread_format
 from .shards import SHARD, is_index, read_index, read_numbered
 from .stored import StoredTensor, is_read_whole, stored_tensors
@@ -75,20 +75,23 @@ def _read_folder(folder: Path, trust: bool, visits: Iterator[int], *, is_top: bo
         own = _read_own(folder, paths, trust, is_top=is_top)
     files = [path for path in paths if _is_weights(path)]
     inner = [path for path in paths if path.is_dir() and not path.name.startswith(".")]
-    earlier = [path for path in inner if own is not None and _TRAINING.fullmatch(path.name)]
-    below = {
-        path.name: found
-        for path in inner
-        if path not in earlier
-        and (found := _read_folder(path, trust, visits, is_top=False)) is not None
-    }
-    if own is None and is_top and not any(map(_has_entries, below.values())):
+    unread = [path for path in inner if own is not None and _TRAINING.fullmatch(path.name)]
+    if own is None:
         refuse_unread_format(folder, names)
-        return read_file(files[0], trust) if files else None  # which says why it is not read
+    below = {}
+    for path in (path for path in inner if path not in unread):
+        try:
+            if (found := _read_folder(path, trust, visits, is_top=False)) is not None:
+                below[path.name] = found
+        except UnknownFormat:
+            unread.append(path)
+    if own is None and is_top and not any(map(_has_entries, below.values())):
+        # One of these says why it is not read.
+        return read_path([*files, *unread][0], trust) if files or unread else None
     if "_CHECKPOINT_METADATA" in names and list(below) == ["default"]:
         return below["default"]  # what Orbax's manager calls the only item
     chosen = getattr(own, "companions", ())
-    left = [path for path in (*files, *earlier) if path.absolute() not in chosen]
+    left = [path for path in (*files, *unread) if path.absolute() not in chosen]
     return _joined(folder, own, below, left) if own is not None or below or left else None
 
 
@@ -188,7 +191,7 @@ def _joined(folder: Path, own: Any, below: dict[str, object], left: Sequence[Pat
     )
 
 
-def _role(path: Path, chosen_stems: set[str]) -> Any:
+def _role(path: Path, chosen_stems: set[str]) -> LeftOutRole:
     stem = _stem(path.name)
     if _TRAINING.fullmatch(stem):
         return "training"

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from .access import UnreadableFile, damaged, needing
+from .access import UnknownFormat, UnreadableFile, damaged, needing
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def read_file(path: Path, trust: bool) -> object:
 def refuse_unread_format(path: Path, names: set[str]) -> None:
     """Raises if these are the files of an archive or a folder in a format that we know of."""
     for marker in names & _MARKERS.keys():
-        raise UnreadableFile(path, f"it is {_MARKERS[marker]}, which is not read; {KNOWN}")
+        raise UnknownFormat(path, f"it is {_MARKERS[marker]}, which is not read; {KNOWN}")
 
 
 def _reader_of(path: Path) -> FormatReader:
@@ -92,7 +92,7 @@ def _reader_of(path: Path) -> FormatReader:
             raise UnreadableFile(path, cause)
     if path.suffix.lower() in _SUFFIXES:
         return _SUFFIXES[path.suffix.lower()]
-    raise UnreadableFile(path, f"unknown format; {KNOWN}")
+    raise UnknownFormat(path, f"unknown format; {KNOWN}")
 
 
 def _archive_reader(path: Path) -> FormatReader:
@@ -110,4 +110,4 @@ def _archive_reader(path: Path) -> FormatReader:
     if not names or any(name.endswith(".npy") for name in names):
         return FormatReader("numpy", "read_npz")
     refuse_unread_format(path, names)
-    raise UnreadableFile(path, f"it is a zip archive of unknown format; {KNOWN}")
+    raise UnknownFormat(path, f"it is a zip archive of unknown format; {KNOWN}")

@@ -250,6 +250,13 @@ def test_a_subfolder_is_listed_under_its_name(tmp_path):
     np.testing.assert_array_equal(loaded["2_Dense.c.weight"], arrays()["c.weight"])
 
 
+def test_a_subfolder_in_another_format_is_left_out(tmp_path):
+    for name in ("coreml/weights/weight.bin", "store/zarr.json"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text("other")
+    assert "left out: store, coreml/weights" in str(opened(tmp_path, subfolder))
+
+
 def test_files_that_are_left_out_are_named(tmp_path):
     names = "optimizer.pt, rng_state.pth, scaler.pt, training_args.bin"
     assert f"left out: {names}" in str(opened(tmp_path / "a", trainer))
