@@ -46,7 +46,7 @@ def many_rows() -> None:
 
     our_time, their_time = seconds(ours, lovely, rounds=2)
     sizes = bundle_bytes(ours()), len(json.dumps(lovely()))
-    report("5,000 tensors, time", our_time, "lovely-tensors", their_time, "ms", most=1)
+    report("5,000 tensors, time", our_time, "lovely-tensors", their_time, "ms", most=0.5)
     report("5,000 tensors, output", sizes[0], "lovely-tensors", sizes[1], "kB", most=1)
 
 

@@ -27,7 +27,7 @@ class ParameterNames:
         if not (is_optimizer or (type(obj) is dict and obj.keys() == {"state", "param_groups"})):
             return contents
         items = dict(zip(contents.keys, contents.values, strict=True))
-        state, groups = items.get("state"), items.get("param_groups")
+        state, groups = items.get("state"), items.get("param_groups", ())
         if not (type(state) is dict and _are_groups(groups)):
             return contents
         names = self._names(state, groups, is_optimizer)

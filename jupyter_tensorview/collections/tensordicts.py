@@ -21,7 +21,7 @@ def stored_items(obj: object) -> dict[str, Any] | list[Any] | None:
     attributes = instance_dict(obj)
     if type(stacked := attributes.get("tensordicts")) is list:
         return stacked
-    inner = attributes.get("_tensordict")
+    inner: Any = attributes.get("_tensordict")
     if is_tensordict_class(type(inner)):  # a tensorclass keeps its other fields beside it
         items = stored_items(inner)
         return {**items, **attributes.get("_non_tensordict", {})} if type(items) is dict else items
@@ -32,7 +32,7 @@ def stored_items(obj: object) -> dict[str, Any] | list[Any] | None:
 
 def batch_size(obj: object) -> list[int]:
     attributes = instance_dict(obj)
-    inner = attributes.get("_tensordict")
+    inner: Any = attributes.get("_tensordict")
     if is_tensordict_class(type(inner)):
         return batch_size(inner)
     return list(attributes.get("_batch_size") or ())

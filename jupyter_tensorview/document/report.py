@@ -179,14 +179,9 @@ class Section(ReportBlock):
     summary: Line
     blocks: tuple[ReportBlock, ...]
     open: bool = False
-    #: The key of the part that the kernel gives, as more blocks, when the section first opens.
-    #: With no blocks of its own, such a section is in neither text nor static HTML.
-    fetch: str | None = None
 
     def has_text(self) -> bool:
-        if not self.blocks:
-            return self.fetch is None
-        return any(block.has_text() for block in self.blocks)
+        return not self.blocks or any(block.has_text() for block in self.blocks)
 
     def text_lines(self) -> Iterator[str]:
         if not self.has_text():
@@ -198,8 +193,6 @@ class Section(ReportBlock):
         yield from (indent(line, "  ") for line in _text_lines(self.blocks))
 
     def to_html(self) -> Markup:
-        if self.fetch is not None and not self.blocks:
-            return Markup()
         inner = tag("div", _html(self.blocks), style="margin-left:14px")
         return fold(line_html(self.summary), inner, open=self.open)
 
@@ -209,7 +202,6 @@ class Section(ReportBlock):
             "summary": line_payload(self.summary),
             "blocks": _json(self.blocks),
             "open": self.open,
-            **present(fetch=self.fetch),
         }
 
     def narrowed(self, width: int) -> Section:

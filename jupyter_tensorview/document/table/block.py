@@ -38,7 +38,7 @@ class Table(TableDocument, ReportBlock):
 
 
 def part_payload(entries: Iterable[TableEntry] = (), blocks: Iterable[ReportBlock] = ()) -> Json:
-    """The kernel's answer for the `fetch` of a row or a section, or for the `search` of a table."""
+    """The kernel's answer for the `fetch` of a row, or for the `search` of a table."""
     rows = table_payload(TableDocument((), tuple(entries)))
     return {"rows": rows, "blocks": [block.to_json() for block in blocks]}
 

@@ -1,8 +1,8 @@
 /** The view of a report: lines, sections, tables, code, and the views of embedded payloads. */
 import { showCompared } from '../comparison/block.js';
 import type { Context } from '../context.js';
-import { copyButton, header, statusLine } from '../controls.js';
-import { type Child, el, fill } from '../dom.js';
+import { copyButton, header } from '../controls.js';
+import { type Child, el } from '../dom.js';
 import type { Payload, Report, ReportBlock, ReportCode, Table } from '../generated/payload.js';
 import { phrases } from '../phrases.js';
 import { showStripBlock } from '../probe/strip.js';
@@ -10,7 +10,6 @@ import { Drawer } from '../table/drawer.js';
 import { textOf } from '../table/rows.js';
 import type { Opener } from '../table/row.js';
 import { TableView } from '../table/table.js';
-import { fetchPart } from './part.js';
 import { showSmall } from './small.js';
 import { upgradedTable } from './upgrade.js';
 
@@ -89,11 +88,10 @@ class BlockViews {
   }
 
   /** Its content is built when it is first open. */
-  private section({ summary, blocks, open, fetch }: Block<'section'>): HTMLElement {
+  private section({ summary, blocks, open }: Block<'section'>): HTMLElement {
     const heading = el('summary', '', phrases(summary));
     const details = el('details', 'report-section', heading);
-    const [fetched, status] = [el('div'), statusLine()];
-    const build = () => details.append(el('div', '', this.all(blocks), fetched, status));
+    const build = () => details.append(el('div', '', this.all(blocks)));
     const { memory } = this.context;
     const name = `section ${textOf(summary)}`;
     details.open = (memory.get(name) as boolean | undefined) ?? open;
@@ -102,17 +100,6 @@ class BlockViews {
       build();
     } else {
       details.addEventListener('toggle', build, { once: true });
-    }
-    const ask = async (key: string) => {
-      const part = await fetchPart(this.context.link, { key }, said => fill(status, said));
-      fill(fetched, part && this.all(part.blocks));
-    };
-    if (fetch !== undefined) {
-      details.addEventListener('toggle', () => {
-        if (details.open && !fetched.hasChildNodes()) {
-          void ask(fetch);
-        }
-      });
     }
     return details;
   }

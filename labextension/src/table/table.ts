@@ -4,7 +4,7 @@ import { type Child, className, el, fill, mark, set } from '../dom.js';
 import type { ReportBlock, Table, TableEntry, TableGroup, TableRow } from '../generated/payload.js';
 import type { Link } from '../link.js';
 import { phrases } from '../phrases.js';
-import { fetchPart } from '../report/part.js';
+import { fetchPart } from './part.js';
 import { formatCount } from '../words.js';
 import { Fitting } from './fitting.js';
 import {
@@ -30,8 +30,9 @@ import { columnWidths } from './widths.js';
 
 /** How many rows of one list are drawn before a button has to ask for more. */
 const PAGE = 500;
-/** Fewer rows than these are read at a glance, with no filter box and no signs of sorting. */
+/** Fewer rows of plain cells are read at a glance, with no filter box. */
 const FILTERED_ROWS = 8;
+/** Fewer rows of any kind need neither sorting nor a filter. */
 const SORTED_ROWS = 3;
 const SORT_SIGNS = { none: '↕', ascending: '▴', descending: '▾' };
 /** The kernel is asked for matches once the typing has paused for this long. */
@@ -84,10 +85,10 @@ export class TableView {
     [this.rows, this.gaps] = [lines.filter(isRow), lines.filter(each => !isRow(each))];
     this.isTree = this.entries.some(hasTree);
     const hasHeading = columns.some(column => column.title);
-    const hasFilter =
-      hasHeading &&
-      ((!table.unsorted && this.rows.length >= FILTERED_ROWS) || table.search !== undefined);
-    const isWide = hasFilter || this.isTree || (hasHeading && this.rows.some(hasMoreThanCells));
+    const isListing = hasHeading && this.rows.some(hasMoreThanCells);
+    const isLong = this.rows.length >= (isListing ? SORTED_ROWS : FILTERED_ROWS);
+    const hasFilter = hasHeading && ((isLong && !table.unsorted) || table.search !== undefined);
+    const isWide = hasFilter || this.isTree || isListing;
     this.heads = hasHeading ? columns.map((_, at) => this.head(at)) : [];
     const last = el('td', 'table-tools', hasFilter && this.filter);
     const heading = hasHeading && el('thead', '', el('tr', '', this.heads, last));
