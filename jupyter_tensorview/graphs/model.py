@@ -257,14 +257,12 @@ class Origin:
 
     `op` is the IR's name for the operation (`"aten.add.Tensor"`, `"dot_general"`, `"Conv"`), or ""
     for plumbing that a front end added and that is not counted. `scope` goes from the outermost
-    module inwards, without the root. `key` identifies the node to its front end, and comes back
-    with the printed line in the snapshot. `stack` is the user's frames, outermost first.
+    module inwards, without the root. `stack` is the user's frames, outermost first.
     """
 
     op: str = ""
     scope: tuple[Scope, ...] = ()
     location: Location | None = None
-    key: str = ""
     stack: tuple[Location, ...] = ()
 
 

@@ -45,8 +45,8 @@ class Statement:
     """One printed statement, clause heading or blank line; or a gap, if `omitted` is not 0.
 
     `text` has its indentation and its trailer comment, and several rows where it was wrapped.
-    `defines` and `uses` index `GraphSnapshot.symbols`; a `def` defines the parameters. `ops` and
-    `keys` are parallel, from each op's `Origin`, inlined ops first. `scope` is the innermost one.
+    `defines` and `uses` index `GraphSnapshot.symbols`; a `def` defines the parameters. `ops` has
+    the inlined ops first. `scope` is the innermost one.
     """
 
     text: str
@@ -54,7 +54,6 @@ class Statement:
     scope: Scope | None = None
     location: Location | None = None
     ops: tuple[str, ...] = ()
-    keys: tuple[str, ...] = ()
     defines: tuple[int, ...] = ()
     uses: tuple[int, ...] = ()
     omitted: int = 0
@@ -239,7 +238,6 @@ class _SnapshotBuilder:
             Scope(_label(scope[-1].path), _label(scope[-1].kind)) if scope else None,
             place and Location(_label(place.file), place.line, _label(place.text)),
             tuple([_label(origin.op) for origin in origins]),
-            tuple([origin.key for origin in origins]),
             tuple([self.number(v, signature) for v in line.defines[:_MOST_LINKS]]),
             tuple([self.number(v, False) for v in line.uses[:_MOST_LINKS]]),
             levels=tuple(levels) if len(set(levels)) < len(levels) else (),

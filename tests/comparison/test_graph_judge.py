@@ -275,3 +275,32 @@ def test_one_changed_block_of_a_script_is_named_by_its_path():
 
     result = tv.compare(scripted(nn.Tanh()), scripted(nn.LeakyReLU()))
     assert result.mismatched == 1 and " differs, in 1.1.act · " in first_line(result)
+
+
+def test_python_code_counts_with_its_globals_and_its_class():
+    def calling(function):
+        graph = torch.fx.Graph()
+        graph.output(graph.call_function(function, (graph.placeholder("x"),)))
+        return graph
+
+    def scaling(factor):
+        return calling(eval("lambda x: x * FACTOR", {"FACTOR": factor}))
+
+    def custom(factor):
+        class Scale(torch.autograd.Function):
+            @staticmethod
+            def forward(context, x):
+                return x * factor
+
+        return torch.jit.trace(lambda x: Scale.apply(x), X)
+
+    assert tv.compare(scaling(2), scaling(2))
+    assert not tv.compare(scaling(3), scaling(2)) and not tv.compare(custom(3), custom(2))
+
+
+@pytest.mark.jax_graphs
+def test_the_keys_of_a_traced_functions_result_count():
+    def traced(key):
+        return jax.jit(lambda x: {key: x + 1}).trace(1.0)
+
+    assert tv.compare(traced("loss"), traced("loss")) and not tv.compare(traced("a"), traced("b"))

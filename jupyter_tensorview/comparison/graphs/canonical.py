@@ -30,8 +30,8 @@ from ...graphs.model import (
 from ...graphs.nodes import blocks_of, defined_by, operands_of
 from ...graphs.structure.patterns import LABELS, form_of
 from ...graphs.walk import PARTS, is_atom
+from .data import Data
 
-Data = Weight | Constant
 #: A variable in a symbolic size, such as ``2*s77`` or ``batch``, but no function.
 _SIZE_NAME = re.compile(r"[^\W\d]\w*\b(?!\()")
 

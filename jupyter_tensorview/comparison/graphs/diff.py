@@ -11,10 +11,11 @@ from ...graphs.structure.patterns import is_under
 from ..tolerance import GivenTolerance
 from ..verdict import ItemVerdict, Verdict
 from .alignment import Pairing, Statements, align
+from .data import Data, leaf_module
 from .inlining import with_children_inlined
 from .judge import judge_graphs
 from .layers import Renumbering, renumbering
-from .statements import NamelessStatement, StateReference, statements_of
+from .statements import NamelessStatement, statements_of
 from .weights import DataComparer, DataPair, WeightsDiff
 
 #: Of a longer run, the first and the last half of this many statements are kept.
@@ -95,7 +96,7 @@ def diff_graphs(actual: Graph, expected: Graph, given: GivenTolerance = (None, N
     pairing = _paired_statements(ours, theirs, layers, comparer)
     if judged.parts_at:
         data = [
-            DataPair(one.data, other.data)
+            DataPair(one, other)
             for at in sorted(pairing)
             for one, other in zip(ours[at].state, theirs[pairing[at]].state, strict=False)
         ]
@@ -116,18 +117,18 @@ def diff_graphs(actual: Graph, expected: Graph, given: GivenTolerance = (None, N
 def _paired_statements(
     ours: Statements, theirs: Statements, layers: Renumbering, comparer: DataComparer
 ) -> Pairing:
-    their_paths = {each.data.path for s in theirs for each in s.state if type(each.data) is Weight}
+    their_paths = {each.path for s in theirs for each in s.state if type(each) is Weight}
 
-    def is_same_state(one: StateReference, other: StateReference) -> bool:
+    def is_same_state(one: Data, other: Data) -> bool:
         """Whether two statements read the same thing, though it may be renamed or retrained."""
-        if not (isinstance(one.data, Weight) and isinstance(other.data, Weight)):
+        if not (isinstance(one, Weight) and isinstance(other, Weight)):
             # A constant is part of the program, as a literal is.
-            return comparer.verdict(one.data, other.data) is not Verdict.MISMATCH
-        path = layers.expected_path(one.data.path)
-        if path == other.data.path or path not in their_paths or one.settings:
+            return comparer.verdict(one, other) is not Verdict.MISMATCH
+        path = layers.expected_path(one.path)
+        if path == other.path or path not in their_paths or leaf_module(one) is not None:
             return True
         # Both programs have this name. Either it has moved to another place, or names have shifted.
-        return bool(comparer.verdict(one.data, other.data))
+        return bool(comparer.verdict(one, other))
 
     renumbered = [replace(s, module=_dotted(layers.expected_path(path_of(s.module)))) for s in ours]
     return {

@@ -12,8 +12,9 @@ from ...document.table import plain_table
 from ...document.words import format_count
 from ...options import Options
 from ..verdict import Verdict
+from .data import DataVerdict
 from .diff import GraphDiff, Hunk, StatementRun
-from .weights import DataVerdict, WeightsDiff
+from .weights import WeightsDiff
 
 #: Unchanged statements that stay in view on each side of a change.
 _CONTEXT = 1

@@ -13,7 +13,7 @@ from ...graphs.model import Graph, Origin
 from ..judge import judge
 from ..verdict import ItemVerdict, Verdict, overall
 from .canonical import CanonicalForm
-from .weights import DataComparer, DataPair, WeightsDiff
+from .weights import DataComparer, DataPair, WeightsDiff, unlike_sharing
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def judge_graphs(actual: Graph, expected: Graph, comparer: DataComparer) -> Judg
     ]
     # ONNX writes to nothing, and its exporters store equal weights once.
     if not actual.synthetic_self:
-        others += comparer.unlike_sharing(pairs, constants=ours.has_effects)
+        others += unlike_sharing(pairs, constants=ours.has_effects)
     others += [
         ItemVerdict(op.op, Verdict.INCOMPLETE, op.reason) for op in dict.fromkeys(ours.opaque)
     ]

@@ -13,11 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from ...collections.torch_modules import is_module_class
 from ...graphs.model import Path, path_of
 from ...tensors.source import Array
 from ..operands import open_operand
-from .canonical import Data
+from .data import Data, leaf_module
 from .statements import NamelessStatement
 
 #: A weight is known by this many of its values. They are alike if they are within this share of
@@ -53,7 +52,7 @@ def renumbering(
         """How many statements are the same, and how many weights are alike."""
         pairs = [(a, b) for a, b in zip(one, other, strict=False) if a.pattern == b.pattern]
         state = (each for a, b in pairs for each in zip(a.state, b.state, strict=False))
-        return len(pairs) + sum(_are_alike(sample(a.data), sample(b.data)) for a, b in state)
+        return len(pairs) + sum(_are_alike(sample(a), sample(b)) for a, b in state)
 
     for path in sorted(ours, key=len):
         there = found.expected_path(path)
@@ -98,9 +97,8 @@ def _best_subsequence(short: _Layers, long: _Layers, likeness: Any) -> list[int]
 
 
 def _sample(data: Data) -> Array | None:
-    value = data.read() if data.read else None
-    if is_module_class(type(value)):
-        value = next(value.parameters(), None)  # type: ignore[union-attr]
+    module = leaf_module(data)
+    value = (data.read and data.read()) if module is None else next(module.parameters(), None)
     source = open_operand(value)
     if source is None or source.unavailable or source.metadata.kind != "float" or not source.shape:
         return None

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...collections.torch_modules import is_module_class
 from ...document.code import STRING
 from ...graphs.expressions import spell_path
 from ...graphs.lines import CodeLine
 from ...graphs.model import Constant, Graph, Location, Op, Weight
 from ...graphs.printer import TABLE, Listing, print_graph
+from .data import Data, leaf_module
 
 _ONE_LINE = 10**9
 _TOKEN = re.compile(
@@ -32,21 +32,13 @@ class Definition(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class StateReference:
-    """A weight, a constant or a submodule that a statement reads."""
-
-    data: Weight | Constant
-    #: For a module that the graph calls whole: its classes and settings.
-    settings: str = ""
-
-
-@dataclass(frozen=True, eq=False)
 class NamelessStatement:
     text: str
     #: The text with a placeholder for each variable, function, weight and constant.
     pattern: str
     operands: tuple[Definition, ...]
-    state: tuple[StateReference, ...]
+    #: The weights, constants and leaf modules that it reads.
+    state: tuple[Data, ...]
     module: str
     location: Location | None
     #: Whether moving another statement past it could change the result.
@@ -89,7 +81,7 @@ def _statement(
             while path not in data and (step := _LAST_STEP.search(path)):
                 path = path[: step.start()]
             if path in data:
-                state.append(_reference(data[path]))
+                state.append(data[path])
                 return "@" + text.removeprefix(path)
         if token.lastgroup == "name" and text in unseen:
             unseen.remove(text)
@@ -102,9 +94,10 @@ def _statement(
 
     pattern = _TOKEN.sub(placeholder, line.text)
     # A path that has to be spelled with getattr is no one token.
-    state += [_reference(each) for path, each in data.items() if "getattr(" in path]
+    state += [each for path, each in data.items() if "getattr(" in path]
     names.update((name, Definition(index, at)) for at, name in enumerate(targets))
-    settings = [each.settings for each in state if each.settings]
+    leaves = [module for module in map(leaf_module, state) if module is not None]
+    settings = [" ".join(map(_settings, leaf.modules())) for leaf in leaves]
     origin = line.origins[-1] if line.origins else None
     return NamelessStatement(
         line.text + "".join(f"  # {each}" for each in settings),
@@ -115,14 +108,6 @@ def _statement(
         origin.location if origin else None,
         is_barrier=id(origin) not in pure,
     )
-
-
-def _reference(data: Weight | Constant) -> StateReference:
-    is_attribute = isinstance(data, Weight) and data.kind == "attribute"
-    module = data.read() if data.read and is_attribute else None
-    if module is None or not is_module_class(type(module)):
-        return StateReference(data)
-    return StateReference(data, " ".join(map(_settings, module.modules())))
 
 
 def _settings(module: Any) -> str:

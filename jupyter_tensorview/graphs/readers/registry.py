@@ -5,6 +5,7 @@ Every displayed object is tested here, so a reader is imported only when it is c
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from ..snapshot import GraphSnapshot
 
 GraphReader = Callable[[Any], "Graph"]
+#: One array, a tuple of them, or such arguments with no keywords, as jax spells their structure.
+_FLAT = re.compile(r"PyTreeDef\((\*|\([*, ]*\)|\(\([*, ]*\), \{\}\))\)")
 
 
 class HoldsGraph:
@@ -47,7 +50,10 @@ def _read_jaxpr(obj: Any) -> Graph:
 
 
 def _read_traced_jax(obj: Any) -> Graph:
-    return replace(_read_jaxpr(obj.jaxpr), title=obj.fun_name)
+    """Its jaxpr is flat. The containers around the inputs and the outputs are its settings."""
+    trees = {"structure of the inputs": obj.in_tree, "structure of the outputs": obj.out_tree}
+    settings = {name: str(tree) for name, tree in trees.items() if not _FLAT.fullmatch(str(tree))}
+    return replace(_read_jaxpr(obj.jaxpr), title=obj.fun_name, settings=settings)
 
 
 def _read_onnx(obj: Any) -> Graph:

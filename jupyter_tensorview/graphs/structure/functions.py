@@ -175,4 +175,4 @@ def _relative_origin(origin: Origin, outer: tuple[Scope, ...], is_shared: bool) 
         )
         for each in inner
     )
-    return Origin(origin.op, scope, origin.location, origin.key)
+    return Origin(origin.op, scope, origin.location)

@@ -30,7 +30,7 @@ def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
     if scope[: len(outer)] != outer:
         scope = outer
     location, stack = _frames(node.meta.get("stack_trace") or "")
-    return Origin(op_name(node), scope, location, node.name, stack)
+    return Origin(op_name(node), scope, location, stack)
 
 
 def op_name(node: Any) -> str:
