@@ -7,7 +7,7 @@ import dis
 import linecache
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from types import FrameType
@@ -35,6 +35,8 @@ class FailedFrame:
     line: int
     #: The offset of the instruction that raised, or that made the call that did.
     instruction: int
+    #: The frame that it called, if that is of Python code.
+    callee: FrameType | None = field(compare=False)
 
     @property
     def is_users(self) -> bool:
@@ -47,9 +49,7 @@ class FailedFrame:
     @cached_property
     def layer(self) -> object:
         """The module whose method this is, or None."""
-        code = self.frame.f_code
-        owner = self.frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-        return owner if is_layer(owner) else None
+        return _layer_of(self.frame)
 
     @cached_property
     def variables(self) -> dict[str, Any]:
@@ -88,8 +88,10 @@ class FailedFrame:
         found = [node for node in ast.walk(statement) if isinstance(node, kinds)]
         positions = getattr(self.frame.f_code, "co_positions", None)
         if positions is None:
-            # Python 3.10 knows only the line. A layer that raised would have a frame of its own.
-            found = [node for node in found if not self.called_layer(node)] or found
+            # Python 3.10 knows only the line. The next frame tells if a layer was being called.
+            layer = _layer_of(self.callee) if self.callee else None
+            layer = None if layer is self.layer else layer
+            found = [node for node in found if self.called_layer(node) is layer]
             return found[0] if len(found) == 1 else None
         _, line, start, stop = next(islice(positions(), self.instruction // 2, None))
         ending = [node for node in found if (node.end_lineno, node.end_col_offset) == (line, stop)]
@@ -114,6 +116,12 @@ class FailedFrame:
         """The module that a node calls, or None."""
         function = self.value_of(node.func) if isinstance(node, ast.Call) else None
         return function if is_layer(function) else None
+
+
+def _layer_of(frame: FrameType) -> object:
+    code = frame.f_code
+    owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+    return owner if is_layer(owner) else None
 
 
 def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:

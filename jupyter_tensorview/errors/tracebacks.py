@@ -118,7 +118,8 @@ def _frames_of(error: BaseException) -> Iterator[FailedFrame]:
         seen.add(id(cause))
         step = cause.__traceback__
         while step:
-            yield FailedFrame(step.tb_frame, step.tb_lineno, step.tb_lasti)
+            callee = step.tb_next.tb_frame if step.tb_next else None
+            yield FailedFrame(step.tb_frame, step.tb_lineno, step.tb_lasti, callee)
             step = step.tb_next
         cause = cause.__cause__
 

@@ -33,9 +33,8 @@ def test_a_residual_names_both_sides_and_the_line_that_probes_it(tmp_path):
         "A traceback does not hold self.ff(x): to see it, probe the call.",
     ]
     assert model[2].calls == 1
-    if lines[5] != "tv.probe(function, *args)":  # Python 3.10 cannot tell which call of the line
-        assert lines[5] == "tv.probe(model, batch)"
-        assert "float32{2,5,6}" in str(eval(lines[5], variables))
+    assert lines[5] == "tv.probe(model, batch)"
+    assert "float32{2,5,6}" in str(eval(lines[5], variables))
 
 
 class Net(nn.Module):
