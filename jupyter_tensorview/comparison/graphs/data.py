@@ -96,7 +96,8 @@ def _judge_values(actual: Any, expected: Any, rule: TensorRule, path: str) -> It
         actual, expected = guards_of(actual) or actual, guards_of(expected) or expected
     yield from judge(actual, expected, rule, path).items
     for at, one, other in called:
-        yield from judge(_private_sizes(one), _private_sizes(other), path=at).items
+        if any(sizes := (_private_sizes(one), _private_sizes(other))):
+            yield from judge(*sizes, path=at).different
         owners = _owner_of_code(one), _owner_of_code(other)
         if all(owners) and owners[0] is not owners[1] and owners[0].__name__ == owners[1].__name__:
             yield from judge(*map(_code_of, owners), path=f"{at} (code)").items
