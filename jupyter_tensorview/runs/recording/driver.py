@@ -179,7 +179,19 @@ def _frameworks(call: UserCall) -> list[Framework]:
     reached += [value for _, value in leaves(call.arguments())]
     eager = Framework.TORCH, Framework.JAX
     chosen = [each for each in dict.fromkeys(own + _frameworks_of(reached)) if each in eager]
-    return chosen or [each for each in eager if each.value in sys.modules]
+    return chosen or [each for each in eager if _is_ready(each)]
+
+
+def _is_ready(framework: Framework) -> bool:
+    """Whether it is imported, in a release that can be recorded."""
+    if framework is Framework.JAX and "jax" in sys.modules:
+        from ...compat.jax.release import UnsupportedRelease, require_program_support
+
+        try:
+            require_program_support("probing a jax function")
+        except UnsupportedRelease:
+            return False
+    return framework.value in sys.modules
 
 
 def _frameworks_of(objects: Sequence[object]) -> list[Framework]:

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
 from torch import nn
 
 import jupyter_tensorview as tv
@@ -141,11 +143,13 @@ def test_gradients_are_the_compiled_ones():
 
 @pytest.mark.jax_graphs
 @pytest.mark.parametrize("backward", [False, True])
-def test_jit_gives_its_own_rounding(backward):
-    function = jax.jit(lambda x: ((x + 1e4) - 1e4).sum() * 3)
-    x = jnp.linspace(0, 1e-4, 5)
-    with jax.disable_jit():
-        assert function(x) == 0
-    run = tv.record(function, x, backward=backward)
-    assert run["output"] == run.output == function(x) != 0
+def test_jit_gives_its_own_result(backward):
+    doubled_if_compiled = Primitive("doubled_if_compiled")
+    doubled_if_compiled.def_impl(jnp.asarray)
+    doubled_if_compiled.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(doubled_if_compiled, mlir.lower_fun(lambda x: 2 * x, False))
+    function = jax.jit(lambda x: x.sum() * doubled_if_compiled.bind(jnp.ones(())))
+    run = tv.record(function, jnp.ones(3), backward=backward)
+    assert run["output"] == run.output == 6 and run["mul"] == 3
+    assert not backward or run["x.grad"].tolist() == [2, 2, 2]
     assert (run._kept.compiled.compiler, run._kept.compiled.differs) == ("jax.jit", True)
