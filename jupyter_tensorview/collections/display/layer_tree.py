@@ -114,6 +114,8 @@ def _layer_line(nodes: Sequence[TreeNode[Entry]]) -> Line:
     if sizes:
         said = " · ".join(["", *sizes] if first.type_name else sizes)
         line.append(Span(f"{said} each" if len(nodes) > 1 else said, "faint"))
+    if nodes[0].has_mark:  # it starts open, and the rows under it say what is wrong
+        return tuple(line)
     return (*line, *alarms(total(group.totals for group in groups), " · "))
 
 

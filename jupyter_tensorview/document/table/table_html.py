@@ -30,6 +30,8 @@ from .widths import GUTTER, INDENT, column_widths, overhang
 
 #: In characters. A longer path wraps after one of its separators, as does a column that `wraps`.
 _WIDEST_PATH = 30
+#: A first column that wraps holds code or prose, which is what the table is about.
+_WIDEST_PROSE = 64
 _NARROWEST_SPAN = 14
 _PATH_PIECE = re.compile(r"\[?[^./[]+[./]?|.")
 #: In pixels, since an untrusted notebook loses lengths in ``ch``.
@@ -85,12 +87,14 @@ class _TableWriter:
         self.columns, self.has_heading = table.columns, table.has_heading
         self.is_tree = any(row.unfolds for row in listed_rows(table.entries))
         rows = list(_as_drawn(table.entries, "", int(self.is_tree)))
+        widths = column_widths(self.columns, rows)
         self.widths = [
             min(width, _WIDEST_PATH) if column.wraps else width
-            for column, width in zip(self.columns, column_widths(self.columns, rows), strict=True)
+            for column, width in zip(self.columns, widths, strict=True)
         ]
         words = (word for row in rows for word in _PATH_PIECE.findall(row.texts[0]))
-        self.widths[0] = min(self.widths[0], max([_WIDEST_PATH, *map(len, words)]))
+        widest = _WIDEST_PROSE if self.columns[0].wraps else max([_WIDEST_PATH, *map(len, words)])
+        self.widths[0] = min(widths[0], widest)
         pixels = [math.ceil((width + GUTTER) * _CHARACTER) for width in self.widths if width]
         # The column of sparklines is also the room into which spanning cells reach.
         spare = max(
