@@ -159,3 +159,35 @@ def test_an_old_jax_is_refused_before_the_reader_is_imported(monkeypatch):
     monkeypatch.setitem(sys.modules, "jupyter_tensorview.graphs.readers.jaxpr.graph", None)
     with pytest.raises(RuntimeError, match=r"printing a jaxpr needs jax 0\.7"):
         tv.to_python(jaxpr)
+
+
+class Crossing(nn.Module):
+    """All its ops come from one line, so its stacks part only in its layers."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList([Rotating(), Rotating()])
+
+    def forward(self, context, state):
+        for layer in self.layers:
+            state = layer(state, context)
+        return state
+
+
+class Rotating(nn.Module):
+    def forward(self, x, memory):
+        y = memory.cos()
+        return x * y
+
+
+def test_a_stack_of_layers_does_not_take_its_layers_parameters():
+    class Outer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stack = Crossing()
+
+        def forward(self, a, b):
+            return self.stack(a, b) + 1
+
+    source = tv.to_python(exported(Outer()), trailer="off").source
+    assert "def crossing(context, state):" in source and "def rotating(x, memory):" in source

@@ -160,15 +160,18 @@ def is_size(given: Value | Weight) -> bool:
 def _forward_of(nodes: Sequence[Node], kind: str) -> tuple[SourceMethod, int] | None:
     """The module's `forward`, and its position in the stacks."""
     stacks = [node.origin.stack for node in nodes]
-    shared = shared_depth(stacks)
+    shared, inherited = shared_depth(stacks), None
     for depth in range(shared, -1, -1) if stacks else ():
         frames = [stack[depth] for stack in stacks if depth < len(stack)]
         method = method_at(frames[0]) if len(frames) == len(stacks) else None
-        is_forward = method and method.name == "forward" and all(map(method.holds, frames))
-        # Where the stacks part, the method is the module's own even if it is inherited.
-        if method and is_forward and (method.class_name == kind or depth == shared):
-            return method, depth
-    return None
+        if method and method.name == "forward" and all(map(method.holds, frames)):
+            if method.class_name == kind:
+                return method, depth
+            # Where the stacks part, it is the module's own or else that of its like children.
+            children = {each.kind for node in nodes for each in node.origin.scope}
+            if depth == shared and method.class_name not in children:
+                inherited = method, depth
+    return inherited
 
 
 def _statement_of(node: Node | None, method: SourceMethod, depth: int) -> SourceStatement | None:
