@@ -53,15 +53,18 @@ def test_moving_a_control_keeps_the_explorers_place_and_a_slice_is_copied_whole(
     expect(output).to_contain_text("index 7 is outside axis 0")
 
 
-def test_the_explorer_says_when_a_value_contradicts_the_snapshot(notebook):
-    output = run(notebook, 3, "big = np.random.default_rng(0).random((3, 1500, 1000), 'f'); big")
+@pytest.mark.parametrize(
+    ("make", "value"), [("np.random.default_rng(0).random", "np.nan"), ("np.zeros", "1e-3")]
+)
+def test_the_explorer_says_when_a_value_contradicts_the_snapshot(notebook, make, value):
+    output = run(notebook, 3, f"big = {make}((3, 1500, 1000), 'f'); big")
     button(output, "Explore the live tensor").click()
     enter(output, "go to", "1, 700, 701")
     expect(part(output, "readout")).to_contain_text("[1, 700, 701] = 0.")
     expect(output).not_to_contain_text("has changed")
     output.get_by_role("spinbutton", name="axis 0").fill("3")
     expect(output).to_contain_text("index 3 is outside axis 0, of length 3")
-    run(notebook, 4, "big[1, 703, 702] = np.nan")
+    run(notebook, 4, f"big[1, 703, 702] = {value}")
     part(output, "stage").press("ArrowDown")
     expect(output).to_contain_text("The tensor has changed since this output was made. These are")
 

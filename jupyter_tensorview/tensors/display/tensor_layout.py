@@ -43,7 +43,7 @@ Result = TypeVar("Result")
 MOST_CELLS = 20_000
 #: A browser counts exactly up to here.
 LARGEST_COUNT = 2**53 - 1
-#: Two at each end cut even a tensor whose axes are all short.
+#: Fewer than usual, so that short axes are cut too.
 _ABRIDGED_EDGEITEMS = 2
 _UNREAD = 'the rest is unchecked: stats="exact" reads it'
 
@@ -194,7 +194,7 @@ def _abridged_display(snapshot: TensorSnapshot, options: Options) -> PlainDispla
         return None
     source = ArraySource(snapshot.metadata, excerpt.values)
     corners = take_excerpt(source, replace(style, threshold=0, edgeitems=_ABRIDGED_EDGEITEMS))
-    return _plain_display(replace(analyzed, excerpt=corners), options)
+    return _plain_display(replace(analyzed, excerpt=corners), options) if corners.elided else None
 
 
 def _entry_lines(
@@ -252,7 +252,9 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
     wants_more = asked or options.axes or options.image or options.scale != "auto"
     if digits and dense and not (brief or wants_more) and _is_constant(snapshot):
         constant = (Span("all", "faint"), " ", Span(digits.cells[0], digits.tones[0] or "strong"))
-        return replace(rich, constant=constant, alarms=(), statistics=(), figures=Figures)
+        # The explorer holds what it reads against the heat map.
+        figures = _once(lambda: Figures(rich.figures().heat_map))
+        return replace(rich, constant=constant, alarms=(), statistics=(), figures=figures)
     return rich
 
 

@@ -56,6 +56,11 @@ export class Cells {
     return floats ? exactText(floats, offset) : cells[offset];
   }
 
+  /** Whether `numbers` were read from rounded text, as those of a long double are. */
+  get isRounded(): boolean {
+    return this.kind === 'float' && !this.digits.floats;
+  }
+
   isAbsent(offset: number): boolean {
     return ABSENT.has(this.texts[offset]);
   }

@@ -10,7 +10,7 @@ const [POSITIVE_INF, NEGATIVE_INF] = [2, 4];
 /** Whether a value among these digits cannot be one that the snapshot's picture was made from. */
 export function digitsContradict(snapshot: Pooled, cells: Cells): boolean {
   return cells.numbers.some((value, offset) => {
-    if (value === null) {
+    if (value === null || (cells.isRounded && Number.isFinite(value))) {
       return false;
     }
     const cell = snapshot.cellAt(cells.indexAt(offset));
@@ -18,21 +18,25 @@ export function digitsContradict(snapshot: Pooled, cells: Cells): boolean {
       const flag = Number.isNaN(value) ? NAN : value > 0 ? POSITIVE_INF : NEGATIVE_INF;
       return !(snapshot.flags[cell] & flag);
     }
-    const bounds = snapshot.bounds(cell);
-    const slack = Math.abs(value) * SLACK + (snapshot.scale?.reach ?? 0) * SLACK ** 2;
-    return !bounds || value < bounds[0] - slack || value > bounds[1] + slack;
+    return isOutside(value, snapshot.bounds(cell), snapshot);
   });
 }
 
 /** Whether a map has a NaN or an inf where the snapshot has none, or values beyond its range. */
 export function mapContradicts(snapshot: Pooled, map: Pooled): boolean {
   const [now, then] = [map.scale, snapshot.scale];
-  if (now && (!then || now.least < then.least || now.greatest > then.greatest)) {
+  const bounds = then ? [then.least, then.greatest] : null;
+  if (now && [now.least, now.greatest].some(value => isOutside(value, bounds, snapshot))) {
     return true;
   }
   return range(0, map.size).some(
     cell => map.flags[cell] && map.flags[cell] & ~flagsWithin(snapshot, map.region(cell)),
   );
+}
+
+function isOutside(value: number, bounds: number[] | null, { scale }: Pooled): boolean {
+  const slack = Math.abs(value) * SLACK + (scale?.reach ?? 0) * SLACK ** 2;
+  return !bounds || value < bounds[0] - slack || value > bounds[1] + slack;
 }
 
 function flagsWithin(snapshot: Pooled, region: Region): number {
