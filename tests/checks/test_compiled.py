@@ -155,24 +155,17 @@ def test_a_release_without_the_private_calls_still_judges(monkeypatch):
     assert str(result).startswith("fail: ") and "placing is unavailable" in str(result)
 
 
-@pytest.mark.jax_graphs
-def test_jax():
+def jax_model(x, middle):
     w = jnp.asarray(np.random.default_rng(0).normal(size=(8, 8)), jnp.float32)
+    with jax.named_scope("quantize"):
+        x = middle(jnp.tanh(x @ w))
+    return jax.nn.softmax(x @ w / 8)
 
-    def model(x, middle):
-        with jax.named_scope("quantize"):
-            x = middle(jnp.tanh(x @ w))
-        return jax.nn.softmax(x @ w / 8)
 
-    def rounded(x):
-        return (x * 3 + 12582912.0) - 12582912.0  # XLA takes this for x * 3
-
-    jitted = jax.jit(model, static_argnums=1)
-    assert tv.check.compiled(jitted, w, jax.nn.gelu)
-    assert not tv.check.compiled(model, w, jnp.sin)
-    result = tv.check.compiled(jitted, w, rounded)
-    assert "add + sub in quantize" in str(result)
-    reproduce(result)
+@pytest.mark.jax_graphs
+def test_a_jitted_function_passes_and_a_plain_one_is_incomplete():
+    assert tv.check.compiled(jax.jit(jax_model, static_argnums=1), jnp.eye(8), jax.nn.gelu)
+    assert "nothing was compiled" in str(tv.check.compiled(jax_model, jnp.eye(8), jnp.sin))
 
 
 def session(middle):

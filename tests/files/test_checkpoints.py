@@ -56,7 +56,7 @@ def write_gguf(path, tensors, fill=lambda writer: None, raw_dtype=None, **how):
 
 
 def distributed(folder, changed):
-    dcp.save({"model": weights(changed), "lr": [0.1]}, checkpoint_id=folder, no_dist=True)
+    dcp.save({"model": weights(changed), "lr": [0.1]}, checkpoint_id=folder)
 
 
 def one_distributed_file(folder, changed):
@@ -352,7 +352,7 @@ def test_a_tensor_in_several_chunks(tmp_path):
         def resolve_data(self, item):
             return next(whole[b] for b in boxes if (b[0].start, b[1].start) == item.index.offset)
 
-    dcp.save({"w": whole}, checkpoint_id=tmp_path, planner=Quarters(), no_dist=True)
+    dcp.save({"w": whole}, checkpoint_id=tmp_path, planner=Quarters())
     loaded = tv.load(tmp_path)["w"]
     for index in (..., np.s_[1::2, 2::3], np.s_[5, 7:], np.s_[2:2], np.s_[:2, :2]):
         np.testing.assert_array_equal(loaded[index], whole[index])

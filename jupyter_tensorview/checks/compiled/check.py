@@ -37,13 +37,14 @@ _NOT_COMPILED = (
 class CompiledCheck:
     def __init__(self, experiment: Experiment, rtol: float | None) -> None:
         self._experiment, self._rtol = experiment, rtol
+        self._is_session = isinstance(experiment.call.function, OnnxModel)
         self._compiles = 0
         #: The coarsest dtype of the call's products, once a result has given cause to look.
         self._computed_in = ""
 
     def run(self) -> CheckFinding:
         experiment, call = self._experiment, self._experiment.call
-        if isinstance(call.function, OnnxModel):
+        if self._is_session:
             return self._check_session(call.function.session)
         with experiment.undone(jit=False):
             self._expected = results_of(experiment, self._call)
@@ -117,21 +118,17 @@ class CompiledCheck:
         def limit_of(dtype: str) -> float:
             return max(limit(dtype), limit(self._computed_in)) if self._rtol is None else self._rtol
 
-        held = cache(lambda: dict(HeldState(self._experiment.call).tensors))
-        return judge_results(actual, self._expected, lambda path: held().get(path), limit_of)
+        return judge_results(actual, self._expected, self._unchanged, limit_of)
 
     def _finding(self, actual: SeenResults, program: Callable[[], SplitProgram]) -> CheckFinding:
         judged = self._judge(actual)
-        if judged.worst.verdict is Verdict.MISMATCH and not isinstance(
-            self._experiment.call.function, OnnxModel
-        ):
+        if judged.worst.verdict is Verdict.MISMATCH and not self._is_session:
             self._computed_in = _coarsest_product(self._eager_run)
             judged = self._judge(actual)
         if judged.worst.verdict is Verdict.INCOMPLETE:
             return incomplete(f"{judged.worst.path} {judged.worst.reason}")
         if judged.worst.verdict:
-            # Rounding of its own shows that compiled code ran.
-            is_compiled = judged.error > 0 or _compiles_anything(program)
+            is_compiled = self._dynamo_changes(actual) or _compiles_anything(program)
             return self._passed(judged) if is_compiled else incomplete(_NOT_COMPILED)
         headline = f"compiled, {judged.worst.path} {judged.worst.reason}"
         could_be_rounding = bool(self._judge(actual, ceiling_of).worst.verdict)
@@ -141,6 +138,17 @@ class CompiledCheck:
         except CannotPlace as why:
             verdict = Verdict.INCOMPLETE if could_be_rounding else Verdict.MISMATCH
             return CheckFinding(verdict, headline, (f"The fault was not placed: {why}.",))
+
+    def _dynamo_changes(self, actual: SeenResults) -> bool:
+        """Rounding of its own shows that compiled code ran, with no trace to add to its cache."""
+        if "torch" not in sys.modules or self._is_session:
+            return False
+        with sys.modules["torch"].compiler.set_stance("force_eager"):
+            plain = self._results(self._call)
+        return judge_results(actual, plain, self._unchanged, allowance_of).error > 0
+
+    def _unchanged(self, path: str) -> object:
+        return dict(HeldState(self._experiment.call).tensors).get(path)
 
     def _passed(self, judged: ResultsVerdict) -> CheckFinding:
         if not judged.error:

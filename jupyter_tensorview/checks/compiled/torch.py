@@ -123,7 +123,12 @@ class TorchProgram(SplitProgram):
             _running.reset(token)
 
     def compiles_anything(self) -> bool:
-        self.run(range(0))
+        token = _running.set(self)
+        try:
+            with torch.compiler.set_stance(force_backend=_splitting(None)):
+                self._call()
+        finally:
+            _running.reset(token)
         return bool(self.ops)
 
     def call_graph(self, graph: _CapturedGraph, inputs: Sequence[Any]) -> Any:
