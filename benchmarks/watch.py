@@ -29,7 +29,7 @@ def main() -> None:
             train()
 
     ours, theirs = (each / _STEPS for each in seconds(watched, train))
-    report("A step of a small GPT-2", ours, "unwatched", theirs, "ms", 1.15)
+    report("A step of a small GPT-2", ours, "unwatched", theirs, "ms", 1.12)
 
     sizes = []
     for steps in (10**3, 10**6):

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import math
 import operator
+import statistics
 from collections import deque
 from dataclasses import replace
 
 from .baselines import (
+    ENOUGH,
     GREAT_CHANGE,
     Baseline,
     CollapseBaseline,
@@ -21,7 +23,7 @@ from .baselines import (
 )
 from .episodes import Episode, Incident, Recovery
 from .findings import Finding, Note
-from .measurements import Measurements, Quantity, Series
+from .measurements import Measurements, ModelCall, Quantity, Series
 from .phrases import finding_of, note_of
 from .roles import role_of
 
@@ -62,6 +64,7 @@ class Detector:
         self._unknown_scalars: set[Series] = set()
         self._quantities: set[Quantity] = set()
         self._masks: set[Series] = set()
+        self._batch_sizes: deque[int] = deque(maxlen=ENOUGH)
         self._causes: deque[Episode] = deque(maxlen=_MOST_CAUSES)
         self._harmful: list[Episode] = []
         self._nonfinite: list[Episode] = []
@@ -83,10 +86,12 @@ class Detector:
             baseline = self._baselines[series]
             if math.isfinite(value):
                 deviation = baseline.observe(step, value)
-            elif value != value:
-                deviation = Deviation("nan", value)
+                if series in self._losses:
+                    deviation = self._allow_for_batch(deviation, measurements.calls.get(series))
+            elif self._is_mask(series, values):
+                deviation = None
             else:
-                deviation = None if self._is_mask(series, values) else Deviation("inf", value)
+                deviation = Deviation("nan" if math.isnan(value) else "inf", value)
             if series in self._recoveries:
                 self._follow(series, step, value, baseline.level)
             if deviation:
@@ -144,8 +149,24 @@ class Detector:
         if not self._recoveries[series]:
             del self._recoveries[series]
 
+    def _allow_for_batch(self, found: Deviation | None, call: ModelCall | None) -> Deviation | None:
+        """The loss of a small batch, such as the last of an epoch, is noisier than the others."""
+        if call is None or not call.elements:
+            return found
+        self._batch_sizes.append(call.elements)
+        share = min(call.elements / statistics.median(self._batch_sizes), 1) if found else 1
+        return found and replace(found, deviations=found.deviations * math.sqrt(share))
+
     def _is_mask(self, series: Series, values: dict[Series, float]) -> bool:
-        """Whether an input or an activation holds an inf by design: it does no harm."""
+        """Whether a value is not finite by design, and does no harm.
+
+        So is the inf of a mask, and a NaN that stands for missing data from the first step on.
+        """
+        if math.isnan(values[series]):
+            others = [value for each, value in values.items() if each.quantity != "input"]
+            is_always = series.quantity == "input" and not self._baselines[series].level
+            has_gradients = any(each.quantity == "gradient" for each in values)
+            return is_always and has_gradients and all(map(math.isfinite, others))
         if series.quantity in ("input", "activation") and series not in self._masks:
             gradients = [value for each, value in values.items() if each.quantity == "gradient"]
             has_nan = any(map(math.isnan, values.values()))
@@ -252,6 +273,8 @@ class Detector:
         is_extreme = value > (
             _BEYOND_START * abs(start) if is_drift else _BEYOND_PEAK * deviation.peak
         )
+        if role_of(series) == "term" and any(role_of(each) == "loss" for each in self._losses):
+            return False
         if series.quantity == "input" or series in self._losses or series in self._unknown_scalars:
             return is_extreme
         speaks_for_run = series.quantity in ("norm", "array") and role_of(series) != "gradient"
@@ -286,6 +309,8 @@ class Detector:
             return not self.has_loss
         if series.quantity == "activation":
             return deviation.value > _BEYOND_PEAK * deviation.peak > 0 and incident.step >= _SOON
+        if series.quantity == "norm" and deviation.kind == "drift":
+            return deviation.value > _BEYOND_PEAK * deviation.usual
         is_of_run = series.quantity in ("input", "loss", "norm") or series in self._losses
         return is_of_run and (deviation.is_great or self._is_main_loss(series))
 

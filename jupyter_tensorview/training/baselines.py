@@ -10,8 +10,9 @@ from typing import Literal
 
 #: It takes this many values to know a series' noise.
 ENOUGH = 10
-#: Until then, only this many times the greatest value is a jump.
-_EARLY_JUMP = 100
+#: Until then, only this many times the greatest value is a jump: after one value, two, and more.
+#: The loss of a single example may be close to 0 by chance.
+_EARLY_JUMPS = (1e6, 1e3, 100)
 #: How many of the latest values give the first level, the level, the slow level and the noise.
 _START, _LEVEL, _SLOW_LEVEL, _NOISE = 3, 9, 21, 100
 #: A jump is this many standard deviations out. Normal noise never gets there.
@@ -101,7 +102,8 @@ class Baseline:
     def _size_of_jump(self, value: float, residual: float) -> float | None:
         """In standard deviations. None for a value that is no jump."""
         if len(self._residuals) < ENOUGH - 1:
-            return math.inf if value > _EARLY_JUMP * self.peak else None
+            factor = _EARLY_JUMPS[min(self.count, len(_EARLY_JUMPS)) - 1]
+            return math.inf if value > factor * self.peak else None
         earlier = sorted(each for each, count in self._outliers if self.count - count <= _NOISE)
         if len(earlier) >= _TAIL_RANK and value < _BEYOND_TAIL * earlier[-_TAIL_RANK]:
             return None
@@ -137,6 +139,7 @@ class DriftBaseline(Baseline):
 
     def observe(self, step: int, value: float) -> Deviation | None:
         jump, self.last = super().observe(step, value), value
+        jump = None if self._is_ramp and self.count <= ENOUGH else jump
         if not (value or self.is_signed):
             self._is_ramp |= not self.count  # What starts at zero is meant to grow.
             return None

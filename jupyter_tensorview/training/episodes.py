@@ -84,7 +84,8 @@ class Episode:
 
     def blame_if_earlier(self, incident: Incident) -> None:
         """A loss that is logged after its update is read after the gradients that it caused."""
-        if incident.step == self.cause.step and precedes(incident.series, self.cause.series):
+        is_late = incident.series.quantity == "scalar" and incident.step == self.cause.step
+        if is_late and precedes(incident.series, self.cause.series):
             self.cause = replace(incident, inputs=self.cause.inputs)
 
     @property

@@ -38,6 +38,8 @@ class ModelCall:
     """One call of the model. Its inputs are None if there is no room for them."""
 
     inputs: Inputs | None = None
+    #: How many elements its first tensor has: a measure of the size of the batch.
+    elements: int = 0
 
 
 class PendingValue(NamedTuple):

@@ -159,3 +159,80 @@ def test_what_cannot_be_logged_is_refused_by_name():
             jax.jit(lambda x: watch.log(loss=x))(1.0)
     with pytest.raises(RuntimeError, match="inside the block"):
         watch.log(loss=1.0)
+
+
+def noisy(seed, length=300):
+    """A loss that falls from 4 to 0.4, with noise of 15%."""
+    noise = np.random.default_rng(seed).lognormal(0, 0.15, length)
+    return (0.4 + 3.6 * np.exp(-np.arange(length) / 30)) * noise
+
+
+def findings_of(losses, **others):
+    with tv.watch() as watch:
+        for step, loss in enumerate(losses):
+            watch.log(loss=loss, **{name: values[step] for name, values in others.items()})
+    return [(each.step, each.recovered) for each in watch.findings], watch.notes
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_loss_is_judged_against_its_own_noise_and_trend(seed):
+    losses, steps = noisy(seed), np.arange(300)
+    assert findings_of(losses)[0] == []
+    assert findings_of(losses * np.where(steps == 200, 6, 1))[0] == [(200, True)]
+    assert findings_of(losses * np.where(steps >= 200, 6, 1))[0] == [(200, False)]
+    ((step, recovered),), _ = findings_of(losses * 1.02 ** np.maximum(steps - 150, 0))
+    assert 140 < step < 200 and not recovered
+    # The same factor is nothing to a loss that is far noisier.
+    wild = losses * np.random.default_rng(seed).lognormal(0, 1, 300)
+    wild[200] = 6 * 0.4
+    assert findings_of(wild)[0] == []
+
+
+def test_a_loss_that_leaps_in_its_first_steps_and_stays_there():
+    assert findings_of([1.0, *noisy(0, 40) + 30])[0] == [(0, False)]
+
+
+def test_all_findings_are_reported_worst_first():
+    losses = noisy(0)
+    losses[100] *= 30
+    losses[200:] *= 30
+    losses[290:] = np.nan
+    assert findings_of(losses)[0] == [(290, False), (200, False), (100, True)]
+
+
+def test_what_leaves_the_loss_alone_is_a_note():
+    spike = np.where(np.arange(300) == 100, 300.0, 1.0)
+    findings, notes = findings_of(noisy(0), step_time=spike, grads=spike[:, None] * np.ones(2))
+    assert findings == [] and notes == [
+        "step_time jumped from 1 to 300 at step 100",
+        "the gradient norm jumped to 300× its usual size at step 100, without harm to the loss",
+    ]
+
+
+@pytest.mark.parametrize(("batch", "is_found"), [(64, True), (1, False)])
+def test_the_loss_of_a_small_last_batch_may_be_far_out(batch, is_found):
+    class Regression(nn.Linear):
+        def forward(self, x, y):
+            return (super().forward(x) - y).square().mean()
+
+    torch.manual_seed(0)
+    model = Regression(2, 1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    with tv.watch(model) as watch:
+        for step in range(40):
+            size = batch if step == 30 else 64
+            optimizer.zero_grad()
+            model(torch.randn(size, 2), torch.randn(size, 1) if step != 30 else 4).backward()
+            optimizer.step()
+    assert [each.step for each in watch.findings] == ([30] if is_found else [])
+
+
+def test_missing_data_that_the_model_fills_in():
+    class Fill(nn.Module):
+        def forward(self, x):
+            return x.nan_to_num()
+
+    model = nn.Sequential(Fill(), nn.Linear(16, 1))
+    assert (
+        watched(*loop(model, 12, lambda _, x: x.index_fill(1, torch.tensor(0), math.nan))) is None
+    )

@@ -76,6 +76,12 @@ def zeroed():
     return model
 
 
+def with_a_plain_list():
+    model = Net(lambda body, x: model.extra[0](body(x)))
+    model.extra = [nn.Linear(16, 16)]
+    return model
+
+
 def put_back(step, model, _):
     model.first = [getattr(model, "first", [copy.deepcopy(model.state_dict())])[0]]
     model.load_state_dict(model.first[0])
@@ -88,6 +94,9 @@ FAULTS = {
         lambda: {"optimizer": adam(copy.deepcopy), "given": False},
         *(0, "", "the model is in no optimizer"),
     ),
+    "in a plain list": (lambda: {"model": with_a_plain_list()}, 0, "extra[0]", "nn.ModuleList"),
+    "all frozen": (lambda: {"model": Net().requires_grad_(False), "order": "s"}, 0, "", "frozen"),
+    "decays at once": (lambda: {"each": rate(lambda s: 0.01**s)}, 4, "", "too often"),
     "replaced": (lambda: {"each": new_head_at_step_10}, 10, "head", "is in no optimizer"),
     "detached": (lambda: {"model": Net(lambda f, x: f(x).detach())}, 0, "body", "is detached"),
     "detached later": (lambda: {"each": detached_from_step_10}, 10, "body", "gets no gradient"),

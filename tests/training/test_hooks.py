@@ -1,5 +1,6 @@
 """Watching changes nothing, fits the ways in which people train, and stops in time."""
 
+import contextlib
 import copy
 import gc
 import pickle
@@ -291,3 +292,19 @@ def test_dropout_has_no_dead_units():
     with tv.watch(model) as watch:
         model(torch.randn(32, 2))
     assert [name for quantity, name in series_of(watch) if quantity == "dead"] == ["1"]
+
+
+def test_a_step_that_raises_does_not_end_the_watching():
+    class Flaky(torch.optim.SGD):
+        def step(self, fails):
+            return 1 / 0 if fails else super().step()
+
+    model = perceptron()
+    optimizer = Flaky(model.parameters(), 0.01)
+    with tv.watch(model) as watch:
+        for step in range(6):
+            optimizer.zero_grad()
+            model(torch.randn(4, 16) * (torch.nan if step == 5 else 1)).sum().backward()
+            with contextlib.suppress(ZeroDivisionError):
+                optimizer.step(step == 2)
+    assert (watch._snapshot().steps, watch.first_anomaly.step) == (5, 4)

@@ -140,6 +140,7 @@ class ForwardHooks:
 
     def _measure_inputs(self, tensors: list[tuple[str, Any]], call: RecordedCall) -> None:
         for name, tensor in tensors if call.has_grad and not call.is_fed else ():
+            call.elements = call.elements or tensor.numel()
             if is_measurable(tensor):
                 self._add(call, Series("input", name), plain(tensor).abs().amax())
 
@@ -174,7 +175,7 @@ class ForwardHooks:
             self.without_grad.add(name)
         elif self.without_grad:
             self.without_grad.discard(name)
-        if not is_measurable(output):
+        if not is_measurable(output) or not (output.ndim or output.requires_grad):  # a metric
             return
         # A container returns the very tensor that was just measured, and a dropout adds nothing.
         last, version = self._last_output
@@ -206,7 +207,7 @@ class ForwardHooks:
             self._on_return(call)
             return
         if call.is_fed and self.last_call:
-            call.inputs = self.last_call.inputs
+            call.inputs, call.elements = self.last_call.inputs, self.last_call.elements
         outputs = [pair for pair in tensors_in({"output": output}) if pair[1].grad_fn]
         loss = _loss_among(outputs, is_whole_model=call.module is self._index.model)
         if loss:

@@ -161,8 +161,9 @@ class TrainingHooks:
                 "not reached, or a GradScaler skips it each time"
             )
             return Finding(Anomaly(monitor.steps, "", said, inputs))
-        gradients = (each.tensor.grad is not None for each in self.index.weights.values())
-        is_meant = passes or any(gradients) or self._given or self._has_stranger
+        weights = [each.tensor for each in self.index.weights.values() if each.tensor.requires_grad]
+        has_gradients = any(each.grad is not None for each in weights)
+        is_meant = has_gradients or self._given or (weights and (passes or self._has_stranger))
         calls = forward.count if forward else 0
         is_long = calls >= (_FEWEST_CALLS if is_over else _MOST_PENDING_CALLS)
         if self._state.has_changed or not (is_meant and is_long):
