@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -64,8 +64,8 @@ class JaxProgram(SplitProgram):
         self._evaluate(range(start), values, compiled=False)
         return values
 
-    def _part(self, window: range, values: dict[Any, Any]) -> Any:
-        """The jaxpr of some equations. What was a constant of the whole stays one."""
+    def _part(self, window: range, values: dict[Any, Any], constants: Container[Any]) -> Any:
+        """The jaxpr of some equations. What it reads is an argument, unless among `constants`."""
         inside, later = (
             self._jaxpr.eqns[window.start : window.stop],
             self._jaxpr.eqns[window.stop :],
@@ -73,15 +73,21 @@ class JaxProgram(SplitProgram):
         made = _variables(v for each in inside for v in each.outvars)
         read = [v for v in _variables(v for each in inside for v in each.invars) if v not in made]
         needed = _variables([*(v for each in later for v in each.invars), *self._jaxpr.outvars])
-        constants = [v for v in read if v in self._jaxpr.constvars]
-        inputs = [v for v in read if v not in constants]
-        part = core.Jaxpr(
-            constants, inputs, [v for v in made if v in needed], inside, self._jaxpr.effects
+        kept = [v for v in read if v in constants]
+        inputs = [v for v in read if v not in kept]
+        results = [v for v in made if v in needed]
+        names = {"arg_names": ("",) * len(inputs), "result_paths": ("",) * len(results)}
+        part = self._jaxpr.replace(
+            constvars=kept,
+            invars=inputs,
+            outvars=results,
+            eqns=inside,
+            debug_info=self._jaxpr.debug_info._replace(**names),
         )
-        return core.ClosedJaxpr(part, [values[v] for v in constants])
+        return core.ClosedJaxpr(part, [values[v] for v in kept])
 
     def _evaluate(self, window: range, values: dict[Any, Any], *, compiled: bool) -> None:
-        part = self._part(window, values)
+        part = self._part(window, values, self._jaxpr.constvars)
         function = core.jaxpr_as_fun(part)
         with nullcontext() if compiled else jax.disable_jit():
             results = (jax.jit(function) if compiled else function)(
@@ -91,13 +97,7 @@ class JaxProgram(SplitProgram):
 
     def reproduction(self, window: range) -> str:
         values = self._values_before(window.start)
-        part = self._part(window, values)
-        whole = core.ClosedJaxpr(
-            core.Jaxpr(
-                [], [*part.jaxpr.constvars, *part.jaxpr.invars], part.jaxpr.outvars, part.jaxpr.eqns
-            ),
-            [],
-        )
+        whole = self._part(window, values, ())
         listing = print_graph(read_graph(whole))
         entry = listing.names[listing.graph.entry]
         arrays = [values[v] for v in whole.jaxpr.invars]
