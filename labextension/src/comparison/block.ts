@@ -5,7 +5,6 @@ import { type Child, el, fill } from '../dom.js';
 import type { ComparedBlock, ReportBlock, TableRow } from '../generated/payload.js';
 import { phrases, type Visit } from '../phrases.js';
 import { type Opener, plainButton } from '../table/row.js';
-import { textOf } from '../table/rows.js';
 import { between } from '../tensor/region.js';
 import { Remote } from '../tensor/remote.js';
 import { showSides } from './sides.js';
@@ -49,13 +48,20 @@ class PairPanel {
 
   /** A row with a key is about that pair. Any other is about the two tensors in the pictures. */
   private opener({ key, cells, links = [] }: TableRow): ReturnType<Opener> {
-    if (key !== undefined) {
-      const name = textOf(cells[0]) === key ? plainButton(key, () => void this.open(key)) : null;
-      return { name, visit: index => void this.open(key, index) };
-    }
+    const [first] = cells;
     const index = links.find(link => link.column === 0)?.index;
-    const name = index ? plainButton('', () => this.visit(index)) : null;
-    return this.sides ? { name, visit: this.visit } : null;
+    const visit: Visit = key === undefined ? this.visit : at => void this.open(key, at);
+    const leads = key !== undefined || this.sides !== undefined;
+    let name: HTMLElement | null = null;
+    if (typeof first !== 'string') {
+      name = el('span'); // the label of a fact
+      name.style.whiteSpace = 'nowrap';
+    } else if (key !== undefined) {
+      name = plainButton(key, () => void this.open(key));
+    } else if (index && leads) {
+      name = plainButton('', () => visit(index));
+    }
+    return { name, visit: leads ? visit : undefined };
   }
 
   /** Asks the kernel for the whole comparison of one pair, and goes to an element of it. */
