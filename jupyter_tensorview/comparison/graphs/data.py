@@ -100,7 +100,7 @@ def _judge_values(actual: Any, expected: Any, rule: TensorRule, path: str) -> It
             yield from judge(*sizes, path=at).different
         owners = _owner_of_code(one), _owner_of_code(other)
         if all(owners) and owners[0] is not owners[1] and owners[0].__name__ == owners[1].__name__:
-            yield from judge(*map(_code_of, owners), path=f"{at} (code)").items
+            yield from judge(_code_of(owners[0]), _code_of(owners[1]), path=f"{at} (code)").items
 
 
 def _private_sizes(called: Any) -> dict[str, str]:

@@ -51,9 +51,10 @@ def _read_jaxpr(obj: Any) -> Graph:
 
 def _read_traced_jax(obj: Any) -> Graph:
     """Its jaxpr is flat. The containers around the inputs and the outputs are its settings."""
-    trees = {"structure of the inputs": obj.in_tree, "structure of the outputs": obj.out_tree}
+    graph, outputs = _read_jaxpr(obj.jaxpr), sys.modules["jax"].tree.structure(obj.out_info)
+    trees = {"structure of the inputs": obj.in_tree, "structure of the outputs": outputs}
     settings = {name: str(tree) for name, tree in trees.items() if not _FLAT.fullmatch(str(tree))}
-    return replace(_read_jaxpr(obj.jaxpr), title=obj.fun_name, settings=settings)
+    return replace(graph, title=obj.fun_name, settings=settings)
 
 
 def _read_onnx(obj: Any) -> Graph:
