@@ -116,10 +116,11 @@ def probe_step(
         if result.culprit or result.error:
             return result
     for call in reversed(replay.calls):
+        # One output may feed another, so a spoiled gradient may yet have been made in the model.
+        if call.sound_gradients() and (result := run(call, backward=True)).culprit:
+            return result
         if call.spoiled_gradient():
             return unplaced(_IN_LOSS, call)
-        if call.output_gradients and (result := run(call, backward=True)).culprit:
-            return result
     if is_logged or quantity == "loss":
         return unplaced(_IN_LOSS, blamed)
     return unplaced(_IN_GRADIENTS if quantity in ("gradient", "norm") else _NOT_REPEATED, blamed)

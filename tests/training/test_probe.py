@@ -143,3 +143,10 @@ def test_with_nothing_to_repeat_the_error_says_why():
         watch.log(loss=torch.nan)
     with pytest.raises(RuntimeError, match="step 1 cannot be repeated: no model was watched"):
         watch.probe()
+
+
+@pytest.mark.parametrize("key", ["loss", "scores"])
+def test_a_nan_between_two_outputs_is_the_models_own(key):
+    two = Step(lambda x: {"hidden": x, key: x.square().sqrt().sum()})
+    model = nn.Sequential(nn.Linear(2, 2, bias=False), two)
+    assert watched(model, lambda _: model(torch.zeros(2))[key]).probe().culprit.module == "1"

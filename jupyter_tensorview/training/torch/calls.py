@@ -68,8 +68,14 @@ class RecordedCall(ModelCall):
     is_fed: bool = False
     #: What the backward pass brought to each output, by its path; None if it was too large to keep.
     output_gradients: dict[str, Any] = field(default_factory=dict)
+    loss_path: str | None = None
     #: Values that count only if a backward pass follows. None once they count.
     held: list[PendingValue] | None = None
+
+    def sound_gradients(self) -> dict[str, Any]:
+        """The output gradients that are not known to hold a NaN or inf."""
+        kept = self.output_gradients.items()
+        return {path: each for path, each in kept if each is None or plain(each).isfinite().all()}
 
     def spoiled_gradient(self) -> str:
         """A sentence on the first NaN or inf that the backward pass brought to an output, or ""."""

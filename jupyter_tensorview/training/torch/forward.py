@@ -75,7 +75,11 @@ class ForwardHooks:
 
     # A compiler must see nothing, or it would break its graph here.
     def _before(self, module: Any, args: Any) -> None:
-        if not torch.compiler.is_compiling() and self._is_ours():
+        if torch.compiler.is_compiling() or not self._is_ours():
+            return
+        if self._depth and id(module) in self._index.layers:
+            self._depth += 1
+        else:
             self._monitor.guarded(self._enter, module, args)
 
     def _after(self, module: Any, args: Any, *rest: Any) -> None:
@@ -181,7 +185,8 @@ class ForwardHooks:
         last, version = self._last_output
         source = args[0] if layer.is_dropout and args else output
         is_known = last() is source and version is not None and version == version_of(source)
-        self._last_output = weakref.ref(output), version_of(output)
+        if source is not output or not is_known:
+            self._last_output = weakref.ref(output), version_of(output)
         if is_known:
             return
         values = plain(output)
@@ -212,6 +217,7 @@ class ForwardHooks:
         loss = _loss_among(outputs, is_whole_model=call.module is self._index.model)
         if loss:
             self._add(call, Series("loss", "loss"), plain(loss[1]).reshape(()).clone())
+        call.loss_path = loss[0] if loss else None
         for path, tensor in outputs[:_MOST_OUTPUTS]:
             hook = partial(self._monitor.guarded, self._on_output_gradient, call, path)
             tensor.register_hook(hook)
@@ -238,6 +244,8 @@ class ForwardHooks:
             self.calls.insert(0, call)
         if not call.output_gradients and call.modes[0][1]:
             self.backward_passes += 1
+        if path != call.loss_path and call.loss_path in call.output_gradients:
+            return  # It comes from the model's own loss.
         call.output_gradients[path] = gradient.detach() if self._reserve(call, [gradient]) else None
 
 

@@ -102,7 +102,7 @@ class RoundingAudit:
             if name not in motions:
                 if rate is None or rate.current:
                     first, gradient = sample(plain(tensor)).clone(), sample(plain(tensor.grad))
-                    motions[name] = _Motion(step, first, gradient != 0)
+                    motions[name] = _Motion(step, first, gradient.bool())
             elif self._steps % _PERIOD == 0 and _is_due(motions[name], step, rate):
                 due.append(each)
         self._steps += 1
@@ -117,8 +117,8 @@ class RoundingAudit:
         moved = had
         if now.shape == had.shape:  # or else the weight has been resized
             moved = had & (now != motion.first.to(now))
-            motion.had_gradient = had | (sample(plain(tensor.grad)) != 0)
-        return had.sum(dtype=torch.float32), moved.sum(dtype=torch.float32)
+            motion.had_gradient = had | sample(plain(tensor.grad)).bool()
+        return had.count_nonzero(), moved.count_nonzero()
 
     def _judge(self, due: list[Trained], inputs: Inputs | None, counts: list[float]) -> None:
         judged = {}

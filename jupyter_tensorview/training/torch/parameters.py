@@ -12,7 +12,7 @@ import torch
 from ...compat.torch.training import copies, fused_norms, subtract_in_place
 from ..measurements import LearningRate, ModelCall, PendingValue, Series
 from .model import ModelIndex, Weight
-from .reductions import is_measurable, norm, norms, plain, sample
+from .reductions import SAMPLE_SIZE, is_measurable, norm, norms, plain, sample
 
 
 class Trained(NamedTuple):
@@ -34,6 +34,7 @@ class Parameters:
         self.trainable: list[Trained] = []
         self.with_gradient: list[Trained] = []
         self.held: set[int] = set()
+        self._copied: list[Trained] = []
         self._copies: list[Any] = []
         self._views: dict[int, Any] = {}
 
@@ -84,6 +85,13 @@ class Parameters:
         ]
 
     def copy_weights(self) -> None:
+        # Where a module's weight is only sampled, its bias would add little but time.
+        sampled = {w.owner for w, _ in self.with_gradient if w.tensor.numel() > SAMPLE_SIZE}
+        self._copied = [
+            each
+            for each in self.with_gradient
+            if not (each.weight.owner in sampled and each.weight.name.endswith(".bias"))
+        ]
         self._copies = copies(self._samples())
 
     def updates(self, call: ModelCall | None) -> Iterator[PendingValue]:
@@ -91,14 +99,12 @@ class Parameters:
         changes, self._copies = self._copies, []
         subtract_in_place(changes, self._samples())
         self._views.clear()  # or they would keep the memory of a model that is moved
-        for each, change, size in zip(
-            self.with_gradient, changes, fused_norms(changes), strict=True
-        ):
+        for each, change, size in zip(self._copied, changes, fused_norms(changes), strict=True):
             series, rate = Series("update", each.weight.owner), self.rates.get(each.group)
             yield PendingValue(series, size, change.numel() or 1, call, rate)
 
     def _samples(self) -> list[Any]:
-        return [self._sample(each.weight.tensor) for each in self.with_gradient]
+        return [self._sample(each.weight.tensor) for each in self._copied]
 
     def _sample(self, tensor: Any) -> Any:
         """The view from before an update serves after it, if the weight has kept its memory."""

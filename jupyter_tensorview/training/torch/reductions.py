@@ -14,8 +14,10 @@ from ...compat.torch.training import fused_norms
 
 #: With fewer examples than this, a silent unit may be just a sparse one.
 _FEWEST_EXAMPLES = 16
-#: Whether and how far a large weight moves is judged by about this many of its elements.
-_SAMPLE = 1024
+#: Whether and how far a large weight moves is judged by this many runs of this many elements.
+#: A run is read from memory as quickly as one element.
+_RUNS, _RUN = 64, 16
+SAMPLE_SIZE = _RUNS * _RUN
 _FEWEST_FOR_DOT = 100_000
 #: A checksum is cut to what a float32 holds exactly.
 _CHECKSUMS = 2**24
@@ -77,10 +79,12 @@ def checksum(tensor: Any) -> Any:
 
 
 def sample(tensor: Any) -> Any:
-    """Evenly spaced elements. It may be a view."""
+    """Evenly spaced runs of elements. It may be a view."""
+    if tensor.numel() <= SAMPLE_SIZE:
+        return tensor
     # An odd stride reaches every column of a matrix whose width is a power of two.
-    stride = tensor.numel() // _SAMPLE | 1
-    return tensor if stride == 1 else tensor.reshape(-1)[::stride]
+    stride = (tensor.numel() - _RUN) // _RUNS - 1 | 1
+    return tensor.contiguous().as_strided((_RUNS, _RUN), (stride, 1))
 
 
 def dead_units(tensor: Any) -> tuple[Any, int] | None:

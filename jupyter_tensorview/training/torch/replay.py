@@ -56,7 +56,7 @@ class Replay:
         """
         model = self._model
         path = next(name for name, module in model.named_modules() if module is call.module)
-        autocasting, gradients = call.autocasting, _Gradients(call.output_gradients)
+        autocasting, gradients = call.autocasting, call.sound_gradients()
 
         # It reaches the part through the model, so that a probe gives whole paths.
         def program(*args: Any, **kwargs: Any) -> Any:
@@ -64,7 +64,7 @@ class Replay:
             args = tuple(x.clone() if getattr(x, "requires_grad", False) else x for x in args)
             with autocasting():
                 output = model.get_submodule(path)(*args, **kwargs)
-            return gradients.objective(output) if backward else output
+            return _objective(output, gradients) if backward else output
 
         program.__name__ = type(call.module).__name__
         with suppress(ValueError):  # TorchScript has no signature
@@ -72,19 +72,14 @@ class Replay:
         return program
 
 
-class _Gradients:
-    def __init__(self, by_path: dict[str, Any]) -> None:
-        self._by_path = by_path
-
-    def objective(self, output: Any) -> Any:
-        terms = []
-        for path, tensor in tensors_in({"output": output}):
-            if path in self._by_path:
-                gradient = self._by_path[path]
-                gradient = torch.ones_like(tensor) if gradient is None else gradient
-                # A masked output may be -inf, which 0 must not multiply.
-                terms.append((torch.where(gradient != 0, tensor, 0).float() * gradient).sum())
-        return sum(terms[1:], terms[0])
+def _objective(output: Any, gradients: dict[str, Any]) -> Any:
+    terms = []
+    for path, tensor in tensors_in({"output": output}):
+        if path in gradients:
+            gradient = torch.ones_like(tensor) if gradients[path] is None else gradients[path]
+            # A masked output may be -inf, which 0 must not multiply.
+            terms.append((torch.where(gradient != 0, tensor, 0).float() * gradient).sum())
+    return sum(terms[1:], terms[0])
 
 
 def arguments_of(call: RecordedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
