@@ -41,12 +41,11 @@ class Blame:
 def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> Blame:
     """`first` is the earliest match that differs. The fault may lie in unmatched ops before it."""
     source = first.actual.producer
+    # The wrong part of a value that is right.
     if source is not first.actual and first.actual.kind == "slice" and source in search.matches:
         ops = first.actual.op_index, first.expected.op_index
-        return Blame(
-            first, ops, ([first.actual], [first.expected])
-        )  # the wrong part of a right value
-    pair = earliest_counterparts(first, alignment, search.matches)
+        return Blame(first, ops, ([first.actual], [first.expected]))
+    pair = earliest_counterparts(first, search.matches)
     cause = find_cause(pair, alignment, search.matches)
     while cause is None and (operands := _differing_operands(pair, search)):
         settled = {
@@ -60,14 +59,20 @@ def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> 
             span = unsettled(operands.actual, set(settled))
             return Blame(operands, (span[0].op_index, None), (span, ()))
         pair, cause = operands, find_cause(operands, alignment, search.matches)
-    pair = cause.earlier if cause and cause.earlier else pair
     ours, theirs = pair.actual.producer, pair.expected.producer
     spans = _spans(pair, search.matches)
     blame = Blame(pair, (ours.op_index, theirs.op_index), spans, cause)
     if _is_only_rearranged(pair, search):
         return _at_the_reshape(replace(blame, cause=Cause("reordered", pair)), is_read=False)
+    if cause and cause.kind == "reordered":
+        return _at_the_reshape(blame, is_read=True)
     if cause:
-        return _at_the_reshape(blame, is_read=True) if cause.kind == "reordered" else blame
+        # A tensor that differs may have been read before the op at which it shows.
+        is_read = cause.match.actual in (each.origin for each in ours.inputs)
+        is_earlier = cause.match.actual.op is None and not is_read
+        return (
+            replace(blame, ops=(_op_of(spans[0][0]), _op_of(spans[1][0]))) if is_earlier else blame
+        )
     before = (search.matches[each] for each in nearest_ancestors(pair.actual, search.matches))
     if any(each.claim == pair.claim for each in before):
         return Blame(pair, (_op_of(spans[0][0]), None), (spans[0], ()))

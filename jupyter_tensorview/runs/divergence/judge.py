@@ -106,8 +106,11 @@ def _judge(pair: ResultPair, accepted: AcceptedError) -> ResultVerdict:
         is_same = ours.shape == theirs.shape and _described(ours) == _described(theirs)
         return replace(found, verdict=Verdict.MATCH) if is_same else replace(found, reason=differs)
     found = _judge_numbers(found, pair, accepted)
-    if ours.role != "output" or not pair.arrangements:
+    if ours.role == "gradient" or not pair.arrangements:
         return found
+    if ours.role == "change":
+        is_reshaped = ours.size == theirs.size and sorted(ours.shape) != sorted(theirs.shape)
+        return replace(found, verdict=Verdict.MISMATCH, reason=differs) if is_reshaped else found
     # An output may have its axes in another order, and nothing else.
     if not found.verdict and not (found.error or 0.0) < MOST_ERROR:
         return replace(found, reason=differs)

@@ -31,8 +31,6 @@ _LEAST_VARIATION = 0.02
 TIGHT = 0.05
 #: A sample's distance is within this factor of the error over all elements.
 _SAMPLING_FACTOR = 1.5
-#: Of two near ties, a value of the same kind of op wins, unless its error is this much greater.
-_OTHER_KIND_FACTOR = 1.1
 
 
 @dataclass(frozen=True)
@@ -187,10 +185,7 @@ def _closest_in_full(shortlist: list[Candidate]) -> Match:
         is_repeat = any(match.expected is theirs.node for match in matches)
         if not is_repeat or least > _SAMPLING_FACTOR * distance:
             matches.append(measured(ours, theirs))
-    return min(
-        matches,
-        key=lambda m: m.error * (1 if m.actual.kind == m.expected.kind else _OTHER_KIND_FACTOR),
-    )
+    return min(matches, key=lambda match: match.error)
 
 
 def _is_rearranged(candidate: Candidate) -> int:

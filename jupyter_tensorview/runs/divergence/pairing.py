@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .arrangements import Arrangement, permuted, sliced, squeezed
-from .matching import cast_error, is_equal, match_in_order
+from .matching import is_equal, match_in_order
 from .results import Result
-from .shortlist import Arranged, whole_candidates
+from .shortlist import Arranged
 
 #: A scan in jax stacks the weights of every layer.
 _MOST_PACKED = 128
@@ -122,11 +122,8 @@ def pair_state(
         free = _without_plain_lack(actual, expected), _without_plain_lack(expected, actual)
         taken.add_closest(*free, agrees, _are_of_one_size)
         taken.add_closest(*free, agrees, _may_be_packed)
-        taken.add_closest(*free, lambda pair: True, _belong_to_equal_tensors)
-        taken.add_namesakes(actual, expected)
         taken.add_closest(*free, lambda pair: True, taken.may_complete)
-    else:
-        taken.add_namesakes(actual, expected)
+    taken.add_namesakes(actual, expected)
     return taken.pairs
 
 
@@ -214,14 +211,6 @@ def _are_other_items(actual: Result, expected: Result) -> bool:
 
 def _are_of_one_size(actual: Result, expected: Result) -> bool:
     return actual.size == expected.size
-
-
-def _belong_to_equal_tensors(actual: Result, expected: Result) -> bool:
-    ours, theirs = actual.owner, expected.owner
-    if not (ours and theirs and ours.size == theirs.size):
-        return False
-    close = (distance for distance, _, _ in whole_candidates([ours], [theirs]))
-    return min(close, default=math.inf) <= cast_error(ours) + cast_error(theirs)
 
 
 def _may_be_packed(actual: Result, expected: Result) -> bool:

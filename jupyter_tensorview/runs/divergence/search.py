@@ -21,8 +21,8 @@ MARGIN = 3.0
 _NOISE = 0.5
 #: A tensor from outside may have been computed by other kernels, as a cache of keys is.
 _OUTSIDE_ROUNDINGS = 30
-#: How far an error must fall to count as gone: at the next match, and once a match has shown it.
-_FIRST_FALL, _LATER_FALL = 2.0, 20.0
+#: An error is gone where it is this many times less than the least that it must have become.
+_FALL = 2
 #: Residual connections and means dilute an error, but not this much. If the results are that much
 #: closer than two values that no name ties together, those are steps of two routes.
 _MOST_DILUTION = 1000
@@ -136,26 +136,22 @@ class DivergenceSearch:
         flow, allowed = self._alignment.actual, self.allowed(start)
         is_alike = start.actual.kind == start.expected.kind and start.error < MOST_ERROR
         is_certain = start.is_named or is_alike
-        # For each node that the error has reached: its least size, and how far it must fall.
-        reached = {start.actual: (min(start.error, 1.0), _FIRST_FALL)}
+        # For each node that the error has reached, its least size there.
+        reached = {start.actual: min(start.error, 1.0)}
         for node in flow.nodes[start.actual.index + 1 :]:
             sources = [each for each in node.inputs if each in reached and node.is_live]
             if not sources:
                 continue
-            least, fall = max(
-                (least_error_passed_on(node, each, reached[each][0]), reached[each][1])
-                for each in sources
-            )
+            least = max(least_error_passed_on(node, each, reached[each]) for each in sources)
             match = self.matches.get(node)
             if match and node.rounding and node not in self._failing:
-                is_invisible = fall == _FIRST_FALL and not is_certain and least < allowed / MARGIN
                 error = min(match.carried_error, 1.0)
-                if error <= allowed and (error < least / fall or is_invisible):
+                is_invisible = not is_certain and least < allowed / MARGIN
+                if error <= allowed and (error < least / _FALL or is_invisible):
                     continue
-                # A result that is far off may be another false match, unless a matmul gave it.
-                is_true = node.kind in CONTRACTIONS and match.centred_error < MOST_ERROR / 2
-                least, fall = error, _LATER_FALL if is_true or error <= allowed else fall
-            reached[node] = least, fall
+                least = error
+                is_certain |= error <= allowed or node.kind in CONTRACTIONS
+            reached[node] = least
         return reached.keys()
 
 

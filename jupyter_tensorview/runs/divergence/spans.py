@@ -6,24 +6,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from ..op_families import CONTRACTIONS
-from .alignment import Alignment
 from .dataflow import Node, ancestors, nearest_ancestors
-from .linear import with_bias
 from .matching import (
     MOST_ERROR,
     TIGHT,
     Match,
-    closest_match,
     closest_matches,
-    is_equal,
-    match_values,
-    varies,
 )
 
 #: The projections of attention are the most ops of one kind at one depth.
 _MOST_CANDIDATES = 3
-#: The weights and biases of one block's attention.
-_MOST_WEIGHTS = 8
 
 
 def ops_since_last_matches(
@@ -52,9 +44,7 @@ def unsettled(last: Node, settled: set[Node]) -> list[Node]:
     return [*found, last]
 
 
-def earliest_counterparts(
-    first: Match, alignment: Alignment, matches: Mapping[Node, Match]
-) -> Match:
+def earliest_counterparts(first: Match, matches: Mapping[Node, Match]) -> Match:
     """The first two ops that should agree, among those with no match that lead to an error.
 
     A gross fault leaves no match until, say, a residual connection brings one back.
@@ -64,9 +54,7 @@ def earliest_counterparts(
     ours, theirs = ops_since_last_matches(first, matches)
     entries = [matches[each] for each in nearest_ancestors(ours[0], matches)]
     scales = {1.0, *(each.actual.size / each.expected.size for each in (first, *entries))}
-    placed = _first_at_equal_depth(first, ours, theirs, scales)
-    weighted = _first_with_equal_weights(ours, theirs, alignment)
-    return weighted if weighted and weighted.actual.index < placed.actual.index else placed
+    return _first_at_equal_depth(first, ours, theirs, scales)
 
 
 def _first_at_equal_depth(
@@ -83,39 +71,6 @@ def _first_at_equal_depth(
         if found:
             return min(found, key=lambda m: (min(m.error, MOST_ERROR), m.actual.index))
     return first
-
-
-def _first_with_equal_weights(
-    ours: Sequence[Node], theirs: Sequence[Node], alignment: Alignment
-) -> Match | None:
-    """Ops that read the same weight are counterparts, whatever their kinds and their inputs."""
-    our_readers, their_readers = _first_readers(ours), _first_readers(theirs)
-    weights = match_values(list(our_readers), list(their_readers))
-    # A fused op reads several weights, and its result is that of the last op to read any of them.
-    last_readers = {
-        their_readers[match.expected]: reader
-        for weight, reader in our_readers.items()
-        if (match := weights.get(weight)) and is_equal(match) and varies(match)
-    }
-    for their_reader, reader in last_readers.items():
-        result = with_bias(reader, alignment.actual)
-        counterpart = with_bias(their_reader, alignment.expected)
-        is_alike = result.size == counterpart.size or reader.kind in CONTRACTIONS
-        is_unmatched = result in ours and counterpart in theirs
-        pair = closest_match(result, [counterpart]) if is_alike and is_unmatched else None
-        if pair and pair.centred_error >= TIGHT:
-            return pair
-    return None
-
-
-def _first_readers(nodes: Sequence[Node]) -> dict[Node, Node]:
-    """The first few tensors from outside the run, each with the first of `nodes` to read it."""
-    readers: dict[Node, Node] = {}
-    for node in nodes:
-        for origin in (each.origin for each in node.inputs):
-            if origin.op is None and origin.rounding and len(readers) < _MOST_WEIGHTS:
-                readers.setdefault(origin, node)
-    return readers
 
 
 def _family(node: Node) -> str:

@@ -198,10 +198,12 @@ def _are_unrelated(alignment: Alignment) -> bool:
     sides = alignment.actual, alignment.expected
     if not all(any(node.is_parameter for node in side.nodes) for side in sides):
         return False
-    for node, match in alignment.matches.items():
-        is_close = match.centred_error < (MOST_ERROR if node.kind in CONTRACTIONS else TIGHT)
-        is_learned = node.depth or any(each.origin.is_parameter for each in node.inputs)
-        if is_close and is_learned and match.expected.op:
-            return False
+    learned: set[Node] = set()
+    for node in alignment.actual.nodes:
+        if node.is_parameter or not learned.isdisjoint(node.inputs):
+            learned.add(node)
+            match = alignment.matches.get(node) if node.op else None
+            if match and match.centred_error < (MOST_ERROR if node.kind in CONTRACTIONS else TIGHT):
+                return False
     ours, theirs = ([node for node in side.nodes if node.is_parameter] for side in sides)
     return not any(is_equal(each) and varies(each) for each in match_values(ours, theirs).values())

@@ -18,5 +18,3 @@ class Cause:
     match: Match
     #: For "swapped" and "miswired", the expected tensor whose values the operand holds.
     holds: Node | None = None
-    #: Where the cause lies before the op at which it shows, the two results to blame instead.
-    earlier: Match | None = None

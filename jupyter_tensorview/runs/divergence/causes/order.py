@@ -82,7 +82,10 @@ def reordered_operands(
 ) -> Iterator[Cause]:
     """Where both runs call the same op, its operands must agree in the order that it reads them."""
     ours, theirs = pair.actual.op, pair.expected.op
-    is_layout_free = pair.actual.kind not in CONTRACTIONS and pair.error < MOST_ERROR
+    is_permuted = bool(pair.ours.arrangement or pair.theirs.arrangement)
+    is_layout_free = (
+        is_permuted and pair.actual.kind not in CONTRACTIONS and pair.error < MOST_ERROR
+    )
     if ours and theirs and ours.name == theirs.name and not is_layout_free:
         for our_form, their_form in zip(ours.inputs, theirs.inputs, strict=False):
             shapes = (

@@ -148,8 +148,6 @@ def _cause_text(cause: Cause, key_of: Callable[[Node], str]) -> str:
                 "Its inputs match different positions of the other run, as after a wrong offset "
                 "in a cache, or after padding on the left with no position ids."
             )
-        case "swapped" if held == wanted:
-            return f"{ours} is swapped: it holds another part of the expected {held}."
         case "swapped":
             return f"{ours} is swapped: it holds the values of the expected {held}."
         case "reordered" if not actual:

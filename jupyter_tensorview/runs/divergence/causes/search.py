@@ -10,8 +10,8 @@ from ..dataflow import Node
 from ..matching import Match
 from .cause import Cause
 from .order import misread_image, misread_matrix, reordered_operands
-from .tensors import at_its_reader, differing_tensors, outside_tensors
-from .wiring import miswired_operand, shifted_operand, swapped_by_name
+from .tensors import differing_tensors, outside_tensors
+from .wiring import miswired_operand, shifted_operand
 
 
 def find_cause(pair: Match, alignment: Alignment, matches: Mapping[Node, Match]) -> Cause | None:
@@ -25,11 +25,10 @@ def find_cause(pair: Match, alignment: Alignment, matches: Mapping[Node, Match])
     is_folded = "norm" in kinds and not kinds.isdisjoint(CONTRACTIONS)
     differing = next(differing_tensors([] if is_folded else ours, theirs, alignment.expected), None)
     return (
-        (differing and at_its_reader(differing, pair, alignment))
+        differing
         or misread_matrix(pair, alignment, settled)
         or misread_image(pair, alignment)
-        or swapped_by_name(pair, alignment, settled)
         or next(reordered_operands(pair, alignment, settled), None)
         or shifted_operand(pair, alignment, settled)
-        or miswired_operand(pair, alignment, matches, settled)
+        or miswired_operand(pair, matches, settled)
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from ..alignment import Alignment
 from ..dataflow import Dataflow, Node, ancestors
@@ -66,22 +65,6 @@ def differing_tensors(
                 if holder and is_swapped
                 else Cause("differs", match)
             )
-
-
-def at_its_reader(cause: Cause, pair: Match, alignment: Alignment) -> Cause:
-    """Blames the op that reads the tensor, if that is earlier: a norm can hide a wrong scale."""
-    ours, theirs = (
-        next(iter(flow.readers[tensor]), tensor)
-        for flow, tensor in (
-            (alignment.actual, cause.match.actual),
-            (alignment.expected, cause.match.expected),
-        )
-    )
-    is_earlier = ours.index < pair.actual.producer.index and not ours.is_weight
-    is_alike = (ours.kind, ours.size) == (theirs.kind, theirs.size)
-    return (
-        replace(cause, earlier=closest_match(ours, [theirs])) if is_earlier and is_alike else cause
-    )
 
 
 def _closest_tensor(node: Node, others: Sequence[Node]) -> Match | None:

@@ -7,41 +7,12 @@ from itertools import pairwise
 
 from ...op_families import CONTRACTIONS
 from ..alignment import Alignment
-from ..dataflow import Node, ancestors, nearest_ancestors
-from ..linear import weight_of, with_bias
+from ..dataflow import Node, nearest_ancestors
 from ..matching import Match, closest_match
-from ..names import are_renumbered
 from .cause import Cause
 
-#: Exchanged projections show within this many matmuls: those of attention.
-_MOST_DEPTH = 2
 #: The wrong operand is this many times further from the right one than from its own counterpart.
 _FURTHER = 10
-
-
-def swapped_by_name(
-    pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
-) -> Cause | None:
-    """Two layers on one input, such as q and k, each match the other's counterpart if swapped."""
-    if are_renumbered(alignment.actual, alignment.expected):
-        return None
-    layers = {
-        w.value.name: node for node in alignment.expected.nodes[::-1] if (w := weight_of(node))
-    }
-    near = ancestors([pair.actual], lambda node: node.depth < pair.actual.depth - _MOST_DEPTH)
-    for node in sorted(near & settled.keys(), key=lambda each: each.index):
-        ours, theirs = weight_of(node), weight_of(settled[node].expected)
-        namesake = layers.get(ours.value.name) if ours and ours.value.name else None
-        if ours and namesake and theirs and theirs.value.name != ours.value.name:
-            return _swapped_layer(node, namesake, theirs)
-    return None
-
-
-def _swapped_layer(layer: Node, counterpart: Node, holds: Node) -> Cause | None:
-    ours, theirs = weight_of(layer), weight_of(counterpart.producer)
-    weights = closest_match(ours, [theirs]) if ours and theirs else None
-    results = closest_match(layer, [counterpart])
-    return Cause("swapped", weights, holds, results) if weights and results else None
 
 
 def shifted_operand(
@@ -69,10 +40,10 @@ def _window(match: Match) -> tuple[int, int]:
 
 
 def miswired_operand(
-    pair: Match, alignment: Alignment, matches: Mapping[Node, Match], settled: Mapping[Node, Match]
+    pair: Match, matches: Mapping[Node, Match], settled: Mapping[Node, Match]
 ) -> Cause | None:
     """An operand that is right in itself, but is not the one that the expected op reads."""
-    counterparts = {match.expected: node for node, match in matches.items()}
+    counterparts = {match.expected for match in matches.values()}
     ours, theirs = (
         [node for node in nearest_ancestors(reader, among) if node.rounding and node.op]
         for reader, among in ((pair.actual, settled), (pair.expected, counterparts))
@@ -87,31 +58,5 @@ def miswired_operand(
     for node, wanted in zip(ours, theirs, strict=False):
         held, match = settled[node].expected, closest_match(node, [wanted])
         if match and match.error > _FURTHER * max(settled[node].error, node.rounding):
-            return _swapped_layers(node, counterparts[wanted], alignment) or Cause(
-                "miswired", match, held
-            )
+            return Cause("miswired", match, held)
     return None
-
-
-def _swapped_layers(first: Node, second: Node, alignment: Alignment) -> Cause | None:
-    """The layers that two exchanged operands come from, if those read the same input."""
-    layer, other = (_layer_before(node) for node in (first, second))
-    if not (layer and other) or layer is other or set(layer.inputs).isdisjoint(other.inputs):
-        return None
-    matches = alignment.matches
-    held, wanted = (
-        matches.get(with_bias(node, alignment.actual)) or matches.get(node)
-        for node in (layer, other)
-    )
-    if not (held and wanted and (source := _layer_before(held.expected))):
-        return None
-    counterpart = (
-        wanted.expected if wanted.expected.kind == "slice" else _layer_before(wanted.expected)
-    )
-    return _swapped_layer(layer, counterpart or wanted.expected, weight_of(source) or source)
-
-
-def _layer_before(node: Node) -> Node | None:
-    """The last layer with a weight among a node and what it is computed from."""
-    near = {node} | ancestors([node], lambda each: each.kind in CONTRACTIONS)
-    return max(filter(weight_of, near), key=lambda each: each.index, default=None)
