@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,9 +10,6 @@ from .matching import TIGHT, Match, is_equal, match_values, measured
 from .names import misshapen_outputs, named_matches
 from .pairing import ResultPair
 from .shortlist import FEWEST_ELEMENTS
-
-#: Where a name pairs two values that differ, another is a counterpart only if this much closer.
-_CLOSER_THAN_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -33,14 +29,11 @@ def align(actual: Dataflow, expected: Dataflow, pairs: Sequence[ResultPair]) -> 
         for side in (actual, expected)
     )
     named = named_matches(actual, expected)
-    rivals = {match.expected: match.error for match in named.values() if match.error > TIGHT}
     # A tensor from outside that differs is the cause of a divergence, and not a counterpart.
     matches = {
         node: match
         for node, match in match_values(ours, theirs, named.values()).items()
         if node.op or match.expected.op or is_equal(match)
-        if match.is_named
-        or match.error <= rivals.get(match.expected, math.inf) / _CLOSER_THAN_NAMED
     }
     matches = _at_equal_depth(ours, matches)
     matches |= misshapen_outputs(actual, expected, matches)

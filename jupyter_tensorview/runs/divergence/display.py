@@ -22,7 +22,7 @@ from ...document.table import plain_table
 from ...document.words import format_count
 from ...frames import Author, author_of
 from ...options import Options
-from ..layers.places import format_place
+from ..layers.places import format_layer, format_place
 from .annotated_program import lay_out_annotated_program
 from .closeness import format_percent
 from .snapshot import RunComparisonSnapshot, SourceLine
@@ -95,8 +95,16 @@ def _values(snapshot: RunComparisonSnapshot, options: Options) -> Iterator[Repor
     if snapshot.values is None:
         return
     ours, theirs = snapshot.value_keys
-    where = "in both runs" if ours == theirs else f"against {theirs or 'the expected value'}"
-    summary = "The values of ", Span(ours or "the result", "strong"), Span(f" {where}", "faint")
+    where = (
+        "in both runs"
+        if ours == theirs
+        else f"against {format_layer(theirs) or 'the expected value'}"
+    )
+    summary = (
+        "The values of ",
+        Span(format_layer(ours) or "the result", "strong"),
+        Span(f" {where}", "faint"),
+    )
     is_telling = snapshot.verdict is Verdict.MISMATCH and not snapshot.ranking
     values = Embedded(lay_out_comparison(snapshot.values, options))
     yield Section(summary, (values,), open=is_telling and snapshot.values.mismatched > 0)

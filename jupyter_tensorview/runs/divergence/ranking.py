@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .alignment import Alignment
+from .arrangements import permuted, squeezed
 from .dataflow import Node, ancestors, nearest_ancestors
 from .linear import linear_layer, weight_of, with_bias
 from .matching import MOST_ERROR, Match, closest_match, is_equal, match_in_order
@@ -52,6 +53,8 @@ def rank_modules(alignment: Alignment, search: DivergenceSearch) -> list[ModuleE
         sums = (matches.get(each) for each in alignment.actual.readers[node] if each.kind == "add")
         if any(each and each.expected is match.expected for each in sums):
             del matches[node]
+            continue
+        if _is_unaltered(match, matches):
             continue
         added = _added_by_linear_layer(match, alignment, matches)
         if added is None and _is_altered(match, matches):
@@ -133,6 +136,28 @@ def _is_altered(match: Match, matches: Mapping[Node, Match]) -> bool:
         return has_quantizer
     weights = closest_match(ours, [theirs])
     return weights is not None and not is_equal(weights)
+
+
+def _is_unaltered(match: Match, matches: Mapping[Node, Match]) -> bool:
+    """Whether one op reads matched values and, by a sample, equal weights. That is quick to see."""
+    ours, theirs = match.actual, match.expected
+    if (ours.family, len(ours.inputs)) != (theirs.family, len(theirs.inputs)) or _is_quantized(
+        ours
+    ):
+        return False
+    return all(
+        not _is_quantized(a) and (_have_equal_samples(a, e) if a.is_weight else a in matches)
+        for a, e in zip(ours.inputs, theirs.inputs, strict=True)
+    )
+
+
+def _have_equal_samples(actual: Node, expected: Node) -> bool:
+    if actual.value.shape != expected.value.shape or not (
+        actual.kept_forms and expected.kept_forms
+    ):
+        return False
+    sampler = permuted(squeezed(actual.value.shape))
+    return np.array_equal(*(sampler.sample(n.run, n.forms[0]) for n in (actual, expected)))
 
 
 def _table_of(node: Node) -> Node | None:

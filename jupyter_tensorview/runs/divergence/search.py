@@ -19,13 +19,8 @@ from .weights import differing_weights, first_reader
 MARGIN = 3.0
 #: A value with this much explained error is noise, as a gradient that should be zero is.
 _NOISE = 0.5
-#: A tensor from outside may have been computed by other kernels, as a cache of keys is.
-_OUTSIDE_ROUNDINGS = 30
 #: An error is gone where it is this many times less than the least that it must have become.
 _FALL = 2
-#: Residual connections and means dilute an error, but not this much. If the results are that much
-#: closer than two values that no name ties together, those are steps of two routes.
-_MOST_DILUTION = 1000
 #: Rounding tips over a small share of decisions. This is an error between integers: a root of it.
 _MOST_TIPPED = 0.5
 
@@ -63,9 +58,6 @@ class DivergenceSearch:
         theirs: dict[Node, float] = {}
         for node, match in self.matches.items():
             error = min(match.carried_error, 1.0)
-            if not (node.op and match.expected.op):
-                coarsest = max(node.rounding, match.expected.rounding)
-                error = min(error, _OUTSIDE_ROUNDINGS * coarsest)
             ours[node] = error
             theirs[match.expected] = min(error, theirs.get(match.expected, 1.0))
         self._ours = explained_errors(self._alignment.actual.nodes, ours)
@@ -104,9 +96,8 @@ class DivergenceSearch:
     def _is_verified(self, match: Match, reached: Set[Node]) -> bool:
         """Whether an error that the results would pass for rounding is a fault all the same."""
         results = self._alignment.results
-        shown = max((results[node].error for node in reached if node in results), default=0.0)
-        least = 0.0 if match.is_named else min(match.error, 1.0) / _MOST_DILUTION
-        return shown > least and not self._follows_a_tipped_decision(match)
+        shows = any(results[node].error for node in reached if node in results)
+        return shows and not self._follows_a_tipped_decision(match)
 
     def _follows_a_tipped_decision(self, match: Match) -> bool:
         """Whether a router or a threshold chose a little differently since the last matches."""

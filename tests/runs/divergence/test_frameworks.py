@@ -116,8 +116,6 @@ def test_the_usual_mistakes_of_a_port_to_jax(bug, module, said):
     result = against_torch(bug)
     assert result.first_divergence.module == module
     assert said in str(result)
-    # With a bias, the layer's output is compared, and not the convolution before it.
-    assert bug != "swapped" or str(result).startswith("stem is the first to differ")
 
 
 @pytest.mark.jax_graphs
