@@ -157,7 +157,8 @@ def _have_equal_samples(actual: Node, expected: Node) -> bool:
     ):
         return False
     sampler = permuted(squeezed(actual.value.shape))
-    return np.array_equal(*(sampler.sample(n.run, n.forms[0]) for n in (actual, expected)))
+    ours, theirs = (sampler.sample(node.run, node.forms[0]) for node in (actual, expected))
+    return np.array_equal(ours, theirs)
 
 
 def _table_of(node: Node) -> Node | None:
