@@ -16,6 +16,7 @@ from ..tensors.source import SourceProvider
 from .items import Item, list_items
 from .judge import JudgedItems, exactly, judge_pair, judge_unpaired
 from .measure import SharedPass
+from .modules import ignored_on_load
 from .norms import Norms
 from .pairing import ONNX, CollectionSide, common_prefix, pair_entries
 from .permuted import Permuted, TransposedMatrix
@@ -43,6 +44,9 @@ def compare_collections(
     )
     if origins.count(ONNX) == 1:
         _mark_graph_constants(listed.actual if origins[0] == ONNX else listed.expected)
+    for model, stored in ((actual, listed.expected), (expected, listed.actual)):
+        for path in ignored_on_load(model, stored) if any(origins) else ():
+            stored[path] = replace(stored[path], role="extra")
     # Settings are never renamed, and are listed only where they differ.
     settings = [
         path for path in listed.actual if _are_settings(path, listed.actual, listed.expected)

@@ -125,6 +125,8 @@ def _unequal(ours: Array, theirs: Array) -> Array:
         pairs = zip(ours.flat, theirs.flat, strict=True)
         same = [one is other or _same_object(one, other) for one, other in pairs]
         return ~np.array(same, bool).reshape(ours.shape)
+    if (ours.dtype.kind == "m") != (theirs.dtype.kind == "m"):  # to numpy, one second equals 1
+        return np.ones(ours.shape, bool)
     try:
         # NaT and NaN differ from themselves; in the same place on both sides, they agree.
         return (ours != theirs) & ((ours == ours) | (theirs == theirs))

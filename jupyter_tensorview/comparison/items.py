@@ -30,7 +30,7 @@ from ..compat.jax.containers import is_registered, pytree_registry
 from ..tensors.readers.registry import is_tensor_class
 from ..tensors.source import Source
 from . import modules
-from .labels import data_variables
+from .labels import labelled_parts
 from .objects import are_equal, has_own_equality, parts_of
 from .operands import open_item
 from .stored import FileObject, UnreadValue, file_verdicts
@@ -194,7 +194,7 @@ class _PairedWalk:
             return None
         if _kind(value) in ("module", "optimizer"):
             return list(modules.state_of(value).items())
-        if (variables := data_variables(value)) is not None:
+        if (variables := labelled_parts(value)) is not None:
             return list(variables.items())
         if (contents := _contents(value)) is not None:
             return list(islice(zip(contents.keys, contents.values, strict=False), MOST_ITEMS + 1))

@@ -31,9 +31,9 @@ def label_differences(
                 yield from _index_differences(what, ours[what], theirs[what])
             else:
                 yield f"only {'actual' if what in ours else 'expected'} has {what}"
-    for what, read in (("name", _name), ("unit", _unit)):
-        one, other = read(actual), read(expected)
-        if one is not None and other is not None and one != other:
+    meant = _meanings(expected)
+    for what, one in _meanings(actual).items():
+        if one is not None and (other := meant.get(what)) is not None and one != other:
             yield f"the {what} is {brief(one)} against {brief(other)}"
     yield from _attribute_differences(actual, expected)
 
@@ -55,8 +55,10 @@ def _is_plain(value: object) -> bool:
     )
 
 
-def data_variables(obj: Any) -> dict[Any, Any] | None:
-    """The arrays of an xarray Dataset, coordinates included, or ``None`` for anything else."""
+def labelled_parts(obj: Any) -> dict[Any, Any] | None:
+    """The arrays of an xarray Dataset or a pandas Index, or ``None`` for anything else."""
+    if _is_instance(obj, "pandas", "Index"):
+        return {"labels": obj.to_series()}
     if not _is_instance(obj, "xarray", "Dataset"):
         return None
     return {name: obj[name] for name in obj.variables}
@@ -121,9 +123,18 @@ def _integer_column_differences(actual: Any, expected: Any) -> Iterator[str]:
                 yield f"the integers of column {brief(actual.columns[at])} are not equal"
 
 
-def _name(obj: Any) -> object:
-    is_named = _is_instance(obj, "pandas", "Series") or _is_instance(obj, "xarray", "DataArray")
-    return obj.name if is_named else None
+def _meanings(obj: Any) -> dict[str, object]:
+    """Names, units and orders of categories, which count if both sides have them."""
+    found: dict[str, object] = {"unit": _unit(obj)}
+    if _is_instance(obj, "xarray", "DataArray"):
+        units = {f"unit of {name!r}": _unit(each) for name, each in obj.coords.items()}
+        found |= {"name": obj.name, **units}
+    elif _is_table(obj):
+        found["name"] = obj.name if obj.ndim == 1 else None
+        for at, dtype in enumerate([obj.dtype] if obj.ndim == 1 else obj.dtypes):
+            if dtype.name == "category":
+                found[f"list of categories of column {at}"] = list(dtype.categories)
+    return found
 
 
 def _unit(obj: Any) -> str | None:

@@ -7,10 +7,10 @@ import re
 import sys
 import types
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..collections.objects import instance_dict, is_atom
+from ..collections.objects import class_attribute, instance_dict, is_atom
 from ..collections.paths import joined_path
 from ..collections.torch_modules import is_module_class, members_of, other_attributes
 from .stored import UnreadValue
@@ -82,6 +82,14 @@ def is_provenance(owner: object, key: object) -> bool:
     return bool(packages & {"transformers", "peft"} and _PROVENANCE.fullmatch(str(key)))
 
 
+def ignored_on_load(module: object, keys: Iterable[str]) -> list[str]:
+    """The buffers that a model of transformers declares unused, such as old causal masks."""
+    name = "_keys_to_ignore_on_load_unexpected"
+    patterns = instance_dict(module).get(name) or class_attribute(type(module), name) or ()
+    buffers = (key for key in keys if patterns and not key.endswith("weight"))
+    return [key for key in buffers if any(re.search(rf"\b(?:{each})", key) for each in patterns)]
+
+
 def is_captured(module: Any) -> bool:
     """Whether it is an fx or TorchScript module, whose class does not say what it computes."""
     torch = sys.modules["torch"]
@@ -95,7 +103,10 @@ def behaviour_of(one: Any, other: Any) -> dict[str, tuple[Any, Any]]:
         reason = "scripted modules are compared as graphs, so give the two by themselves"
         found["program"] = [UnreadValue(reason, id(module)) for module in both]
     elif type(one) is not type(other):
-        found["forward"] = [type(module).forward for module in both]
+        for name in sorted(names_read_by(type(one))):  # as after a class's cell has run again
+            members = [_class_member(module, name) for module in both]
+            if members[0] is not members[1] and (name[:2] != "__" or name == "__call__"):
+                found[name] = members
     children = [list(children_of(module)) for module in both]
     if hasattr(type(one), "__iter__") and sorted(children[0]) == sorted(children[1]):
         found["order of layers"] = [", ".join(names) for names in children]
@@ -105,6 +116,13 @@ def behaviour_of(one: Any, other: Any) -> dict[str, tuple[Any, Any]]:
     elif hooks[0]:
         found["forward hooks"] = hooks
     return {label: (sides[0], sides[1]) for label, sides in found.items()}
+
+
+def _class_member(module: object, name: str) -> object:
+    """A method's function or a constant of the class. ``None`` for anything else."""
+    member = class_attribute(type(module), name)
+    member = member.fget if type(member) is property else getattr(member, "__func__", member)
+    return member if is_atom(type(member)) or type(member) in (tuple, list, dict) else None
 
 
 def _forward_hooks(module: Any) -> list[Any]:
@@ -145,5 +163,9 @@ def _names_in(member: object) -> Iterator[str]:
     elif isinstance(member, property):
         yield from _names_in(member.fget)
     elif isinstance(member, types.FunctionType):
-        yield from _names_in(member.__code__)
+        for name in _names_in(member.__code__):
+            yield name
+            helper = member.__globals__.get(name)  # which may be given the module
+            if isinstance(helper, types.FunctionType):
+                yield from (each for each in _names_in(helper.__code__) if each[:1] != "_")
         yield from _names_in(vars(member).get("__wrapped__"))

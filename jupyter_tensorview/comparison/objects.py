@@ -16,6 +16,8 @@ from .stored import UnreadValue
 
 #: ``Py_TPFLAGS_HEAPTYPE``, which every class written in Python has.
 _HEAP_TYPE = 1 << 9
+#: The packages whose classes are values, such as paths. A Namespace holds a program's settings.
+_STANDARD_VALUES = sys.stdlib_module_names - {"argparse"}
 _CODE_FIELDS = ("co_code", "co_consts", "co_names", "co_argcount")
 
 
@@ -61,7 +63,7 @@ def parts_of(obj: Any, holds_tensors: bool) -> dict[str, Any] | None:
         return None
     if packed := packed_weights({"": obj}):
         return unpack_weights(packed)
-    is_standard = cls.__module__.partition(".")[0] in sys.stdlib_module_names
+    is_standard = cls.__module__.partition(".")[0] in _STANDARD_VALUES
     if has_attributes(cls) and not _has_state_in_c(cls):
         is_value = is_standard and _defines_equality(cls) and not holds_tensors
         return None if is_value else attributes_of(obj)

@@ -21,12 +21,12 @@ _WORD = re.compile(r"[a-z]+")
 _WIDEST_GAP = 5
 #: Bounds on the search, which keep it linear for names that are hashes.
 _MOST_RULES_TRIED, _MOST_ALIGNMENTS = 16, 32
-#: The spellings of attention's four projections. No rename turns one into another.
-_PROJECTIONS = {
-    spelling: letter
-    for letter, word in zip("qkvo", ("query", "key", "value", "output"), strict=True)
-    for spelling in (letter, word, f"w{letter}")
-}
+#: Words that exclude each other, each with its spellings. No rename turns one into another.
+_RIVALS = ("q/query/wq k/key/wk v/value/wv o/output/wo", "gate up down", "enc/encoder dec/decoder")
+#: The same for the last word of a name, which says what a tensor is to its layer.
+_ROLES = "weight/w/kernel/scale/gamma/g bias/b/beta mean var/variance"
+#: The words that place a normalization in a transformer's block. One that is "post" comes next.
+_PLACES = {"input": 0, "attn": 1, "attention": 1, "ffn": 3, "ffw": 3, "mlp": 3, "feedforward": 3}
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,10 @@ class _Pattern(NamedTuple):
     def prefix(self, length: int) -> _Pattern:
         parts = self.parts[:length]
         return _Pattern(parts, self.numbers[: "".join(parts).count("#")])
+
+    @property
+    def words(self) -> list[str]:
+        return _WORD.findall(" ".join(self.parts).lower())
 
     def stack(self, slot: int) -> _Stack:
         """What names the stack of layers that a number counts: all that comes before it."""
@@ -162,7 +166,8 @@ class Renaming:
         self._transposes = {rule for rule, _ in votes if votes[rule, True] > votes[rule, False]}
         shapes = {rule: shape_of(pair.actual) for rule, pair in shown}
         by_support = [rule for rule, _ in Counter(rule for rule, _ in shown).most_common()]
-        self._rules = list(self._without_exceptions(_uncrossed(by_support, shapes), shapes, kept))
+        plausible = _with_norms_in_order(_uncrossed(by_support, shapes), shapes)
+        self._rules = list(self._without_exceptions(plausible, shapes, kept))
 
     def _rules_shown(self, alike: Iterable[Pairing]) -> Iterator[tuple[_Rule, Pairing]]:
         groups: dict[object, list[tuple[SplitName, SplitName, Pairing]]] = defaultdict(list)
@@ -266,13 +271,22 @@ def _prefixes(rule: _Rule) -> Iterator[_Rule]:
                 yield _Rule(source, target)
 
 
+@cache
+def _meanings(*families: str) -> dict[str, tuple[str, str]]:
+    """For each spelling, its family and its word."""
+    words = ((family, word) for family in families for word in family.split())
+    return {spelling: (family, word) for family, word in words for spelling in word.split("/")}
+
+
 def _uncrossed(rules: Sequence[_Rule], shapes: Mapping[_Rule, object]) -> list[_Rule]:
-    """Without rules that exchange two words, or that turn a query into a key in every layer."""
-    changes = {}
+    """Without rules that exchange two words, or turn a query into a key or a weight into a bias."""
+    rivals, roles, changes = _meanings(*_RIVALS), _meanings(_ROLES), {}
     for rule in rules:
+        common = {*rule.source.words} & {*rule.target.words}  # the b of lora_B.weight and lora_b
         ours, theirs = (
-            {_PROJECTIONS.get(word, word) for word in _WORD.findall(" ".join(each.parts).lower())}
-            for each in (rule.source, rule.target)
+            {rivals.get(word, ("", word)) for word in words}
+            | {roles[word] for word in words[-1:] if word in roles and word not in common}
+            for words in (rule.source.words, rule.target.words)
         )
         changes[rule] = {(lost, gained) for lost in ours - theirs for gained in theirs - ours}
     seen = {(shapes[rule], change) for rule in rules for change in changes[rule]}
@@ -280,10 +294,37 @@ def _uncrossed(rules: Sequence[_Rule], shapes: Mapping[_Rule, object]) -> list[_
         rule
         for rule in rules
         if not any(
-            (shapes[rule], (gained, lost)) in seen or {lost, gained} <= _PROJECTIONS.keys()
+            (shapes[rule], (gained, lost)) in seen or lost[0] == gained[0] != ""
             for lost, gained in changes[rule]
         )
     ]
+
+
+def _with_norms_in_order(rules: Sequence[_Rule], shapes: Mapping[_Rule, object]) -> list[_Rule]:
+    """Without rules that reverse two norms of a block, as ``ln_1, ln_2`` to ``ffn_, attn_norm``."""
+    blocks = defaultdict(list)
+    for rule in rules:
+        if rule.stacks and any(word == "ln" or "norm" in word for word in rule.source.words):
+            blocks[rule.stacks, shapes[rule]].append(rule)
+    crossed = {
+        rule
+        for block in blocks.values()
+        for one, other in combinations(block[:_MOST_ALIGNMENTS], 2)
+        if _order(one.source, other.source) * _order(one.target, other.target) < 0
+        for rule in (one, other)
+    }
+    return [rule for rule in rules if rule not in crossed]
+
+
+def _order(one: _Pattern, other: _Pattern) -> int:
+    """Negative if the names say that `one` runs first, positive if `other`, and otherwise 0."""
+    if one.parts == other.parts and one.slots == other.slots:
+        return -1 if one.numbers < other.numbers else int(one.numbers > other.numbers)
+    places = []
+    for words in (one.words, other.words):
+        known = [_PLACES[word] for word in words if word in _PLACES]
+        places += [max(known, default=1) + 1] if "post" in words else sorted(known)[-1:]
+    return places[0] - places[1] if len(places) == 2 and one.numbers == other.numbers else 0
 
 
 def described(pairs: Iterable[Pairing]) -> list[str]:

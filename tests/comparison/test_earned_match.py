@@ -1,5 +1,6 @@
 """An unchanged copy matches, and any one change that a user could observe does not."""
 
+import argparse
 import collections
 import copy
 import dataclasses
@@ -77,6 +78,24 @@ def scaling(factor):
     return lambda x: x * factor
 
 
+def setting_of(module):
+    return module.setting
+
+
+def redefined(setting=0, constant=0, method=lambda self: 1):
+    """A module of a class that is new each time, as when its cell is run again."""
+
+    class Layer(nn.Module):
+        factor, _offset = constant, method
+
+        def forward(self, x):
+            return x * self.factor + self._offset() + setting_of(self)
+
+    layer = Layer()
+    layer.setting = setting
+    return layer
+
+
 #: Each makes a value from 0, and one that differs from 1.
 VALUES = {
     "int": lambda n: 2**40 + n,
@@ -118,6 +137,14 @@ VALUES = {
     "attribute of a tensor": lambda n: Boxes.of(["xyxy", "xywh"][n]),
     "long key": lambda n: {"a" * 300 + str(n) + "a" * 300: 1},
     "layer": lambda n: nn.Softmax(dim=n),
+    "read by a function": lambda n: redefined(setting=n),
+    "class attribute": lambda n: redefined(constant=n),
+    "private method": lambda n: redefined(method=[lambda self: 1, lambda self: 2][n]),
+    "index": lambda n: pd.Index([1, 2 + n]),
+    "name of an index": lambda n: pd.Index([1, 2], name="ab"[n]),
+    "categories": lambda n: pd.Series(pd.Categorical(["a"], [["a", "b"], ["b", "a"]][n])),
+    "unit of an axis": lambda n: xr.DataArray([1], [("x", [1], {"units": ["m", "km"][n]})]),
+    "duration": lambda n: np.array([1], ["m8[s]", "i8"][n]),
 }
 WRAPPERS = [
     lambda value: {"w": np.ones(2), "x": value},
@@ -195,6 +222,12 @@ def test_labels_count(make, change, said):
     for wrap in (lambda x: x, lambda x: {"a": x}):
         result = tv.compare(wrap(change(make())), wrap(make()))
         assert not result and result.mismatched and said in str(result)
+
+
+def test_a_namespace_is_compared_by_its_attributes():
+    one, other = (argparse.Namespace(rate=0.1, mode=mode) for mode in "ab")
+    assert tv.compare(one, copy.copy(one)) and tv.compare(one, vars(one))
+    assert verdict(one, other) == "mismatch"
 
 
 def test_a_dataset_is_compared_by_its_arrays():

@@ -112,6 +112,15 @@ def test_a_systematic_rename_matches_until_one_thing_changes(saved, seed):
         ("h.0.q h.0.k h.1.q h.1.k", "l.0.key l.0.query l.1.key l.1.query", False),
         ("enc.w enc.b dec.w", "enc.w dec.b dec.w", False),
         ("a.w a.b b.w b.b", "x.w y.b y.w x.b", False),
+        ("n.weight n.bias", "n/gamma n/beta", True),
+        ("q.lora_A.weight q.lora_B.weight", "q.lora_a q.lora_b", True),
+        ("n.weight n.bias", "n/beta n/gamma", False),
+        ("n.running_mean n.running_var", "n.moving_variance n.moving_mean", False),
+        ("encoder.w decoder.w", "dec.w enc.w", False),
+        ("h.0.ln_1.w h.0.ln_2.w", "l.0.input_norm.w l.0.post_attention_norm.w", True),
+        ("h.0.ln_1.w h.0.ln_2.w", "l.0.post_attention_norm.w l.0.input_norm.w", False),
+        ("h.0.input_norm.w h.0.post_attention_norm.w", "l.0.attn_norm.w l.0.ffn_norm.w", True),
+        ("h.0.input_norm.w h.0.post_attention_norm.w", "l.0.ffn_norm.w l.0.attn_norm.w", False),
     ],
 )
 def test_which_renames_are_rules(saved, expected, actual, matches):
