@@ -47,7 +47,8 @@ class CollectionSide:
         return source.metadata.shape if source else None
 
     def is_anonymous(self, path: str) -> bool:
-        return self.origin == ONNX and bool(_ANONYMOUS.fullmatch(path))
+        """A name such as ``val_1`` may be a user's own, unless it is in an ONNX file."""
+        return bool(_ANONYMOUS.fullmatch(path)) and (self.origin == ONNX or "::" in path)
 
 
 def pair_entries(actual: CollectionSide, expected: CollectionSide) -> list[Pairing]:
@@ -196,13 +197,17 @@ def _anonymous(found: _Pairs) -> Iterator[Pairing]:
     """By value against named weights. Two exports pair in order, as their graphs read them."""
     actual, expected = found.actual, found.expected
     ours, theirs = found.unpaired()
-    if actual.origin == ONNX:
+    is_export = [
+        side.origin == ONNX or any(map(side.is_anonymous, paths))
+        for side, paths in ((actual, ours), (expected, theirs))
+    ]
+    if is_export[0]:
         ours = sorted(filter(actual.is_anonymous, ours), key=split_name)
-    if expected.origin == ONNX:
+    if is_export[1]:
         theirs = sorted(filter(expected.is_anonymous, theirs), key=split_name)
-    if actual.origin == expected.origin == ONNX and len(ours) == len(theirs):
+    if all(is_export) and len(ours) == len(theirs):
         yield from map(Pairing, ours, theirs)
-    elif (actual.origin == ONNX) != (expected.origin == ONNX) and ours and theirs:
+    elif is_export[0] != is_export[1] and ours and theirs:
         yield from alike_pairs(
             samples_of(actual.weights(ours), with_transposes=False),
             samples_of(expected.weights(theirs), with_transposes=True),

@@ -106,6 +106,8 @@ def test_a_systematic_rename_matches_until_one_thing_changes(saved, seed):
         ("h.0.w h.1.w h.2.w", "layers.0.w layers.1.w layers.3.w", False),
         ("h.0.w h.1.w", "h.0.w layers.1.w", False),
         ("fc1.w fc2.w", "dense2.w dense1.w", False),
+        ("h.0.w h.1.w h.2.w", "onnx::MatMul_9 onnx::MatMul_7 h.2.w", True),
+        ("onnx::MatMul_7 onnx::MatMul_9", "onnx::MatMul_9 onnx::MatMul_7", False),
         ("val_1 val_2", "val_2 val_1", False),
         ("h.0.e.0 h.0.e.1 h.1.e.0 h.1.e.1", "l.0.x.0 l.0.x.1 l.1.x.1 l.1.x.0", False),
         ("a.up a.down", "b.down b.up", False),
