@@ -71,17 +71,16 @@ def leaves_its_positions(moved: Array, masks: Sequence[Array]) -> bool | None:
 
     Each of `masks` says which positions of an axis of the input were changed.
     """
-    outside, is_known = moved, False
+    outside = moved
     for axis, length in enumerate(moved.shape):
-        readings = [reading for mask in masks for reading in _readings(mask, length)]
-        # An axis that is merely a multiple of the input's may as well be one of features.
-        is_known |= any(length == len(mask) for mask in masks) or (bool(readings) and axis == 0)
-        if readings:
+        if readings := [reading for mask in masks for reading in _readings(mask, length)]:
             own = np.any(readings, axis=0)
-            outside = outside.compress(~own if not own.all() else own, axis)
-    if not outside.any():
-        return False
-    return True if is_known else None
+            outside = outside.compress(own if own.all() else ~own, axis)
+    if any(len(mask) in moved.shape for mask in masks):
+        return bool(outside.any())
+    # A first axis that is a multiple may hold examples and positions in either order.
+    is_merged = any(_readings(mask, length) for mask in masks for length in moved.shape[:1])
+    return (True if is_merged else None) if outside.any() else (None if is_merged else False)
 
 
 def _readings(mask: Array, length: int) -> list[Array]:

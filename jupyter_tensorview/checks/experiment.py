@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import re
 import sys
 from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from operator import setitem
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,8 @@ from ..tensors.source import Array, whole
 
 RecordCall = Callable[[UserCall], KeptRun]
 
+_NO_INPUT = re.compile(r"mask|^(params|variables|weights|state)\b")
+
 
 @dataclass(frozen=True)
 class HostTensor:
@@ -36,6 +40,8 @@ class Experiment:
     def __init__(self, call: UserCall, record: RecordCall) -> None:
         self.call, self._record = call, record
         self.state = SavedState(call)
+        if any(type(x).__name__.startswith("Uninitialized") for _, x in self.state.held.tensors):
+            raise ValueError("a lazy module has no weights yet: call the model once before a check")
         # A kernel may write to an argument without declaring it, which `state` would miss.
         tensor = getattr(sys.modules.get("torch"), "Tensor", ())
         given = (x for _, x in argument_tensors(call) if isinstance(x, tensor))
@@ -66,11 +72,19 @@ class Experiment:
 
     def outputs(self, call: UserCall) -> dict[str, HostTensor]:
         with self.undone():
-            return output_tensors(call.function(*call.args, **call.kwargs))
+            return output_tensors(invoke(call))
 
     def record(self, call: UserCall) -> KeptRun:
         with self.undone(jit=False):
             return self._record(call)
+
+
+def invoke(call: UserCall) -> object:
+    """Makes the call. It gets copies of jax's arrays, since a donated one would be deleted."""
+    given, jax = (call.args, call.kwargs), sys.modules.get("jax")
+    if jax and any(isinstance(x, jax.Array) for _, x in argument_tensors(call)):
+        given = jax.tree.map(lambda x: x.copy() if isinstance(x, jax.Array) else x, given)
+    return call.function(*given[0], **given[1])
 
 
 def argument_tensors(call: UserCall) -> list[tuple[str, Any]]:
@@ -99,48 +113,44 @@ def _is_no_container(cls: type) -> bool:
 
 
 class FirstTensor:
-    """The first argument that is a tensor or, if none is, the first tensor inside one."""
+    """The first argument that is a tensor or, if none is, the first tensor inside one.
+
+    Masks and weights come last, as far as their names tell.
+    """
 
     def __init__(self, call: UserCall) -> None:
-        direct = [pair for pair in call.arguments() if is_tensor_class(type(pair[1]))]
-        named = direct or argument_tensors(call)
-        found = ((name, x, host) for name, x in named if (host := host_tensor(x)))
-        first = next(found, None)
+        direct = dict(call.arguments())
+        named = sorted(
+            argument_tensors(call),
+            key=lambda pair: (bool(_NO_INPUT.search(pair[0])), pair[0] not in direct),
+        )
+        first = next(((name, x, host) for name, x in named if (host := host_tensor(x))), None)
         if first is None:
             raise TypeError("a check needs a tensor among the arguments, as in check(model, x)")
         self.name, self._tensor, host = first
         self.values, self._call = host.values, call
 
     def call_with(self, values: Array) -> UserCall:
-        """The call with other values here alone: labels that are the same tensor stay."""
-        arguments = [list(self._call.args), dict(self._call.kwargs)]
-        given = [*arguments[0], *self._call.kwargs.values()]
-        is_direct = any(each is self._tensor for each in given)
-        args, kwargs = _substituted(
-            arguments, self._tensor, _like(self._tensor, values), 2 if is_direct else sys.maxsize
-        )
+        """The call with other values wherever this tensor is given, as in ``attend(x, x, x)``."""
+        given = [list(self._call.args), dict(self._call.kwargs)]
+        args, kwargs = _substituted(given, self._tensor, _like(self._tensor, values))
         return replace(self._call, args=args, kwargs=kwargs)
 
 
-def _substituted(holder: Any, old: object, new: object, depth: int) -> Any:
-    """A copy of the containers that lead to the first `old`, with `new` in its place."""
+def _substituted(holder: Any, old: object, new: object) -> Any:
+    """A copy of the containers that lead to `old`, with `new` in its place."""
     if holder is old:
         return new
-    for key, item in items_of(holder) if depth else ():
-        holds_it = item is old or any(each is old for _, each in leaves([("", item)]))
-        if not holds_it or (changed := _substituted(item, old, new, depth - 1)) is item:
-            continue
-        if isinstance(holder, tuple):
-            at = next(at for at, each in enumerate(holder) if each is item)
-            items = (*holder[:at], changed, *holder[at + 1 :])
-            return getattr(holder, "_make", tuple)(items)
-        copied = copy.copy(holder)
-        if isinstance(holder, MutableMapping | list):
-            copied[key] = changed
-        else:
-            object.__setattr__(copied, str(key), changed)
-        return copied
-    return holder
+    if is_module_class(type(holder)) or all(x is not old for _, x in leaves([("", holder)])):
+        return holder
+    if isinstance(holder, tuple):
+        return getattr(holder, "_make", tuple)(_substituted(item, old, new) for item in holder)
+    copied = copy.copy(holder)
+    for key, item in items_of(holder):
+        if (changed := _substituted(item, old, new)) is not item:
+            put = setitem if isinstance(holder, MutableMapping | list) else object.__setattr__
+            put(copied, key, changed)  # type: ignore[operator]
+    return copied
 
 
 def _like(tensor: Any, values: Array) -> object:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -40,58 +41,81 @@ def rank_layers(
     """The finding, and the harm of each module, worst first."""
     # Never called: it only leads to the state of both models, so that all of it is put back.
     experiment = Experiment(UserCall(lambda *_: (actual, expected), args, kwargs, False), record)
-    pairs = dict(_pairs(actual, expected, ""))
+    groups = dict(_groups(actual, expected, ""))
     weight = next((p for p in actual.parameters() if p.is_floating_point()), None)
-    into_actual = _like(weight) if weight is not None else lambda tensor: tensor
-    inputs: dict[str, list[Convert]] = {}
+    into_actual = _like(weight) if weight is not None else _same
+    inputs: dict[Any, list[Convert]] = {}
 
-    def outputs(model: Any, convert: Convert = lambda tensor: tensor) -> Outputs:
-        with experiment.undone(), torch.no_grad():
-            positional, named = map_tensors(convert, (args, dict(kwargs)))
+    def outputs(model: Any, *hooks: AbstractContextManager[object]) -> Outputs:
+        convert = into_actual if model is actual else _same
+        with experiment.undone(), torch.no_grad(), ExitStack() as stack:
+            # Where a module has a hook, torch's own layers do not pass it by on a fused path.
+            for ours, theirs in (pair for group in groups.values() for pair in group):
+                note = partial(_note_inputs, inputs)
+                stack.enter_context(ours.register_forward_pre_hook(note, with_kwargs=True))
+                stack.enter_context(theirs.register_forward_pre_hook(lambda module, given: None))
+            for hook in hooks:
+                stack.enter_context(hook)
+            positional, named = _converted(repeat(convert), (args, dict(kwargs)))
             return output_tensors(model(*positional, **named))
 
-    with ExitStack() as stack:
-        # Where a module has a hook, torch's own layers do not pass it by on a fused path.
-        for path, (ours, theirs) in pairs.items():
-            note = partial(_note_inputs, inputs, path)
-            stack.enter_context(ours.register_forward_pre_hook(note, with_kwargs=True))
-            stack.enter_context(theirs.register_forward_pre_hook(lambda module, args: None))
-        whole, reference = outputs(actual, into_actual), outputs(expected)
-        if not reference or _shapes(whole) != _shapes(reference):
-            return incomplete("the two models do not return tensors of the same shapes"), {}
-        errors, ran = {}, dict(inputs)
-        with closing(open_bar("trying modules", " modules", len(ran))) as bar:
-            for path, converts in ran.items():
-                with _replaced(*pairs[path], converts):
-                    errors[path] = _error(outputs(expected), reference)
-                bar.update()
+    whole, reference = outputs(actual), outputs(expected)
+    if not reference or _shapes(whole) != _shapes(reference):
+        return incomplete("the two models do not return tensors of the same shapes"), {}
+    errors, ran = {}, [path for path, group in groups.items() if group[0][0] in inputs]
+    with closing(open_bar("trying modules", " modules", len(ran))) as bar:
+        for path in ran:
+            hooks = (_replaced(*pair, inputs.get(pair[0], [])) for pair in groups[path])
+            errors[path] = _error(outputs(expected, *hooks), reference)
+            bar.update()
     errors = dict(sorted(errors.items(), key=lambda item: -item[1]))
-    kinds = {path: type(pairs[path][1]).__name__ for path in errors}
+    kinds = {path: type(groups[path][0][1]).__name__ for path in errors}
     narrowest = "" if weight is None else str(weight.dtype).removeprefix("torch.")
     return _finding(whole, reference, errors, kinds, narrowest), errors
 
 
-def _pairs(actual: Any, expected: Any, path: str) -> Iterator[tuple[str, tuple[Any, Any]]]:
-    """The smallest modules that can stand in for each other."""
+def _groups(actual: Any, expected: Any, path: str) -> Iterator[tuple[str, list[tuple[Any, Any]]]]:
+    """The smallest modules that can stand in for each other, each with those fused into it."""
     ours, theirs = dict(actual.named_children()), dict(expected.named_children())
-    # A fused layer leaves an Identity in the place of those that it has taken in.
-    is_alike = all(
-        name in ours
-        and (type(child) is torch.nn.Identity) >= (type(ours[name]) is torch.nn.Identity)
-        for name, child in theirs.items()
-    )
-    is_divisible = bool(theirs) and is_alike
+    is_divisible = bool(theirs) and theirs.keys() <= ours.keys()
     has_weights = any(True for _ in expected.parameters(recurse=False))
+    group = [(actual, expected)]
     if actual is not expected and (not is_divisible or (has_weights and path)):
-        yield path, (actual, expected)
+        yield path, group
     for name, child in theirs.items() if is_divisible else ():
-        yield from _pairs(ours[name], child, f"{path}.{name}".lstrip("."))
+        # A fused layer leaves an Identity in the place of each that it has taken in.
+        is_fused = type(ours[name]) is torch.nn.Identity is not type(child)
+        if is_fused and group[0][0] is not actual:
+            group.append((ours[name], child))
+            continue
+        for inner, group in _groups(ours[name], child, f"{path}.{name}".lstrip(".")):
+            yield inner, group
 
 
-def _note_inputs(inputs: dict[str, list[Convert]], path: str, _: Any, *given: Any) -> None:
-    if path not in inputs:
-        inputs[path] = found = []
-        map_tensors(lambda tensor: found.append(_like(tensor)), given)
+def _note_inputs(inputs: dict[Any, list[Convert]], module: Any, *given: Any) -> None:
+    if module not in inputs:
+        inputs[module] = _likes(given)
+
+
+def _likes(tree: Any) -> list[Convert]:
+    found: list[Convert] = []
+    map_tensors(lambda tensor: found.append(_like(tensor)), tree)
+    return found
+
+
+def _same(tensor: Any) -> Any:
+    return tensor
+
+
+def _converted(converts: Iterable[Convert], tree: Any) -> Any:
+    """Copies, since a module may work in place. A tensor that is given twice stays one tensor."""
+    done: dict[int, Any] = {}
+    remaining = iter(converts)
+
+    def convert(tensor: Any) -> Any:
+        return done.setdefault(id(tensor), next(remaining, _same)(tensor.clone()))
+
+    return map_tensors(convert, tree)
 
 
 def _like(model: Any) -> Convert:
@@ -112,19 +136,18 @@ def _like(model: Any) -> Convert:
 def _replaced(ours: Any, theirs: Any, converts: list[Convert]) -> Iterator[None]:
     """Inside, the expected module gives what the actual one does, in its own dtype."""
 
-    def substitute(module: Any, args: Any, kwargs: Any, output: Any) -> Any:
-        into, back = iter(converts), []
-        map_tensors(lambda tensor: back.append(_like(tensor)), output)
-        args, kwargs = map_tensors(lambda x: next(into, lambda same: same)(x), given.pop())
-        return map_tensors(lambda tensor: back.pop(0)(tensor), ours(*args, **kwargs))
+    def run_ours(module: Any, *given: Any) -> None:
+        args, kwargs = _converted(converts, given)
+        with torch.random.fork_rng([]):  # so that both draw the same numbers
+            results.append(ours(*args, **kwargs))
 
-    def keep(module: Any, *arguments: Any) -> None:
-        given.append(map_tensors(torch.clone, arguments))  # a module may work in place
+    def substitute(module: Any, args: Any, output: Any) -> Any:
+        return _converted(_likes(output), results.pop())
 
-    given: list[Any] = []
+    results: list[Any] = []
     with (
-        theirs.register_forward_pre_hook(keep, with_kwargs=True),
-        theirs.register_forward_hook(substitute, with_kwargs=True),
+        theirs.register_forward_pre_hook(run_ours, with_kwargs=True),
+        theirs.register_forward_hook(substitute),
     ):
         yield
 

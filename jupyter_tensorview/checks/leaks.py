@@ -17,10 +17,10 @@ from ..runs.values.model import KeptOp, KeptRun
 from ..tensors.dtypes import eps_of
 from ..tensors.source import Array, Index
 from .crossing import RunPair, first_crossing, leaves_its_positions
-from .experiment import Experiment, FirstTensor, HostTensor, host_tensor
+from .experiment import Experiment, FirstTensor, HostTensor, argument_tensors, host_tensor
 from .finding import CheckFinding, blamed, incomplete
 from .influence import influence_picture
-from .laws import BatchLaw, CausalLaw, Law, Trial, padding_along
+from .laws import BatchLaw, CausalLaw, Law, PaddingLaw, Trial, padding_along
 from .movement import by_unit, other_values, placements, relative_moves
 
 #: A sum in another order moves a float32 or float64 result by up to this many eps.
@@ -29,6 +29,7 @@ _REORDERING = 16
 _FAR_OUT = 4
 #: With its batch axis, a summary of a sequence has at most so many axes.
 _SUMMARY_AXES = 2
+_COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le", "equal", "not_equal")
 
 Outputs = dict[str, HostTensor]
 
@@ -54,6 +55,10 @@ class _Untestable(Exception):
     """Its message says why."""
 
 
+class _Invalid(_Untestable):
+    """The function does not take the values that it was given."""
+
+
 class LeakCheck:
     def __init__(self, experiment: Experiment, first: FirstTensor, law: Law) -> None:
         self._experiment, self._first, self._law = experiment, first, law
@@ -69,10 +74,13 @@ class LeakCheck:
         if why := self._law.why_untestable():
             return incomplete(f"nothing could be tested, since {why}")
         self._base = self._experiment.outputs(self._first.call_with(self._first.values))
-        try:
-            return self._judge()
-        except _Untestable as why:
-            return incomplete(str(why))
+        while True:
+            try:
+                return self._judge()
+            except _Untestable as why:
+                del self._others[0]
+                if not (isinstance(why, _Invalid) and self._others):
+                    return incomplete(str(why))
 
     def _judge(self) -> CheckFinding:
         for suspect, move in self._suspects():
@@ -101,23 +109,31 @@ class LeakCheck:
                 if move := self._worst(before, after, trial):
                     yield trial, move
 
+    @property
+    def _main(self) -> str:
+        """The first output that is not a scalar, such as a loss."""
+        return next((path for path, each in self._base.items() if each.values.ndim), "")
+
     def _tested(self) -> list[str]:
-        return [path for path in self._base if path not in self._untested]
+        """None of the outputs, unless the main one is."""
+        tested = [path for path in self._base if path not in self._untested]
+        return [] if self._main in self._untested else tested
 
     def _pass(self) -> CheckFinding:
         name, law = self._first.name, self._law
         if not self._tested():
-            shapes = ", ".join(str(each.values.shape) for each in self._base.values()) or "none"
+            shape = self._base[self._main].values.shape if self._main else ()
             raise _Untestable(
-                f"no output has an axis of {law.length:,} {law.unit}s, as {name} has; their "
-                f"shapes are {shortened(shapes, 120)}"
+                f"{self._main or 'the output'} has shape {shape}, with no axis of "
+                f"{law.length:,} {law.unit}s as {name} has"
             )
         if not self._responsive.intersection(self._tested()):
             everything = np.ones([1] * len(law.shape), bool)
             self._worst(self._base, self._outputs(everything), Trial(everything, ~everything))
         if not self._responsive.intersection(self._tested()):
             raise _Untestable(f"the output does not depend on {name}, so it could show no leak")
-        notes = []
+        is_obvious = len(argument_tensors(self._experiment.call)) == 1
+        notes = [] if is_obvious else [f"The values of {name} were changed."]
         if self._rounding:
             moved = format_percent(self._rounding)
             notes.append(f"The output moved by up to {moved}, as rounding explains.")
@@ -129,20 +145,19 @@ class LeakCheck:
         return CheckFinding(Verdict.MATCH, law.passed(), tuple(notes))
 
     def _values(self, changed: Array) -> Array:
-        return np.where(changed, self._others, self._first.values)
+        return np.where(changed, self._others[0], self._first.values)
 
     def _outputs(self, changed: Array) -> Outputs:
+        name = self._first.name
         try:
             outputs = self._experiment.outputs(self._first.call_with(self._values(changed)))
         except Exception as error:  # noqa: BLE001 - the user's function may raise anything
             cause = shortened(f"{type(error).__name__}: {error}", 200)
-            raise _Untestable(
-                f"with other values in {self._first.name} the call raised {cause}"
-            ) from None
-        if [(p, x.values.shape) for p, x in outputs.items()] != [
-            (p, x.values.shape) for p, x in self._base.items()
-        ]:
-            raise _Untestable(f"the output changes its shape with the values of {self._first.name}")
+            raise _Invalid(f"with other values in {name} the call raised {cause}") from None
+        if _shapes(outputs) != _shapes(self._base):
+            raise _Invalid(f"the output changes its shape with the values of {name}")
+        if self._others[1:] and _count_nonfinite(outputs) > _count_nonfinite(self._base):
+            raise _Invalid(f"other values in {name} give NaN")
         return outputs
 
     def _require_repeatable(self) -> None:
@@ -172,9 +187,6 @@ class LeakCheck:
             return None
         axes = tuple(at for at, length in enumerate(protected.shape) if length > 1)
         ways = list(placements(shape, law.shape, axes))
-        is_main = path == next(p for p, each in self._base.items() if each.values.ndim or p == path)
-        # By chance, other axes may be as long. The main output is taken at its word.
-        ways = ways[:1] if is_main and ways and ways[0][1] == axes else ways
         if not ways:
             size = float(relative_moves(before.values.reshape(1, -1), after.reshape(1, -1))[0])
             if not law.protects_summaries:
@@ -190,17 +202,34 @@ class LeakCheck:
         for way in ways:
             kept, changed = by_unit(before.values, way)[mask], by_unit(after, way)[mask]
             moves = relative_moves(kept, changed)
+            index = tuple(map(int, np.argwhere(protected)[moves.argmax()]))
+            found.append(_Move(path, before.dtype, float(moves.max()), index))
             if not moves.any():
                 if kept.dtype.kind in "fc" and np.isnan(kept).any():
                     raise _Untestable(f"{path} holds NaN, which would hide a leak")
-                return None
-            index = tuple(map(int, np.argwhere(protected)[moves.argmax()]))
-            found.append(_Move(path, before.dtype, float(moves.max()), index))
-        return min(found, key=lambda move: move.size)
+                break
+        # By chance, other axes may be as long as the law's.
+        least, is_as_given = min(found, key=lambda move: move.size), ways[0] == (shape, axes)
+        if path == self._main and is_as_given and least.is_rounding and not found[0].is_rounding:
+            if len(axes) > 1:
+                return found[0]  # a plainer trial will tell
+            raise _Untestable(
+                f"{path} obeys the law along its axis {ways[found.index(least)][1][0]} and not "
+                f"{law.axis}; give an input whose axes differ in length"
+            )
+        if not (least.is_rounding or is_as_given or path == self._main or law.protects_summaries):
+            self._untested.add(path)
+            return None
+        return least if least.size else None
 
     def _failure(self, trial: Trial, move: _Move) -> CheckFinding | None:
         """``None`` if kernels of another shape explain the move."""
         base = self._record(np.zeros_like(trial.changed))
+        if isinstance(self._law, PaddingLaw) and _compares_its_input(base, self._first.name):
+            raise _Untestable(
+                f"the model finds its padding by the values of {self._first.name}, so changing "
+                "those takes its mask away; check a function that is given the mask"
+            )
         pair = RunPair(base, self._record(trial.changed))
         masks = _position_masks(trial.changed, self._law.axis)
         dtypes = {base.values[value].dtype for op in base.ops if op.flops for value in op.outputs}
@@ -271,6 +300,22 @@ class LeakCheck:
         return influence_picture(law, trial, influence, move.index[law.axis])
 
 
+def _shapes(outputs: Outputs) -> dict[str, Index]:
+    return {path: each.values.shape for path, each in outputs.items()}
+
+
+def _count_nonfinite(outputs: Outputs) -> int:
+    return sum(
+        each.values.size - np.count_nonzero(np.isfinite(each.values)) for each in outputs.values()
+    )
+
+
+def _compares_its_input(run: KeptRun, name: str) -> bool:
+    """Whether an op tests the input's values themselves, as ``ids == 0`` does."""
+    given = {value for each, value in run.arguments if each == name}
+    return any(op.name in _COMPARISONS and given.intersection(op.inputs) for op in run.ops)
+
+
 def _position_masks(changed: Array, axis: int) -> list[Array]:
     """Which positions were changed: along the axis, and for an image also along all as one."""
     masks = [padding_along(changed, axis)]
@@ -283,8 +328,8 @@ def _position_masks(changed: Array, axis: int) -> list[Array]:
 
 def _real_positions(experiment: Experiment, first: FirstTensor) -> Array | None:
     """By the `attention_mask` of transformers. What a model gives at padding means nothing."""
-    named = dict(experiment.call.arguments())
-    mask = host_tensor(named.get("attention_mask"))
+    named = argument_tensors(experiment.call)
+    mask = next((host_tensor(x) for name, x in named if name.endswith("attention_mask")), None)
     if mask is None or mask.values.shape != first.values.shape[:2] or mask.values.all():
         return None
     return mask.values.astype(bool).reshape(*mask.values.shape, *[1] * (first.values.ndim - 2))

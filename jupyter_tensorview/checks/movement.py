@@ -9,27 +9,28 @@ import numpy as np
 
 from ..tensors.source import Array, Index
 
+_FEW_LEVELS = 16
 
-def other_values(values: Array) -> Array:
-    """For each element another value that the function should accept. Always the same ones."""
+
+def other_values(values: Array) -> list[Array]:
+    """Other values for each element, always the same ones. The last are the likeliest to be valid.
+
+    The first reach past the input's range, so that a leak through a maximum shows.
+    """
     random = np.random.default_rng(0)
     if values.dtype.kind == "b":
-        return ~values
+        return [~values]
     seen = np.unique(values[np.isfinite(values)])
-    if values.dtype.kind in "iu" or (values.dtype.kind == "f" and (seen % 1 == 0).all()):
-        # Ids and labels: only those that occur are known to be in range.
-        if len(seen) < 2:
-            return (np.zeros_like(values) if seen.any() else np.ones_like(values)).astype(
-                values.dtype
-            )
-        steps = random.integers(1, len(seen), values.shape)
-        return seen[(np.searchsorted(seen, values) + steps) % len(seen)]
-    if values.dtype.kind == "f" and np.abs(seen).max() <= 1:
-        low = -1 if seen[0] < 0 else seen[0] / 2
-        return np.asarray(random.uniform(low, 1, values.shape), values.dtype)
-    # Doubled, so that a leak through a maximum shows too. That keeps the sign.
-    doubled = random.choice(seen, values.shape) * 2
-    return np.where(np.isfinite(doubled), doubled, doubled / 4).astype(values.dtype)
+    if len(seen) < 2:
+        return [np.full_like(values, not seen.any())]
+    # Of ids and labels, only those that occur are known to be in range.
+    steps = random.integers(1, len(seen), values.shape)
+    drawn = seen[(np.searchsorted(seen, values) + steps) % len(seen)]
+    if values.dtype == np.uint8 and len(seen) > _FEW_LEVELS:  # an image, which can only narrow
+        return [drawn // 2 + 64]
+    if values.dtype.kind in "iu":
+        return [drawn]
+    return [(2 * drawn - seen.mean()).astype(values.dtype), drawn]
 
 
 def differences(before: Array, after: Array) -> Array:
@@ -46,11 +47,12 @@ def differences(before: Array, after: Array) -> Array:
 def placements(shape: Index, input_shape: Index, axes: Index) -> Iterator[tuple[Index, Index]]:
     """The ways in which an output may have these axes of the input: its shape, and which they are.
 
-    The same axes come first. The first two axes of the input may have been merged into one.
+    The same axes come first. The first two axes of the input may have been merged, in either
+    order.
     """
     shapes = [shape]
     if len(input_shape) > 1 and shape[:1] == (input_shape[0] * input_shape[1],):
-        shapes.append((*input_shape[:2], *shape[1:]))
+        shapes += [(*merged, *shape[1:]) for merged in (input_shape[:2], input_shape[1::-1])]
     for each in shapes:
         for found in sorted(permutations(range(len(each)), len(axes)), key=lambda p: p != axes):
             if all(each[at] == input_shape[axis] for at, axis in zip(found, axes, strict=True)):

@@ -12,7 +12,7 @@ from typing import Any
 
 from .access import UnknownFormat, UnreadableFile
 from .contents import FileContents, LeftOut, LeftOutRole, natural_order, unique_names
-from .formats import DISTRIBUTED, KNOWN, ORBAX, read_file, refuse_unread_format
+from .formats import DISTRIBUTED, KNOWN, ORBAX, has_known_format, read_file, refuse_unread_format
 from .shards import SHARD, is_index, read_index, read_numbered
 from .stored import StoredTensor, is_read_whole, stored_tensors
 
@@ -86,8 +86,9 @@ def _read_folder(folder: Path, trust: bool, visits: Iterator[int], *, is_top: bo
         except UnknownFormat:
             unread.append(path)
     if own is None and is_top and not any(map(_has_entries, below.values())):
-        # One of these says why it is not read.
-        return read_path([*files, *unread][0], trust) if files or unread else None
+        # Opened by itself, any of these says why it is not read.
+        refused = [*files, *unread, *(folder / name for name in below)]
+        return read_path(refused[0], trust) if refused else None
     if "_CHECKPOINT_METADATA" in names and list(below) == ["default"]:
         return below["default"]  # what Orbax's manager calls the only item
     chosen = getattr(own, "companions", ())
@@ -96,8 +97,9 @@ def _read_folder(folder: Path, trust: bool, visits: Iterator[int], *, is_top: bo
 
 
 def _is_weights(path: Path) -> bool:
-    name = _WEIGHTS.fullmatch(path.name)
-    return bool(name) and not (path.name.startswith(".") or path.is_dir())
+    if path.name.startswith(".") or path.is_dir() or "tfevents" in path.name:
+        return False
+    return bool(_WEIGHTS.fullmatch(path.name)) or has_known_format(path)
 
 
 def _is_distributed(paths: Sequence[Path]) -> bool:
@@ -154,7 +156,8 @@ def _stem(name: str) -> str:
 def _rank(name: str) -> tuple[int, ...] | None:
     """The lowest is the folder's checkpoint. As in transformers, one file beats an index."""
     parts, stem = _WEIGHTS.fullmatch(name), _stem(name)
-    assert parts is not None
+    if parts is None:  # known by its content alone
+        return 2, 0
     tier = next(n for n in range(len(_SUFFIXES)) if parts[f"tier{n}"])
     if tier == len(_SUFFIXES) - 1 or _TRAINING.fullmatch(stem) or stem == "openvino_model":
         return None

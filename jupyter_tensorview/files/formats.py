@@ -73,6 +73,13 @@ def read_file(path: Path, trust: bool) -> object:
     return _reader_of(path)(path, trust)
 
 
+def has_known_format(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(_reader_of(path))
+    except (UnreadableFile, OSError):
+        return False
+
+
 def refuse_unread_format(path: Path, names: set[str]) -> None:
     """Raises if these are the files of an archive or a folder in a format that we know of."""
     for marker in names & _MARKERS.keys():

@@ -139,6 +139,18 @@ def test_a_write_that_only_compiled_code_makes_is_found_and_undone():
     assert str(result).startswith("fail: compiled, x is") and x.tolist() == [1, 1, 1]
 
 
+def test_the_running_statistics_of_batch_norm_are_results():
+    def forgetful(module, _):
+        for node in module.graph.find_nodes(op="call_function", target=nn.functional.batch_norm):
+            node.args = node.args[0], None, None, *node.args[3:]
+        module.recompile()
+        return module
+
+    model, x = nn.Sequential(nn.BatchNorm1d(8)), torch.randn(4, 8)
+    assert tv.check.compiled(torch.compile(model, backend="aot_eager"), x)
+    assert "running_" in str(tv.check.compiled(torch.compile(model, backend=forgetful), x))
+
+
 def test_a_healthy_backend_passes_and_rtol_is_respected():
     assert checked(nn.functional.gelu, rewriting())
     assert checked(nn.functional.gelu, rewriting(tanh_gelu), rtol=1e-2)

@@ -43,3 +43,16 @@ def test_a_quantized_model():
     result = tv.check.layers(actual, expected, x)
     assert not result and set(result.errors) == {"0", "1", "2", "3"}
     assert result.errors["2"] > result.errors["0"] > 0
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("training", [True, False])
+def test_dropout_and_self_attention_are_not_blamed(training):
+    torch.manual_seed(0)
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    expected = nn.TransformerEncoder(layer, 2).train(training)
+    actual = copy.deepcopy(expected)
+    actual.layers[1].linear2.weight.data *= 1.05
+    padding = torch.arange(5) >= torch.tensor([[5], [3]])
+    result = tv.check.layers(actual, expected, torch.randn(2, 5, 8), src_key_padding_mask=padding)
+    assert [path for path, error in result.errors.items() if error > 1e-5] == ["layers.1.linear2"]

@@ -95,7 +95,7 @@ def test_a_mean_over_the_padding_is_a_leak():
     [
         (lambda x: tv.check.batch(torch.tanh, x[:1]), "the input has 1 example"),
         (lambda x: tv.check.causal(torch.zeros_like, x), "does not depend on"),
-        (lambda x: tv.check.causal(lambda x: x.sum(1), x), "no output has an axis of 5"),
+        (lambda x: tv.check.causal(lambda x: x.sum(1), x), "with no axis of 5"),
         (lambda x: tv.check.batch(lambda x: x.log(), x), "holds NaN"),
         (lambda x: tv.check.padding(torch.tanh, x, valid=np.ones((2, 5))), "true everywhere"),
         (lambda x: tv.check.batch(lambda x: x + np.random.default_rng().random(), x), "two equal"),
@@ -164,3 +164,50 @@ def test_jax():
         tv.check.causal(jax.jit(lambda x: model({"axis": 1, "w": w}, x)), x).culprit.module
         == "norm"
     )
+
+
+def test_a_tensor_that_is_given_several_times_is_changed_everywhere():
+    x, attention = torch.randn(3, 5, 8), nn.MultiheadAttention(8, 2, batch_first=True).eval()
+    assert tv.check.causal(attention, x, x, x).culprit and tv.check.batch(attention, x, x, x)
+    valid = torch.arange(5) < torch.tensor([[5], [3], [2]])
+    assert "softmax" in tv.check.padding(attention, x, x, x, valid=valid).culprit.op
+
+
+def test_the_input_is_not_a_mask_that_comes_first():
+    batch = {"attention_mask": torch.ones(2, 4), "x": torch.randn(2, 4)}
+    assert (
+        tv.check.causal(lambda b: b["x"].flip(1) * b["attention_mask"], batch).culprit.op == "flip"
+    )
+
+
+def test_floats_leave_their_range_unless_the_function_minds():
+    images = torch.randint(256, (4, 3, 16, 16)) / 255
+    assert tv.check.batch(lambda x: x / x.max(), images).culprit.op == "max"
+    assert tv.check.batch(torch.acos, images) and tv.check.batch(torch.bernoulli, images)
+
+
+def test_outputs_in_other_layouts_raise_no_alarm():
+    lstm = nn.LSTM(8, 8, batch_first=True)
+    assert tv.check.causal(lstm, torch.randn(3, 8, 8))
+    assert tv.check.batch(lambda x: x.cumsum(1).transpose(0, 1).flatten(0, 1), torch.randn(3, 5, 8))
+    unclear = tv.check.batch(lambda x: x.transpose(0, 1), torch.randn(4, 4, 8))
+    assert str(unclear).startswith("incomplete: ")
+    assert not tv.check.causal(lambda x: (x.flip(1)[:, 1:], x), torch.randn(3, 5, 8))
+
+
+def test_a_mask_that_is_made_from_the_ids_cannot_be_tested():
+    ids = torch.tensor([[3, 4, 0], [5, 6, 7]])
+    result = tv.check.padding(lambda ids: (ids * (ids != 0)).sum(1), ids, valid=ids != 0)
+    assert str(result).startswith("incomplete: the model finds its padding")
+
+
+def test_hooks_that_a_first_call_adds_are_taken_off_again():
+    model = transformers.BertModel(transformers.BertConfig(**SIZES, num_attention_heads=4)).eval()
+    ids = torch.randint(64, (2, 8))
+    assert tv.check.batch(model, ids, output_hidden_states=True)
+    assert len(model(ids, output_hidden_states=True).hidden_states) == 3
+
+
+def test_a_donated_array_survives():
+    x, cache = jnp.arange(6.0).reshape(3, 2), jnp.ones((3, 2))
+    assert tv.check.batch(jax.jit(jnp.add, donate_argnums=1), x, cache) and not cache.is_deleted()

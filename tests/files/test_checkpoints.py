@@ -120,6 +120,11 @@ def second_file(folder, changed):
     save_file(weights(changed), folder / "value_head.safetensors")
 
 
+def second_file_with_no_suffix(folder, changed):
+    torch.save(weights(), folder / "model.pt")
+    torch.save(weights(changed), folder / "ema_5")
+
+
 def hub_cache(folder, changed):
     snapshot, blobs = folder / "models--a--b/snapshots/0", folder / "blobs"
     snapshot.mkdir(parents=True)
@@ -216,7 +221,7 @@ LAYOUTS = [
     *(graph_in_a_subfolder, stale_index, shards_from_0, key_in_two_shards, trainer, second_file),
     *(hub_cache, numpy_values, pickled_module, npz_with_a_config, npz_with_another_config),
     *(other_member, repeated_member, appended_arrays, float4, undecodable_gguf, gguf_definition),
-    external_constant_in_a_function,
+    *(external_constant_in_a_function, second_file_with_no_suffix),
 ]
 
 

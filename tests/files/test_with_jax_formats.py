@@ -16,7 +16,11 @@ from .test_refusals import refusal
 
 def tree(changed=False):
     first, second, last = arrays(changed).values()
-    return {"dense": {"kernel": jnp.asarray(first, jnp.bfloat16), "bias": second}, "last": last}
+    return {
+        "dense": {"kernel": jnp.asarray(first, jnp.bfloat16), "bias": second},
+        "last": last,
+        "count": jnp.int32(3),
+    }
 
 
 def msgpack(folder, changed):

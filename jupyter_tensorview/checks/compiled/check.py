@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cache, cached_property
@@ -17,13 +17,12 @@ from ...document.words import format_count, shortened
 from ...runs.divergence.closeness import ceiling_of, format_percent
 from ...runs.layers.places import format_place
 from ...runs.recording.calls import OnnxModel
-from ...runs.recording.state import HeldState
 from ...runs.values.model import KeptRun
 from ...tensors.scan.progress import open_bar
-from ..experiment import Experiment
+from ..experiment import Experiment, invoke
 from ..finding import CheckFinding, blamed, incomplete
 from .results import ResultsVerdict, SeenResults, allowance_of, judge_results, results_of
-from .windows import CannotPlace, SplitProgram, smallest_window
+from .windows import CannotPlace, GraphOp, SplitProgram, smallest_window
 
 #: An error that rounding could just explain is a fault if so few ops cause half of it.
 _FEW_OPS = 3
@@ -59,8 +58,7 @@ class CompiledCheck:
         return self._finding(actual, program)
 
     def _call(self) -> object:
-        call = self._experiment.call
-        return call.function(*call.args, **call.kwargs)
+        return invoke(self._experiment.call)
 
     def _results(self, call: Callable[[], object]) -> SeenResults:
         try:
@@ -148,7 +146,7 @@ class CompiledCheck:
         return judge_results(actual, plain, self._unchanged, allowance_of).error > 0
 
     def _unchanged(self, path: str) -> object:
-        return dict(HeldState(self._experiment.call).tensors).get(path)
+        return dict(self._experiment.state.held.tensors).get(path)
 
     def _passed(self, judged: ResultsVerdict) -> CheckFinding:
         if not judged.error:
@@ -180,6 +178,8 @@ class CompiledCheck:
                 at = program.first_traced_wrongly()
             if at is None:
                 raise CannotPlace("the results are wrong as soon as the function is traced")
+            if drawn := _random_op(program.described(range(at, at + 1))):
+                return drawn
             note = "The backend is not at fault: tracing gave a graph that computes something else."
             return _blaming(program, range(at, at + 1), f"{headline}. Tracing goes wrong at", note)
         window = smallest_window(len(program.ops), is_wrong)
@@ -188,9 +188,8 @@ class CompiledCheck:
         if window is None:
             raise CannotPlace("compiled anew, the function is right, so its compiled code is stale")
         ops = program.described(window)
-        if any(op.is_random for op in ops):
-            place = format_place(ops[-1].site, ops[-1].name)
-            return incomplete(f"the compiled code draws other random numbers, at {place}")
+        if drawn := _random_op(ops):
+            return drawn
         how = "it is compiled alone" if len(ops) == 1 else "these are compiled together"
         cost = format_count(self._compiles, "compile")
         note = f"The result is wrong when {how}, and all else runs op by op ({cost})."
@@ -218,6 +217,12 @@ def _compiles_anything(program: Callable[[], SplitProgram]) -> bool:
             return program().compiles_anything()
     except CannotPlace:
         return True
+
+
+def _random_op(ops: Sequence[GraphOp]) -> CheckFinding | None:
+    places = (format_place(op.site, op.name) for op in ops if op.is_random)
+    place = next(places, None)
+    return incomplete(f"compiled, {place} draws other random numbers") if place else None
 
 
 def _blaming(program: SplitProgram, window: range, headline: str, note: str) -> CheckFinding:

@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from ..experiment import Experiment, HostTensor, host_tensor
 
 #: Fused float32 kernels put healthy networks up to a few eps from their op-by-op results.
 _WIDE_ALLOWANCE = 32
+_LARGEST_BUFFER = 2**16
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ def results_of(experiment: Experiment, call: Callable[[], object]) -> SeenResult
         or before[path][0] is not x
         or before[path][1] != _version(x)
         or id(x) in written
+        or _may_change_unnoticed(x)
     }
     return SeenResults(flattened(output), state | dict(changes.values))
 
@@ -70,6 +73,12 @@ def _with_gradients(named: list[tuple[str, object]]) -> list[tuple[str, object]]
     tensor = getattr(sys.modules.get("torch"), "Tensor", ())
     trained = ((path, x) for path, x in named if isinstance(x, tensor) and x.is_leaf)
     return [*named, *((f"{path}.grad", x.grad) for path, x in trained if x.grad is not None)]
+
+
+def _may_change_unnoticed(tensor: Any) -> bool:
+    """Batch norm writes to its buffers, which are small, and counts no version."""
+    is_buffer = type(tensor) is getattr(sys.modules.get("torch"), "Tensor", None)
+    return is_buffer and not tensor.is_meta and tensor.numel() <= _LARGEST_BUFFER
 
 
 def _version(tensor: object) -> object:

@@ -26,7 +26,9 @@ from .windows import CannotPlace, GraphOp, SplitProgram
 
 _OPS = ("call_function", "call_method", "call_module")
 _OPERATOR_NAMES = {"truediv": "div", "floordiv": "floor_divide", "iadd": "add_", "imul": "mul_"}
-_RANDOM = re.compile(r"dropout|^rand|bernoulli|multinomial|^normal_?$|uniform|poisson|gumbel|rrelu")
+_RANDOM = re.compile(
+    r"dropout|(^|_)rand|bernoulli|multinomial|^normal_?$|uniform|poisson|gumbel|rrelu"
+)
 _WINDOW = "submod_1"
 #: The part of a reproduction that gives the outputs, the inputs afterwards and any gradients.
 _RESULTS = """\

@@ -88,7 +88,7 @@ class _ChunkedArray:
         self.folder, self.array = folder, array
 
     def read(self, block: Block) -> Array:
-        shape, chunk = self.array.shape, self.array.chunk_layout.read_chunk.shape
+        shape, chunk = self.array.shape, self.array.chunk_layout.read_chunk.shape or ()
         runs = [range(length)[part] for length, part in zip(shape, block, strict=True)]
         if not all(runs):
             return np.empty([len(run) for run in runs], self.array.dtype.numpy_dtype)

@@ -18,7 +18,7 @@ class SavedState:
     """
 
     def __init__(self, call: UserCall) -> None:
-        self._held = held = HeldState(call)
+        self.held = held = HeldState(call)
         #: The paths of what cannot be put back: iterators, and very large arrays and containers.
         self.unsaved = [*held.iterators, *held.unwatched]
         self._torch = None
@@ -42,6 +42,6 @@ class SavedState:
         return self._torch is not None and self._torch.drew_random_numbers()
 
     def restore(self) -> None:
-        self._held.restore()
+        self.held.restore()
         if self._torch:
             self._torch.restore()

@@ -46,6 +46,8 @@ _INSIDE = "_:"
 #: Up to these lengths, they have no items to list, and are compared by their text.
 _TOLD_BY_TEXT: dict[type, int] = {set: MOST_VISITS, bytearray: MOST_VISITS, list: 0, dict: 0}
 _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
+#: A library may add hooks in a first call, and note in an attribute that it has.
+_HOOK_TABLES = ("_forward_hooks", "_forward_pre_hooks")
 #: How the names of the attributes end that torch gives every module.
 _MODULE_BOOKKEEPING = (*_MODULE_TABLES, "_hooks", "_with_kwargs", "_called", "_buffers_set")
 
@@ -248,5 +250,5 @@ def _copies_of(obj: Any, kind: _Kind) -> Iterable[ShallowCopy]:
         return [copy_of_variables(function)] if _is_users(function) else []
     if kind == "module":
         own = vars(obj)
-        return copies_of_containers((own, *map(own.get, _MODULE_TABLES)))
+        return copies_of_containers((own, *map(own.get, (*_MODULE_TABLES, *_HOOK_TABLES))))
     return copies_of_object(obj)
