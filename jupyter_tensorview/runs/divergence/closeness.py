@@ -188,7 +188,7 @@ def _judge_beside_masks(actual: Array, expected: Array, rule: _Rule) -> Closenes
             are_least = _is_least_of_a_dtype(actual) & _is_least_of_a_dtype(expected)
             masks = (np.where(masked & ~are_least, side, 0) for side in (actual, expected))
             of_masks = _judge_finite(next(masks), next(masks), rule)
-            return judged if of_masks else of_masks
+            return judged if of_masks and judged.error else of_masks
     return _judge_finite(actual, expected, rule)
 
 

@@ -92,3 +92,7 @@ def test_a_large_channel_and_a_gradient_may_have_larger_errors():
     )
     lone = changed(ROUNDED, (7, 3), EXACT[7, 3] + 0.7)
     assert flaw(lone) and judge_closeness(lone, EXACT, BFLOAT16, is_gradient=True)
+
+
+def test_a_large_value_that_is_no_mask_has_its_error():
+    assert judge_closeness(np.array(20_200.0), np.array(20_000.0), BFLOAT16).error == 0.01
