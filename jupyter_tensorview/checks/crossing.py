@@ -71,12 +71,13 @@ def leaves_its_positions(moved: Array, masks: Sequence[Array]) -> bool | None:
 
     Each of `masks` says which positions of an axis of the input were changed.
     """
-    outside = moved
+    outside, is_plain = moved, any(len(mask) in moved.shape for mask in masks)
     for axis, length in enumerate(moved.shape):
-        if readings := [reading for mask in masks for reading in _readings(mask, length)]:
+        fitting = [mask for mask in masks if len(mask) == length or not is_plain]
+        if readings := [reading for mask in fitting for reading in _readings(mask, length)]:
             own = np.any(readings, axis=0)
             outside = outside.compress(own if own.all() else ~own, axis)
-    if any(len(mask) in moved.shape for mask in masks):
+    if is_plain:
         return bool(outside.any())
     # A first axis that is a multiple may hold examples and positions in either order.
     is_merged = any(_readings(mask, length) for mask in masks for length in moved.shape[:1])

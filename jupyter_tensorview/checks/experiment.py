@@ -148,8 +148,8 @@ def _substituted(holder: Any, old: object, new: object) -> Any:
     copied = copy.copy(holder)
     for key, item in items_of(holder):
         if (changed := _substituted(item, old, new)) is not item:
-            put = setitem if isinstance(holder, MutableMapping | list) else object.__setattr__
-            put(copied, key, changed)  # type: ignore[operator]
+            put: Any = setitem if isinstance(holder, MutableMapping | list) else object.__setattr__
+            put(copied, key, changed)
     return copied
 
 

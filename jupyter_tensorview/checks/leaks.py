@@ -305,9 +305,7 @@ def _shapes(outputs: Outputs) -> dict[str, Index]:
 
 
 def _count_nonfinite(outputs: Outputs) -> int:
-    return sum(
-        each.values.size - np.count_nonzero(np.isfinite(each.values)) for each in outputs.values()
-    )
+    return sum(int((~np.isfinite(each.values)).sum()) for each in outputs.values())
 
 
 def _compares_its_input(run: KeptRun, name: str) -> bool:
