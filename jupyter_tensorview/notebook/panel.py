@@ -79,7 +79,12 @@ class PanelDisplay:
 
     def on_cleared(self, callback: Callable[[], None]) -> None:
         """Calls back once no cell shows the panel, in a front end that can tell."""
-        self.widget.on_msg(lambda _widget, message, _buffers: "cleared" in message and callback())
+
+        def on_message(_widget: Any, message: dict[str, Any], _buffers: Any) -> None:
+            if "cleared" in message:
+                callback()
+
+        self.widget.on_msg(on_message)
 
     def update(self, data: Bundle, metadata: Bundle) -> None:
         self.widget.bundle = self._marked(data, metadata)

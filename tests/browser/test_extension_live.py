@@ -160,7 +160,7 @@ def test_a_row_of_a_collection_opens_and_its_nan_is_one_click_away(show):
     output = show("weights = {'clean': ramp(50, 50), 'spoiled': x}; weights")
     button(output, "clean").click()
     expect(part(output, "drawer").first).to_contain_text("float32 (50, 50)")
-    button(part(output, "problems"), "[900, 5]").click()
+    button(part(output, "callout"), "[900, 5]").click()
     expect(readout(output)).to_have_text("[900, 5] = nan")
 
 

@@ -53,7 +53,7 @@ def _picture(rich: RichDisplay) -> Markup | None:
     figures = rich.figures()
     figure = figures.image or figures.heat_map
     is_heavy = rich.digits is not None and len(rich.digits.padded) > _MOST_BESIDE_HISTOGRAM
-    return figure and figure_html(figure, None if is_heavy else figures.histogram)
+    return figure_html(figure, None if is_heavy else figures.histogram) if figure else None
 
 
 def _digits(digits: DigitsDocument, document: TensorDocument) -> Markup:

@@ -230,7 +230,9 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
         notes.append(f"{sample_note(analysis.statistics, metadata.size)}; {_UNREAD}")
     statistics = (*_statistics(snapshot, options), *highlight_lines(snapshot, options.precision))
     dense = excerpt is not None and snapshot.entries is None and bool(metadata.size)
-    all_ids = None if asked else snapshot.all_ids
+    all_digits = None
+    if snapshot.all_ids and not asked:
+        all_digits = lay_out_digits(replace(snapshot, excerpt=snapshot.all_ids), options)
     rich = RichDisplay(
         metadata=metadata_line(metadata),
         details=printable(" · ".join(full_facts(metadata))),
@@ -246,7 +248,7 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
         shape=tuple(map(int, metadata.shape or ())) if dense else None,
         axis_names=tuple(name and printable(name) for name in metadata.axis_names),
         fits_browser=_fits_browser(snapshot),
-        all_digits=all_ids and lay_out_digits(replace(snapshot, excerpt=all_ids), options),
+        all_digits=all_digits,
         taken=metadata.taken,
     )
     wants_more = asked or options.axes or options.image or options.scale != "auto"

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...document.bitmap import data_uri, indexed_png  # noqa: F401
+from ...document.bitmap import data_uri
 from ...document.markup import tag
 from ..source import Array
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -30,7 +29,7 @@ _ATEN_STEMS = {"quint": "QUInt", "qint": "QInt", "uint": "UInt"}
 _INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 _PACKED = {"float4_e2m1fn_x2": "two floats", "quint4x2": "two values", "quint2x4": "four values"}
 #: The metadata of recent plain tensors. A model has thousands of tensors, of a few dozen forms.
-_recent: dict[Hashable, Metadata] = {}
+_recent: dict[tuple[object, ...], Metadata] = {}
 _MOST_RECENT = 256
 
 
@@ -43,7 +42,7 @@ def describe(tensor: Any, shape: tuple[int | str, ...] | None) -> Metadata:
     return _recent.get(form) or _recent.setdefault(form, _describe(tensor, shape))
 
 
-def _form(tensor: Any, shape: tuple[int | str, ...] | None) -> Hashable:
+def _form(tensor: Any, shape: tuple[int | str, ...] | None) -> tuple[object, ...] | None:
     """All that `_describe` reads of a plain dense tensor. None for any other."""
     is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
     if (

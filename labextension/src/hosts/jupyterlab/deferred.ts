@@ -5,7 +5,7 @@ const AT_ONCE = 8;
 /** Outputs have stopped arriving when none has for this long. */
 const QUIET_MS = 200;
 /** Building yields to the user this often. */
-const SLICE_MS = 12;
+const SLICE_MS = 30;
 
 const waiting = new Map<Element, () => void>();
 const visibility = new IntersectionObserver(entries =>
@@ -19,7 +19,7 @@ window.addEventListener('beforeprint', () => [...waiting.keys()].forEach(buildNo
 /** Calls `build` now, or else says that it will be called later. */
 export function buildSoon(node: Element, build: () => void): boolean {
   clearTimeout(timer);
-  timer = window.setTimeout(buildTheRest, QUIET_MS);
+  timer = window.setTimeout(whenIdle, QUIET_MS);
   waiting.set(node, build);
   if (++arrivals <= AT_ONCE) {
     buildNow(node);
@@ -40,13 +40,18 @@ function buildNow(node: Element): void {
   build?.();
 }
 
+/** A timer alone would fire before the notebook's first paint. Safari has no idle callbacks. */
+function whenIdle(): void {
+  const idle = window.requestIdleCallback ?? requestAnimationFrame;
+  idle(buildTheRest);
+}
+
 function buildTheRest(): void {
   arrivals = 0;
   const deadline = performance.now() + SLICE_MS;
   for (const node of waiting.keys()) {
     if (performance.now() > deadline) {
-      timer = window.setTimeout(buildTheRest);
-      return;
+      return whenIdle();
     }
     buildNow(node);
   }
