@@ -117,8 +117,9 @@ class Baseline:
         ordered = sorted(self._residuals)
         count = len(ordered)
         middle, decile = ordered[count // 2], ordered[min(count * 9 // 10, count - _TAIL_RANK)]
-        # Few values understate the noise more often than not.
-        noise = (decile - middle) / _DECILE * (1 + _TAIL_RANK / count)
+        # The upper side alone may be narrow by chance, and few values understate the noise.
+        spread = max(decile - middle, (decile - ordered[count // 10]) / 2)
+        noise = spread / _DECILE * (1 + ENOUGH / 2 / count)
         return max(middle, 0.0), noise, ordered[-_TAIL_RANK] - middle
 
 
@@ -164,10 +165,13 @@ class DriftBaseline(Baseline):
         return None
 
     def _leapt_at_once(self) -> bool:
-        """Whether it left its first value before its noise was known, and has stayed far above."""
+        """Whether it left its first value before its noise was known, and has stayed far above.
+
+        The gap must be twice the spread of the later values, or the first was low by chance.
+        """
         later = [*self._slow][_START:]
         spread = self._distance(min(later), _median(later))
-        return self._distance(self._first, min(later)) > max(math.log(GREAT_CHANGE), spread)
+        return self._distance(self._first, min(later)) > max(math.log(GREAT_CHANGE), 2 * spread)
 
 
 class CollapseBaseline(Baseline):
