@@ -14,7 +14,7 @@ from ..frames import Author, author_of
 from ..options import Options
 from ..training.display import TrainingSnapshot, lay_out_training
 from ..training.episodes import Incident
-from ..training.findings import Anomaly, Finding, Note, worst_first
+from ..training.findings import Anomaly, AnomalyList, Finding, Note, worst_first
 from ..training.logged import LoggedValues, logged_leaves
 from ..training.measurements import Measurements
 from ..training.monitor import Monitor
@@ -86,7 +86,7 @@ class Watch(Displayable):
     @property
     def findings(self) -> list[Anomaly]:
         """All that is wrong, worst first: a NaN, then what lasts, then what has recovered."""
-        return [each.anomaly for each in self._report()[0]]
+        return AnomalyList(each.anomaly for each in self._report()[0])
 
     @property
     def notes(self) -> list[str]:

@@ -29,6 +29,13 @@ class Anomaly:
         printer.text(repr(self))
 
 
+class AnomalyList(list[Anomaly]):
+    """A list that a notebook shows as text, and not as a table of the findings' inputs."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.pretty(list(self))
+
+
 @dataclass(frozen=True)
 class Mark:
     """Where a finding is seen in a series."""
