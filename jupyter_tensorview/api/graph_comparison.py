@@ -18,7 +18,7 @@ class GraphComparison(View):
     _snapshot: GraphDiff
 
     @property
-    def verdict(self) -> Verdict:
+    def _verdict(self) -> Verdict:
         """A match, a mismatch, or incomplete if something could not be compared."""
         return self._snapshot.verdict
 
@@ -40,7 +40,7 @@ class GraphComparison(View):
         return largest[1:] if largest else None
 
     def __bool__(self) -> bool:
-        return bool(self.verdict)
+        return bool(self._verdict)
 
 
 def compare_graphs(

@@ -82,13 +82,13 @@ CHANGES = [
 def test_a_copy_matches_and_any_one_change_does_not(name):
     capture, generator, model = CAPTURES[name], random.Random(name), network(depth=2)
     expected = capture(model)
-    assert tv.compare(capture(copy.deepcopy(model)), expected).verdict is Verdict.MATCH
+    assert tv.compare(capture(copy.deepcopy(model)), expected)._verdict is Verdict.MATCH
     for change in CHANGES:
         changed = copy.deepcopy(model)
         change(generator.choice(changed))
         assert not torch.equal(changed(X), model(X))
         result = tv.compare(capture(changed), expected)
-        assert result.verdict is Verdict.MISMATCH and not result, CHANGES.index(change)
+        assert result._verdict is Verdict.MISMATCH and not result, CHANGES.index(change)
         assert "no statement reads differently" not in repr(result)
 
 
@@ -220,7 +220,7 @@ def test_what_was_not_compared_is_named(tmp_path):
     onnx.save(to_onnx(network()), path, save_as_external_data=True, size_threshold=0)
     bare = [onnx.load(path, load_external_data=False) for _ in range(2)]
     result = tv.compare(*bare)
-    assert result.verdict is Verdict.INCOMPLETE and not result
+    assert result._verdict is Verdict.INCOMPLETE and not result
     assert first_line(result).startswith("incomplete: ") and "onnx_MatMul" in first_line(result)
     with pytest.raises(AssertionError, match="could not be compared"):
         tv.assert_close(*bare)
@@ -236,7 +236,7 @@ def test_python_code_in_a_script_is_not_compared():
             return self.helper(x)
 
     result = tv.compare(torch.jit.script(Ignoring()), torch.jit.script(Ignoring()))
-    assert result.verdict is Verdict.INCOMPLETE and "helper" in first_line(result)
+    assert result._verdict is Verdict.INCOMPLETE and "helper" in first_line(result)
 
 
 def test_the_range_of_a_dynamic_size_counts():
