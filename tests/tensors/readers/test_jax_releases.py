@@ -28,5 +28,5 @@ def test_the_constants_of_a_jaxpr_are_tensors():
 def test_a_probe_reads_a_numpy_operand():
     table = np.array([1, -1], np.float32)
     for function in (lambda x: jnp.log(x * table), jax.jit(lambda x: jnp.log(x * table))):
-        assert "float32{2} -1 … 1" in str(tv.probe(function, jnp.ones(2)))
+        assert "float32{2} -1 … 1" in " ".join(str(tv.probe(function, jnp.ones(2))).split())
         assert tv.probe(function, jnp.ones(2)).first_nan.op == "log"
