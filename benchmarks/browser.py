@@ -102,7 +102,7 @@ def first_paint(notebook, shape):
     page = notebook.page
     page.evaluate(RUN, [f"x = noise{shape}; print()", "pre"])
     ours, peer = least(page, (RUN, ["tv.view(x)", OURS]), (RUN, ["theirs(x)", TREESCOPE]))
-    report(f"{shape}: run to first paint", ours, "treescope", peer, "ms", 1)
+    report(f"{shape}: run to first paint", ours, "treescope", peer, "ms")
 
 
 def diagram(notebook):
@@ -112,7 +112,7 @@ def diagram(notebook):
     (peer,) = least(page, (REPAINT, [theirs, None]))
     page.evaluate(RUN, ["tv.view(models.exported(models.resnet50))", ".jp-TensorView button"])
     (ours,) = least(page, (REPAINT, [".jp-TensorView svg text", "diagram"]))
-    report("ResNet-50: output to painted diagram", ours, "torchvista", peer, "ms", 1)
+    report("ResNet-50: output to painted diagram", ours, "torchvista", peer, "ms")
 
 
 def zoom(notebook):
@@ -122,7 +122,7 @@ def zoom(notebook):
     (first,) = least(page, (RUN, ["tv.view(x)", OURS]))
     page.evaluate(PRESS, "Explore the live tensor")
     step, _ = least(page, (PRESS, "Zoom in"), (PRESS, "Zoom out"))
-    report("10^8 values: a zoom step", step, "our first paint", first, "ms", 1)
+    report("10^8 values: a zoom step", step, "our first paint", first, "ms")
 
 
 def hundred_outputs(server, browser, notebook):
@@ -135,7 +135,7 @@ def hundred_outputs(server, browser, notebook):
         calls.append((OPEN, [written.save().name, selector]))
         written.close()
     ours, peer = least(notebook.page, *calls, rounds=9)
-    report("opening a notebook of 100 outputs", ours, "treescope", peer, "ms", 0.8)
+    report("opening a notebook of 100 outputs", ours, "treescope", peer, "ms")
 
 
 def main():

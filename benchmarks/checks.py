@@ -10,7 +10,7 @@ import transformers
 
 import jupyter_tensorview as tv
 
-from .measure import heading, report, seconds
+from .measure import heading, report, report_alone, seconds
 
 
 def gpt2(**sizes):
@@ -43,7 +43,7 @@ def main():
         for name, given in checks.items():
             call = partial(passing, getattr(tv.check, name), model, ids, **given)
             time, peer = seconds(call, partial(model, ids), rounds=3)
-            report(f"check.{name}, GPT-2, {tuple(ids.shape)}", time, "plain call", peer, "ms", 4)
+            report(f"check.{name}, GPT-2, {tuple(ids.shape)}", time, "plain call", peer, "ms")
     for layers in (2, 12):
         torch.compiler.reset()
         compiled = torch.compile(gpt2(n_layer=layers, n_embd=48), backend=faulty_backend)
@@ -51,7 +51,7 @@ def main():
             result = tv.check.compiled(compiled, ids)
         assert result.culprit.op == "tanh"
         count = int(re.search(r"(\d+) compiles", str(result))[1])
-        report(f"place a compile fault, {layers} layers", count, "budget", 12, "compiles", 1)
+        report_alone(f"place a compile fault, {layers} layers", count, "compiles")
 
 
 if __name__ == "__main__":

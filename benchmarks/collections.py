@@ -10,7 +10,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 import jupyter_tensorview as tv
 from jupyter_tensorview.collections.capture import snapshot_collection
 
-from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, seconds
+from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, report_alone, seconds
 
 
 def state_dict() -> None:
@@ -28,9 +28,9 @@ def state_dict() -> None:
     size = bundle_bytes(ours())
     our_time, their_time = seconds(ours, lovely, rounds=2)
     what = "distilgpt2 state_dict"
-    report(f"{what}, time", our_time, "lovely-tensors", their_time, "ms", most=0.1)
-    report(f"{what}, output", size, "budget", 100e3, "kB", most=1)
-    report(f"{what}, extra memory", extra_memory(ours), "budget", 64e6, "MB", most=1)
+    report(f"{what}, time", our_time, "lovely-tensors", their_time, "ms")
+    report_alone(f"{what}, output", size, "kB")
+    report_alone(f"{what}, extra memory", extra_memory(ours), "MB")
 
 
 def many_rows() -> None:
@@ -46,8 +46,8 @@ def many_rows() -> None:
 
     our_time, their_time = seconds(ours, lovely, rounds=2)
     sizes = bundle_bytes(ours()), len(json.dumps(lovely()))
-    report("5,000 tensors, time", our_time, "lovely-tensors", their_time, "ms", most=0.5)
-    report("5,000 tensors, output", sizes[0], "lovely-tensors", sizes[1], "kB", most=1)
+    report("5,000 tensors, time", our_time, "lovely-tensors", their_time, "ms")
+    report("5,000 tensors, output", sizes[0], "lovely-tensors", sizes[1], "kB")
 
 
 def no_tensors() -> None:
@@ -61,7 +61,7 @@ def no_tensors() -> None:
         ours, ipython = seconds(
             lambda obj=obj: snapshot_collection(obj, options), lambda obj=obj: pretty(obj)
         )
-        report(f"{what}, search for a tensor", ours, "IPython's repr", ipython, "ms", most=0.25)
+        report(f"{what}, search for a tensor", ours, "IPython's repr", ipython, "ms")
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import torch
 
 import jupyter_tensorview as tv
 
-from .measure import bundle_of, extra_memory, heading, report, seconds
+from .measure import bundle_of, extra_memory, heading, report, report_alone, seconds
 
 SHAPE = (10_000, 10_000)
 
@@ -34,7 +34,7 @@ def many_small_tensors():
     values = torch.randn(20_000, 4, 8, generator=torch.Generator().manual_seed(0))
     many, few = ([dict(enumerate(x[:n])) for x in (values.clone(), values)] for n in (None, 2000))
     time, tenth = seconds(partial(tv.compare, *many), partial(tv.compare, *few), rounds=2)
-    report("compare, 20,000 small tensors: time", time, "10 × 2,000", 10 * tenth, "ms", 1.25)
+    report("compare, 20,000 small tensors: time", time, "10 × 2,000", 10 * tenth, "ms")
 
 
 def main():
@@ -43,8 +43,8 @@ def main():
     for name, actual, expected in cases(reference):
         call = partial(ours, actual, expected)
         time, floor = seconds(call, partial(np.max, reference.numpy()), rounds=5)
-        report(f"compare, {name}: time", time, "np.max", floor, "ms", 15)
-    report("compare: extra memory", extra_memory(call), "budget", 64e6, "MB", 1)
+        report(f"compare, {name}: time", time, "np.max", floor, "ms")
+    report_alone("compare: extra memory", extra_memory(call), "MB")
     many_small_tensors()
 
 

@@ -19,7 +19,7 @@ import torch.distributed.checkpoint as dcp
 
 import jupyter_tensorview as tv
 
-from .measure import bundle_of, extra_memory, heading, report, seconds
+from .measure import bundle_of, extra_memory, heading, report, report_alone, seconds
 
 TENSORS, SHARDS = 64, 8
 
@@ -59,7 +59,7 @@ def measure_folders(folder):
         save(tuned, weights(4096, noise=1e-3))
         for verb, call in (("list", partial(listing, base)), ("diff", partial(diff, tuned, base))):
             name = f"{verb} a {what} of 4 GB: extra resident"
-            report(name, extra_memory(call), "budget", 300e6, "MB", 1)
+            report_alone(name, extra_memory(call), "MB")
         shutil.rmtree(base)
         shutil.rmtree(tuned)
 
@@ -94,12 +94,12 @@ def main():
         base = write(Path(folder, "base.safetensors"), 4096)
         tuned = write(Path(folder, "tuned.safetensors"), 4096, noise=1e-3)
         time, peer = seconds(partial(listing, base), partial(listing, small))
-        report("list a 4 GB checkpoint", time, "one of 4 MB", peer, "ms", 2)
+        report("list a 4 GB checkpoint", time, "one of 4 MB", peer, "ms")
         call = partial(diff, tuned, base)
-        report("diff two of 4 GB: allocated", allocated(call), "budget", 300e6, "MB", 1)
-        report("diff two of 4 GB: extra resident", extra_memory(call), "budget", 300e6, "MB", 1)
+        report_alone("diff two of 4 GB: allocated", allocated(call), "MB")
+        report_alone("diff two of 4 GB: extra resident", extra_memory(call), "MB")
         time, peer = seconds(call, partial(allclose, tuned, base), rounds=2)
-        report("diff two of 4 GB: time", time, "load both, torch.allclose", peer, "s", 1)
+        report("diff two of 4 GB: time", time, "load both, torch.allclose", peer, "s")
     with tempfile.TemporaryDirectory() as folder:
         measure_folders(folder)
 

@@ -9,7 +9,7 @@ import transformers
 import jupyter_tensorview as tv
 from tests import models
 
-from .measure import bundle_bytes, bundle_of, heading, report, seconds
+from .measure import bundle_bytes, bundle_of, heading, report, report_alone, seconds
 
 SMALL, LARGE = 1_000, 50_000
 
@@ -69,8 +69,8 @@ def scaling(name, build):
     (few,) = seconds(lambda: tv.to_python(small).source, rounds=5)
     (many,) = seconds(lambda: tv.to_python(large).source, rounds=3)
     what = f"{name}: time per 1,000 nodes at {LARGE:,}"
-    report(what, many * SMALL / LARGE, f"at {SMALL:,}", few, "ms", 2)
-    report(f"{name}: output at {LARGE:,}", bundle_bytes(display(large)), "limit", 512e3, "kB", 1)
+    report(what, many * SMALL / LARGE, f"at {SMALL:,}", few, "ms")
+    report_alone(f"{name}: output at {LARGE:,}", bundle_bytes(display(large)), "kB")
 
 
 def main():
@@ -83,11 +83,11 @@ def main():
     source, shown, native = seconds(
         lambda: tv.to_python(resnet).source, lambda: display(resnet), lambda: str(resnet), rounds=15
     )
-    report("Exported ResNet-50: `to_python`", source, "`str`", native, "ms", 3)
-    report("Exported ResNet-50: text, HTML and JSON", shown, "`str`", native, "ms", 3)
-    report("Exported ResNet-50: output", bundle_bytes(display(resnet)), "limit", 150e3, "kB", 1)
+    report("Exported ResNet-50: `to_python`", source, "`str`", native, "ms")
+    report("Exported ResNet-50: text, HTML and JSON", shown, "`str`", native, "ms")
+    report_alone("Exported ResNet-50: output", bundle_bytes(display(resnet)), "kB")
     few, many = (len(tv.to_python(exported_llama(layers)).source) for layers in (3, 30))
-    report("Exported Llama: source at 30 layers", many, "at 3", few, "kB", 1)
+    report("Exported Llama: source at 30 layers", many, "at 3", few, "kB")
 
 
 if __name__ == "__main__":

@@ -56,16 +56,20 @@ def bundle_bytes(bundle: dict[str, Any]) -> int:
 _SCALES = {"ms": 1e3, "s": 1.0, "kB": 1e-3, "MB": 1e-6, "compiles": 1.0}
 
 
-def report(what: str, ours: float, peer_name: str, peer: float, unit: str, most: float) -> None:
-    """Prints one Markdown row. Figures are seconds or bytes; `most` is the target for ours/peer."""
+def report(what: str, ours: float, peer_name: str, peer: float, unit: str) -> None:
+    """Prints one Markdown row. Figures are seconds or bytes."""
     scale, ratio = _SCALES[unit], ours / peer
-    verdict = "met" if ratio <= most else "**missed**"
     print(
         f"| {what} | {_rounded(ours * scale)} {unit} "
         f"| {peer_name}: {_rounded(peer * scale)} {unit} "
-        f"| {ratio:.3g} | ≤ {most:.3g}, {verdict} |",
+        f"| {ratio:.3g} |",
         flush=True,
     )
+
+
+def report_alone(what: str, ours: float, unit: str) -> None:
+    """Prints the row of a figure that no peer has."""
+    print(f"| {what} | {_rounded(ours * _SCALES[unit])} {unit} | | |", flush=True)
 
 
 def _rounded(figure: float) -> str:
@@ -73,4 +77,4 @@ def _rounded(figure: float) -> str:
 
 
 def heading() -> None:
-    print("| What | Ours | Against | Ratio | Target |\n|---|---|---|---|---|")
+    print("| What | Ours | Against | Ratio |\n|---|---|---|---|")

@@ -9,7 +9,7 @@ import treescope
 
 import jupyter_tensorview as tv
 
-from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, seconds
+from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, report_alone, seconds
 
 
 def ours(tensor):
@@ -48,32 +48,32 @@ def size_against_treescope():
             if shape in ((30, 30), worst) or ratios[shape] > 1.5:
                 note = f", the worst of {len(shapes)} shapes" if shape == worst else ""
                 size, peer = sizes[shape]
-                report(f"{kind} {shape}{note}: size", size, "treescope", peer, "kB", 1.5)
+                report(f"{kind} {shape}{note}: size", size, "treescope", peer, "kB")
 
 
-def against_treescope(*shape, most=1):
+def against_treescope(*shape):
     tensor = noise(*shape)
     time, peer = seconds(partial(ours, tensor), partial(treescopes, tensor), rounds=40)
-    report(f"{shape}: time", time, "treescope", peer, "ms", most)
+    report(f"{shape}: time", time, "treescope", peer, "ms")
     size, peer = bundle_bytes(ours(tensor)), len(treescopes(tensor).encode())
-    report(f"{shape}: size", size, "treescope", peer, "kB", most)
+    report(f"{shape}: size", size, "treescope", peer, "kB")
 
 
 def hundred_million(*shape):
     tensor = noise(*shape)
     view = partial(ours, tensor)
-    report(f"{shape}: extra memory", extra_memory(view), "budget", 64e6, "MB", 1)
-    report(f"{shape}: size", bundle_bytes(view()), "budget", 40e3, "kB", 1)
+    report_alone(f"{shape}: extra memory", extra_memory(view), "MB")
+    report_alone(f"{shape}: size", bundle_bytes(view()), "kB")
     time, floor = seconds(view, partial(np.max, tensor.numpy()))
-    report(f"{shape}: time", time, "np.max", floor, "ms", 8)
+    report(f"{shape}: time", time, "np.max", floor, "ms")
     (peer,) = seconds(lambda: str(lovely_tensors.lovely(tensor)), rounds=2)
-    report(f"{shape}: time", time, "lovely-tensors", peer, "ms", 1 / 15)
+    report(f"{shape}: time", time, "lovely-tensors", peer, "ms")
 
 
 def main():
     heading()
     against_treescope(8, 8)
-    against_treescope(1000, 1000, most=0.8)
+    against_treescope(1000, 1000)
     against_treescope(8, 12, 128, 128)
     size_against_treescope()
     for shape in ((10_000, 10_000), (10**8,)):

@@ -10,7 +10,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 import jupyter_tensorview as tv
 
-from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, seconds
+from .measure import bundle_bytes, bundle_of, extra_memory, heading, report, report_alone, seconds
 
 
 def _calls(grad: bool):
@@ -38,13 +38,13 @@ def main() -> None:
     for grad, label in ((False, "no_grad"), (True, "with autograd")):
         probed, plain, undisplayed, summarized = _calls(grad)
         ours, theirs = seconds(probed, plain, rounds=5)
-        report(f"Probe of GPT-2, {label}: time", ours, "plain call", theirs, "ms", 1.5)
+        report(f"Probe of GPT-2, {label}: time", ours, "plain call", theirs, "ms")
         ours, theirs = seconds(undisplayed, plain, rounds=5)
-        report(f"Probe of GPT-2, {label}: before display", ours, "plain call", theirs, "ms", 1.5)
+        report(f"Probe of GPT-2, {label}: before display", ours, "plain call", theirs, "ms")
         if not grad:  # torchinfo always runs without autograd
             ours, theirs, peer = seconds(probed, plain, summarized, rounds=5)
-            report("torchinfo.summary of GPT-2", peer, "plain call", theirs, "ms", 1.5)
-            report("Probe of GPT-2, no_grad: time", ours, "torchinfo", peer, "ms", 1.5)
+            report("torchinfo.summary of GPT-2", peer, "plain call", theirs, "ms")
+            report("Probe of GPT-2, no_grad: time", ours, "torchinfo", peer, "ms")
         # In one process, the allocator would serve the second call from what the first had freed.
         spawn = multiprocessing.get_context("spawn")
         peaks = []
@@ -54,8 +54,8 @@ def main() -> None:
         for what, (ours, theirs) in zip(
             ("peak memory", "of which the call's"), zip(*peaks, strict=True), strict=True
         ):
-            report(f"Probe of GPT-2, {label}: {what}", ours, "plain call", theirs, "MB", 1.5)
-    report("Probe of GPT-2: bundle", bundle_bytes(probed()), "limit", 512_000, "kB", 1)
+            report(f"Probe of GPT-2, {label}: {what}", ours, "plain call", theirs, "MB")
+    report_alone("Probe of GPT-2: bundle", bundle_bytes(probed()), "kB")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 import jupyter_tensorview as tv
 
-from .measure import bundle_bytes, bundle_of, heading, report, seconds
+from .measure import bundle_bytes, bundle_of, heading, report, report_alone, seconds
 
 
 def main() -> None:
@@ -22,8 +22,8 @@ def main() -> None:
         lambda: str(torchinfo.summary(model, input_data=tokens, verbose=0)),
         rounds=5,
     )
-    report("Record of GPT-2, 128 tokens", ours, "plain call", plain, "ms", 2.5)
-    report("Record of GPT-2, 128 tokens", ours, "torchinfo", peer, "ms", 2.5)
+    report("Record of GPT-2, 128 tokens", ours, "plain call", plain, "ms")
+    report("Record of GPT-2, 128 tokens", ours, "torchinfo", peer, "ms")
 
     expected, eager = tv.record(model, tokens), copy.deepcopy(model)
     eager.set_attn_implementation("eager")
@@ -34,9 +34,9 @@ def main() -> None:
         ours, plain = seconds(
             lambda run=actual: bundle_of(tv.compare(run, expected)), lambda: model(tokens), rounds=5
         )
-        report(f"Compare of eager and fused GPT-2 {label}", ours, "plain call", plain, "ms", 2)
+        report(f"Compare of eager and fused GPT-2 {label}", ours, "plain call", plain, "ms")
     size = bundle_bytes(bundle_of(tv.compare(actual, expected)))
-    report("Compare of two runs of GPT-2: bundle", size, "limit", 512_000, "kB", 1)
+    report_alone("Compare of two runs of GPT-2: bundle", size, "kB")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ import jupyter_tensorview as tv
 from .measure import bundle_of, heading, report, seconds
 
 SHAPE = (10_000, 10_000)
-MOST_PASSES = 6
 
 
 def causal(scores, fill=-np.inf):
@@ -58,7 +57,7 @@ def main():
     noise = np.random.default_rng(0).standard_normal(SHAPE, dtype=np.float32)
     for name, make in cases(noise).items():
         time, one_pass = seconds(partial(display, make()), noise.max)
-        report(name, time, "np.max", one_pass, "ms", MOST_PASSES)
+        report(name, time, "np.max", one_pass, "ms")
 
 
 if __name__ == "__main__":

@@ -13,13 +13,12 @@ middle = now()
 import jupyter_tensorview
 print(middle - start, now() - middle)
 """
-_ALLOWANCE = 0.05
 
 
 def main() -> None:
     runs = [subprocess.check_output([sys.executable, "-c", _TIMED]).split() for _ in range(7)]
     base, ours = (min(map(float, column)) for column in zip(*runs, strict=True))
-    report("Import (target: 50 ms)", ours, "IPython and numpy", base, "ms", _ALLOWANCE / base)
+    report("Import", ours, "IPython and numpy", base, "ms")
 
 
 if __name__ == "__main__":

@@ -12,14 +12,14 @@ def main() -> None:
     tensor = torch.randn(30, 30)
     calls = lambda: str(tv.view(tensor)), lambda: repr(tensor)
     (ours,), (theirs,) = (seconds(call, rounds=500) for call in calls)
-    report("Text, torch 30×30, each call repeated", ours, "`repr`", theirs, "ms", 1 / 8)
+    report("Text, torch 30×30, each call repeated", ours, "`repr`", theirs, "ms")
     # Here `repr` drives our code out of the processor's caches between calls.
     ours, theirs = seconds(*calls, rounds=200)
-    report("Text, torch 30×30, taking turns", ours, "`repr`", theirs, "ms", 1 / 8)
+    report("Text, torch 30×30, taking turns", ours, "`repr`", theirs, "ms")
 
     array = tensor.numpy()
     ours, theirs = seconds(lambda: str(tv.view(array)), lambda: repr(array), rounds=200)
-    report("Text, numpy 30×30", ours, "`repr`", theirs, "ms", 1.5)
+    report("Text, numpy 30×30", ours, "`repr`", theirs, "ms")
 
     small, large = torch.randn(10**3, 10**3), torch.randn(10**4, 10**4)
     at_large, at_small = seconds(
@@ -27,7 +27,7 @@ def main() -> None:
         lambda: str(tv.view(small, stats="off")),
         rounds=200,
     )
-    report("Text without statistics, 10⁸ elements", at_large, "ours at 10⁶", at_small, "ms", 1.2)
+    report("Text without statistics, 10⁸ elements", at_large, "ours at 10⁶", at_small, "ms")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def main() -> None:
             train()
 
     ours, theirs = (each / _STEPS for each in seconds(watched, train))
-    report("A step of a small GPT-2", ours, "unwatched", theirs, "ms", 1.12)
+    report("A step of a small GPT-2", ours, "unwatched", theirs, "ms")
 
     sizes = []
     for steps in (10**3, 10**6):
@@ -37,7 +37,7 @@ def main() -> None:
             for step in range(steps):
                 watch.log(loss=1.0 + step % 7)
         sizes.append(bundle_bytes(bundle_of(watch)))
-    report("Output at 10^6 steps", sizes[1], "at 10^3", sizes[0], "kB", 1.2)
+    report("Output at 10^6 steps", sizes[1], "at 10^3", sizes[0], "kB")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def test_names_and_signatures():
     ("build", "names"),
     [
         (lambda: tv.view(X), "save"),
-        (tv.watch, "findings first_anomaly log probe save"),
+        (tv.watch, "findings first_anomaly log notes probe save"),
         (lambda: tv.check.batch(np.exp, X), "culprit save"),
         (lambda: tv.controls(X), "precision threshold edgeitems trailer view close"),
         (lambda: tv.compare(X, X), "mismatched max_abs_error worst_index relative_error save"),
