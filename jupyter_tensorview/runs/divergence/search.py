@@ -21,6 +21,11 @@ MARGIN = 3.0
 _NOISE = 0.5
 #: An error is gone where it is this many times less than the least that it must have become.
 _FALL = 2
+#: Between namesakes it is real, and a norm may take nine tenths of it and still leave a fault.
+_FALL_OF_NAMED = 20
+#: In 16 bits, a small error cannot be told to have vanished. One past this can, as it does where
+#: the next layer undoes a rescaling.
+_MOST_UNCOMPENSATED = 0.25
 #: Rounding tips over a small share of decisions. This is an error between integers: a root of it.
 _MOST_TIPPED = 0.5
 
@@ -82,6 +87,10 @@ class DivergenceSearch:
                     self.first = match
                     break
                 false = [each for each in reached if each in self.matches]
+                # What has undone the error must differ too.
+                self._altered -= {
+                    n for each in reached for n in self._alignment.actual.readers[each]
+                }
             for each in false:
                 if each not in self._alignment.results:
                     del self.matches[each]
@@ -96,6 +105,9 @@ class DivergenceSearch:
     def _is_verified(self, match: Match, reached: Set[Node]) -> bool:
         """Whether an error that the results would pass for rounding is a fault all the same."""
         results = self._alignment.results
+        if match.actual in self._altered and match.error < _MOST_UNCOMPENSATED:
+            inexact = [node for node, result in results.items() if result.error]
+            return match.actual in ancestors(inexact).union(inexact)
         shows = any(results[node].error for node in reached if node in results)
         return shows and not self._follows_a_tipped_decision(match)
 
@@ -127,6 +139,11 @@ class DivergenceSearch:
         flow, allowed = self._alignment.actual, self.allowed(start)
         is_alike = start.actual.kind == start.expected.kind and start.error < MOST_ERROR
         is_certain = start.is_named or is_alike
+        # Namesakes may be other values after a router has tipped, or among one line's gradients.
+        decisions = (self.matches.get(n) for n in ancestors([start.actual]) if not n.rounding)
+        is_rerouted = any(each and self._is_tipped(each) for each in decisions)
+        is_real = start.is_named and not (start.actual.is_gradient or is_rerouted)
+        fall = _FALL_OF_NAMED if is_real else _FALL
         # For each node that the error has reached, its least size there.
         reached = {start.actual: min(start.error, 1.0)}
         for node in flow.nodes[start.actual.index + 1 :]:
@@ -138,7 +155,7 @@ class DivergenceSearch:
             if match and node.rounding and node not in self._failing:
                 error = min(match.carried_error, 1.0)
                 is_invisible = not is_certain and least < allowed / MARGIN
-                if error <= allowed and (error < least / _FALL or is_invisible):
+                if error <= allowed and (error < least / fall or is_invisible):
                     continue
                 least = error
                 is_certain |= error <= allowed or node.kind in CONTRACTIONS

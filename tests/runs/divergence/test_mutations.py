@@ -103,3 +103,11 @@ def test_the_changed_module_is_the_one_named(name, dtype, count=5):
         mutate(mutant.get_submodule(path), chance)
         result = tv.compare(record(mutant, x, dtype), expected)
         assert not result and result.first_divergence.module == path, (path, str(result)[:500])
+
+
+def test_a_scale_that_the_next_norm_nearly_removes():
+    model, x, expected = original("post-norm")
+    mutant = copy.deepcopy(model)
+    after(mutant[2].norm1, lambda y: y * 1.2)
+    result = tv.compare(record(mutant, x, torch.bfloat16), expected)
+    assert result.relative_error < 0.03 and result.first_divergence.module == "2.norm1"

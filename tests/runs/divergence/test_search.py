@@ -137,3 +137,14 @@ def test_a_large_channel_that_is_dropped_excuses_no_fault_in_bfloat16():
     x[:, 0], weight[:, 0] = 60, 0
     actual = tv.record(lambda x: x.bfloat16() @ (weight.T * 1.045).bfloat16(), x)
     assert not tv.compare(actual, tv.record(lambda x: x @ weight.T, x))
+
+
+def test_a_weight_before_a_norm_in_bfloat16_differs_unless_it_is_undone():
+    torch.manual_seed(0)
+    expected = nn.Sequential(nn.Linear(16, 16, False), nn.Linear(16, 16, False), nn.LayerNorm(16))
+    scaled, undone = (copy.deepcopy(expected).bfloat16() for _ in range(2))
+    scaled[0].weight.data *= 1.03
+    undone[0].weight.data *= 2
+    undone[1].weight.data /= 2
+    assert compare(scaled, expected, X.bfloat16()).first_divergence.module == "0"
+    assert compare(undone, expected, X.bfloat16())
