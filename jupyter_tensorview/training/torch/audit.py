@@ -66,9 +66,15 @@ _ZERO = Fact(
 _IDLE = Fact("the gradient of {} is 0, as if it is never chosen", ENOUGH, "note", "nothing")
 _CARRIED = Fact(
     "the gradients of {} are carried over from step to step, and pile up: zero_grad() is not "
-    "called after each optimizer.step()",
+    "called after each update",
     patience=2,
     afterwards="finding",
+)
+_DROPPED = Fact(
+    "the gradients of {} are cleared between the backward passes of one step, so only the last "
+    "counts. To accumulate them, call zero_grad() only after optimizer.step()",
+    weight="note",
+    afterwards="nothing",
 )
 
 
@@ -231,6 +237,36 @@ class CarryAudit:
 
     def _note(self, name: str, norms: list[float]) -> None:
         self._least_met[name] = min(norms[0], self._least_met.get(name, norms[0]))
+
+
+class DropAudit:
+    """Finds backward passes whose gradients are cleared before an update. One weight tells."""
+
+    def __init__(self, monitor: Monitor, trained: Parameters) -> None:
+        self._monitor, self._trained = monitor, trained
+        self._hook: Any = None
+        self._gradients: list[Callable[[], Any]] = []
+
+    def answers(self, passes: int) -> Answers:
+        gradients, self._gradients = self._gradients, []
+        tensors = (each.weight.tensor for each in self._trained.with_gradient)
+        tensor = next((each for each in tensors if each.requires_grad), None)
+        if self._hook is None:
+            if passes > 1 and tensor is not None:
+                hook = partial(self._monitor.guarded, self._meet)
+                self._hook = tensor.register_post_accumulate_grad_hook(hook)
+            return {}
+        # A loop that combines the gradients by itself drops the last one too.
+        is_dropped = gradients and gradients[0]() is None and gradients[-1]() is not None
+        return {"": _DROPPED if is_dropped else None}
+
+    def remove(self) -> None:
+        if self._hook is not None:
+            self._hook.remove()
+
+    def _meet(self, tensor: Any) -> None:
+        if tensor.grad is not None:
+            self._gradients[1:] = [weakref.ref(tensor.grad)]
 
 
 class HolderAudit:

@@ -20,7 +20,7 @@ from ...compat.torch.training import is_capturing_graph, optimizer_step_depth
 from ..findings import Anomaly, Finding
 from ..measurements import PendingValue, Series
 from ..monitor import Monitor
-from .audit import CarryAudit, GradientAudit, HolderAudit
+from .audit import CarryAudit, DropAudit, GradientAudit, HolderAudit
 from .calls import RecordedCall
 from .forward import ForwardHooks
 from .habits import Habits
@@ -70,6 +70,7 @@ class _Watched:
         self.trained = trained = Parameters(hooks.index, optimizer, name)
         self.gradients = GradientAudit(hooks.index, hooks.forward, trained)
         self.carry = CarryAudit(hooks.monitor, trained)
+        self.drops = DropAudit(hooks.monitor, trained)
         self.rates, self.rounding = RateAudit(trained), RoundingAudit(hooks.monitor, trained)
         #: The norm of each gradient of the coming update, and the modules that had no work in it.
         self.sizes: list[float] = []
@@ -86,6 +87,7 @@ class TrainingHooks:
         self.forward: ForwardHooks | None = None
         self._given = optimizers
         self._watched: dict[int, _Watched] = {}
+        self._by_hand: _Watched | None = None
         self._has_stranger = False
         self._holders = HolderAudit(self.index)
         #: How deeply the step that is under way is nested, and its optimizer once it is measured.
@@ -140,12 +142,17 @@ class TrainingHooks:
         if self.forward:
             self.forward.settle()
         self._check_state()
+        if (watched := self._by_hand) is None:
+            watched = self._by_hand = _Watched(self, None, "")
+            self._removers.callback(watched.carry.remove)
         # Until the loop is seen to update the weights, a GradScaler may be skipping its steps.
         if self._state.has_changed:
-            watched = _Watched(self, None, "")
             watched.trained.refresh()
             self._measure_gradients(watched)
         self.monitor.flush()
+        if self._state.changed:  # Between two updates, gradients may accumulate.
+            self._audit_carry(watched, self.monitor.steps)
+            watched.carry.end_step()
         self._end_update()
 
     def stall(self, *, is_over: bool) -> Finding | None:
@@ -226,6 +233,7 @@ class TrainingHooks:
             name = f"optimizer {len(self._watched) + 1}" if self._watched else ""
             watched = _Watched(self, optimizer, name)
             self._removers.callback(watched.carry.remove)
+            self._removers.callback(watched.drops.remove)
         self._watched[id(optimizer)] = watched
         return watched
 
@@ -328,8 +336,16 @@ class TrainingHooks:
         observe(f"gradient {name}", step, watched.gradients.missing())
         observe(f"rate {name}", step, watched.rates.answers())
         observe(f"zero {name}", step, watched.gradients.always_zero(watched.sizes, watched.idle))
+        self._audit_carry(watched, step)
+        # Where optimizers take turns, one's backward pass leaves gradients for another to clear.
+        if self.forward and len(self._watched) == 1 and not self._has_stranger:
+            observe("drop", step, watched.drops.answers(self.forward.backward_passes))
+
+    def _audit_carry(self, watched: _Watched, step: int) -> None:
+        call, carry = self.last_call, watched.carry
         # The hooks came one step after the first gradient that may have been carried.
-        observe(f"carry {name}", step - watched.carry.is_newly_hooked, watched.carry.answers())
+        question, start = f"carry {watched.trained.name}", step - carry.is_newly_hooked
+        self.monitor.facts.observe(question, start, carry.answers(), call.inputs if call else None)
 
     def _after(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         watched = self._updating
