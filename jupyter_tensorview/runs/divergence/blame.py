@@ -41,10 +41,12 @@ class Blame:
 def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> Blame:
     """`first` is the earliest match that differs. The fault may lie in unmatched ops before it."""
     source = first.actual.producer
-    # The wrong part of a value that is right.
-    if source is not first.actual and first.actual.kind == "slice" and source in search.matches:
+    is_wrong_part = (
+        source is not first.actual and first.actual.kind == "slice" and source in search.matches
+    )
+    if is_wrong_part or first.actual in search.early:
         ops = first.actual.op_index, first.expected.op_index
-        return Blame(first, ops, ([first.actual], [first.expected]))
+        return Blame(first, ops, ([first.actual], [first.expected]), search.early.get(first.actual))
     pair = earliest_counterparts(first, search.matches)
     cause = find_cause(pair, alignment, search.matches)
     while cause is None and (operands := _differing_operands(pair, search)):
@@ -92,10 +94,12 @@ def _spans(pair: Match, matches: Mapping[Node, Match]) -> tuple[list[Node], list
 
 def _op_of(node: Node) -> int | None:
     """For a tensor after a write that a kernel made on the side, that kernel."""
-    index = node.op_index
-    while index and node.run.ops[index].kind == "update":
-        index -= 1
-    return index
+    index, ops = node.op_index, node.run.ops
+    if index is None or ops[index].kind != "update":
+        return index
+    kernels = [at for at in range(index) if ops[at].kind != "update"]
+    old = set(node.inputs[0].forms if len(node.inputs) == 1 else ())
+    return max([at for at in kernels if old.intersection(ops[at].inputs)] or kernels, default=index)
 
 
 def _lacking_steps(pair: Match, span: Sequence[Node], search: DivergenceSearch) -> Sequence[Node]:

@@ -146,9 +146,11 @@ def _divergence(blame: Blame, matches: Mapping[Node, Match]) -> Line:
     layer = _ops_of_layer(pair, span) if op is first or op is last else []
     ops = layer or (span if op is first else span[-1:] if op is last else ())
     # An operand in the wrong order or place has a counterpart, and is not the same for all that.
-    if blame.cause and blame.cause.kind in ("reordered", "miswired", "shifted"):
+    if blame.cause and blame.cause.kind in ("reordered", "miswired", "shifted", "early"):
         ops = ()
-    text = _errors_text(ops, matches, "its input", f"its output {difference}")
+    is_write = last and last.kind == "update" and pair.actual.is_weight
+    made = "what it writes in place" if is_write else "its output"
+    text = _errors_text(ops, matches, "its input", f"{made} {difference}")
     if layer:
         name = format_layer(short_label(op.site.module), op.site.scope[-1].kind)
         return Span(_capitalised(name), "nan"), f" is the first to differ: {text}."

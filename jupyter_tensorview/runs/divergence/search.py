@@ -7,10 +7,11 @@ from collections.abc import Set
 
 from ..op_families import CONTRACTIONS
 from .alignment import Alignment
+from .causes.wiring import early_steps
 from .closeness import AcceptedError
 from .dataflow import Node, ancestors, nearest_ancestors
 from .distance import rounding_of
-from .matching import MOST_ERROR, Match
+from .matching import MOST_ERROR, Match, closest_match
 from .rounding import explained_errors, least_error_passed_on
 from .spans import ops_since_last_matches
 from .weights import differing_weights, first_reader
@@ -41,13 +42,18 @@ class DivergenceSearch:
         self._alignment, self._accepted, self._failing = alignment, accepted, failing
         self.matches = dict(alignment.matches)
         self.first: Match | None = None
+        #: What comes after a step in the actual run cannot explain that step's error.
+        self.early = early_steps(self.matches) if failing else {}
+        self._pair_commuting_steps()
         self._altered = _altered_in_16_bits(alignment, accepted)
         self._estimate()
         while self._drop_false_matches():
             self._estimate()
 
     def explained(self, match: Match) -> float:
-        return math.hypot(self._ours[match.actual.index], self._theirs[match.expected.index])
+        ours = self._ours[match.actual.index]
+        theirs = ours if match.actual in self.early else self._theirs[match.expected.index]
+        return math.hypot(ours, theirs)
 
     def least_explained(self, match: Match) -> float:
         return min(self._ours[match.actual.index], self._theirs[match.expected.index])
@@ -57,6 +63,18 @@ class DivergenceSearch:
         if explained >= _NOISE:
             return math.inf
         return MARGIN * explained + self._accepted.around(match.expected.magnitude)
+
+    def _pair_commuting_steps(self) -> None:
+        """Steps in another order are no fault if they end in the same value, as ReLU and max do."""
+        actual_of = {match.expected: node for node, match in self.matches.items()}
+        for node, cause in [*self.early.items()]:
+            last = actual_of[cause.holds or cause.match.expected]
+            same = closest_match(last, [cause.match.expected])
+            if same and same.error <= MARGIN * max(last.rounding, same.expected.rounding):
+                del self.early[node]
+                if self._alignment.results.keys().isdisjoint((node, last)):
+                    self.matches.pop(node, None)
+                    self.matches[last] = same
 
     def _estimate(self) -> None:
         ours: dict[Node, float] = {}

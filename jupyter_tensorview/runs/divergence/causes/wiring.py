@@ -7,12 +7,29 @@ from itertools import pairwise
 
 from ...op_families import CONTRACTIONS
 from ..alignment import Alignment
-from ..dataflow import Node, nearest_ancestors
+from ..dataflow import Node, ancestors, nearest_ancestors
 from ..matching import Match, closest_match
 from .cause import Cause
 
 #: The wrong operand is this many times further from the right one than from its own counterpart.
 _FURTHER = 10
+
+
+def early_steps(matches: Mapping[Node, Match]) -> dict[Node, Cause]:
+    """The named steps that feed, in the actual run, a step that feeds them in the expected one."""
+    counterparts = {match.expected: match for match in matches.values()}
+    found = {}
+    for node, match in matches.items():
+        if not (match.is_named and match.error):
+            continue
+        feeding = (counterparts[each] for each in nearest_ancestors(match.expected, counterparts))
+        later = [each for each in feeding if each.actual.index > node.index]
+        if overtaken := [each for each in later if node in ancestors([each.actual])]:
+            before = (counterparts.get(each) for each in ancestors([match.expected]))
+            layers = [m for m in before if m and m.actual.index > node.index and m.expected.module]
+            last = max(layers or overtaken, key=lambda each: each.expected.index)
+            found[node] = Cause("early", match, last.expected)
+    return found
 
 
 def shifted_operand(
