@@ -35,7 +35,7 @@ _IN_OPTIMIZER = (
 _NOT_REPEATED = (
     "The fault did not recur when the step was repeated.",
     "It was written outside the model's call, or it depends on something that is not restored, "
-    "such as a generator of its own or a kernel that is not deterministic.",
+    "such as a Python attribute, a generator of its own or a kernel that is not deterministic.",
 )
 
 
@@ -88,7 +88,7 @@ def probe_step(
     replay: Replay, incident: Incident, blamed: RecordedCall | None
 ) -> Probe | UnplacedFault:
     """`blamed` is the call in which the incident was measured, or else the last before it."""
-    from ..training.torch.replay import arguments_of
+    from ..training.torch.replay import arguments_of, has_finite_norms
 
     def run(call: RecordedCall, *, backward: bool) -> Probe:
         if call.args is None:
@@ -115,6 +115,9 @@ def probe_step(
         result = run(blamed, backward=False)
         if result.culprit or result.error:
             return result
+        is_clean = not (result.first_nan or result.first_inf) and has_finite_norms(result.output)
+        if quantity == "activation" and is_clean:
+            return UnplacedFault(_NOT_REPEATED, incident, blamed, result.output)
     for call in reversed(replay.calls):
         # One output may feed another, so a spoiled gradient may yet have been made in the model.
         if call.sound_gradients() and (result := run(call, backward=True)).culprit:

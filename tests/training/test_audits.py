@@ -286,3 +286,12 @@ def test_logged_gradients_and_parameters(framework):
     assert logged_run(convert, None) == []
     assert logged_run(convert, "zero") == [(0, "grads.a")]
     assert logged_run(convert, "dropped") == [(1, "params")]
+
+
+def test_a_weight_that_is_replaced_is_not_called_detached():
+    def replace(step, model, _):
+        if step == 2:
+            model.head.weight = nn.Parameter(model.head.weight.detach().clone())
+
+    (finding,) = trained(each=replace, steps=14).findings
+    assert (finding.step, finding.module) == (2, "head") and "was replaced" in finding.reason

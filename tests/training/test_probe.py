@@ -150,3 +150,21 @@ def test_a_nan_between_two_outputs_is_the_models_own(key):
     two = Step(lambda x: {"hidden": x, key: x.square().sqrt().sum()})
     model = nn.Sequential(nn.Linear(2, 2, bias=False), two)
     assert watched(model, lambda _: model(torch.zeros(2))[key]).probe().culprit.module == "1"
+
+
+def test_an_output_that_does_not_recur_is_not_laid_to_the_loss():
+    class Counting(torch.nn.Linear):
+        calls = 0
+
+        def forward(self, x):
+            self.calls += 1
+            return super().forward(x) / (3 - self.calls)
+
+    model = Counting(4, 2)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    with tv.watch(model) as watch:
+        for _ in range(3):
+            optimizer.zero_grad()
+            model(torch.randn(8, 4)).square().mean().backward()
+            optimizer.step()
+    assert str(watch.probe()).startswith("The fault did not recur")

@@ -43,6 +43,10 @@ _GRAD_OFF = Fact(
     _NO_GRADIENT + "it runs under no_grad, or in a reentrant checkpoint whose inputs need no "
     "gradient (pass use_reentrant=False)"
 )
+_REPLACED = Fact(
+    "{} was replaced after the optimizer was built, which still holds the old tensor: write into "
+    "it with copy_(), or build the optimizer again"
+)
 _CLEARED = Fact(
     "{} has no gradient at optimizer.step(), though backward() ran: zero_grad() comes between them"
 )
@@ -141,6 +145,9 @@ class GradientAudit:
 
     def _why_missing(self, weight: Weight) -> Fact:
         assert self._forward is not None
+        module = self._index.modules[weight.owner]
+        if all(weight.tensor is not each for each in module.parameters()):
+            return _REPLACED
         if weight.owner in self._forward.without_grad:
             return _GRAD_OFF
         model = self._offered.get(id(weight.tensor))

@@ -12,6 +12,7 @@ import torch
 from ...compat.torch.training import set_buffer
 from .calls import RandomState, RecordedCall, copied, tensors_in
 from .model import ModelIndex
+from .reductions import is_measurable, norm, plain
 
 #: At the first NaN, the trainable weights are copied to the host if they take no more than this.
 MOST_WEIGHT_BYTES = 2 * 2**30
@@ -80,6 +81,12 @@ def _objective(output: Any, gradients: dict[str, Any]) -> Any:
             # A masked output may be -inf, which 0 must not multiply.
             terms.append((torch.where(gradient != 0, tensor, 0).float() * gradient).sum())
     return sum(terms[1:], terms[0])
+
+
+def has_finite_norms(output: Any) -> bool:
+    """False also for finite values that are too large to square, which the watch takes for inf."""
+    tensors = (tensor for _, tensor in tensors_in({"": output}) if is_measurable(tensor))
+    return all(norm(plain(tensor)).isfinite() for tensor in tensors)
 
 
 def arguments_of(call: RecordedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
