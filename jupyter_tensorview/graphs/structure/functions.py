@@ -27,7 +27,7 @@ from ..walk import replace_atoms, substitute
 from .collected import with_whole_lists
 from .naming import Naming, ValueNamer
 from .positions import Positions
-from .signatures import CallSite, ModuleSignature, SignatureReader
+from .signatures import CallOfModule, ModuleSignature, SignatureReader
 from .source_lines import SourceNames
 from .templates import Template, template_of
 
@@ -60,7 +60,9 @@ class FunctionBuilder:
         for node in every_node(nodes):
             template = template_of(node)
             if template and template not in self._functions and isinstance(node, Op):
-                signature = self._reader.read(template.instances[0], CallSite(node, names, depth))
+                signature = self._reader.read(
+                    template.instances[0], CallOfModule(node, names, depth)
+                )
                 function = self._functions[template] = self._function(template, signature)
                 self._signatures[function] = signature
 

@@ -34,7 +34,7 @@ class ModuleSignature:
 
 
 @dataclass(frozen=True)
-class CallSite:
+class CallOfModule:
     """One call of a module."""
 
     op: Op
@@ -47,7 +47,7 @@ class SignatureReader:
     def __init__(self, positions: Positions, source: SourceNames) -> None:
         self._positions, self._source = positions, source
 
-    def read(self, instance: Instance, call: CallSite) -> ModuleSignature:
+    def read(self, instance: Instance, call: CallOfModule) -> ModuleSignature:
         span = instance.span
         nodes = [n for n in self._positions.nodes[span.start : span.stop] if n and n.origin.stack]
         found = _forward_of(nodes, instance.scope[-1].kind)
@@ -93,7 +93,7 @@ class SignatureReader:
         return choices
 
     def _passed(
-        self, call: CallSite, method: SourceMethod, inputs: Sequence[Value | Weight]
+        self, call: CallOfModule, method: SourceMethod, inputs: Sequence[Value | Weight]
     ) -> Iterator[tuple[Value | Weight, set[str]]]:
         """The parameters to which the caller's source is seen to pass each input."""
         found = _written_call(call, method)
@@ -180,7 +180,7 @@ def _statement_of(node: Node | None, method: SourceMethod, depth: int) -> Source
 
 
 def _written_call(
-    call: CallSite, callee: SourceMethod
+    call: CallOfModule, callee: SourceMethod
 ) -> tuple[ast.Call, SourceMethod, SourceStatement, int] | None:
     """`self.attn(x, mask)` or `layer(x, mask)`, and where it stands."""
     name = path_of(call.op.origin.scope[-1].path)[-1]

@@ -72,7 +72,7 @@ def _op_key(op: KeptOp) -> str:
 def respelled(path: str) -> str:
     """A path that is written as Python, in the spelling of a key.
 
-    >>> respelled("batch['enc'][\"x\"][1]")
+    >>> respelled("batch['enc']['x'][1]")
     'batch.enc.x[1]'
     """
     return _QUOTED_STEP.sub(lambda step: joined_path("_", step[2])[1:], path)
