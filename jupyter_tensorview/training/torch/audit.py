@@ -200,10 +200,12 @@ class CarryAudit:
     def __init__(self, monitor: Monitor, trained: Parameters) -> None:
         self._monitor, self._trained = monitor, trained
         self._last_tensors: dict[str, Callable[[], Any]] = {}
-        self._removers: dict[str, Callable[[], None]] = {}
+        self._removers: dict[str, Callable[[], None]] = {}  # by weight; "" is that of `dropped`
         #: The least norm that a backward pass has met since the last update.
         self._least_met: dict[str, float] = {}
         self._clean_steps = ENOUGH
+        #: The first and the last gradient of one weight since the last update.
+        self._ends: list[Callable[[], Any]] = []
         #: Whether the last update was the first to meet a tensor of the one before.
         self.is_newly_hooked = False
 
@@ -217,8 +219,22 @@ class CarryAudit:
             return {name: _CARRIED if name in carried else None for name in names}
         return {}
 
+    def dropped(self, passes: int) -> Answers:
+        """Whether an update gets only the last of its backward passes. One weight tells."""
+        ends, self._ends = self._ends, []
+        if passes > 1 and "" not in self._removers:
+            hook = partial(self._monitor.guarded, self._keep)
+            tensors = (each.weight.tensor for each in self._trained.with_gradient)
+            if (tensor := next((t for t in tensors if t.requires_grad), None)) is not None:
+                self._removers[""] = tensor.register_post_accumulate_grad_hook(hook).remove
+        is_dropped = ends and ends[0]() is None and ends[-1]() is not None
+        return {"": _DROPPED if is_dropped else None} if ends else {}
+
+    def _keep(self, tensor: Any) -> None:
+        self._ends[1:] = [] if tensor.grad is None else [weakref.ref(tensor.grad)]
+
     def end_step(self) -> None:
-        last, hooked = self._last_tensors, len(self._removers)
+        last, hooked = self._last_tensors, any(self._removers)
         for (tensor, name, _), _ in self._trained.with_gradient:
             gradient = tensor.grad
             if gradient is None:
@@ -229,7 +245,7 @@ class CarryAudit:
                     self._removers[name] = tensor.register_hook(hook).remove
             else:
                 last[name] = weakref.ref(gradient)
-        self.is_newly_hooked = not hooked and bool(self._removers)
+        self.is_newly_hooked = not hooked and any(self._removers)
 
     def remove(self) -> None:
         for remove in self._removers.values():
@@ -244,36 +260,6 @@ class CarryAudit:
 
     def _note(self, name: str, norms: list[float]) -> None:
         self._least_met[name] = min(norms[0], self._least_met.get(name, norms[0]))
-
-
-class DropAudit:
-    """Finds backward passes whose gradients are cleared before an update. One weight tells."""
-
-    def __init__(self, monitor: Monitor, trained: Parameters) -> None:
-        self._monitor, self._trained = monitor, trained
-        self._hook: Any = None
-        self._gradients: list[Callable[[], Any]] = []
-
-    def answers(self, passes: int) -> Answers:
-        gradients, self._gradients = self._gradients, []
-        tensors = (each.weight.tensor for each in self._trained.with_gradient)
-        tensor = next((each for each in tensors if each.requires_grad), None)
-        if self._hook is None:
-            if passes > 1 and tensor is not None:
-                hook = partial(self._monitor.guarded, self._meet)
-                self._hook = tensor.register_post_accumulate_grad_hook(hook)
-            return {}
-        # A loop that combines the gradients by itself drops the last one too.
-        is_dropped = gradients and gradients[0]() is None and gradients[-1]() is not None
-        return {"": _DROPPED if is_dropped else None}
-
-    def remove(self) -> None:
-        if self._hook is not None:
-            self._hook.remove()
-
-    def _meet(self, tensor: Any) -> None:
-        if tensor.grad is not None:
-            self._gradients[1:] = [weakref.ref(tensor.grad)]
 
 
 class HolderAudit:

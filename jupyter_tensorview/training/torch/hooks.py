@@ -20,7 +20,7 @@ from ...compat.torch.training import is_capturing_graph, optimizer_step_depth
 from ..findings import Anomaly, Finding
 from ..measurements import PendingValue, Series
 from ..monitor import Monitor
-from .audit import CarryAudit, DropAudit, GradientAudit, HolderAudit
+from .audit import CarryAudit, GradientAudit, HolderAudit
 from .calls import RecordedCall
 from .forward import ForwardHooks
 from .habits import Habits
@@ -70,7 +70,6 @@ class _Watched:
         self.trained = trained = Parameters(hooks.index, optimizer, name)
         self.gradients = GradientAudit(hooks.index, hooks.forward, trained)
         self.carry = CarryAudit(hooks.monitor, trained)
-        self.drops = DropAudit(hooks.monitor, trained)
         self.rates, self.rounding = RateAudit(trained), RoundingAudit(hooks.monitor, trained)
         #: The norm of each gradient of the coming update, and the modules that had no work in it.
         self.sizes: list[float] = []
@@ -87,7 +86,6 @@ class TrainingHooks:
         self.forward: ForwardHooks | None = None
         self._given = optimizers
         self._watched: dict[int, _Watched] = {}
-        self._by_hand: _Watched | None = None
         self._has_stranger = False
         self._holders = HolderAudit(self.index)
         #: How deeply the step that is under way is nested, and its optimizer once it is measured.
@@ -99,6 +97,8 @@ class TrainingHooks:
         #: How many calls and backward passes the last few updates took.
         self._usual: deque[tuple[int, int]] = deque(maxlen=3)
         self._removers, self._gradient_removers = ExitStack(), ExitStack()
+        self._by_hand = _Watched(self, None, "")
+        self._removers.callback(self._by_hand.carry.remove)
 
     def install(self) -> None:
         if self.index.model is not None:
@@ -142,9 +142,7 @@ class TrainingHooks:
         if self.forward:
             self.forward.settle()
         self._check_state()
-        if (watched := self._by_hand) is None:
-            watched = self._by_hand = _Watched(self, None, "")
-            self._removers.callback(watched.carry.remove)
+        watched = self._by_hand
         # Until the loop is seen to update the weights, a GradScaler may be skipping its steps.
         if self._state.has_changed:
             watched.trained.refresh()
@@ -233,7 +231,6 @@ class TrainingHooks:
             name = f"optimizer {len(self._watched) + 1}" if self._watched else ""
             watched = _Watched(self, optimizer, name)
             self._removers.callback(watched.carry.remove)
-            self._removers.callback(watched.drops.remove)
         self._watched[id(optimizer)] = watched
         return watched
 
@@ -339,7 +336,7 @@ class TrainingHooks:
         self._audit_carry(watched, step)
         # Where optimizers take turns, one's backward pass leaves gradients for another to clear.
         if self.forward and len(self._watched) == 1 and not self._has_stranger:
-            observe("drop", step, watched.drops.answers(self.forward.backward_passes))
+            observe("drop", step, watched.carry.dropped(self.forward.backward_passes))
 
     def _audit_carry(self, watched: _Watched, step: int) -> None:
         call, carry = self.last_call, watched.carry

@@ -85,8 +85,7 @@ def _objective(output: Any, gradients: dict[str, Any]) -> Any:
 
 def has_finite_norms(output: Any) -> bool:
     """False also for finite values that are too large to square, which the watch takes for inf."""
-    tensors = (tensor for _, tensor in tensors_in({"": output}) if is_measurable(tensor))
-    return all(norm(plain(tensor)).isfinite() for tensor in tensors)
+    return all(norm(plain(t)).isfinite() for _, t in tensors_in({"": output}) if is_measurable(t))
 
 
 def arguments_of(call: RecordedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
