@@ -41,10 +41,9 @@ class Blame:
 def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> Blame:
     """`first` is the earliest match that differs. The fault may lie in unmatched ops before it."""
     source = first.actual.producer
-    is_wrong_part = (
-        source is not first.actual and first.actual.kind == "slice" and source in search.matches
-    )
-    if is_wrong_part or first.actual in search.early:
+    is_part = source is not first.actual and first.actual.kind == "slice"
+    # The wrong part of a value that is right, or a step that comes too early.
+    if (is_part and source in search.matches) or first.actual in search.early:
         ops = first.actual.op_index, first.expected.op_index
         return Blame(first, ops, ([first.actual], [first.expected]), search.early.get(first.actual))
     pair = earliest_counterparts(first, search.matches)

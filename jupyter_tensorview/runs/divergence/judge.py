@@ -143,7 +143,8 @@ def _judge_numbers(
     judge = partial(judge_closeness, ours, theirs, ceiling, is_gradient=is_gradient)
     closeness = judge(accepted)
     found = replace(found, closeness=closeness, dtype=dtype)
-    if closeness and found.role == "output" and kinds[0] == "floating" and _is_all_nan(ours):
+    is_output = found.role == "output" and kinds[0] == "floating" and ours.size > 0
+    if closeness and is_output and np.isnan(ours.flat[0]) and np.isnan(ours).all():
         return replace(found, verdict=Verdict.INCOMPLETE, reason="holds only NaN in both runs")
     if closeness:
         return replace(found, verdict=Verdict.MATCH)
@@ -154,10 +155,6 @@ def _judge_numbers(
         if terms and judge(replace(accepted, absolute=terms)):
             return replace(found, verdict=Verdict.MATCH, is_noise=True)
     return replace(found, reason=flaw_text(closeness, ours, theirs))
-
-
-def _is_all_nan(values: Array) -> bool:
-    return bool(values.size and np.isnan(values.flat[0]) and np.isnan(values).all())
 
 
 def _error_that_left(pair: ResultPair) -> float:

@@ -43,7 +43,7 @@ def test_a_norm_before_attention_is_no_rounding():
     pre.norm_first = True
     result = compare(pre, post, (4, 4, 8))
     assert result.first_divergence.module == "norm1"
-    assert "it comes before self_attn in the actual run, and after it" in str(result)
+    assert "it comes before self_attn, but after it in the expected run" in str(result)
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -75,3 +75,14 @@ def test_running_statistics_are_laid_to_their_batch_norm():
 def test_outputs_of_nothing_but_nan_do_not_agree():
     result = compare(Chain("a", torch.nan), Chain("a", torch.nan))
     assert not result and "Incomplete: output holds only NaN in both runs" in str(result)
+
+
+def test_a_folded_batch_norm_that_does_little_agrees_in_16_bits():
+    torch.manual_seed(0)
+    expected = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Conv2d(4, 4, 3))
+    x = torch.randn(2, 3, 8, 8)
+    expected(x)
+    folded = copy.deepcopy(expected.eval())
+    folded[0], folded[1] = nn.utils.fuse_conv_bn_eval(folded[0], folded[1]), nn.Identity()
+    result = tv.compare(tv.record(folded.bfloat16(), x.bfloat16()), tv.record(expected, x))
+    assert result, str(result)

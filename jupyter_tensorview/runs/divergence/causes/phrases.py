@@ -143,10 +143,7 @@ def _cause_text(cause: Cause, key_of: Callable[[Node], str]) -> str:
             return f"{ours} is transposed: it holds the values of {theirs} with axes exchanged."
         case "early" if cause.holds:
             step = format_layer(short_label(cause.holds.module)) if cause.holds.module else held
-            return (
-                f"The order differs: it comes before {step} in the actual run, "
-                "and after it in the expected one."
-            )
+            return f"The order differs: it comes before {step}, but after it in the expected run."
         case "miswired" | "swapped" if cause.kind == "miswired" or held == actual:
             return f"It reads the value of {held}, where the expected op reads {wanted}."
         case "shifted":

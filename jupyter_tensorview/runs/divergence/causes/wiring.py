@@ -20,11 +20,9 @@ def early_steps(matches: Mapping[Node, Match]) -> dict[Node, Cause]:
     counterparts = {match.expected: match for match in matches.values()}
     found = {}
     for node, match in matches.items():
-        if not (match.is_named and match.error):
-            continue
-        feeding = (counterparts[each] for each in nearest_ancestors(match.expected, counterparts))
-        later = [each for each in feeding if each.actual.index > node.index]
-        if overtaken := [each for each in later if node in ancestors([each.actual])]:
+        feeding = nearest_ancestors(match.expected, counterparts) if match.is_named else ()
+        later = [counterparts[n] for n in feeding if counterparts[n].actual.index > node.index]
+        if match.error and (overtaken := [m for m in later if node in ancestors([m.actual])]):
             before = (counterparts.get(each) for each in ancestors([match.expected]))
             layers = [m for m in before if m and m.actual.index > node.index and m.expected.module]
             last = max(layers or overtaken, key=lambda each: each.expected.index)
