@@ -97,7 +97,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Facts:
+class GraphFacts:
     """What the summary line says. Only the first few inputs and outputs are listed."""
 
     title: str
@@ -115,7 +115,7 @@ class Facts:
 @dataclass(frozen=True)
 class GraphSnapshot:
     #: Absent when a segment is shown alone.
-    facts: Facts | None
+    facts: GraphFacts | None
     statements: tuple[Statement, ...]
     #: In order, with the entry last. Only gaps lie between them.
     segments: tuple[Fold, ...]
@@ -291,7 +291,7 @@ def _bounded(module: Scope) -> Scope:
     return Scope(_label(module.path), _label(module.kind), members=members, calls=calls)
 
 
-def _facts(listing: Listing) -> Facts:
+def _facts(listing: Listing) -> GraphFacts:
     graph = listing.original
     inputs = [parameter.value for parameter in graph.entry.parameters]
     outputs = list(_outputs(graph.entry.result))
@@ -301,7 +301,7 @@ def _facts(listing: Listing) -> Facts:
     functions += [
         m for owner in listing.names if isinstance(owner, model.Class) for m in owner.methods
     ]
-    return Facts(
+    return GraphFacts(
         _label(graph.title or graph.entry.name),
         _label(graph.dialect),
         tuple(_label(type_text(value.type)) for value in inputs[:_MOST_PORTS]),

@@ -11,7 +11,7 @@ from ...document.words import format_count
 from ...options import Options
 from ...tensors.display.tensor_layout import lay_out_tensor
 from ..printer import LINEWIDTH
-from ..snapshot import Facts, Fold, GraphSnapshot, Statement
+from ..snapshot import Fold, GraphFacts, GraphSnapshot, Statement
 from ..wrap import INDENT
 from .document import CodeFold, GraphDocument
 
@@ -42,7 +42,7 @@ def lay_out_graph(snapshot: GraphSnapshot, options: Options) -> GraphDocument:
     )
 
 
-def _copy_note(facts: Facts | None) -> str:
+def _copy_note(facts: GraphFacts | None) -> str:
     if facts is None:
         return "# One part of a program: it needs the rest of tv.to_python(graph).source."
     if facts.needs_module:
@@ -68,7 +68,7 @@ def _shown(statement: Statement) -> Statement:
     return replace(statement, text=f'{INDENT * statement.depth}assert False, "{count} left out"')
 
 
-def _fact_phrases(facts: Facts, trailer: str) -> tuple[str, ...]:
+def _fact_phrases(facts: GraphFacts, trailer: str) -> tuple[str, ...]:
     """``("torch.export", "1 input float32{2}", "1 output", "3 ops", "10 parameters")``"""
     ports = [
         _ports(facts.inputs, facts.input_count, "input", trailer),

@@ -33,7 +33,7 @@ _NOT_CODE = re.compile(rf"{STRING}|#.*")
 
 
 @dataclass(frozen=True)
-class SourceLine:
+class ParsedLine:
     targets: tuple[str, ...]
     reads: frozenset[str]
     #: Whether it is `a, b = x, y`, whose results are computed in the order of its targets.
@@ -53,7 +53,7 @@ class Assignment:
 
 
 @lru_cache(maxsize=4096)
-def parse_line(text: str) -> SourceLine:
+def parse_line(text: str) -> ParsedLine:
     """The text may be only the first row of its statement, so it is not parsed as Python.
 
     >>> line = parse_line("q, _ = self.split(x, dim=k)  # y = 1")
@@ -68,7 +68,7 @@ def parse_line(text: str) -> SourceLine:
     reads.update(targets if found and found["update"] else ())
     is_parallel = top_level_commas(right) + 1 == len(targets) > 1
     is_whole = sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
-    return SourceLine(targets, frozenset(reads), is_parallel, is_whole)
+    return ParsedLine(targets, frozenset(reads), is_parallel, is_whole)
 
 
 class SourceNames:
@@ -85,7 +85,7 @@ class SourceNames:
                 self._read_line(parse_line(frame[0].text), members, depth)
                 self._read_frame(members, depth + 1)
 
-    def _read_line(self, line: SourceLine, nodes: Sequence[Node], depth: int) -> None:
+    def _read_line(self, line: ParsedLine, nodes: Sequence[Node], depth: int) -> None:
         if not line.targets:
             return
         spans = self._positions.spans
@@ -96,7 +96,7 @@ class SourceNames:
                     self.assignments[value].append(Assignment(name, piece, depth))
 
     def _named_results(
-        self, line: SourceLine, span: range, depth: int
+        self, line: ParsedLine, span: range, depth: int
     ) -> Iterator[tuple[Value, str]]:
         results = self._positions.results_of(span)
         if len(results) > 1:

@@ -12,7 +12,7 @@ from ..layers.places import clipped, format_layer, short_label
 from .nonfinite import NonFiniteTracker
 from .origins import ProblemOrigin
 from .program import Alarm, RecordedProgram
-from .snapshot import Finding, OperandSnapshot, RunSnapshot
+from .snapshot import OperandSnapshot, ProbeFinding, RunSnapshot
 from .strip import MagnitudeStrip
 from .verdict import ProbeVerdict
 
@@ -63,7 +63,7 @@ def _finding(
     facts: CallFacts,
     verdict: ProbeVerdict,
     iterations: Mapping[Hashable, int],
-) -> Finding:
+) -> ProbeFinding:
     error = facts.error if origin.kind == "error" else None
     site, absorber, shown = origin.site, origin.absorbed_by, verdict.shown
 
@@ -78,7 +78,7 @@ def _finding(
         cause = _finding(origin.cause, program, facts, verdict, iterations)
         cause = replace(cause, inputs=(), outputs=())
     is_first, kernel = origin in (verdict.nan, verdict.inf), program.ops.get(origin.op_index)
-    return Finding(
+    return ProbeFinding(
         "mask" if harmless and origin.benign == "mask" else origin.kind,
         short_label(origin.op),
         site,
@@ -123,7 +123,7 @@ def _message(text: str) -> str:
     return clipped(text.encode("utf-8", "backslashreplace").decode(), _LONGEST_MESSAGE)
 
 
-def _trimmed(finding: Finding, number: int) -> Finding:
+def _trimmed(finding: ProbeFinding, number: int) -> ProbeFinding:
     """Only the headline has room for pictures, and for more than a few digits."""
     room = _MOST_SNAPSHOTS
 

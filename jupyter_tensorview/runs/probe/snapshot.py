@@ -39,7 +39,7 @@ class OperandSnapshot:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProbeFinding:
     """An op that made a NaN or an inf or that raised, or a tensor that brought one in."""
 
     kind: FindingKind
@@ -71,7 +71,7 @@ class Finding:
     #: For a gradient, whether its forward op had a zero in its input.
     forward_had_zero: bool = False
     #: For a NaN, the inf that it was made from, without operands.
-    cause: Finding | None = None
+    cause: ProbeFinding | None = None
     #: Whether an earlier finding, which does not reach the output, is the first of this kind.
     later: bool = False
     #: For an inf, whether a NaN among the findings was made from it.
@@ -104,7 +104,7 @@ class Bar:
 class RunSnapshot:
     program: RecordedProgram
     #: The headline first. At most five.
-    findings: tuple[Finding, ...]
+    findings: tuple[ProbeFinding, ...]
     #: At most `strip.MOST_BARS`.
     strip: tuple[Bar, ...]
     #: The narrowest floating dtype that was computed in, and its greatest value.

@@ -27,7 +27,7 @@ from ....tensors.display.tensor_layout import lay_out_tensor
 from ...events import CallSite
 from ...layers.display import faint_line, format_costs, uncounted_note
 from ...layers.places import short_label
-from ..snapshot import Finding, OperandSnapshot, RunSnapshot
+from ..snapshot import OperandSnapshot, ProbeFinding, RunSnapshot
 from . import phrases
 from .listing import KeptValues, OpMark, OpRows
 from .strip import lay_out_strip
@@ -90,12 +90,12 @@ def _notes(tree: ProbeTree) -> Iterator[str]:
         yield "The output holds memory that was never written."
 
 
-def _tone(finding: Finding) -> Literal["nan", "inf"]:
+def _tone(finding: ProbeFinding) -> Literal["nan", "inf"]:
     """An error is as red as a NaN."""
     return "inf" if finding.kind in ("inf", "mask") else "nan"
 
 
-def _finding(finding: Finding, snapshot: RunSnapshot, options: Options) -> list[ReportBlock]:
+def _finding(finding: ProbeFinding, snapshot: RunSnapshot, options: Options) -> list[ReportBlock]:
     label, culprit = f"{phrases.label(finding)}:", phrases.culprit(finding)
     explanation, consequence = phrases.explanation(finding), phrases.consequence(finding, snapshot)
     why = f"; {explanation}" if explanation else ""

@@ -11,7 +11,7 @@ from ....tensors.scan.statistics import Statistics
 from ...facts import CompiledCall
 from ...layers.places import format_place
 from ...measure import NotRead
-from ..snapshot import Finding, RunSnapshot
+from ..snapshot import ProbeFinding, RunSnapshot
 from .reasons import reason_for
 
 _DIGITS = 3
@@ -42,7 +42,7 @@ def compiled_sentence(compiled: CompiledCall | None) -> str:
     return f"{said}: compilation makes the difference. tv.check.compiled finds where."
 
 
-def label(finding: Finding) -> str:
+def label(finding: ProbeFinding) -> str:
     """``First NaN``, ``Mask``, ``RuntimeError``."""
     if finding.error:
         return finding.error[0]
@@ -52,7 +52,7 @@ def label(finding: Finding) -> str:
     return f"{which} {_NOUNS[finding.kind]}"
 
 
-def culprit(finding: Finding) -> str:
+def culprit(finding: ProbeFinding) -> str:
     """``rsqrt in layers.1.norm (Norm), called at model.py:61``"""
     if finding.how in ("brought", "unrecorded") and " " in finding.op:
         verb = "read" if finding.how == "brought" else "seen"
@@ -66,7 +66,7 @@ def culprit(finding: Finding) -> str:
     return f"{place}, iteration {number:,}" + ("" if finding.error else f" of {total:,}")
 
 
-def explanation(finding: Finding) -> str:
+def explanation(finding: ProbeFinding) -> str:
     """What follows the title, after a semicolon. It may be empty."""
     if finding.kind == "error":
         mixed = len({given.device for given in finding.inputs if given.device}) > 1
@@ -88,7 +88,7 @@ def explanation(finding: Finding) -> str:
     return reason_for(finding) + (source or "")
 
 
-def consequence(finding: Finding, snapshot: RunSnapshot) -> str:
+def consequence(finding: ProbeFinding, snapshot: RunSnapshot) -> str:
     """A sentence on what became of it; for an error, its message."""
     if finding.error:
         return finding.error[1]
@@ -102,7 +102,7 @@ def consequence(finding: Finding, snapshot: RunSnapshot) -> str:
     return " ".join(effects) or _indirect_effect(finding, snapshot)
 
 
-def _indirect_effect(finding: Finding, snapshot: RunSnapshot) -> str:
+def _indirect_effect(finding: ProbeFinding, snapshot: RunSnapshot) -> str:
     if finding.became_nan:
         return "The NaN above is made from it."
     if finding.spoils and finding.absorbed_by:

@@ -11,15 +11,15 @@ from ....tensors.dtypes import LARGEST
 from ....tensors.scan.statistics import Occurrences
 from ...events import COMPILED
 from ...op_families import AVERAGES, POLE_AT_ZERO, STEEP_AT_ZERO, op_family
-from ..snapshot import Finding, OperandSnapshot
+from ..snapshot import OperandSnapshot, ProbeFinding
 
-Reason = Callable[[Finding], str | None]
+Reason = Callable[[ProbeFinding], str | None]
 
 #: The positions of the dividend and the divisor.
 _DIVISIONS = {"div": (0, 1), "addcdiv": (1, 2), "remainder": (0, 1)}
 
 
-def reason_for(finding: Finding) -> str:
+def reason_for(finding: ProbeFinding) -> str:
     """A clause such as ``its input has 18 negative values, the first at [0, 0, 0]``, or ""."""
     if finding.op == COMPILED:
         return _counted(finding, "op by op there is none, but the compiled result has")
@@ -51,21 +51,21 @@ def _non_finite(operand: OperandSnapshot, nan: bool) -> str:
     return _located(statistics.inf, name, name)
 
 
-def _counted(finding: Finding, lead: str) -> str:
+def _counted(finding: ProbeFinding, lead: str) -> str:
     found = [_non_finite(output, finding.kind == "nan") for output in finding.outputs]
     return f"{lead} {found[0]}" if found else ""
 
 
-def _giving(finding: Finding) -> str:
+def _giving(finding: ProbeFinding) -> str:
     return _counted(finding, ", which gives")
 
 
-def _subject(finding: Finding, operand: OperandSnapshot) -> str:
+def _subject(finding: ProbeFinding, operand: OperandSnapshot) -> str:
     return "its input" if len(finding.inputs) == 1 else f"its input {operand.name}"
 
 
 def _argument(
-    finding: Finding, position: int, test: Callable[[float], bool] | None = None
+    finding: ProbeFinding, position: int, test: Callable[[float], bool] | None = None
 ) -> OperandSnapshot | None:
     """The input at a position, if its value at the first bad output passes the test."""
     for operand in finding.inputs:
@@ -75,18 +75,18 @@ def _argument(
     return None
 
 
-def _kernel_family(finding: Finding) -> str:
+def _kernel_family(finding: ProbeFinding) -> str:
     """In a gradient, the inputs are those of one op of its formula."""
     return op_family(finding.kernel if finding.backward else finding.op)
 
 
-def _empty_input(finding: Finding) -> str | None:
+def _empty_input(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0)
     is_empty = given and given.statistics.exact and not given.statistics.size
     return "its input is empty" if is_empty and op_family(finding.op) in AVERAGES else None
 
 
-def _negative_input(finding: Finding) -> str | None:
+def _negative_input(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0, lambda x: x < 0)
     if not given or finding.kind != "nan" or _kernel_family(finding) not in STEEP_AT_ZERO:
         return None
@@ -97,14 +97,14 @@ def _zeros_in(operand: OperandSnapshot) -> str:
     return format_count(operand.statistics.zeros, "zero")
 
 
-def _zero_input(finding: Finding) -> str | None:
+def _zero_input(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0, lambda x: x == 0)
     if not given or finding.kind != "inf" or POLE_AT_ZERO.get(op_family(finding.op)) != 0:
         return None
     return f"{_subject(finding, given)} has {_zeros_in(given)}{_giving(finding)}"
 
 
-def _zero_divisor(finding: Finding) -> str | None:
+def _zero_divisor(finding: ProbeFinding) -> str | None:
     family = _kernel_family(finding)
     positions = _DIVISIONS.get(family)
     divisor = positions and _argument(finding, positions[1], lambda x: x == 0)
@@ -114,13 +114,13 @@ def _zero_divisor(finding: Finding) -> str | None:
     return f"{what}its divisor has {_zeros_in(divisor)}{_giving(finding)}"
 
 
-def _infinite_slope(finding: Finding) -> str | None:
+def _infinite_slope(finding: ProbeFinding) -> str | None:
     if not finding.forward_had_zero or finding.overflow or finding.cause:
         return None
     return f"the slope of {finding.op} is infinite at 0{_giving(finding)}"
 
 
-def _out_of_range(finding: Finding) -> str | None:
+def _out_of_range(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0, math.isfinite)
     if not given or op_family(finding.op) != "bounded":
         return None
@@ -130,7 +130,7 @@ def _out_of_range(finding: Finding) -> str | None:
     return f"its input runs from {low} to {high}, {where} of its domain{_giving(finding)}"
 
 
-def _masked_row(finding: Finding) -> str | None:
+def _masked_row(finding: ProbeFinding) -> str | None:
     """With no +inf in its input, only a row of -inf makes a softmax give NaN."""
     given = _argument(finding, 0)
     if not given or finding.kind != "nan" or op_family(finding.op) != "softmax":
@@ -140,7 +140,7 @@ def _masked_row(finding: Finding) -> str | None:
     return f"a whole row of its input is masked with -inf{_giving(finding)}"
 
 
-def _infinite_input(finding: Finding) -> str | None:
+def _infinite_input(finding: ProbeFinding) -> str | None:
     infinite = (each for each in finding.inputs if each.statistics.inf_count)
     given = next((x for x in infinite if x.element is None or math.isinf(x.element)), None)
     if not given or finding.kind != "nan":
@@ -148,7 +148,7 @@ def _infinite_input(finding: Finding) -> str | None:
     return f"{_subject(finding, given)} has {_non_finite(given, nan=False)}"
 
 
-def _zero_times_inf(finding: Finding) -> str | None:
+def _zero_times_inf(finding: ProbeFinding) -> str | None:
     """The inf is a plain number, as in ``(1 - mask) * -inf``, and so is not among the inputs."""
     zero = next((each for each in finding.inputs if each.element == 0), None)
     if not zero or finding.kind != "nan" or op_family(finding.op) != "mul":
@@ -156,7 +156,7 @@ def _zero_times_inf(finding: Finding) -> str | None:
     return f"0 × inf: {_subject(finding, zero)} has {_zeros_in(zero)}{_giving(finding)}"
 
 
-def _overflow(finding: Finding) -> str | None:
+def _overflow(finding: ProbeFinding) -> str | None:
     dtype = finding.outputs[0].type.partition("{")[0] if finding.outputs else ""
     if not finding.overflow or dtype not in LARGEST:
         return None
