@@ -195,11 +195,11 @@ class Watch(Displayable):
         hooks = self._hooks
         if hooks is None or hooks.forward is None:
             return "no model was watched. Call tv.probe on your step function and that batch"
-        from ..training.torch.replay import Replay
+        from ..training.torch.replay import StepReplay
         from .watch_probe import probe_step
 
         is_late = incident.step < self._monitor.steps and not hooks.has_forward
-        replay = Replay(hooks.index, [] if is_late else hooks.forward.calls)
+        replay = StepReplay(hooks.index, [] if is_late else hooks.forward.calls)
         if not (replay.has_weights or self._stop):
             return "its weights could not be kept. Run again with stop=True"
         blamed: Any = measurements.calls.get(incident.series)

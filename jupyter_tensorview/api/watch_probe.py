@@ -15,7 +15,7 @@ from .probe import Probe, probe
 
 if TYPE_CHECKING:
     from ..training.torch.calls import RecordedCall
-    from ..training.torch.replay import Replay
+    from ..training.torch.replay import StepReplay
 
 _IN_LOSS = (
     "The fault is outside the model, in the loss.",
@@ -85,7 +85,7 @@ def _lay_out(explanation: _Explanation, options: Options) -> Report:
 
 
 def probe_step(
-    replay: Replay, incident: Incident, blamed: RecordedCall | None
+    replay: StepReplay, incident: Incident, blamed: RecordedCall | None
 ) -> Probe | UnplacedFault:
     """`blamed` is the call in which the incident was measured, or else the last before it."""
     from ..training.torch.replay import arguments_of, has_finite_norms

@@ -17,7 +17,7 @@ from ..logged import ZERO_GRADIENT_PATIENCE
 from ..monitor import Monitor
 from .calls import tensors_in
 from .forward import ForwardHooks
-from .model import ModelIndex, Weight, forward_code
+from .model import ModelIndex, WatchedWeight, forward_code
 from .parameters import Parameters
 from .reductions import is_measurable, norm, plain
 
@@ -133,7 +133,7 @@ class GradientAudit:
     def was_used(self, module: str) -> bool:
         return bool(self._forward and self._forward.last_used.get(module, 0) > self._last_count)
 
-    def _took_part(self, weight: Weight) -> bool:
+    def _took_part(self, weight: WatchedWeight) -> bool:
         """A layer is taken to use all its weights, and a user's block those that it names."""
         if not self.was_used(weight.owner):
             return False
@@ -143,7 +143,7 @@ class GradientAudit:
         code = forward_code(module)
         return not _is_library(module) and weight.name.rpartition(".")[2] in code.co_names
 
-    def _why_missing(self, weight: Weight) -> Fact:
+    def _why_missing(self, weight: WatchedWeight) -> Fact:
         assert self._forward is not None
         module = self._index.modules[weight.owner]
         if all(weight.tensor is not each for each in module.parameters()):

@@ -20,7 +20,7 @@ from ...compat.torch.training import (
 from ..measurements import PendingValue, Series
 from ..monitor import Monitor
 from .calls import RandomState, RecordedCall, autocast_state, copied, tensors_in
-from .model import Layer, ModelIndex, forward_code
+from .model import ModelIndex, WatchedLayer, forward_code
 from .reductions import dead_units, is_measurable, norm, plain
 
 #: The most that the copies of one step's inputs, buffers and output gradients may take.
@@ -166,7 +166,9 @@ class ForwardHooks:
                 self._add_keywords(kwargs, call)
             self._end_call(call, output[0] if output else None)
 
-    def _measure_output(self, layer: Layer, args: Any, output: Any, call: RecordedCall) -> None:
+    def _measure_output(
+        self, layer: WatchedLayer, args: Any, output: Any, call: RecordedCall
+    ) -> None:
         name = layer.name
         self.order.setdefault(name, len(self.order))
         if not isinstance(output, torch.Tensor):

@@ -18,14 +18,14 @@ from .reductions import is_measurable
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<!^[PR])(ReLU|Relu)")
 
 
-class Layer(NamedTuple):
+class WatchedLayer(NamedTuple):
     module: Any
     name: str
     is_rectifier: bool
     is_dropout: bool
 
 
-class Weight(NamedTuple):
+class WatchedWeight(NamedTuple):
     tensor: Any
     name: str
     #: The path of its module.
@@ -50,7 +50,7 @@ class ModelIndex:
     def __init__(self, model: Any) -> None:
         self.model = model
         #: By class, a weight of the last layer that the model has called and does not hold.
-        self.strays: dict[type, Weight] = {}
+        self.strays: dict[type, WatchedWeight] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -58,13 +58,13 @@ class ModelIndex:
         named = [] if self.model is None else [*self.model.named_modules()]
         self.modules: dict[str, Any] = dict(named)
         self.layers = {
-            id(module): Layer(
+            id(module): WatchedLayer(
                 module, name, bool(_RECTIFIER.search(type(module).__name__)), is_dropout(module)
             )
             for name, module in named
         }
         self.weights = {
-            id(tensor): Weight(tensor, name, name.rpartition(".")[0])
+            id(tensor): WatchedWeight(tensor, name, name.rpartition(".")[0])
             for name, tensor in (self.model.named_parameters() if named else ())
         }
         self.size = sum(w.tensor.numel() for w in self.weights.values() if is_measurable(w.tensor))
@@ -88,7 +88,7 @@ class ModelIndex:
             self.strays[type(module)] = stray._replace(tensor=weight)
         else:
             path = self._path_to(module) or f"a new {type(module).__name__}"
-            self.strays[type(module)] = Weight(weight, f"{path}.weight", path)
+            self.strays[type(module)] = WatchedWeight(weight, f"{path}.weight", path)
 
     def _path_to(self, module: Any) -> str | None:
         """Through a plain list or dict that one of the model's modules holds."""

@@ -11,12 +11,12 @@ import torch
 
 from ...compat.torch.training import copies, fused_norms, subtract_in_place
 from ..measurements import LearningRate, ModelCall, PendingValue, Series
-from .model import ModelIndex, Weight
+from .model import ModelIndex, WatchedWeight
 from .reductions import SAMPLE_SIZE, is_measurable, norm, norms, plain, sample
 
 
 class Trained(NamedTuple):
-    weight: Weight
+    weight: WatchedWeight
     #: Its position in `param_groups`.
     group: int
 
@@ -124,7 +124,7 @@ class Parameters:
             for at, tensor in enumerate(group["params"]):
                 if (weight := weights.get(id(tensor))) is None:
                     place = f"{self.name} param_groups[{number}]['params'][{at}]".lstrip()
-                    weight = Weight(tensor, f"{place}.weight", place)
+                    weight = WatchedWeight(tensor, f"{place}.weight", place)
                 yield Trained(weight, number)
 
 

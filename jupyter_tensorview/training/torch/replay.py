@@ -18,7 +18,7 @@ from .reductions import is_measurable, norm, plain
 MOST_WEIGHT_BYTES = 2 * 2**30
 
 
-class Replay:
+class StepReplay:
     """Holds the model, its weights as the step met them, and the step's calls in order."""
 
     def __init__(self, index: ModelIndex, calls: Sequence[RecordedCall]) -> None:
