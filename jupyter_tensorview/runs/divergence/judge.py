@@ -14,11 +14,12 @@ from functools import partial
 
 import numpy as np
 
+from ...collections.paths import joined_path
 from ...comparison.verdict import Verdict, overall
 from ...document.words import format_shape
 from ...tensors.dtypes import eps_of
 from ...tensors.source import Array
-from ..results import KeptContainer, KeptTensor
+from ..results import KeptContainer, KeptItem, KeptTensor
 from .arrangements import Arrangement
 from .closeness import AcceptedError, Closeness, ceiling_of, flaw_text, judge_closeness
 from .dataflow import Dataflow
@@ -82,6 +83,7 @@ def judge_results(
         items += (_judge(pair, accepted) for pair in pairs)
         items += _judge_unpaired(ours, "actual", pairs, expected)
         items += _judge_unpaired(theirs, "expected", pairs, actual)
+    items += _other_classes("output", actual.run.result, expected.run.result)
     for side, flow in (("actual", actual), ("expected", expected)):
         if (compiled := flow.run.compiled) and compiled.why_not_run and not op_by_op:
             reason = f"of the {side} run was not run: {compiled.why_not_run}"
@@ -90,6 +92,17 @@ def judge_results(
         reason = "is None in both runs, and neither changed anything"
         items = [ResultVerdict("output", "output", Verdict.INCOMPLETE, reason)]
     return JudgedResults(tuple(items))
+
+
+def _other_classes(path: str, ours: KeptItem, theirs: KeptItem) -> Iterator[ResultVerdict]:
+    """A plain object's class gives its attributes their meaning, as a distribution's does."""
+    if isinstance(ours, KeptContainer) and isinstance(theirs, KeptContainer):
+        if ours.is_object and theirs.is_object and ours.kind != theirs.kind:
+            reason = f"is a {ours.kind}, against a {theirs.kind}"
+            yield ResultVerdict("output", path, Verdict.INCOMPLETE, reason)
+        others = dict(theirs.items)
+        for key, item in ours.items:
+            yield from _other_classes(joined_path(path, key), item, others.get(key))
 
 
 def _judge(pair: ResultPair, accepted: AcceptedError) -> ResultVerdict:

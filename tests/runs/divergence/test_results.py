@@ -263,3 +263,13 @@ def test_the_weights_of_an_output_that_is_not_compared_are_no_mismatch():
     pooler = mlp(seed=1, depth=1)
     result = compare(in_bfloat16, lambda x: (F(x), pooler(x)))
     assert lines(result)[0] == "Incomplete: output[1] is returned only by the expected run."
+
+
+def test_objects_of_two_classes_do_not_agree_by_their_attributes():
+    def run(distribution):
+        return tv.record(lambda x: {"policy": distribution(x.tanh(), 1.0)}, torch.ones(3))
+
+    normal, laplace = torch.distributions.Normal, torch.distributions.Laplace
+    result = tv.compare(run(normal), run(laplace))
+    assert not result and "output.policy is a Normal, against a Laplace" in str(result)
+    assert tv.compare(run(normal), run(normal))
