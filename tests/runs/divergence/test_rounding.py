@@ -38,12 +38,26 @@ CASES = {
 
 @pytest.mark.parametrize("kind", rounding._RULES)
 def test_an_estimate_is_within_a_factor_of_two(kind):
-    function, x = CASES[kind]
+    result, ratio = estimated(*CASES[kind])
+    assert result.kind == kind and 0.5 < ratio < 2
+
+
+def test_a_finite_mask_adds_nothing_to_the_estimate_for_a_softmax():
+    mask = torch.full((64, 64), -1e6).triu(1)
+    assert 0.5 < estimated(lambda x: (x + mask).softmax(-1), A)[1] < 2
+
+
+def test_a_product_of_a_batch_sums_over_one_axis_alone():
+    left, right = A.view(256, 4, 4), B.view(256, 4, 4)
+    assert 0.5 < estimated(lambda x: torch.bmm(x, right), left)[1] < 2
+
+
+def estimated(function, x):
+    """The result's node, and its estimated error over the real one, for an input that is off."""
     exact = function(x)
     noise = torch.randn(x.shape, generator=torch.Generator().manual_seed(1))
     real = (function(x * (1 + GIVEN * noise)) - exact).norm() / exact.norm()
     flow = Dataflow(tv.record(function, x)._kept)
     given = {flow.node_of[value]: GIVEN for _, value in flow.run.arguments}
     (result,) = flow.results
-    assert result.kind == kind
-    assert 0.5 < rounding.explained_errors(flow.nodes, given)[result.index] / real < 2
+    return result, rounding.explained_errors(flow.nodes, given)[result.index] / real
