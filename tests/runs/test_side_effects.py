@@ -52,7 +52,9 @@ def settings():
     modes = torch._C._len_torch_dispatch_stack(), torch._C._len_torch_function_stack()
     keys = torch._C._dispatch_tls_local_include_set(), torch._C._dispatch_tls_local_exclude_set()
     switches = torch.is_grad_enabled(), torch._C._is_torch_function_enabled()
-    return np.geterr(), modes, str(keys), switches
+    layers = torch.nn.modules.module
+    hooks = len(layers._global_forward_pre_hooks), len(layers._global_forward_hooks)
+    return np.geterr(), modes, str(keys), switches, hooks
 
 
 def interrupted_at(last, function):

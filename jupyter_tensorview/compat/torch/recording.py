@@ -14,6 +14,7 @@ import torch
 
 from .lookup import private
 
+_RECORDING = "jupyter_tensorview.runs.recording"
 _FEATURE = "tv.probe"
 
 #: The names of the functions that run a module with its hooks, and that start a backward pass.
@@ -124,8 +125,15 @@ def save_settings() -> Callable[[], None]:
     function_guard = native.DisableTorchFunction()
     with function_guard:
         pass
+    layers = torch.nn.modules.module
+    tables = layers._global_forward_pre_hooks, layers._global_forward_hooks
+    hooks = [(table, set(table)) for table in tables]
 
     def restore() -> None:
+        for table, before in hooks:
+            for key in table.keys() - before:
+                if getattr(table[key], "__module__", "").startswith(_RECORDING):
+                    del table[key]
         while (depth := native._len_torch_dispatch_stack()) > dispatch_modes:
             # torch 2.6 crashes on popping a mode that nothing else holds.
             _held = native._get_dispatch_stack_at(depth - 1)
