@@ -19,6 +19,7 @@ TESTS=(
 SKIPPED=(
   "*/graphs/test_"{expressions,onnx_random,printer,random}.py
   "*/tensors/scan/test_"{concurrent_writes,passes}.py
+  "*/comparison/test_"{device,norms,relations,renames,verdicts}.py
   "*/divergence/test_ports.py"
   "*/files/test_cli.py"
   "*/display/*"

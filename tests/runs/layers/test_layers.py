@@ -56,7 +56,7 @@ def test_a_healthy_run_opens_as_its_layers_with_repeats_folded():
         "No NaN or inf",
         "",
         "Model: 100 parameters, 544 FLOPs · torch, 27 ops",
-        "layer class output params FLOPs bytes min … max",
+        "layer class output params FLOPs bytes min … max varies",
         "ids input int64{2} 16 B 0 … 1",
         "embed ▸ Embedding float32{2,4} 40 32 B all 0.5",
         "h.0–2 Block ×3 float32{2,4} 60 384 96 B 2 … 20 largest in h.2 (10× h.0)",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -140,7 +141,20 @@ class RunTree(PartProvider):
             TableColumn("class", priority=4),
             TableColumn("output"),
             *self.figure_columns,
+            *([TableColumn("varies", priority=-1)] if self._varies else []),
         )
+
+    @cached_property
+    def _varies(self) -> bool:
+        """Whether any repeats of one layer differ."""
+        repeats = defaultdict(list)
+        for node in self.nodes:
+            layer = node.layer
+            repeats[_starred(layer.path), layer.class_name, layer.shape].append(node)
+        return any(self.variation(nodes) for nodes in repeats.values() if len(nodes) > 1)
+
+    def _last_cells(self, nodes: Sequence[LayerNode] = ()) -> tuple[Cell, ...]:
+        return (self.variation(nodes) if len(nodes) > 1 else "",) if self._varies else ()
 
     @property
     def figure_columns(self) -> tuple[TableColumn, ...]:
@@ -259,12 +273,10 @@ class RunTree(PartProvider):
             line_of(name, f"×{len(nodes):,}" if len(nodes) > 1 else None),
             short_label(type_text(outputs[0].type)) if outputs else "",
             *self.figures(outputs, parameters, flops),
+            *self._last_cells(nodes),
         )
-        remarks = [f"{first.calls:,} calls"] if first.calls > 1 else []
-        if len(nodes) > 1:
-            remarks.append(self.variation(nodes))
         key, code = self.ops.handle(nodes[0].output if len(nodes) == 1 else None, first.path)
-        remark = ", ".join(filter(None, remarks))
+        remark = f"{first.calls:,} calls" if first.calls > 1 else ""
         return TableRow(cells, remark=remark, histogram=_histogram(nodes), key=key, key_label=code)
 
     def _own_ops_row(self, nodes: Sequence[LayerNode]) -> TableRow:
@@ -275,12 +287,14 @@ class RunTree(PartProvider):
         names = names if first in names else first
         flops = sum(n.layer.flops - sum(each.layer.flops for each in n.children) for n in nodes)
         figures = self.figures((), "", format_flops(flops, any(x.call.flops is None for x in ops)))
-        return TableRow(("", Span(shortened(names, _LONGEST_CLASS), "faint"), "", *figures))
+        return TableRow(
+            ("", Span(shortened(names, _LONGEST_CLASS), "faint"), "", *figures, *self._last_cells())
+        )
 
     def _value_row(self, name: str, kind: str, value: RunValue, flops: str = "") -> TableRow:
         key, code = self.ops.handle(value, name)
         what = Span(shortened(kind, _LONGEST_CLASS), "faint"), short_label(type_text(value.type))
-        cells = short_label(name), *what, *self.figures([value], "", flops)
+        cells = short_label(name), *what, *self.figures([value], "", flops), *self._last_cells()
         return TableRow(cells, key=key, key_label=code)
 
     def _search(self, words: Sequence[str]) -> Json:
