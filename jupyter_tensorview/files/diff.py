@@ -80,7 +80,10 @@ def _graphs(
     if diff.mismatched:
         reason = f"differ in {format_count(diff.mismatched, 'statement')}"
     else:
-        reason = "could not be compared whole" if diff.verdict is Verdict.INCOMPLETE else "differ"
+        is_incomplete = diff.verdict is Verdict.INCOMPLETE
+        reason = (
+            "could not be compared whole" if is_incomplete else "the same ops read other values"
+        )
     yield ItemVerdict(
         f"the graphs of {folder}" if folder else "the graphs",
         diff.verdict,

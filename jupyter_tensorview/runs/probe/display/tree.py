@@ -146,9 +146,9 @@ class RunTree(PartProvider):
 
     @cached_property
     def _varies(self) -> bool:
-        """Whether any repeats of one layer differ."""
+        """Whether any repeats of one layer differ. Beside a culprit, that is not said."""
         repeats = defaultdict(list)
-        for node in self.nodes:
+        for node in () if self._marked else self.nodes:
             layer = node.layer
             repeats[_starred(layer.path), layer.class_name, layer.shape].append(node)
         return any(self.variation(nodes) for nodes in repeats.values() if len(nodes) > 1)
