@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 import sys
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from operator import setitem
@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from ..collections.containers import opener_of
-from ..collections.leaves import items_of, leaves
+from ..collections.leaves import Named, items_of, leaves
+from ..collections.paths import joined_path
 from ..collections.torch_modules import is_module_class
+from ..comparison.operands import open_item
 from ..runs.recording.calls import UserCall
 from ..runs.recording.saved_state import SavedState
 from ..runs.values.model import KeptRun
@@ -102,14 +103,26 @@ def host_tensor(tensor: object) -> HostTensor | None:
 
 
 def output_tensors(output: object) -> dict[str, HostTensor]:
-    """Those in plain objects, such as a cache, count only if there are no others."""
-    found = list(leaves([("output", output)], _is_no_container))
+    """With its lists of numbers. A cache counts only if it is all there is: it is for the next
+    call, and may rightly hold what the padding has left."""
+    found = [*_arrays_in([("output", output)])]
     tensors = [pair for pair in found if is_tensor_class(type(pair[1]))] or leaves(found)
     return {path: host for path, tensor in tensors if (host := host_tensor(tensor))}
 
 
-def _is_no_container(cls: type) -> bool:
-    return is_tensor_class(cls) or is_module_class(cls) or opener_of(cls) is None
+def _arrays_in(named: Iterable[Named], outer: tuple[int, ...] = ()) -> Iterator[Named]:
+    for path, x in leaves(named, _stays_shut):
+        if type(x) is not list:
+            yield path, x
+        elif numbers := open_item(x):
+            yield path, numbers.read(whole(numbers.shape))
+        elif id(x) not in outer:
+            items = ((joined_path(path, at), item) for at, item in enumerate(x))
+            yield from _arrays_in(items, (*outer, id(x)))
+
+
+def _stays_shut(cls: type) -> bool:
+    return cls is list or "Cache" in cls.__name__ or is_tensor_class(cls) or is_module_class(cls)
 
 
 class FirstTensor:

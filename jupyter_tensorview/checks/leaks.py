@@ -21,7 +21,7 @@ from .experiment import Experiment, FirstTensor, HostTensor, argument_tensors, h
 from .finding import CheckFinding, blamed, incomplete
 from .influence import influence_picture
 from .laws import BatchLaw, CausalLaw, Law, PaddingLaw, Trial, padding_along
-from .movement import by_unit, other_values, placements, relative_moves
+from .movement import are_equal, by_unit, other_values, placements, relative_moves
 
 #: A sum in another order moves a float32 or float64 result by up to this many eps.
 _REORDERING = 16
@@ -68,6 +68,8 @@ class LeakCheck:
         self._untested: set[str] = set()
         self._responsive: set[str] = set()
         self._rounding = 0.0
+        #: Why some output allows no pass. A leak in another one is still a failure.
+        self._doubt = ""
         self._real = _real_positions(experiment, first) if isinstance(law, CausalLaw) else None
 
     def run(self) -> CheckFinding:
@@ -121,6 +123,8 @@ class LeakCheck:
 
     def _pass(self) -> CheckFinding:
         name, law = self._first.name, self._law
+        if self._doubt:
+            raise _Untestable(self._doubt)
         if not self._tested():
             shape = self._base[self._main].values.shape if self._main else ()
             raise _Untestable(
@@ -163,7 +167,7 @@ class LeakCheck:
     def _require_repeatable(self) -> None:
         again = self._outputs(np.zeros([1] * len(self._law.shape), bool))
         for path, tensor in self._base.items():
-            if not np.array_equal(tensor.values, again[path].values, equal_nan=True):
+            if not are_equal(tensor.values, again[path].values):
                 raise _Untestable(f"{path} differs between two equal calls with the same seed")
 
     def _worst(self, before: Outputs, after: Outputs, trial: Trial) -> _Move | None:
@@ -171,7 +175,7 @@ class LeakCheck:
         protected = trial.protected if self._real is None else trial.protected & self._real
         moves = []
         for path, tensor in before.items():
-            if not np.array_equal(tensor.values, after[path].values, equal_nan=True):
+            if path not in self._responsive and not are_equal(tensor.values, after[path].values):
                 self._responsive.add(path)
             if move := self._move(path, tensor, after[path].values, trial, protected):
                 moves.append(move)
@@ -192,7 +196,7 @@ class LeakCheck:
             if not law.protects_summaries:
                 self._untested.add(path)
             elif size and len(shape) > _SUMMARY_AXES:
-                raise _Untestable(
+                self._doubt = self._doubt or (
                     f"{path} moves, and its shape {shape} does not tell which of it is padding"
                 )
             elif size:
@@ -206,7 +210,7 @@ class LeakCheck:
             found.append(_Move(path, before.dtype, float(moves.max()), index))
             if not moves.any():
                 if kept.dtype.kind in "fc" and np.isnan(kept).any():
-                    raise _Untestable(f"{path} holds NaN, which would hide a leak")
+                    self._doubt = self._doubt or f"{path} holds NaN, which would hide a leak"
                 break
         # By chance, other axes may be as long as the law's.
         least, is_as_given = min(found, key=lambda move: move.size), ways[0] == (shape, axes)

@@ -24,13 +24,20 @@ def other_values(values: Array) -> list[Array]:
     if len(seen) < 2:
         return [np.full_like(values, not seen.any())]
     # Of ids and labels, only those that occur are known to be in range.
-    steps = random.integers(1, len(seen), values.shape)
-    drawn = seen[(np.searchsorted(seen, values) + steps) % len(seen)]
+    # Without the extremes, a change takes them away, and a leak through one of them shows.
+    pool = seen[1:-1] if len(seen) > _FEW_LEVELS else seen
+    steps = random.integers(1, len(pool), values.shape)
+    drawn = pool[(np.searchsorted(pool, values) + steps) % len(pool)]
     if values.dtype == np.uint8 and len(seen) > _FEW_LEVELS:  # an image, which can only narrow
         return [drawn // 2 + 64]
     if values.dtype.kind in "iu":
         return [drawn]
     return [(2 * drawn - seen.mean()).astype(values.dtype), drawn]
+
+
+def are_equal(before: Array, after: Array) -> bool:
+    """A NaN equals a NaN."""
+    return not ((before != after) & ((before == before) | (after == after))).any()
 
 
 def differences(before: Array, after: Array) -> Array:

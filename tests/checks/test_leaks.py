@@ -84,6 +84,27 @@ def test_leaks_of_other_kinds(law, function, op):
     assert getattr(tv.check, law)(function, torch.randn(2, 64, 5)).culprit.op == op
 
 
+@pytest.mark.parametrize(
+    "wrap", [lambda y: torch.distributions.Normal(y, 1.0), lambda y: [{"scores": y.tolist()}]]
+)
+def test_an_object_or_a_list_beside_a_tensor_is_tested_too(wrap):
+    x = torch.rand(3, 4)
+    assert tv.check.batch(lambda x: (x * 2, wrap(x + 1)), x)
+    assert str(tv.check.batch(lambda x: (x * 2, wrap(x - x.mean(0))), x)).startswith("fail")
+
+
+def test_a_leak_through_the_largest_id_is_found():
+    ids = torch.arange(200).reshape(2, 100) % 40
+    ids[0] %= 20
+    assert tv.check.batch(lambda ids: ids / ids.max(), ids).culprit.op == "max"
+
+
+def test_a_leak_in_one_output_is_a_failure_though_another_cannot_be_judged():
+    valid = torch.arange(6) < torch.tensor([[6], [4]])
+    lstm = nn.LSTM(3, 5, batch_first=True, bidirectional=True)
+    assert str(tv.check.padding(lstm, torch.rand(2, 6, 3), valid=valid)).startswith("fail")
+
+
 def test_a_mean_over_the_padding_is_a_leak():
     x, valid = torch.randn(2, 6, 4), torch.arange(6) < torch.tensor([[4], [6]])
     assert tv.check.padding(lambda x: x.tanh().mean(1), x, valid=valid).culprit.op == "mean"
