@@ -42,8 +42,6 @@ class CallSite:
     location: Location | None = None
     #: In the backward pass, the name of the op whose gradient is being computed.
     forward: str = ""
-    #: For each module of `scope`, how many calls of it had finished before this one.
-    calls: tuple[int, ...] = field(default=(), compare=False)
     #: Identifies the whole call stack, which repeats only in a loop. None if it is not known.
     code_position: Hashable = field(default=None, compare=False)
     #: How many times the run has been at `code_position`, this time included.
@@ -54,11 +52,6 @@ class CallSite:
     @property
     def module(self) -> str:
         return self.scope[-1].path if self.scope else ""
-
-    @property
-    def module_call(self) -> int:
-        """Which call of `module` this is, from 0."""
-        return self.calls[-1] if self.calls else 0
 
     @property
     def folds(self) -> tuple[Scope, ...]:
@@ -173,8 +166,6 @@ class ModuleEvent:
     """A call of a module has returned."""
 
     scope: Scope
-    #: Which call of this module it was, from 0.
-    call: int
     #: The values that it returned, each with its path in the result: "", "[0]", ".logits".
     #: Where modules are only labels on ops (jax, ONNX, graphs), these are its last op's outputs.
     outputs: Sequence[tuple[str, ValueState]]
@@ -217,7 +208,7 @@ class EventConsumer:
 
 
 class EventStream:
-    """Numbers the ops and module calls that recorders report, and passes them to each consumer."""
+    """Numbers the ops that recorders report, and passes each event to each consumer."""
 
     def __init__(self, consumers: Sequence[EventConsumer]) -> None:
         self._consumers = consumers
@@ -229,8 +220,6 @@ class EventStream:
         self.iterations: Counter[Hashable] = Counter()
         self._last_call: Hashable = None
         self._open: tuple[Scope, ...] = ()
-        self._calls: tuple[int, ...] = ()
-        self._finished_calls: Counter[str] = Counter()
         self._last_outputs: Sequence[Operand] = ()
         #: The time of all kernels so far, and what it was when each open module was entered.
         self.seconds = 0.0
@@ -239,7 +228,7 @@ class EventStream:
         self.dtypes: set[str] = set()
 
     def enter(self, site: CallSite, call_id: int | None = None) -> CallSite:
-        """Notes where the next op runs, and returns that site with its `calls` and `iteration`.
+        """Notes where the next op runs, and returns that site with its `iteration`.
 
         Ops at one position with the same `call_id` come from one call, and not from a loop.
         """
@@ -248,13 +237,12 @@ class EventStream:
                 self._leave_modules(shared_depth(self._open, site.scope))
                 self._entered += [self.seconds] * (len(site.scope) - len(self._open))
                 self._open = site.scope
-                self._calls = tuple(self._finished_calls[scope.path] for scope in site.scope)
             position = site.code_position
             if position is not None and (call_id is None or self._last_call != (position, call_id)):
                 self.iterations[position] += 1
             self._last_call = position, call_id
-            calls, iteration = self._calls[: len(site.scope)], self.iterations[position]
-            site = CallSite(site.scope, site.location, "", calls, position, iteration, site.caller)
+            iteration = self.iterations[position]
+            site = CallSite(site.scope, site.location, "", position, iteration, site.caller)
         self.site = site
         return site
 
@@ -315,9 +303,7 @@ class EventStream:
     ) -> None:
         states = [(path, each.state) for path, each in outputs]
         tensor = outputs[0][1].tensor if outputs else None
-        call = self._finished_calls[scope.path]
-        event = ModuleEvent(scope, call, states, tensor, seconds, parents)
-        self._finished_calls[scope.path] += 1
+        event = ModuleEvent(scope, states, tensor, seconds, parents)
         for consumer in self._consumers:
             consumer.on_module(event)
 

@@ -31,15 +31,15 @@ class Twice(nn.Module):
         return self.skip(self.cell(self.cell(x))).sum()
 
 
-def test_each_op_knows_which_call_of_its_module_ran_it():
+def test_each_call_of_a_module_gives_its_own_value():
     log = Log(Twice(), torch.ones(2, requires_grad=True), backward=True)
-    tanh = [(op.call.op, op.call.site.module_call) for op in log.ops if op.call.site.scope]
-    assert tanh == [("tanh", 0), ("tanh", 1), ("tanh_backward", 1), ("tanh_backward", 0)]
+    tanh = [op.call.op for op in log.ops if op.call.site.scope]
+    assert tanh == ["tanh", "tanh", "tanh_backward", "tanh_backward"]
     first, second = (op.outputs[0].state for op in log.ops[:2])
-    assert [(each.scope.path, each.call, each.outputs) for each in log.modules] == [
-        ("cell", 0, [("", first)]),
-        ("cell", 1, [("", second)]),
-        ("skip", 0, [("", second)]),
+    assert [(each.scope.path, each.outputs) for each in log.modules] == [
+        ("cell", [("", first)]),
+        ("cell", [("", second)]),
+        ("skip", [("", second)]),
     ]
     crossed = [(each.role, each.name) for each in log.boundaries]
     assert crossed == [("argument", "x"), ("output", ""), ("gradient", "x")]
@@ -57,7 +57,7 @@ def test_a_named_scope_gives_its_last_value():
 
     log = Log(function, jnp.ones(2))
     sines = [op.outputs[0].state for op in log.ops if op.call.op == "sin"]
-    assert [(each.call, each.outputs[0][1]) for each in log.modules] == [*enumerate(sines)]
+    assert [each.outputs[0][1] for each in log.modules] == sines
 
 
 def test_a_write_through_a_view_is_an_input_of_the_base_that_is_read_later():

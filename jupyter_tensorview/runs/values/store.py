@@ -13,8 +13,9 @@ from ...tensors.source import Array
 
 #: The bytes that one run keeps in memory.
 MEMORY_BUDGET = 2**30
-#: Small arrays share an allocation, which is much faster to fill than many separate ones.
-_FIRST_ARENA, _LARGEST_ARENA = 2**16, 2**25
+#: Arrays share an allocation. A large one gets huge pages, which are much faster to fill, and its
+#: unused end takes no memory.
+_FIRST_ARENA, _LARGEST_ARENA = 2**16, 2**28
 _ALIGNMENT = 64
 
 
@@ -62,11 +63,9 @@ class BlockStore:
 
     def _allocate(self, nbytes: int) -> Array:
         self._in_memory += nbytes
-        if nbytes > _LARGEST_ARENA // 8:
-            return np.empty(nbytes, np.uint8)
         if nbytes > self._arena.size:
-            wanted = max(_FIRST_ARENA, 2 * self._in_memory)
-            self._arena = np.empty(min(wanted, _LARGEST_ARENA), np.uint8)
+            wanted = min(max(_FIRST_ARENA, 2 * self._in_memory), _LARGEST_ARENA)
+            self._arena = np.empty(max(wanted, nbytes), np.uint8)
         block, self._arena = self._arena[:nbytes], self._arena[nbytes + -nbytes % _ALIGNMENT :]
         return block
 
