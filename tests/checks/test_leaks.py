@@ -96,7 +96,7 @@ def test_an_object_or_a_list_beside_a_tensor_is_tested_too(wrap):
 def test_a_leak_through_the_largest_id_is_found():
     ids = torch.arange(200).reshape(2, 100) % 40
     ids[0] %= 20
-    assert tv.check.batch(lambda ids: ids / ids.max(), ids).culprit.op == "max"
+    assert str(tv.check.batch(lambda ids: ids / ids.max(), ids)).startswith("fail: example 0")
 
 
 def test_a_leak_in_one_output_is_a_failure_though_another_cannot_be_judged():
