@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -25,7 +24,6 @@ from ..runs.recording.calls import UserCall
 from ..tensors.scan.progress import open_bar
 from .experiment import Experiment, HostTensor, RecordCall, output_tensors
 from .finding import CheckFinding, incomplete
-from .movement import differences
 
 _LISTED = 10
 _COLUMNS = (TableColumn("module"), TableColumn("class", priority=1), TableColumn("harm", True))
@@ -157,12 +155,11 @@ def _shapes(outputs: Outputs) -> list[tuple[int, ...]]:
 
 
 def _error(outputs: Outputs, reference: Outputs) -> float:
-    """Relative, of all the outputs together. NaN on one side makes it inf."""
-    pairs = list(zip(outputs.values(), reference.values(), strict=True))
-    gaps = (differences(theirs.values, ours.values) for ours, theirs in pairs)
-    sizes = (np.abs(np.nan_to_num(theirs.values * 1.0, posinf=0, neginf=0)) for _, theirs in pairs)
-    gap, size = (math.hypot(*(np.linalg.norm(x.astype(float)) for x in xs)) for xs in (gaps, sizes))
-    return gap / size if size else math.inf if gap else 0.0
+    """The outputs' relative errors, each weighed by its size. NaN on one side makes it inf."""
+    pairs = zip(outputs.values(), reference.values(), strict=True)
+    errors = np.array([judge_closeness(x.values, y.values, 0.0).error for x, y in pairs])
+    sizes = np.array([max(each.values.size, 1) for each in reference.values()])
+    return float(np.linalg.norm(errors * np.sqrt(sizes / sizes.sum())))
 
 
 def _finding(
@@ -178,9 +175,9 @@ def _finding(
         for ceiling in [max(map(ceiling_of, (dtype, ours.dtype, theirs.dtype)))]
         if not (closeness := judge_closeness(ours.values, theirs.values, ceiling))
     ]
-    apart = (
-        f"the outputs are {format_percent(_error(whole, reference))} apart, as rounding explains"
-    )
+    error = _error(whole, reference)
+    how = f"{format_percent(error)} apart, as rounding explains" if error else "identical"
+    apart = f"the outputs are {how}"
     found = (
         CheckFinding(Verdict.MISMATCH, flaws[0]) if flaws else CheckFinding(Verdict.MATCH, apart)
     )

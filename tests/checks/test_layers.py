@@ -56,3 +56,13 @@ def test_dropout_and_self_attention_are_not_blamed(training):
     padding = torch.arange(5) >= torch.tensor([[5], [3]])
     result = tv.check.layers(actual, expected, torch.randn(2, 5, 8), src_key_padding_mask=padding)
     assert [path for path, error in result.errors.items() if error > 1e-5] == ["layers.1.linear2"]
+
+
+def test_a_mask_in_the_output_does_not_dwarf_the_harm():
+    class Masked(nn.Sequential):
+        def forward(self, x):
+            return super().forward(x).masked_fill(x > 0.8, -1e9)
+
+    x, kept = torch.linspace(0, 1, 50), slice(40)
+    errors = tv.check.layers(Masked(nn.Tanh()), Masked(nn.ReLU()), x).errors
+    assert errors["0"] == pytest.approx(float((x.tanh() - x)[kept].norm() / x[kept].norm()), 1e-4)

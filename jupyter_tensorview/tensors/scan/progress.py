@@ -28,7 +28,7 @@ def open_bar(description: str, unit: str, total: int | None = None, initial: int
         total=total,
         initial=initial,
         unit=unit,
-        unit_scale=total is not None,
+        unit_scale=(total or 0) >= _WORTH_A_BAR,
         leave=False,
         file=sys.stdout if in_kernel else sys.stderr,
         delay=_SECONDS_BEFORE_A_NOTEBOOKS_BAR if in_kernel else 0,
