@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from ..options import Options
 from ..tensors.analysis import Analysis, analyze_many
+from ..tensors.content import are_token_ids
 from ..tensors.scan.passes import LIMITS
 from ..tensors.scan.progress import progress
 from ..tensors.scan.small import scan_small
@@ -64,7 +65,13 @@ def analyze_all(
                 yield source, limits[source]
                 advance(sizes[source])
 
-        return found | dict(zip(rest, analyze_many(jobs(), exact=exact, bins=bins), strict=True))
+        scanned = analyze_many(jobs(), exact=exact, bins=bins)
+    for source, analysis in zip(rest, scanned, strict=True):
+        is_ids = source.residence != "disk" and are_token_ids(
+            source, source.metadata, analysis.statistics
+        )
+        found[source] = Analysis(analysis.statistics, ids=True) if is_ids else analysis
+    return found
 
 
 def _limits(sizes: Mapping[Source, int]) -> dict[Source, int]:

@@ -56,7 +56,7 @@ def tag(name: str, *children: Child, **attributes: object) -> Markup:
         elif value is not None and value is not False and value != "":
             text = value if isinstance(value, Markup) else escaped_text(str(value))
             written += f' {key.rstrip("_")}="{text}"'
-    if name in ("img", "br"):
+    if name in ("img", "br", "col"):
         return _trusted(f"<{name}{written}>")
     return _trusted(f"<{name}{written}>{_escaped(children)}</{name}>")
 

@@ -13,18 +13,13 @@ from typing import Any
 from ..collections.snapshot import CollectionSnapshot
 from ..document.words import printable
 from ..options import get_options
-from ..tensors.readers.registry import (
-    LIBRARIES,
-    automatic_classes,
-    is_automatic,
-    is_tensor_class,
-    package_of,
-)
+from ..tensors.readers.registry import LIBRARIES, automatic_classes, is_automatic, is_tensor_class
 from ..view import Bundle, View, capture, write_lines
 
 _TEXT = "text/plain"
 _RICH_FORMS = ("html", "mimebundle", "pretty", "markdown", "latex", "svg", "png", "jpeg", "json")
-_OWN_DISPLAY = ("_ipython_display_", *(f"_repr_{form}_" for form in _RICH_FORMS))
+_OWN_DISPLAY = {"_ipython_display_", *(f"_repr_{form}_" for form in _RICH_FORMS)}
+_FRAMEWORKS = (*LIBRARIES, "tensordict")
 
 
 class _NestedPrinters(dict[type, Callable[..., None]]):
@@ -149,6 +144,10 @@ def _has_printer(formatter: Any, cls: type) -> bool:
 
 
 def _defines_display_method(cls: type) -> bool:
-    """Whether a class defines a display method. A framework's own, as on a jaxpr, is ignored."""
-    user_classes = (base for base in cls.__mro__ if package_of(base) not in LIBRARIES)
-    return any(hook in vars(base) for base in user_classes for hook in _OWN_DISPLAY)
+    """Whether a class has a display method, other than a framework's own, as on a TensorDict."""
+    # By the method's module: a decorator, such as `tensorclass`, puts it in the user's class.
+    methods = (
+        vars(base)[hook] for base in cls.__mro__ for hook in _OWN_DISPLAY & vars(base).keys()
+    )
+    modules = (str(getattr(method, "__module__", "")) for method in methods)
+    return any(module.partition(".")[0] not in _FRAMEWORKS for module in modules)

@@ -61,10 +61,14 @@ def analyze_for_display(
     if options.stats == "off" or why_no_statistics(source) or metadata.size == 0:
         return None
     exact, rough = options.stats == "exact", options.precision is None
+    asked = options.axes is not None or options.scale in ("log", "classes")
+    may_be_ids = not asked and options.scale == "auto"
     if not pictures or source.packed() is not None or not source.shape:
-        return analyze(source, exact=exact, bins=0, rough=rough) if elided else None
+        if not elided:
+            return None
+        found = analyze(source, exact=exact, bins=0, rough=rough)
+        return replace(found, ids=may_be_ids and are_token_ids(source, metadata, found.statistics))
     axes = _chosen_axes(metadata, options)
-    asked = bool(axes) or options.scale in ("log", "classes")
     image = False if asked and not options.image else options.image
     layout = image_layout(metadata, source.shape, image)
     wanted = layout or asked or elided or _outgrows_digits(metadata)
@@ -86,7 +90,7 @@ def analyze_for_display(
         if found.scale and (options.image or not is_signed_noise(overview)):
             found = replace(found, image=image_of(layout, overview, found.scale, metadata))
         return replace(found, overview=as_heat_map(overview))
-    if overview and not asked and options.scale == "auto" and _holds_ids(found, overview, metadata):
+    if may_be_ids and are_token_ids(source, metadata, found.statistics):
         return replace(found, ids=True, classes=None) if wanted else None
     if overview and found.scale and _has_outliers_to_name(found, source):
         lines = outlier_lines(source, overview, found.scale)
@@ -100,18 +104,17 @@ def analyze(
     source: Source,
     *,
     exact: bool = False,
-    limit: int | None = None,
     tiling: Tiling | None = None,
     bins: int = BINS,
     rough: bool = True,
     scale: ScaleOption = "linear",
 ) -> Analysis:
-    """One scan: of everything if `exact` or within `limit`, otherwise of a sample.
+    """One scan: of everything if `exact` or within the usual limit, otherwise of a sample.
 
     A `rough` mean and std have at least the digits that a display shows by default.
     """
     request = replace(_request_for(tiling, bins), rough=rough)
-    found = scan(source, request, exact=exact, limit=limit)
+    found = scan(source, request, exact=exact)
     linear = _analysis_of(found, tiling, bins)
     if scale == "linear" or not (linear.overview and linear.scale):
         return linear
@@ -173,12 +176,6 @@ def _on_log_scale(linear: Analysis, overview: Overview, picks: Array | None, bin
     if picks is None or moments is None or moments.low < 0:
         return replace(linear, scale=scale)
     return replace(linear, scale=scale, histogram=log_histogram_of(picks, moments, bins))
-
-
-def _holds_ids(analysis: Analysis, overview: Overview, metadata: Metadata) -> bool:
-    """A few distinct values are classes, unless they are too large to number classes."""
-    is_classes = analysis.classes and analysis.classes.values[-1] <= MOST_CLASSES
-    return not is_classes and are_token_ids(metadata, analysis.statistics, overview)
 
 
 def _sums_to_one(statistics: Statistics, source: Source) -> bool:

@@ -6,13 +6,14 @@ import math
 
 import numpy as np
 
-from .classes import IGNORE_LABELS, MOST_DISTINCT
+from .classes import IGNORE_LABELS, MOST_CLASSES, MOST_DISTINCT, look_like_labels
 from .metadata import Metadata
 from .overview import Overview
 from .scan.statistics import Statistics
-from .source import Array
+from .source import Array, Source
 
-_ID_DTYPES = ("int32", "int64", "uint32", "uint64")
+_ID_DTYPES = ("int32", "int64", "uint16", "uint32", "uint64")
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 16, 1024
 #: More rows than a batch has make a map.
 _LARGEST_BATCH = 256
 #: A square of counts, as a confusion matrix is, has a mean far below its greatest value.
@@ -23,18 +24,34 @@ _TURNS_OF_IDS = 0.4
 _ROUGHNESS_OF_NOISE = 0.9
 
 
-def are_token_ids(metadata: Metadata, statistics: Statistics, overview: Overview) -> bool:
+def are_token_ids(source: Source, metadata: Metadata, statistics: Statistics) -> bool:
     """Whether these are sequences of wide integers that name things and measure nothing."""
-    moments, lengths = statistics.moments, [n for n in overview.tiling.shape if n > 1]
-    is_wide = metadata.dtype in _ID_DTYPES or (metadata.dtype == "uint16" and len(lengths) == 1)
-    if not (is_wide and moments and moments.high > MOST_DISTINCT):
+    moments = statistics.moments
+    if metadata.dtype not in _ID_DTYPES or not moments or moments.high <= MOST_DISTINCT:
         return False
-    if (moments.low < 0 and moments.low not in IGNORE_LABELS) or any(metadata.tick_labels):
+    if source.residence == "lazy" or source.packed() or any(metadata.tick_labels):
         return False
-    is_square = len(lengths) == 2 and lengths[0] == lengths[1]
-    is_counts = is_square and moments.mean * _PEAK_OF_COUNTS < moments.high
-    is_batch = math.prod(lengths[:-1]) <= _LARGEST_BATCH
-    return is_batch and not is_counts and _turns_often(overview.panels().high)
+    *rows, columns = [length for length in source.shape if length > 1] or [1]
+    is_counts = rows == [columns] and moments.mean * _PEAK_OF_COUNTS < moments.high
+    # Two bytes hold a file of tokens, and also the pixels of a scientific image.
+    is_batch = math.prod(rows) <= (1 if metadata.dtype == "uint16" else _LARGEST_BATCH)
+    if is_counts or not is_batch or (moments.low < 0 and moments.low not in IGNORE_LABELS):
+        return False
+    sample = _first_sequences(source, columns)
+    # A few distinct values are classes, unless they are too large to number classes.
+    is_classes = moments.high <= MOST_CLASSES and look_like_labels(sample.ravel())
+    return not is_classes and _turns_often(sample.astype(np.float64))
+
+
+def _first_sequences(source: Source, columns: int) -> Array:
+    """The first few rows, each at even steps along its whole length."""
+    last = max((axis for axis, length in enumerate(source.shape) if length > 1), default=0)
+    step = -(-columns // _SAMPLED_COLUMNS)
+    block = tuple(
+        slice(0, length, step) if axis == last else slice(0, min(length, _SAMPLED_ROWS))
+        for axis, length in enumerate(source.shape)
+    )
+    return np.ma.getdata(source.read(block)).reshape(-1, len(range(0, columns, step)))
 
 
 def _turns_often(cells: Array) -> bool:

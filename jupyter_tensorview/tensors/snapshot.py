@@ -48,6 +48,8 @@ class TensorSnapshot:
     parts: tuple[tuple[str, TensorSnapshot], ...] = ()
     #: Why there are no values to show.
     unavailable: str | None = None
+    #: Whether it is the value of a cell. Text that a program asks for always has the digits.
+    is_automatic: bool = False
 
     @property
     def elided(self) -> bool:
@@ -139,13 +141,14 @@ def auto_display_snapshot(source: Source, options: Options, *, pictures: bool) -
     """For the value of a cell. Default axis options that do not fit it are skipped, with a note."""
     plain = replace(without_axes(options), image=options.image and None)
     try:
-        return take_snapshot(source, options, pictures=pictures)
+        snapshot = take_snapshot(source, options, pictures=pictures)
     except ValueError as misfit:
         if options == plain:
             raise
         notes = (*source.metadata.notes, f"not applied: {misfit}")
-    source.metadata = replace(source.metadata, notes=notes)
-    return take_snapshot(source, plain, pictures=pictures)
+        source.metadata = replace(source.metadata, notes=notes)
+        snapshot = take_snapshot(source, plain, pictures=pictures)
+    return replace(snapshot, is_automatic=True)
 
 
 def _bounded(metadata: Metadata) -> Metadata:

@@ -267,6 +267,23 @@ def test_a_static_tree_folds_and_keeps_its_columns_in_line(saved):
     expect(output.get_by_text("GELU").first).to_be_hidden()
 
 
+def test_a_trusted_static_table_drops_the_columns_that_do_not_fit(browser):
+    page = browser.new_page()
+    page.set_content(tv.view(weights())._repr_html_())
+    cue, seen = page.locator("[style*=list-item]"), {}
+    for width in (1300, 700):
+        page.set_viewport_size({"width": width, "height": 900})
+        headings = page.locator("tr").first.locator("td:not(:empty)").all()
+        seen[width] = [each.text_content() for each in headings if each.bounding_box()["width"]]
+        assert cue.is_visible() == (width == 700)
+        assert page.locator("[style*='overflow:auto']").first.evaluate(
+            "node => node.scrollWidth <= node.clientWidth"
+        )
+    page.close()
+    assert seen[1300] == ["path", "shape", "dtype", "bytes", "min", "max", "mean", "std"]
+    assert {"path", "shape", "min", "max"} <= set(seen[700]) and "bytes" not in seen[700]
+
+
 def test_records_sort_by_a_field(saved):
     output = saved("history")
     button(output, "loss").click()

@@ -4,6 +4,7 @@ import torch
 
 import jupyter_tensorview as tv
 
+from ..notebook.conftest import bare_shell, shell  # noqa: F401 - fixtures
 from .tables import paths, table, values
 
 
@@ -37,6 +38,12 @@ def test_it_shows_unasked_with_its_batch_size_and_its_nan():
     assert values(shown) == {"task": "'walk'"}
     assert "batch_size=[3]" in tv.view(shown)._repr_html_()
     assert str(tv.view(shown)).split("\n")[1] == "! next.reward: 1 NaN at [1]"
+
+
+def test_it_is_ours_at_the_end_of_a_cell_although_it_has_html_of_its_own(shell):  # noqa: F811
+    for shown in (batch(), Step(torch.ones(2), "a", batch_size=[2])):
+        data, _ = shell.display_formatter.format(shown)
+        assert data["text/html"] == tv.view(shown)._repr_html_()
 
 
 def test_one_whose_values_are_elsewhere_is_not_called_finite():

@@ -189,3 +189,19 @@ def test_terminal_with_a_framework_imported_afterwards(tmp_path):
     command = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}", "-c", cell]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert f"{ONES}\ntensor([0.2])\n[ CPUFloatType{{1}} ]\n" in printed
+
+
+@pytest.mark.parametrize("side", [30, 300])
+@pytest.mark.parametrize("include", [None, {"text/plain"}])
+def test_the_text_of_a_constant_is_one_line_until_its_digits_are_asked_for(shell, side, include):
+    def text():
+        return shown(shell, ones, include=include)["text/plain"]
+
+    ones = torch.ones(side, side)
+    assert text() == f"tensor(all 1., size=({side}, {side})) [ CPUFloatType{{{side},{side}}} ]"
+    assert str(tv.view(ones)).startswith(repr(ones))
+    for asked in ({"stats": "off"}, {"threshold": 1000}):
+        with tv.options(**asked):
+            assert text().startswith(repr(ones))
+    ones[9, 9] = 2
+    assert text().startswith(repr(ones))

@@ -70,7 +70,11 @@ def records_table(records: RowGroup, rows: CollectionRows) -> Table:
         for at in run:
             entry = entries[at]
             listed.append(TableGap(gap_line(entry)) if isinstance(entry, Gap) else row(at))
-    headings = (TableColumn(shortened(each.name, _LONGEST_CELL), each.numeric) for each in columns)
+    # A narrow window keeps the figures.
+    headings = (
+        TableColumn(shortened(each.name, _LONGEST_CELL), each.numeric, None if each.numeric else 1)
+        for each in columns
+    )
     return Table((TableColumn("record"), *headings), tuple(listed))
 
 

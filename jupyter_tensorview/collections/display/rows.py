@@ -99,8 +99,11 @@ class CollectionRows:
         order: tuple[float | None, ...] = (None, metadata.size, None, metadata.nbytes)
         if moments:
             order += self._order(moments.low, moments.high, moments.mean, moments.std)
+        is_ids = bool(row.analysis and row.analysis.ids)
         if moments and inline is None and self.has_statistics:
             figures = _statistics(moments, options)
+            if is_ids:  # they measure nothing, so they have no mean or std
+                figures[2:], order = ["", ""], order[:-2]
         elif moments:
             figures = [inline or " to ".join(_statistics(moments, options)[:2])]
         else:
@@ -110,6 +113,8 @@ class CollectionRows:
         is_binned = len(figures) > 1 and (metadata.size or 0) >= _FEWEST_BINNED
         below = row.digits if inline is None and metadata.size != 0 else None
         grid, folded = _digits_below(below, options, self.most_unfolded) if below else (None, None)
+        if folded and is_ids:
+            folded = replace(folded, open=True)
         state = None if self.all_untrained and row.role == "parameter" else _gradient_state(row)
         return TableRow(
             (row.path, *facts, *figures),

@@ -150,6 +150,12 @@ class TableDocument:
     def has_heading(self) -> bool:
         return any(column.title for column in self.columns)
 
+    @property
+    def expendable(self) -> list[int]:
+        """The positions of the columns that may be dropped, the least needed first."""
+        ranks = {at: c.priority for at, c in enumerate(self.columns) if c.priority is not None}
+        return sorted(ranks, key=ranks.__getitem__)
+
 
 def is_static(entry: TableEntry) -> bool:
     return not isinstance(entry, TableGap) or bool(entry.summary)

@@ -24,9 +24,8 @@ def narrowed_table(table: AnyTable, width: int) -> AnyTable:
     widths = dict(enumerate(column_widths(columns, rows)))
     remark = min(max((text_width(row.remark) for row in rows), default=0), _SHORT_REMARK)
     room = width - remark if remark else width + GUTTER
-    ranked = [(each.priority, at) for at, each in enumerate(columns) if each.priority is not None]
     dropped = []
-    for _, at in sorted(ranked):
+    for at in table.expendable:
         if span_width(widths.values()) > room and widths.pop(at):
             dropped.append(at)
     kept = [at for at in range(len(columns)) if at not in dropped]

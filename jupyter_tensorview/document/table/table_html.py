@@ -40,6 +40,8 @@ _LEFT, _RIGHT = "padding:0;text-align:left", "padding:0 14px 0 0"
 _PLAIN = "vertical-align:top;padding:1px 16px 1px 0;font-weight:normal"
 _HEADING = f"{markup.ROW};{markup.FAINT};border-bottom:{markup.RULE}"
 _BELOW = "margin:0 0 6px 14px;overflow-x:auto"
+#: Its words are in its style, so that they are never seen where the styles are dropped.
+_CUE = f"{markup.FAINT};display:list-item;list-style:inside '↔ a wider window shows more columns'"
 _WRAPPED = "white-space:pre-wrap;word-break:normal;max-height:24em;overflow:auto"
 
 
@@ -54,7 +56,19 @@ def table_html(table: TableDocument) -> Markup:
     top = writer.table(writer.heading(shown=True)) if starts_with_fold else None
     # A tree opens only as far as is worth seeing, so it needs no bar to scroll down.
     style = "overflow:auto" if writer.is_tree else "max-height:50em;overflow:auto"
-    return tag("div", top, sections, style=style)
+    sizes = ";".join(f"--c{at}:{_size_from(room)}" for at, room in writer.rooms.items())
+    fitting = f"container-type:inline-size;contain-intrinsic-width:{writer.least}px;{sizes}"
+    cue = f"{_CUE};font-size:0;font-size:calc(12px - {_size_from(writer.least)})"
+    return tag("div", tag("div", top, sections, style=style), tag("div", style=cue), style=fitting)
+
+
+def _size_from(room: int) -> str:
+    """A size of type that is zero where the table has fewer pixels than this.
+
+    It takes the place of a media query, for which there is no style sheet. A viewer that drops it
+    shows every column, and scrolls.
+    """
+    return f"clamp(0px,(100cqw - {room}px)*999,12px)"
 
 
 def _is_cells_alone(entry: TableEntry) -> bool:
@@ -95,30 +109,48 @@ class _TableWriter:
         words = (word for row in rows for word in _PATH_PIECE.findall(row.texts[0]))
         widest = _WIDEST_PROSE if self.columns[0].wraps else max([_WIDEST_PATH, *map(len, words)])
         self.widths[0] = min(widths[0], widest)
-        pixels = [math.ceil((width + GUTTER) * _CHARACTER) for width in self.widths if width]
+        self.pixels = {
+            at: math.ceil((width + GUTTER) * _CHARACTER)
+            for at, width in enumerate(self.widths)
+            if width
+        }
         # The column of sparklines is also the room into which spanning cells reach.
         spare = max(
             _SPARKLINE_WIDTH if any(row.histogram for row in rows) else 0,
             math.ceil(overhang(self.widths, rows) * _CHARACTER),
         )
-        self.pixels = [*pixels, spare] if spare else pixels
+        if spare:
+            self.pixels[len(self.columns)] = spare
         # The last column takes what is left, and at least the room for a word of a remark.
         last = [len(word) for row in rows for word in row.remark.split()]
         last += [_NARROWEST_SPAN for row in rows if len(row.cells) < len(self.columns)]
-        self.least = sum(self.pixels) + math.ceil(
+        self.least = sum(self.pixels.values()) + math.ceil(
             min(max(last, default=0), _WIDEST_PATH) * _CHARACTER
         )
+        #: For each column that may be dropped, the pixels that the table needs to keep it.
+        self.rooms, self.narrowest = dict[int, int](), self.least
+        for at in filter(self.pixels.__contains__, table.expendable):
+            self.rooms[at] = self.narrowest
+            self.narrowest -= self.pixels[at]
 
     def table(self, rows: Sequence[Markup], inset: int = 0) -> Markup:
         """Rows that start `inset` pixels from the left edge, and line up with all the others."""
-        pixels = [self.pixels[0] - inset, *self.pixels[1:]] if self.pixels else []
-        cols = [Markup('<col width="%d">') % width for width in pixels]
+        cols = (
+            tag(
+                "col",
+                width=pixels - (0 if at else inset),
+                style=at in self.rooms and f"width:calc(var(--c{at})*{pixels}/12)",
+            )
+            for at, pixels in self.pixels.items()
+        )
         style = f"{markup.TABLE};table-layout:fixed;width:100%;min-width:{self.least - inset}px"
+        if self.rooms:
+            style += f";min-width:max({self.narrowest - inset}px,0cqw)"
         if inset:  # in a summary, whose triangle must stand on the same line
             style += ";display:inline-table;vertical-align:top"
         return tag(
             "table",
-            tag("colgroup", cols, Markup("<col>")),
+            tag("colgroup", cols, tag("col")),
             rows,
             style=f"{style};text-align:right;word-wrap:break-word",
         )
@@ -191,13 +223,17 @@ class _TableWriter:
         )
         return tag("span", pieces, title=path, style="display:inline-block;margin-right:10px")
 
+    def _style(self, at: int, numeric: bool, inset: int) -> str:
+        style = _RIGHT if numeric else _inset_by(0 if at else inset)
+        return f"{style};font-size:var(--c{at})" if at in self.rooms else style
+
     def _cells(
         self, cells: Sequence[Child], picture: Markup | None, remark: str, inset: int = 0
     ) -> list[Markup]:
         is_short = len(cells) < len(self.columns)
         whole = zip(cells[:-1] if is_short else cells, self.columns, self.widths, strict=False)
         written = [
-            tag("td", cell, style=_RIGHT if column.numeric else _inset_by(0 if at else inset))
+            tag("td", cell, style=self._style(at, column.numeric, inset))
             for at, (cell, column, width) in enumerate(whole)
             if width
         ]

@@ -11,8 +11,8 @@ from ..pictures.planes import deflated
 from ..source import Array
 from .document import DigitsDocument, TensorDocument
 
-#: With a shorter text, the third copy weighs little.
-_LONG_TEXT = 9_500
+#: With a shorter text, the third copy weighs little. With a longer one, the second weighs too much.
+_LONG_TEXT, _LONGEST_TEXT = 9_500, 19_000
 #: With rows this short, a repr is mostly brackets and indentation.
 _SHORT_ROW = 4
 #: At this precision, numpy's default, a float64 is saved with no more digits than are on show.
@@ -24,16 +24,17 @@ _FLOAT = re.compile(r"-?(?:\d+\.\d*(?:e[-+]\d+)?|nan|inf)")
 def without_third_copy(document: TensorDocument, text: str, payload: Json) -> tuple[str, Json]:
     """The text and the payload to send beside HTML that has every digit.
 
-    The text of a tall tensor is cut to its corners. Any other text stays, and the payload holds
-    only what it lacks.
+    The text stays, and the payload holds only what that lacks. Where the text is very long,
+    mostly brackets, or lacks too many digits, it is cut to its corners instead.
     """
     digits = document.rich().digits
     if len(text) < _LONG_TEXT or digits is None or digits.elided or not digits.axes:
         return text, payload
-    if digits.axes[-1].length <= _SHORT_ROW and (abridged := document.abridged()):
+    content, reference = payload["content"], _reference_to_text(digits, text)
+    is_heavy = digits.axes[-1].length <= _SHORT_ROW or len(text) > _LONGEST_TEXT
+    is_rounded = digits.kind == "float" and reference is None
+    if (is_heavy or is_rounded) and (abridged := document.abridged()):
         return "\n".join([abridged.literal, *abridged.lines]), payload
-    content = payload["content"]
-    reference = _reference_to_text(digits, text)
     if reference is None:
         return text, payload
     emptied = {**content["excerpt"]["digits"], "cells": ""}

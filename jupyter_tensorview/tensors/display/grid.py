@@ -18,13 +18,13 @@ from .document import DigitsAxis, DigitsDocument
 Item = TypeVar("Item")
 
 _ROW_LENGTH = 10
-#: Beyond this many, slices share one table: a table each would be mostly margins.
-_MOST_TABLES = 48
 _LONGEST_TICK = 12
 #: Each takes about 70 bytes.
 _MOST_ELEMENTS, _MOST_SHADED_IN_TEXT = 320, 160
 #: The style of a faint index takes more bytes than two values do.
 _MOST_FAINT_INDICES = 64
+#: The width of a character of a monospace font.
+_EM = 0.6
 _PAD = "padding:1px 6px"
 _WRAPPED = "line-height:16px;max-width:140ch"
 _LABEL = f"{_PAD};font-weight:normal;opacity:.55"
@@ -100,9 +100,6 @@ def _matrices(cells: list[str], outer: list[DigitsAxis], columns: DigitsAxis) ->
     heads = [_label(""), *_gapped(_ticks(columns), columns, _gap("⋯"))]
     lines = [_gapped(row, columns, _gap("⋯")) for row in _chunks(cells, len(columns.positions))]
     matrices = _chunks(lines, len(rows.positions))
-    if len(matrices) > _MOST_TABLES:
-        indexed = zip(itertools.product(*(axis.positions for axis in outer)), lines, strict=True)
-        return _table([heads, *([_label(format_index(at)), *row] for at, row in indexed)])
     sides = _ticks(rows)
     gap_row = [_gap("⋮"), *_gapped([_gap("⋮")] * len(columns.positions), columns, _gap("⋱"))]
     slices = itertools.product(*(axis.positions for axis in leading))
@@ -136,15 +133,11 @@ def _wrapped_rows(digits: DigitsDocument) -> Markup:
     *outer, columns = digits.axes
     indices = itertools.product(*(axis.positions for axis in outer))
     rows = zip(indices, _chunks(_unbroken_cells(digits), columns.length), strict=True)
-    side = f"{markup.FAINT};white-space:pre"
-    return joined(
-        tag(
-            "div",
-            tag("span", format_index(index), style=side),
-            tag("div", Markup(" ".join(row)), style=_WRAPPED),
-            style="display:flex;gap:1em;margin:3px 0",
-        )
-        for index, row in rows
+    lines = (tag("div", faint(format_index(at)), " ", Markup(" ".join(row))) for at, row in rows)
+    # Each line inherits the hanging indent, which is about as wide as the last index.
+    indent = _EM * (len(format_index(axis.length - 1 for axis in outer)) + 1)
+    return tag(
+        "div", lines, style=f"{_WRAPPED};padding-left:{indent:.1f}em;text-indent:-{indent:.1f}em"
     )
 
 

@@ -26,11 +26,13 @@ class _Spacing(NamedTuple):
     most_breaks: int
 
 
-def write_literal(metadata: Metadata, excerpt: Excerpt | None, style: PrintStyle) -> str:
-    """The whole repr. Without an excerpt, ``...`` and the shape stand for the values."""
+def write_literal(
+    metadata: Metadata, excerpt: Excerpt | None, style: PrintStyle, in_place: str = "..."
+) -> str:
+    """The whole repr. Without an excerpt, `in_place` and the shape stand for the values."""
     spelling = metadata.spelling
     opening = printable(spelling.opening)
-    body = "..." if excerpt is None else _body(excerpt, spelling.dialect, opening, style)
+    body = in_place if excerpt is None else _body(excerpt, spelling.dialect, opening, style)
     suffixes = [printable(suffix) for suffix in spelling.suffixes]
     if _states_shape(metadata, excerpt, style):
         word = "size" if spelling.dialect == "torch" else "shape"

@@ -51,7 +51,7 @@ _UNREAD = 'the rest is unchecked: stats="exact" reads it'
 def lay_out_tensor(
     snapshot: TensorSnapshot, options: Options, *, brief: bool = False
 ) -> TensorDocument:
-    """A `brief` document has no pictures to switch to where its digits say everything."""
+    """A `brief` document is its digits: a constant has them too, and no picture stands by."""
     if options.stats == "off":
         snapshot = replace(snapshot, analysis=None, deferred=None)
     return TensorDocument(
@@ -165,11 +165,19 @@ def _once(compute: Callable[[], Result]) -> Callable[[], Result]:
 def _plain_display(snapshot: TensorSnapshot, options: Options) -> PlainDisplay:
     metadata, excerpt, analysis = snapshot.metadata, snapshot.excerpt, snapshot.analysis
     style = snapshot.style.under(options)
+    trailer = trailer_text(metadata, options.trailer)
+    if (
+        snapshot.is_automatic
+        and options.stats != "off"
+        and (one := _constant_of(snapshot, options))
+    ):
+        literal = write_literal(metadata, None, style, f"all {one.text}")
+        return PlainDisplay(f"{literal} {trailer}".rstrip(), tuple(notes_of(snapshot)))
     lines = []
     if excerpt is not None and snapshot.entries is not None:
         lines += _entry_lines(excerpt, snapshot.entries, metadata.spelling.dialect, style)
         excerpt = None
-    lines.append(trailer_text(metadata, options.trailer))
+    lines.append(trailer)
     if excerpt is not None:
         lines += label_lines(metadata, excerpt, style.linewidth)
     if analysis and snapshot.elided:
@@ -251,13 +259,21 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
         all_digits=all_digits,
         taken=metadata.taken,
     )
-    wants_more = asked or options.axes or options.image or options.scale != "auto"
-    if digits and dense and not (brief or wants_more) and _is_constant(snapshot):
-        constant = (Span("all", "faint"), " ", Span(digits.cells[0], digits.tones[0] or "strong"))
+    if not brief and (value := _constant_of(snapshot, options)):
+        constant = (Span("all", "faint"), " ", value)
         # The explorer holds what it reads against the heat map.
         figures = _once(lambda: Figures(rich.figures().heat_map))
         return replace(rich, constant=constant, alarms=(), statistics=(), figures=figures)
     return rich
+
+
+def _constant_of(snapshot: TensorSnapshot, options: Options) -> Span | None:
+    """The one value of a constant tensor, unless an option asks for its digits or its picture."""
+    asked = options.threshold, options.edgeitems, options.axes, options.image or None
+    if asked != (None,) * len(asked) or options.scale != "auto" or not _is_constant(snapshot):
+        return None
+    digits = lay_out_digits(snapshot, options, first_slice_only=True)
+    return Span(digits.cells[0], digits.tones[0] or "strong") if digits else None
 
 
 def _is_constant(snapshot: TensorSnapshot) -> bool:
@@ -266,7 +282,9 @@ def _is_constant(snapshot: TensorSnapshot) -> bool:
     size = metadata.size or 0
     if size <= FEW_FLOATS or metadata.kind in ("complex", "other") or any(metadata.tick_labels):
         return False
-    if excerpt is None or not excerpt.values.size or np.ma.is_masked(excerpt.values):
+    if excerpt is None or snapshot.entries is not None or snapshot.parts:
+        return False
+    if not excerpt.values.size or np.ma.is_masked(excerpt.values):
         return False
     if not snapshot.elided:
         values = widened(np.asarray(excerpt.values))
@@ -283,9 +301,7 @@ def _statistics(snapshot: TensorSnapshot, options: Options) -> Iterator[Line]:
     if analysis is None:
         return
     found, phrases = analysis.statistics, _phrases(analysis, snapshot, options)
-    if analysis.ids:
-        phrases = [each for each in phrases if each.label not in ("mean", "std")]
-    elif analysis.classes and not found.masked:  # their counts say more than their mean does
+    if analysis.classes and not found.masked:  # their counts say more than their mean does
         phrases = [each for each in phrases if each.tone]
     if not found.exact:
         share = format_share(found.size, snapshot.metadata.size or found.size)
@@ -299,7 +315,8 @@ def _is_few(snapshot: TensorSnapshot) -> bool:
 
 
 def _phrases(analysis: Analysis, snapshot: TensorSnapshot, options: Options) -> list[Phrase]:
-    return phrases_of(analysis.statistics, snapshot.metadata.kind, options.precision)
+    phrases = phrases_of(analysis.statistics, snapshot.metadata.kind, options.precision)
+    return [each for each in phrases if not (analysis.ids and each.label in ("mean", "std"))]
 
 
 def _nothing_text(snapshot: TensorSnapshot) -> str:

@@ -63,7 +63,7 @@ def curve_html(figure: FigureDocument, room: Pair) -> Markup:
         canvas.write_after(figure.last, min(max(y - LINE / 2, 0), height - LINE))
     if not figure.has_bars and not figure.means and tiling.pooled > 1:
         codes = codes[:, ::pitch]  # a band is the same across each cell
-    encoded = indexed_png(codes, palette.palette(classes=figure.classes is not None))
+    encoded = indexed_png(codes, palette.palette(classes=figure.classes is not None), columnar=True)
     return canvas.around(image_tag(encoded, canvas.width, height, "the tensor as a curve"))
 
 

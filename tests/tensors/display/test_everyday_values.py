@@ -1,5 +1,7 @@
 """Ids, constants, series, labels and noise get the display that suits them, in few bytes."""
 
+import contextlib
+import io
 import json
 
 import numpy as np
@@ -39,6 +41,17 @@ def test_token_ids_show_digits_and_no_mean(ids):
     assert "opens" not in content_of(tv.view(ids))
     assert f" {ids.flat[0]} " in said(ids)
     assert "mean" not in said(ids) and "<img" not in tv.view(ids)._repr_html_()
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        tv.print(ids)
+    assert "mean" not in str(tv.view(ids)) + printed.getvalue()
+
+
+def test_a_batch_shows_the_ids_in_its_row_and_no_mean():
+    ids = padded((8, 128), 0, 90)
+    view = tv.view({"input_ids": ids, "attention_mask": np.sign(ids)})
+    rows = {line.split()[0]: line.split()[6:] for line in str(view).splitlines()}
+    assert rows["input_ids"] == ["0", str(ids.max())] and len(rows["attention_mask"]) == 4
+    assert view._repr_html_().count("<details open") == 1
 
 
 @pytest.mark.parametrize(
@@ -110,8 +123,10 @@ def test_signed_noise_is_no_image_but_a_normalised_photograph_is(shape):
     assert "image" in content_of(tv.view(waves + noise / 4))
 
 
-@pytest.mark.parametrize("shape", [(16, 16), (1000,), (30, 30), (250, 2, 2), (1000, 1, 1)])
-@pytest.mark.parametrize("dtype", ["float64", "int64", "bool", "torch"])
+@pytest.mark.parametrize(
+    "shape", [(16, 16), (1, 1000), (1000,), (30, 30), (250, 2, 2), (1000, 1, 1)]
+)
+@pytest.mark.parametrize("dtype", ["float64", "int64", "bool", "torch", "torch float64"])
 def test_an_output_takes_at_most_one_and_a_half_times_treescopes_bytes(shape, dtype):
     noise = random().standard_normal(shape, np.float32)
     convert = {
@@ -119,6 +134,7 @@ def test_an_output_takes_at_most_one_and_a_half_times_treescopes_bytes(shape, dt
         "int64": lambda: (noise * 10).astype(int),
         "bool": lambda: noise > 0,
         "torch": lambda: torch.from_numpy(noise),
+        "torch float64": lambda: torch.from_numpy(noise).double() / 3,
     }
     tensor = convert[dtype]()
     view = tv.view(tensor)
@@ -128,5 +144,5 @@ def test_an_output_takes_at_most_one_and_a_half_times_treescopes_bytes(shape, dt
     assert len(json.dumps(bundle, ensure_ascii=False, separators=",:").encode()) <= 1.5 * theirs
     assert str(view).startswith(repr(tensor))
     assert bundle["text/html"] == view._repr_html_()
-    if shape[-1] > 4:
+    if shape[-1] > 4 and dtype != "torch float64" and len(str(view)) <= 19_000:
         assert bundle["text/plain"] == str(view)
