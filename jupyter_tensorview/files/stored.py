@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -148,15 +149,19 @@ class _StoredSource(FileSource):
         return replace(raw, _checksum=self._tensor._checksum)._open_source()
 
     def start_read(self, block: Block, transfers: Transfers) -> Deferred[Array]:
-        """The result keeps the file mapped, so that the pieces of a sample share one map."""
-        return partial(_first, self.read(block), self._tensor._file.mapped())
+        """The pieces of a sample share one map, which ends where the next tensor's begin."""
+        if _sampled.get(transfers, [None])[0] is not self:
+            _sampled.pop(transfers, None)
+            _sampled[transfers] = self, self._tensor._file.mapped()
+        return super().start_read(block, transfers)
 
     def identity(self) -> Hashable:
         return self._tensor._identity
 
 
-def _first(values: Array, mapping: object) -> Array:
-    return values
+#: For each batch of reads, its latest tensor and the map. The pages that a map has touched stay
+#: resident for as long as it lasts.
+_sampled: WeakKeyDictionary[Transfers, tuple[Source, object]] = WeakKeyDictionary()
 
 
 def stored_tensors(entries: object) -> list[StoredTensor]:
