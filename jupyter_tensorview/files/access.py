@@ -34,10 +34,27 @@ class UnknownFormat(UnreadableFile):
     """A file or folder is not damaged, but of a format that is not read."""
 
 
-def damaged(path: Path, format_name: str, error: Exception) -> UnreadableFile:
-    """For what a format's own library has raised."""
-    detail = shortened(str(error).strip().partition("\n")[0], 160) or type(error).__name__
-    return UnreadableFile(path, f"this {format_name} file is truncated or damaged ({detail})")
+class _MissingLibrary(ImportError):
+    """The library that reads a format is not installed."""
+
+
+@contextmanager
+def reporting_damage(path: Path, format_name: str) -> Iterator[None]:
+    """Around the parsing of a file. On damaged bytes, a format's library raises almost anything."""
+    try:
+        yield
+    except (UnreadableFile, _MissingLibrary):
+        raise
+    except RecursionError:
+        raise UnreadableFile(path, "its containers nest too deeply") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            raise
+        if isinstance(error, ImportError) or "Can't get attribute" in str(error):
+            raise UnreadableFile(path, f"it holds a class that cannot be found ({error})") from None
+        detail = shortened(str(error).strip().partition("\n")[0], 160) or type(error).__name__
+        cause = f"this {format_name} file is truncated or damaged ({detail})"
+        raise UnreadableFile(path, cause) from None
 
 
 def require_bytes(path: Path, what: str, needed: int, present: int) -> None:
@@ -58,7 +75,7 @@ def needing(name: str, path: Path) -> Iterator[None]:
         yield
     except ImportError:
         message = f"cannot load {path}: it needs the {name} package (pip install {name})"
-        raise ImportError(printable(message), name=name) from None
+        raise _MissingLibrary(printable(message), name=name) from None
 
 
 def companion(path: Path, name: str) -> Path:
@@ -115,6 +132,9 @@ class DataFile:
         if self.has_changed():
             raise UnreadableFile(self.path, "it has changed since it was loaded; load it again")
 
+    def whole(self) -> ByteRange:
+        return ByteRange(self, 0, self.size)
+
     def mapped(self) -> mmap.mmap:
         """A read-only map, which is shared while it is in use, and then goes away."""
         self.require_unchanged()
@@ -140,10 +160,13 @@ class ByteRange:
         """Its bytes, a few megabytes at a time."""
         end = self.offset + self.length
         for start in range(self.offset, end, _PIECE):
-            yield self.file.mapped()[start : min(start + _PIECE, end)]
+            yield ByteRange(self.file, start, min(_PIECE, end - start)).read()
 
     def read(self) -> bytes:
-        return b"".join(self.pieces())
+        self.file.require_unchanged()
+        with self.file.path.open("rb") as stream:
+            stream.seek(self.offset)
+            return stream.read(self.length)
 
     def open(self) -> io.BufferedReader:
         """A stream that sees this part alone."""

@@ -22,7 +22,7 @@ class LeftOut:
     """A file or folder of tensors that lies beside a checkpoint, and is not among its entries."""
 
     path: Path
-    #: A "copy" has the same model in another format or precision, or from an earlier save.
+    #: A "copy" has the same model in another format or precision, or is a shard that is not used.
     #: "training" is a trainer's own state. Nothing is known of any "other".
     role: LeftOutRole
 

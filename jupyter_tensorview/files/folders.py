@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -55,7 +56,17 @@ def read_path(path: Path, trust: bool) -> object:
         found = _read_distributed(path.parent, trust)
     else:
         found = read_index(path, trust) if is_index(path) else read_file(path, trust)
+        if isinstance(found, FileContents) and not found.companions:
+            found = replace(found, left_out=_other_shards(path))
     return _sampled_if_large(found) if isinstance(found, FileContents) else found
+
+
+def _other_shards(path: Path) -> dict[str, LeftOut]:
+    """One shard is opened by itself, as it was asked for, and says that it is not the whole."""
+    shard = SHARD.fullmatch(path.name)
+    beside = filter(None, map(SHARD.fullmatch, sorted(os.listdir(path.parent)))) if shard else ()
+    names = (each[0] for each in beside if shard and each.group(1, 3, 4) == shard.group(1, 3, 4))
+    return {name: LeftOut(path.with_name(name), "copy") for name in names if name != path.name}
 
 
 def _read_folder(folder: Path, trust: bool, visits: Iterator[int], *, is_top: bool) -> object:

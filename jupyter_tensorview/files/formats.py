@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
-from .access import UnknownFormat, UnreadableFile, damaged, needing
+from .access import UnknownFormat, UnreadableFile, needing, reporting_damage
 
 
 @dataclass(frozen=True)
 class FormatReader:
     """A function in ``readers/``. It is imported, with its library, when it is first called."""
 
+    format_name: str
     module: str
     function: str
     library: str = "numpy"
@@ -23,20 +25,22 @@ class FormatReader:
         """Gives `FileContents`, or the one object that the file holds."""
         with needing(self.library, path):
             module = import_module(f".readers.{self.module}", __package__)
-        return getattr(module, self.function)(path, trust)
+        with reporting_damage(path, self.format_name), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about torch's own deprecations and pickle protocols
+            return getattr(module, self.function)(path, trust)
 
 
-_SAFETENSORS = FormatReader("safetensors", "read_safetensors", "safetensors")
-_ONNX = FormatReader("onnx", "read_onnx", "onnx")
-_TORCH = FormatReader("torch", "read_checkpoint")
-_FLAX = FormatReader("flax", "read_flax", "flax")
-DISTRIBUTED = FormatReader("torch_distributed", "read_distributed")
-ORBAX = FormatReader("orbax", "read_orbax", "tensorstore")
+_SAFETENSORS = FormatReader("safetensors", "safetensors", "read_safetensors", "safetensors")
+_ONNX = FormatReader("ONNX", "onnx", "read_onnx", "onnx")
+_TORCH = FormatReader("torch", "torch", "read_checkpoint")
+_FLAX = FormatReader("msgpack", "flax", "read_flax", "flax")
+DISTRIBUTED = FormatReader("torch.distributed", "torch_distributed", "read_distributed")
+ORBAX = FormatReader("Orbax", "orbax", "read_orbax", "tensorstore")
 
 KNOWN = "the formats that are read are safetensors, .npy, .npz, torch, ONNX, GGUF, flax and Orbax"
 _SIGNATURES = (
-    (rb"\x93NUMPY", FormatReader("numpy", "read_npy")),
-    (rb"GGUF", FormatReader("gguf", "read_gguf", "gguf")),
+    (rb"\x93NUMPY", FormatReader("numpy", "numpy", "read_npy")),
+    (rb"GGUF", FormatReader("GGUF", "gguf", "read_gguf", "gguf")),
     (rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46", _TORCH),  # before torch 1.6
     (rb".{4}\0{4}\{", _SAFETENSORS),
     (rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a]", _ONNX),  # the first two protobuf fields
@@ -103,18 +107,15 @@ def _reader_of(path: Path) -> FormatReader:
 
 
 def _archive_reader(path: Path) -> FormatReader:
-    try:
-        with ZipFile(path) as archive:
-            names = {name.rpartition("/")[2] for name in archive.namelist()}
-    except (BadZipFile, NotImplementedError, ValueError) as error:
-        raise damaged(path, "zip", error) from None
+    with reporting_damage(path, "zip"), ZipFile(path) as archive:
+        names = {name.rpartition("/")[2] for name in archive.namelist()}
     if names & {"archive_format", "serialized_exported_program.json"}:
-        return FormatReader("torch_programs", "read_exported", "torch")
+        return FormatReader("torch.export", "torch_programs", "read_exported", "torch")
     if {"data.pkl", "constants.pkl"} <= names:
-        return FormatReader("torch_programs", "read_torchscript", "torch")
+        return FormatReader("TorchScript", "torch_programs", "read_torchscript", "torch")
     if "data.pkl" in names:
         return _TORCH
     if not names or any(name.endswith(".npy") for name in names):
-        return FormatReader("numpy", "read_npz")
+        return FormatReader("npz", "numpy", "read_npz")
     refuse_unread_format(path, names)
     raise UnknownFormat(path, f"it is a zip archive of unknown format; {KNOWN}")

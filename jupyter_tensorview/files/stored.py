@@ -190,6 +190,11 @@ def describe_stored(
     )
 
 
+def describe_array(format_name: str, dtype: np.dtype[Any], shape: Index) -> Metadata:
+    nbytes = math.prod(shape) * dtype.itemsize
+    return describe_stored(format_name, dtype_name(dtype), kind_of(dtype), shape, nbytes)
+
+
 def raw_tensor(
     file: DataFile,
     format_name: str,
@@ -231,10 +236,8 @@ def loaded_tensor(
     file: DataFile, format_name: str, array: Array, nbytes: int | None = None
 ) -> StoredTensor:
     """For a format whose library reads all the values at once. `nbytes` is for packed ones."""
-    dtype = array.dtype
-    metadata = describe_stored(
-        format_name, dtype_name(dtype), kind_of(dtype), array.shape, nbytes or array.nbytes
-    )
+    metadata = describe_array(format_name, array.dtype, array.shape)
+    metadata = replace(metadata, nbytes=nbytes or array.nbytes)
     return StoredTensor(file, metadata, lambda block: np.array(cut(array, block)), array.strides)
 
 

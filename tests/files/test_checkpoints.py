@@ -3,7 +3,9 @@
 import argparse
 import collections
 import json
+import mmap
 import os
+import weakref
 import zipfile
 
 import gguf
@@ -260,6 +262,30 @@ def test_a_subfolder_in_another_format_is_left_out(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text("other")
     assert "left out: store, coreml/weights" in str(opened(tmp_path, subfolder))
+
+
+def test_one_shard_opens_alone_and_names_the_others(tmp_path):
+    write_shards(tmp_path, weights())
+    first, *others = sorted(tmp_path.glob("*.safetensors"))
+    same = tv.compare(tv.load(first), tv.load(first))
+    assert same and len(tv.load(first)) == 1
+    for shown in (tv.load(first), same):
+        assert "left out" in str(shown) and all(each.name in str(shown) for each in others)
+
+
+def test_a_listing_holds_one_tensors_map_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("jupyter_tensorview.files.stored.READ_WHOLE", 0)
+    dcp.save({f"w{n}": torch.ones(1024, 1024) for n in range(3)}, checkpoint_id=tmp_path)
+    loaded, real, maps, alive = tv.load(tmp_path), mmap.mmap, weakref.WeakSet(), []
+
+    def counted(*args, **kwargs):
+        maps.add(made := real(*args, **kwargs))
+        alive.append(len(maps))
+        return made
+
+    monkeypatch.setattr(mmap, "mmap", counted)
+    assert "sampled" in str(loaded)
+    assert 3 <= len(alive) <= 6 and max(alive) == 1 and not maps
 
 
 def test_files_that_are_left_out_are_named(tmp_path):

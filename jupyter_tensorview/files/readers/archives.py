@@ -7,36 +7,33 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZipFile, ZipInfo
 
 from ...comparison.stored import UnreadValue
-from ..access import ByteRange, UnreadableFile, damaged, require_bytes
+from ..access import ByteRange, UnreadableFile, require_bytes
 from ..contents import unread_value
 from ..stored import Checksum
 
 #: A member's local header: 30 bytes, which end in the lengths of its name and its extra field.
 _LOCAL_HEADER = struct.Struct("<26xHH")
 _PIECE = 2**22
-_DAMAGE = (BadZipFile, EOFError, OSError, RuntimeError, struct.error, zlib.error)
 
 
 @contextmanager
-def opened_archive(part: ByteRange, format_name: str) -> Iterator[ZipFile]:
-    try:
-        with part.open() as stream, ZipFile(stream) as archive:
-            # zipfile would read the last of several archives, and pass over the others.
-            if min((info.header_offset for info in archive.infolist()), default=0):
-                cause = "it holds several archives, one after another; save each in its own file"
-                raise UnreadableFile(part.file.path, cause)
-            yield archive
-    except _DAMAGE as error:
-        raise damaged(part.file.path, format_name, error) from None
+def opened_archive(part: ByteRange) -> Iterator[ZipFile]:
+    with part.open() as stream, ZipFile(stream) as archive:
+        # zipfile would read the last of several archives, and pass over the others.
+        if min((info.header_offset for info in archive.infolist()), default=0):
+            cause = "it holds several archives, one after another; save each in its own file"
+            raise UnreadableFile(part.file.path, cause)
+        yield archive
 
 
 def member_bytes(archive: ByteRange, info: ZipInfo) -> ByteRange:
     """As they are stored, which may be compressed."""
     file, start = archive.file, archive.offset + info.header_offset
-    start += _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(file.mapped(), start))
+    header = ByteRange(file, start, _LOCAL_HEADER.size).read()
+    start += len(header) + sum(_LOCAL_HEADER.unpack(header))
     require_bytes(file.path, repr(info.filename), start + info.compress_size, file.size)
     return ByteRange(file, start, info.compress_size)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from flax import serialization
 
-from ..access import DataFile, damaged
+from ..access import DataFile
 from ..contents import FileContents
 from ..stored import loaded_tensor
 
@@ -25,8 +25,5 @@ def read_flax(path: Path, trust: bool) -> object:
             return list(map(stored, value))
         return loaded_tensor(file, _FORMAT, value) if isinstance(value, np.ndarray) else value
 
-    try:
-        found = stored(serialization.msgpack_restore(path.read_bytes()))
-    except (ValueError, TypeError, LookupError, RecursionError) as error:
-        raise damaged(path, "msgpack", error) from None
+    found = stored(serialization.msgpack_restore(path.read_bytes()))
     return FileContents(_FORMAT, found) if isinstance(found, dict) else found

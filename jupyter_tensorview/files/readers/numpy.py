@@ -8,22 +8,26 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from tokenize import TokenError
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.lib import format as npy
 
-from ...tensors.metadata import kind_of
-from ...tensors.readers.numpy import dtype_name
 from ...tensors.source import Array, Block, Index, Residence
-from ..access import TRUST_ADVICE, ByteRange, DataFile, UnreadableFile, damaged, require_bytes
+from ..access import (
+    TRUST_ADVICE,
+    ByteRange,
+    DataFile,
+    UnreadableFile,
+    reporting_damage,
+    require_bytes,
+)
 from ..contents import FileContents, unique_names, unread_bytes, unread_value
 from ..stored import (
     READ_WHOLE,
     StoredTensor,
-    describe_stored,
+    describe_array,
     raw_tensor,
     require_shape,
     strides_of,
@@ -74,9 +78,8 @@ def read_npy(path: Path, trust: bool) -> object:
 
 
 def read_npz(path: Path, trust: bool) -> FileContents:
-    file = DataFile.at(path)
-    whole = ByteRange(file, 0, file.size)
-    with opened_archive(whole, "npz") as archive:
+    whole = DataFile.at(path).whole()
+    with opened_archive(whole) as archive:
         members = [info for info in archive.infolist() if not info.is_dir()]
         # Even a sample of compressed data costs inflating all of it.
         total = sum(info.file_size for info in members if info.compress_type != ZIP_STORED)
@@ -109,10 +112,7 @@ def _member(
     checksum = member_checksum(stored, info)
     if info.compress_type == ZIP_STORED:
         return replace(_raw(file, "npz", name, stored.offset, header), _checksum=checksum)
-    dtype = header.dtype
-    metadata = describe_stored(
-        "npz", dtype_name(dtype), kind_of(dtype), header.shape, header.nbytes
-    )
+    metadata = describe_array("npz", header.dtype, header.shape)
     reader = _DeflatedArray(file, stored.offset, header)
     return StoredTensor(
         file, metadata, reader.read, reader.strides, _residence=residence, _checksum=checksum
@@ -133,12 +133,9 @@ def _header_or_array(
     ``None`` if it holds pickled objects and is not trusted.
     """
     start = stream.tell()
-    try:
-        version = npy.read_magic(stream)
-        read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
-        header = _Header(*read_header(stream), stream.tell())
-    except (ValueError, SyntaxError, TokenError) as error:
-        raise damaged(file.path, "numpy", error) from None
+    version = npy.read_magic(stream)
+    read_header = npy.read_array_header_1_0 if version == (1, 0) else npy.read_array_header_2_0
+    header = _Header(*read_header(stream), stream.tell())
     require_shape(file, name, header.shape)
     if not header.dtype.hasobject:
         require_bytes(file.path, name, header.length + header.nbytes, size)
@@ -163,7 +160,7 @@ class _DeflatedArray:
 
     def read(self, block: Block) -> Array:
         along = zip(self._header.shape, block, strict=True)
-        with self._lock:
+        with self._lock, reporting_damage(self._file.path, "npz"):
             return self._read([range(length)[part] for length, part in along])
 
     def _read(self, runs: list[range]) -> Array:
@@ -194,13 +191,9 @@ class _DeflatedArray:
         while self._produced < end:
             position = self._offset + self._consumed
             compressed = data[position : position + 2**16]
-            try:
-                piece = self._inflater.decompress(compressed, end - self._produced)
-                if not piece and (self._inflater.eof or not compressed):
-                    raise zlib.error("the data ends early")
-            except zlib.error as error:
-                self._inflater = None
-                raise damaged(self._file.path, "npz", error) from None
+            piece = self._inflater.decompress(compressed, end - self._produced)
+            if not piece and (self._inflater.eof or not compressed):
+                raise EOFError("the data ends early")
             self._consumed += len(compressed) - len(self._inflater.unconsumed_tail)
             self._produced += len(piece)
             pieces.append(piece)

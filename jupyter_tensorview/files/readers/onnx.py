@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from ...tensors.readers.onnx import bits_of, dtype_of
-from ..access import ByteRange, DataFile, UnreadableFile, companion, damaged, require_bytes
+from ..access import ByteRange, DataFile, UnreadableFile, companion, require_bytes
 from ..contents import FileContents, unique_names
 from ..stored import (
     Checksum,
@@ -34,10 +34,7 @@ _SMALL_BYTES = 1024
 
 def read_onnx(path: Path, trust: bool) -> FileContents:
     file = DataFile.at(path)
-    try:
-        model = onnx.load(path, format="protobuf", load_external_data=False)
-    except DecodeError as error:
-        raise damaged(path, _FORMAT, error) from None
+    model = onnx.load(path, format="protobuf", load_external_data=False)
     if not model.HasField("graph"):
         raise UnreadableFile(path, "it holds no graph: it is truncated, or not an ONNX model")
     if garbled := next(_garbled_names(model), None):
@@ -125,12 +122,7 @@ def _tensor(file: DataFile, external: _ExternalFiles, name: str, proto: Any) -> 
         file, proto.raw_data = part.file, part.read()
         proto.data_location = onnx.TensorProto.DEFAULT
         proto.ClearField("external_data")
-    try:
-        array = onnx.numpy_helper.to_array(proto)
-    except (ValueError, TypeError) as error:
-        raise UnreadableFile(
-            file.path, f"it is damaged: the data of {name} does not fit its size {shape} ({error})"
-        ) from None
+    array = onnx.numpy_helper.to_array(proto)
     nbytes = math.ceil(array.size * bits_of(dtype) / 8)
     return replace(loaded_tensor(file, _FORMAT, array, nbytes), _checksum=checksum)
 
@@ -168,6 +160,6 @@ class _ExternalFiles:
 
 def _has_sha1(file: DataFile, expected: str) -> bool:
     digest = hashlib.sha1(usedforsecurity=False)
-    for piece in ByteRange(file, 0, file.size).pieces():
+    for piece in file.whole().pieces():
         digest.update(piece)
     return digest.hexdigest() == expected.lower()

@@ -13,12 +13,10 @@ from typing import Any
 import numpy as np
 import tensorstore
 
-from ...tensors.metadata import kind_of
-from ...tensors.readers.numpy import dtype_name
 from ...tensors.source import Array, Block, Residence, cut
-from ..access import DataFile, UnreadableFile, damaged
+from ..access import DataFile, UnreadableFile, reporting_damage
 from ..contents import FileContents, nested
-from ..stored import READ_WHOLE, StoredTensor, describe_stored, strides_of
+from ..stored import READ_WHOLE, StoredTensor, describe_array, strides_of
 
 _FORMAT = "Orbax"
 _POSITION = 1  # the "key_type" of an item of a list
@@ -29,18 +27,13 @@ def read_orbax(folder: Path, trust: bool) -> FileContents:
     if ".orbax-checkpoint-tmp" in folder.resolve().name:
         raise UnreadableFile(folder, "Orbax has not finished writing it")
     index = DataFile.at(folder / "_METADATA")
-    try:
-        layout = json.loads(index.path.read_bytes())
-        leaves = [_leaf(folder, layout, each) for each in layout["tree_metadata"].values()]
-        arrays = [leaf for _, leaf in leaves if isinstance(leaf, tensorstore.TensorStore)]
-        # Its chunks are compressed, so even a sample costs reading all of them.
-        nbytes = sum(array.size * array.dtype.numpy_dtype.itemsize for array in arrays)
-        residence: Residence = "memory" if nbytes <= READ_WHOLE else "lazy"
-        entries = nested((path, _stored(index, leaf, residence)) for path, leaf in leaves)
-    except UnreadableFile:
-        raise
-    except (ValueError, LookupError, TypeError, OSError) as error:
-        raise damaged(folder, _FORMAT, error) from None
+    layout = json.loads(index.path.read_bytes())
+    leaves = [_leaf(folder, layout, each) for each in layout["tree_metadata"].values()]
+    arrays = [leaf for _, leaf in leaves if isinstance(leaf, tensorstore.TensorStore)]
+    # Its chunks are compressed, so even a sample costs reading all of them.
+    nbytes = sum(array.size * array.dtype.numpy_dtype.itemsize for array in arrays)
+    residence: Residence = "memory" if nbytes <= READ_WHOLE else "lazy"
+    entries = nested((path, _stored(index, leaf, residence)) for path, leaf in leaves)
     return FileContents(_FORMAT, entries, layout.get("custom_metadata") or {})
 
 
@@ -74,9 +67,8 @@ def _leaf(folder: Path, layout: Any, described: Any) -> tuple[tuple[str | int, .
 def _stored(index: DataFile, leaf: Any, residence: Residence) -> object:
     if not isinstance(leaf, tensorstore.TensorStore):
         return leaf
-    dtype, shape = np.dtype(leaf.dtype.numpy_dtype), tuple(leaf.shape)
-    nbytes = leaf.size * dtype.itemsize
-    metadata = describe_stored(_FORMAT, dtype_name(dtype), kind_of(dtype), shape, nbytes)
+    shape = tuple(leaf.shape)
+    metadata = describe_array(_FORMAT, np.dtype(leaf.dtype.numpy_dtype), shape)
     read = _ChunkedArray(index.path.parent, leaf).read
     return StoredTensor(index, metadata, read, strides_of(shape, 1), _residence=residence)
 
@@ -105,7 +97,5 @@ class _ChunkedArray:
 
 @lru_cache(maxsize=2)  # one for each side of a comparison
 def _decoded(owner: _ChunkedArray, bounds: tuple[tuple[int, int], ...]) -> Array:
-    try:
+    with reporting_damage(owner.folder, _FORMAT):
         return owner.array[tuple(slice(*each) for each in bounds)].read().result()
-    except ValueError as error:
-        raise damaged(owner.folder, _FORMAT, error) from None

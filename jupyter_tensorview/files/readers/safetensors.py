@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import safetensors
 
-from ..access import ByteRange, DataFile, damaged, needing, require_bytes
+from ..access import ByteRange, DataFile, needing, require_bytes
 from ..contents import FileContents, natural_order, unique_names
 from ..stored import StoredTensor, describe_stored, raw_tensor, undecoded_tensor
 
@@ -35,11 +35,8 @@ def read_safetensors(path: Path, trust: bool) -> FileContents:
     with path.open("rb") as stream:
         start = 8 + int.from_bytes(stream.read(8), "little")
         require_bytes(path, "the header", start, file.size)
-        try:
-            with safetensors.safe_open(path, framework="numpy") as opened:
-                metadata = opened.metadata() or {}
-        except safetensors.SafetensorError as error:
-            raise damaged(path, _FORMAT, error) from None
+        with safetensors.safe_open(path, framework="numpy") as opened:
+            metadata = opened.metadata() or {}
         # The library tells no offsets, and cannot give numpy a slice of bfloat16.
         header = json.loads(stream.read(start - 8), object_pairs_hook=unique_names)
     names = sorted(

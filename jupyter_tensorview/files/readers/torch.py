@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from copy import deepcopy
 from functools import cache, partial
 from io import BytesIO
@@ -13,14 +11,14 @@ from typing import IO, Any
 from zipfile import ZipFile, ZipInfo
 
 from ...comparison.stored import UnreadValue
-from ..access import TRUST_ADVICE, ByteRange, DataFile, UnreadableFile, damaged, needing
+from ..access import TRUST_ADVICE, ByteRange, DataFile, UnreadableFile, needing
 from ..contents import FileContents, unique_names, unread_bytes
 from ..stored import StoredTensor
 from .archives import member_bytes, member_checksum, opened_archive, other_member
 from .pickles import Finisher, InertUnpickler
 from .torch_tensors import FORMAT, Storage, TensorBuilder, item_size, storage_dtype
 
-ZIP_SIGNATURE = b"PK\x03\x04"
+_ZIP_SIGNATURE = b"PK\x03\x04"
 #: The members in which torch keeps its own notes.
 _BOOKKEEPING = ("byteorder", "version", ".format_version", ".storage_alignment", ".data/")
 #: The format from before torch 1.6 starts with a magic number, a version and the system's sizes.
@@ -30,11 +28,14 @@ _LEGACY_LENGTH = 8
 
 
 def read_checkpoint(path: Path, trust: bool) -> object:
-    file = DataFile.at(path)
-    loaded, unread, beside = read_saved(ByteRange(file, 0, file.size))
+    whole = DataFile.at(path).whole()
+    loaded, unread, beside = read_saved(whole)
     if unread and trust:
-        with reporting_damage(path, FORMAT):
-            loaded = _completed(loaded, _load_trusted(path), {}, {})
+        with needing("torch", path):
+            import torch
+
+        trusted = torch.load(str(path), weights_only=False, map_location="cpu", mmap=_is_zip(whole))
+        loaded = _completed(loaded, trusted, {}, {})
     if isinstance(loaded, UnreadValue):
         raise UnreadableFile(path, f"it holds {loaded.reason}, which can run code. {TRUST_ADVICE}")
     if beside:
@@ -45,35 +46,14 @@ def read_checkpoint(path: Path, trust: bool) -> object:
 
 def read_saved(part: ByteRange) -> tuple[Any, bool, list[tuple[str, UnreadValue]]]:
     """What one call of torch.save wrote, whether any of it is unread, and what lies beside it."""
-    path = part.file.path
-    builder = TensorBuilder(path)
+    builder = TensorBuilder(part.file.path)
     finisher = Finisher(builder.constant)
-    with reporting_damage(path, FORMAT):
-        is_zip = ByteRange(part.file, part.offset, len(ZIP_SIGNATURE)).read() == ZIP_SIGNATURE
-        mapping = part.file.mapped()  # so that the reads of the members' headers share one
-        found, beside = (_read_zip if is_zip else _read_legacy)(part, builder)
-        del mapping
-        return finisher.finish(found), bool(finisher.unread), beside
+    found, beside = (_read_zip if _is_zip(part) else _read_legacy)(part, builder)
+    return finisher.finish(found), bool(finisher.unread), beside
 
 
-@contextmanager
-def reporting_damage(path: Path, format_name: str) -> Iterator[None]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about torch's own deprecations and pickle protocols
-            yield
-    except UnreadableFile:
-        raise
-    except RecursionError:
-        raise UnreadableFile(path, "its containers nest too deeply") from None
-    except ImportError as error:
-        if error.name == "torch":
-            raise
-        raise UnreadableFile(path, f"it holds a class that cannot be found ({error})") from None
-    except Exception as error:  # noqa: BLE001 - unpickling damaged bytes raises almost anything
-        if isinstance(error, AttributeError) and "Can't get attribute" in str(error):
-            raise UnreadableFile(path, f"it holds a class that cannot be found ({error})") from None
-        raise damaged(path, format_name, error) from None
+def _is_zip(part: ByteRange) -> bool:
+    return ByteRange(part.file, part.offset, len(_ZIP_SIGNATURE)).read() == _ZIP_SIGNATURE
 
 
 class _TorchUnpickler(InertUnpickler):
@@ -95,7 +75,7 @@ class _TorchUnpickler(InertUnpickler):
 
 
 def _read_zip(part: ByteRange, builder: TensorBuilder) -> tuple[Any, list[Any]]:
-    with opened_archive(part, FORMAT) as archive:
+    with opened_archive(part) as archive:
         files = (info for info in archive.infolist() if not info.is_dir())
         members = unique_names((info.filename.split("/", 1)[-1], info) for info in files)
         program = _member(part, archive, members.pop("data.pkl"))
@@ -144,15 +124,6 @@ def _read_legacy(part: ByteRange, builder: TensorBuilder) -> tuple[Any, list[Any
         ).load()
     rest = ByteRange(part.file, part.offset + end, part.length - end)
     return found, [("appended", unread_bytes(rest))] if rest.length else []
-
-
-def _load_trusted(path: Path) -> object:
-    with needing("torch", path):
-        import torch
-
-    with path.open("rb") as stream:
-        is_zip = stream.read(len(ZIP_SIGNATURE)) == ZIP_SIGNATURE
-    return torch.load(str(path), weights_only=False, map_location="cpu", mmap=is_zip)
 
 
 def _completed(stored: Any, loaded: Any, seen: dict[int, Any], copies: dict[int, Any]) -> Any:

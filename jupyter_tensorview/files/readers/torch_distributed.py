@@ -18,11 +18,11 @@ import numpy as np
 from ...compat.torch.checkpoints import STORAGE_INFO
 from ...tensors.metadata import Kind
 from ...tensors.source import Array, Block, Index, Source
-from ..access import ByteRange, DataFile, UnreadableFile, companion, require_bytes
+from ..access import ByteRange, DataFile, UnreadableFile, companion, reporting_damage, require_bytes
 from ..contents import FileContents, nested
 from ..stored import StoredTensor, describe_stored, require_shape, strides_of
 from .pickles import InertUnpickler, Pickled
-from .torch import read_saved, reporting_damage
+from .torch import read_saved
 from .torch_tensors import item_size
 
 _FORMAT = "torch.distributed"
@@ -39,22 +39,21 @@ _Chunk = tuple[Index, Index, Callable[[], StoredTensor]]
 def read_distributed(folder: Path, trust: bool) -> FileContents:
     index = DataFile.at(folder / ".metadata")
     data_file = cache(lambda name: DataFile.at(companion(index.path, name)))
-    with reporting_damage(index.path, _FORMAT):
-        with index.path.open("rb") as stream:
-            metadata = _fields(InertUnpickler(stream, _BUILT).load())
-        places = {}
-        for key, place in metadata["storage_data"].items():
-            if vars(place).get("transform_descriptors") or not place.length:
-                raise UnreadableFile(folder, "its chunks are compressed or in another format")
-            file = data_file(place.relative_path)
-            require_bytes(file.path, "a chunk", place.offset + place.length, file.size)
-            name, start = _fields(key)["fqn"], _fields(key).get("offset")
-            places[name, start] = ByteRange(file, place.offset, place.length)
-        paths = metadata.get("planner_data") or {}
-        entries = nested(
-            (paths.get(name, (name,)), _entry(index, name, described, places))
-            for name, described in metadata["state_dict_metadata"].items()
-        )
+    with index.path.open("rb") as stream:
+        metadata = _fields(InertUnpickler(stream, _BUILT).load())
+    places = {}
+    for key, place in metadata["storage_data"].items():
+        if vars(place).get("transform_descriptors") or not place.length:
+            raise UnreadableFile(folder, "its chunks are compressed or in another format")
+        file = data_file(place.relative_path)
+        require_bytes(file.path, "a chunk", place.offset + place.length, file.size)
+        name, start = _fields(key)["fqn"], _fields(key).get("offset")
+        places[name, start] = ByteRange(file, place.offset, place.length)
+    paths = metadata.get("planner_data") or {}
+    entries = nested(
+        (paths.get(name, (name,)), _entry(index, name, described, places))
+        for name, described in metadata["state_dict_metadata"].items()
+    )
     files = frozenset(part.file.path for part in places.values())
     return FileContents(_FORMAT, entries, companions=files)
 
@@ -88,7 +87,8 @@ def _entry(index: DataFile, name: str, described: Pickled, places: dict[Any, Byt
 
 
 def _open_chunk(part: ByteRange, shape: Index) -> StoredTensor:
-    tensor = read_saved(part)[0]
+    with reporting_damage(part.file.path, _FORMAT):
+        tensor = read_saved(part)[0]
     if not (isinstance(tensor, StoredTensor) and tensor.shape == shape):
         raise UnreadableFile(part.file.path, f"it is damaged: a chunk is no tensor of size {shape}")
     return tensor

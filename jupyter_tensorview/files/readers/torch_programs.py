@@ -7,23 +7,21 @@ from pathlib import Path
 import torch
 
 from ...comparison.stored import UnreadValue
-from ..access import TRUST_ADVICE, ByteRange, DataFile, UnreadableFile
+from ..access import TRUST_ADVICE, DataFile, UnreadableFile
 from ..contents import FileContents
 from .archives import opened_archive, other_member
-from .torch import reporting_damage
 
 
 def read_torchscript(path: Path, trust: bool) -> FileContents:
     extra = _extra_files(path, "TorchScript", trust)
-    with reporting_damage(path, "TorchScript"):
-        module = torch.jit.load(str(path), map_location="cpu")
+    module = torch.jit.load(str(path), map_location="cpu")
     return FileContents("TorchScript", {**module.state_dict(), **extra}, graphs={"": module})
 
 
 def read_exported(path: Path, trust: bool) -> FileContents:
     extra = _extra_files(path, "torch.export", trust)
     # Given a path, torch insists on the suffix .pt2.
-    with reporting_damage(path, "torch.export"), path.open("rb") as stream:
+    with path.open("rb") as stream:
         program = torch.export.load(stream)
     entries = {**program.state_dict, **program.constants, **extra}
     return FileContents("torch.export", entries, graphs={"": program})
@@ -34,9 +32,8 @@ def _extra_files(path: Path, format_name: str, trust: bool) -> dict[str, UnreadV
     if not trust:
         cause = f"it is a {format_name} archive, and loading one can run code. {TRUST_ADVICE}"
         raise UnreadableFile(path, cause)
-    file = DataFile.at(path)
-    whole = ByteRange(file, 0, file.size)
-    with opened_archive(whole, format_name) as archive:
+    whole = DataFile.at(path).whole()
+    with opened_archive(whole) as archive:
         members = archive.infolist()
         if all(info.CRC for info in members if info.file_size) and (name := archive.testzip()):
             raise UnreadableFile(path, f"it is damaged: the member {name!r} fails its checksum")
