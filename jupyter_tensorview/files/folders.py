@@ -15,7 +15,7 @@ from .access import UnknownFormat, UnreadableFile
 from .contents import FileContents, LeftOut, LeftOutRole, natural_order, unique_names
 from .formats import DISTRIBUTED, KNOWN, ORBAX, has_known_format, read_file, refuse_unread_format
 from .shards import SHARD, is_index, read_index, read_numbered
-from .stored import StoredTensor, is_read_whole, stored_tensors
+from .stored import mark_if_large
 
 #: The suffixes of files of tensors, the most preferred first. The last are not read.
 _SUFFIXES = (
@@ -58,7 +58,8 @@ def read_path(path: Path, trust: bool) -> object:
         found = read_index(path, trust) if is_index(path) else read_file(path, trust)
         if isinstance(found, FileContents) and not found.companions:
             found = replace(found, left_out=_other_shards(path))
-    return _sampled_if_large(found) if isinstance(found, FileContents) else found
+    mark_if_large(found.entries if isinstance(found, FileContents) else found)
+    return found
 
 
 def _other_shards(path: Path) -> dict[str, LeftOut]:
@@ -213,19 +214,3 @@ def _role(path: Path, chosen_stems: set[str]) -> LeftOutRole:
     if bases & set(_MODEL_STEMS):
         bases |= set(_MODEL_STEMS)
     return "copy" if _VARIANT.sub("", stem) in bases else "other"
-
-
-def _sampled_if_large(contents: FileContents) -> FileContents:
-    """Small files may add up to a checkpoint that is too large to read unasked."""
-
-    def marked(value: Any) -> Any:
-        if isinstance(value, StoredTensor):
-            return replace(value, _residence=value._residence or "disk")
-        if type(value) is dict:
-            return {key: marked(item) for key, item in value.items()}
-        return type(value)(map(marked, value)) if type(value) in (list, tuple) else value
-
-    tensors = stored_tensors(contents.entries)
-    if len({tensor._file for tensor in tensors}) < 2 or is_read_whole(tensors):
-        return contents
-    return replace(contents, entries=marked(dict(contents.entries)))

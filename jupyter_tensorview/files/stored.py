@@ -43,7 +43,7 @@ class Checksum:
         return vars(self).get("failure")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class StoredTensor(SourceProvider, FileObject):
     """A tensor in a file. ``np.asarray(tensor)`` reads all of it, and ``tensor[0, :8]`` a part.
 
@@ -59,7 +59,9 @@ class StoredTensor(SourceProvider, FileObject):
     _strides: Index | None = None
     #: Equal for tensors that share their bytes.
     _identity: Hashable = None
-    _residence: Residence | None = None
+    #: If so, even a sample costs reading all of it.
+    _is_compressed: bool = False
+    _residence: Residence = "memory"
     _checksum: Checksum | None = None
     #: Where values that cannot be decoded lie, so that they can be compared.
     _bytes: ByteRange | None = None
@@ -122,10 +124,7 @@ class _StoredSource(FileSource):
         unreadable = unreadable or (checksum.known_failure() if checksum else None)
         super().__init__(metadata, CHANGED if tensor._file.has_changed() else unreadable)
         self._tensor, self._values_left = tensor, metadata.size or 0
-        self.strides = tensor._strides
-        self.residence = tensor._residence or (
-            "memory" if tensor._file.size <= READ_WHOLE else "disk"
-        )
+        self.strides, self.residence = tensor._strides, tensor._residence
         if (metadata.nbytes or 0) <= READ_WHOLE:
             self.automatic_limit = metadata.size
 
@@ -173,6 +172,13 @@ def is_read_whole(tensors: list[StoredTensor]) -> bool:
     """Whether these are few enough bytes to read unasked. Tied tensors count once."""
     sizes = {tensor._identity or id(tensor): tensor._metadata.nbytes or 0 for tensor in tensors}
     return sum(sizes.values()) <= READ_WHOLE
+
+
+def mark_if_large(entries: object) -> None:
+    """A checkpoint that is too large to read unasked is sampled, or if compressed only listed."""
+    tensors = stored_tensors(entries)
+    for tensor in () if is_read_whole(tensors) else tensors:
+        tensor._residence = "lazy" if tensor._is_compressed else "disk"
 
 
 def describe_stored(

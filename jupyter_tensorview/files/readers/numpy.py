@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 import numpy as np
 from numpy.lib import format as npy
 
-from ...tensors.source import Array, Block, Index, Residence
+from ...tensors.source import Array, Block, Index
 from ..access import (
     TRUST_ADVICE,
     ByteRange,
@@ -25,7 +25,6 @@ from ..access import (
 )
 from ..contents import FileContents, unique_names, unread_bytes, unread_value
 from ..stored import (
-    READ_WHOLE,
     StoredTensor,
     describe_array,
     raw_tensor,
@@ -67,9 +66,7 @@ def read_npy(path: Path, trust: bool) -> object:
                 raise UnreadableFile(path, cause)
             if isinstance(found, _Header):
                 stream.seek(found.length + found.nbytes)
-            arrays.append(
-                _raw(file, "npy", "the array", 0, found) if isinstance(found, _Header) else found
-            )
+            arrays.append(_raw(file, "npy", 0, found) if isinstance(found, _Header) else found)
             start = stream.tell()
     rest = [unread_bytes(ByteRange(file, start, file.size - start))] if start < file.size else []
     if len(arrays) == 1 and not rest:
@@ -81,19 +78,14 @@ def read_npz(path: Path, trust: bool) -> FileContents:
     whole = DataFile.at(path).whole()
     with opened_archive(whole) as archive:
         members = [info for info in archive.infolist() if not info.is_dir()]
-        # Even a sample of compressed data costs inflating all of it.
-        total = sum(info.file_size for info in members if info.compress_type != ZIP_STORED)
-        residence: Residence = "memory" if total <= READ_WHOLE else "lazy"
         entries = unique_names(
-            (info.filename.removesuffix(".npy"), _member(whole, archive, info, residence, trust))
+            (info.filename.removesuffix(".npy"), _member(whole, archive, info, trust))
             for info in members
         )
     return FileContents("npz", entries)
 
 
-def _member(
-    whole: ByteRange, archive: ZipFile, info: ZipInfo, residence: Residence, trust: bool
-) -> object:
+def _member(whole: ByteRange, archive: ZipFile, info: ZipInfo, trust: bool) -> object:
     file, name = whole.file, repr(info.filename.removesuffix(".npy"))
     if info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise UnreadableFile(file.path, f"{name} is compressed in a way that numpy does not write")
@@ -111,18 +103,18 @@ def _member(
         raise UnreadableFile(file.path, f"it is damaged: {name} has bytes after its values")
     checksum = member_checksum(stored, info)
     if info.compress_type == ZIP_STORED:
-        return replace(_raw(file, "npz", name, stored.offset, header), _checksum=checksum)
+        return replace(_raw(file, "npz", stored.offset, header), _checksum=checksum)
     metadata = describe_array("npz", header.dtype, header.shape)
     reader = _DeflatedArray(file, stored.offset, header)
     return StoredTensor(
-        file, metadata, reader.read, reader.strides, _residence=residence, _checksum=checksum
+        file, metadata, reader.read, reader.strides, _is_compressed=True, _checksum=checksum
     )
 
 
-def _raw(file: DataFile, format_name: str, name: str, offset: int, header: _Header) -> StoredTensor:
+def _raw(file: DataFile, format_name: str, offset: int, header: _Header) -> StoredTensor:
     start = offset + header.length
     steps = strides_of(header.shape, 1, header.fortran_order)
-    return raw_tensor(file, format_name, name, start, header.shape, header.dtype, steps)
+    return raw_tensor(file, format_name, "an array", start, header.shape, header.dtype, steps)
 
 
 def _header_or_array(

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import tensorstore
 
-from ...tensors.source import Array, Block, Residence, cut
+from ...tensors.source import Array, Block, cut
 from ..access import DataFile, UnreadableFile, reporting_damage
 from ..contents import FileContents, nested
-from ..stored import READ_WHOLE, StoredTensor, describe_array, strides_of
+from ..stored import StoredTensor, describe_array, strides_of
 
 _FORMAT = "Orbax"
 _POSITION = 1  # the "key_type" of an item of a list
@@ -29,11 +29,7 @@ def read_orbax(folder: Path, trust: bool) -> FileContents:
     index = DataFile.at(folder / "_METADATA")
     layout = json.loads(index.path.read_bytes())
     leaves = [_leaf(folder, layout, each) for each in layout["tree_metadata"].values()]
-    arrays = [leaf for _, leaf in leaves if isinstance(leaf, tensorstore.TensorStore)]
-    # Its chunks are compressed, so even a sample costs reading all of them.
-    nbytes = sum(array.size * array.dtype.numpy_dtype.itemsize for array in arrays)
-    residence: Residence = "memory" if nbytes <= READ_WHOLE else "lazy"
-    entries = nested((path, _stored(index, leaf, residence)) for path, leaf in leaves)
+    entries = nested((path, _stored(index, leaf)) for path, leaf in leaves)
     return FileContents(_FORMAT, entries, layout.get("custom_metadata") or {})
 
 
@@ -64,13 +60,13 @@ def _leaf(folder: Path, layout: Any, described: Any) -> tuple[tuple[str | int, .
     return path, array.read().result().item() if kind == "scalar" else array
 
 
-def _stored(index: DataFile, leaf: Any, residence: Residence) -> object:
+def _stored(index: DataFile, leaf: Any) -> object:
     if not isinstance(leaf, tensorstore.TensorStore):
         return leaf
     shape = tuple(leaf.shape)
     metadata = describe_array(_FORMAT, np.dtype(leaf.dtype.numpy_dtype), shape)
     read = _ChunkedArray(index.path.parent, leaf).read
-    return StoredTensor(index, metadata, read, strides_of(shape, 1), _residence=residence)
+    return StoredTensor(index, metadata, read, strides_of(shape, 1), _is_compressed=True)
 
 
 class _ChunkedArray:
