@@ -11,7 +11,6 @@ from ..document.table import plain_table
 from ..document.words import format_count, format_shape
 from ..options import Options
 from ..runs.layers.places import format_layer
-from .frames import ModulePlace
 from .operands import OperandMaker
 from .tracebacks import ErrorSnapshot, StackFrame
 
@@ -23,7 +22,7 @@ def lay_out_error(error: ErrorSnapshot, options: Options) -> Report:
         Paragraph(
             line_of(
                 Span(error.class_name if module else f"{error.class_name}:", "nan"),
-                Span(f"in {_module_name(module)}:", "strong") if module else None,
+                Span(f"in {format_layer(module.path, module.kind)}:", "strong") if module else None,
                 first,
             )
         ),
@@ -39,10 +38,6 @@ def lay_out_error(error: ErrorSnapshot, options: Options) -> Report:
             Paragraph((Span("It has no traceback with your code or a tensor.", "faint"),))
         )
     return Report(tuple(blocks))
-
-
-def _module_name(module: ModulePlace) -> str:
-    return f"{module.path} ({module.class_name})" if module.path else module.class_name
 
 
 def _operands(error: ErrorSnapshot) -> Iterator[ReportBlock]:
@@ -66,17 +61,17 @@ def _operands(error: ErrorSnapshot) -> Iterator[ReportBlock]:
 def _maker(maker: OperandMaker | None) -> Line:
     if maker is None:
         return ()
-    layer = format_layer(maker.layer.path, maker.layer.class_name)
+    layer = format_layer(maker.layer.path, maker.layer.kind)
     steps = f", through {', '.join(maker.steps)}" if maker.steps else ""
     return Span("from ", "faint"), layer, Span(steps, "faint")
 
 
 def _frame(frame: StackFrame) -> Section:
-    place = frame.location
+    place, module = frame.location, frame.module
     function = "" if frame.function.startswith(("<module>", "<cell")) else f" in {frame.function}"
     summary = line_of(
-        Span(_module_name(frame.module), "strong") if frame.module else None,
-        Span(f"{place}{function}", "faint" if frame.module else "strong"),
+        Span(format_layer(module.path, module.kind), "strong") if module else None,
+        Span(f"{place}{function}", "faint" if module else "strong"),
     )
     rows: list[tuple[Line, ...]] = [
         tuple(

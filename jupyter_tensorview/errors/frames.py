@@ -16,17 +16,11 @@ from typing import Any
 from ..collections.containers import opener_of
 from ..collections.leaves import items_of
 from ..frames import Author, author_of
+from ..graphs.model import Scope
 from ..tensors.readers.registry import is_tensor_class, package_of
 
 #: Enough for the attributes and children of any one module, and for the modules of any model.
 _MOST_MEMBERS, _MOST_VISITS = 1000, 100_000
-
-
-@dataclass(frozen=True)
-class ModulePlace:
-    #: From the outermost module that holds it; empty for that module itself.
-    path: str
-    class_name: str
 
 
 @dataclass(frozen=True)
@@ -80,12 +74,12 @@ class FailedFrame:
         return node.lineno <= self.line <= (node.end_lineno or 0)
 
     @cached_property
-    def failed(self) -> ast.BinOp | ast.AugAssign | ast.Call | None:
+    def failed(self) -> ast.BinOp | ast.AugAssign | ast.Compare | ast.Call | None:
         """The operation or the call that raised, if that is known."""
         if not self.enclosing:
             return None
-        kinds, statement = ast.BinOp | ast.AugAssign | ast.Call, self.enclosing[-1]
-        found = [node for node in ast.walk(statement) if isinstance(node, kinds)]
+        kinds = ast.BinOp | ast.AugAssign | ast.Compare | ast.Call
+        found = [node for node in ast.walk(self.enclosing[-1]) if isinstance(node, kinds)]
         positions = getattr(self.frame.f_code, "co_positions", None)
         if positions is None:
             # Python 3.10 knows only the line. The next frame tells if a layer was being called.
@@ -97,7 +91,7 @@ class FailedFrame:
         ending = [node for node in found if (node.end_lineno, node.end_col_offset) == (line, stop)]
         # `a + f(b)` ends where `f(b)` does. A method's call starts at its name if that wraps.
         exact = [node for node in ending if node.col_offset == start]
-        return (exact or ending or [None])[-1]
+        return (exact or ending)[-1] if ending else None
 
     def value_of(self, node: ast.AST) -> object:
         """That of a variable, or of an attribute or item of one. Else None."""
@@ -151,13 +145,13 @@ class LayerPaths:
     def __init__(self) -> None:
         self._paths: dict[int, str] = {}
 
-    def place_of(self, layer: object) -> ModulePlace:
+    def place_of(self, layer: object) -> Scope:
         if id(layer) not in self._paths:
             self._add_within(layer)
         # flax's linen makes a submodule inside its parent's call, and gives it its own path.
         scope = getattr(vars(layer).get("scope"), "path", None)
         path = ".".join(scope) if type(scope) is tuple else self._paths[id(layer)]
-        return ModulePlace(path, type(layer).__name__)
+        return Scope(path, type(layer).__name__)
 
     def _add_within(self, root: object) -> None:
         """Breadth first, so that each path is the shortest. It is dotted, as torch's are."""

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from ..collections.leaves import leaves
+from ..graphs.model import Scope
 from ..tensors.readers.registry import is_tensor_class
-from .frames import FailedFrame, LayerPaths, ModulePlace, is_layer, members_of
+from .frames import FailedFrame, LayerPaths, is_layer, members_of
 
 #: A layer that is further back than this says little about a shape.
 _MOST_STEPS = 6
@@ -19,6 +20,7 @@ _MESSAGES = {
     r"tensor a \((\d+)\) must match the size of tensor b \((\d+)\) .* (\d+)": "{} on axis {}",
     r"incompatible shapes for broadcasting: (?:shapes=\[)?(\(.*?\)), (\(.*?\))()": "{}",
 }
+_METADATA = ("len", "shape", "size", "ndim", "dim", "numel", "dtype", "device", "item")
 
 _Statements = Sequence[ast.AST]
 
@@ -27,7 +29,7 @@ _Statements = Sequence[ast.AST]
 class OperandMaker:
     """The nearest layer with weights from which an operand comes."""
 
-    layer: ModulePlace
+    layer: Scope
     #: The functions and weightless layers between the two, in the order in which they ran.
     steps: tuple[str, ...]
 
@@ -36,6 +38,8 @@ def operands_of(node: ast.AST) -> list[ast.expr]:
     """The parts of an expression that may be tensors. A method's owner comes first."""
     match node:
         case ast.BinOp(left, _, right) | ast.AugAssign(left, _, right):
+            return [left, right]
+        case ast.Compare(left, _, [right]):
             return [left, right]
         case ast.Attribute(inner) | ast.Subscript(inner) | ast.UnaryOp(_, inner):
             return [inner]
@@ -93,7 +97,7 @@ class OperandTracer:
         if isinstance(node, ast.Name):
             yield from self._variable_history(node.id, depth, around)
             return
-        parts = [x for x in operands_of(node) if _may_be_tensor(x, frame)]
+        parts = [x for x in operands_of(node) if may_be_tensor(x, frame)]
         if (layer := frame.called_layer(node)) is not None:
             yield from _last_first(layer)
         elif isinstance(node, ast.Call):
@@ -130,12 +134,15 @@ class OperandTracer:
             yield from self._history(argument, depth - 1, self._frames[depth - 1].enclosing)
 
 
-def _may_be_tensor(node: ast.expr, frame: FailedFrame) -> bool:
-    value = frame.value_of(node)
+def may_be_tensor(node: ast.expr, frame: FailedFrame) -> bool:
+    """What only asks for a tensor's shape or device is none."""
+    value, function = frame.value_of(node), node.func if isinstance(node, ast.Call) else node
     if value is not None or isinstance(node, ast.Name | ast.Constant):
         return is_tensor_class(type(value))
+    if ast.unparse(function).rpartition(".")[2] in _METADATA:
+        return False
     return frame.called_layer(node) is not None or any(
-        _may_be_tensor(x, frame) for x in operands_of(node)
+        may_be_tensor(x, frame) for x in operands_of(node)
     )
 
 

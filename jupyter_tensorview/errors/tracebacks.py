@@ -14,16 +14,20 @@ from ..collections.leaves import leaves
 from ..collections.paths import joined_path
 from ..collections.torch_modules import is_module_class
 from ..document.words import format_shape, shortened
-from ..graphs.model import Location
+from ..graphs.model import Location, Scope
 from ..tensors.readers.registry import is_tensor_class, package_of, source_of
-from .frames import FailedFrame, LayerPaths, ModulePlace, is_layer, members_of
-from .operands import OperandMaker, OperandTracer, operands_of, probing_line, size_in_message
+from .frames import FailedFrame, LayerPaths, is_layer, members_of
+from .operands import (
+    OperandMaker,
+    OperandTracer,
+    may_be_tensor,
+    operands_of,
+    probing_line,
+    size_in_message,
+)
 
 #: The last is where torch fails if the arguments do not fit `forward`, or if that is scripted.
 _FORWARD = ("forward", "__call__", "_call_impl")
-#: In lines. A bracket in a string or a comment may never close.
-_LONGEST_STATEMENT = 40
-_METADATA = ("len", "shape", "size", "ndim", "dim", "numel", "dtype", "device", "item")
 _MOST_FRAMES, _MOST_TENSORS, _MOST_ITEMS, _MOST_VISITS = 8, 30, 8, 100
 _MOST_MESSAGE_LINES, _MOST_STATEMENT_LINES, _LONGEST_LINE, _LONGEST_NAME = 12, 10, 500, 80
 
@@ -54,7 +58,7 @@ class FailedOperand:
 class StackFrame:
     function: str
     location: Location
-    module: ModulePlace | None
+    module: Scope | None
     tensors: tuple[TensorVariable, ...]
     tensors_left_out: int
 
@@ -66,7 +70,7 @@ class ErrorSnapshot:
     class_name: str
     message: tuple[str, ...]
     #: The innermost module that was running.
-    module: ModulePlace | None
+    module: Scope | None
     #: Innermost first.
     frames: tuple[StackFrame, ...]
     frames_left_out: int
@@ -130,33 +134,19 @@ def _operands(
     """Of the op that raised in the last of the frames. None unless a tensor is among them."""
     if not callers or (failed := callers[-1].failed) is None:
         return ()
-    frame, tracer, nodes = (
-        callers[-1],
-        OperandTracer(callers[-_MOST_FRAMES:], paths),
-        operands_of(failed),
-    )
+    frame, nodes = callers[-1], operands_of(failed)
+    tracer = OperandTracer(callers[-_MOST_FRAMES:], paths)
     found = []
     for position, node in enumerate(nodes):
         code, source = shortened(ast.unparse(node), _LONGEST_NAME), source_of(frame.value_of(node))
         maker = tracer.maker_of(node)
         if source is not None:
             found.append(FailedOperand(code, format_shape(source.metadata.shape), True, maker))
-        elif maker or _reads_a_tensor(node, frame):
+        elif maker or may_be_tensor(node, frame):
             is_binary = len(nodes) == 2 and not isinstance(failed, ast.Call)
             size = size_in_message(" ".join(message), position) if is_binary else ""
             found.append(FailedOperand(code, size, False, maker))
     return tuple(found)
-
-
-def _reads_a_tensor(node: ast.expr, frame: FailedFrame) -> bool:
-    """Whether it computes with a tensor, and does not only ask for its shape or device."""
-    function = node.func if isinstance(node, ast.Call) else node
-    if ast.unparse(function).rpartition(".")[2] in _METADATA:
-        return False
-    parts = operands_of(node)
-    return is_tensor_class(type(frame.value_of(node))) or any(
-        _reads_a_tensor(x, frame) for x in parts
-    )
 
 
 def _message(error: BaseException) -> tuple[str, ...]:
@@ -173,7 +163,7 @@ def _both_ends(lines: Sequence[str], most: int, gap: str) -> Sequence[str]:
     return lines if len(lines) <= most else [*lines[: most // 2], gap, *lines[-(most // 2) :]]
 
 
-def _stack_frame(frame: FailedFrame, module: ModulePlace | None) -> StackFrame:
+def _stack_frame(frame: FailedFrame, module: Scope | None) -> StackFrame:
     code, text = frame.frame.f_code, _statement(frame)
     words = set(re.findall(r"\w+", text))
     tensors = [
@@ -193,15 +183,12 @@ def _stack_frame(frame: FailedFrame, module: ModulePlace | None) -> StackFrame:
 
 
 def _statement(frame: FailedFrame) -> str:
-    """The line, and those that follow until its brackets close."""
-    lines: list[str] = []
-    for text in frame.lines[frame.line - 1 :]:
-        lines.append(text.rstrip())
-        joined = "".join(lines)
-        is_closed = sum(map(joined.count, "([{")) <= sum(map(joined.count, ")]}"))
-        if is_closed or len(lines) > _LONGEST_STATEMENT:
-            break
-    return dedent("\n".join(lines))
+    """From the line that failed to the end of its statement, or of the head of its block."""
+    node = frame.enclosing[-1] if frame.enclosing else None
+    head = [getattr(node, name, None) for name in ("test", "iter")]
+    ends = [getattr(x, "end_lineno", 0) for x in (head if hasattr(node, "body") else [node])]
+    lines = frame.lines[frame.line - 1 : max(frame.line, *ends)]
+    return dedent("\n".join(line.rstrip() for line in lines))
 
 
 def _tensors_in(frame: FailedFrame) -> Iterator[tuple[str, str, object]]:

@@ -40,7 +40,7 @@ def network():
 
 def test_the_module_its_line_and_the_tensors_of_both_frames():
     lines = rows(shown(network(), torch.ones(2, 8)))
-    assert lines[0].startswith("RuntimeError in 1.0.fc (Linear): mat1 and mat2")
+    assert lines[0].startswith("RuntimeError in layer 1.0.fc (Linear): mat1 and mat2")
     for line in (
         "> return F.linear(input, self.weight, self.bias)",
         "self.weight (8, 4) float32 cpu",
@@ -68,7 +68,7 @@ def test_an_exception_that_was_raised_from_another():
             raise ValueError("the step failed") from error
 
     headline = rows(shown(wrapped, torch.ones(2, 8)))[0]
-    assert headline == "ValueError in 1.0.fc (Linear): the step failed"
+    assert headline == "ValueError in layer 1.0.fc (Linear): the step failed"
 
 
 def test_no_frame_is_kept_alive():
@@ -107,7 +107,7 @@ def test_print_leaves_an_exception_to_python(capsys):
 
 def test_a_module_whose_arguments_do_not_fit():
     model = nn.Sequential(nn.ReLU(), nn.Bilinear(2, 2, 2))
-    assert rows(shown(model, torch.ones(2)))[0].startswith("TypeError in 1 (Bilinear):")
+    assert rows(shown(model, torch.ones(2)))[0].startswith("TypeError in layer 1 (Bilinear):")
 
 
 def test_a_long_statement_keeps_its_rows():

@@ -58,6 +58,21 @@ def test_an_input_is_followed_back_through_the_callers_lines():
     assert not any("probe" in line for line in lines)
 
 
+class Reshaping(Net):
+    def forward(self, image):
+        x = self.conv(image)
+        x = x.view(x.size(0), -1)
+        if self.flip:
+            return self.fc(x)
+        return x > image
+
+
+@pytest.mark.parametrize(("flip", "name"), [(True, "input"), (False, "x")])
+def test_a_size_does_not_hide_the_maker_and_a_comparison_has_operands(flip, name):
+    lines = rows(shown(Reshaping(flip), torch.ones(1, 1, 6, 6)))
+    assert f"{name} (1, 48) from conv (Conv2d), through view" in lines
+
+
 class Branching(Net):
     def forward(self, image):
         x = self.conv(image)
