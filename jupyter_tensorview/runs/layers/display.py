@@ -79,7 +79,7 @@ def lay_out_layers(root: LayerNode, options: Options) -> Report:
     own = {path: max(each.seconds - in_children[path], 0.0) for path, each in layers.items()}
     rows = [_row(layer, own[path]) for path, layer in layers.items()]
     whole, slowest = root.layer, max(own, key=own.__getitem__)
-    facts = [format_count(len(rows) - 1, "layer"), *format_costs(whole)]
+    facts = [format_count(max(len(rows) - 1, 1), "layer"), *format_costs(whole)]
     if whole.seconds:
         facts.append(_format_seconds(whole.seconds))
     said = f": {', '.join(facts)}" + (

@@ -17,6 +17,7 @@ from ...tensors.source import Array
 Nesting = tuple[Scope, ...]
 
 _BITS = re.compile(r"\d+")
+_ROOT = re.compile(r"args\[\d+\]|\w*")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,7 +60,7 @@ class LayerNode:
     layer: Layer
     #: Its first output, or a later call's if only that one holds a NaN or an inf.
     output: RunValue | None
-    #: Some of the output's finite values, for a histogram.
+    #: Some of the output's values, for a histogram.
     sample: Array | None
     #: In the order in which they first ran.
     children: tuple[LayerNode, ...]
@@ -90,6 +91,11 @@ def layers_by_path(root: LayerNode) -> dict[str, Layer]:
 def without_recursion(running: Nesting) -> Nesting:
     """A module that calls itself counts once, as it does in the site of an op."""
     return tuple(scope for scope, _ in groupby(running))
+
+
+def root_of(path: str) -> str:
+    """The argument that a path such as ``params.dense.w`` lies in. ``args[0]`` is one argument."""
+    return _ROOT.findall(path)[0]
 
 
 def known_shape(type: Type | None) -> tuple[int, ...] | None:

@@ -6,9 +6,11 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
+from ...graphs.model import Type
 from ...tensors.readers.registry import source_of
 from ...tensors.scan.passes import scan
 from ...tensors.scan.result import ScanRequest
@@ -17,13 +19,21 @@ from ..events import BoundaryEvent, EventConsumer, ExternalTensor, ModuleEvent, 
 from ..facts import CallFacts
 from ..recording.values import to_host
 from ..values.model import decoded
-from .model import Layer, LayerNode, Nesting, RunValue, bytes_of, known_shape, without_recursion
+from .model import (
+    Layer,
+    LayerNode,
+    Nesting,
+    RunValue,
+    bytes_of,
+    known_shape,
+    root_of,
+    without_recursion,
+)
 
 #: Enough for a histogram the size of a word.
 _SAMPLE_SIZE = 512
-#: Multiples of the golden ratio spread evenly, and fall in step with no axis.
-_SAMPLE_PLACES = np.sort(np.arange(_SAMPLE_SIZE) * (math.sqrt(5) - 1) / 2 % 1)
-_FIRST_NAME = re.compile(r"\w*")
+#: The collections of a flax model that are not learned.
+_FLAX_STATE = re.compile(r"^\w+\.(batch_stats|cache)\.")
 
 
 @dataclass(slots=True, eq=False)
@@ -78,7 +88,7 @@ class LayerTally(EventConsumer):
     def on_boundary(self, event: BoundaryEvent) -> None:
         whole_call = self._tallies[()]
         if event.role == "argument":
-            self._first_argument = self._first_argument or _root_of(event.name)
+            self._first_argument = self._first_argument or root_of(event.name)
         elif event.role == "output" and whole_call.output is None:
             self._note_output(whole_call, event.operand.state, event.operand.tensor)
 
@@ -131,26 +141,29 @@ class LayerTally(EventConsumer):
         tally.output = tally.output or state
 
     def _count_parameters(self, read: set[ExternalTensor], facts: CallFacts) -> int:
-        """jax has no weights as such: by custom they are in a tree that is the first argument."""
+        """For a framework that has no modules to ask."""
+        count = 0
+        for external in read:
+            type = external.value.type if external.value else None
+            if type and self._is_parameter(external, type, facts.dialect):
+                count += math.prod(known_shape(type) or ())
+        return count
 
-        def is_parameter(external: ExternalTensor) -> bool:
-            if not facts.dialect.startswith("jax"):
-                return external.role == "weight"
-            root = _root_of(external.name)
-            is_in_tree = external.name != root
-            return is_in_tree and (external.role == "constant" or root == self._first_argument)
-
-        types = (each.value.type for each in read if each.value and is_parameter(each))
-        numeric = (t for t in types if t and (facts.dialect != "jax" or "float" in t.name))
-        return sum(math.prod(known_shape(type) or ()) for type in numeric)
-
-
-def _root_of(path: str) -> str:
-    return _FIRST_NAME.findall(path)[0]
+    def _is_parameter(self, external: ExternalTensor, type: Type, dialect: str) -> bool:
+        is_float = "float" in type.name
+        if dialect.startswith("jax"):
+            # By custom they are in a tree that is the first argument, or in a model.
+            root = root_of(external.name)
+            is_held = external.role == "constant" or root == self._first_argument
+            is_learned = is_float and not _FLAX_STATE.search(external.name)
+            return is_held and is_learned and external.name != root
+        # An exporter leaves no name to a weight that it has transposed or folded.
+        is_folded = dialect.startswith("ONNX") and external.role == "constant" and is_float
+        return external.role == "weight" or (is_folded and math.prod(known_shape(type) or ()) > 1)
 
 
 def _sample_of(tensor: object, state: ValueState) -> Array | None:
-    """Finite values from all over the tensor. From a device, only they are copied."""
+    """Values from all over the tensor. From a device, only they are copied."""
     statistics = state.statistics
     if tensor is None or statistics.min == statistics.max or "complex" in state.dtype:
         return None
@@ -161,8 +174,14 @@ def _sample_of(tensor: object, state: ValueState) -> Array | None:
     if isinstance(host, str):
         return None
     values = host.array
-    if values.size > _SAMPLE_SIZE:
-        values = values.flat[(_SAMPLE_PLACES * values.size).astype(np.intp)]
-    values = decoded(values, state.dtype) if values.dtype == np.uint16 else values
-    sample = values.astype(np.float64).ravel()
-    return sample[np.isfinite(sample)] if statistics.has_nonfinite else sample
+    flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
+    sample = flat[_places_in(values.size)]
+    return decoded(sample, state.dtype) if sample.dtype == np.uint16 else sample
+
+
+@lru_cache(maxsize=256)
+def _places_in(size: int) -> Array:
+    if size <= _SAMPLE_SIZE:
+        return np.arange(size)
+    # Multiples of the golden ratio spread evenly, and fall in step with no axis.
+    return np.sort(np.arange(_SAMPLE_SIZE) * (math.sqrt(5) - 1) / 2 % 1 * size).astype(np.intp)

@@ -10,10 +10,12 @@ from math import prod
 Shape = Sequence[int]
 
 _HEAVY = re.compile(
-    r"(^|_)(v?dot|mv|addmv|qr|lu|eigh?|eigvalsh?|solve|i?[rh]?fft[2n]?|dft|i?stft|lstm|gru|rnn)(_|$)"
+    r"(^|_)(v?dot|mv|addmv|qr|lu|eigh?|eigvalsh?|solve|i?[rh]?fft[2n]?|dft|i?stft|lstm|gru|rnn|cov"
+    r"|(s?log)?det)(_(?!i?fftshift|r?fftfreq)|$)"
     r"|mm(_|$)|mat_?mul|(?<!quantize)linear(?!\dd)|conv(?!ert)|attention|attn|transformer|einsum"
-    r"|tensordot|cdist|svd|cholesky|lstsq|^p?inverse|linalg_(inv|pinv|det|slogdet|matrix_exp)"
-    r"|matrix_power|moe|pallas|triton|ffi_call"
+    r"|tensordot|[cp]dist|svd|cholesky|lstsq|^p?inverse|corrcoef|nuclear|schur|hessenberg|geq[rp]"
+    r"|or[gm]qr|householder|linalg_(?!vector_norm|norm|matrix_norm|cross|vecdot|diagonal|check)"
+    r"|matrix_(power|exp)|moe|pallas|triton|ffi_call"
 )
 
 
@@ -48,9 +50,9 @@ def convolution(weight: Shape, dense_side: Shape) -> int:
     return 2 * prod(dense_side) * prod(weight[1:])
 
 
-def attention(query: Shape, key: Shape, value: Shape) -> int:
+def attention(query: Shape, key: Shape, result: Shape) -> int:
     """The scores, and the weighted sum. Positions are on the last axis but one."""
-    return 2 * prod(query[:-1]) * key[-2] * (query[-1] + value[-1])
+    return 2 * prod(result[:-1]) * key[-2] * (query[-1] + result[-1])
 
 
 def projections(tokens: Shape, weights: Sequence[Shape]) -> int:
@@ -67,9 +69,15 @@ def einsum(equation: str, operands: Sequence[Shape], result: Shape) -> int | Non
     if len(operands) != 2:
         return 0 if len(operands) < 2 else None
     given, arrow, kept = equation.replace(" ", "").partition("->")
-    first, second = given.split(",")
-    leading, _, trailing = first.partition("...")
-    lengths = dict(zip(leading, operands[0], strict=False))
-    lengths.update(zip(trailing[::-1], operands[0][::-1], strict=False))
-    summed = [n for axis, n in lengths.items() if axis in second and not (arrow and axis in kept)]
-    return 2 * prod(result) * prod(summed) if summed else 0
+    left, right = map(_lengths, given.split(","), operands)
+    shared = (axis for axis in left.keys() & right if axis[0] not in (kept if arrow else "."))
+    # An axis that broadcasts is summed on one side alone, before any product.
+    summed = prod(min(left[axis], right[axis]) for axis in shared)
+    return 2 * prod(result) * summed if summed > 1 else 0
+
+
+def _lengths(letters: str, shape: Shape) -> dict[str, int]:
+    """The axes of an ellipsis are ``.1``, ``.2`` and so on, from the last."""
+    leading, _, trailing = letters.partition("...")
+    unnamed = (f".{n}" for n in range(len(shape) - len(leading + trailing), 0, -1))
+    return dict(zip([*leading, *unnamed, *trailing], shape, strict=True))

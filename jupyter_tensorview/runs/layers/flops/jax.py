@@ -56,12 +56,12 @@ def _count_jaxpr(jaxpr: Any) -> int | None:
 
 
 def _convolution(image: Shape, kernel: Shape, result: Shape, params: Mapping[str, Any]) -> int:
-    """The zeros that a transposed convolution puts between its inputs are not counted."""
+    """The zeros that a transposed convolution puts between and around its inputs do not count."""
     # Each has its batch or output axis first, then its features, and then its spatial axes.
     image, kernel, result = (
         [shape[axis] for axis in order]
         for shape, order in zip((image, kernel, result), params["dimension_numbers"], strict=True)
     )
     spatial = zip(image[2:], kernel[2:], result[2:], params["lhs_dilation"], strict=True)
-    taps = prod(i * min(k, r) if dilation > 1 else k * r for i, k, r, dilation in spatial)
+    taps = prod(i * min(k, r) if dilation > 1 else k * min(i, r) for i, k, r, dilation in spatial)
     return 2 * result[0] * result[1] * kernel[1] * taps

@@ -37,27 +37,34 @@ def count_flops(
 def _formula_of(func: Any) -> tuple[_Formula | None, bool]:
     """Our formula for the op if there is one, and whether the op is heavy."""
     name = func.name().rpartition("::")[2].partition(".")[0].strip("_")
-    if func.namespace != "aten":
-        return None, func.namespace not in _KNOWN_NAMESPACES or formulas.is_heavy(name)
-    return _FORMULAS.get(name), formulas.is_heavy(name)
+    formula = _FORMULAS.get(name) if func.namespace in ("aten", "quantized") else None
+    return formula, func.namespace not in _KNOWN_NAMESPACES or formulas.is_heavy(name)
 
 
 def _product(left: int) -> _Formula:
-    return lambda args, result: formulas.product(args[left].shape, result.shape)
+    """By the size of the result, since a nested tensor has no shape."""
+    return lambda args, result: formulas.product([args[left].size(-1)], [result.numel()])
+
+
+def _grouped_product(args: Sequence[Any], result: Any) -> int:
+    """Of a mixture of experts. Where both are matrices, the groups share out the summed axis."""
+    groups = len(result) if args[0].ndim == args[1].ndim == 2 else 1
+    return formulas.product(args[0].shape, result.shape) // groups
 
 
 def _attention(args: Sequence[Any], result: Any) -> int:
-    return formulas.attention(*(each.shape for each in args[:3]))
+    output = result[0] if isinstance(result, tuple) else result
+    return formulas.attention(args[0].shape, args[1].shape, output.shape)
 
 
 def _attention_backward(args: Sequence[Any], result: Any) -> int:
     """Four products for the gradients, and the scores once more, since they were not kept."""
-    query, key, value = (each.shape for each in args[1:4])
-    return 2 * formulas.attention(query, key, value) + 2 * prod(query) * key[-2]
+    output, query, key = (each.shape for each in args[:3])
+    return 2 * formulas.attention(query, key, output) + 2 * prod(query) * key[-2]
 
 
 def _convolution_backward(args: Sequence[Any], result: Any) -> int:
-    """torch's formula counts the gradient of a grouped weight once for each group."""
+    """torch's formula counts a grouped weight's gradient as if it were dense: `groups` times."""
     gradient, given, weight, is_transposed, wanted = *args[:3], args[7], args[10]
     dense_side = given if is_transposed else gradient
     return formulas.convolution(weight.shape, dense_side.shape) * sum(wanted[:2])
@@ -102,7 +109,9 @@ def _for_each(names: str, formula: _Formula) -> dict[str, _Formula]:
 
 #: For what torch does not count. That includes the ops that stay whole under inference mode.
 _FORMULAS: dict[str, _Formula] = {
-    **_for_each("matmul linear mv dot vdot int_mm weight_int8pack_mm", _product(0)),
+    **_for_each("matmul linalg_matmul mv dot vdot inner int_mm weight_int8pack_mm", _product(0)),
+    **_for_each("linear linear_relu linear_dynamic linear_relu_dynamic", _product(0)),
+    **_for_each("grouped_mm scaled_grouped_mm", _grouped_product),
     **_for_each("addmm addmv baddbmm addmm_activation", _product(1)),
     "addbmm": lambda args, result: len(args[1]) * formulas.product(args[1].shape, result.shape),
     "einsum": lambda args, result: formulas.einsum(
