@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from typing import Literal
 
@@ -91,18 +92,21 @@ class NonFiniteTracker(EventConsumer):
         if call.kind != "compute":
             self._pass_through(event)
             return
-        self._note_forward_zeros(event)
+        if _is_steep_at_zero(call.op) and not call.site.forward:
+            self._note_forward_zeros(event)
         for operand in event.inputs:
-            if operand.use != "ignored" and not operand.state.is_finite:
+            if operand.state.statistics.has_nonfinite and operand.use != "ignored":
                 self._follow(operand, event)
+        is_finite = True
         for output in event.outputs:
-            if output.state.statistics is DEFERRED:
+            state = output.state
+            if state.statistics is DEFERRED:
                 self._pass_through(event)
-            else:
-                self.unread += _may_hide_non_finite(output.state)
-        if not all(output.state.is_finite for output in event.outputs):
-            for kind in NON_FINITE:
-                self._propagate(kind, call, event.inputs, event.outputs)
+            elif not state.statistics.exact:
+                self.unread += state.is_inexact and not state.is_uninitialised
+            is_finite = is_finite and not state.statistics.has_nonfinite
+        for kind in () if is_finite else NON_FINITE:
+            self._propagate(kind, call, event.inputs, event.outputs)
 
     def on_failure(self, event: OpEvent) -> None:
         self._op_index = event.index
@@ -167,6 +171,8 @@ class NonFiniteTracker(EventConsumer):
 
     def _pass_through(self, event: OpEvent) -> None:
         """For outputs that hold their inputs' elements, and that may not have been read yet."""
+        if not self._origins and event.call.kind != "update":
+            return
         for kind in NON_FINITE:
             origin = earliest(self.origin_of(each.state, kind) for each in event.inputs)
             if origin:
@@ -229,8 +235,7 @@ class NonFiniteTracker(EventConsumer):
 
     def _note_forward_zeros(self, event: OpEvent) -> None:
         call = event.call
-        is_steep = not call.site.forward and op_family(call.op) in STEEP_AT_ZERO
-        given = event.inputs[0].state.statistics if is_steep and event.inputs else None
+        given = event.inputs[0].state.statistics if event.inputs else None
         # With a negative base, a power's gradient is NaN for another reason.
         if given and (given.min == 0 or (given.zeros and op_family(call.op) != "pow")):
             self._forward_zeros.add(_forward_key(call))
@@ -296,8 +301,8 @@ class NonFiniteTracker(EventConsumer):
 
     def _inf_behind(self, nan: ProblemOrigin, read: Sequence[Operand]) -> ProblemOrigin | None:
         """Of an elementwise op, only an inf in the same place as the NaN is its cause."""
-        elements = ((value, each.element) for value, each in nan.inputs)
-        finite_there = {value for value, x in elements if x is not None and not math.isinf(x)}
+        known = (each for each in nan.inputs if each.element is not None)
+        finite_there = {each.value for each in known if not math.isinf(each.element or 0)}
         states = (each.state for each in read if each.state.value not in finite_there)
         return earliest(self.origin_of(state, "inf") for state in states)
 
@@ -368,8 +373,9 @@ def _may_have(state: ValueState, kind: NonFinite) -> bool:
     return state.has(kind) or not state.statistics.exact
 
 
-def _may_hide_non_finite(state: ValueState) -> bool:
-    return not state.statistics.exact and state.is_inexact and not state.is_uninitialised
+@lru_cache(maxsize=4096)
+def _is_steep_at_zero(op: str) -> bool:
+    return op_family(op) in STEEP_AT_ZERO
 
 
 def _is_unrecorded_write(update: OpEvent, kind: NonFinite) -> bool:

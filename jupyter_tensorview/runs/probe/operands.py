@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,16 +14,39 @@ from ...tensors.metadata import widened
 from ...tensors.readers.registry import source_of
 from ...tensors.scan.passes import scan
 from ...tensors.scan.result import ScanRequest
-from ...tensors.snapshot import take_snapshot
+from ...tensors.scan.statistics import Statistics
+from ...tensors.snapshot import TensorSnapshot, take_snapshot
 from ...tensors.source import Index, Source
 from ...tensors.summary import why_no_statistics
 from ..events import NonFinite, Operand, ValueState
 from ..op_families import ELEMENTWISE, op_family
-from .snapshot import OperandSnapshot
 from .wrong_elements import broadcasts
 
 MOST_INPUTS = 5
 _MOST_DIGITS = 64
+
+
+@dataclass(frozen=True)
+class OperandSnapshot:
+    """An input or an output of a culprit. An input is as it was before the op ran."""
+
+    value: Value
+    statistics: Statistics
+    #: Its positions among the op's arguments. An output's is -1.
+    positions: tuple[int, ...]
+    #: Only the first few origins have a snapshot, a device, and a count of negative values.
+    snapshot: TensorSnapshot | None = None
+    device: str = ""
+    #: For an input of an elementwise op, its value where the output's first NaN or inf is.
+    element: float | None = None
+    #: As the program spells it, once the run has ended.
+    name: str = ""
+    #: For an input of an op that raised, the layer that it comes from.
+    source: str = ""
+
+    @property
+    def type(self) -> str:
+        return type_text(self.value.type)
 
 
 def snapshot_operands(
@@ -33,7 +56,7 @@ def snapshot_operands(
     full: bool,
     pictures: int,
     at: tuple[str, ValueState, NonFinite] | None = None,
-) -> list[tuple[Value, OperandSnapshot]]:
+) -> list[OperandSnapshot]:
     """Snapshots of the first few operands, preferring those with NaN or inf.
 
     Unless `full`, they hold only the type and statistics. At most `pictures` get a picture.
@@ -44,23 +67,25 @@ def snapshot_operands(
         uses.setdefault(operand.state.value, []).append(operand)
     index = _first_bad_index(*at) if at and full else None
     # A `_foreach` op has many inputs, of which only those that fit its output matter.
-    fitting = {value for value in uses if index and at and _broadcasts(value, at[1].value)}
-    ranked = sorted(uses, key=lambda value: (uses[value][0].state.is_finite, value not in fitting))
+    fitting = {value for value in uses if at and _broadcasts(value, at[1].value)}
+    ranked = sorted(
+        uses, key=lambda value: (uses[value][0].state.is_finite, not index or value not in fitting)
+    )
     ranks = {value: rank for rank, value in enumerate(ranked[:MOST_INPUTS])}
     snapshots = []
     for value, (operand, *others) in uses.items():
         if value not in ranks:
             continue
         positions = tuple(each.position for each in (operand, *others))
-        snapshot = OperandSnapshot("", type_text(value.type), operand.state.statistics, positions)
+        snapshot = OperandSnapshot(value, operand.state.statistics, positions)
         source = source_of(operand.tensor) if full else None
         if source is not None:
             snapshot = replace(snapshot, device=source.metadata.device or "")
         if source is not None and not why_no_statistics(source):
-            if index is not None and at and _broadcasts(value, at[1].value):
+            if index is not None and value in fitting:
                 snapshot = replace(snapshot, element=_element(source, index))
             snapshot = _with_values(snapshot, source, options, ranks[value] < pictures)
-        snapshots.append((value, snapshot))
+        snapshots.append(snapshot)
     return snapshots
 
 

@@ -6,13 +6,15 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...graphs.model import Value
 from ...graphs.walk import subexpressions
 from ..events import CallSite, ExternalTensor, NonFinite, OpCall, Operand, ValueState
 from ..measure import holds_lowest_value
 from ..op_families import CAN_OVERFLOW, KEEPS_THE_SIGN, POLE_AT_ZERO, op_family
-from .snapshot import How, OperandSnapshot
+from .operands import OperandSnapshot
 
+#: "computed" from inputs that had none, "written" as a literal, "brought" in from outside, or put
+#: into a tensor by an "unrecorded" write, such as one through numpy.
+How = Literal["computed", "written", "brought", "unrecorded"]
 #: A "mask" is an inf written on purpose; "scratch" is memory that nothing should read.
 BenignReason = Literal["", "mask", "scratch"]
 
@@ -24,6 +26,7 @@ class ProblemOrigin:
     kind: Literal["nan", "inf", "error"]
     #: Earlier origins have lower numbers.
     order: int
+    #: ``rsqrt``, or for what was brought in, ``weight fc.weight`` or ``argument x``.
     op: str
     module: str
     site: CallSite
@@ -43,8 +46,9 @@ class ProblemOrigin:
     unused_literal: bool = False
     #: The inf from which a NaN was made.
     cause: ProblemOrigin | None = None
-    inputs: Sequence[tuple[Value, OperandSnapshot]] = ()
-    outputs: Sequence[tuple[Value, OperandSnapshot]] = ()
+    inputs: Sequence[OperandSnapshot] = ()
+    #: For what was brought in, the tensor itself.
+    outputs: Sequence[OperandSnapshot] = ()
 
     #: The first result that holds it: "the output", "the gradient of fc.weight".
     reaches: str = ""
@@ -123,7 +127,7 @@ def is_overflow(call: OpCall, read: Sequence[Operand], origin: ProblemOrigin) ->
     position = POLE_AT_ZERO.get(family)
     if position is None:
         return True
-    elements = [each.element for _, each in origin.inputs if position in each.positions]
+    elements = [each.element for each in origin.inputs if position in each.positions]
     if not elements:  # the divisor is a plain number
         return not any(type(x) in (int, float) and x == 0 for x in subexpressions([call.spell()]))
     if None in elements:

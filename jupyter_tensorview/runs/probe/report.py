@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 
-from ...graphs.model import Value
 from ..events import NON_FINITE, CallSite, ValueState
 from ..facts import CallFacts
 from ..layers.places import clipped, format_layer, short_label
 from .nonfinite import NonFiniteTracker
+from .operands import OperandSnapshot
 from .origins import ProblemOrigin
 from .program import Alarm, RecordedProgram
-from .snapshot import OperandSnapshot, ProbeFinding, RunSnapshot
+from .snapshot import ProbeFinding, RunSnapshot
 from .strip import MagnitudeStrip
 from .verdict import ProbeVerdict
 
@@ -65,41 +65,26 @@ def _finding(
     iterations: Mapping[Hashable, int],
 ) -> ProbeFinding:
     error = facts.error if origin.kind == "error" else None
-    site, absorber, shown = origin.site, origin.absorbed_by, verdict.shown
+    site = origin.site
 
-    def named(value: Value, operand: OperandSnapshot) -> OperandSnapshot:
-        name = program.names.get(value, value.hint)
+    def named(operand: OperandSnapshot) -> OperandSnapshot:
+        name = program.names.get(operand.value, operand.value.hint)
         source = _source_layer(name, site, program) if error else ""
         return replace(operand, name=short_label(name), source=source)
 
     harmless, total = origin not in verdict.alarming, iterations[site.code_position]
-    cause = None
-    if origin.cause:
-        cause = _finding(origin.cause, program, facts, verdict, iterations)
-        cause = replace(cause, inputs=(), outputs=())
     is_first, kernel = origin in (verdict.nan, verdict.inf), program.ops.get(origin.op_index)
+    cause = _finding(origin.cause, program, facts, verdict, iterations) if origin.cause else None
     return ProbeFinding(
-        "mask" if harmless and origin.benign == "mask" else origin.kind,
-        short_label(origin.op),
-        site,
-        origin.op_index,
-        tuple(named(*pair) for pair in origin.inputs),
-        tuple(named(*pair) for pair in origin.outputs),
-        origin.how,
-        bool(site.forward),
-        short_label(origin.reaches),
-        left_in=(short_label(origin.left_in[0]), len(origin.left_in)) if origin.left_in else None,
-        spoils=short_label(origin.spoils),
-        absorbed_by=(short_label(absorber.op), absorber.site) if absorber else None,
+        origin,
+        tuple(map(named, origin.inputs)),
+        tuple(map(named, origin.outputs)),
         harmless=harmless,
         iteration=(site.iteration, total) if total > 1 and not origin.benign else None,
-        overflow=origin.is_overflow,
-        forward_had_zero=origin.forward_had_zero,
         cause=cause,
         later=not (error or harmless or is_first),
-        became_nan=any(other.cause is origin for other in shown),
+        became_nan=any(other.cause is origin for other in verdict.shown),
         error=error and (short_label(error[0]), _message(error[1])),
-        deliberate=origin.benign == "mask",
         kernel=kernel.call.op if kernel else "",
     )
 

@@ -3,74 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
 
-from ...tensors.scan.statistics import Statistics
-from ...tensors.snapshot import TensorSnapshot
-from ..events import CallSite
 from ..facts import CompiledCall
+from .operands import OperandSnapshot
+from .origins import ProblemOrigin
 from .program import RecordedProgram
-
-#: A "mask" is an inf that was written on purpose and did no harm.
-FindingKind = Literal["error", "nan", "inf", "mask"]
-#: "computed" from inputs that had none, "written" as a literal, "brought" in from outside, or put
-#: into a tensor by an "unrecorded" write, such as one through numpy.
-How = Literal["computed", "written", "brought", "unrecorded"]
-
-
-@dataclass(frozen=True)
-class OperandSnapshot:
-    """An input or an output of a culprit. An input is as it was before the op ran."""
-
-    #: As the program spells it.
-    name: str
-    #: ``float32{2,3}``
-    type: str
-    statistics: Statistics
-    #: Its positions among the op's arguments. An output's is -1.
-    positions: tuple[int, ...] = ()
-    #: Only the first few origins have a snapshot, a device, and a count of negative values.
-    snapshot: TensorSnapshot | None = None
-    device: str = ""
-    #: For an input of an elementwise op, its value where the output's first NaN or inf is.
-    element: float | None = None
-    #: For an input of an op that raised, the layer that it comes from.
-    source: str = ""
 
 
 @dataclass(frozen=True)
 class ProbeFinding:
     """An op that made a NaN or an inf or that raised, or a tensor that brought one in."""
 
-    kind: FindingKind
-    #: ``rsqrt``, or for what was brought in, ``weight fc.weight`` or ``argument x``.
-    op: str
-    site: CallSite
-    #: For what was brought in, that of the first op to read it.
-    op_index: int
+    origin: ProblemOrigin
+    #: The origin's own, named as in the program, and with only as many values as there is room for.
     inputs: tuple[OperandSnapshot, ...] = ()
-    #: For what was brought in, the tensor itself.
     outputs: tuple[OperandSnapshot, ...] = ()
-    how: How = "computed"
-    #: Whether it was the gradient of `op`.
-    backward: bool = False
-    #: Where it ends up: "the output", "the gradient of fc.weight", or "" for neither.
-    reaches: str = ""
-    #: The first of the caller's tensors that hold it after the call, and how many do.
-    left_in: tuple[str, int] | None = None
-    #: The result that is finite but wrong because of it, such as "the output".
-    spoils: str = ""
-    #: The op that made a finite value of it, and where that op ran.
-    absorbed_by: tuple[str, CallSite] | None = None
     #: Whether it is known to have no effect on what the call returned or changed.
     harmless: bool = False
     #: In a loop, which iteration it was, from 1, and how many there were.
     iteration: tuple[int, int] | None = None
-    #: Whether an inf stands for a value that is too large for its dtype.
-    overflow: bool = False
-    #: For a gradient, whether its forward op had a zero in its input.
-    forward_had_zero: bool = False
-    #: For a NaN, the inf that it was made from, without operands.
+    #: For a NaN, the inf that it was made from.
     cause: ProbeFinding | None = None
     #: Whether an earlier finding, which does not reach the output, is the first of this kind.
     later: bool = False
@@ -78,10 +30,13 @@ class ProbeFinding:
     became_nan: bool = False
     #: For an error, the name of its class and its message.
     error: tuple[str, str] | None = None
-    #: Whether an inf looks like a mask, be it harmless or not.
-    deliberate: bool = False
     #: The op that ran, which for a gradient is part of the formula of `op`.
     kernel: str = ""
+
+    @property
+    def is_mask(self) -> bool:
+        """Whether it is an inf that was written on purpose and did no harm."""
+        return self.harmless and self.origin.benign == "mask"
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,8 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
 
 from ...tensors.dtypes import LARGEST
-from ..events import NON_FINITE, EventConsumer, OpEvent, ValueState
+from ...tensors.scan.statistics import Statistics
+from ..events import EventConsumer, OpEvent
 from ..measure import holds_lowest_value
 from .nonfinite import NonFiniteTracker
 from .origins import ProblemOrigin
@@ -27,11 +28,17 @@ class _Bucket:
     #: Whether they did harm is known only at the end of the run.
     non_finite: dict[Hashable, tuple[int, int]] = field(default_factory=dict)
 
+    def note_peak(self, peak: float | None, op_index: int) -> None:
+        if peak is not None and (self.peak is None or peak > self.peak):
+            self.peak, self.op_index = peak, op_index
+
+    def note_non_finite(self, place: Hashable, first: int, last: int) -> None:
+        self.non_finite[place] = self.non_finite.get(place, (first, last))[0], last
+
     def absorb(self, later: _Bucket) -> _Bucket:
-        if later.peak is not None and (self.peak is None or later.peak > self.peak):
-            self.peak, self.op_index = later.peak, later.op_index
-        for place, (first, last) in later.non_finite.items():
-            self.non_finite[place] = self.non_finite.get(place, (first, last))[0], last
+        self.note_peak(later.peak, later.op_index)
+        for place, span in later.non_finite.items():
+            self.note_non_finite(place, *span)
         self.stop = later.stop
         return self
 
@@ -45,34 +52,35 @@ class MagnitudeStrip(EventConsumer):
     def __init__(self, tracker: NonFiniteTracker) -> None:
         self._tracker = tracker
         self._buckets: list[_Bucket] = []
-        self._width = self._room = 1
+        self._width, self._room = 1, 0
         self._dtypes: set[str] = set()
 
     def on_op(self, event: OpEvent) -> None:
-        call = event.call
-        outputs = [each.state for each in event.outputs[: 1 if call.has_scratch else None]]
-        floats = [state for state in outputs if state.dtype in LARGEST and not state.external]
-        if call.kind != "compute" or not floats:
+        call, index, bucket = event.call, event.index, None
+        if call.kind != "compute":
             return
-        self._dtypes.update(state.dtype for state in floats)
-        peak = max((p for p in map(_peak, floats) if p is not None), default=None)
-        bad = (state for state in floats if not state.is_finite)
-        origins = (self._tracker.origin_of(state, kind) for state in bad for kind in NON_FINITE)
-        index = event.index
-        places = {origin.place: (index, index) for origin in origins if origin}
-        self._append(_Bucket(index, index + 1, bool(call.site.forward), index, peak, places))
+        for output in event.outputs[:1] if call.has_scratch else event.outputs:
+            state, dtype = output.state, output.state.dtype
+            if dtype not in LARGEST or state.external:
+                continue
+            self._dtypes.add(dtype)
+            bucket = bucket or self._bucket_for(index, bool(call.site.forward))
+            bucket.stop = index + 1
+            bucket.note_peak(_peak(state.statistics, dtype), index)
+            for kind in state.non_finite:
+                if origin := self._tracker.origin_of(state, kind):
+                    bucket.note_non_finite(origin.place, index, index)
 
-    def _append(self, bucket: _Bucket) -> None:
+    def _bucket_for(self, index: int, backward: bool) -> _Bucket:
         buckets = self._buckets
-        if buckets and self._room:
-            buckets[-1].absorb(bucket)
-        else:
+        if not self._room:
             if len(buckets) == MOST_BARS:
                 buckets[:] = map(_Bucket.absorb, buckets[::2], buckets[1::2])
                 self._width *= 2
-            buckets.append(bucket)
+            buckets.append(_Bucket(index, index, backward, index))
             self._room = self._width
         self._room -= 1
+        return buckets[-1]
 
     def bars(self, alarming: Collection[ProblemOrigin]) -> list[Bar]:
         """Marks only these origins' values."""
@@ -93,10 +101,10 @@ class MagnitudeStrip(EventConsumer):
         return None if narrowest is None else (narrowest, LARGEST[narrowest])
 
 
-def _peak(state: ValueState) -> float | None:
-    low, high = state.statistics.min, state.statistics.max
-    if low is None or high is None:
+def _peak(statistics: Statistics, dtype: str) -> float | None:
+    if statistics.moments is None:
         return None
-    if not holds_lowest_value(state.statistics, state.dtype):
-        return max(abs(low), abs(high))
+    low, high = statistics.moments.low, statistics.moments.high
+    if not holds_lowest_value(statistics, dtype):
+        return max(-low, high)
     return None if high == low else abs(high)

@@ -12,9 +12,10 @@ import numpy as np
 
 from ...tensors.metadata import widened
 from ...tensors.readers.registry import source_of
-from ...tensors.source import Array, Index, whole
+from ...tensors.source import Array, whole
 from ...tensors.summary import why_no_statistics
 from ..events import Operand, OpEvent, ValueState
+from ..layers.model import known_shape
 from ..op_families import CLAMPS, ELEMENTWISE, op_family
 
 #: A larger value is not copied to the host for its mask.
@@ -42,7 +43,7 @@ def non_finite_in(operand: Operand) -> Array | None:
 
 def carried(wrong: Array | None, op: str, output: ValueState) -> Array | None:
     """The wrong elements of an op's output, from those of one input."""
-    shape = _shape_of(output)
+    shape = known_shape(output.value.type)
     if wrong is None or shape is None:
         return None
     family = op_family(op)
@@ -80,12 +81,6 @@ def _values_of(operand: Operand) -> Array | None:
     if math.prod(source.shape) > _MOST_ELEMENTS:
         return None
     return np.asarray(widened(source.read(whole(source.shape))))
-
-
-def _shape_of(state: ValueState) -> Index | None:
-    shape = state.value.type.shape if state.value.type else None
-    lengths = tuple(length for length in shape or () if type(length) is int)
-    return lengths if lengths == shape else None
 
 
 def broadcasts(shape: Sequence[object], target: Sequence[object]) -> bool:

@@ -56,12 +56,12 @@ def test_a_healthy_run_opens_as_its_layers_with_repeats_folded():
         "No NaN or inf",
         "",
         "Model: 100 parameters, 544 FLOPs · torch, 27 ops",
-        "layer class output params FLOPs bytes min … max varies",
+        "layer class output params FLOPs bytes min … max",
         "ids input int64{2} 16 B 0 … 1",
         "embed ▸ Embedding float32{2,4} 40 32 B all 0.5",
-        "h.0–2 Block ×3 float32{2,4} 60 384 96 B 2 … 20 largest in h.2 (10× h.0)",
-        "fc ▸ Linear ×3 float32{2,4} 60 192 96 B 1.5 … 13.5 largest in h.2 (9× h.0)",
-        "act ▸ ReLU ×3 float32{2,4} 96 B 1.5 … 13.5 largest in h.2 (9× h.0)",
+        "h.0–2 Block ×3 float32{2,4} 60 384 96 B 2 … 20 h.2 peaks 10× h.0",
+        "fc ▸ Linear ×3 float32{2,4} 60 192 96 B 1.5 … 13.5 h.2 peaks 9× h.0",
+        "act ▸ ReLU ×3 float32{2,4} 96 B 1.5 … 13.5 h.2 peaks 9× h.0",
         "own ops ▸ mm, softmax, add, permute 192",
         "head ▸ Linear float32{2,10} 40 160 80 B all 40",
         "output float32{2,10} 80 B all 40",
@@ -142,6 +142,26 @@ def test_jax_scopes_are_layers_and_the_first_argument_holds_the_parameters():
     assert (layers["dense"].shape, layers["dense"].parameters) == ((2, 5), 15)
 
 
+@pytest.mark.jax_graphs
+def test_the_data_is_listed_before_a_tree_of_weights_and_statistics_are_no_parameters():
+    def apply(variables, *args):
+        return sum(jax.tree.leaves(variables)) + args[0]
+
+    params = {name: jnp.ones(3) for name in "abcde"}
+    result = tv.probe(apply, {"params": params, "batch_stats": {"mean": jnp.ones(3)}}, jnp.ones(3))
+    assert result.layers[""].parameters == 15
+    assert rows(result)[4].startswith("args[0] float32{3}")
+
+
+def test_a_modules_own_product_is_listed_where_it_ran():
+    class Attention(Block):
+        def forward(self, x):
+            return self.act(self.fc(x) @ x.T) + 1
+
+    lines = rows(tv.probe(Attention(), torch.ones(2, 4)))
+    assert [line.partition(" ▸")[0] for line in lines[5:8]] == ["fc", "own ops", "act"]
+
+
 @pytest.fixture
 def ask():
     was_set = listening.is_set()
@@ -169,6 +189,19 @@ def test_the_kernel_finds_and_opens_any_op_of_a_deep_model(ask):
     del run
     gc.collect()
     assert "Keep it in a variable" in request("part", "0")["error"]
+
+
+def test_the_kernel_gives_the_repeats_of_a_large_run_and_a_threshold_saves_them(ask):
+    def line_of_repeats(shown):
+        blocks = shown._repr_mimebundle_()[0][PAYLOAD_TYPE]["content"]["blocks"]
+        entries = next(block for block in blocks if block["type"] == "rows")["table"]["entries"]
+        return next(row for row in entries if row["cells"][0] == "h.0–29")["children"][-1]
+
+    result = tv.probe(Model(depth=30), IDS)
+    found = ask(result)("part", line_of_repeats(result)["fetch"])["result"]["rows"]["entries"]
+    assert [row["cells"][0] for row in found] == [f"h.{n}" for n in range(30)]
+    assert "each of" not in str(result) + result._repr_html_()
+    assert "saved" in line_of_repeats(tv.view(result, threshold=100))
 
 
 def test_every_op_of_a_long_loop_is_reached_page_by_page(ask):

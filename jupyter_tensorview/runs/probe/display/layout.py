@@ -27,7 +27,8 @@ from ....tensors.display.tensor_layout import lay_out_tensor
 from ...events import CallSite
 from ...layers.display import faint_line, format_costs, uncounted_note
 from ...layers.places import short_label
-from ..snapshot import OperandSnapshot, ProbeFinding, RunSnapshot
+from ..operands import OperandSnapshot
+from ..snapshot import ProbeFinding, RunSnapshot
 from . import phrases
 from .listing import KeptValues, OpMark, OpRows
 from .strip import lay_out_strip
@@ -44,7 +45,7 @@ class ProbeTree(RunTree):
 
     def __init__(self, snapshot: RunSnapshot, kept: KeptValues | None) -> None:
         marks = {
-            finding.op_index: OpMark(phrases.label(finding), _tone(finding))
+            finding.origin.op_index: OpMark(phrases.label(finding), _tone(finding))
             for finding in reversed(snapshot.findings)
             if not finding.harmless
         }
@@ -92,16 +93,16 @@ def _notes(tree: ProbeTree) -> Iterator[str]:
 
 def _tone(finding: ProbeFinding) -> Literal["nan", "inf"]:
     """An error is as red as a NaN."""
-    return "inf" if finding.kind in ("inf", "mask") else "nan"
+    return "inf" if finding.origin.kind == "inf" else "nan"
 
 
 def _finding(finding: ProbeFinding, snapshot: RunSnapshot, options: Options) -> list[ReportBlock]:
     label, culprit = f"{phrases.label(finding)}:", phrases.culprit(finding)
     explanation, consequence = phrases.explanation(finding), phrases.consequence(finding, snapshot)
     why = f"; {explanation}" if explanation else ""
-    source = _source(finding.site)
+    source = _source(finding.origin.site)
     effects = [Paragraph((line,)) for line in consequence.strip().splitlines()]
-    role = "" if finding.how == "brought" else "output"
+    role = "" if finding.origin.how == "brought" else "output"
     operands = [
         *(("input", each) for each in finding.inputs),
         *((role, x) for x in finding.outputs),

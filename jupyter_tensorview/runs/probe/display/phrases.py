@@ -9,7 +9,7 @@ from ....document.words import format_count
 from ....tensors.display.statistics import format_mean, format_range, format_statistic
 from ....tensors.scan.statistics import Statistics
 from ...facts import CompiledCall
-from ...layers.places import format_place
+from ...layers.places import format_place, short_label
 from ...measure import NotRead
 from ..snapshot import ProbeFinding, RunSnapshot
 from .reasons import reason_for
@@ -23,10 +23,11 @@ def calm_headline(snapshot: RunSnapshot) -> str:
     if not snapshot.program.op_count:
         return "No op of torch or jax ran"
     among = " among the values that could be read" if snapshot.unread else ""
-    kinds = {finding.kind for finding in snapshot.findings}
-    if kinds == {"mask"}:
+    if not snapshot.findings:
+        return f"No NaN or inf{among}"
+    if all(finding.is_mask for finding in snapshot.findings):
         return f"No NaN, and no inf but a mask{among}"
-    return f"No NaN or inf{among} reaches the output" if kinds else f"No NaN or inf{among}"
+    return f"No NaN or inf{among} reaches the output"
 
 
 def compiled_sentence(compiled: CompiledCall | None) -> str:
@@ -46,20 +47,20 @@ def label(finding: ProbeFinding) -> str:
     """``First NaN``, ``Mask``, ``RuntimeError``."""
     if finding.error:
         return finding.error[0]
-    if finding.kind == "mask":
+    if finding.is_mask:
         return "Mask"
     which = "Harmless" if finding.harmless else "Later" if finding.later else "First"
-    return f"{which} {_NOUNS[finding.kind]}"
+    return f"{which} {_NOUNS[finding.origin.kind]}"
 
 
 def culprit(finding: ProbeFinding) -> str:
     """``rsqrt in layers.1.norm (Norm), called at model.py:61``"""
-    if finding.how in ("brought", "unrecorded") and " " in finding.op:
-        verb = "read" if finding.how == "brought" else "seen"
-        line = format_place(replace(finding.site, scope=())).removeprefix("called ")
-        return f"{finding.op}, {verb} {line}" if line else finding.op
-    what = f"the gradient of {finding.op}" if finding.backward else finding.op or "raised"
-    place = format_place(finding.site, what)
+    site, op = finding.origin.site, short_label(finding.origin.op)
+    if finding.origin.how in ("brought", "unrecorded") and " " in op:
+        verb = "read" if finding.origin.how == "brought" else "seen"
+        line = format_place(replace(site, scope=())).removeprefix("called ")
+        return f"{op}, {verb} {line}" if line else op
+    place = format_place(site, f"the gradient of {op}" if site.forward else op or "raised")
     if not finding.iteration:
         return place
     number, total = finding.iteration
@@ -68,7 +69,8 @@ def culprit(finding: ProbeFinding) -> str:
 
 def explanation(finding: ProbeFinding) -> str:
     """What follows the title, after a semicolon. It may be empty."""
-    if finding.kind == "error":
+    origin = finding.origin
+    if origin.kind == "error":
         mixed = len({given.device for given in finding.inputs if given.device}) > 1
         inputs = ", ".join(
             f"{given.name} {given.type}"
@@ -77,14 +79,14 @@ def explanation(finding: ProbeFinding) -> str:
             for given in finding.inputs
         )
         return inputs and f"its input{'s are' if len(finding.inputs) > 1 else ' is'} {inputs}"
-    if finding.kind == "mask":
+    if finding.is_mask:
         return "it looks deliberate, and does not reach the output"
-    if finding.deliberate:
+    if origin.benign == "mask":
         return "it looks like a deliberate mask"
-    if finding.how == "brought" and finding.op.startswith(("empty", "new_empty", "resize")):
+    if origin.how == "brought" and origin.op.startswith(("empty", "new_empty", "resize")):
         return "memory is read before it is written"
     cause = finding.cause
-    source = cause and not cause.deliberate and f"; the inf comes from {culprit(cause)}"
+    source = cause and cause.origin.benign != "mask" and f"; the inf comes from {culprit(cause)}"
     return reason_for(finding) + (source or "")
 
 
@@ -92,25 +94,25 @@ def consequence(finding: ProbeFinding, snapshot: RunSnapshot) -> str:
     """A sentence on what became of it; for an error, its message."""
     if finding.error:
         return finding.error[1]
-    if finding.kind == "mask":
+    if finding.is_mask:
         return ""
-    effects = [f"It reaches {finding.reaches}."] if finding.reaches else []
-    if finding.left_in:
-        name, count = finding.left_in
-        others = f" and {format_count(count - 1, 'other tensor')}" if count > 1 else ""
-        effects.append(f"It is left in {name}{others}.")
+    reaches, left_in = finding.origin.reaches, finding.origin.left_in
+    effects = [f"It reaches {short_label(reaches)}."] if reaches else []
+    if left_in:
+        others = f" and {format_count(len(left_in) - 1, 'other tensor')}" if left_in[1:] else ""
+        effects.append(f"It is left in {short_label(left_in[0])}{others}.")
     return " ".join(effects) or _indirect_effect(finding, snapshot)
 
 
 def _indirect_effect(finding: ProbeFinding, snapshot: RunSnapshot) -> str:
+    spoils, absorber = short_label(finding.origin.spoils), finding.origin.absorbed_by
     if finding.became_nan:
         return "The NaN above is made from it."
-    if finding.spoils and finding.absorbed_by:
-        op, site = finding.absorbed_by
-        absorber = format_place(replace(site, scope=()), op)
-        return f"Then {absorber} makes a finite value of it, which goes into {finding.spoils}."
-    if finding.spoils:
-        return f"It goes into {finding.spoils}."
+    if spoils and absorber:
+        place = format_place(replace(absorber.site, scope=()), short_label(absorber.op))
+        return f"Then {place} makes a finite value of it, which goes into {spoils}."
+    if spoils:
+        return f"It goes into {spoils}."
     if any(other.error for other in snapshot.findings):
         return "It came before the exception."
     if finding.harmless or snapshot.program.results:

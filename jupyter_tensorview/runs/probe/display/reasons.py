@@ -11,7 +11,8 @@ from ....tensors.dtypes import LARGEST
 from ....tensors.scan.statistics import Occurrences
 from ...events import COMPILED
 from ...op_families import AVERAGES, POLE_AT_ZERO, STEEP_AT_ZERO, op_family
-from ..snapshot import OperandSnapshot, ProbeFinding
+from ..operands import OperandSnapshot
+from ..snapshot import ProbeFinding
 
 Reason = Callable[[ProbeFinding], str | None]
 
@@ -21,17 +22,16 @@ _DIVISIONS = {"div": (0, 1), "addcdiv": (1, 2), "remainder": (0, 1)}
 
 def reason_for(finding: ProbeFinding) -> str:
     """A clause such as ``its input has 18 negative values, the first at [0, 0, 0]``, or ""."""
-    if finding.op == COMPILED:
+    op, how = finding.origin.op, finding.origin.how
+    if op == COMPILED:
         return _counted(finding, "op by op there is none, but the compiled result has")
-    if finding.how == "written":
-        return (
-            "it was in the given data" if finding.op == "tensor" else "it was written as a literal"
-        )
-    if finding.how == "brought":
+    if how == "written":
+        return "it was in the given data" if op == "tensor" else "it was written as a literal"
+    if how == "brought":
         return _counted(finding, "it has")
-    if finding.how == "unrecorded":
+    if how == "unrecorded":
         return _counted(finding, "a write outside any op, such as through numpy, gave it")
-    reasons = _GRADIENT_REASONS if finding.backward else _FORWARD_REASONS
+    reasons = _GRADIENT_REASONS if finding.origin.site.forward else _FORWARD_REASONS
     found = next(filter(None, (reason(finding) for reason in reasons)), None)
     return found or _counted(finding, "its output has")
 
@@ -52,7 +52,7 @@ def _non_finite(operand: OperandSnapshot, nan: bool) -> str:
 
 
 def _counted(finding: ProbeFinding, lead: str) -> str:
-    found = [_non_finite(output, finding.kind == "nan") for output in finding.outputs]
+    found = [_non_finite(output, _is_nan(finding)) for output in finding.outputs]
     return f"{lead} {found[0]}" if found else ""
 
 
@@ -75,20 +75,24 @@ def _argument(
     return None
 
 
-def _kernel_family(finding: ProbeFinding) -> str:
+def _is_nan(finding: ProbeFinding) -> bool:
+    return finding.origin.kind == "nan"
+
+
+def _family(finding: ProbeFinding) -> str:
     """In a gradient, the inputs are those of one op of its formula."""
-    return op_family(finding.kernel if finding.backward else finding.op)
+    return op_family(finding.kernel if finding.origin.site.forward else finding.origin.op)
 
 
 def _empty_input(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0)
     is_empty = given and given.statistics.exact and not given.statistics.size
-    return "its input is empty" if is_empty and op_family(finding.op) in AVERAGES else None
+    return "its input is empty" if is_empty and _family(finding) in AVERAGES else None
 
 
 def _negative_input(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0, lambda x: x < 0)
-    if not given or finding.kind != "nan" or _kernel_family(finding) not in STEEP_AT_ZERO:
+    if not given or not _is_nan(finding) or _family(finding) not in STEEP_AT_ZERO:
         return None
     return f"{_subject(finding, given)} has {_located(given.statistics.negative, 'negative value')}"
 
@@ -99,41 +103,41 @@ def _zeros_in(operand: OperandSnapshot) -> str:
 
 def _zero_input(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0, lambda x: x == 0)
-    if not given or finding.kind != "inf" or POLE_AT_ZERO.get(op_family(finding.op)) != 0:
+    if not given or _is_nan(finding) or POLE_AT_ZERO.get(_family(finding)) != 0:
         return None
     return f"{_subject(finding, given)} has {_zeros_in(given)}{_giving(finding)}"
 
 
 def _zero_divisor(finding: ProbeFinding) -> str | None:
-    family = _kernel_family(finding)
+    family = _family(finding)
     positions = _DIVISIONS.get(family)
     divisor = positions and _argument(finding, positions[1], lambda x: x == 0)
     if not divisor:
         return None
-    what = "0 / 0: " if finding.kind == "nan" and family != "remainder" else ""
+    what = "0 / 0: " if _is_nan(finding) and family != "remainder" else ""
     return f"{what}its divisor has {_zeros_in(divisor)}{_giving(finding)}"
 
 
 def _infinite_slope(finding: ProbeFinding) -> str | None:
-    if not finding.forward_had_zero or finding.overflow or finding.cause:
+    if not finding.origin.forward_had_zero or finding.origin.is_overflow or finding.cause:
         return None
-    return f"the slope of {finding.op} is infinite at 0{_giving(finding)}"
+    return f"the slope of {finding.origin.op} is infinite at 0{_giving(finding)}"
 
 
 def _out_of_range(finding: ProbeFinding) -> str | None:
     given = _argument(finding, 0, math.isfinite)
-    if not given or op_family(finding.op) != "bounded":
+    if not given or _family(finding) != "bounded":
         return None
     ends = given.statistics.min or 0, given.statistics.max or 0
     low, high = (format_statistic(end, 7) for end in ends)
-    where = "past the ends" if finding.kind == "nan" else "up to an end"
+    where = "past the ends" if _is_nan(finding) else "up to an end"
     return f"its input runs from {low} to {high}, {where} of its domain{_giving(finding)}"
 
 
 def _masked_row(finding: ProbeFinding) -> str | None:
     """With no +inf in its input, only a row of -inf makes a softmax give NaN."""
     given = _argument(finding, 0)
-    if not given or finding.kind != "nan" or op_family(finding.op) != "softmax":
+    if not given or not _is_nan(finding) or _family(finding) != "softmax":
         return None
     if given.statistics.positive_inf.count or not given.statistics.inf_count:
         return None
@@ -143,7 +147,7 @@ def _masked_row(finding: ProbeFinding) -> str | None:
 def _infinite_input(finding: ProbeFinding) -> str | None:
     infinite = (each for each in finding.inputs if each.statistics.inf_count)
     given = next((x for x in infinite if x.element is None or math.isinf(x.element)), None)
-    if not given or finding.kind != "nan":
+    if not given or not _is_nan(finding):
         return None
     return f"{_subject(finding, given)} has {_non_finite(given, nan=False)}"
 
@@ -151,16 +155,16 @@ def _infinite_input(finding: ProbeFinding) -> str | None:
 def _zero_times_inf(finding: ProbeFinding) -> str | None:
     """The inf is a plain number, as in ``(1 - mask) * -inf``, and so is not among the inputs."""
     zero = next((each for each in finding.inputs if each.element == 0), None)
-    if not zero or finding.kind != "nan" or op_family(finding.op) != "mul":
+    if not zero or not _is_nan(finding) or _family(finding) != "mul":
         return None
     return f"0 × inf: {_subject(finding, zero)} has {_zeros_in(zero)}{_giving(finding)}"
 
 
 def _overflow(finding: ProbeFinding) -> str | None:
     dtype = finding.outputs[0].type.partition("{")[0] if finding.outputs else ""
-    if not finding.overflow or dtype not in LARGEST:
+    if not finding.origin.is_overflow or dtype not in LARGEST:
         return None
-    position = POLE_AT_ZERO.get(_kernel_family(finding))
+    position = POLE_AT_ZERO.get(_family(finding))
     small = None if position is None else _argument(finding, position, lambda x: abs(x) < 1)
     if small and small.element is not None:
         detail = f"{_subject(finding, small)} is as small as {format_statistic(small.element)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -25,6 +25,7 @@ from ....document.table import (
     TableRow,
     part_payload,
 )
+from ....document.table.document import listed_rows
 from ....document.table.tree import TreeNode, tree_rows
 from ....document.words import format_bytes, format_count, shortened
 from ....graphs.expressions import quote
@@ -35,7 +36,7 @@ from ....tensors.live.handles import PartProvider
 from ....tensors.scan.statistics import Statistics
 from ....tensors.source import Source
 from ...layers.display import faint_line, format_flops, format_parameters
-from ...layers.model import LayerNode, Nesting, RunValue, bytes_of
+from ...layers.model import LayerNode, Nesting, RunValue, bytes_of, root_of
 from ...layers.places import format_layer, short_label
 from ...values.model import KeptRun
 from ...values.replay import open_value
@@ -50,6 +51,8 @@ _OPEN_LINES, _MOST_BOUNDARY_ROWS, _MOST_FOUND, _BINS, _LONGEST_CLASS = 30, 4, 20
 #: The outputs of repeats are said to vary if their peaks differ by this factor.
 _NOTABLE_RATIO = 3
 _PART = re.compile(r"(\d{1,9})(?::(\d{1,9}):(\d{1,9}))?")
+_NUMBER = re.compile(r"(?<![^.])\d+(?![^.])")
+_EACH = "each of "
 _FUSED_ATTENTION = "Attention is fused, so its weights are not computed."
 _HOW_TO_UNFUSE = (
     'To see them, load a transformers model with attn_implementation="eager", or call under '
@@ -64,6 +67,13 @@ class _Part:
 
     node: LayerNode
     is_own_ops: bool = False
+
+
+class _LargeRunTable(Table):
+    """Its payload leaves the repeats one by one to the kernel: they are most of a model's rows."""
+
+    def to_json(self) -> Json:
+        return Table.to_json(replace(self, entries=tuple(map(_without_repeats, self.entries))))
 
 
 class RunTree(PartProvider):
@@ -92,17 +102,15 @@ class RunTree(PartProvider):
         room = min(threshold or 0, _MOST_UNFOLDED)
         unfolds = len(program.entries) <= room
         # The data comes before a tree of parameters.
-        arguments = sorted(program.arguments, key=lambda value: not value.name.isidentifier())
+        sizes = Counter(root_of(each.name) for each in program.arguments)
+        arguments = sorted(program.arguments, key=lambda each: sizes[root_of(each.name)])
         if whole.children:
-            row_of = partial(self._row, self._listed(unfolds), unfolds)
-            lines = max(room, 0 if self._marked else _OPEN_LINES)
-            inner = tree_rows(self._children(whole, unfolds), row_of, lines)
+            inner = self._layer_rows(unfolds, room)
             given = (self._value_row(x.name, "input", x) for x in arguments)
             returned = (self._value_row(f"output{path}", "", x) for path, x in program.results)
             columns = self.columns
         else:
-            most = max(room, PAGE)
-            inner = tuple(self.ops.listing(self._entries(whole), "0", 0, most))
+            inner = tuple(self.ops.listing(self._entries(whole), "0", 0, max(room, PAGE)))
             given = (self.ops.row(short_label(x.name), x) for x in arguments)
             returned = (
                 self.ops.row(short_label(f"return {x.name}"), x) for _, x in program.results
@@ -113,7 +121,13 @@ class RunTree(PartProvider):
             *inner,
             *_first_few(returned, len(program.results), "more output"),
         )
-        return Table(columns, entries, search="search", sortable=False)
+        kind = Table if room or len(program.entries) <= MOST_SAVED else _LargeRunTable
+        return kind(columns, entries, search="search", sortable=False)
+
+    def _layer_rows(self, unfolds: bool = False, room: int = 0) -> tuple[TableEntry, ...]:
+        row_of = partial(self._row, self._listed(unfolds), unfolds)
+        lines = max(room, 0 if self._marked else _OPEN_LINES)
+        return tree_rows(self._children(self.program.layers, unfolds), row_of, lines)
 
     def attention_note(self) -> str:
         fused = fused_attention_in(self.program.entries)
@@ -136,25 +150,8 @@ class RunTree(PartProvider):
 
     @property
     def columns(self) -> tuple[TableColumn, ...]:
-        return (
-            TableColumn("layer"),
-            TableColumn("class", priority=4),
-            TableColumn("output"),
-            *self.figure_columns,
-            *([TableColumn("varies", priority=-1)] if self._varies else []),
-        )
-
-    @cached_property
-    def _varies(self) -> bool:
-        """Whether any repeats of one layer differ. Beside a culprit, that is not said."""
-        repeats = defaultdict(list)
-        for node in () if self._marked else self.nodes:
-            layer = node.layer
-            repeats[_starred(layer.path), layer.class_name, layer.shape].append(node)
-        return any(self.variation(nodes) for nodes in repeats.values() if len(nodes) > 1)
-
-    def _last_cells(self, nodes: Sequence[LayerNode] = ()) -> tuple[Cell, ...]:
-        return (self.variation(nodes) if len(nodes) > 1 else "",) if self._varies else ()
+        named = TableColumn("layer"), TableColumn("class", priority=4), TableColumn("output")
+        return *named, *self.figure_columns
 
     @property
     def figure_columns(self) -> tuple[TableColumn, ...]:
@@ -177,14 +174,18 @@ class RunTree(PartProvider):
         if peaks:
             (low, least), (high, most) = (pick(peaks, key=lambda x: x[0]) for pick in (min, max))
             if high > low * _NOTABLE_RATIO:
-                times = f"{format_statistic(high / low, 2)}×" if low else "all 0 in"
-                ends = _telling_part(most, nodes), _telling_part(least, nodes)
-                found.append(f"largest in {ends[0]} ({times} {ends[1]})")
+                top, bottom = _telling_part(most, nodes), _telling_part(least, nodes)
+                times = format_statistic(high / low, 2) if low else ""
+                found.append(f"{top} peaks {times}× {bottom}" if low else f"{bottom} is all 0")
         return ", ".join(found)
 
     def part(self, key: str, text: str) -> Json | None:
         if key == "search":
             return self._search(text.lower().split())
+        if key.startswith(_EACH):
+            rows = (x for x in listed_rows(self._layer_rows()) if _EACH + x.texts[0] == key)
+            gap = next(filter(None, map(_repeats_of, rows)), None)
+            return part_payload(gap.rows()) if gap and gap.rows else None
         found = _PART.fullmatch(key)
         if found is None or int(found[1]) >= len(self.nodes):
             return None
@@ -234,8 +235,21 @@ class RunTree(PartProvider):
         if self._has_ops(parent):
             is_marked = unfolds or parent.nesting in self._marked
             labels = short_label(f"{path} own ops".lstrip()), "own ops"
-            children.append(TreeNode(*labels, None, _Part(parent, True), (), is_marked))
+            own = TreeNode(*labels, None, _Part(parent, True), (), is_marked)
+            later = self._called_after_own_products(parent)
+            children.insert(sum(each.data.node.layer.path not in later for each in children), own)
         return tuple(children)
+
+    def _called_after_own_products(self, parent: LayerNode) -> set[str]:
+        """Its own ops are listed before these children: attention comes before its projection."""
+        before, after = set[str](), set[str]()
+        has_product = False
+        for entry in self._entries(parent):
+            if isinstance(entry, ModuleReturn):
+                after.add(entry.module.path)
+            elif isinstance(entry, RecordedOp) and entry.call.flops and not entry.call.site.forward:
+                before, after, has_product = before | after, set(), True
+        return after - before if has_product else set()
 
     def _row(
         self, listed: set[LayerNode], unfolds: bool, parts: Sequence[TreeNode[_Part]]
@@ -273,10 +287,11 @@ class RunTree(PartProvider):
             line_of(name, f"×{len(nodes):,}" if len(nodes) > 1 else None),
             short_label(type_text(outputs[0].type)) if outputs else "",
             *self.figures(outputs, parameters, flops),
-            *self._last_cells(nodes),
         )
         key, code = self.ops.handle(nodes[0].output if len(nodes) == 1 else None, first.path)
-        remark = f"{first.calls:,} calls" if first.calls > 1 else ""
+        calls = f"{first.calls:,} calls" if first.calls > 1 else ""
+        varies = self.variation(nodes) if len(nodes) > 1 and not self._marked else ""
+        remark = ", ".join(filter(None, [calls, varies]))
         return TableRow(cells, remark=remark, histogram=_histogram(nodes), key=key, key_label=code)
 
     def _own_ops_row(self, nodes: Sequence[LayerNode]) -> TableRow:
@@ -287,14 +302,12 @@ class RunTree(PartProvider):
         names = names if first in names else first
         flops = sum(n.layer.flops - sum(each.layer.flops for each in n.children) for n in nodes)
         figures = self.figures((), "", format_flops(flops, any(x.call.flops is None for x in ops)))
-        return TableRow(
-            ("", Span(shortened(names, _LONGEST_CLASS), "faint"), "", *figures, *self._last_cells())
-        )
+        return TableRow(("", Span(shortened(names, _LONGEST_CLASS), "faint"), "", *figures))
 
     def _value_row(self, name: str, kind: str, value: RunValue, flops: str = "") -> TableRow:
         key, code = self.ops.handle(value, name)
         what = Span(shortened(kind, _LONGEST_CLASS), "faint"), short_label(type_text(value.type))
-        cells = short_label(name), *what, *self.figures([value], "", flops), *self._last_cells()
+        cells = short_label(name), *what, *self.figures([value], "", flops)
         return TableRow(cells, key=key, key_label=code)
 
     def _search(self, words: Sequence[str]) -> Json:
@@ -340,6 +353,21 @@ def kept_value(run: KeptRun, key: str) -> Source | None:
     return open_value(run, int(found[1])) if found and int(found[1]) < len(run.values) else None
 
 
+def _repeats_of(row: TableRow) -> TableGap | None:
+    """The line under a block that repeats, which unfolds to the repeats."""
+    last = row.children[-1] if row.children else None
+    return last if isinstance(last, TableGap) and not (last.summary or last.unfolds) else None
+
+
+def _without_repeats(entry: TableEntry) -> TableEntry:
+    if not (isinstance(entry, TableRow) and entry.children):
+        return entry
+    children = [*map(_without_repeats, entry.children)]
+    if gap := _repeats_of(entry):
+        children[-1] = TableRow((gap.fold_summary,), fetch=_EACH + entry.texts[0], is_summary=True)
+    return replace(entry, children=tuple(children))
+
+
 def _path_of(op: RecordedOp[RunValue]) -> str:
     """``h.3.attn/softmax``, or ``backward/h.3.attn/mm``."""
     site = op.call.site
@@ -363,7 +391,7 @@ def _range_of(values: Sequence[RunValue]) -> Line:
 
 
 def _starred(path: str) -> str:
-    return ".".join("*" if part.isdecimal() else part for part in path.split("."))
+    return _NUMBER.sub("*", path)
 
 
 def _peak(statistics: Statistics) -> float:
@@ -382,7 +410,11 @@ def _telling_part(node: LayerNode, repeats: Sequence[LayerNode]) -> str:
 
 def _histogram(nodes: Sequence[LayerNode]) -> Histogram | None:
     samples = [node.sample for node in nodes if node.sample is not None]
-    statistics = sum((node.output.statistics for node in nodes if node.output), Statistics())
-    if not (samples and statistics.moments):
+    outputs = [node.output.statistics.moments for node in nodes if node.output]
+    moments = [*filter(None, outputs)]
+    if not (samples and moments):
         return None
-    return histogram_of(np.concatenate(samples), statistics.moments, _BINS)
+    low, high = min(each.low for each in moments), max(each.high for each in moments)
+    sample = np.concatenate(samples)[:: len(samples)].astype(np.float64)
+    ends = replace(moments[0], low=low, high=high)
+    return histogram_of(sample[np.isfinite(sample)], ends, _BINS)
