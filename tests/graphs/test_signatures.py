@@ -191,3 +191,60 @@ def test_a_stack_of_layers_does_not_take_its_layers_parameters():
 
     source = tv.to_python(exported(Outer()), trailer="off").source
     assert "def crossing(context, state):" in source and "def rotating(x, memory):" in source
+
+
+class Join(nn.Module):
+    def forward(self, x, skip):
+        return torch.cat([skip, x.sin()], 1)
+
+
+class Up(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.up = nn.Linear(4, 4)
+
+    def forward(self, x, skip):
+        return torch.cat([skip, self.up(x)], 1)
+
+
+@pytest.mark.parametrize("kind", [Join, Up])
+def test_a_value_that_has_lost_its_variable_is_not_taken_for_it(kind):
+    class Skipping(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.up = kind()
+
+        def forward(self, x, y):
+            x = x * y
+            skips = [x]
+            x = x.exp()
+            return self.up(x, skips.pop())
+
+    model = Skipping()
+    function = functions_of(tv.to_python(exported(model)))[kind.__name__.lower()]
+    receiver = [model.up] if kind is Up else []
+    assert torch.equal(function(*receiver, skip=Y, x=X), model.up(X, Y))
+
+
+def test_modules_that_swap_their_arguments_by_a_flag_claim_no_names():
+    class Gate(nn.Module):
+        def __init__(self, flip):
+            super().__init__()
+            self.flip = flip
+
+        def forward(self, x, memory):
+            if self.flip:
+                x, memory = memory, x
+            return x.sin() - memory
+
+    class Both(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.plain, self.flipped = Gate(False), Gate(True)
+
+        def forward(self, a, b):
+            return self.plain(a, b) * self.flipped(a, b)
+
+    program = tv.to_python(exported(Both()))
+    assert NOTE in program.segments["gate"]
+    assert {"x", "memory"}.isdisjoint(inspect.signature(functions_of(program)["gate"]).parameters)

@@ -56,13 +56,11 @@ class FunctionBuilder:
         self, nodes: Sequence[Node], naming: Naming, guessed: Collection[Value], depth: int
     ) -> None:
         """`guessed` are the inputs whose names are not the source's."""
-        names = {value: naming.names[value] for value in naming.authors if value not in guessed}
         for node in every_node(nodes):
             template = template_of(node)
             if template and template not in self._functions and isinstance(node, Op):
-                signature = self._reader.read(
-                    template.instances[0], CallOfModule(node, names, depth)
-                )
+                names = {v: name for v, name in naming.arguments[node].items() if v not in guessed}
+                signature = self._reader.read(template, CallOfModule(node, names, depth))
                 function = self._functions[template] = self._function(template, signature)
                 self._signatures[function] = signature
 

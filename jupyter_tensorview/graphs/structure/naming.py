@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ..model import Expr, Loop, Node, Op, Value, Weight, path_of
-from ..nodes import defined_by, every_node
-from ..walk import PARTS, is_atom
+from ..nodes import defined_by, every_node, operands_of
+from ..walk import PARTS, is_atom, values_in
 from .loops import item_name
 from .positions import Positions
 from .signatures import ModuleSignature, is_size
@@ -51,6 +51,9 @@ class Naming:
     holders: dict[str, Value]
     #: By the node that takes the value's first name.
     saved: dict[Node, SavedValue] = field(default_factory=dict)
+
+    #: For each call of a module, the source's variable that holds each argument at that time.
+    arguments: dict[Node, dict[Value, str]] = field(default_factory=dict)
 
     def assign(self, value: Value, name: str) -> None:
         self.names[value], self.holders[name] = name, value
@@ -138,12 +141,20 @@ class ValueNamer:
         naming = Naming({**inputs}, {*inputs}, {name: value for value, name in inputs.items()})
         callees = {t.name for t in map(template_of, every_node(nodes)) if t}
         places = {node: place for place, node in enumerate(nodes)}
+        # A value keeps its printed name when the source gives its variable to another.
+        variables = dict(inputs)
         for node in every_node(nodes):
-            self._name_carries(node, span, naming)
+            variables |= self._name_carries(node, span, naming)
+            if template_of(node):
+                given = values_in(operands_of(node))
+                naming.arguments[node] = {v: variables[v] for v in given if v in variables}
             stop = places.get(node, -1) + 1
             recent = nodes[max(stop - _MOST_NODES_IN_LINE, 0) : stop]
             for value in (value for value in defined_by(node) if value not in naming.names):
                 line = self._line_of(value, node, span)
+                if line:
+                    variables = {v: name for v, name in variables.items() if name != line.name}
+                    variables[value] = line.name
                 if line and self._free_name(line, node, recent, local, naming):
                     naming.assign(value, line.name)
                 else:
@@ -179,22 +190,23 @@ class ValueNamer:
         naming.holders[choices[0]] = holder
         return True
 
-    def _name_carries(self, node: Node, span: range, naming: Naming) -> None:
+    def _name_carries(self, node: Node, span: range, naming: Naming) -> dict[Value, str]:
         """A loop over layers has one variable for each value that they hand on."""
         if not isinstance(node, Loop) or not any(scope.members for scope in node.origin.scope[-1:]):
-            return
-        taken: set[str] = set()
+            return {}
+        taken: dict[Value, str] = {}
         for carry in node.carries:
             definer = next(inner for inner in node.body if carry.next in defined_by(inner))
             line = self._line_of(carry.next, definer, span)
             values = carry.inner, carry.next, carry.output
-            if line and line.name not in taken:
-                taken.add(line.name)
+            if line and line.name not in taken.values():
                 for value in values:
+                    taken[value] = line.name
                     naming.assign(value, line.name)
             else:
                 name = naming.names[carry.initial] if carry.initial in naming.authors else "x"
                 naming.names.update(dict.fromkeys(values, name))
+        return taken
 
     def _line_of(self, value: Value, node: Node, span: range) -> Assignment | None:
         return next(iter(self._in_function(self._source.assignments, value, node, span)), None)

@@ -7,7 +7,7 @@ choice is left is it taken: a wrong name is worse than none.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -15,7 +15,10 @@ from ..model import Apply, Node, Op, Value, Weight, path_of
 from .methods import SourceMethod, SourceStatement, method_at, names_in
 from .positions import Positions
 from .source_lines import SourceNames, shared_depth
-from .templates import Instance
+from .templates import Instance, Template
+
+#: Before each statement, the parameters that each variable may hold.
+_Holds = Mapping[SourceStatement, Mapping[str, set[str]]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ class SignatureReader:
     def __init__(self, positions: Positions, source: SourceNames) -> None:
         self._positions, self._source = positions, source
 
-    def read(self, instance: Instance, call: CallOfModule) -> ModuleSignature:
+    def read(self, template: Template, call: CallOfModule) -> ModuleSignature:
+        instance = template.instances[0]
         span = instance.span
         nodes = [n for n in self._positions.nodes[span.start : span.stop] if n and n.origin.stack]
         found = _forward_of(nodes, instance.scope[-1].kind)
@@ -55,8 +59,16 @@ class SignatureReader:
             return ModuleSignature()
         method, depth = found
         inputs, parameters = instance.pattern.inputs, method.parameters
-        choices = self._choices(instance, nodes, method, depth)
+        holds = _parameters_held(method, {_statement_of(node, method, depth) for node in nodes})
+        choices = self._choices(instance, holds, method, depth)
         passed = dict(self._passed(call, method, inputs))
+        if len(template.instances) > 1:
+            # After `if self.flip: a, b = b, a`, one call says nothing of the other modules.
+            rows = ([*each.values()] for each in holds.values())
+            swapped = [
+                held for row in rows for held in row if len(held) > 1 and row.count(held) > 1
+            ]
+            passed = {v: to for v, to in passed.items() if choices.get(v) not in swapped}
         names = _decided(choices, passed, method)
 
         def place(at: int) -> int:
@@ -69,27 +81,18 @@ class SignatureReader:
         )
 
     def _choices(
-        self, instance: Instance, nodes: Sequence[Node], method: SourceMethod, depth: int
+        self, instance: Instance, holds: _Holds, method: SourceMethod, depth: int
     ) -> dict[Value | Weight, set[str]]:
         """The parameters that each input may be, by the statements that read it."""
-        computing = {_statement_of(node, method, depth) for node in nodes}
-        holds, reads = {name: {name} for name in method.parameters}, {}
-        for statement in method.statements:
-            read = reads[statement] = {
-                p for n in names_in(statement.value) for p in holds.get(n, ())
-            }
-            is_new = statement in computing and [*map(type, statement.targets)] == [ast.Name]
-            for name in names_in(*statement.targets) - {"self"}:
-                # With no op of its own, as `residual = x`, it may have passed a parameter on.
-                holds[name] = set() if is_new else holds.get(name, set()) | read
         choices: dict[Value | Weight, set[str]] = {}
         for value in instance.pattern.inputs:
             if isinstance(value, Value) and not is_size(value):
                 left = choices[value] = set(method.parameters)
                 for at in (at for at in self._positions.reads[value] if at in instance.span):
-                    reader = _statement_of(self._positions.nodes[at], method, depth)
-                    if reader and left & reads[reader]:
-                        left &= reads[reader]
+                    node = self._positions.nodes[at]
+                    if node and (reader := _statement_of(node, method, depth)):
+                        names = names_in(_part_run_by(node, reader, len(instance.scope)))
+                        left &= {p for n in names for p in holds[reader].get(n, ())} & left or left
         return choices
 
     def _passed(
@@ -179,6 +182,31 @@ def _statement_of(node: Node | None, method: SourceMethod, depth: int) -> Source
     return method.statement_at(frames[0].line) if frames and method.holds(frames[0]) else None
 
 
+def _parameters_held(method: SourceMethod, computing: Container[SourceStatement | None]) -> _Holds:
+    """`computing` are the statements that have ops in the graph."""
+    held, before = {name: {name} for name in method.parameters}, {}
+    for statement in method.statements:
+        before[statement] = dict(held)
+        read = {p for name in names_in(statement.value) for p in held.get(name, ())}
+        is_new = statement in computing and [*map(type, statement.targets)] == [ast.Name]
+        for name in names_in(*statement.targets) - {"self"}:
+            # With no op of its own, as `residual = x`, it may have passed a parameter on.
+            held[name] = set() if is_new else held.get(name, set()) | read
+    return before
+
+
+def _part_run_by(node: Node, statement: SourceStatement, level: int) -> ast.expr:
+    """In `cat([skip, self.up(x)])`, the ops of the child `up` see only `self.up(x)`."""
+    children = (path_of(scope.path)[-1] for scope in node.origin.scope[level : level + 1])
+    calls = [call for name in children if isinstance(name, str) for call in _calls(statement, name)]
+    return calls[0] if len(calls) == 1 else statement.value
+
+
+def _calls(statement: SourceStatement, name: str | int) -> list[ast.Call]:
+    nodes = ast.walk(statement.value)
+    return [node for node in nodes if isinstance(node, ast.Call) and _may_call(node, name)]
+
+
 def _written_call(
     call: CallOfModule, callee: SourceMethod
 ) -> tuple[ast.Call, SourceMethod, SourceStatement, int] | None:
@@ -191,11 +219,7 @@ def _written_call(
         method = method_at(frame)
         statement = method and method.statement_at(frame.line)
         if method and statement:
-            calls = [
-                node
-                for node in ast.walk(statement.value)
-                if isinstance(node, ast.Call) and _may_call(node, name)
-            ]
+            calls = _calls(statement, name)
             if len(calls) == 1 and not any(isinstance(arg, ast.Starred) for arg in calls[0].args):
                 return calls[0], method, statement, depth
     return None
