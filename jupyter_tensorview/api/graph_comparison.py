@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..comparison.graphs.diff import GraphDiff, diff_graphs
 from ..comparison.graphs.display import lay_out_graph_diff
 from ..comparison.verdict import Verdict
-from ..graphs.readers.registry import read_graph
+from ..graphs.readers.registry import read_pair
 from ..options import get_options
 from ..tensors.floating import allowing_underflow
 from ..tensors.source import Index
@@ -47,5 +47,5 @@ def compare_graphs(
     actual: object, expected: object, rtol: float | None = None, atol: float | None = None
 ) -> GraphComparison:
     with allowing_underflow():
-        diff = diff_graphs(read_graph(actual), read_graph(expected), (rtol, atol))
+        diff = diff_graphs(*read_pair(actual, expected), (rtol, atol))
     return GraphComparison(Capture(diff, lay_out_graph_diff), get_options())

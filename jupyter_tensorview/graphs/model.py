@@ -442,5 +442,3 @@ class Graph:
     arguments: tuple[tuple[str, Weight | None], ...] = ()
     #: What decides the results besides the nodes and the weights, by name: an opset, a hook.
     settings: Mapping[str, object] = field(default_factory=dict)
-    #: The names by which a caller asks for the results, if it does.
-    output_names: tuple[str, ...] = ()

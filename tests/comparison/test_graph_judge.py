@@ -202,7 +202,7 @@ def test_an_opset_counts():
     assert not tv.compare(softmax(14), softmax(13))
 
 
-def test_names_may_change_but_not_change_places():
+def test_the_names_that_a_caller_must_use_count():
     class Difference(nn.Module):
         def forward(self, a, b):
             return a - b, a * 2
@@ -210,9 +210,27 @@ def test_names_may_change_but_not_change_places():
     def exported(inputs, outputs):
         return to_onnx(Difference(), X, X + 1, input_names=[*inputs], output_names=[*outputs])
 
-    assert tv.compare(exported("pq", "rs"), exported("ab", "cd"))
-    assert "order of inputs differs" in repr(tv.compare(exported("ba", "cd"), exported("ab", "cd")))
-    assert not tv.compare(exported("ab", "dc"), exported("ab", "cd"))
+    expected = exported("ab", "cd")
+    assert tv.compare(exported("ab", "cd"), expected)
+    assert "naming of inputs differs" in first_line(tv.compare(exported("pq", "cd"), expected))
+    assert "naming of outputs differs" in first_line(tv.compare(exported("ab", "rs"), expected))
+    assert "order of inputs" in repr(tv.compare(exported("ba", "cd"), expected))
+    assert not tv.compare(exported("ab", "dc"), expected)
+
+    class Summing(nn.Module):
+        def forward(self, **inputs):
+            return sum(inputs.values())
+
+    a, again, b = (torch.export.export(Summing(), (), {name: X}) for name in "aab")
+    assert tv.compare(a, again) and not tv.compare(a, b)
+
+
+def test_parameters_may_be_renamed_but_not_change_places():
+    expected = symbolic_trace(lambda a, b: a - b)
+    assert tv.compare(symbolic_trace(lambda p, q: p - q), expected)
+    assert "order of inputs differs" in repr(
+        tv.compare(symbolic_trace(lambda b, a: b - a), expected)
+    )
 
 
 def test_what_was_not_compared_is_named(tmp_path):
@@ -304,3 +322,95 @@ def test_the_keys_of_a_traced_functions_result_count():
         return jax.jit(lambda x: {key: x + 1}).trace(1.0)
 
     assert tv.compare(traced("loss"), traced("loss")) and not tv.compare(traced("a"), traced("b"))
+
+
+@pytest.mark.parametrize("name", CAPTURES)
+def test_the_sign_of_a_zero_counts_unless_a_tolerance_is_given(name):
+    class Reciprocal(nn.Module):
+        def __init__(self, zero):
+            super().__init__()
+            self.register_buffer("scale", torch.tensor([zero, 1, 2, 3]))
+
+        def forward(self, x):
+            return 1 / (x * self.scale)
+
+    assert not torch.equal(Reciprocal(-0.0)(X), Reciprocal(0.0)(X))
+    actual, expected = (CAPTURES[name](Reciprocal(zero)) for zero in (-0.0, 0.0))
+    result = tv.compare(actual, expected)
+    assert not result and "the sign of a zero" in repr(result)
+    assert tv.compare(actual, expected, atol=0)
+
+
+@pytest.mark.jax_graphs
+def test_a_weakly_typed_result_counts():
+    functions = lambda: jnp.full(3, 2.0), lambda: jnp.full(3, 2.0, jnp.float32)
+    assert len({(function() * jnp.bfloat16(1)).dtype for function in functions}) == 2
+    result = tv.compare(*(jax.make_jaxpr(function)() for function in functions))
+    assert not result and "weak type of outputs" in first_line(result)
+
+
+@pytest.mark.jax_graphs
+def test_a_custom_derivative_rule_counts():
+    def forwards(factor):
+        rounded = jax.custom_jvp(jnp.floor)
+        rounded.defjvps(lambda tangent, result, x: tangent * factor)
+        return rounded
+
+    def backwards(factor):
+        double = jax.custom_vjp(lambda x: x * 2)
+        double.defvjp(lambda x: (x * 2, None), lambda _, cotangent: (cotangent * factor,))
+        return double
+
+    def compared(*functions):
+        def looped(function):
+            return lambda x: jax.lax.while_loop(lambda v: v < 9, function, jax.nn.relu(x))
+
+        return tv.compare(*(jax.make_jaxpr(looped(each))(1.0) for each in functions))
+
+    for custom in (forwards, backwards):
+        assert compared(custom(2.0), custom(2.0))
+        assert "custom derivative rule differs" in first_line(compared(custom(3.0), custom(2.0)))
+    assert compared(backwards(None), backwards(None))._verdict is Verdict.INCOMPLETE
+
+
+@pytest.mark.jax_graphs
+def test_a_body_among_the_constants_is_compared_as_a_graph():
+    def reduced(combine):
+        def body(a, b):
+            return a[0] + b[0], combine(a[1], b[1])
+
+        return jax.make_jaxpr(lambda x: jax.lax.reduce((x, x), (0.0, 0.0), body, [0]))(jnp.ones(3))
+
+    assert tv.compare(reduced(jnp.maximum), reduced(jnp.maximum))
+    assert not tv.compare(reduced(jnp.minimum), reduced(jnp.maximum))
+
+
+def reloaded(scripted):
+    file = io.BytesIO()
+    torch.jit.save(scripted, file)
+    return torch.jit.load(io.BytesIO(file.getvalue()))
+
+
+@pytest.mark.parametrize("name", ["trace", "script"])
+def test_a_loaded_program_matches_the_live_one_and_no_other(name):
+    loaded, changed = reloaded(CAPTURES[name](network())), network()
+    assert tv.compare(loaded, CAPTURES[name](network()))
+    changed[1].scale = 0.25
+    assert tv.compare(CAPTURES[name](changed), loaded).mismatched <= 1
+    assert not tv.compare(CAPTURES[name](changed), loaded)
+
+
+def test_a_trace_that_saving_changes_does_not_match_its_file():
+    scaled, floored = (
+        torch.jit.trace(f, X.long()) for f in (lambda x: x * 0.5, lambda x: x // 0.5)
+    )
+    assert tv.compare(reloaded(scaled), scaled)
+    assert tv.to_python(reloaded(scaled)).load()(X.long()).dtype == reloaded(scaled)(X.long()).dtype
+    assert reloaded(floored)(X.long()).dtype != floored(X.long()).dtype
+    assert not tv.compare(reloaded(floored), floored)
+
+
+def test_a_dropout_that_starts_to_train_is_no_new_layer():
+    model = nn.Sequential(nn.Linear(4, 4), nn.Dropout(), nn.Linear(4, 4))
+    result = tv.compare(*(CAPTURES["export"](model.train(mode)) for mode in (True, False)))
+    assert first_line(result).startswith("mismatch: 1 of 5 statements differs, in module 1 · ")

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any, Literal
 
+import numpy as np
+
 from ...collections.torch_modules import is_module_class
 from ...graphs.lines import type_text
-from ...graphs.model import Constant, Weight
+from ...graphs.model import Constant, Graph, Weight
+from ...graphs.readers.registry import is_graph, read_graph
+from ...tensors.scan.blocks import blocks
 from ...tensors.source import Index, Source
 from ..judge import TensorRule, exactly, judge
 from ..modules import submodules
@@ -63,7 +67,14 @@ def judge_data(actual: Data, expected: Data, given: GivenTolerance) -> list[Data
             return ItemVerdict(at, Verdict.MISMATCH, reason)
         if ours.metadata.framework == "Python":  # no tolerance applies to a number
             return exactly(at, ours, theirs)
-        pair = compare_tensors(ours, theirs, given)
+        # A weight moves with its model. A constant stays where the program made it.
+        if kind == "constant" and ours.metadata.device != theirs.metadata.device:
+            reason = f"on {ours.metadata.device} against {theirs.metadata.device}"
+            return ItemVerdict(at, Verdict.MISMATCH, reason)
+        is_exact = given == (None, None)
+        pair = compare_tensors(ours, theirs, (0.0, 0.0) if is_exact else given)
+        if is_exact and not pair.mismatched and _has_other_zeros(ours, theirs):
+            return ItemVerdict(at, Verdict.MISMATCH, "only in the sign of a zero; atol=0 allows it")
         largest = pair.largest_error
         errors[at] = largest if largest and largest[0] else None
         by = f", by up to {largest[0]:.3g}" if largest else ""
@@ -71,6 +82,8 @@ def judge_data(actual: Data, expected: Data, given: GivenTolerance) -> list[Data
         return ItemVerdict(at, Verdict.MISMATCH if pair.mismatched else Verdict.MATCH, reason)
 
     values = actual.read(), expected.read()
+    if kind == "constant" and all(isinstance(each, Graph) or is_graph(each) for each in values):
+        return [DataVerdict(path, other, kind, *_judge_inner_graphs(*values, given))]
     items = list(_judge_values(*values, tensors, path))
     return [
         DataVerdict(
@@ -83,6 +96,24 @@ def judge_data(actual: Data, expected: Data, given: GivenTolerance) -> list[Data
         )
         for each in items
     ]
+
+
+def _has_other_zeros(actual: Source, expected: Source) -> bool:
+    """Whether equal tensors have -0.0 against 0.0, which a division tells apart."""
+    for block in blocks(actual.shape, actual.strides) if actual.metadata.kind == "float" else ():
+        ours, theirs = actual.read(block), expected.read(block)
+        if (np.signbit(ours) != np.signbit(theirs))[ours == 0].any():
+            return True
+    return False
+
+
+def _judge_inner_graphs(actual: Any, expected: Any, given: GivenTolerance) -> tuple[Verdict, str]:
+    """Such as the body of a reduction, or a derivative rule."""
+    from .judge import judge_graphs
+    from .weights import DataComparer
+
+    judged = judge_graphs(read_graph(actual), read_graph(expected), DataComparer(given))
+    return judged.verdict, "; ".join(map(str, judged.others)) or "they compute differently"
 
 
 def _judge_values(actual: Any, expected: Any, rule: TensorRule, path: str) -> Iterator[ItemVerdict]:

@@ -14,7 +14,7 @@ from .alignment import Pairing, Statements, align
 from .data import Data, leaf_module
 from .inlining import with_children_inlined
 from .judge import judge_graphs
-from .layers import Renumbering, renumbering
+from .layers import Renumbering, containers, renumbering
 from .statements import NamelessStatement, statements_of
 from .weights import DataComparer, DataPair, WeightsDiff
 
@@ -92,7 +92,7 @@ def diff_graphs(actual: Graph, expected: Graph, given: GivenTolerance = (None, N
     if not judged.parts_at and all(each.kind == "weight" for each in judged.weights.changed):
         return diff
     theirs = statements_of(expected)
-    layers = renumbering(ours, theirs)
+    layers = renumbering(containers(actual, ours), containers(expected, theirs))
     pairing = _paired_statements(ours, theirs, layers, comparer)
     if judged.parts_at:
         data = [

@@ -6,10 +6,10 @@ all else that they hold is equal too.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...graphs.model import Graph, Origin
+from ...graphs.model import Constant, Graph, Origin
 from ..judge import judge
 from ..verdict import ItemVerdict, Verdict, overall
 from .canonical import CanonicalForm
@@ -33,7 +33,7 @@ class JudgedGraphs:
 
 def judge_graphs(actual: Graph, expected: Graph, comparer: DataComparer) -> JudgedGraphs:
     ours, theirs = CanonicalForm(actual), CanonicalForm(expected)
-    others = [*_settings(actual, expected), *_moved_names(actual, expected)]
+    others = [*_settings(actual, expected), *_moved_parameters(actual, expected)]
     if ours.tokens != theirs.tokens:
         places = zip(ours.tokens, theirs.tokens, ours.origins, strict=False)
         parts_at = next((origin for one, other, origin in places if one != other), Origin())
@@ -42,6 +42,7 @@ def judge_graphs(actual: Graph, expected: Graph, comparer: DataComparer) -> Judg
         DataPair(one, other, origin)
         for (one, origin), (other, _) in zip(ours.reads, theirs.reads, strict=True)
     ]
+    others += _derivatives(actual, expected, comparer)
     # ONNX writes to nothing, and its exporters store equal weights once.
     if not actual.synthetic_self:
         others += unlike_sharing(pairs, constants=ours.has_effects)
@@ -53,25 +54,26 @@ def judge_graphs(actual: Graph, expected: Graph, comparer: DataComparer) -> Judg
 
 def _settings(actual: Graph, expected: Graph) -> Iterator[ItemVerdict]:
     for name in {**actual.settings, **expected.settings}:
-        if name in actual.settings and name in expected.settings:
-            judged = judge(actual.settings[name], expected.settings[name], path=name)
-            yield from (each for each in judged.items if not each.verdict)
-        else:
+        if name not in actual.settings or name not in expected.settings:
             side = "actual" if name in actual.settings else "expected"
             yield ItemVerdict(name, Verdict.MISMATCH, f"only in {side}")
+        elif not isinstance(actual.settings[name], Constant):
+            judged = judge(actual.settings[name], expected.settings[name], path=name)
+            yield from (each for each in judged.items if not each.verdict)
 
 
-def _moved_names(actual: Graph, expected: Graph) -> Iterator[ItemVerdict]:
-    """Inputs and outputs may be renamed. A name that both sides have must stay in its place."""
-    inputs = [[p.value.hint for p in graph.entry.parameters] for graph in (actual, expected)]
-    sides: dict[str, Sequence[Sequence[str]]] = {
-        "inputs": inputs,
-        "outputs": (actual.output_names, expected.output_names),
-    }
-    for what, (ours, theirs) in sides.items():
-        shared = set(ours) & set(theirs)
-        if [each for each in enumerate(ours) if each[1] in shared] != [
-            each for each in enumerate(theirs) if each[1] in shared
-        ]:
-            reason = f"{', '.join(ours):.200} against {', '.join(theirs):.200}"
-            yield ItemVerdict(f"order of {what}", Verdict.MISMATCH, reason)
+def _derivatives(actual: Graph, expected: Graph, comparer: DataComparer) -> Iterator[ItemVerdict]:
+    """The settings that are graphs of their own. Reading one traces the user's code."""
+    for name, ours in actual.settings.items():
+        theirs = expected.settings.get(name)
+        if isinstance(ours, Constant) and isinstance(theirs, Constant):
+            for each in comparer.compare(ours, theirs):
+                yield from () if each.verdict else [ItemVerdict(name, each.verdict, each.reason)]
+
+
+def _moved_parameters(actual: Graph, expected: Graph) -> Iterator[ItemVerdict]:
+    """Parameters may be renamed. A name that both sides have must stay in its place."""
+    ours, theirs = ([p.value.hint for p in graph.entry.parameters] for graph in (actual, expected))
+    if any(name in theirs and theirs[at : at + 1] != [name] for at, name in enumerate(ours)):
+        reason = f"{', '.join(ours):.200} against {', '.join(theirs):.200}"
+        yield ItemVerdict("order of inputs", Verdict.MISMATCH, reason)

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ...graphs.model import Path, path_of
+from ...graphs.model import Graph, Path, path_of
+from ...graphs.nodes import every_node
 from ...tensors.source import Array
 from ..operands import open_operand
 from .data import Data, leaf_module
@@ -42,10 +43,8 @@ class Renumbering:
         return tuple(self.numbers.get(path[: at + 1], step) for at, step in enumerate(path))
 
 
-def renumbering(
-    actual: Sequence[NamelessStatement], expected: Sequence[NamelessStatement]
-) -> Renumbering:
-    found, ours, theirs = Renumbering(), _containers(actual), _containers(expected)
+def renumbering(ours: dict[Path, _Layers], theirs: dict[Path, _Layers]) -> Renumbering:
+    found = Renumbering()
     sample = cache(_sample)
 
     def likeness(one: Sequence[NamelessStatement], other: Sequence[NamelessStatement]) -> int:
@@ -70,14 +69,19 @@ def renumbering(
     return found
 
 
-def _containers(statements: Sequence[NamelessStatement]) -> dict[Path, _Layers]:
-    containers: defaultdict[Path, _Layers] = defaultdict(dict)
+def containers(graph: Graph, statements: Sequence[NamelessStatement]) -> dict[Path, _Layers]:
+    """The statements of each item. One that has none, as an idle dropout, is still there."""
+    ran = (node.origin.scope[-1].path for node in every_node(graph.entry.body) if node.origin.scope)
+    modules: dict[str, list[NamelessStatement]] = {module: [] for module in ran}
     for statement in statements:
-        path = path_of(statement.module)
+        modules.setdefault(statement.module, []).append(statement)
+    found: defaultdict[Path, _Layers] = defaultdict(dict)
+    for module, own in modules.items():
+        path = path_of(module)
         for at, step in enumerate(path):
             if isinstance(step, int):
-                containers[path[:at]].setdefault(step, []).append(statement)
-    return containers
+                found[path[:at]].setdefault(step, []).extend(own)
+    return found
 
 
 def _best_subsequence(short: _Layers, long: _Layers, likeness: Any) -> list[int]:

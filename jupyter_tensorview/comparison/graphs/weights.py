@@ -44,11 +44,10 @@ class DataComparer:
     """Reads each pair once. Tensors must be equal unless a tolerance is given."""
 
     def __init__(self, given: GivenTolerance) -> None:
-        given = (0.0, 0.0) if given == (None, None) else given
-        self._compare = cache(partial(judge_data, given=given))
+        self.compare = cache(partial(judge_data, given=given))
 
     def verdict(self, actual: Data, expected: Data) -> Verdict:
-        return overall(each.verdict for each in self._compare(actual, expected))
+        return overall(each.verdict for each in self.compare(actual, expected))
 
     def weights(self, actual: Graph, expected: Graph, read: Sequence[DataPair]) -> WeightsDiff:
         """`read` has the data that pairs by its use. All other weights pair by their paths."""
@@ -67,7 +66,7 @@ class DataComparer:
         verdicts = [
             _named_by_reader(each, reader)
             for pair, reader in (*reversed(pairs.items()), *unread)
-            for each in self._compare(*pair)
+            for each in self.compare(*pair)
         ]
         errors = [
             (v.largest_error[0], v.path, v.largest_error[1]) for v in verdicts if v.largest_error

@@ -54,7 +54,7 @@ def _read_traced_jax(obj: Any) -> Graph:
     graph, outputs = _read_jaxpr(obj.jaxpr), sys.modules["jax"].tree.structure(obj.out_info)
     trees = {"structure of the inputs": obj.in_tree, "structure of the outputs": outputs}
     settings = {name: str(tree) for name, tree in trees.items() if not _FLAT.fullmatch(str(tree))}
-    return replace(graph, title=obj.fun_name, settings=settings)
+    return replace(graph, title=obj.fun_name, settings={**graph.settings, **settings})
 
 
 def _read_onnx(obj: Any) -> Graph:
@@ -117,6 +117,17 @@ def read_graph(obj: object) -> Graph:
             "torch.fx, torch.export, jax.make_jaxpr or ONNX"
         )
     return reader(obj)
+
+
+def read_pair(actual: object, expected: object) -> tuple[Graph, Graph]:
+    """Two graphs that are to be compared."""
+    jit = getattr(sys.modules.get("torch"), "jit", None)
+    savable = (jit.ScriptModule, jit.ScriptFunction) if jit else ()
+    if isinstance(actual, savable) and isinstance(expected, savable):
+        from .script import saving
+
+        return saving.read_pair(actual, expected)
+    return read_graph(actual), read_graph(expected)
 
 
 def print_object(obj: object, options: Options) -> Listing:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ....compat.torch.graphs import call_hooks, pytree_info
+from ....compat.torch.graphs import call_hooks, pytree_info, spec_children
 from ... import model
 from ...model import Block, Expr, Function, Graph, Op, Operator, Value, path_of
 from ..torch_spelling.data import builtin, constant, counted_once, method, shared_constant, weight
@@ -115,6 +115,8 @@ def _read_exported(program: Any) -> Graph:
     entry = with_plain_indexing(entry, known_ranks=True)
     ranges = [f"{each.lower} to {each.upper}" for each in program.range_constraints.values()]
     settings = {"ranges of dynamic sizes": ", ".join(ranges)} if ranges else {}
+    if keywords := spec_children(signature.in_spec)[1].context:
+        settings["naming of keyword arguments"] = ", ".join(keywords)
     title, weights = _root_class(program.graph), counted_once(state.weights.values())
     return Graph(entry, "torch.export", title, weights, unrolled=True, settings=settings)
 

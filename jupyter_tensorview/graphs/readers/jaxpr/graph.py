@@ -2,17 +2,90 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import jax
+import numpy as np
+from jax import lax
+from jax.extend.core import Literal
+from jax.sharding import Sharding
+
 from ....compat.jax.graphs import setting_path
-from ...model import Apply, Expr, Function, Global, Graph, Node, Op, Parameter, Value, With
+from ...model import (
+    Apply,
+    Constant,
+    Expr,
+    Function,
+    Global,
+    Graph,
+    Node,
+    Op,
+    Parameter,
+    Unavailable,
+    Value,
+    With,
+)
+from .library import opened
 from .operands import JaxOperand, builtin, is_numeric, public, type_of
 from .provenance import argument_names, function_name
 from .reader import JaxprReader, SharedTables
-from .settings import settings_of
+from .settings import nested_jaxprs, settings_of
+
+_CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call")
+_SHARDINGS = ("in_shardings", "out_shardings")
 
 
 def read_graph(obj: Any) -> Graph:
+    """With what a caller can observe of a jaxpr, and its printed code does not keep."""
+    jaxpr = opened(obj)
+    equations = [equation for inner in nested_jaxprs(jaxpr) for equation in inner.eqns]
+    custom = [each for each in equations if each.primitive.name in _CUSTOM_DERIVATIVES]
+    outputs = enumerate(variable.aval for variable in jaxpr.outvars)
+    placed = (each.params.get(side, ()) for each in equations for side in _SHARDINGS)
+    settings = {
+        "weak type of outputs": [at for at, aval in outputs if getattr(aval, "weak_type", False)],
+        "sharding of a jit": [str(s) for each in placed for s in each if isinstance(s, Sharding)],
+        "a custom derivative rule": custom and Constant(partial(_read_derivatives, jaxpr, custom)),
+    }
+    return replace(_read(obj), settings={name: each for name, each in settings.items() if each})
+
+
+def _read_derivatives(jaxpr: Any, equations: Sequence[Any]) -> Graph:
+    """One graph of the backward passes of these equations. Their rules are Python functions."""
+    try:
+        bodies: Expr = [_read(_backward(jaxpr, equation)).entry for equation in equations]
+    except Exception as error:  # noqa: BLE001 - the rules are the user's code
+        bodies = [Unavailable("tracing it", f"{type(error).__name__}: {error!s:.200}")]
+    return Graph(Function("derivatives", (), (), bodies), "jaxpr")
+
+
+def _backward(jaxpr: Any, equation: Any) -> Any:
+    inputs = [*dict.fromkeys(each for each in equation.invars if not isinstance(each, Literal))]
+    alone = jaxpr.replace(constvars=[], invars=inputs, outvars=equation.outvars, eqns=[equation])
+    # What a rule has closed over cannot be differentiated.
+    fixed = equation.invars[: equation.params["num_consts"]]
+
+    def forward(*args: Any) -> list[Any]:
+        args = tuple(
+            lax.stop_gradient(x) if v in fixed else x for v, x in zip(inputs, args, strict=True)
+        )
+        return [each for each in jax.core.eval_jaxpr(alone, (), *args) if _is_inexact(each)]
+
+    def backward(args: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [each for each in jax.vjp(forward, *args)[1](cotangents) if _is_inexact(each)]
+
+    cotangents = [each.aval for each in equation.outvars if _is_inexact(each.aval)]
+    return jax.make_jaxpr(backward)([each.aval for each in inputs], cotangents)
+
+
+def _is_inexact(array: Any) -> bool:
+    return bool(jax.dtypes.issubdtype(array.dtype, np.inexact))
+
+
+def _read(obj: Any) -> Graph:
     """A bare Jaxpr has no values for its constants, so they become the first parameters."""
     closed = hasattr(obj, "consts")
     jaxpr = obj.jaxpr if closed else obj

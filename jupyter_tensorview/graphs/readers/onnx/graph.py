@@ -41,7 +41,7 @@ def _dialect(opsets: Mapping[str, int]) -> str:
     return f"ONNX opset {opsets['']}" if "" in opsets else "ONNX"
 
 
-def _settings(opsets: Mapping[str, int]) -> dict[str, int]:
+def _settings(opsets: Mapping[str, int]) -> dict[str, object]:
     return {f"{domain} opset".lstrip(): version for domain, version in opsets.items()}
 
 
@@ -64,6 +64,11 @@ def _read(
 
     name = graph.name if graph.name.isidentifier() else "main"
     entry = Function(name, (*parameters,), (*reader.nodes,), results, method=bool(weights.found))
+    # A session is fed by name, and asked for its results by name.
+    names = {
+        "naming of inputs": ", ".join(parameter.value.hint for parameter in parameters),
+        "naming of outputs": ", ".join(value.name for value in graph.output),
+    }
     return Graph(
         entry,
         dialect,
@@ -71,8 +76,7 @@ def _read(
         (*weights.found,),
         unrolled=True,
         synthetic_self=True,
-        settings=_settings(opsets),
-        output_names=tuple(value.name for value in graph.output),
+        settings=_settings(opsets) | names,
     )
 
 

@@ -10,6 +10,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+import torch
+
 from ...model import Apply, Expr, Global, Helper, Unavailable
 from ..torch_spelling import aten
 from ..torch_spelling.data import builtin, method
@@ -23,6 +25,7 @@ _GETTERS = {
     "aten::result_type": "ScalarType",
     "prim::layout": "Layout",
 }
+SCALAR_ARITHMETIC = ("add", "sub", "mul", "div")
 _COMPARISONS = ("aten::eq", "aten::ne")
 _READS_SEQUENCE = ("prim::ListUnpack", "aten::__getitem__", "aten::len")
 _TABLES = {"ScalarType": "DTYPES", "Layout": "LAYOUTS", "MemoryFormat": "MEMORY_FORMATS"}
@@ -78,6 +81,15 @@ def is_only_an_operand(tensor: Any) -> bool:
         if argument.aliased and not all(map(is_only_an_operand, use.user.outputs())):
             return False
     return True
+
+
+def scalar_operand(node: Any, schema: Schema) -> Expr | None:
+    """The executor runs `x * tensor(0.5)` as `x * 0.5`, which may give another dtype."""
+    if schema.name not in SCALAR_ARITHMETIC or schema.overload != "Tensor":
+        return None
+    data = literal(node.inputsAt(1))
+    is_scalar = isinstance(data, torch.Tensor) and data.shape == () and not data.is_meta
+    return data.item() if is_scalar else None
 
 
 def decoded(value: Any, expr: Expr, enumeration: str) -> Expr:

@@ -18,7 +18,7 @@ from .calls import note_ordering
 from .iteration import Iteration, iteration_of
 from .loops import ENDLESS, LoopParts, parts_of
 from .modules import CompiledModule
-from .operators import is_only_an_operand, is_written, schema_of, spell_operator
+from .operators import is_only_an_operand, is_written, scalar_operand, schema_of, spell_operator
 from .primitives import PRIMITIVES, unknown
 from .sizes import ARITHMETIC, UNWRAPS, integer_of, unwrapped_sizes
 from .values import (
@@ -168,6 +168,8 @@ class ScriptReader:
         if schema.arguments and schema.arguments[0].written:
             self.program.written.add(node.inputsAt(0).type().annotation_str)
             hint = getattr(args[0], "hint", hint)
+        if (number := scalar_operand(node, schema)) is not None:
+            args[1] = number
         note_ordering(self, node)
         expr, effect = spell_operator(node, schema, args)
         given = aten.bind(schema, args, {})
