@@ -9,13 +9,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from .frames import interruptible
-from .graphs.readers.compiler_results import (
-    is_explanation,
-    is_stablehlo,
-    snapshot_explanation,
-    snapshot_stablehlo,
-)
-from .graphs.readers.registry import is_graph, snapshot_graph
+from .graphs.readers.registry import is_explanation, is_graph, is_stablehlo, snapshot_graph
 from .options import Options, changed, get_options
 from .tensors.floating import allowing_underflow
 from .tensors.live.handles import TensorHandles
@@ -236,14 +230,13 @@ def capture(
             return Capture(snapshot_graph(obj, options), lay_out_graph)
         if issubclass(type(obj), Displayable):
             return cast(Displayable, obj)._capture(options)
-        if is_explanation(obj):
-            from .graphs.display.compiler_results import lay_out_explanation
+        if is_explanation(obj) or is_stablehlo(obj):
+            from .graphs.display.compiler_results import explanation_report, stablehlo_report
 
-            return Capture(snapshot_explanation(obj, options), lay_out_explanation)
-        if is_stablehlo(obj):
-            from .graphs.display.compiler_results import lay_out_mlir
-
-            return Capture(snapshot_stablehlo(obj), lay_out_mlir)
+            report = (
+                stablehlo_report(obj) if is_stablehlo(obj) else explanation_report(obj, options)
+            )
+            return Capture(report, lambda report, options: report)
         return _capture_collection(obj, options, pictures=pictures, explicit=explicit)
 
 

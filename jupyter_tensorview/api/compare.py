@@ -25,8 +25,7 @@ from ..comparison.tensors import compare_tensors
 from ..comparison.tolerance import GivenTolerance
 from ..comparison.verdict import Verdict
 from ..frames import interruptible
-from ..graphs.readers.compiler_results import is_explanation, is_stablehlo
-from ..graphs.readers.registry import is_graph
+from ..graphs.readers.registry import is_explanation, is_graph, is_stablehlo
 from ..options import Options, get_options
 from ..tensors.floating import allowing_underflow
 from ..tensors.shown import ShownTensor

@@ -11,8 +11,8 @@ from ..frames import interruptible
 from ..graphs import printer
 from ..graphs.display.graph_layout import lay_out_graph
 from ..graphs.loading import load
-from ..graphs.readers.registry import HoldsGraph, print_object, snapshot_graph, snapshot_listing
-from ..graphs.snapshot import GraphSnapshot, snapshot_segments
+from ..graphs.readers.registry import HoldsGraph, print_object, snapshot_graph
+from ..graphs.snapshot import GraphSnapshot, snapshot_segments, take_snapshot
 from ..options import Options, changed, get_options
 from ..view import Capture, Displayable, View
 
@@ -79,7 +79,7 @@ class Program(Displayable, HoldsGraph):
     @cached_property
     def _shown(self) -> View:
         return View(
-            Capture(snapshot_listing(self._listing, self._options), lay_out_graph), self._options
+            Capture(take_snapshot(self._listing, self._options), lay_out_graph), self._options
         )
 
     def _view(self) -> View:

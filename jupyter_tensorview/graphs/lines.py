@@ -43,21 +43,15 @@ class CodeLine:
     #: For each of `origins`, how many ops its result goes through before the line's.
     levels: Sequence[int] = ()
     #: If it has several results that are computed apart, a line for each.
-    results: Sequence[LineResult] = ()
+    results: Sequence[CodeLine] = ()
+    #: Of such a line, its place in what is returned: ``[0]``, ``.logits``. Empty in an assignment.
+    label: str = ""
     #: The segment or method that it calls, if that call is all it does.
     callee: str = ""
     #: What each of the callee's parameters is given.
     arguments: Sequence[Sequence[Variable]] = ()
     #: The type of what `return f(x)` gives, which has no variable.
     returns: Type | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class LineResult:
-    #: Its place in what is returned: ``[0]``, ``.logits``. Empty in an assignment.
-    label: str
-    type: Type | None
-    line: CodeLine
 
 
 def printable(text: str) -> str:
@@ -149,6 +143,7 @@ class FunctionPrinter:
             typed = [e.value for e in step.exprs if type(e) is Inlined]
         text = self._fitted(*self._phrases(step), self._trailer(typed), INDENT * depth)
         ops = [*inlined_ops(step.exprs, 1 if step.origin.op else 0), (step.origin, 0)]
+        callee, arguments = self._call(step)
         return CodeLine(
             text,
             depth,
@@ -157,7 +152,8 @@ class FunctionPrinter:
             self._uses(step.exprs),
             [level for _, level in ops],
             [self._result(label, expr) for label, expr in separate_results(step)],
-            *self._call(step),
+            callee=callee,
+            arguments=arguments,
             returns=typed[0].type if step.keyword == "return" and typed else None,
         )
 
@@ -165,13 +161,10 @@ class FunctionPrinter:
         operands = [part for part in subexpressions(exprs) if type(part) in _OPERANDS]
         return [*dict.fromkeys(self._variables[e] if type(e) is Value else e for e in operands)]
 
-    def _result(self, label: str, expr: Expr) -> LineResult:
-        if type(expr) is not Inlined:
-            return LineResult(
-                label, None, CodeLine(self._speller.spell(expr), uses=self._uses([expr]))
-            )
+    def _result(self, label: str, expr: Expr) -> CodeLine:
         line = self._line(PythonStatement("", [expr]), 0)
-        return LineResult(label, expr.value.type, replace(line, text=self._speller.spell(expr)))
+        type_ = expr.value.type if type(expr) is Inlined else None
+        return replace(line, text=self._speller.spell(expr), label=label, returns=type_)
 
     def _call(self, step: PythonStatement) -> tuple[str, list[list[Variable]]]:
         is_simple = len(step.exprs) == 1 and step.keyword in ("", "return")

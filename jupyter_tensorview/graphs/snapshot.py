@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Literal
 
+from ..document.words import format_count
 from ..options import Options, without_axes
 from ..tensors import snapshot as tensors
-from ..tensors.source import Source
+from ..tensors.readers.registry import source_of
 from . import model
 from .cutting import clipped, kept_lines
 from .expressions import spell_path
-from .lines import CodeLine, LineResult, printable, type_text
+from .lines import CodeLine, printable, type_text
 from .model import Constant, Location, Scope, Weight
 from .nodes import every_node
 from .outline import Region, fold_scopes, open_to_fit, scopes_of, without_wrappers
 from .passes.variables import Variable
 from .printer import TABLE, Listing, Segment
 from .walk import PARTS, is_atom
+from .wrap import INDENT
 
-_MOST_PORTS, _MOST_CONSTANTS, _MOST_PICTURES, _MOST_DIGITS = 16, 8, 2, 64
+_NEEDS_MODULE = "# Needs the original model: `self` is that, or the module that a function names."
+_MOST_TYPES, _MOST_CONSTANTS, _MOST_PICTURES, _MOST_DIGITS = 2, 8, 2, 64
 _MOST_LINKS, _LONGEST_LABEL, _MOST_MODULES = 64, 160, 512
 
 
@@ -59,20 +63,14 @@ class Statement:
     omitted: int = 0
     #: As `CodeLine` has them, for `ops`. Empty if each op feeds the next.
     levels: tuple[int, ...] = ()
-    results: tuple[StatementResult, ...] = ()
+    results: tuple[Statement, ...] = ()
     callee: str = ""
     arguments: tuple[tuple[int, ...], ...] = ()
-    #: As a symbol has it, for what `return f(x)` or one of its results gives.
+    #: Of a statement that is one of `results`.
+    label: str = ""
+    #: As a symbol has them, for what `return f(x)` or one of its results gives.
+    type: str = ""
     by_call: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class StatementResult:
-    """One of the results of `return a, f(b)` or `a, b = b, f(a)`, as a statement of its own."""
-
-    label: str
-    type: str
-    statement: Statement
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +82,8 @@ class Fold:
     """
 
     name: str
+    #: The name without the path of the module around it.
+    short_name: str
     kind: str
     start: int
     stop: int
@@ -97,49 +97,33 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class GraphFacts:
-    """What the summary line says. Only the first few inputs and outputs are listed."""
-
-    title: str
-    dialect: str
-    inputs: tuple[str, ...]
-    input_count: int
-    outputs: tuple[str, ...]
-    output_count: int
-    op_count: int
-    parameter_count: int
-    #: Whether the code reads weights from a `self` that only the user's own module can be.
-    needs_module: bool
-
-
-@dataclass(frozen=True)
 class GraphSnapshot:
-    #: Absent when a segment is shown alone.
-    facts: GraphFacts | None
     statements: tuple[Statement, ...]
     #: In order, with the entry last. Only gaps lie between them.
     segments: tuple[Fold, ...]
     symbols: tuple[Symbol, ...]
+    #: Empty, like the phrases of the summary line, when a segment is shown alone.
+    title: str = ""
+    facts: tuple[str, ...] = ()
+    #: What a copy of the code needs in order to run, as a comment to go above it.
+    copy_note: str = "# One part of a program: it needs the rest of tv.to_python(graph).source."
     #: The first few tensors of the table, by their printed names.
     constants: tuple[tuple[str, tensors.TensorSnapshot], ...] = ()
     constant_count: int = 0
 
-    @property
-    def omitted(self) -> int:
-        return sum(statement.omitted for statement in self.statements)
 
-
-def take_snapshot(
-    listing: Listing, options: Options, source_of: Callable[[object], Source | None]
-) -> GraphSnapshot:
+def take_snapshot(listing: Listing, options: Options) -> GraphSnapshot:
+    graph = listing.original
     # The header lists the other constants (callables, tree specs), which have nothing to show.
     table = {
         c: name for c, name in listing.constants.items() if not c.type or c.type.shape is not None
     }
     return replace(
         snapshot_segments(listing, listing.segments, options),
-        facts=_facts(listing),
-        constants=tuple(_constants(table, options, source_of)),
+        title=_label(graph.title or graph.entry.name),
+        facts=_facts(listing, options.trailer),
+        copy_note=_NEEDS_MODULE if graph.weights and not graph.synthetic_self else "",
+        constants=tuple(_constants(table, options)),
         constant_count=len(table),
     )
 
@@ -159,77 +143,70 @@ def snapshot_segments(
         )
     open_to_fit(roots, lines)
     kept = kept_lines(roots, lines, options.threshold)
-    return _SnapshotBuilder(listing, lines, scopes, kept, options.trailer).snapshot(roots)
+    builder = _SnapshotBuilder(listing, lines, scopes, kept, options.trailer)
+    folds = builder.contents(Region("", "", 0, len(lines), roots), None)
+    return GraphSnapshot(tuple(builder.statements), folds, tuple(builder.symbols))
 
 
+@dataclass
 class _SnapshotBuilder:
     """Copies the kept lines, with a gap for each run of the others."""
 
-    def __init__(
-        self,
-        listing: Listing,
-        lines: Sequence[CodeLine],
-        scopes: Sequence[tuple[Scope, ...]],
-        kept: Sequence[bool],
-        trailer: str,
-    ) -> None:
-        self.listing, self.lines, self.scopes, self.kept = listing, lines, scopes, kept
-        self.trailer = trailer
-        self.statements: list[Statement] = []
-        self.symbols: list[Symbol] = []
-        self.numbers: dict[object, int] = {}
+    listing: Listing
+    lines: Sequence[CodeLine]
+    scopes: Sequence[tuple[Scope, ...]]
+    kept: Sequence[bool]
+    trailer: str
+    statements: list[Statement] = field(default_factory=list)
+    symbols: list[Symbol] = field(default_factory=list)
+    numbers: dict[object, int] = field(default_factory=dict)
 
-    def snapshot(self, roots: Sequence[Region]) -> GraphSnapshot:
-        segments = self.contents(Region("", "", 0, len(self.lines), list(roots)))
-        return GraphSnapshot(None, tuple(self.statements), segments, tuple(self.symbols))
-
-    def contents(self, region: Region) -> tuple[Fold, ...]:
+    def contents(self, region: Region, parent: str | None) -> tuple[Fold, ...]:
+        """`parent` is the path of the module around them: "" in a segment, None for segments."""
         folds, position = [], region.start
         for child in region.children:
             if any(self.kept[child.start : child.stop]):
                 self.copy(range(position, child.start))
-                folds.append(self.fold(child))
+                folds.append(self.fold(child, parent))
                 position = child.stop
         self.copy(range(position, region.stop))
         return tuple(folds)
 
-    def fold(self, region: Region) -> Fold:
-        start = len(self.statements)
-        children = self.contents(region)
+    def fold(self, region: Region, parent: str | None) -> Fold:
+        start, name = len(self.statements), _label(region.name)
+        repeats = len(region.module.members) if region.module else region.repeats
+        children = self.contents(region, "" if parent is None else name if repeats == 1 else parent)
         last = self.lines[region.stop - 1].defines
         parts = [last[0].name, type_text(last[0].type, self.trailer)] if len(last) == 1 else []
-        result = " ".join(parts).strip()
         return Fold(
-            _label(region.name),
+            name,
+            name.removeprefix(f"{parent}.") if parent else name,
             _label(region.kind),
             start,
             len(self.statements),
             sum(bool(line.text) for line in self.lines[region.start : region.stop]),
-            _label(result),
-            len(region.module.members) if region.module else region.repeats,
+            _label(" ".join(parts).strip()),
+            repeats,
             region.open,
             children,
             region.module and _bounded(region.module),
         )
 
     def copy(self, span: range) -> None:
-        gap = depth = 0
-        for index in span:
-            line = self.lines[index]
-            if not self.kept[index]:
-                gap, depth = gap + bool(line.text), depth if gap else line.depth
-                continue
-            if gap:
-                self.statements.append(Statement("", depth, omitted=gap))
-            self.statements.append(self.statement(line, self.scopes[index]))
-            gap = 0
-        if gap:
-            self.statements.append(Statement("", depth, omitted=gap))
+        for is_kept, run in groupby(span, self.kept.__getitem__):
+            if is_kept:
+                self.statements += [self.statement(self.lines[at], self.scopes[at]) for at in run]
+            elif gap := [self.lines[at] for at in run if self.lines[at].text]:
+                # Not a comment: a copy of the code must fail here, and not return a wrong number.
+                text = f'assert False, "{format_count(len(gap), "statement")} left out"'
+                depth = gap[0].depth
+                self.statements.append(Statement(INDENT * depth + text, depth, omitted=len(gap)))
 
     def statement(self, line: CodeLine, scope: tuple[Scope, ...]) -> Statement:
         origins = [origin for origin in line.origins if origin.op][-_MOST_LINKS:]
         levels = [n for o, n in zip(line.origins, line.levels, strict=False) if o.op][-_MOST_LINKS:]
         linked = len(line.uses) <= _MOST_LINKS
+        results = line.results if linked and len(line.results) <= _MOST_LINKS else ()
         place = next((o.location for o in reversed(line.origins) if o.location), None)
         signature = line.text.lstrip().startswith("def ")
         return Statement(
@@ -241,20 +218,14 @@ class _SnapshotBuilder:
             tuple([self.number(v, signature) for v in line.defines[:_MOST_LINKS]]),
             tuple([self.number(v, False) for v in line.uses[:_MOST_LINKS]]),
             levels=tuple(levels) if len(set(levels)) < len(levels) else (),
-            results=tuple(map(self.result, line.results))
-            if linked and len(line.results) <= _MOST_LINKS
-            else (),
+            results=tuple(self.statement(replace(r, text=_label(r.text)), ()) for r in results),
             callee=line.callee if linked else "",
             arguments=tuple(
                 tuple(self.number(v, False) for v in given) for given in line.arguments if linked
             ),
+            label=_label(line.label),
+            type=_label(type_text(line.returns)),
             by_call=_by_call(line.returns),
-        )
-
-    def result(self, result: LineResult) -> StatementResult:
-        line = replace(result.line, text=_label(result.line.text), returns=result.type)
-        return StatementResult(
-            _label(result.label), _label(type_text(result.type)), self.statement(line, ())
         )
 
     def number(self, thing: Variable | Weight | Constant, is_input: bool) -> int:
@@ -291,27 +262,30 @@ def _bounded(module: Scope) -> Scope:
     return Scope(_label(module.path), _label(module.kind), members=members, calls=calls)
 
 
-def _facts(listing: Listing) -> GraphFacts:
+def _facts(listing: Listing, trailer: str) -> tuple[str, ...]:
+    """``("torch.export", "1 input float32{2}", "1 output", "3 ops", "10 parameters")``"""
     graph = listing.original
-    inputs = [parameter.value for parameter in graph.entry.parameters]
-    outputs = list(_outputs(graph.entry.result))
     # The ops of a recovered function are counted where they were, in the original entry.
     printed = [owner for owner in listing.names if isinstance(owner, model.Function)]
     functions = [graph.entry if f is listing.graph.entry else f for f in printed if not f.module]
     functions += [
         m for owner in listing.names if isinstance(owner, model.Class) for m in owner.methods
     ]
-    return GraphFacts(
-        _label(graph.title or graph.entry.name),
+    ops = sum(bool(node.origin.op) for function in functions for node in every_node(function.body))
+    parameters = sum(_size(weight.type) for weight in graph.weights if weight.kind == "parameter")
+    return (
         _label(graph.dialect),
-        tuple(_label(type_text(value.type)) for value in inputs[:_MOST_PORTS]),
-        len(inputs),
-        tuple(_label(type_text(value.type)) for value in outputs[:_MOST_PORTS]),
-        len(outputs),
-        sum(bool(node.origin.op) for function in functions for node in every_node(function.body)),
-        sum(_size(weight.type) for weight in graph.weights if weight.kind == "parameter"),
-        bool(graph.weights) and not graph.synthetic_self,
+        _ports([parameter.value.type for parameter in graph.entry.parameters], "input", trailer),
+        _ports([value.type for value in _outputs(graph.entry.result)], "output", trailer),
+        format_count(ops, "op"),
+        *([format_count(parameters, "parameter")] if parameters else []),
     )
+
+
+def _ports(types: Sequence[model.Type | None], noun: str, trailer: str) -> str:
+    shaped = all(type and type.shape is not None for type in types)
+    listed = types if shaped and trailer != "off" and len(types) <= _MOST_TYPES else ()
+    return " ".join([format_count(len(types), noun), *(_label(type_text(t)) for t in listed)])
 
 
 def _outputs(result: model.Expr) -> Iterator[model.Value | Weight | Constant]:
@@ -330,7 +304,7 @@ def _size(type: model.Type | None) -> int:
 
 
 def _constants(
-    table: Mapping[Constant, str], options: Options, source_of: Callable[[object], Source | None]
+    table: Mapping[Constant, str], options: Options
 ) -> Iterator[tuple[str, tensors.TensorSnapshot]]:
     # The graph's threshold counts statements, and a table of several tensors must stay small.
     brief = replace(without_axes(options), threshold=_MOST_DIGITS, edgeitems=2)

@@ -12,10 +12,12 @@ from ...document.payload import Json, present
 from ...tensors.display.tensor_payload import to_payload as tensor_payload
 from ..model import Location, Scope
 from ..printer import TABLE
-from ..snapshot import Statement, StatementResult, Symbol
-from .document import CodeFold, GraphDocument
+from ..snapshot import Fold, Statement, Symbol
+from .document import GraphDocument
 
 NO_SOURCES = "Modules and source lines are left out to save space"
+#: The JSON gets what the text and the HTML leave of the whole output.
+_BUNDLE_BYTES, _LEAST_PAYLOAD_BYTES = 500_000, 150_000
 _TOKEN = re.compile(rf"{STRING}|#.*|((\w+)(?:\.\w+|\[\d+\])*)(=?)|\.\w+")
 _LAST_STEP = re.compile(r"(?:\.\w+|\[\d+\])$")
 
@@ -24,8 +26,10 @@ Item = TypeVar("Item", bound=Hashable)
 
 def to_payload(document: GraphDocument) -> Json | None:
     """With sources, or else without, if either fits."""
+    static = len(json.dumps([document.to_text(), document.to_html()]))
+    room = max(_BUNDLE_BYTES - static, _LEAST_PAYLOAD_BYTES)
     payloads = (_payload(document, sources=sources) for sources in (True, False))
-    return next((each for each in payloads if len(json.dumps(each)) <= document.payload_room), None)
+    return next((each for each in payloads if len(json.dumps(each)) <= room), None)
 
 
 def _payload(document: GraphDocument, *, sources: bool) -> Json:
@@ -33,34 +37,34 @@ def _payload(document: GraphDocument, *, sources: bool) -> Json:
     writer = _Writer(document, sources)
     statements = list(writer.statements(None, ""))
     symbols: Json = {
-        "names": [symbol.name for symbol in document.symbols],
-        "types": [writer.types(symbol.type) for symbol in document.symbols],
-        "kinds": [symbol.kind for symbol in document.symbols],
+        "names": [symbol.name for symbol in document.graph.symbols],
+        "types": [writer.types(symbol.type) for symbol in document.graph.symbols],
+        "kinds": [symbol.kind for symbol in document.graph.symbols],
     }
-    by_call = [writer.by_call(symbol.by_call) for symbol in document.symbols]
+    by_call = [writer.by_call(symbol.by_call) for symbol in document.graph.symbols]
     if any(each is not None for each in by_call):
         symbols["byCall"] = by_call
     rows = [list(map(writer.types, row)) for row in writer.type_rows.numbers]
     constants = ((name, tensor_payload(constant)) for name, constant in document.constants)
     return {
         "statements": statements,
-        "segments": [_fold(segment, sources) for segment in document.segments],
+        "segments": [_fold(segment, sources) for segment in document.graph.segments],
         "symbols": symbols,
         "types": list(writer.types.numbers),
         "origins": [_origin(*origin) for origin in writer.origins.numbers],
         "sources": [_source(place.shortened()) for place in writer.sources.numbers],
     } | present(
-        title=document.title,
-        facts=list(document.facts),
+        title=document.graph.title,
+        facts=list(document.graph.facts),
         constants=[{"name": name, "tensor": tensor} for name, tensor in constants if tensor],
         typesByCall=rows,
-        copyNote=document.copy_note,
-        constantCount=document.constant_count or None,
+        copyNote=document.graph.copy_note,
+        constantCount=document.graph.constant_count or None,
         notes=[*document.notes, *([] if sources else [NO_SOURCES])],
     )
 
 
-def _fold(fold: CodeFold, with_modules: bool) -> Json:
+def _fold(fold: Fold, with_modules: bool) -> Json:
     return {"name": fold.name, "start": fold.start, "stop": fold.stop} | present(
         kind=fold.kind,
         size=fold.size if fold.size != fold.stop - fold.start else None,
@@ -79,14 +83,13 @@ def _calls(module: Scope) -> list[int]:
     return [] if module.calls == module.members else list(map(module.members.index, module.calls))
 
 
-def _result(result: StatementResult, by_call: int | None) -> Json:
-    part = result.statement
-    return {"code": part.text, "uses": list(part.uses)} | present(
+def _result(result: Statement, by_call: int | None) -> Json:
+    return {"code": result.text, "uses": list(result.uses)} | present(
         label=result.label,
         type=result.type,
-        ops=list(part.ops),
-        levels=list(part.levels),
-        call=_call(part),
+        ops=list(result.ops),
+        levels=list(result.levels),
+        call=_call(result),
         byCall=by_call,
     )
 
@@ -125,17 +128,17 @@ class _Writer:
     def by_call(self, types: tuple[str, ...]) -> int | None:
         return self.type_rows(types) if types and self.with_sources else None
 
-    def statements(self, outer: CodeFold | None, module: str) -> Iterator[Json]:
+    def statements(self, outer: Fold | None, module: str) -> Iterator[Json]:
         """`module` names the innermost module fold around `outer`'s contents, if there is one."""
         for part in self.document.parts(outer):
-            if isinstance(part, CodeFold):
+            if isinstance(part, Fold):
                 is_module = outer is not None and part.repeats == 1
                 yield from self.statements(part, part.name if is_module else module)
             else:
                 yield from (self.statement(statement, module) for statement in part)
 
     def statement(self, statement: Statement, module: str) -> Json:
-        code = _linked(statement, self.document.symbols)
+        code = _linked(statement, self.document.graph.symbols)
         implied = set(code) - set(statement.defines)
         return {"code": code} | present(
             defines=list(statement.defines),
@@ -143,7 +146,7 @@ class _Writer:
             origin=self.origin(statement, module),
             omitted=statement.omitted or None,
             levels=list(statement.levels),
-            results=[_result(r, self.by_call(r.statement.by_call)) for r in statement.results],
+            results=[_result(r, self.by_call(r.by_call)) for r in statement.results],
             call=_call(statement),
             byCall=self.by_call(statement.by_call),
         )

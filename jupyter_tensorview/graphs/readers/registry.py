@@ -9,7 +9,11 @@ import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from ...tensors.readers.registry import package_of
 
 if TYPE_CHECKING:
     from ...options import Options
@@ -28,25 +32,18 @@ class HoldsGraph:
     _graph: Graph
 
 
-def _read_script(obj: Any) -> Graph:
-    from .script.graph import read_graph
-
-    return read_graph(obj)
+def _read_with(folder: str, obj: Any) -> Graph:
+    return import_module(f".{folder}.graph", __package__).read_graph(obj)
 
 
-def _read_fx(obj: Any) -> Graph:
-    from .fx.graph import read_graph
-
-    return read_graph(obj)
+_read_script, _read_fx, _read_onnx = (partial(_read_with, n) for n in ("script", "fx", "onnx"))
 
 
 def _read_jaxpr(obj: Any) -> Graph:
     from ...compat.jax.release import require_program_support
 
     require_program_support("printing a jaxpr")  # first, since the reader's imports need it too
-    from .jaxpr.graph import read_graph
-
-    return read_graph(obj)
+    return _read_with("jaxpr", obj)
 
 
 def _read_traced_jax(obj: Any) -> Graph:
@@ -57,16 +54,6 @@ def _read_traced_jax(obj: Any) -> Graph:
     return replace(graph, title=obj.fun_name, settings={**graph.settings, **settings})
 
 
-def _read_onnx(obj: Any) -> Graph:
-    from .onnx.graph import read_graph
-
-    return read_graph(obj)
-
-
-def _read_onnx_program(obj: Any) -> Graph:
-    return _read_onnx(obj.model_proto)
-
-
 #: By a class's top-level package and its name, since the modules between them move.
 _READERS: Mapping[tuple[str, str], GraphReader] = {
     ("torch", "ScriptFunction"): _read_script,
@@ -74,7 +61,7 @@ _READERS: Mapping[tuple[str, str], GraphReader] = {
     ("torch", "ScriptModule"): _read_script,
     ("torch", "GraphModule"): _read_fx,
     ("torch", "ExportedProgram"): _read_fx,
-    ("torch", "ONNXProgram"): _read_onnx_program,
+    ("torch", "ONNXProgram"): lambda program: _read_onnx(program.model_proto),
     ("jax", "Jaxpr"): _read_jaxpr,
     ("jax", "ClosedJaxpr"): _read_jaxpr,
     ("jax", "Traced"): _read_traced_jax,
@@ -101,6 +88,14 @@ def _reader_of(obj: object) -> GraphReader | None:
 
 def is_graph(obj: object) -> bool:
     return issubclass(type(obj), HoldsGraph) or _reader_of(obj) is not None
+
+
+def is_explanation(obj: object) -> bool:
+    return (package_of(type(obj)), type(obj).__name__) == ("torch", "ExplainOutput")
+
+
+def is_stablehlo(obj: object) -> bool:
+    return package_of(type(obj)) == "jax" and type(obj).__name__ in ("Lowered", "Exported")
 
 
 def read_graph(obj: object) -> Graph:
@@ -143,12 +138,7 @@ def print_object(obj: object, options: Options) -> Listing:
         ) from None
 
 
-def snapshot_listing(listing: Listing, options: Options) -> GraphSnapshot:
-    from ...tensors.readers.registry import source_of
+def snapshot_graph(obj: object, options: Options) -> GraphSnapshot:
     from ..snapshot import take_snapshot
 
-    return take_snapshot(listing, options, source_of)
-
-
-def snapshot_graph(obj: object, options: Options) -> GraphSnapshot:
-    return snapshot_listing(print_object(obj, options), options)
+    return take_snapshot(print_object(obj, options), options)
