@@ -2,10 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from .model import Block, Carry, Expr, If, Loop, Node, Op, Origin, Raise, Stack, Value, With
+from .model import (
+    Block,
+    Carry,
+    Expr,
+    Function,
+    If,
+    Loop,
+    Node,
+    Op,
+    Origin,
+    Raise,
+    Stack,
+    Value,
+    With,
+)
 from .walk import replace_atoms
 
 
@@ -115,3 +130,13 @@ def rewritten(
                 return Raise(expr(node.exception), place)
 
     return tuple(map(copy, nodes))
+
+
+def with_atoms(function: Function, atoms: Mapping[Any, Expr]) -> Function:
+    """The function, with these atoms replaced in its body and its result."""
+
+    def atom(old: Expr) -> Expr:
+        return atoms.get(old, old)
+
+    result = replace_atoms(function.result, atom)
+    return replace(function, body=rewritten(function.body, atom), result=result)

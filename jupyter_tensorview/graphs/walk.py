@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from .model import (
     Apply,
     Attribute,
     Expr,
+    Global,
     Operator,
     Origin,
     Store,
@@ -59,6 +61,14 @@ REBUILD: Mapping[type, Callable[[Any, list[Expr]], Expr]] = {
     list: lambda e, parts: parts,
     dict: lambda e, parts: dict(zip(parts[::2], parts[1::2], strict=True)),
     slice: lambda e, parts: slice(*parts),
+}
+#: All that an expression says besides its parts. The repr of a float tells 0.0 from -0.0.
+LABELS: Mapping[type, Callable[[Any], Hashable]] = {
+    Apply: lambda call: (len(call.args), *call.keywords),
+    Operator: lambda operator: (operator.symbol, len(operator.operands)),
+    **dict.fromkeys((Attribute, Global), attrgetter("name")),
+    **dict.fromkeys((tuple, list, dict), len),
+    **dict.fromkeys((float, complex), repr),
 }
 
 

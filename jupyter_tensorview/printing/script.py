@@ -5,12 +5,13 @@ TorchScript's own print passes Python only formatted text, which has already los
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from ..compat.torch.printing import inline_calls
+from ..graphs.readers.script.values import nodes_in
 from .operators import callback_of, library, number_of
 from .rebuild import rebuilt
 
@@ -66,7 +67,7 @@ def with_prints_replaced(scripted: Any, text: Text) -> Callable[..., Any] | None
 
 def _replace_prints(graph: Any, text: int) -> None:
     printed = []
-    for node in _nodes(graph):
+    for node in nodes_in(graph):
         if node.hasAttribute("Subgraph"):  # a fork, which inlining leaves alone
             inline_calls(node.g("Subgraph"), _FEATURE)
             _replace_prints(node.g("Subgraph"), text)
@@ -74,13 +75,6 @@ def _replace_prints(graph: Any, text: int) -> None:
             printed.append(node)
     for node in printed:
         _replace(graph, node, text)
-
-
-def _nodes(block: Any) -> Iterator[Any]:
-    for node in block.nodes():
-        yield node
-        for inner in node.blocks():
-            yield from _nodes(inner)
 
 
 def _is_only_printed(node: Any) -> bool:

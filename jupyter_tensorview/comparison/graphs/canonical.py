@@ -28,8 +28,8 @@ from ...graphs.model import (
     Weight,
 )
 from ...graphs.nodes import blocks_of, defined_by, operands_of
-from ...graphs.structure.patterns import LABELS, form_of
-from ...graphs.walk import PARTS, is_atom
+from ...graphs.structure.patterns import form_of
+from ...graphs.walk import LABELS, PARTS, is_atom
 from .data import Data
 
 #: A variable in a symbolic size, such as ``2*s77`` or ``batch``, but no function.

@@ -14,8 +14,8 @@ from ..flow import (
     count_uses,
     name_operands,
 )
-from ..model import Apply, Attribute, Expr, Operator, Value
-from ..walk import PARTS, REBUILD, has_effect, is_atom, same_atom
+from ..model import Expr, Value
+from ..walk import LABELS, PARTS, REBUILD, has_effect, is_atom, same_atom
 
 _DIFFERENT = object()
 
@@ -91,22 +91,8 @@ def _unify(versions: Sequence[Expr], carries: dict[Value, tuple[Expr, ...]]) -> 
             return first
         matches = (v for v, column in carries.items() if all(map(same_atom, versions, column)))
         return next(matches, _DIFFERENT)
-    if any(_form(version) != _form(first) for version in versions):
+    if len({(type(each), LABELS.get(type(each), type)(each)) for each in versions}) > 1:
         return _DIFFERENT
     columns = zip(*map(PARTS[type(first)], versions), strict=True)
     parts = [_unify(column, carries) for column in columns]
     return _DIFFERENT if any(p is _DIFFERENT for p in parts) else REBUILD[type(first)](first, parts)
-
-
-def _form(expr: Expr) -> object:
-    """Everything about an expression except its parts."""
-    match expr:
-        case Apply():
-            detail: object = list(expr.keywords)
-        case Operator():
-            detail = expr.symbol
-        case Attribute():
-            detail = expr.name
-        case _:
-            detail = None
-    return type(expr), detail, 0 if is_atom(expr) else len(PARTS[type(expr)](expr))

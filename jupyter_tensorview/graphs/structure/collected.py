@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..model import Apply, Expr, Function, Global, Loop, Node, Op, Subscript, Value
-from ..nodes import every_node, map_blocks, rewritten
-from ..walk import PARTS, REBUILD, replace_atoms
+from ..nodes import every_node, map_blocks, with_atoms
+from ..walk import PARTS, REBUILD
 
 
 def with_whole_lists(function: Function) -> Function:
@@ -45,11 +45,8 @@ def with_whole_lists(function: Function) -> Function:
             for n in kept
         ]
 
-    def item(atom: Expr) -> Expr:
-        return picks.get(atom, atom) if type(atom) is Value else atom
-
-    result = replace_atoms(whole(function.result), item)
-    return replace(function, body=rewritten(block(function.body), item), result=result)
+    body, result = tuple(block(function.body)), whole(function.result)
+    return with_atoms(replace(function, body=body, result=result), picks)
 
 
 def _count(loop: Loop) -> int:

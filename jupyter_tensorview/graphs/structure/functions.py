@@ -22,8 +22,8 @@ from ..model import (
     Weight,
     path_of,
 )
-from ..nodes import every_node, map_blocks, rewritten
-from ..walk import replace_atoms, substitute
+from ..nodes import every_node, map_blocks, rewritten, with_atoms
+from ..walk import substitute
 from .collected import with_whole_lists
 from .naming import Naming, ValueNamer
 from .positions import Positions
@@ -46,10 +46,9 @@ class FunctionBuilder:
         inputs = {parameter.value: parameter.value.hint for parameter in entry.parameters}
         naming = self._namer.name_function(nodes, entry.result, self._span, inputs)
         self._build_callees(nodes, naming, (), 0)
-        atoms = _renamed(naming, {}) | {value: value for value in inputs}
-        body = rewritten(nodes, lambda atom: self._atom(atom, atoms))
-        result = replace_atoms(entry.result, lambda atom: self._atom(atom, atoms))
-        entry = replace(entry, body=self._in_modules_order(body), result=result)
+        atoms = {**_renamed(naming, {}), **{value: value for value in inputs}, **self._functions}
+        entry = with_atoms(replace(entry, body=tuple(nodes)), atoms)
+        entry = replace(entry, body=self._in_modules_order(entry.body))
         return with_whole_lists(_with_saved_values(entry, nodes, naming, atoms))
 
     def _build_callees(
@@ -81,7 +80,7 @@ class FunctionBuilder:
         atoms |= _relative_weights(first.pattern.weights, path_of(module.path), types)
         body = rewritten(
             first.nodes,
-            lambda atom: self._atom(atom, atoms),
+            lambda atom: self._functions.get(atom) or atoms.get(atom, atom),
             lambda origin: _relative_origin(origin, first.scope, is_shared=len(paths) > 1),
         )
         is_ours = {
@@ -98,11 +97,6 @@ class FunctionBuilder:
             reordered=tuple(what for what, ours in is_ours.items() if ours),
         )
         return with_whole_lists(_with_saved_values(function, first.nodes, naming, atoms))
-
-    def _atom(self, old: Expr, atoms: Mapping[Expr, Expr]) -> Expr:
-        if type(old) is Template:
-            return self._functions[old]
-        return atoms.get(old, old) if isinstance(old, Value | Weight) else old
 
     def _in_modules_order(self, nodes: Sequence[Node]) -> tuple[Node, ...]:
         """With the arguments and results of each call in the order that its function was given."""

@@ -14,12 +14,12 @@ from functools import reduce
 from itertools import pairwise
 from typing import Any
 
+from ..build import zipped
 from ..model import (
     Apply,
     Attribute,
     Carry,
     Expr,
-    Global,
     Loop,
     Node,
     Op,
@@ -166,13 +166,9 @@ class LoopRoller:
         def origin(old: Origin) -> Origin:
             return replace(old, scope=(*scope, *_in_loop(old.scope[len(outer) :], renamed)))
 
-        body = rewritten(
-            run.windows[0].nodes,
-            lambda atom: own.get(atom, atom) if isinstance(atom, Value | Weight) else atom,
-            origin,
-        )
+        body = rewritten(run.windows[0].nodes, lambda atom: own.get(atom, atom), origin)
         variables = tuple(variable for variable, _ in targets.values())
-        over = _zipped([iterable for _, iterable in targets.values()], len(run.windows))
+        over = zipped([iterable for _, iterable in targets.values()], len(run.windows))
         loop = Loop(body, carries, over, variables, None, (*stacks.values(),), Origin("for", scope))
         span = self._positions.span([run.windows[0].nodes[0], run.windows[-1].nodes[-1]])
         picks = [
@@ -324,12 +320,6 @@ def _carries(run: _Run, own: Mapping[Expr, Expr]) -> tuple[Carry, ...]:
 
 def _common_value(alike: Sequence[Any]) -> Value:
     return Value(alike[0].hint, common_type([each.type for each in alike]), alike[0].named)
-
-
-def _zipped(iterables: Sequence[Expr], count: int) -> Expr:
-    if len(iterables) > 1:
-        return Apply(Global("zip"), tuple(iterables))
-    return iterables[0] if iterables else Apply(Global("range"), (count,))
 
 
 def _ranges(run: _Run) -> dict[str, str]:

@@ -2,37 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any
 
 from ..model import (
     SELF,
-    Apply,
-    Attribute,
     Expr,
-    Global,
     Loop,
     Node,
     Op,
-    Operator,
     Path,
     Type,
     Value,
     Weight,
 )
 from ..nodes import blocks_of, defined_by, operands_of
-from ..walk import PARTS
-
-#: All that an expression says besides its parts. The repr of a float tells 0.0 from -0.0.
-LABELS: Mapping[type, Callable[[Any], Hashable]] = {
-    Apply: lambda call: (len(call.args), *call.keywords),
-    Operator: lambda operator: (operator.symbol, len(operator.operands)),
-    **dict.fromkeys((Attribute, Global), attrgetter("name")),
-    **dict.fromkeys((tuple, list, dict), len),
-    **dict.fromkeys((float, complex), repr),
-}
+from ..walk import LABELS, PARTS
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..model import Apply, Constant, Expr, Function, Graph, Node, Op, Value, Weight
-from ..nodes import every_node, map_blocks, rewritten
-from ..walk import replace_atoms
+from ..nodes import every_node, map_blocks, with_atoms
 from .functions import FunctionBuilder
 from .modules import Outliner
 from .positions import Positions
@@ -38,24 +37,17 @@ def _without_copies(function: Function) -> Function:
     """A copy would count as a statement of its module, and its value as a second result."""
     sources: dict[Value, Expr] = {}
 
-    def source(atom: Expr) -> Expr:
-        return sources.get(atom, atom) if type(atom) is Value else atom
-
     def kept(nodes: Sequence[Node]) -> list[Node]:
         result = []
         for node in nodes:
             if isinstance(node, Op) and _is_copy(node):
-                sources[node.outputs[0]] = source(node.expr)
+                sources[node.outputs[0]] = sources.get(node.expr, node.expr)
             else:
                 result.append(map_blocks(node, kept))
         return result
 
-    body = kept(function.body)
-    if not sources:
-        return function
-    return replace(
-        function, body=rewritten(body, source), result=replace_atoms(function.result, source)
-    )
+    body = tuple(kept(function.body))
+    return with_atoms(replace(function, body=body), sources) if sources else function
 
 
 def _is_copy(op: Op) -> bool:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from ....compat.torch.graphs import is_overload, scan_settings
 from ... import model
-from ...model import Apply, Block, Carry, Expr, Op, Origin, Stack, Subscript, Value
+from ...build import builtin, directed, method, zipped
+from ...model import Apply, Block, Carry, Expr, Op, Origin, Stack, Value
 from ..torch_spelling import aten
-from ..torch_spelling.data import builtin, method, torch_name
+from ..torch_spelling.data import torch_name
 from ..torch_spelling.schemas import schema_of
 from .origins import example_of, type_from
 
@@ -94,11 +95,10 @@ def _scan(
     carries = tuple(map(Carry, initials, inputs, body.results, outputs))
     items = dict(list(enumerate(body.results))[count:])
     stacks = {k: Stack(item, Value("items")) for k, item in items.items() if item is not None}
-    over = rows[0] if len(rows) == 1 else builtin("zip", *rows)
-    targets = tuple(inputs[count:])
+    over, targets = zipped(rows), tuple(inputs[count:])
     call.add(model.Loop(body.nodes, carries, over, targets, None, (*stacks.values(),), call.origin))
     for index, stack in stacks.items():
-        ordered = Subscript(stack.output, slice(None, None, -1)) if reverse else stack.output
+        ordered = directed(stack.output, reverse)
         call.add(Op((outputs[index],), Apply(torch_name("stack"), (ordered,)), call.plumbing))
     return tuple(None if k in items and k not in stacks else v for k, v in enumerate(outputs))
 
@@ -137,15 +137,12 @@ def _with_effects(
     """A token only orders effects, as Python's statements do by themselves."""
     target, outputs = call.node.args[1], call.outputs(2, "result")[1:]
     if is_overload(target):
-        expr, outputs = aten.spell_overload(target, args, keywords), outputs[: _returns(target)]
+        expr = aten.spell_overload(target, args, keywords)
+        outputs = outputs[: len(schema_of(target).returns)]
     else:
         expr = Apply(op, args, keywords)
     call.add(Op(outputs, expr, replace(call.origin, op=str(target)), effect=True))
     return token, *(outputs or [None])
-
-
-def _returns(op: Any) -> int:
-    return len(schema_of(op).returns)
 
 
 def _assert_scalar(call: HigherOrderCall, condition: Expr, assert_msg: str) -> Expr:

@@ -10,9 +10,8 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...model import Expr, Graph, Origin, Parameter, Path, Value, Weight, path_of
-from ...nodes import every_node, rewritten
-from ...walk import replace_atoms
+from ...model import Graph, Origin, Parameter, Path, Value, Weight, path_of
+from ...nodes import every_node, rewritten, with_atoms
 
 _INPUT = re.compile(r"[LG]_(?:kwargs_)?(?P<name>\w+?)_?")
 _STEP = re.compile(r"_(modules|parameters|buffers)_")
@@ -45,15 +44,9 @@ def with_source_names(graph: Graph) -> Graph:
             else Value(_input_name(name) or old.hint, old.type)
         )
 
-    def atom(expr: Expr) -> Expr:
-        return inputs.get(expr, expr) if type(expr) is Value else expr
-
-    entry = replace(
-        entry,
-        parameters=tuple(Parameter(new) for new in inputs.values() if isinstance(new, Value)),
-        body=rewritten(entry.body, atom, lambda origin: _from_root(origin, roots)),
-        result=replace_atoms(entry.result, atom),
-    )
+    parameters = tuple(Parameter(new) for new in inputs.values() if isinstance(new, Value))
+    body = rewritten(entry.body, lambda same: same, lambda origin: _from_root(origin, roots))
+    entry = with_atoms(replace(entry, parameters=parameters, body=body), inputs)
     arguments = tuple(
         (old.hint, new if isinstance(new, Weight) else None) for old, new in inputs.items()
     )

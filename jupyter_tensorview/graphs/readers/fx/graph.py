@@ -11,8 +11,9 @@ import torch
 
 from ....compat.torch.graphs import call_hooks, pytree_info, spec_children
 from ... import model
+from ...build import builtin, method
 from ...model import Block, Expr, Function, Graph, Op, Operator, Value, path_of
-from ..torch_spelling.data import builtin, constant, counted_once, method, shared_constant, weight
+from ..torch_spelling.data import constant, counted_once, shared_constant, weight
 from ..torch_spelling.indexing import with_plain_indexing
 from .dynamo import with_source_names
 from .nesting import nested, read_signature

@@ -8,9 +8,10 @@ from itertools import islice
 from typing import Any
 
 from ....compat.torch.graphs import dataclass_fields, spec_children
+from ...build import method
 from ...model import Apply, Expr, Global, Node, Op, Parameter, Subscript, Value
 from ...names import BUILTINS
-from ..torch_spelling.data import constant, method, to_expr
+from ..torch_spelling.data import constant, to_expr
 from .targets import reference
 
 

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from itertools import starmap
 from typing import Any
 
 from ....compat.torch.graphs import is_overload
-from ...model import Location, Origin, Scope, Type
+from ...model import Origin, Scope, Type
+from ..stacks import place_in_traceback
 from ..torch_spelling.data import dtype_name, type_of
-from ..torch_spelling.frames import users_frame, users_stack
-
-_FRAME = re.compile(r'File "(.*)", line (\d+), in .*\n(?:(?!\s*File ")\s*(.*))?')
 
 
 def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
@@ -29,7 +26,7 @@ def origin_of(node: Any, outer: tuple[Scope, ...]) -> Origin:
         scope = scope[:-1]
     if scope[: len(outer)] != outer:
         scope = outer
-    location, stack = _frames(node.meta.get("stack_trace") or "")
+    location, stack = place_in_traceback(node.meta.get("stack_trace") or "")
     return Origin(op_name(node), scope, location, stack)
 
 
@@ -60,18 +57,6 @@ def _scope(key: str, path: str, kind: str) -> Scope | None:
         path, kind = path.split(".", 2)[-1], ""
     real = path and not path.startswith("_empty_nn_module_stack")
     return Scope(path, kind.rpartition(".")[2], int(call[1]) if call else 0) if real else None
-
-
-@lru_cache(maxsize=1024)
-def _frames(trace: str) -> tuple[Location | None, tuple[Location, ...]]:
-    frames = list(starmap(_frame, _FRAME.findall(trace)))
-    return users_frame(frames[::-1]), users_stack(frames)
-
-
-@lru_cache(maxsize=4096)
-def _frame(file: str, line: str, text: str) -> Location:
-    """Stacks that share their frames compare quickly."""
-    return Location(file, int(line), text)
 
 
 def example_of(node: Any) -> Any:

@@ -14,10 +14,11 @@ import torch
 
 from ....compat.torch.graphs import is_overload, is_torch_operator
 from ... import model
+from ...build import method, public
 from ...model import SELF, Apply, Expr, Op, Origin, Path, Scope, Value, Weight, path_of
 from ...walk import subexpressions
 from ..torch_spelling import aten
-from ..torch_spelling.data import constant, method, shared_constant, to_expr, weight
+from ..torch_spelling.data import constant, shared_constant, to_expr, weight
 from ..torch_spelling.schemas import schema_of
 from .control import CONTROL_FLOW, HigherOrderCall
 from .no_ops import NoOps, is_idle_dropout, is_unused_constant
@@ -187,7 +188,7 @@ class FxReader:
         if type(expr) is not Subgraph:
             return expr
         function = self.function(expr)
-        partial = model.Global("functools.partial", "import functools")
+        partial = public("functools.partial")
         return Apply(partial, (function, SELF)) if function.method else function
 
     def emit(

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from ....compat.torch.graphs import operator_path
+from ...build import public
 from ...model import Apply, Attribute, Expr, Global, Operator, Store, Subscript
 from ...names import is_name
 from ..torch_spelling.data import constant, functional, symbols, to_expr, torch_name
@@ -31,8 +32,8 @@ _MAKE_NEW = (
 #: Where a function is looked for by its name, and how it is then written.
 _NAMESPACES = (
     (builtins, Global),
-    (math, lambda name: Global(f"math.{name}", "import math")),
-    (operator, lambda name: Global(f"operator.{name}", "import operator")),
+    (math, lambda name: public(f"math.{name}")),
+    (operator, lambda name: public(f"operator.{name}")),
     (torch.nn.functional, functional),
     (torch, torch_name),
     (torch.Tensor, lambda name: torch_name(f"Tensor.{name}")),

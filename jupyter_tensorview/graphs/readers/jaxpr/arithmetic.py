@@ -12,9 +12,10 @@ from functools import partial
 import numpy as np
 from jax import lax
 
+from ...build import call, method, public
 from ...model import Expr, Operator
 from .functions import WRAPPERS
-from .operands import call, kind, method, operator_operands, public, spell_dtype
+from .operands import kind, operator_operands, spell_dtype
 from .parameters import PrimitiveCall
 
 Rule = Callable[[PrimitiveCall], Expr | None]

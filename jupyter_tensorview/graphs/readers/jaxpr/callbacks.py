@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ....compat.jax.graphs import manual_axes_of
+from ...build import call
 from ...model import Apply, Expr, Function
 from .library import opened
-from .operands import call
 from .parameters import PrimitiveCall
 from .settings import nested_jaxprs
 
@@ -31,14 +31,6 @@ def _reduce(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
     return call("lax.reduce", *prim.exprs, function_of(prim.params["jaxpr"]), prim["dimensions"])
 
 
-def _reduce_window(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
-    if len(prim.operands) != 2 or prim.params["consts"]:
-        return None
-    names = ("window_dimensions", "window_strides", "padding", "base_dilation", "window_dilation")
-    function = function_of(prim.params["jaxpr"])
-    return call("lax.reduce_window", *prim.exprs, function, *(prim[name] for name in names))
-
-
 def _shard_map(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
     params = prim.params
     if not prim.avals or manual_axes_of(params) != frozenset(params["mesh"].axis_names):
@@ -57,6 +49,5 @@ def _shard_map(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
 
 _RULES: dict[str, Callable[[PrimitiveCall, Printer], Expr | None]] = {
     "reduce": _reduce,
-    "reduce_window": _reduce_window,
     "shard_map": _shard_map,
 }

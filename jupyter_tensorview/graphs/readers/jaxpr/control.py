@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ....compat.jax.graphs import scan_operand_counts
+from ...build import call, directed, method, zipped
 from ...model import (
-    Apply,
     Block,
     Carry,
     Expr,
@@ -18,18 +18,15 @@ from ...model import (
     Operator,
     Origin,
     Stack,
-    Subscript,
     Value,
 )
-from .operands import JaxOperand, builtin, call, kind, method, spell_dtype, type_of
+from .operands import JaxOperand, kind, parameters_of, spell_dtype
 from .parameters import PrimitiveCall
 from .provenance import argument_names
 from .shapes import subscript
 
 if TYPE_CHECKING:
     from .reader import JaxprReader
-
-_BACKWARDS = slice(None, None, -1)
 
 
 def _cond(
@@ -94,25 +91,15 @@ def _scan(
         Stack(result, Value(output.hint if output.named else "ys"))
         for result, output in zip(results[count:], outputs[count:], strict=True)
     )
-    over = _iterable(
-        [Subscript(x.array, _BACKWARDS) if reverse else x.array for x in scanned], prim
-    )
+    over = zipped([directed(x.array, reverse) for x in scanned], prim["length"])
     targets = tuple(item.expr for item in items)
     reader.nodes.append(Loop(tuple(step.nodes), carries, over, targets, None, stacks, origin))
 
     for stack, output, aval in zip(stacks, outputs[count:], prim.avals[count:], strict=True):
-        stacked = call(
-            "jnp.stack", Subscript(stack.output, _BACKWARDS) if reverse else stack.output
-        )
+        stacked = call("jnp.stack", directed(stack.output, reverse))
         if prim.params["length"] == 0:
             stacked = call("jnp.zeros", prim.spell(aval.shape), spell_dtype(aval.dtype))
         reader.nodes.append(Op((output,), stacked, replace(origin, op="")))
-
-
-def _iterable(arrays: Sequence[Expr], prim: PrimitiveCall) -> Expr:
-    if not arrays:
-        return Apply(builtin("range"), (prim["length"],))
-    return arrays[0] if len(arrays) == 1 else Apply(builtin("zip"), tuple(arrays))
 
 
 def _split(prim: PrimitiveCall, first: int, second: int) -> tuple[Sequence[JaxOperand], ...]:
@@ -122,12 +109,7 @@ def _split(prim: PrimitiveCall, first: int, second: int) -> tuple[Sequence[JaxOp
 
 
 def _variables(body: Any, start: int, count: int, *, named: bool) -> list[JaxOperand]:
-    """Some of a body's parameters. One that is not `named` takes the name of what it is given."""
-    parameters = list(zip(argument_names(body.jaxpr), body.jaxpr.invars, strict=True))
-    return [
-        JaxOperand(Value(name, type_of(variable.aval), named), variable.aval)
-        for name, variable in parameters[start : start + count]
-    ]
+    return parameters_of(body.jaxpr, argument_names(body.jaxpr), named=named)[start : start + count]
 
 
 def _carries(

@@ -15,8 +15,8 @@ from jax import lax
 from jax.extend.core import Primitive
 
 from ....compat.jax.graphs import COLLECTIVES_TAKE_LISTS, FREEZE, import_path_of
+from ...build import call, method, public
 from ...model import Apply, Constant, Expr, Global, Type
-from .operands import call, method, public
 from .parameters import PrimitiveCall
 
 

@@ -14,6 +14,7 @@ from jax.extend.core import Literal
 from jax.sharding import Sharding
 
 from ....compat.jax.graphs import setting_path
+from ...build import builtin, public
 from ...model import (
     Apply,
     Constant,
@@ -29,7 +30,7 @@ from ...model import (
     With,
 )
 from .library import opened
-from .operands import JaxOperand, builtin, is_numeric, public, type_of
+from .operands import JaxOperand, is_numeric, parameters_of
 from .provenance import argument_names, function_name
 from .reader import JaxprReader, SharedTables
 from .settings import nested_jaxprs, settings_of
@@ -87,18 +88,9 @@ def _is_inexact(array: Any) -> bool:
 
 def _read(obj: Any) -> Graph:
     """A bare Jaxpr has no values for its constants, so they become the first parameters."""
-    closed = hasattr(obj, "consts")
-    jaxpr = obj.jaxpr if closed else obj
-    variables = list(jaxpr.invars)
-    names = argument_names(jaxpr)
-    if not closed:
-        variables[:0] = jaxpr.constvars
-        names[:0] = ["const"] * len(jaxpr.constvars)
-    inputs = [
-        JaxOperand(Value(name, type_of(variable.aval), named=True), variable.aval)
-        for name, variable in zip(names, variables, strict=True)
-    ]
-
+    jaxpr = opened(obj)
+    constants = [] if hasattr(obj, "consts") else ["const"] * len(jaxpr.constvars)
+    inputs = parameters_of(jaxpr, [*constants, *argument_names(jaxpr)])
     settings = settings_of(jaxpr)
     conversion, arrays = _as_jax_arrays(inputs)
     reader = JaxprReader(SharedTables(settings), arrays)
@@ -121,7 +113,7 @@ def _as_jax_arrays(inputs: list[JaxOperand]) -> tuple[list[Node], list[JaxOperan
         given.expr: Value(given.expr.hint, named=True) for given in inputs if is_numeric(given.aval)
     }
     convert = public("jnp.asarray")
-    expr: Expr = Apply(builtin("map"), (convert, tuple(arrays)))
+    expr: Expr = builtin("map", convert, tuple(arrays))
     if len(arrays) == 1:
         expr = Apply(convert, tuple(arrays))
     nodes: list[Node] = [Op(tuple(arrays.values()), expr)] if arrays else []

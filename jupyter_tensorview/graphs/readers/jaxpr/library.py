@@ -20,8 +20,9 @@ import jax
 import numpy as np
 
 from ....compat.jax.graphs import setting_path
+from ...build import public
 from ...model import Apply, Expr, Operator
-from .operands import kind, operator_operands, public
+from .operands import kind, operator_operands
 from .parameters import PrimitiveCall
 from .provenance import argument_names
 

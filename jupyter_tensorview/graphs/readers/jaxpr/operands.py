@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,35 +14,11 @@ import numpy as np
 from ....compat.jax.literals import unwrap_literal
 from ....tensors.metadata import kind_of
 from ....tensors.readers.scalars import python_number
-from ...model import Apply, Attribute, Constant, Expr, Global, Type
+from ...build import call, public
+from ...model import Apply, Constant, Expr, Type, Value
 
-_IMPORTS = {
-    "jax": "import jax",
-    "jnp": "import jax.numpy as jnp",
-    "lax": "from jax import lax",
-    "np": "import numpy as np",
-    "primitives": "from jax.extend.core import primitives",
-}
 #: Without x64, jax refuses a Python int outside this range wherever it meets an array.
 _BARE_INTEGERS = range(-(2**31), 2**31)
-
-
-@lru_cache(maxsize=1024)
-def public(name: str) -> Global:
-    """A name such as ``jnp.sin`` or ``lax.linalg.qr``."""
-    return Global(name, _IMPORTS[name.partition(".")[0]])
-
-
-def builtin(name: str) -> Global:
-    return Global(name)
-
-
-def call(name: str, /, *args: Expr, **keywords: Expr) -> Apply:
-    return Apply(public(name), args, keywords)
-
-
-def method(owner: Expr, name: str, /, *args: Expr, **keywords: Expr) -> Apply:
-    return Apply(Attribute(owner, name), args, keywords)
 
 
 def spell_dtype(dtype: Any) -> Expr:
@@ -94,6 +71,13 @@ class JaxOperand:
         if self.number is None or (type(self.number) is int and self.number not in _BARE_INTEGERS):
             return self.expr
         return self.number
+
+
+def parameters_of(jaxpr: Any, names: Sequence[str], *, named: bool = True) -> list[JaxOperand]:
+    """One that is not `named` takes the name of what it is given."""
+    avals = [variable.aval for variable in (*jaxpr.constvars, *jaxpr.invars)]
+    pairs = zip(names, avals[len(avals) - len(names) :], strict=True)
+    return [JaxOperand(Value(name, type_of(aval), named), aval) for name, aval in pairs]
 
 
 def literal(value: Any, aval: Any) -> JaxOperand:

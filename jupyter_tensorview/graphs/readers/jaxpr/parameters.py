@@ -13,8 +13,9 @@ import numpy as np
 from jax import export, lax
 
 from ....tensors.readers.scalars import python_number
+from ...build import builtin, public
 from ...model import Apply, Attribute, Constant, Expr, Operator, Subscript, Unavailable
-from .operands import JaxOperand, builtin, public, spell_dtype
+from .operands import JaxOperand, spell_dtype
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Pow: "**", ast.USub: "-"}
@@ -109,5 +110,5 @@ def _size(node: ast.expr, sizes: Sizes) -> Expr:
             operands = tuple(_size(argument, sizes) for argument in arguments)
             if name in _DIVISIONS:
                 return Operator(_DIVISIONS[name], operands)
-            return Apply(builtin(name), operands)
+            return builtin(name, *operands)
     return Apply(Unavailable(f"size {ast.unparse(node)}", "no input has an axis of that size"))

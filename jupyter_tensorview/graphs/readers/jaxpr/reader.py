@@ -17,7 +17,7 @@ from .control import STRUCTURES
 from .equations import Equation, equations_of
 from .functions import WRAPPERS, PublicFunction, bind
 from .library import CALLS, LibraryCall, innermost, is_from_jax, opened, recognise
-from .operands import JaxOperand, constant, is_numeric, literal, type_of
+from .operands import JaxOperand, constant, is_numeric, literal, parameters_of, type_of
 from .parameters import PrimitiveCall, sizes_in
 from .provenance import argument_names, function_name, trace_origins
 
@@ -72,10 +72,7 @@ class SharedTables:
         """A jaxpr as a function, which returns one output as it is, and several as a tuple."""
         if id(body) not in self._functions:
             jaxpr = opened(body)
-            inputs = [
-                JaxOperand(Value(name, type_of(variable.aval), named=True), variable.aval)
-                for name, variable in zip(argument_names(jaxpr), jaxpr.invars, strict=True)
-            ]
+            inputs = parameters_of(jaxpr, argument_names(jaxpr))
             reader = JaxprReader(self, inputs)
             results = tuple(result.array for result in reader.inline(innermost(body), inputs))
             self._functions[id(body)] = Function(
@@ -139,7 +136,7 @@ class JaxprReader:
             return self._call(*_solver(prim), outputs, origin, bool(source.effects))
         if name in CALLS:
             return self._call(prim.params[CALLS[name]], prim, outputs, origin, bool(source.effects))
-        if name == "set" and (target := state.store_target(prim)) is not None:
+        if name == "set" and (target := state.ref_item(prim, 2)) is not None:
             self.nodes.append(Op((), Store(target, prim.exprs[1]), origin, effect=True))
             return None
         expr = spell_with_callback(name, prim, self._tables.function)

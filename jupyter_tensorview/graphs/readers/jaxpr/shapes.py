@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import dropwhile
 
+from ...build import call, method
 from ...model import Attribute, Expr, Subscript
 from .arithmetic import Rule
-from .operands import call, is_numeric, method, spell_dtype
+from .operands import is_numeric, spell_dtype
 from .parameters import PrimitiveCall
 
 _WHOLE = slice(None)

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 
 from ....compat.jax.graphs import is_plain_ref
+from ...build import call, public
 from ...model import Expr, Subscript
 from .arithmetic import Rule
-from .operands import call, public
 from .parameters import PrimitiveCall
 from .shapes import short_key
 
@@ -78,8 +78,9 @@ def _new_ref(prim: PrimitiveCall) -> Expr | None:
     return call("jax.new_ref", prim.first.expr) if is_plain_ref(prim.params) else None
 
 
-def _get(prim: PrimitiveCall) -> Expr | None:
-    key = _index_into_ref(prim, 1)
+def ref_item(prim: PrimitiveCall, arrays: int = 1) -> Expr | None:
+    """The ``ref[key]`` that is read or, with a second array, assigned to."""
+    key = _index_into_ref(prim, arrays)
     return None if key is None else Subscript(prim.first.expr, key)
 
 
@@ -88,12 +89,6 @@ def _write(name: str, prim: PrimitiveCall) -> Expr | None:
     if type(key) is slice or (type(key) is tuple and slice in map(type, key)):
         key = Subscript(public("jnp.s_"), key)
     return None if key is None else call(name, prim.first.expr, key, prim.operands[1].expr)
-
-
-def store_target(prim: PrimitiveCall) -> Expr | None:
-    """For a `swap` whose old value is not read: the ``ref[key]`` to assign to."""
-    key = _index_into_ref(prim, 2)
-    return None if key is None else Subscript(prim.first.expr, key)
 
 
 def _debug_print(prim: PrimitiveCall) -> Expr | None:
@@ -115,7 +110,7 @@ RULES: dict[str, Rule] = {
     "random_fold_in": _fold_in,
     "random_bits": _bits,
     "new_ref": _new_ref,
-    "get": _get,
+    "get": ref_item,
     "swap": partial(_write, "jax.ref.swap"),
     "addupdate": partial(_write, "jax.ref.addupdate"),
     "debug_print": _debug_print,

@@ -10,8 +10,9 @@ import onnx
 
 from ....tensors.readers.onnx import dtype_of
 from ....tensors.readers.scalars import python_number
+from ...build import call, public
 from ...model import Constant, Expr, Type
-from .operands import call, public, spell_dtype
+from .operands import spell_dtype
 from .tensors import constant
 
 _LONGEST_LIST = 32

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnx
 
-from ...model import INT, Apply, Block, Carry, Expr, If, Loop, Op, Origin, Stack, Subscript, Value
-from .operands import OMITTED, OnnxOperand, call, shape_of, spell_dtype, support, written_out
+from ...build import call, directed, zipped
+from ...model import INT, Apply, Block, Carry, Expr, If, Loop, Op, Origin, Stack, Value
+from .operands import OMITTED, OnnxOperand, shape_of, spell_dtype, support, written_out
 from .schemas import nested_nodes
 
 if TYPE_CHECKING:
     from .reader import OnnxReader
 
-_BACKWARDS = slice(None, None, -1)
 _TRUE = written_out(onnx.numpy_helper.from_array(np.array(True)))
 _COUNTER = onnx.helper.make_tensor_type_proto(onnx.TensorProto.INT64, ())
 
@@ -134,30 +134,28 @@ def _scan(reader: OnnxReader, site: Construct) -> None:
     body, count = site.attributes["body"], site.attributes["num_scan_inputs"]
     states = len(site.inputs) - count
     initial, scanned = site.inputs[:states], site.inputs[states:]
-    axes, directions = (
-        site.each("scan_input_axes", count),
-        site.each("scan_input_directions", count),
-    )
+    axes = site.each("scan_input_axes", count)
+    directions = site.each("scan_input_directions", count)
     step = reader.nested(site.origin)
     types = [*(x.type for x in initial), *map(_sliced, scanned, axes)]
     variables = [step.variable(v, proto) for v, proto in zip(body.input, types, strict=True)]
     results = step.inline(body, variables)
 
     arrays = [
-        _directed(call("np.moveaxis", x.expr, axis, 0) if axis else x.expr, backwards)
+        directed(call("np.moveaxis", x.expr, axis, 0) if axis else x.expr, backwards)
         for x, axis, backwards in zip(scanned, axes, directions, strict=True)
     ]
     carries = _carries(reader, site, initial, variables[:states], results)
     stacked = results[states:]
     stacks = _stacks(site, states, stacked)
     targets = tuple(item.expr for item in variables[states:])
-    loop = Loop(tuple(step.nodes), carries, _zipped(arrays), targets, None, stacks, site.origin)
+    loop = Loop(tuple(step.nodes), carries, zipped(arrays), targets, None, stacks, site.origin)
     reader.nodes.append(loop)
 
     shape = shape_of(scanned[0].type)
     length = shape[axes[0]] if shape else None
     for i, (stack, item) in enumerate(zip(stacks, stacked, strict=True)):
-        items = _directed(stack.output, site.each("scan_output_directions", len(stacks))[i])
+        items = directed(stack.output, site.each("scan_output_directions", len(stacks))[i])
         axis = site.each("scan_output_axes", len(stacks))[i]
         _join(reader, site, states + i, items, item, axis, length)
 
@@ -188,16 +186,8 @@ def _sequence_map(reader: OnnxReader, site: Construct) -> None:
         Stack(result.array, reader.define(site.output(i), lists[i]))
         for i, result in enumerate(results)
     )
-    over = _zipped(sequences)
+    over = zipped(sequences)
     reader.nodes.append(Loop((*step.nodes,), (), over, (*targets,), None, stacks, site.origin))
-
-
-def _directed(items: Expr, backwards: int) -> Expr:
-    return Subscript(items, _BACKWARDS) if backwards else items
-
-
-def _zipped(iterables: Sequence[Expr]) -> Expr:
-    return iterables[0] if len(iterables) == 1 else call("zip", *iterables)
 
 
 def _carries(

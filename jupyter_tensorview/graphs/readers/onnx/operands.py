@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,33 +13,18 @@ import onnx
 
 from ....tensors.readers.onnx import dtype_of
 from ....tensors.readers.scalars import python_number
-from ...model import Apply, Expr, Global, Helper, Type
+from ...build import call, public
+from ...model import Apply, Expr, Helper, Type
 from . import runtime
-
-_IMPORTS = {
-    "contextlib": "import contextlib",
-    "itertools": "import itertools",
-    "ml_dtypes": "import ml_dtypes",
-    "np": "import numpy as np",
-    "onnx": "import onnx",
-}
-
-
-@lru_cache(maxsize=256)
-def public(name: str) -> Global:
-    """A builtin, or a name such as ``np.stack``."""
-    return Global(name, _IMPORTS.get(name.partition(".")[0], ""))
-
-
-def call(name: str, /, *args: Expr, **keywords: Expr) -> Apply:
-    return Apply(public(name), args, keywords)
 
 
 @cache
 def support(name: str) -> Helper:
     """A definition from `runtime`."""
     source = inspect.getsource(getattr(runtime, name))
-    return Helper(name, source, tuple(public(m) for m in _IMPORTS if f"{m}." in source))
+    return Helper(
+        name, source, tuple(map(public, re.findall(r"\b(?:contextlib|np|onnx)\.\w+", source)))
+    )
 
 
 def spell_dtype(dtype: np.dtype[Any]) -> Expr:

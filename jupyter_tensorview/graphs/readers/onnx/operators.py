@@ -10,8 +10,9 @@ import numpy as np
 import onnx
 
 from ....tensors.readers.onnx import dtype_of
+from ...build import call
 from ...model import Apply, Attribute, Expr, Operator, Subscript
-from .operands import OnnxOperand, call, spell_dtype
+from .operands import OnnxOperand, spell_dtype
 
 Rule = Callable[[Sequence[OnnxOperand], Mapping[str, Expr]], Expr | None]
 

@@ -5,17 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
 from typing import Any
 
-from ....frames import Author, author_of
-from ...model import Location, Origin, Scope
+from ...model import Origin, Scope
 from ...names import snake_case
+from ...outline import inherited_scopes
+from ..stacks import place_in_traceback
 from .schemas import domain_of
 
 Scopes = tuple[Scope, ...]
 
-_FRAME = re.compile(r'File "(?P<file>[^"\n]*)", line (?P<line>\d+).*(?:\n {4,}(?P<text>.*))?')
 _CHOSEN = re.compile(r"[^\d/:][^/:]*")
 _COUNTED = re.compile(r".*(_\d+|\.\d{2,})")
 
@@ -23,15 +22,12 @@ _COUNTED = re.compile(r".*(_\d+|\.\d{2,})")
 def trace_origins(nodes: Sequence[Any], outer: Origin) -> list[Origin]:
     metadata = [{p.key: p.value for p in getattr(node, "metadata_props", ())} for node in nodes]
     scopes = [_scopes(node.name, facts) for node, facts in zip(nodes, metadata, strict=True)]
-    stacks = [_stack(facts.get("pkg.torch.onnx.stack_trace", "")) for facts in metadata]
+    places = (place_in_traceback(facts.get("pkg.torch.onnx.stack_trace", "")) for facts in metadata)
+    ops = (f"{domain_of(node)}.{node.op_type}".lstrip(".") for node in nodes)
+    # Optimisers add nodes with no metadata. Each is put inside what holds both its neighbours.
     return [
-        Origin(
-            f"{domain_of(node)}.{node.op_type}".lstrip("."),
-            scope or outer.scope,
-            stack[-1] if stack else outer.location,
-            stack=stack,
-        )
-        for node, stack, scope in zip(nodes, stacks, _bridged(scopes), strict=True)
+        Origin(op, scope or outer.scope, location or outer.location, stack)
+        for op, scope, (location, stack) in zip(ops, inherited_scopes(scopes), places, strict=True)
     ]
 
 
@@ -59,28 +55,6 @@ def _from_name(name: str) -> Scopes:
         scopes.append(Scope(path.lstrip(".")))
         previous = part
     return tuple(scopes)
-
-
-def _bridged(scopes: Sequence[Scopes | None]) -> list[Scopes]:
-    """Optimisers add nodes with no metadata. Each is put inside what holds both neighbours."""
-    following: list[Scopes] = [()]
-    for scope in reversed(scopes):
-        following.append(following[-1] if scope is None else scope)
-    bridged: list[Scopes] = []
-    before: Scopes = ()
-    for scope, after in zip(scopes, reversed(following), strict=False):
-        before = before if scope is None else scope
-        shared = takewhile(lambda pair: pair[0] == pair[1], zip(before, after, strict=False))
-        bridged.append(tuple(pair[0] for pair in shared))
-    return bridged
-
-
-@lru_cache(maxsize=1024)
-def _stack(stack_trace: str) -> tuple[Location, ...]:
-    """The user's frames, or all of them if none is the user's."""
-    frames = list(_FRAME.finditer(stack_trace))
-    frames = [frame for frame in frames if author_of(frame["file"]) <= Author.LIBRARY] or frames
-    return tuple(Location(f["file"], int(f["line"]), (f["text"] or "").strip()) for f in frames)
 
 
 def is_chosen(name: str) -> bool:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnx
 
+from ...build import call
 from ...model import Apply, Expr, Node, Op, Operator, Origin, Value
 from . import tensors
 from .attributes import spell_attributes
 from .control import STRUCTURES, Construct
-from .operands import OMITTED, OnnxOperand, call, spell_dtype, type_of
+from .operands import OMITTED, OnnxOperand, spell_dtype, type_of
 from .operators import spell_directly
 from .order import in_running_order
 from .provenance import is_chosen, result_name, trace_origins

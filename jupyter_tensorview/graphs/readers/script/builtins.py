@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ...build import builtin, method, public
 from ...model import Apply, Attribute, Expr, Global, Helper, Operator, Store, Subscript
 from ..torch_spelling.aten import slice_of
-from ..torch_spelling.data import builtin, method, symbols, torch_name, words
+from ..torch_spelling.data import symbols, torch_name, words
 from .text import spell_format, spell_percent, spell_str
 
 DIVIDE = Helper(
@@ -101,7 +102,7 @@ def spell_builtin(call: Builtin) -> Expr | None:
 
 
 def _math(name: str, *args: Expr) -> Expr:
-    return Apply(Global(f"math.{name}", "import math"), args)
+    return Apply(public(f"math.{name}"), args)
 
 
 def _divide(call: Builtin) -> Expr | None:
@@ -152,7 +153,7 @@ def _slice(call: Builtin) -> Expr:
 
 
 def _in_place(name: str) -> Callable[[Builtin], Expr | None]:
-    function = Global(f"operator.{name}", "import operator")
+    function = public(f"operator.{name}")
     return lambda call: Apply(function, tuple(call.args)) if call.on_container else None
 
 
@@ -195,7 +196,7 @@ _SPECIAL: Mapping[str, Callable[[Builtin], Expr | None]] = {
     ),
     "type": lambda call: Attribute(call.args[0], "type") if call.on("Device") else None,
     "wait": lambda call: Apply(torch_name("jit.wait"), tuple(call.args)),
-    "warn": lambda call: Apply(Global("warnings.warn", "import warnings"), (call.args[0],)),
+    "warn": lambda call: Apply(public("warnings.warn"), (call.args[0],)),
     "is_grad_enabled": lambda call: Apply(torch_name("is_grad_enabled")),
     "set_grad_enabled": lambda call: Apply(torch_name("set_grad_enabled"), tuple(call.args)),
     "_unwrap_optional": lambda call: call.args[0],

@@ -11,9 +11,10 @@ import torch
 
 from ....compat.torch.script import compiled_method
 from ... import model
+from ...build import method
 from ...model import SELF, Apply, Attribute, Expr, Op, Scope, Store, Unavailable
 from ...walk import is_atom, substitute
-from ..torch_spelling.data import functional, method, to_expr, torch_name
+from ..torch_spelling.data import functional, to_expr, torch_name
 from ..torch_spelling.schemas import is_default
 from .modules import CompiledModule
 from .operators import decoded

@@ -11,6 +11,7 @@ import torch
 from ....compat.torch.graphs import call_hooks
 from ....compat.torch.script import method_names, module_handle, script_hooks
 from ....compat.torch.tensors import inert
+from ...build import builtin
 from ...model import (
     Apply,
     Class,
@@ -24,7 +25,6 @@ from ...model import (
     Unavailable,
     Value,
 )
-from ..torch_spelling.data import builtin
 from ..torch_spelling.indexing import with_plain_indexing
 from .modules import CompiledModule
 from .program import ScriptUnit

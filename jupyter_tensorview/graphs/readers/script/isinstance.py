@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from ...build import builtin
 from ...model import Apply, Expr, Global, Helper, Operator
-from ..torch_spelling.data import builtin, torch_name, words
+from ..torch_spelling.data import torch_name, words
 from .values import annotation_of, plain_name
 
 _CLASSES: dict[str, Expr] = {

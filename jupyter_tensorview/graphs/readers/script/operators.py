@@ -12,9 +12,9 @@ from typing import Any
 
 import torch
 
+from ...build import builtin, method
 from ...model import Apply, Expr, Global, Helper, Unavailable
 from ..torch_spelling import aten
-from ..torch_spelling.data import builtin, method
 from ..torch_spelling.schemas import ENUMERATIONS, Schema, is_default, named, parse_schema
 from .builtins import Builtin, spell_builtin
 from .values import literal, users_of

@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ... import model
+from ...build import builtin, method
 from ...model import Apply, Attribute, Expr, Global, Helper, Store, Subscript
 from ...names import identifier
-from ..torch_spelling.data import builtin, method, torch_name
+from ..torch_spelling.data import torch_name
 from . import calls
 from .isinstance import spell_isinstance
 from .modules import CompiledModule

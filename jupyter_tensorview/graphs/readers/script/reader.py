@@ -10,9 +10,10 @@ from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
 from ... import model
-from ...model import Apply, Block, Expr, Global, Op, Operator, Origin, Scope, Value
+from ...build import builtin, public, zipped
+from ...model import Apply, Block, Expr, Op, Operator, Origin, Scope, Value
 from ..torch_spelling import aten
-from ..torch_spelling.data import builtin, shared_constant, to_expr
+from ..torch_spelling.data import shared_constant, to_expr
 from ..torch_spelling.schemas import is_default
 from .calls import note_ordering
 from .iteration import Iteration, iteration_of
@@ -36,7 +37,7 @@ from .values import (
 if TYPE_CHECKING:
     from .program import ScriptUnit
 
-_COUNT = Apply(Global("itertools.count", "import itertools"))
+_COUNT = Apply(public("itertools.count"))
 
 
 class ScriptReader:
@@ -230,7 +231,7 @@ class ScriptReader:
             return builtin("range", *bounds[: 2 if is_default(bounds[2], 1) else 3]), targets
         lists = [self.expr(sequence) for sequence in iteration.sequences]
         if not iteration.counted:
-            return lists[0] if len(lists) == 1 else builtin("zip", *lists), targets
+            return zipped(lists), targets
         targets = (*self.define([counter]), *targets)
         if len(lists) == 1:
             return builtin("enumerate", lists[0]), targets

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ...build import builtin, method
 from ...model import Apply, Expr, Global, Helper, Operator
-from ..torch_spelling.data import builtin, method
 
 #: Python prints these types as TorchScript does.
 _PRINTED_ALIKE = ("int", "str", "bool", "NoneType")

@@ -12,8 +12,8 @@ from typing import Any
 from ....compat.torch.graphs import without_torch_function
 from ... import model
 from ...model import Expr, Global, Location, Operator, Subscript, Type
+from ..stacks import Place, place_in
 from ..torch_spelling.data import NUMBER, dtype_name, torch_name
-from ..torch_spelling.frames import users_frame, users_stack
 from .stored_data import constant_data
 
 #: torch searches a script's whole text for each node's line, so a larger graph goes without.
@@ -98,9 +98,8 @@ def is_traced(graph: Any) -> bool | None:
 
 @lru_cache(maxsize=1024)
 def location_from(source_range: str) -> Location | None:
-    traced = _TRACED_FRAME.findall(source_range.partition("Serialized ")[0])
-    if traced and _TRACED_FRAME.match(source_range):
-        return users_frame([Location(file, int(line)) for file, line in traced])
+    if _TRACED_FRAME.match(source_range):
+        return _traced_place(source_range)[0]
     place, text = _SCRIPTED_FRAME.search(source_range), _MARKED_LINE.search(source_range)
     return place and Location(place[1], int(place[2]), text[1] if text else "")
 
@@ -108,9 +107,13 @@ def location_from(source_range: str) -> Location | None:
 @lru_cache(maxsize=1024)
 def traced_stack(source_range: str) -> tuple[Location, ...]:
     """The user's frames of a traced op. A trace has no text, so that is read from the files."""
-    frames = _TRACED_FRAME.findall(source_range.partition("Serialized ")[0])
-    stack = users_stack([Location(file, int(line)) for file, line in reversed(frames)])
+    stack = _traced_place(source_range)[1]
     return tuple(replace(f, text=linecache.getline(f.file, f.line).strip()) for f in stack)
+
+
+def _traced_place(source_range: str) -> Place:
+    frames = _TRACED_FRAME.findall(source_range.partition("Serialized ")[0])
+    return place_in([Location(file, int(line)) for file, line in reversed(frames)])
 
 
 def literal(value: Any) -> Any:

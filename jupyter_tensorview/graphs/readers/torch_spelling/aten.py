@@ -14,8 +14,9 @@ from typing import Any
 
 import torch
 
-from ...model import Apply, Attribute, Expr, Helper, Operator, Subscript
-from .data import is_number, method, symbols, torch_name, words
+from ...build import method
+from ...model import Apply, Attribute, Expr, Operator, Subscript
+from .data import is_number, symbols, torch_name, words
 from .layers import spell_layer
 from .schemas import Schema, is_default, schema_of
 
@@ -187,25 +188,6 @@ def _einsum(schema: Schema, given: Given) -> Expr | None:
     return Apply(torch_name("einsum"), (given["equation"], *tensors))
 
 
-_EXPECT = Helper(
-    "expect",
-    """
-    def expect(tensor, dtype, device):
-        if tensor.dtype != dtype or tensor.device.type != device or tensor.layout != torch.strided:
-            raise RuntimeError(f"exported for dense {dtype} on {device}, not {tensor.type()}")
-    """,
-    (torch_name("strided"),),
-)
-
-
-def _assert_metadata(schema: Schema, given: Given) -> Expr | None:
-    """Export puts this check before every `.to()`."""
-    checks = _changed(schema, _tidied(given, factory=False))
-    if checks.pop("layout", None) != torch_name("strided") or {*checks} != {"a", "dtype", "device"}:
-        return None
-    return Apply(_EXPECT, (checks["a"], checks["dtype"], checks["device"].partition(":")[0]))
-
-
 def _broadcast(schema: Schema, given: Given) -> Expr | None:
     tensors = given["tensors"]
     return Apply(torch_name(schema.name), tuple(tensors)) if type(tensors) is list else None
@@ -229,7 +211,6 @@ _SPECIAL: Mapping[str, Callable[[Schema, Given], Expr | None]] = {
     "_to_copy": _to,
     "einsum": _einsum,
     "broadcast_tensors": _broadcast,
-    "_assert_tensor_metadata": _assert_metadata,
     "alias": lambda _, given: Subscript(given["self"], ...),
     "lift_fresh_copy": _asks("clone"),
     "_local_scalar_dense": _asks("item"),

@@ -14,7 +14,8 @@ from torch.nn.parameter import UninitializedTensorMixin
 from ....compat.torch.graphs import without_torch_function
 from ....compat.torch.tensors import inert
 from ... import model
-from ...model import Apply, Attribute, Constant, Expr, Global, Path, Type, Value, Weight
+from ...build import public
+from ...model import Apply, Constant, Expr, Global, Path, Type, Value, Weight
 
 #: A Python number whose kind is decided at run time.
 NUMBER = Type("number")
@@ -40,19 +41,11 @@ def symbols(table: str) -> dict[str, str]:
 
 
 def torch_name(name: str) -> Global:
-    return Global(f"torch.{name}", "import torch")
+    return public(f"torch.{name}")
 
 
 def functional(name: str) -> Global:
-    return Global(f"F.{name}", "import torch.nn.functional as F")
-
-
-def method(owner: Expr, name: str, /, *args: Expr, **keywords: Expr) -> Apply:
-    return Apply(Attribute(owner, name), args, keywords)
-
-
-def builtin(name: str, *args: Expr) -> Apply:
-    return Apply(Global(name), args)
+    return public(f"F.{name}")
 
 
 def constant(data: Any) -> Constant:
@@ -106,7 +99,7 @@ def to_expr(data: Any, other: Callable[[Any], Expr] = constant) -> Expr:
     if type(data) in _PLAIN:
         return data
     if isinstance(data, _NAMED):
-        return Global(str(data), "import torch")
+        return public(str(data))
     if isinstance(data, torch.device):
         return Apply(torch_name("device"), (str(data),))
     if isinstance(data, slice):

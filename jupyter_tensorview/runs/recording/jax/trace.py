@@ -14,9 +14,9 @@ import numpy as np
 from ....compat.jax.literals import unwrap_literal
 from ....compat.jax.recording import TransparentTrace, primal_of, set_current_trace
 from ....frames import Author, author_of
+from ....graphs.build import call
 from ....graphs.model import Apply, Expr, Global, Location, Subscript
 from ....graphs.readers.jaxpr.library import opened
-from ....graphs.readers.jaxpr.operands import call
 from ...events import COMPILED, EventStream, OpCall, Operand, ValueState, non_finite_among
 from ...layers.flops.jax import count_flops
 from ..arrays import ArrayStates

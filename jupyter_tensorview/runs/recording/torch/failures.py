@@ -12,10 +12,10 @@ import torch
 
 from ....compat.torch.graphs import is_overload
 from ....frames import Author, author_of, is_plumbing
+from ....graphs.build import method
 from ....graphs.model import Apply, Expr, Global, Value
 from ....graphs.readers.fx.targets import reference
 from ....graphs.readers.torch_spelling.aten import spell_overload
-from ....graphs.readers.torch_spelling.data import method
 from ...events import CallSite, OpCall, Operand
 from .operations import RunContext, tensors_in, with_values
 from .sites import SiteFinder
