@@ -53,13 +53,11 @@ def _show_stack(context: _Any) -> None:
 
 
 def _show(context: _Any, part: _Literal["locals", "stack"]) -> None:
-    from .printing.frame_display import lay_out_frame
-    from .printing.inspection import snapshot_frame
+    from .printing.inspection import describe_frame
 
-    snapshot = snapshot_frame(context, part)
-    if snapshot is None:
+    document = describe_frame(context, part)
+    if document is None:
         return
-    document = lay_out_frame(snapshot)
     # A kernel's own stream, and not one that the user has redirected, leads to a notebook.
     if type(_sys.stdout).__module__.startswith("ipykernel"):
         bundle = {"text/plain": document.to_text(), "text/html": str(document.to_html())}

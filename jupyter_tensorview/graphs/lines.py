@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from ..document.words import printable
 from . import model
 from .dataflow import inlined_ops, separate_results
 from .expressions import Speller
@@ -52,11 +53,6 @@ class CodeLine:
     arguments: Sequence[Sequence[Variable]] = ()
     #: The type of what `return f(x)` gives, which has no variable.
     returns: Type | None = None
-
-
-def printable(text: str) -> str:
-    """Text that is safe in a comment and a terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 @lru_cache(maxsize=1024)

@@ -12,6 +12,7 @@ from typing import Any
 from .expressions import spell_path
 from .model import Constant, Function, Path, Weight
 from .nodes import every_node, operands_of
+from .paths import WeightPaths
 from .printer import TABLE, Listing
 from .walk import subexpressions
 
@@ -93,7 +94,7 @@ def _compile(source: str) -> Any:
 def _build_self(listing: Listing, namespace: dict[str, Any], given: Mapping[Weight, Any]) -> _State:
     graph = listing.graph
     objects: dict[Path, _State] = {}
-    owned = {weight.path for weight in graph.weights}
+    owned = WeightPaths(weight.path for weight in graph.weights)
     readers = functools.cache(lambda: _first_readers(listing))
     # Reading may copy, and several paths may lead to one tensor.
     data_of = functools.cache(lambda read: read())
@@ -110,7 +111,7 @@ def _build_self(listing: Listing, namespace: dict[str, Any], given: Mapping[Weig
     for path in graph.objects:
         object_at(path)
     for weight in graph.weights:
-        if any(weight.path[:end] in owned for end in range(len(weight.path))):
+        if owned.covers(weight.path[:-1]):
             continue
         owner, name = object_at(weight.path[:-1]), str(weight.path[-1])
         if weight in given or weight.read:

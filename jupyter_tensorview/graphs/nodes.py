@@ -9,6 +9,7 @@ from typing import Any
 from .model import (
     Block,
     Carry,
+    Constant,
     Expr,
     Function,
     If,
@@ -19,6 +20,7 @@ from .model import (
     Raise,
     Stack,
     Value,
+    Weight,
     With,
 )
 from .walk import replace_atoms
@@ -140,3 +142,25 @@ def with_atoms(function: Function, atoms: Mapping[Any, Expr]) -> Function:
 
     result = replace_atoms(function.result, atom)
     return replace(function, body=rewritten(function.body, atom), result=result)
+
+
+def without_copies(function: Function) -> Function:
+    """The function, reading the source of each op that only copies it."""
+    sources: dict[Value, Expr] = {}
+
+    def kept(nodes: Sequence[Node]) -> list[Node]:
+        result = []
+        for node in nodes:
+            if isinstance(node, Op) and _is_copy(node):
+                sources[node.outputs[0]] = sources.get(node.expr, node.expr)
+            else:
+                result.append(map_blocks(node, kept))
+        return result
+
+    body = tuple(kept(function.body))
+    return with_atoms(replace(function, body=body), sources) if sources else function
+
+
+def _is_copy(op: Op) -> bool:
+    plain = len(op.outputs) == 1 and not (op.effect or op.unpack)
+    return plain and (op.expr is None or isinstance(op.expr, Value | Weight | Constant))

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Literal
 
-from ..document.words import format_count
+from ..document.words import format_count, printable
 from ..options import Options, without_axes
 from ..tensors import snapshot as tensors
 from ..tensors.readers.registry import source_of
 from . import model
 from .cutting import clipped, kept_lines
 from .expressions import spell_path
-from .lines import CodeLine, printable, type_text
+from .lines import CodeLine, type_text
 from .model import Constant, Location, Scope, Weight
 from .nodes import every_node
 from .outline import Region, fold_scopes, open_to_fit, scopes_of, without_wrappers

@@ -17,8 +17,9 @@ import torch
 from ..compat.torch import dynamo
 from ..compat.torch.dynamo import UntracedValue, example_of, is_kind, resolve_variable
 from ..compat.torch.tensors import inert
+from ..document.report import Report
 from ..document.words import format_shape
-from .frame import FrameSnapshot, Slot
+from .frame_display import Slot, frame_report
 
 _MOST_SLOTS = 200
 _MOST_ITEMS = 8
@@ -32,7 +33,7 @@ _READABLE = (type(None), type(...), bool, float, complex, range, torch.dtype, to
 _NAMED = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type)
 
 
-def snapshot_frame(context: Any, part: Literal["locals", "stack"]) -> FrameSnapshot | None:
+def describe_frame(context: Any, part: Literal["locals", "stack"]) -> Report | None:
     """The frame that called `print_locals` or `print_stack`. None if it was already printed."""
     frame = dynamo.parent_of(dynamo.caller(context))
     if frame is None:  # ours was called from code that is not being compiled
@@ -49,10 +50,8 @@ def snapshot_frame(context: Any, part: Literal["locals", "stack"]) -> FrameSnaps
     ]
     with inert():
         slots = tuple(_slot(name, variable, frame) for name, variable in bound[:_MOST_SLOTS])
-    snapshot = FrameSnapshot(
-        part, _function_name(frame), frame.lineno, slots, len(bound) - len(slots)
-    )
-    return None if dynamo.is_repeat((part, frame.f_code, frame.lineno)) else snapshot
+    report = frame_report(part, _function_name(frame), frame.lineno, slots, len(bound) - len(slots))
+    return None if dynamo.is_repeat((part, frame.f_code, frame.lineno)) else report
 
 
 def _function_name(frame: Any) -> str:

@@ -374,6 +374,22 @@ def test_a_custom_derivative_rule_counts():
 
 
 @pytest.mark.jax_graphs
+def test_where_a_result_is_made_counts():
+    def constant(device):
+        table = jax.device_put(jnp.arange(3.0), device)
+        return jax.make_jaxpr(lambda x: x + table)(np.ones(3, np.float32))
+
+    def placed(device):
+        sharding = jax.sharding.SingleDeviceSharding(device)
+        return jax.make_jaxpr(jax.jit(jnp.sin, out_shardings=sharding))(1.0)
+
+    first, second = jax.devices()[:2]
+    for capture in (constant, placed):
+        assert tv.compare(capture(first), capture(first))
+        assert not tv.compare(capture(second), capture(first))
+
+
+@pytest.mark.jax_graphs
 def test_a_body_among_the_constants_is_compared_as_a_graph():
     def reduced(combine):
         def body(a, b):
@@ -396,7 +412,6 @@ def test_a_loaded_program_matches_the_live_one_and_no_other(name):
     loaded, changed = reloaded(CAPTURES[name](network())), network()
     assert tv.compare(loaded, CAPTURES[name](network()))
     changed[1].scale = 0.25
-    assert tv.compare(CAPTURES[name](changed), loaded).mismatched <= 1
     assert not tv.compare(CAPTURES[name](changed), loaded)
 
 

@@ -27,9 +27,9 @@ from ...graphs.model import (
     Value,
     Weight,
 )
-from ...graphs.nodes import blocks_of, defined_by, operands_of
+from ...graphs.nodes import blocks_of, defined_by, operands_of, without_copies
 from ...graphs.structure.patterns import form_of
-from ...graphs.walk import LABELS, PARTS, is_atom
+from ...graphs.walk import LABELS, PARTS
 from .data import Data
 
 #: A variable in a symbolic size, such as ``2*s77`` or ``batch``, but no function.
@@ -48,7 +48,6 @@ class CanonicalForm:
         self.has_effects = False
         self._state = {weight.read or weight.path: weight for weight in graph.weights}
         self._numbers: dict[object, int] = {}
-        self._copies: dict[Value, Expr] = {}
         self._definers: dict[Value, Op] = {}
         #: The pure ops that are not written yet, each with its stretch.
         self._unwritten: dict[Op, int] = {}
@@ -65,7 +64,7 @@ class CanonicalForm:
             # What nothing reads comes last.
             item = self._pending.popleft() if self._pending else next(reversed(self._unwritten))
             if isinstance(item, Function):
-                self._function(item)
+                self._function(without_copies(item))
             elif isinstance(item, Class):
                 self._exprs([{m.name + m.decorator: m for m in sorted(item.methods, key=_name)}])
             elif item in self._unwritten:
@@ -88,8 +87,6 @@ class CanonicalForm:
                 self.has_effects |= isinstance(node, Op)
                 self._node(node)
                 self._stretch += 1
-            elif len(node.outputs) == 1 and is_atom(node.expr) and not node.unpack:
-                self._copies[node.outputs[0]] = self._original(node.expr)
             else:
                 self._unwritten[node] = self._stretch
                 self._definers.update(dict.fromkeys(node.outputs, node))
@@ -109,7 +106,7 @@ class CanonicalForm:
     def _exprs(self, exprs: Sequence[Expr]) -> None:
         pending = list(exprs)
         self._write(len(pending))
-        for expr in map(self._original, pending):
+        for expr in pending:
             kind = type(expr)
             if kind is Apply:
                 expr = Apply(expr.function, expr.args, dict(sorted(expr.keywords.items())))
@@ -136,9 +133,6 @@ class CanonicalForm:
             if kind is Unavailable and not atom.is_fully_described:
                 self.opaque.append(atom)
             self._write(kind, repr(atom) if kind in (float, complex) else atom)
-
-    def _original(self, expr: Expr) -> Expr:
-        return self._copies.get(expr, expr) if type(expr) is Value else expr
 
     def _type(self, type: Type | None) -> Hashable:
         if type is None or type.shape is None:

@@ -16,6 +16,7 @@ from ...graphs.readers.registry import is_graph, read_graph
 from ...tensors.scan.blocks import blocks
 from ...tensors.source import Index, Source
 from ..judge import TensorRule, exactly, judge
+from ..measure import distinct_shape
 from ..modules import submodules
 from ..tensors import compare_tensors
 from ..tolerance import GivenTolerance
@@ -68,9 +69,10 @@ def judge_data(actual: Data, expected: Data, given: GivenTolerance) -> list[Data
         if ours.metadata.framework == "Python":  # no tolerance applies to a number
             return exactly(at, ours, theirs)
         # A weight moves with its model. A constant stays where the program made it.
-        if kind == "constant" and ours.metadata.device != theirs.metadata.device:
-            reason = f"on {ours.metadata.device} against {theirs.metadata.device}"
-            return ItemVerdict(at, Verdict.MISMATCH, reason)
+        devices = ours.metadata.device, theirs.metadata.device
+        is_constant = kind == "constant" and ours.metadata.framework == theirs.metadata.framework
+        if is_constant and devices[0] != devices[1]:
+            return ItemVerdict(at, Verdict.MISMATCH, f"on {devices[0]} against {devices[1]}")
         is_exact = given == (None, None)
         pair = compare_tensors(ours, theirs, (0.0, 0.0) if is_exact else given)
         if is_exact and not pair.mismatched and _has_other_zeros(ours, theirs):
@@ -100,9 +102,10 @@ def judge_data(actual: Data, expected: Data, given: GivenTolerance) -> list[Data
 
 def _has_other_zeros(actual: Source, expected: Source) -> bool:
     """Whether equal tensors have -0.0 against 0.0, which a division tells apart."""
-    for block in blocks(actual.shape, actual.strides) if actual.metadata.kind == "float" else ():
-        ours, theirs = actual.read(block), expected.read(block)
-        if (np.signbit(ours) != np.signbit(theirs))[ours == 0].any():
+    is_float = actual.metadata.kind == "float"
+    for block in blocks(distinct_shape(actual, expected), actual.strides) if is_float else ():
+        ours = actual.read(block)
+        if (ours[np.signbit(ours) != np.signbit(expected.read(block))] == 0).any():
             return True
     return False
 
@@ -113,7 +116,8 @@ def _judge_inner_graphs(actual: Any, expected: Any, given: GivenTolerance) -> tu
     from .weights import DataComparer
 
     judged = judge_graphs(read_graph(actual), read_graph(expected), DataComparer(given))
-    return judged.verdict, "; ".join(map(str, judged.others)) or "they compute differently"
+    usual = "they compute differently" if judged.verdict is Verdict.MISMATCH else "data is missing"
+    return judged.verdict, "; ".join(map(str, judged.others)) or usual
 
 
 def _judge_values(actual: Any, expected: Any, rule: TensorRule, path: str) -> Iterator[ItemVerdict]:

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ...graphs.model import Graph, Location, Origin, Path, Weight, path_of
+from ...graphs.model import Graph, Location, Path, Weight, path_of
 from ...graphs.structure.patterns import is_under
 from ..tolerance import GivenTolerance
-from ..verdict import ItemVerdict, Verdict
+from ..verdict import Verdict
 from .alignment import Pairing, Statements, align
 from .data import Data, leaf_module
 from .inlining import with_children_inlined
-from .judge import judge_graphs
+from .judge import JudgedGraphs, judge_graphs
 from .layers import Renumbering, containers, renumbering
 from .statements import NamelessStatement, statements_of
-from .weights import DataComparer, DataPair, WeightsDiff
+from .weights import DataComparer, DataPair
 
 #: Of a longer run, the first and the last half of this many statements are kept.
 _LONGEST_RUN = 60
@@ -58,17 +58,12 @@ class Hunk:
 
 
 @dataclass(frozen=True)
-class GraphDiff:
+class GraphDiff(JudgedGraphs):
     """The judge's verdict, and what the search for the differences found."""
 
-    verdict: Verdict
     titles: tuple[str, str]
     #: In the longer program.
     statements: int
-    weights: WeightsDiff
-    others: tuple[ItemVerdict, ...]
-    #: Where the judge saw the programs part, if they do.
-    parts_at: Origin | None = None
     mismatched: int = 0
     #: Where those are, in order.
     modules: tuple[str, ...] = ()
@@ -86,9 +81,7 @@ def diff_graphs(actual: Graph, expected: Graph, given: GivenTolerance = (None, N
     judged = judge_graphs(actual, expected, comparer)
     titles = actual.title or actual.dialect, expected.title or expected.dialect
     ours = statements_of(actual)
-    diff = GraphDiff(
-        judged.verdict, titles, len(ours), judged.weights, judged.others, judged.parts_at
-    )
+    diff = GraphDiff(judged.parts_at, judged.weights, judged.others, titles, len(ours))
     if not judged.parts_at and all(each.kind == "weight" for each in judged.weights.changed):
         return diff
     theirs = statements_of(expected)

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import ChainMap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ...document.code import STRING
 from ...graphs.expressions import spell_path
 from ...graphs.lines import CodeLine
+from ...graphs.mentions import linked
 from ...graphs.model import Constant, Graph, Location, Op, Weight
 from ...graphs.printer import TABLE, Listing, print_graph
 from .data import Data, leaf_module
 
 _ONE_LINE = 10**9
-_TOKEN = re.compile(
-    rf"(?P<comment>\s*#.*)|{STRING}|(?<![\w.])(?:"
-    rf"(?P<state>(?:self|{TABLE})(?:\.\w+|\[\d+\])+)"
-    r"|(?P<name>[^\W\d]\w*)(?![\w]|=(?!=)))"
-)
-_LAST_STEP = re.compile(r"(?:\.\w+|\[\d+\])$")
+_COMMENT = re.compile(rf"({STRING})|\s*#.*")
 _TRAILER_NAME = re.compile(r"\w+: ")
 
 
@@ -66,36 +62,24 @@ def _statement(
     line: CodeLine, listing: Listing, names: dict[str, Definition], index: int, pure: set[int]
 ) -> NamelessStatement:
     """Also enters what the line defines in `names`."""
-    targets = [variable.name for variable in line.defines]
-    data = dict(_state_of(line, listing))
+    targets = {variable.name: Definition(index, at) for at, variable in enumerate(line.defines)}
+    weights = {spell_path(each.path): each for each in line.uses if isinstance(each, Weight)}
+    table = {f"{TABLE}.{listing.constants[c]}": c for c in line.uses if isinstance(c, Constant)}
+    # The types of the inputs are part of the program. All others follow from them.
     is_heading = line.text.lstrip().startswith(("def ", "class ", "@"))
-    operands, state, unseen = [], [], list(targets)
-
-    def placeholder(token: re.Match[str]) -> str:
-        text = token[0]
-        if token.lastgroup == "comment":
-            # The types of the inputs are part of the program. All others follow from them.
-            return _TRAILER_NAME.sub("", text) if is_heading else ""
-        if token.lastgroup == "state":
-            path = text  # which may go on to a method of the weight: self.weight.t
-            while path not in data and (step := _LAST_STEP.search(path)):
-                path = path[: step.start()]
-            if path in data:
-                state.append(data[path])
-                return "@" + text.removeprefix(path)
-        if token.lastgroup == "name" and text in unseen:
-            unseen.remove(text)
-            return "$"
-        if token.lastgroup == "name" and text in names:
-            if names[text].statement != index:
-                operands.append(names[text])
-            return "%"
-        return text
-
-    pattern = _TOKEN.sub(placeholder, line.text)
+    code = _COMMENT.sub(
+        lambda found: found[1] or (_TRAILER_NAME.sub("", found[0]) if is_heading else ""),
+        re.sub(r"^def \w+", "def %", line.text),
+    )
+    pieces = linked(code, ChainMap[str, Any](weights, table, names), targets)
+    pattern = "".join(
+        p if type(p) is str else "%" if type(p) is Definition else "@" for p in pieces
+    )
+    operands = [each for each in pieces if type(each) is Definition and each.statement != index]
+    state = [each for each in pieces if isinstance(each, Weight | Constant)]
     # A path that has to be spelled with getattr is no one token.
-    state += [each for path, each in data.items() if "getattr(" in path]
-    names.update((name, Definition(index, at)) for at, name in enumerate(targets))
+    state += [each for path, each in weights.items() if "getattr(" in path]
+    names.update(targets)
     leaves = [module for module in map(leaf_module, state) if module is not None]
     settings = [" ".join(map(_settings, leaf.modules())) for leaf in leaves]
     origin = line.origins[-1] if line.origins else None
@@ -117,11 +101,3 @@ def _settings(module: Any) -> str:
         if name[0] != "_" and isinstance(value, int | float | str | tuple)
     )
     return f"{type(module).__name__}({', '.join(plain)})"
-
-
-def _state_of(line: CodeLine, listing: Listing) -> Iterator[tuple[str, Weight | Constant]]:
-    for used in line.uses:
-        if isinstance(used, Weight):
-            yield spell_path(used.path), used
-        elif isinstance(used, Constant):
-            yield f"{TABLE}.{listing.constants[used]}", used

@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from ...graphs.model import Graph, Origin, Path, Weight
+from ...graphs.paths import WeightPaths
 from ...tensors.source import Index
 from ..tolerance import GivenTolerance
 from ..verdict import ItemVerdict, Verdict, overall
@@ -108,13 +109,9 @@ def unlike_sharing(pairs: Sequence[DataPair], constants: bool) -> Iterator[ItemV
 def _unpaired(graph: Graph, paired: Sequence[Data]) -> dict[Path, Weight]:
     """The weights that are neither among `paired` nor inside a leaf module."""
     taken = {each.path for each in paired if isinstance(each, Weight)}
-    leaves = {weight.path for weight in graph.weights if leaf_module(weight) is not None}
-    return {
-        weight.path: weight
-        for weight in graph.weights
-        if weight.path not in taken
-        and not any(weight.path[:end] in leaves for end in range(len(weight.path)))
-    }
+    leaves = WeightPaths(each.path for each in graph.weights if leaf_module(each) is not None)
+    free = (weight for weight in graph.weights if weight.path not in taken)
+    return {weight.path: weight for weight in free if not leaves.covers(weight.path[:-1])}
 
 
 def _paired_modules(pairs: Sequence[DataPair]) -> dict[Path, Path]:

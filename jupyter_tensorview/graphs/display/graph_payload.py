@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Generic, TypeVar
 
-from ...document.code import STRING
 from ...document.payload import Json, present
 from ...tensors.display.tensor_payload import to_payload as tensor_payload
+from ..mentions import linked
 from ..model import Location, Scope
-from ..printer import TABLE
-from ..snapshot import Fold, Statement, Symbol
+from ..snapshot import Fold, Statement
 from .document import GraphDocument
 
 NO_SOURCES = "Modules and source lines are left out to save space"
 #: The JSON gets what the text and the HTML leave of the whole output.
 _BUNDLE_BYTES, _LEAST_PAYLOAD_BYTES = 500_000, 150_000
-_TOKEN = re.compile(rf"{STRING}|#.*|((\w+)(?:\.\w+|\[\d+\])*)(=?)|\.\w+")
-_LAST_STEP = re.compile(r"(?:\.\w+|\[\d+\])$")
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -138,7 +134,10 @@ class _Writer:
                 yield from (self.statement(statement, module) for statement in part)
 
     def statement(self, statement: Statement, module: str) -> Json:
-        code = _linked(statement, self.document.graph.symbols)
+        symbols = self.document.graph.symbols
+        uses = {symbols[number].name: number for number in statement.uses}
+        targets = {symbols[number].name: number for number in statement.defines}
+        code = linked(statement.text, uses, targets)
         implied = set(code) - set(statement.defines)
         return {"code": code} | present(
             defines=list(statement.defines),
@@ -163,36 +162,3 @@ class _Writer:
         relative = bool(module) and f"{path}.".startswith(f"{module}.")
         path = path.removeprefix(module) if relative else path
         return self.origins((statement.ops, path, relative, kind, source))
-
-
-def _linked(statement: Statement, symbols: Sequence[Symbol]) -> list[str | int]:
-    """The code, with each symbol's number in place of its name."""
-    text = statement.text
-    uses = {symbols[number].name: number for number in statement.uses}
-    targets = {symbols[number].name: number for number in statement.defines}
-    mentions = _mentions(text, uses | targets)
-    # In `x = f(x)` the target is the first x; in `with f(x) as x:` it is the last.
-    order = mentions[::-1] if text.lstrip().startswith("with ") else mentions
-    numbers = {at: targets.pop(name) if name in targets else uses.get(name) for at, name in order}
-    pieces: list[str | int] = []
-    position = 0
-    for at, name in mentions:
-        if (number := numbers[at]) is not None:
-            pieces += [text[position:at], number]
-            position = at + len(name)
-    return [piece for piece in (*pieces, text[position:]) if piece != ""]
-
-
-def _mentions(text: str, names: dict[str, int]) -> list[tuple[int, str]]:
-    """Where the names stand, outside strings, comments and the keywords of calls."""
-    is_signature = text.lstrip().startswith("def ")
-    found = []
-    for token in _TOKEN.finditer(text, text.find("(") + 1 if is_signature else 0):
-        path, root, keyword = token.groups()
-        if root in ("self", TABLE):
-            while path not in names and (step := _LAST_STEP.search(path)):
-                path = path[: step.start()]
-        name = path if path in names else root
-        if name in names and (is_signature or not keyword):
-            found.append((token.start(), name))
-    return found

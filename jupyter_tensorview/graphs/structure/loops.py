@@ -33,6 +33,7 @@ from ..model import (
     path_of,
 )
 from ..nodes import defined_by, rewritten
+from ..paths import WeightPaths
 from .patterns import Pattern, common_type, is_under, pattern_of
 from .positions import Positions
 from .templates import Template, template_of
@@ -67,11 +68,11 @@ class _Run:
 class LoopRoller:
     def __init__(self, positions: Positions, weights: Sequence[Weight]) -> None:
         self._positions = positions
-        self._weight_paths = {weight.path for weight in weights}
+        self._weight_paths = WeightPaths(weight.path for weight in weights)
         #: The known indices of each container. An item with no weights is known only if it ran.
         self._indices: defaultdict[Path, set[int]] = defaultdict(set)
         modules = {scope.path for node in positions.nodes if node for scope in node.origin.scope}
-        for path in (*self._weight_paths, *map(path_of, modules)):
+        for path in (*(weight.path for weight in weights), *map(path_of, modules)):
             for end, step in enumerate(path):
                 if isinstance(step, int):
                     self._indices[path[:end]].add(step)
@@ -200,7 +201,7 @@ class LoopRoller:
         """`self.layers`, a slice of it, or else a tuple of the modules."""
         container, start, last = paths[0][:-1], paths[0][-1], paths[-1][-1]
         # Inside an object that is the user's own, what else the container holds is unknown.
-        opaque = any(container[:end] in self._weight_paths for end in range(len(container) + 1))
+        opaque = self._weight_paths.covers(container)
         stride = _stride(paths)
         if opaque or not stride or not isinstance(last, int):
             return tuple(Weight(path, None, None, "attribute") for path in paths)

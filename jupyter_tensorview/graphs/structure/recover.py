@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from ..model import Apply, Constant, Expr, Function, Graph, Node, Op, Value, Weight
-from ..nodes import every_node, map_blocks, with_atoms
+from ..model import Apply, Graph, Node, Op, Weight
+from ..nodes import every_node, without_copies
 from .functions import FunctionBuilder
 from .modules import Outliner
 from .positions import Positions
@@ -19,7 +18,8 @@ def recover_structure(graph: Graph) -> Graph:
         return graph
     if graph.synthetic_self:
         graph = with_weights_under_modules(graph)
-    entry = _without_copies(graph.entry)
+    # A copy would count as a statement of its module, and its value as a second result.
+    entry = without_copies(graph.entry)
     positions = Positions(entry.body, entry.result)
     builder = FunctionBuilder(positions, [parameter.value for parameter in entry.parameters])
     nodes = Outliner(positions, graph.weights).outline(entry.body)
@@ -31,25 +31,3 @@ def _has_provenance(node: Node) -> bool:
         isinstance(node, Op) and type(node.expr) is Apply and type(node.expr.function) is Weight
     )
     return bool(node.origin.scope or node.origin.stack or calls_module)
-
-
-def _without_copies(function: Function) -> Function:
-    """A copy would count as a statement of its module, and its value as a second result."""
-    sources: dict[Value, Expr] = {}
-
-    def kept(nodes: Sequence[Node]) -> list[Node]:
-        result = []
-        for node in nodes:
-            if isinstance(node, Op) and _is_copy(node):
-                sources[node.outputs[0]] = sources.get(node.expr, node.expr)
-            else:
-                result.append(map_blocks(node, kept))
-        return result
-
-    body = tuple(kept(function.body))
-    return with_atoms(replace(function, body=body), sources) if sources else function
-
-
-def _is_copy(op: Op) -> bool:
-    plain = len(op.outputs) == 1 and not (op.effect or op.unpack)
-    return plain and (op.expr is None or isinstance(op.expr, Value | Weight | Constant))

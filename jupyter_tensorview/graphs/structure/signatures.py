@@ -62,13 +62,9 @@ class SignatureReader:
         holds = _parameters_held(method, {_statement_of(node, method, depth) for node in nodes})
         choices = self._choices(instance, holds, method, depth)
         passed = dict(self._passed(call, method, inputs))
-        if len(template.instances) > 1:
-            # After `if self.flip: a, b = b, a`, one call says nothing of the other modules.
-            rows = ([*each.values()] for each in holds.values())
-            swapped = [
-                held for row in rows for held in row if len(held) > 1 and row.count(held) > 1
-            ]
-            passed = {v: to for v, to in passed.items() if choices.get(v) not in swapped}
+        if len(template.instances) > 1:  # this call then says nothing of the other modules
+            swapped = _swapped(method)
+            passed = {value: to for value, to in passed.items() if not to & swapped}
         names = _decided(choices, passed, method)
 
         def place(at: int) -> int:
@@ -194,6 +190,17 @@ def _parameters_held(method: SourceMethod, computing: Container[SourceStatement 
             # With no op of its own, as `residual = x`, it may have passed a parameter on.
             held[name] = set() if is_new else held.get(name, set()) | read
     return before
+
+
+def _swapped(method: SourceMethod) -> set[str]:
+    """The parameters that a flag may exchange, as in `if self.flip: a, b = b, a`."""
+    held = {name: {name} for name in method.parameters}
+    for statement in method.statements:
+        if not any(isinstance(node, ast.Call) for node in ast.walk(statement.value)):
+            read = {p for name in names_in(statement.value) for p in held.get(name, ())}
+            held |= {name: held.get(name, set()) | read for name in names_in(*statement.targets)}
+    sets = list(held.values())
+    return {name for each in sets if len(each) > 1 and sets.count(each) > 1 for name in each}
 
 
 def _part_run_by(node: Node, statement: SourceStatement, level: int) -> ast.expr:

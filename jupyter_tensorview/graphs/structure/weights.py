@@ -13,6 +13,7 @@ from dataclasses import replace
 from ..model import Apply, Constant, Expr, Graph, Node, Op, Operator, Path, Weight, path_of
 from ..names import is_name
 from ..nodes import every_node, map_blocks
+from ..paths import WeightPaths
 from ..walk import replace_atoms, subexpressions
 from .patterns import is_under
 
@@ -32,8 +33,7 @@ def with_weights_under_modules(graph: Graph) -> Graph:
 class _Filer:
     def __init__(self, graph: Graph) -> None:
         self.added: dict[tuple[Weight | Constant, Path], Weight] = {}
-        self._leaves = {weight.path for weight in graph.weights}
-        self._branches = {path[:end] for path in self._leaves for end in range(len(path))}
+        self._paths = WeightPaths(weight.path for weight in graph.weights)
         self._readers: defaultdict[Weight, set[Path]] = defaultdict(set)
         for node in every_node(graph.entry.body):
             for part in subexpressions([node.expr]) if isinstance(node, Op) else ():
@@ -63,7 +63,7 @@ class _Filer:
 
     def _can_hold_weights(self, module: Path) -> bool:
         plain = all(isinstance(s, int) or (is_name(s) and not s.startswith("__")) for s in module)
-        return plain and not any(module[: end + 1] in self._leaves for end in range(len(module)))
+        return plain and not self._paths.covers(module)
 
     def _is_in_place(self, weight: Weight, module: Path) -> bool:
         """Under the module, or under a sibling that was fused with it."""
@@ -74,12 +74,7 @@ class _Filer:
         if data.read is None:  # Its error must name what the file calls it.
             return data
         if (data, module) not in self.added:
-            path, count = (*module, name), 0
-            while path in self._leaves or path in self._branches:
-                count += 1
-                path = (*module, f"{name}_{count}")
-            self._leaves.add(path)
-            self._branches.update(path[:end] for end in range(len(path)))
+            path = self._paths.fresh((*module, name), (*module, name))
             self.added[data, module] = Weight(path, data.read, data.type, "attribute")
         return self.added[data, module]
 

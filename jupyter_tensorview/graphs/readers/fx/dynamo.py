@@ -6,12 +6,13 @@ Dynamo passes each weight as an input, named after its path: ``L_s_modules_a_par
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container
 from dataclasses import replace
 from typing import Any
 
 from ...model import Graph, Origin, Parameter, Path, Value, Weight, path_of
 from ...nodes import every_node, rewritten, with_atoms
+from ...paths import WeightPaths
 
 _INPUT = re.compile(r"[LG]_(?:kwargs_)?(?P<name>\w+?)_?")
 _STEP = re.compile(r"_(modules|parameters|buffers)_")
@@ -32,7 +33,7 @@ def with_source_names(graph: Graph) -> Graph:
     origins = (_from_root(node.origin, roots) for node in every_node(entry.body))
     modules = {path_of(scope.path) for origin in origins for scope in origin.scope}
     paths = [_weight_path(name, root, modules) for name in names]
-    if not _are_distinct([path for path in paths if path]):
+    if not all(map(WeightPaths().claim, filter(None, paths))):
         return graph
     inputs: dict[Value, Value | Weight] = {}
     for parameter, name, path in zip(entry.parameters, names, paths, strict=True):
@@ -73,12 +74,6 @@ def _weight_path(name: str, root: str, modules: Container[Path]) -> Path:
 
 def _input_name(name: str) -> str:
     return _STEP.sub("_", name).removeprefix("self_")
-
-
-def _are_distinct(paths: Sequence[Path]) -> bool:
-    """No path may be another, or the start of another."""
-    branches = {path[:end] for path in paths for end in range(len(path))}
-    return len(set(paths)) == len(paths) and branches.isdisjoint(paths)
 
 
 def _from_root(origin: Origin, roots: Collection[str]) -> Origin:

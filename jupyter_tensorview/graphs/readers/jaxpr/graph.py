@@ -7,10 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import jax
-import numpy as np
-from jax import lax
-from jax.extend.core import Literal
 from jax.sharding import Sharding
 
 from ....compat.jax.graphs import setting_path
@@ -29,13 +25,13 @@ from ...model import (
     Value,
     With,
 )
+from .derivatives import backward_pass, with_custom_rules
 from .library import opened
 from .operands import JaxOperand, is_numeric, parameters_of
 from .provenance import argument_names, function_name
 from .reader import JaxprReader, SharedTables
-from .settings import nested_jaxprs, settings_of
+from .settings import applying, nested_jaxprs, settings_of
 
-_CUSTOM_DERIVATIVES = ("custom_jvp_call", "custom_vjp_call")
 _SHARDINGS = ("in_shardings", "out_shardings")
 
 
@@ -43,7 +39,7 @@ def read_graph(obj: Any) -> Graph:
     """With what a caller can observe of a jaxpr, and its printed code does not keep."""
     jaxpr = opened(obj)
     equations = [equation for inner in nested_jaxprs(jaxpr) for equation in inner.eqns]
-    custom = [each for each in equations if each.primitive.name in _CUSTOM_DERIVATIVES]
+    custom = list(with_custom_rules(jaxpr))
     outputs = enumerate(variable.aval for variable in jaxpr.outvars)
     placed = (each.params.get(side, ()) for each in equations for side in _SHARDINGS)
     settings = {
@@ -55,35 +51,13 @@ def read_graph(obj: Any) -> Graph:
 
 
 def _read_derivatives(jaxpr: Any, equations: Sequence[Any]) -> Graph:
-    """One graph of the backward passes of these equations. Their rules are Python functions."""
+    """One graph that holds the backward pass of each of these equations."""
     try:
-        bodies: Expr = [_read(_backward(jaxpr, equation)).entry for equation in equations]
+        with applying(settings_of(jaxpr)):
+            bodies: Expr = [_read(backward_pass(jaxpr, each)).entry for each in equations]
     except Exception as error:  # noqa: BLE001 - the rules are the user's code
-        bodies = [Unavailable("tracing it", f"{type(error).__name__}: {error!s:.200}")]
+        bodies = Unavailable("tracing it", f"{type(error).__name__}: {error!s:.200}")
     return Graph(Function("derivatives", (), (), bodies), "jaxpr")
-
-
-def _backward(jaxpr: Any, equation: Any) -> Any:
-    inputs = [*dict.fromkeys(each for each in equation.invars if not isinstance(each, Literal))]
-    alone = jaxpr.replace(constvars=[], invars=inputs, outvars=equation.outvars, eqns=[equation])
-    # What a rule has closed over cannot be differentiated.
-    fixed = equation.invars[: equation.params["num_consts"]]
-
-    def forward(*args: Any) -> list[Any]:
-        args = tuple(
-            lax.stop_gradient(x) if v in fixed else x for v, x in zip(inputs, args, strict=True)
-        )
-        return [each for each in jax.core.eval_jaxpr(alone, (), *args) if _is_inexact(each)]
-
-    def backward(args: list[Any], cotangents: list[Any]) -> list[Any]:
-        return [each for each in jax.vjp(forward, *args)[1](cotangents) if _is_inexact(each)]
-
-    cotangents = [each.aval for each in equation.outvars if _is_inexact(each.aval)]
-    return jax.make_jaxpr(backward)([each.aval for each in inputs], cotangents)
-
-
-def _is_inexact(array: Any) -> bool:
-    return bool(jax.dtypes.issubdtype(array.dtype, np.inexact))
 
 
 def _read(obj: Any) -> Graph:

@@ -10,21 +10,19 @@ import inspect
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib import import_module
-from pkgutil import resolve_name
 from typing import Any
 
 import jax
 import numpy as np
 
-from ....compat.jax.graphs import setting_path
 from ...build import public
 from ...model import Apply, Expr, Operator
 from .operands import kind, operator_operands
 from .parameters import PrimitiveCall
 from .provenance import argument_names
+from .settings import applying
 
 _MODULES = {
     "jnp": "jax.numpy",
@@ -110,9 +108,7 @@ def recognise(body: Any, settings: Mapping[str, bool]) -> LibraryCall | None:
     if jaxpr.constvars or not _promotes_safely(avals):
         return None
     wanted = opened(innermost(body))
-    with ExitStack() as stack:
-        for name, value in settings.items():
-            stack.enter_context(resolve_name(setting_path(name))(value))
+    with applying(settings):
         for function, guess in _guesses(jaxpr):
             traced = _trace(function, guess, avals)
             if traced is wanted or (traced and not traced.constvars and str(traced) == str(wanted)):

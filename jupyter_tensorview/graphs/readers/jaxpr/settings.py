@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 import jax
 
-from ....compat.jax.graphs import jaxprs_in_params
+from ....compat.jax.graphs import jaxprs_in_params, setting_path
 
 _WIDE = frozenset({"float64", "int64", "uint64", "complex128"})
 
@@ -25,6 +27,14 @@ def settings_of(jaxpr: Any) -> dict[str, bool]:
     if _WIDE.intersection(map(str, dtypes)):
         settings["enable_x64"] = True
     return settings
+
+
+@contextmanager
+def applying(settings: Mapping[str, bool]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for name, value in settings.items():
+            stack.enter_context(resolve_name(setting_path(name))(value))
+        yield
 
 
 def _is_partitionable(equation: Any) -> bool:

@@ -47,24 +47,9 @@ def _if(reader: OnnxReader, site: Construct) -> None:
         results = inner.inline(site.attributes[name], [])
         blocks.append(Block(tuple(inner.nodes), tuple(result.expr for result in results)))
         types.append([result.type for result in results])
-    outputs = tuple(
-        reader.define(site.output(i), _either(*pair))
-        for i, pair in enumerate(zip(*types, strict=True))
-    )
+    merged = (one if one == other else _unsized(one) for one, other in zip(*types, strict=True))
+    outputs = tuple(reader.define(site.output(i), proto) for i, proto in enumerate(merged))
     reader.nodes.append(If(outputs, (site.input(0).truth,), tuple(blocks), site.origin))
-
-
-def _either(first: Any, second: Any) -> Any:
-    """The type of a value that has one of two types."""
-    if first == second:
-        return first
-    if first is None or second is None or not first.HasField("tensor_type"):
-        return None
-    one, other = shape_of(first), shape_of(second)
-    shape = None
-    if one is not None and other is not None and len(one) == len(other):
-        shape = [a if a == b else None for a, b in zip(one, other, strict=True)]
-    return onnx.helper.make_tensor_type_proto(first.tensor_type.elem_type, shape)
 
 
 def _loop(reader: OnnxReader, site: Construct) -> None:
@@ -124,7 +109,7 @@ def _is_read(graph: Any, name: str) -> bool:
 
 
 def _unsized(proto: Any) -> Any:
-    """A `Loop` may change the shape of what it carries."""
+    """Two branches, or two iterations of a `Loop`, may give different shapes."""
     if proto is None or not proto.HasField("tensor_type"):
         return proto
     return onnx.helper.make_tensor_type_proto(proto.tensor_type.elem_type, None)

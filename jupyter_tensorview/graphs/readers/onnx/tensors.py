@@ -18,6 +18,7 @@ import onnx
 from ....tensors.readers.onnx import dtype_of, is_stored
 from ...model import Constant, Path, Weight
 from ...names import identifier
+from ...paths import WeightPaths
 from .operands import OnnxOperand, type_of, written_out
 
 _LONGEST_WRITTEN = 8
@@ -34,30 +35,16 @@ class Weights:
         self.found: list[Weight] = []
         #: Small tensors, by their type and their bytes.
         self.constants: dict[tuple[Any, ...], OnnxOperand] = {}
-        self._leaves: set[Path] = set()
-        self._branches: set[Path] = set()
+        self._paths = WeightPaths()
 
     def add(self, name: str, tensor: Any, *, learned: bool) -> OnnxOperand:
         proto = _type(tensor)
-        path, read = self._claim(name), _reader(name, tensor, self)
+        first, *rest = name.split(".")
+        path: Path = (_step(first), *(int(s) if s.isdecimal() else _step(s) for s in rest))
+        path, read = self._paths.fresh(path, (_step(name),)), _reader(name, tensor, self)
         weight = Weight(path, read, type_of(proto), "parameter" if learned else "buffer")
         self.found.append(weight)
         return OnnxOperand(weight, proto)
-
-    def _claim(self, name: str) -> Path:
-        first, *rest = name.split(".")
-        path: Path = (_step(first), *(int(s) if s.isdecimal() else _step(s) for s in rest))
-        count = 0
-        while not self._is_free(path):
-            count += 1
-            path = (f"{_step(name)}_{count}",)
-        self._leaves.add(path)
-        self._branches.update(path[:end] for end in range(1, len(path)))
-        return path
-
-    def _is_free(self, path: Path) -> bool:
-        taken = any(path[: end + 1] in self._leaves for end in range(len(path)))
-        return not taken and path not in self._branches
 
 
 def _step(name: str) -> str:

@@ -140,10 +140,6 @@ def _chunk(reader: ScriptReader, node: Any) -> None:
     reader.emit(node, chunks, unpack=True, hint="chunk")
 
 
-def _tuple_slice(reader: ScriptReader, node: Any) -> None:
-    reader.emit(node, Subscript(reader.expr(node.input()), slice(node.i("beg"), node.i("end"))))
-
-
 PRIMITIVES: Mapping[str, Callable[[ScriptReader, Any], None]] = {
     "prim::ListConstruct": _list,
     "prim::TupleConstruct": _tuple,
@@ -151,7 +147,6 @@ PRIMITIVES: Mapping[str, Callable[[ScriptReader, Any], None]] = {
     "prim::ListUnpack": _unpack,
     "prim::TupleUnpack": _unpack,
     "prim::TupleIndex": _spelled(Subscript, hint="item"),
-    "prim::TupleSlice": _tuple_slice,
     "prim::ModuleContainerIndex": _spelled(Subscript, hint="module"),
     "prim::ConstantChunk": _chunk,
     "prim::GetAttr": _get_attribute,
