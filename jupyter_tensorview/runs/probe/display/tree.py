@@ -174,7 +174,7 @@ class RunTree(PartProvider):
         if peaks:
             (low, least), (high, most) = (pick(peaks, key=lambda x: x[0]) for pick in (min, max))
             if high > low * _NOTABLE_RATIO:
-                top, bottom = _telling_part(most, nodes), _telling_part(least, nodes)
+                top, bottom = _own_name(most), _own_name(least)
                 times = format_statistic(high / low, 2) if low else ""
                 found.append(f"{top} peaks {times}× {bottom}" if low else f"{bottom} is all 0")
         return ", ".join(found)
@@ -290,7 +290,9 @@ class RunTree(PartProvider):
         )
         key, code = self.ops.handle(nodes[0].output if len(nodes) == 1 else None, first.path)
         calls = f"{first.calls:,} calls" if first.calls > 1 else ""
-        varies = self.variation(nodes) if len(nodes) > 1 and not self._marked else ""
+        # It is said once, of the blocks that repeat, and not again of each part of them.
+        are_siblings = len(nodes) > 1 and nodes[0].nesting[:-1] == nodes[-1].nesting[:-1]
+        varies = self.variation(nodes) if are_siblings and not self._marked else ""
         remark = ", ".join(filter(None, [calls, varies]))
         return TableRow(cells, remark=remark, histogram=_histogram(nodes), key=key, key_label=code)
 
@@ -398,14 +400,10 @@ def _peak(statistics: Statistics) -> float:
     return max(abs(statistics.min or 0), abs(statistics.max or 0))
 
 
-def _telling_part(node: LayerNode, repeats: Sequence[LayerNode]) -> str:
-    """The part of a repeat's path that tells it from the others: ``h.10`` of ``gpt.h.10.mlp``."""
-    steps = [each.layer.path.split(".") for each in repeats]
-    differing = [at for at, names in enumerate(zip(*steps, strict=False)) if len(set(names)) > 1]
-    own = node.layer.path.split(".")
-    return format_layer(
-        ".".join(own[max(differing[0] - 1, 0) : differing[-1] + 1] if differing else own)
-    )
+def _own_name(node: LayerNode) -> str:
+    """Its path within the module that called it: ``h.10`` of ``gpt.h.10``."""
+    caller = f"{node.nesting[-2].path}." if node.nesting[1:] else ""
+    return format_layer(node.layer.path.removeprefix(caller))
 
 
 def _histogram(nodes: Sequence[LayerNode]) -> Histogram | None:
