@@ -213,3 +213,12 @@ def test_a_pickled_module_does_not_change_with_its_file(tmp_path):
     with path.open("r+b") as file:  # not truncated, which would kill a process that maps it
         file.write(bytes(path.stat().st_size))
     assert torch.equal(loaded["model"].weight, layer.weight)
+
+
+def test_a_torch_tensor_that_is_float8_or_has_a_lazy_sign(tmp_path):
+    conjugate = torch.tensor([1 + 2j, 3 - 4j]).conj()
+    negated = torch.tensor([1 + 2j, 3 - 4j]).conj().imag
+    narrow = torch.tensor([0.5, -3.0]).to(torch.float8_e4m3fn)
+    torch.save({"conj": conjugate, "neg": negated, "narrow": narrow}, tmp_path / "a.pt")
+    values = [np.asarray(each).tolist() for each in tv.load(tmp_path / "a.pt").values()]
+    assert values == [[1 - 2j, 3 + 4j], [-2, 4], [0.5, -3]]

@@ -30,21 +30,8 @@ from ..stored import (
 )
 
 _FORMAT = "GGUF"
-#: The struct code of each type of metadata value that is a number.
-_SCALARS = {
-    0: "B",
-    1: "b",
-    2: "H",
-    3: "h",
-    4: "I",
-    5: "i",
-    6: "f",
-    7: "?",
-    10: "Q",
-    11: "q",
-    12: "d",
-}
-_STRING, _ARRAY = 8, 9
+_NUMBERS = gguf.GGUFReader.gguf_scalar_to_np
+_STRING, _ARRAY = int(gguf.GGUFValueType.STRING), int(gguf.GGUFValueType.ARRAY)
 _UNQUANTIZED = {
     "BF16": "bfloat16",
     **{f"F{8 * size}": f"<f{size}" for size in (2, 4, 8)},
@@ -132,17 +119,21 @@ class _HeaderReader:
         return range(count)
 
     def value(self, code: int, depth: int = 0) -> object:
-        if code in _SCALARS:
-            return self.unpack(_SCALARS[code])[0]
+        if code in _NUMBERS:
+            return self._numbers(code, 1)[0]
         if code == _STRING:
             return self.string()
         if code != _ARRAY or depth > _DEEPEST:
             raise self._absurd(f"a value of type {code}")
         inner, count = self.unpack("IQ")
         items = self.items(count, "items in a list")
-        if inner in _SCALARS:
-            return list(self.unpack(f"{count}{_SCALARS[inner]}"))
+        if inner in _NUMBERS:
+            return self._numbers(inner, count)
         return [self.value(inner, depth + 1) for _ in items]
+
+    def _numbers(self, code: Any, count: int) -> list[Any]:
+        dtype = np.dtype(_NUMBERS[code]).newbyteorder("<")
+        return np.frombuffer(self._take(count * dtype.itemsize), dtype).tolist()
 
     def tensor_info(self) -> tuple[str, Index, int, int]:
         """The name, shape, type and offset. GGUF lists the innermost axis first."""

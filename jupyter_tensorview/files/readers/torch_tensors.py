@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -90,22 +90,18 @@ class TensorBuilder:
 
     def dense(self, storage: Storage, start: int, shape: Any, steps: Any, *rest: Any) -> object:
         """`rest` is whether it requires grad, its hooks and, if it has any, its lazy signs."""
-        tensor = _dense(storage, start, tuple(shape), tuple(steps))
-        if storage.dtype.startswith("float8"):
-            tensor = _converted(tensor, partial(self._float8, storage.dtype), storage.dtype)
+        tensor, dtype = _dense(storage, start, tuple(shape), tuple(steps)), storage.dtype
+        if dtype.startswith("float8"):
+            tensor = _converted(tensor, lambda x, _: _float8_values(self._torch(), dtype)[x], dtype)
         signs = rest[2] if rest[2:] and rest[2] else {}
-        for sign, apply in (("conj", np.conj), ("neg", np.negative)):
-            if signs.get(sign):
-                tensor = _converted(tensor, lambda values, _, apply=apply: apply(values))  # type: ignore[misc]
-        return tensor
+        if signs.get("conj"):
+            tensor = _converted(tensor, lambda values, _: np.conj(values))
+        return _converted(tensor, lambda values, _: -values) if signs.get("neg") else tensor
 
     def dense_with_dtype(self, storage: Storage, *given: Any) -> object:
         start, shape, steps, requires_grad, hooks, dtype, *signs = given
         typed = replace(storage, dtype=dtype.name.removeprefix("torch."))
         return self.dense(typed, start, shape, steps, requires_grad, hooks, *signs)
-
-    def _float8(self, dtype: str, codes: Array, block: Block) -> Array:
-        return _float8_values(self._torch(), dtype)[codes]
 
     def unwrapped(self, tensor: object, *_: Any) -> object:
         return tensor

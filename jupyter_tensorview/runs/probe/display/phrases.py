@@ -137,11 +137,8 @@ def spread_text(statistics: Statistics) -> str:
     mean, std = statistics.mean, statistics.std
     if mean is None or std is None or math.isnan(std) or statistics.min == statistics.max:
         return ""
-    return f"{format_mean(mean, std, _DIGITS)} ± {_number(std, _DIGITS)}"
-
-
-def _number(value: float, digits: int) -> str:
-    return format_statistic(value, digits) if math.isfinite(value) else str(value)
+    spread = format_statistic(std, _DIGITS) if math.isfinite(std) else str(std)
+    return f"{format_mean(mean, std, _DIGITS)} ± {spread}"
 
 
 def non_finite_text(statistics: Statistics) -> str:
