@@ -16,9 +16,7 @@ from .tensors.live.handles import TensorHandles
 from .tensors.readers.registry import source_of
 
 if TYPE_CHECKING:
-    from .collections.snapshot import CollectionSnapshot
     from .document.base import Document
-    from .errors.tracebacks import ErrorSnapshot
     from .tensors.display.document import TensorDocument
     from .tensors.slicing import Selection
     from .tensors.snapshot import TensorSnapshot
@@ -182,10 +180,15 @@ def options_for(obj: object, changes: Mapping[str, Any]) -> Options:
 
 
 def required_view(obj: object, options: Options, selection: Selection = ()) -> View:
+    if selection:
+        return View(_capture_slice(obj, options, selection), options)
     # Only here, since `print` and the end of a cell show an exception as Python does.
-    if isinstance(obj, BaseException) and not selection:
-        return View(_capture_error(obj), options)
-    shown = _view(obj, options, selection=selection)
+    if isinstance(obj, BaseException):
+        from .errors.display import lay_out_error
+        from .errors.tracebacks import snapshot_error
+
+        return View(Capture(snapshot_error(obj), lay_out_error), options)
+    shown = _view(obj, options, pictures=True)
     if shown is None:
         raise NotViewable(
             f"cannot view a {type(obj).__name__}: expected a tensor, a graph, or a collection "
@@ -199,11 +202,7 @@ def view_of(obj: object, changes: Mapping[str, Any], *, pictures: bool = True) -
     return _view(obj, options_for(obj, changes), pictures=pictures)
 
 
-def _view(
-    obj: object, options: Options, *, pictures: bool = True, selection: Selection = ()
-) -> View | None:
-    if selection:
-        return View(_capture_slice(obj, options, selection), options)
+def _view(obj: object, options: Options, *, pictures: bool) -> View | None:
     if isinstance(obj, View):
         return obj._under(options)
     captured = capture(obj, options, pictures=pictures, explicit=True)
@@ -237,27 +236,14 @@ def capture(
                 stablehlo_report(obj) if is_stablehlo(obj) else explanation_report(obj, options)
             )
             return Capture(report, lambda report, options: report)
-        return _capture_collection(obj, options, pictures=pictures, explicit=explicit)
+        from .collections.capture import snapshot_collection
 
-
-def _capture_collection(
-    obj: object, options: Options, *, pictures: bool, explicit: bool
-) -> Capture[CollectionSnapshot] | None:
-    from .collections.capture import snapshot_collection
-
-    found = snapshot_collection(obj, options, pictures=pictures, explicit=explicit)
+        found = snapshot_collection(obj, options, pictures=pictures, explicit=explicit)
     if found is None:
         return None
     from .collections.display.layout import lay_out_collection
 
     return Capture(found[0], lay_out_collection, found[1])
-
-
-def _capture_error(error: BaseException) -> Capture[ErrorSnapshot]:
-    from .errors.display import lay_out_error
-    from .errors.tracebacks import snapshot_error
-
-    return Capture(snapshot_error(error), lay_out_error)
 
 
 @interruptible

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from .snapshot import Entry, Gap, PlainRow, Row, RowGroup, Totals
 from .tree import Branch, Leaf, Node, Other, Unvisited, flatten
@@ -40,16 +40,16 @@ def arrange(
     """
     root = _measure(replace(tree, children=_by_prefix(tree)), totals_of, needed, records)
     if root.fields:
-        return (_whole(root, line_of),), root.totals
+        return (_entry(root, root.lines, line_of, saved),), root.totals
     if most_lines is None:
-        return _all_whole(root.children, line_of), root.totals
+        return tuple(_entries(root, root.lines, line_of, saved)), root.totals
     budget = root.lines if root.lines <= most_lines else most_lines * 5 // 8
     entries = tuple(_entries(root, budget, line_of, saved))
     return tuple(_with_useful_folds(entries, line_count(entries))), root.totals
 
 
 def total(parts: Iterable[Totals]) -> Totals:
-    return Totals(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))
+    return Totals(*map(sum, zip(*parts, strict=True)))
 
 
 def _by_prefix(branch: Branch, segments: int = 0) -> tuple[Node, ...]:
@@ -72,8 +72,7 @@ def _by_prefix(branch: Branch, segments: int = 0) -> tuple[Node, ...]:
     return tuple(nested)
 
 
-@dataclass(frozen=True)
-class _Measured:
+class _Measured(NamedTuple):
     node: Node
     totals: Totals
     needed: bool
@@ -98,34 +97,8 @@ def _measure(
     totals = total(child.totals for child in children)
     if node.path in records:
         return _Measured(node, totals, True, 1, children, records[node.path])
-    return _Measured(
-        node,
-        totals,
-        any(child.needed for child in children),
-        sum(child.lines for child in children),
-        children,
-    )
-
-
-def _all_whole(parts: Sequence[_Measured], line_of: LineOf) -> tuple[Entry, ...]:
-    entries: list[Entry] = []
-    for unvisited, run in groupby(parts, lambda part: isinstance(part.node, Unvisited)):
-        if unvisited:
-            entries.append(_gap(list(run), None, line_of, saved=()))
-        else:
-            entries += (_whole(part, line_of) for part in run)
-    return tuple(entries)
-
-
-def _whole(part: _Measured, line_of: LineOf) -> Entry:
-    node = part.node
-    if not isinstance(node, Branch):
-        assert not isinstance(node, Unvisited)
-        return line_of(node)
-    inner = _all_whole(part.children, line_of)
-    return RowGroup(
-        node.path, node.type_name, part.totals, inner, node.settings, node.is_layer, part.fields
-    )
+    lines = sum(child.lines for child in children) or 1  # a layer may hold nothing
+    return _Measured(node, totals, any(child.needed for child in children), lines, children)
 
 
 def _entries(
@@ -134,18 +107,23 @@ def _entries(
     """A branch's entries in about `budget` lines. Needed rows are listed whatever the budget."""
     allotted = zip(branch.children, _allot(branch, budget), strict=True)
     for listed, run in groupby(allotted, lambda item: _is_listed(*item)):
-        if not listed:
+        if listed:
+            yield from (_entry(child, lines, line_of, saved) for child, lines in run)
+        else:
             yield _gap([child for child, _ in run], None, line_of, saved)
-            continue
-        for child, lines in run:
-            node = child.node
-            if isinstance(node, Leaf | Other) or child.fields:
-                yield _whole(child, line_of)
-            elif lines == 1 < child.lines and not child.needed:
-                yield _gap([child], node.path, line_of, saved)
-            elif isinstance(node, Branch):
-                inner = tuple(_entries(child, lines, line_of, saved))
-                yield RowGroup(node.path, node.type_name, child.totals, inner, node.settings)
+
+
+def _entry(part: _Measured, lines: int, line_of: LineOf, saved: Collection[Node]) -> Entry:
+    node = part.node
+    if isinstance(node, Leaf | Other):
+        return line_of(node)
+    assert isinstance(node, Branch)
+    if lines == 1 < part.lines and not part.needed:
+        return _gap([part], node.path, line_of, saved)
+    inner = tuple(_entries(part, part.lines if part.fields else lines, line_of, saved))
+    return RowGroup(
+        node.path, node.type_name, part.totals, inner, node.settings, node.is_layer, part.fields
+    )
 
 
 def _gap(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import statistics
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+
+import numpy as np
 
 from ..tensors.analysis import Analysis
+from ..tensors.scan.moments import Moments
 from .snapshot import Row
 from .tree import Leaf
 
@@ -16,63 +18,52 @@ _VERY_FAR = 100
 _FEWEST_TO_COMPARE = 16
 
 
-def _magnitude(analysis: Analysis | None) -> float | None:
-    moments = analysis.statistics.moments if analysis else None
-    return float(max(abs(moments.low), abs(moments.high))) if moments else None
+def outstanding(rows: Mapping[Leaf, Row]) -> tuple[set[Leaf], Row | None]:
+    """The rows with far the largest, smallest or most isolated values, gradients or size.
+
+    With them comes the row with the largest magnitude, if that dwarfs those of nearly all others.
+    """
+    leaves = [leaf for leaf, row in rows.items() if row.same_as is None]
+    measures = np.array([_measures(rows[leaf]) for leaf in leaves], np.float64)
+    found, largest = set[Leaf](), None
+    for column, values in enumerate(measures.T):
+        ranked = np.argsort(-values, kind="stable")[: np.count_nonzero(~np.isnan(values))].tolist()
+        falling = values[ranked].tolist()
+        if not ranked:
+            continue
+        usual = falling[len(falling) // 2]
+        highest = zip(ranked[:_HIGHEST], falling, strict=False)
+        found |= {leaves[at] for at, value in highest if value > _FAR * usual}
+        if column == 0 and falling[0] > usual:  # the first row that sorting by magnitude would give
+            found.add(leaves[ranked[0]])
+            high = falling[len(falling) // 20 + 1]
+            if len(falling) >= _FEWEST_TO_COMPARE and falling[0] > _VERY_FAR * high > 0:
+                largest = rows[leaves[ranked[0]]]
+    return found, largest
 
 
-def _float_magnitude(row: Row) -> float | None:
-    # Indices and step counts are large by nature.
-    return _magnitude(row.analysis) if row.metadata.kind in ("float", "complex") else None
+def _measures(row: Row) -> tuple[float | None, ...]:
+    """A float's magnitude and its inverse, an integer's, a spike, the gradient's, and the size."""
+    moments, kind = _moments(row.analysis), row.metadata.kind
+    magnitude = _magnitude(moments)
+    # Indices and step counts are large by nature, so they are ranked apart.
+    of_floats = magnitude if kind in ("float", "complex") else None
+    spike = None
+    if moments and moments.std:
+        spike = float(max(moments.high - moments.mean, moments.mean - moments.low) / moments.std)
+    return (
+        of_floats,
+        None if of_floats is None else 1 / max(of_floats, 1e-300),
+        magnitude if kind == "int" else None,
+        spike,
+        _magnitude(_moments(row.gradient_analysis)),
+        row.metadata.nbytes,
+    )
 
 
-def _smallness(row: Row) -> float | None:
-    magnitude = _float_magnitude(row)
-    return None if magnitude is None else 1 / max(magnitude, 1e-300)
+def _moments(analysis: Analysis | None) -> Moments | None:
+    return analysis.statistics.moments if analysis else None
 
 
-def _spikiness(row: Row) -> float | None:
-    """How many standard deviations the furthest value lies from the mean."""
-    moments = row.analysis.statistics.moments if row.analysis else None
-    if not moments or not moments.std:
-        return None
-    return float(max(moments.high - moments.mean, moments.mean - moments.low) / moments.std)
-
-
-_MEASURES: tuple[Callable[[Row], float | None], ...] = (
-    _float_magnitude,
-    lambda row: _magnitude(row.analysis) if row.metadata.kind == "int" else None,
-    _smallness,
-    _spikiness,
-    lambda row: _magnitude(row.gradient_analysis),
-    lambda row: row.metadata.nbytes,
-)
-
-
-def _ranked(
-    rows: Mapping[Leaf, Row], measure: Callable[[Row], float | None]
-) -> list[tuple[float, Leaf]]:
-    measured = ((measure(row), leaf) for leaf, row in rows.items() if row.same_as is None)
-    known = [(value, leaf) for value, leaf in measured if value is not None]
-    return sorted(known, key=lambda each: each[0], reverse=True)
-
-
-def outstanding(rows: Mapping[Leaf, Row]) -> set[Leaf]:
-    """The rows with far the largest, smallest or most isolated values, gradients or size."""
-    found = set()
-    for measure in _MEASURES:
-        ranked = _ranked(rows, measure)
-        usual = statistics.median_low(value for value, _ in ranked) if ranked else 0
-        found |= {leaf for value, leaf in ranked[:_HIGHEST] if value > _FAR * usual}
-        if measure is _float_magnitude:  # the first row that sorting by magnitude would give
-            found |= {leaf for value, leaf in ranked[:1] if value > usual}
-    return found
-
-
-def far_largest(rows: Mapping[Leaf, Row]) -> Leaf | None:
-    """The row with the largest magnitude, if that dwarfs the magnitudes of nearly all others."""
-    ranked = _ranked(rows, _float_magnitude)
-    if len(ranked) < _FEWEST_TO_COMPARE:
-        return None
-    (largest, leaf), (high, _) = ranked[0], ranked[len(ranked) // 20 + 1]
-    return leaf if largest > _VERY_FAR * high > 0 else None
+def _magnitude(moments: Moments | None) -> float | None:
+    return float(max(-moments.low, moments.high)) if moments else None

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from ..tensors.analysis import Analysis
-from ..tensors.histogram import Histogram
 from ..tensors.metadata import Metadata
 from ..tensors.snapshot import TensorSnapshot
 from .tree import NOWHERE, Places
@@ -36,10 +36,6 @@ class Row:
     #: Whether this stores the values of an earlier row, and so is counted with that.
     is_storage: bool = False
 
-    @property
-    def histogram(self) -> Histogram | None:
-        return self.analysis.histogram if self.analysis else None
-
 
 @dataclass(frozen=True)
 class PlainRow:
@@ -57,8 +53,7 @@ class PlainRow:
     full_text: str | None = None
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(NamedTuple):
     """Counts over a part of a collection. A shared tensor's size counts at its first path."""
 
     tensors: int = 0

@@ -14,7 +14,7 @@ from ..tensors.style import DEFAULT_STYLE
 from .containers import head_and_tail
 from .digits import FEW_TENSORS, are_tiny, take_digits, take_full_texts, take_more_digits
 from .folding import MOST_LINES, arrange
-from .outliers import far_largest, outstanding
+from .outliers import outstanding
 from .reading import analyze_all, first_aliases, why_unread
 from .records import is_single, record_lists
 from .snapshot import CollectionSnapshot, Entry, PlainRow, Row, RowGroup, Totals, unfolded
@@ -50,7 +50,8 @@ def tabulate(
         key=lambda node: _rank(totals[node], rows[node] if isinstance(node, Leaf) else None)
     )
     named = non_finite[:_MOST_PROBLEMS]
-    needed = {*named, *outstanding(rows), *(others if len(others) <= _KEPT_OTHERS else ())}
+    outliers, largest = outstanding(rows)
+    needed = {*named, *outliers, *(others if len(others) <= _KEPT_OTHERS else ())}
     saved = head_and_tail(nodes, _MOST_SAVED // 2, _MOST_SAVED // 2) if pictures else []
     most_lines = min(max(MOST_LINES, options.threshold or 0), _MOST_LINES_ON_REQUEST)
     has_layers = any(branch.is_layer for branch in branches_of(tree))
@@ -84,14 +85,13 @@ def tabulate(
     if pictures and are_tiny(leaves):
         without_digits += (leaf for leaf in leaves if leaf.path not in lines)
     is_small = len(leaves) <= FEW_TENSORS and sum(other.items for other in others) <= _FEW_OTHERS
-    largest = far_largest(rows)
     collection = CollectionSnapshot(
         tree.type_name,
         overall,
         tuple(_replaced(entries, lines)),
         tuple(lines[node.path] for node in named),
         len(non_finite),
-        outlier=rows[largest] if largest else None,
+        outlier=largest,
         devices=tuple(dict.fromkeys(filter(None, (row.metadata.device for row in rows.values())))),
         settings=tree.settings,
         has_layers=has_layers,
@@ -178,7 +178,11 @@ def _shows_all(line: Row | PlainRow) -> bool:
 
 def _row_totals(row: Row) -> Totals:
     metadata = row.metadata
-    read = [analysis.statistics for analysis in (row.analysis, row.gradient_analysis) if analysis]
+    has_nan = has_inf = is_sampled = False
+    for analysis in filter(None, (row.analysis, row.gradient_analysis)):
+        has_nan |= analysis.statistics.nan.count > 0
+        has_inf |= analysis.statistics.inf_count > 0
+        is_sampled |= not analysis.statistics.exact
     is_counted = row.same_as is None and not row.is_storage
     elements = (metadata.size or 0) if is_counted else 0
     parameters = elements if row.role == "parameter" else 0
@@ -189,9 +193,9 @@ def _row_totals(row: Row) -> Totals:
         shared=int(not (is_counted or row.is_storage)),
         parameters=parameters,
         trainable=parameters if metadata.gradient else 0,
-        with_nan=int(any(each.nan.count for each in read)),
-        with_inf=int(any(each.inf_count for each in read)),
-        sampled=int(not all(each.exact for each in read)),
+        with_nan=int(has_nan),
+        with_inf=int(has_inf),
+        sampled=int(is_sampled),
         not_numeric=int(metadata.kind == "other"),
         unread=int(row.unavailable is not None),
     )

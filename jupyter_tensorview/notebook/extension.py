@@ -21,9 +21,8 @@ def load_ipython_extension(shell: Any) -> None:
     if shell not in _loaded:
         formatters = Formatters(shell)
         _loaded[shell] = formatters, Magic(shell, formatters)
-    formatters, magic = _loaded[shell]
+    formatters, _ = _loaded[shell]
     formatters.turn_on()
-    magic.register()
     comm.register(shell)
     lifetimes.follow_cells(shell)
 

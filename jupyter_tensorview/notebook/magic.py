@@ -38,13 +38,7 @@ def _as_usage_error() -> Iterator[None]:
 class Magic:
     def __init__(self, shell: Any, formatters: Formatters) -> None:
         self._shell, self._formatters = shell, formatters
-        self._registered = False
         self._defaults: DefaultsPanel | None = None
-
-    def register(self) -> None:
-        if self._registered:
-            return
-        self._registered = True
         self._shell.register_magic_function(self.run, "line_cell", _NAME)
         for key in _COMPLETED:
             self._shell.set_hook("complete_command", _complete, str_key=key)

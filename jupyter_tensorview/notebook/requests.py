@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..api.live_output import latest_bundle
+from ..comparison.display.layout import lay_out_pair
+from ..comparison.tensors import compare_tensors
 from ..document.payload import Json, present, without_surrogates
 from ..options import Options, without_axes
 from ..tensors.analysis import analyze
@@ -26,8 +29,7 @@ from ..tensors.slicing import parse_slice, resolved
 from ..tensors.snapshot import take_snapshot
 from ..tensors.source import Block, Index, Source, whole
 from ..tensors.tiling import Tiling
-from .pair_comparison import compare_pair
-from .search import Found, find_in, find_next, find_worst_error, most_notable
+from .search import REACH, Found, find_in, find_next, find_worst_error, most_notable
 
 #: The most values in a window of digits, and the most cells along a map, by its number of axes.
 _MOST_DIGITS = 1024
@@ -180,21 +182,15 @@ def _map(request: _Request) -> Json:
     return figure_payload(figure, math.inf)
 
 
-def _next_match(test: Callable[[Any], Any]) -> Callable[[_Request], Found]:
-    def search(request: _Request) -> Found:
-        after = request.index("after") if "after" in request.fields else None
-        return find_next(request.numeric(), test, after)
-
-    return search
+def _next_match(test: Callable[[Any], Any], request: _Request) -> Found:
+    after = request.index("after") if "after" in request.fields else None
+    return find_next(request.numeric(), test, after)
 
 
-def _from_statistics(pick: Callable[[Any], Index | None]) -> Callable[[_Request], Found]:
-    def search(request: _Request) -> Found:
-        source = request.numeric()
-        block = request.block("within") if "within" in request.fields else whole(source.shape)
-        return find_in(source, block, pick)
-
-    return search
+def _from_statistics(pick: Callable[[Any], Index | None], request: _Request) -> Found:
+    source = request.numeric()
+    block = request.block("within") if "within" in request.fields else whole(source.shape)
+    return find_in(source, block, pick)
 
 
 def _against(request: _Request) -> _Request:
@@ -205,8 +201,12 @@ def _comparison(request: _Request) -> Json:
     """The whole comparison with the tensor whose key is `against`."""
     fields = request.fields
     given = _tolerance(fields, "rtol"), _tolerance(fields, "atol")
-    path = fields["key"].removeprefix("actual:")
-    return compare_pair(request.dense(), _against(request).dense(), path, given)
+    actual, expected = request.dense(), _against(request).dense()
+    if max(math.prod(actual.shape), math.prod(expected.shape)) > REACH:
+        raise OutOfReach("These tensors are too large to compare on a click. Use tv.compare.")
+    pair = compare_tensors(actual, expected, given, Options())
+    report = lay_out_pair(pair, fields["key"].removeprefix("actual:"))
+    return {"blocks": [block.to_json() for block in report.blocks]}
 
 
 def _tolerance(fields: dict[str, Any], name: str) -> float | None:
@@ -224,13 +224,13 @@ def _worst_error(request: _Request) -> Found:
     return find_worst_error(request.source, other.source, request.block("within"))
 
 
-_SEARCHES = {
+_SEARCHES: dict[str, Callable[[_Request], Found]] = {
     "error": _worst_error,
-    "NaN": _next_match(np.isnan),
-    "inf": _next_match(np.isinf),
-    "min": _from_statistics(lambda statistics: statistics.low_at),
-    "max": _from_statistics(lambda statistics: statistics.high_at),
-    "striking": _from_statistics(most_notable),
+    "NaN": partial(_next_match, np.isnan),
+    "inf": partial(_next_match, np.isinf),
+    "min": partial(_from_statistics, lambda statistics: statistics.low_at),
+    "max": partial(_from_statistics, lambda statistics: statistics.high_at),
+    "striking": partial(_from_statistics, most_notable),
 }
 
 

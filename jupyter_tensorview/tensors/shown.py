@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .scan.statistics import Statistics
     from .slicing import Selection
-    from .source import Index, Source
+    from .source import Index
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,6 @@ class ShownTensor:
     marks: tuple[Index, ...] = ()
     #: The part that is shown, within which the marks count.
     selection: Selection = ()
-    #: The tensor as it was opened for the snapshot, which saves opening it again.
-    source: Source | None = None
 
 
 def marks_of(statistics: Statistics | None) -> tuple[Index, ...]:

@@ -62,6 +62,8 @@ def test_controls_drive_the_view_after_a_reload_and_in_a_pasted_cell(open_notebo
     notebook.select(1)
     notebook.command("notebook:copy-cell")
     notebook.command("notebook:paste-cell-below")
+    # Until the new cell is drawn, the third one is the defaults, which have a slider too.
+    expect(notebook.page.locator(".jp-Notebook .jp-Cell")).to_have_count(len(cells) + 1)
     pasted = notebook.output(2)
     pasted.locator(".noUi-handle").press("ArrowLeft")
     expect(shown(pasted, "0.3")).to_be_visible()

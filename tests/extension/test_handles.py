@@ -12,7 +12,7 @@ from jupyter_tensorview.notebook.requests import answer
 from jupyter_tensorview.tensors.live import copies, handles, held
 
 GONE = {"error": handles._GONE, "final": True}
-CHANGED = {"error": handles._CHANGED, "final": True}
+CHANGED = {"error": held._CHANGED, "final": True}
 
 
 def digits(ask, key="", *window):

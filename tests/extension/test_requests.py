@@ -11,7 +11,7 @@ import torch
 import jupyter_tensorview as tv
 from jupyter_tensorview.notebook import search
 from jupyter_tensorview.notebook.requests import answer
-from jupyter_tensorview.tensors.live import handles
+from jupyter_tensorview.tensors.live import handles, held
 
 from .payloads import checked, plane_of, text_of
 
@@ -188,7 +188,7 @@ def test_a_changed_tensor_is_not_explored(show, make, change):
     ask = show(tv.view(values))
     assert "result" in ask("tensor")
     change(values)
-    assert ask("tensor") == {"error": handles._CHANGED, "final": True}
+    assert ask("tensor") == {"error": held._CHANGED, "final": True}
 
 
 def test_the_token_of_another_kernel_means_a_restart():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Literal
@@ -41,10 +40,10 @@ def records_row(records: RowGroup, rows: CollectionRows) -> TableRow:
 def records_table(records: RowGroup, rows: CollectionRows) -> Table:
     entries = records.entries
     fields = {at: _fields(each) for at, each in enumerate(entries) if isinstance(each, RowGroup)}
-    columns = [
-        _column(name, [each[name] for each in fields.values() if name in each], rows)
+    formats = {
+        name: _float_format([_number(each.get(name)) for each in fields.values()], rows)
         for name in records.fields
-    ]
+    }
     asked = min(rows.options.threshold or 0, _MOST_ON_REQUEST)
     ends = max(_LISTED_INSIDE if records.path else _LISTED, asked) // 2
     marked = [at for at, each in enumerate(entries) if _worst([each])][:_FIRST_PROBLEMS]
@@ -54,7 +53,7 @@ def records_table(records: RowGroup, rows: CollectionRows) -> Table:
         assert not isinstance(record, Gap)
         if not isinstance(record, RowGroup):
             return rows.row(record, hidden=False)
-        return _record_row(record, fields[at], columns, rows, is_open=at in marked)
+        return _record_row(record, fields[at], formats, rows, is_open=at in marked)
 
     def is_cut(at: int) -> bool:
         is_inner = ends <= at < len(entries) - ends
@@ -72,26 +71,20 @@ def records_table(records: RowGroup, rows: CollectionRows) -> Table:
             listed.append(TableGap(gap_line(entry)) if isinstance(entry, Gap) else row(at))
     # A narrow window keeps the figures.
     headings = (
-        TableColumn(shortened(each.name, _LONGEST_CELL), each.numeric, None if each.numeric else 1)
-        for each in columns
+        TableColumn(shortened(name, _LONGEST_CELL), bool(spec), None if spec else 1)
+        for name, spec in formats.items()
     )
     return Table((TableColumn("record"), *headings), tuple(listed))
 
 
-@dataclass(frozen=True)
-class _FieldColumn:
-    name: str
-    numeric: bool
-    #: One format for all its floats, so that their digits line up.
-    float_format: str
-
-
-def _column(name: str, fields: Sequence[Field], rows: CollectionRows) -> _FieldColumn:
-    numbers = [number for field in fields if (number := _number(field)) is not None]
+def _float_format(numbers: Sequence[float | None], rows: CollectionRows) -> str:
+    """One for all of a column, so that its digits line up. Empty if it has no number."""
+    if all(number is None for number in numbers):
+        return ""
     sizes = [abs(each) for each in numbers if isinstance(each, float) and 0 < abs(each) < math.inf]
     decimals = _DECIMALS if rows.options.precision is None else rows.options.precision
     is_fixed = all(_FIXED[0] <= size < _FIXED[1] for size in sizes)
-    return _FieldColumn(name, bool(numbers), f".{decimals}{'f' if is_fixed else 'e'}")
+    return f".{decimals}{'f' if is_fixed else 'e'}"
 
 
 def _fields(record: RowGroup) -> dict[str, Field]:
@@ -123,16 +116,16 @@ def _worst(entries: Sequence[Field | Gap | RowGroup]) -> Literal["", "nan", "inf
 def _record_row(
     record: RowGroup,
     fields: Mapping[str, Field],
-    columns: Sequence[_FieldColumn],
+    formats: Mapping[str, str],
     rows: CollectionRows,
     is_open: bool,
 ) -> TableRow:
     """It opens to the usual rows of the fields that their cells do not show whole."""
-    cells = (_cell(fields.get(column.name), column, rows) for column in columns)
+    cells = (_cell(fields.get(name), spec, rows) for name, spec in formats.items())
     rest = tuple(rows.row(each, False) for each in fields.values() if not _is_whole(each, rows))
     return TableRow(
         (record.path, *cells),
-        (None, *(_number(fields.get(column.name)) for column in columns)),
+        (None, *(_number(fields.get(name)) for name in formats)),
         tint=_worst([record]),
         blocks=(Table(rows.columns, rest),) if rest else (),
         open=is_open and bool(rest),
@@ -145,12 +138,12 @@ def _is_whole(field: Field, rows: CollectionRows) -> bool:
     return _number(field) is not None or inline_digits(field, rows.options) is not None
 
 
-def _cell(field: Field | None, column: _FieldColumn, rows: CollectionRows) -> Cell:
+def _cell(field: Field | None, float_format: str, rows: CollectionRows) -> Cell:
     if field is None:
         return ""
     number, tone = _number(field), _worst([field])
     if isinstance(number, float):
-        text = format(number, column.float_format)
+        text = format(number, float_format)
     elif isinstance(field, PlainRow):
         text = shortened(field.text, _LONGEST_CELL)
     elif number is not None:

@@ -5,18 +5,16 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from ...document.line import line_text
 from ...document.table import RowDetail, TableColumn, TableRow
-from ...document.words import format_bytes, format_shape, shortened
+from ...document.words import format_bytes, format_shape, printable, shortened
 from ...options import Options
 from ...tensors.display.document import TensorDocument
 from ...tensors.display.statistics import format_mean, format_statistic, telling_digits
-from ...tensors.display.tensor_layout import inline_values, lay_out_tensor
+from ...tensors.display.tensor_layout import lay_out_digits, lay_out_tensor
 from ...tensors.scan.moments import Moments
 from ...tensors.snapshot import TensorSnapshot
 from ..snapshot import CollectionSnapshot, PlainRow, Row
 from .findings import NAMES, findings
-from .row_digits import RowDigits
 from .totals import has_several_devices
 
 _FACTS = (
@@ -120,9 +118,9 @@ class CollectionRows:
             (row.path, *facts, *figures),
             order,
             ", ".join([*problems, *_notes(row, state, len(figures) > 1, self.with_device)]),
-            histogram=row.histogram if is_binned else None,
+            histogram=row.analysis.histogram if row.analysis and is_binned else None,
             key=row.path,
-            digits=RowDigits(grid) if grid else None,
+            digits=grid,
             detail=_own_repr(row.own_repr, metadata.type_name) if row.own_repr else folded,
         )
 
@@ -169,14 +167,15 @@ def _why_no_figures(row: Row, options: Options) -> str:
 
 def inline_digits(row: Row, options: Options) -> str | None:
     """All the values of a scalar or a vector, if they fit in the place of its statistics."""
-    digits, shape = row.digits, row.metadata.shape or ()
-    if not digits or digits.parts or len(shape) > 1:
+    snapshot, metadata = row.digits, row.metadata
+    if not snapshot or snapshot.elided or snapshot.parts or snapshot.entries:
         return None
-    values = (
-        inline_values(digits, options) if 0 < (row.metadata.size or 0) <= _INLINE_WIDTH else None
-    )
-    text = line_text(values) if values else None
-    return text if text and len(text) <= _INLINE_WIDTH else None
+    is_short = len(metadata.shape or ()) <= 1 and 0 < (metadata.size or 0) <= _INLINE_WIDTH
+    digits = lay_out_digits(snapshot, options) if is_short else None
+    if digits is None:
+        return None
+    text = printable(f"[{', '.join(digits.cells)}]" if digits.axes else digits.cells[0])
+    return text if len(text) <= _INLINE_WIDTH else None
 
 
 def _digits_below(
@@ -185,10 +184,9 @@ def _digits_below(
     """A few digits as a grid, or else folded as text, which takes a seventh of the bytes."""
     document = lay_out_tensor(digits, replace(options, trailer="off"), brief=True)
     excerpt = digits.excerpt
-    if excerpt is None or digits.entries is not None or digits.parts:
-        return document, None
-    if not digits.elided and excerpt.values.size <= most_unfolded:
-        return document, None
+    is_dense = digits.entries is None and not digits.parts
+    if not (excerpt and is_dense and (digits.elided or excerpt.values.size > most_unfolded)):
+        return replace(document, in_row=True), None
     plain, label = document.plain(), "corners" if digits.elided else "digits"
     return None, RowDetail("\n".join([plain.literal, *plain.lines]), label, in_text=True)
 
@@ -196,6 +194,8 @@ def _digits_below(
 def _notes(
     row: Row, gradient_state: str | None, with_statistics: bool, with_device: bool
 ) -> list[str]:
+    if row.own_repr:  # its own repr has its name, and is not read as one dtype
+        return []
     metadata, analysis = row.metadata, row.analysis
     said: list[str | None] = [
         gradient_state,
@@ -214,8 +214,6 @@ def _notes(
             said.append(f"{statistics.zeros * 100 // statistics.size}% zeros")
         said.append("of magnitudes" if metadata.kind == "complex" else None)
     said.append("sampled" if analysis and not analysis.statistics.exact else None)
-    if row.own_repr:  # its own repr has its name, and is not read as one dtype
-        return []
     return [shortened(note, 100) for note in (*said, *metadata.qualifiers, *metadata.notes) if note]
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import base64
 import json
-import math
 import re
 import zlib
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from ..line import Span, line_payload
 from ..payload import Json, present
@@ -20,7 +21,6 @@ from .document import (
     TableGap,
     TableRow,
     cell_line,
-    cell_text,
 )
 
 #: A histogram takes as many bytes as the rest of its row, so later saved rows go without.
@@ -128,11 +128,10 @@ def _rank(rows: list[Json], column: int, width: int) -> None:
             orders.append(order)
         elif column < len(cells) - (len(cells) < width) and _may_be_number(cells[column]):
             return  # it sorts by its text, which no rank compares with
-    values = sorted({order[column] for order in orders})
-    if any(value % 1 for value in values):
-        ranks = {value: rank for rank, value in enumerate(values)}
-        for order in orders:
-            order[column] = ranks[order[column]]
+    values, ranks = np.unique([order[column] for order in orders], return_inverse=True)
+    if (values % 1).any():
+        for order, rank in zip(orders, ranks.tolist(), strict=True):
+            order[column] = rank
 
 
 def _may_be_number(cell: object) -> bool:
@@ -140,8 +139,8 @@ def _may_be_number(cell: object) -> bool:
 
 
 def _cell(cell: Cell) -> str | list[Json | str]:
-    is_plain = isinstance(cell, str) or (isinstance(cell, Span) and not cell.tone)
-    return printable(cell_text(cell)) if is_plain else line_payload(cell_line(cell))
+    text = cell.text if isinstance(cell, Span) and not cell.tone else cell
+    return printable(text) if isinstance(text, str) else line_payload(cell_line(cell))
 
 
 def _packed(rows: list[Json]) -> str:
@@ -152,6 +151,6 @@ def _packed(rows: list[Json]) -> str:
 
 def _as_double(number: float | None) -> float | None:
     """A number as JSON and a browser can hold it: finite, and not a huge integer."""
-    if number is None or (isinstance(number, float) and math.isnan(number)):
-        return None
-    return number if abs(number) < 2**53 else float(max(min(number, 2**1023), -(2**1023)))
+    if number is None or abs(number) < 2**53:
+        return number
+    return float(max(min(number, 2**1023), -(2**1023))) if abs(number) >= 2**53 else None  # NaN

@@ -120,26 +120,26 @@ class RichDisplay:
 
     #: The type, dtype, shape and device. It takes the trailer's place, and "off" hides it.
     metadata: Line
-    #: What a full trailer adds to that.
-    details: str
-    trailer: str
-    #: The counts of NaN and inf among the digits, where there are no statistics.
-    alarms: Line
-    #: Whether the digits are narrow, and the three above stand beside them to save a line.
-    title_beside_digits: bool
-    notes: tuple[str, ...]
-    statistics: tuple[Line, ...]
-    digits: DigitsDocument | None
     #: What is on show at first. With a picture and no "digits", those are folded.
     opens: tuple[Mode, ...]
     #: Where the digits say everything, only the interactive view needs these, to switch to.
     figures: Callable[[], Figures]
-    kind: Kind
+    #: What a full trailer adds to the metadata.
+    details: str = ""
+    trailer: str = "short"
+    #: The counts of NaN and inf among the digits, where there are no statistics.
+    alarms: Line = ()
+    #: Whether the digits are narrow, and the metadata stands beside them to save a line.
+    title_beside_digits: bool = False
+    notes: tuple[str, ...] = ()
+    statistics: tuple[Line, ...] = ()
+    digits: DigitsDocument | None = None
+    kind: Kind = "float"
     #: The shape, if the tensor is dense and has values, so that a kernel can explore it.
-    shape: Index | None
-    axis_names: tuple[str | None, ...]
+    shape: Index | None = None
+    axis_names: tuple[str | None, ...] = ()
     #: Whether a browser can count its positions and hold its digits.
-    fits_browser: bool
+    fits_browser: bool = True
     #: Every value, where `digits` has only the corners. They are folded.
     all_digits: DigitsDocument | None = None
     #: Where every value is the same: what is said in place of digits, statistics and pictures.
@@ -158,6 +158,8 @@ class TensorDocument(Document):
     parts: tuple[tuple[str, TensorDocument], ...]
     #: The corners and the statistics, where `plain` has every value.
     abridged: Callable[[], PlainDisplay | None] = lambda: None
+    #: Whether it stands under a row of a table, which has the frame and the metadata already.
+    in_row: bool = False
 
     kind = "tensor"
 

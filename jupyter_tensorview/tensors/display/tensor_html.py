@@ -19,7 +19,14 @@ _MOST_BESIDE_HISTOGRAM = 900
 
 
 def to_html(document: TensorDocument) -> Markup:
-    return frame(body_html(document))
+    if not document.in_row:
+        return frame(body_html(document))
+    digits = document.rich().digits
+    return (
+        digits_html(digits)
+        if digits and digits.axes and not document.parts
+        else body_html(document)
+    )
 
 
 def body_html(document: TensorDocument) -> Markup:

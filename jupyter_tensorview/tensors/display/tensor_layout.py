@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
+from functools import cache, partial
 
 import numpy as np
 
@@ -37,8 +36,6 @@ from .statistics import (
 )
 from .trailer import finer_style, full_facts, notes_of, trailer_text
 
-Result = TypeVar("Result")
-
 #: A tensor with more digits than this on show is left to the static output.
 MOST_CELLS = 20_000
 #: A browser counts exactly up to here.
@@ -55,8 +52,8 @@ def lay_out_tensor(
     if options.stats == "off":
         snapshot = replace(snapshot, analysis=None, deferred=None)
     return TensorDocument(
-        plain=_once(partial(_plain_display, snapshot, options)),
-        rich=_once(lambda: _rich_display(snapshot.analyzed(), options, brief)),
+        plain=partial(_plain_display, snapshot, options),
+        rich=cache(lambda: _rich_display(snapshot.analyzed(), options, brief)),
         parts=tuple(
             (printable(label), lay_out_tensor(part, options, brief=brief))
             for label, part in snapshot.parts
@@ -77,34 +74,6 @@ def lay_out_digits(
     digits = lay_out_excerpt(excerpt, snapshot.metadata, style, first_slice_only=first_slice_only)
     nothing = "" if excerpt.values.size else _nothing_text(snapshot)
     return replace(digits, entries=snapshot.entries, nothing=nothing)
-
-
-def inline_values(snapshot: TensorSnapshot, options: Options) -> Line | None:
-    """All the values on one line, as ``[[1, 2], [3, nan]]``. ``None`` if some are left out."""
-    digits = None if snapshot.elided or snapshot.entries else lay_out_digits(snapshot, options)
-    if digits is None:
-        return None
-    cells = map(Span, digits.cells, digits.tones)
-
-    def nested(lengths: list[int]) -> Iterator[Span | str]:
-        if not lengths:
-            yield next(cells)
-            return
-        yield "["
-        for at in range(lengths[0]):
-            if at:
-                yield ", "
-            yield from nested(lengths[1:])
-        yield "]"
-
-    pieces: list[Span | str] = []
-    for piece in nested([axis.length for axis in digits.axes] if digits.padded else [0]):
-        if isinstance(piece, Span) and piece.tone:
-            pieces.append(piece)
-            continue
-        before = pieces.pop() if pieces and isinstance(pieces[-1], str) else ""
-        pieces.append(f"{before}{piece if isinstance(piece, str) else piece.text}")
-    return tuple(pieces)
 
 
 def lay_out_chart(
@@ -131,35 +100,9 @@ def lay_out_chart(
         label_width: Labels at the left are padded to this many characters, so that charts line up.
     """
     arguments = values, low, row_labels, steps_per_column, marks, scale, label_width
-    rich = RichDisplay(
-        metadata=title,
-        details="",
-        trailer="short",
-        alarms=(),
-        title_beside_digits=False,
-        notes=(),
-        statistics=(),
-        digits=None,
-        opens=("heat map",),
-        figures=_once(lambda: Figures(lay_out_chart_figure(*arguments))),
-        kind="float",
-        shape=None,
-        axis_names=(),
-        fits_browser=True,
-    )
+    figures = cache(lambda: Figures(lay_out_chart_figure(*arguments)))
+    rich = RichDisplay(title, ("heat map",), figures)
     return TensorDocument(lambda: PlainDisplay(line_text(title), ()), lambda: rich, ())
-
-
-def _once(compute: Callable[[], Result]) -> Callable[[], Result]:
-    """`functools.cache` for no arguments. That takes longer to set up than a small repr."""
-    results: list[Result] = []
-
-    def result() -> Result:
-        if not results:
-            results.append(compute())
-        return results[0]
-
-    return result
 
 
 def _plain_display(snapshot: TensorSnapshot, options: Options) -> PlainDisplay:
@@ -251,7 +194,7 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
         statistics=statistics,
         digits=digits,
         opens=tuple(opens),
-        figures=_once(partial(_figures, snapshot, from_digits=not (pictured or brief))),
+        figures=cache(partial(_figures, snapshot, from_digits=not (pictured or brief))),
         kind=metadata.kind,
         shape=tuple(map(int, metadata.shape or ())) if dense else None,
         axis_names=tuple(name and printable(name) for name in metadata.axis_names),
@@ -262,7 +205,7 @@ def _rich_display(snapshot: TensorSnapshot, options: Options, brief: bool) -> Ri
     if not brief and (value := _constant_of(snapshot, options)):
         constant = (Span("all", "faint"), " ", value)
         # The explorer holds what it reads against the heat map.
-        figures = _once(lambda: Figures(rich.figures().heat_map))
+        figures = cache(lambda: Figures(rich.figures().heat_map))
         return replace(rich, constant=constant, alarms=(), statistics=(), figures=figures)
     return rich
 

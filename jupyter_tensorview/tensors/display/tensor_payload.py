@@ -22,7 +22,8 @@ def to_payload(document: TensorDocument) -> Json | None:
     cells = rich.digits.cells if rich.digits else []
     # Long cells are in the bundle twice already. Only a raised threshold excuses a third copy.
     is_wordy = len(cells) <= BUDGET and len("".join(cells).encode()) > _MOST_CELL_BYTES
-    return tensor_payload(document, saved=True) if rich.fits_browser and not is_wordy else None
+    is_shown = rich.fits_browser and (document.in_row or not is_wordy)
+    return tensor_payload(document, saved=not document.in_row) if is_shown else None
 
 
 def tensor_payload(document: TensorDocument, *, saved: bool = False) -> Json:

@@ -27,7 +27,6 @@ _MOST_OUTPUTS = 4096
 _RESTARTED = "The kernel has restarted since this output was made. Run the cell again."
 _FORGOTTEN = f"Only the last {_MOST_OUTPUTS:,} outputs can be explored. Run the cell again."
 _GONE = "The tensor is gone. Keep it in a variable to explore it."
-_CHANGED = "The tensor has changed since this output was made. Run the cell again."
 _RESULT_GONE = "This result is gone. Keep it in a variable to explore it."
 _NOT_HELD = "This value cannot be held weakly, so it cannot be explored."
 
@@ -87,14 +86,13 @@ class TensorHandles:
         if tensors and listening.is_set():
             from .held import HeldTensors
 
-            self._on_demand = {
-                key: fetched for key, value in tensors.items() if (fetched := _on_demand(value))
-            }
             rest = {}
             for key, value in tensors.items():
                 if issubclass(type(value), PartProvider):
                     self._provider = weakref.ref(cast(PartProvider, value))
-                elif key not in self._on_demand:
+                elif fetched := _on_demand(value):
+                    self._on_demand[key] = fetched
+                else:
                     rest[key] = value
             self._held = HeldTensors(rest, options, copy=explicit)
 
@@ -112,15 +110,10 @@ class TensorHandles:
 
     def open(self, key: str) -> Source:
         """The tensor, provided that it is still the one that was shown."""
-        from .held import TensorChanged
-
         if key in self._on_demand:
             source = self._on_demand[key].open()
         elif self._held is not None and key in self._held:
-            try:
-                source = self._held.open(key)
-            except TensorChanged:
-                raise OutOfReach(_CHANGED) from None
+            source = self._held.open(key)
         elif self._provider is None or (source := self._live_provider().tensor(key)) is None:
             raise OutOfReach(_NOT_HELD)
         if source is None:

@@ -15,14 +15,12 @@ from ..slicing import Selection, sliced
 from ..source import Source
 from .checksum import Sample, start_checksum
 from .copies import OperandCopies
+from .handles import OutOfReach
 
 #: How many values of one output are checked in full. Tensors beyond that are sampled.
 _MOST_CHECKED = 2**22
 _MOST_QUEUED_BYTES = 2**25
-
-
-class TensorChanged(Exception):
-    """The tensor is no longer the one that the output shows."""
+_CHANGED = "The tensor has changed since this output was made. Run the cell again."
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class _WeakHandle:
             source = self.select(source)
             if start_checksum(source, self.sample, Transfers())() == self.checksum:
                 return source
-        raise TensorChanged
+        raise OutOfReach(_CHANGED)
 
 
 class HeldTensors:
@@ -72,7 +70,7 @@ class HeldTensors:
         return key in self._handles or self._copies.get(key) is not None
 
     def open(self, key: str) -> Source | None:
-        """None once the tensor is gone. Raises `TensorChanged`."""
+        """None once the tensor is gone. Raises `OutOfReach` if it has changed."""
         return self._copies.get(key) or self._handles[key].open()
 
     def drop_needless_copies(self) -> None:
@@ -84,7 +82,7 @@ class HeldTensors:
     def _start_holding(
         self, key: str, shown: ShownTensor, options: Options, copy: bool, transfers: Transfers
     ) -> Iterator[Deferred[None]]:
-        source = shown.source or source_of(shown.tensor)
+        source = source_of(shown.tensor)
         if source is None:
             return
         self.is_sliced |= bool(shown.selection)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 from ...compat.jax import literals
@@ -13,67 +15,21 @@ from ..source import Source, SourceProvider
 Opener = Callable[[Any], Source]
 
 
-# Each reader imports its framework, so it is loaded when the first such tensor is opened.
-def _open_numpy(tensor: Any) -> Source:
-    from .numpy import open_tensor
-
-    return open_tensor(tensor)
-
-
-def _open_torch(tensor: Any) -> Source:
-    from .torch.tensor import open_tensor
-
-    return open_tensor(tensor)
+def _reader(name: str) -> Opener:
+    """A reader imports its framework, so it is loaded when the first such tensor is opened."""
+    module = cache(lambda: import_module(f".{name}", __package__))
+    return lambda tensor: module().open_tensor(tensor)
 
 
-def _open_jax(tensor: Any) -> Source:
-    from .jax.array import open_tensor
-
-    return open_tensor(tensor)
+_open_numpy, _open_jax, _open_foreign = map(_reader, ("numpy", "jax.array", "foreign"))
 
 
 def _open_jax_literal(tensor: Any) -> Source:
     return _open_numpy(literals.unwrap_literal(tensor))
 
 
-def _open_scipy(tensor: Any) -> Source:
-    from .scipy import open_tensor
-
-    return open_tensor(tensor)
-
-
-def _open_dask(tensor: Any) -> Source:
-    from .dask import open_tensor
-
-    return open_tensor(tensor)
-
-
-def _open_xarray(tensor: Any) -> Source:
-    from .xarray import open_tensor
-
-    return open_tensor(tensor)
-
-
-def _open_pandas(tensor: Any) -> Source:
-    from .pandas import open_tensor
-
-    return open_tensor(tensor)
-
-
-def _open_onnx(tensor: Any) -> Source:
-    from .onnx import open_tensor
-
-    return open_tensor(tensor)
-
-
 def _open_provided(provider: SourceProvider) -> Source:
     return provider._open_source()
-
-
-def _open_foreign(tensor: Any) -> Source:
-    from .foreign import open_tensor
-
-    return open_tensor(tensor)
 
 
 @dataclass(frozen=True)
@@ -94,16 +50,16 @@ class _Adapter:
 
 _ADAPTERS = (
     _Adapter("numpy", ("ndarray",), _open_numpy),
-    _Adapter("torch", ("Tensor",), _open_torch),
+    _Adapter("torch", ("Tensor",), _reader("torch.tensor")),
     _Adapter("jax", ("Array", "ShapeDtypeStruct"), _open_jax),
     _Adapter("jax.core", ("Tracer",), _open_jax),
     _Adapter(literals.MODULE, literals.CLASSES, _open_jax_literal),
-    _Adapter("scipy.sparse", ("sparray", "spmatrix"), _open_scipy),
+    _Adapter("scipy.sparse", ("sparray", "spmatrix"), _reader("scipy")),
     _Adapter("numpy", ("generic",), _open_numpy, automatic=False),
-    _Adapter("dask.array", ("Array",), _open_dask, automatic=False),
-    _Adapter("xarray", ("DataArray", "Variable"), _open_xarray, automatic=False),
-    _Adapter("pandas", ("DataFrame", "Series"), _open_pandas, automatic=False),
-    _Adapter("onnx", ("TensorProto",), _open_onnx, automatic=False),
+    _Adapter("dask.array", ("Array",), _reader("dask"), automatic=False),
+    _Adapter("xarray", ("DataArray", "Variable"), _reader("xarray"), automatic=False),
+    _Adapter("pandas", ("DataFrame", "Series"), _reader("pandas"), automatic=False),
+    _Adapter("onnx", ("TensorProto",), _reader("onnx"), automatic=False),
     _Adapter(SourceProvider.__module__, (SourceProvider.__name__,), _open_provided),
 )
 

@@ -5,6 +5,7 @@ import type { Column, Line, TableRow } from '../generated/payload.js';
 import { phrases, type Visit } from '../phrases.js';
 import { textOf } from './rows.js';
 
+const SHORT_REMARK = 12;
 /** A path may wrap after a separator, before an index, and inside a word longer than 32. */
 const PATH_PIECE = /\[?[^./[]{1,32}[./]?|./gsu;
 
@@ -74,12 +75,13 @@ export function drawRow(
   });
   const tint = row.tinted === 'nan' ? 'tinted' : row.tinted === 'inf' ? 'tinted inf' : '';
   const hasEnd = cells.reduce((sum, cell) => sum + cell.colSpan, 0) <= columns.length;
+  const isBrief = (row.remark ?? '').length <= SHORT_REMARK;
   const below = [
     detail?.label && el('div', 'indented', fold(detail.label, text, detail.open)),
     opened?.below,
   ].filter(Boolean);
   const lines = [
-    el('tr', tint, cells, hasEnd && el('td', 'row-end', end)),
+    el('tr', tint, cells, hasEnd && el('td', isBrief ? 'row-end brief' : 'row-end', end)),
     ...(below.length ? [across('below', below, columns)] : []),
   ];
   if (twisty) {

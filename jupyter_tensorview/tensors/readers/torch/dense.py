@@ -67,7 +67,7 @@ class DenseSource(TorchSource):
         tensor: Any,
         metadata: Metadata,
         parts: Parts = (),
-        gradient: Callable[[], Source | None] = lambda: None,
+        gradient: Callable[[], Source | None] | None = None,
     ) -> None:
         super().__init__(metadata, parts=parts)
         self._gradient = gradient
@@ -122,7 +122,7 @@ class DenseSource(TorchSource):
         return np.asarray(-values) if self._neg else values
 
     def gradient(self) -> Source | None:
-        return self._gradient()
+        return self._gradient() if self._gradient else None
 
     def version(self) -> Hashable:
         return self._identity, self._version

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from types import MemberDescriptorType
 from typing import Any
 
@@ -16,7 +17,7 @@ from ....compat.torch.lookup import MissingPrivateCall
 from ...metadata import Metadata, Spelling
 from ...source import Array, Block, Source
 from .accelerator import capture_problem, wait_for_copies_to
-from .dense import DenseSource, TorchSource, storage_problem
+from .dense import DenseSource, Parts, TorchSource, storage_problem
 from .describe import describe, has_quantizer, is_per_tensor, shape_of, stored_gradient
 from .nested import open_nested
 from .sparse import open_sparse
@@ -83,16 +84,18 @@ def _open_dense(tensor: Any, metadata: Metadata) -> Source:
         return TorchSource(metadata, problem)
     if tensor.device.type == "cpu":
         wait_for_copies_to(tensor)
-    parts = []
+    parts: Parts = ()
     if has_quantizer(tensor):
         metadata = replace(metadata, spelling=_quantized_spelling(tensor, metadata.spelling))
         if not is_per_tensor(tensor):
-            parts.append(("scale", _open(tensor.q_per_channel_scales())))
-            parts.append(("zero_point", _open(tensor.q_per_channel_zero_points())))
+            scales, zeros = tensor.q_per_channel_scales(), tensor.q_per_channel_zero_points()
+            parts = ("scale", _open(scales)), ("zero_point", _open(zeros))
     elif (tangent := compat.tangent_of(tensor)) is not None:
-        parts.append(("tangent", open_tensor(tangent)))
+        parts = (("tangent", open_tensor(tangent)),)
     grad = stored_gradient(tensor)
-    return DenseSource(tensor, metadata, parts, lambda: None if grad is None else open_tensor(grad))
+    return DenseSource(
+        tensor, metadata, parts, None if grad is None else partial(open_tensor, grad)
+    )
 
 
 def _quantized_spelling(tensor: Any, spelling: Spelling) -> Spelling:
