@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from time import strftime
 from types import TracebackType
@@ -14,7 +15,7 @@ from ..frames import Author, author_of
 from ..options import Options
 from ..training.display import TrainingSnapshot, lay_out_training
 from ..training.episodes import Incident
-from ..training.findings import Anomaly, AnomalyList, Finding, Note, worst_first
+from ..training.findings import Anomaly, AnomalyList, Finding, worst_first
 from ..training.logged import LoggedValues, logged_leaves
 from ..training.measurements import Measurements
 from ..training.monitor import Monitor
@@ -91,7 +92,7 @@ class Watch(Displayable):
     @property
     def notes(self) -> list[str]:
         """What may be deliberate, or did no harm."""
-        return [each.text for each in self._report()[1]]
+        return self._report()[1]
 
     @property
     def first_anomaly(self) -> Anomaly | None:
@@ -129,14 +130,11 @@ class Watch(Displayable):
         incident, repeat = self._spoiled
         if isinstance(repeat, str):
             raise RuntimeError(f"step {incident.step:,} cannot be repeated: {repeat}")
-        forward = self._hooks.forward if self._hooks else None
-        if forward is None:
+        with ExitStack() as stack:
+            if self._hooks:  # The repeated call is no part of the training.
+                stack.callback(setattr, self._hooks.forward, "is_paused", False)
+                self._hooks.forward.is_paused = True
             return repeat()
-        forward.is_paused = True
-        try:
-            return repeat()
-        finally:
-            forward.is_paused = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the display as one HTML file that needs no network or kernel.
@@ -158,7 +156,7 @@ class Watch(Displayable):
                 return
         has_optimizer = hooks is not None and hooks.has_optimizer
         late = has_optimizer and self._follows_its_step()
-        self._logged.add(named, hooks.last_call if hooks else None, late=late)
+        self._logged.add(named, hooks.forward.last_call if hooks else None, late=late)
         if has_optimizer:
             return
         if hooks:
@@ -193,7 +191,7 @@ class Watch(Displayable):
         self, incident: Incident, measurements: Measurements
     ) -> Callable[[], Probe | UnplacedFault] | str:
         hooks = self._hooks
-        if hooks is None or hooks.forward is None:
+        if hooks is None or hooks.index.model is None:
             return "no model was watched. Call tv.probe on your step function and that batch"
         from ..training.torch.replay import StepReplay
         from .watch_probe import probe_step
@@ -203,7 +201,7 @@ class Watch(Displayable):
         if not (replay.has_weights or self._stop):
             return "its weights could not be kept. Run again with stop=True"
         blamed: Any = measurements.calls.get(incident.series)
-        return partial(probe_step, replay, incident, blamed or hooks.last_call)
+        return partial(probe_step, replay, incident, blamed or hooks.forward.last_call)
 
     def _stop_message(self, incident: Incident) -> str:
         said = f"stopped at step {incident.step:,}: {format_incident(incident)}."
@@ -219,7 +217,7 @@ class Watch(Displayable):
             return f"{said} To name the op, call watch.probe()"
         return f"{said} To name the op, call tv.probe on your step function and that batch"
 
-    def _report(self) -> tuple[tuple[Finding, ...], list[Note]]:
+    def _report(self) -> tuple[tuple[Finding, ...], list[str]]:
         monitor = self._monitor
         if not self._stop:  # or a NaN that is read here would raise in the reader's code
             monitor.guarded(monitor.catch_up)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ..document.line import Span, line_of
 from ..document.report import Embedded, Headline, Paragraph, Report, ReportBlock, Section
-from ..options import Options, get_options
+from ..options import get_options
 from ..training.episodes import Incident
 from ..training.phrases import format_incident
 from ..view import Capture, View, view_of
@@ -39,16 +38,6 @@ _NOT_REPEATED = (
 )
 
 
-@dataclass(frozen=True)
-class _Explanation:
-    verdict: str
-    advice: str
-    incident: Incident
-    tensors: View | None
-    #: Where the gradient that came back to the model is spoiled, in words.
-    place: str
-
-
 class UnplacedFault(View):
     """What `watch.probe` returns when no op of the model is to blame."""
 
@@ -58,46 +47,39 @@ class UnplacedFault(View):
     def __init__(
         self, words: tuple[str, str], incident: Incident, call: RecordedCall | None, output: Any
     ) -> None:
+        """`words` are the verdict and the advice."""
         gradients = call.output_gradients if call else {}
         #: The model's arguments and its output in that step.
         self.inputs, self.output = call.inputs if call else None, output
         #: What the loss sent back to the output, or a dict by path if it has several tensors.
         self.output_gradient = gradients.get("output", gradients or None)
+        seen = f"At step {incident.step:,}, {format_incident(incident)}."
+        place = call.spoiled_gradient() if call else ""
+        blocks: list[ReportBlock] = [
+            Headline(line_of(Span(words[0], "strong"), seen, place)),
+            Paragraph((words[1],)),
+        ]
         shown = {"output": output, "output_gradient": self.output_gradient}
-        tensors = view_of({key: value for key, value in shown.items() if value is not None}, {})
-        explanation = _Explanation(
-            *words, incident, tensors, call.spoiled_gradient() if call else ""
-        )
-        super().__init__(Capture(explanation, _lay_out), get_options())
-
-
-def _lay_out(explanation: _Explanation, options: Options) -> Report:
-    incident = explanation.incident
-    seen = f"At step {incident.step:,}, {format_incident(incident)}."
-    blocks: list[ReportBlock] = [
-        Headline(line_of(Span(explanation.verdict, "strong"), seen, explanation.place)),
-        Paragraph((explanation.advice,)),
-    ]
-    if explanation.tensors:
-        summary = (Span("result.output and result.output_gradient", "strong"),)
-        blocks.append(Section(summary, (Embedded(explanation.tensors._document),)))
-    return Report(tuple(blocks))
+        if tensors := {key: value for key, value in shown.items() if value is not None}:
+            summary = (Span("result.output and result.output_gradient", "strong"),)
+            blocks.append(Section(summary, (Embedded(view_of(tensors, {})._document),)))
+        super().__init__(Capture(Report(tuple(blocks)), lambda report, _: report), get_options())
 
 
 def probe_step(
     replay: StepReplay, incident: Incident, blamed: RecordedCall | None
 ) -> Probe | UnplacedFault:
     """`blamed` is the call in which the incident was measured, or else the last before it."""
-    from ..training.torch.replay import arguments_of, has_finite_norms
+    from ..training.torch.calls import copied
+    from ..training.torch.replay import has_finite_norms
 
     def run(call: RecordedCall, *, backward: bool) -> Probe:
         if call.args is None:
             raise RuntimeError("that step cannot be repeated: its inputs took more than 64 MiB")
-        args, kwargs = arguments_of(call)
+        args, kwargs = copied(call.args), copied(call.kwargs)  # The call may write to them.
+        program = replay.program(call, backward=backward)
         with replay.restored(call):
-            return probe(
-                replay.program(call, backward=backward), *args, backward=backward, **kwargs
-            )
+            return probe(program, *args, backward=backward, **kwargs)
 
     def unplaced(words: tuple[str, str], call: RecordedCall) -> UnplacedFault:
         return UnplacedFault(words, incident, call, run(call, backward=False).output)

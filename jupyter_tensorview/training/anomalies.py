@@ -22,7 +22,7 @@ from .baselines import (
     DriftBaseline,
 )
 from .episodes import Episode, Incident, Recovery
-from .findings import Finding, Note
+from .findings import Finding
 from .measurements import Measurements, ModelCall, Quantity, Series
 from .phrases import finding_of, note_of
 from .roles import role_of
@@ -109,7 +109,7 @@ class Detector:
         buffers = [e for e in self._nonfinite if _is_of_buffer(e.cause) and e.cause.step < lasting]
         return [finding_of(each) for each in (*spoiled, *buffers, *self._harmful)]
 
-    def notes(self) -> list[Note]:
+    def notes(self) -> list[str]:
         """The deviations that did no harm, and are no part of a finding."""
         spans = [(e.cause.step, e.last + _SOON) for e in (*self._harmful, *self._nonfinite)]
         # Where the loss has jumped, that is the note, and the gradients only follow it.

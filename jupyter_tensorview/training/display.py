@@ -17,7 +17,7 @@ from ..tensors.display.tensor_layout import lay_out_chart
 from ..tensors.pictures.chart import LONGEST_LABEL
 from ..tensors.source import Array
 from .baselines import ENOUGH
-from .findings import Finding, Mark, Note
+from .findings import Finding, Mark
 from .history import HistorySnapshot
 from .measurements import Quantity, Series
 from .monitor import MOST_SERIES
@@ -50,7 +50,7 @@ class TrainingSnapshot:
     history: HistorySnapshot
     #: Worst first.
     findings: tuple[Finding, ...]
-    notes: tuple[Note, ...]
+    notes: tuple[str, ...]
     #: How many findings there was no room for.
     unlisted: int
     has_model: bool
@@ -70,7 +70,7 @@ class TrainingSnapshot:
 
 def lay_out_training(snapshot: TrainingSnapshot, options: Options) -> Report:
     findings = [_finding_line(each) for each in snapshot.findings]
-    notes = [line_of(Span("Note:", "faint"), _sentence(each.text)) for each in snapshot.notes]
+    notes = [line_of(Span("Note:", "faint"), _sentence(each)) for each in snapshot.notes]
     blocks: list[ReportBlock] = [Headline(findings[0] if findings else _verdict(snapshot))]
     blocks += _listed(findings[1:], "more findings")
     blocks += _listed(notes, "more notes")
@@ -114,8 +114,7 @@ def _verdict(snapshot: TrainingSnapshot) -> Line:
     if not snapshot.history.series:
         return line_of(Span("Nothing was measured", "strong"), f"in {steps}.")
     if not snapshot.steps:
-        said = "no step was made."
-        return line_of(Span("Not judged:", "strong"), said)
+        return line_of(Span("Not judged:", "strong"), "no step was made.")
     if snapshot.steps < ENOUGH:
         said = f"{steps}, with no NaN or inf. It takes {ENOUGH}."
         return line_of(Span("Too short to judge:", "strong"), said)

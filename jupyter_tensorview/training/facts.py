@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
 from .baselines import ENOUGH, LONGER_THAN_PAUSES
-from .findings import Anomaly, Finding, Note
+from .findings import Anomaly, Finding
 from .measurements import Inputs
 from .phrases import format_list, format_module
 
@@ -31,6 +31,10 @@ class Fact:
     afterwards: Literal["finding", "note", "nothing"] = "note"
     #: Whether the names are paths of parameters, and so stand for their modules.
     is_of_parameters: bool = True
+
+
+#: By name. None says that all is well, and a name that could not be judged is left out.
+Answers = dict[str, Fact | None]
 
 
 @dataclass
@@ -65,10 +69,9 @@ class Facts:
         self._inputs: dict[int, Inputs | None] = {}
 
     def observe(
-        self, question: str, step: int, answers: Mapping[str, Fact | None], inputs: Inputs | None
+        self, topic: str, step: int, answers: Answers, inputs: Inputs | None = None
     ) -> None:
-        """None says that all is well. A name that could not be judged is left out."""
-        asked = self._questions[question]
+        asked = self._questions[topic]
         for name, fact in answers.items():
             streak = asked.current.get(name)
             if fact is None and streak is None:
@@ -93,7 +96,7 @@ class Facts:
             kept = {**self._inputs, step: inputs}
             self._inputs = {start: kept.get(start) for start in (*starts[:_MOST_INPUTS], step)}
 
-    def report(self) -> tuple[list[Finding], list[Note]]:
+    def report(self) -> tuple[list[Finding], list[str]]:
         """One finding or note for all the names of which a fact has held over the same steps."""
         findings, notes = [], []
         for asked in self._questions.values():
@@ -111,9 +114,9 @@ class Facts:
                     findings.append(Finding(Anomaly(start, module, said, inputs, end is not None)))
                 elif weight == "note" and end is not None:
                     what = said.partition(": ")[0]
-                    notes.append(Note(start, f"in steps {start:,} to {end - 1:,} only, {what}"))
+                    notes.append(f"in steps {start:,} to {end - 1:,} only, {what}")
                 elif weight == "note":
-                    notes.append(Note(start, f"from step {start:,} on, {said}" if start else said))
+                    notes.append(f"from step {start:,} on, {said}" if start else said)
         return findings, notes
 
 

@@ -1,4 +1,4 @@
-"""What the watch reports: findings, which are faults, and notes, which may be deliberate."""
+"""The faults that the watch reports."""
 
 from __future__ import annotations
 
@@ -50,12 +50,6 @@ class Finding:
     anomaly: Anomaly
     marks: tuple[Mark, ...] = ()
     is_nonfinite: bool = False
-
-
-@dataclass(frozen=True)
-class Note:
-    step: int
-    text: str
 
 
 def worst_first(findings: list[Finding]) -> tuple[Finding, ...]:

@@ -41,7 +41,7 @@ def logged_leaves(values: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """The numbers and arrays, each under its path. Raises TypeError for what cannot be logged."""
     found: list[tuple[str, Any]] = []
     for key, tree in values.items():
-        if tree is not None and isinstance(tree, str | bytes | complex):
+        if isinstance(tree, str | bytes | complex):
             raise TypeError(
                 f"cannot log {key}, a {type(tree).__name__}: expected a number, an array with "
                 "values, or a container of them"
@@ -69,7 +69,7 @@ class LoggedValues:
         gradients: list[PendingValue] = []
         checksums: dict[str, Any] = {}
         for part, checksum in _measured(named):
-            self._monitor.add(part._replace(call=call), late=late)
+            self._monitor.add([part._replace(call=call)], late=late)
             role, name = role_of(part.series), part.series.name
             if role == "gradient":
                 gradients.append(part)
@@ -87,9 +87,9 @@ class LoggedValues:
         self._has_flowed.update(name for name, norm in zip(names, norms, strict=True) if norm)
         # A gradient that has flowed and then stops is a collapse.
         answers = {name: None if name in self._has_flowed else _ALWAYS_ZERO for name in names}
-        monitor.facts.observe("logged gradients", monitor.steps, answers, None)
+        monitor.facts.observe("logged gradients", monitor.steps, answers)
         if not monitor.has_model:
-            monitor.add(PendingValue(Series("norm", ""), math.hypot(*norms)), late=late)
+            monitor.add([PendingValue(Series("norm", ""), math.hypot(*norms))], late=late)
 
     def _audit_parameters(self, names: list[str], checksums: list[float]) -> None:
         now = dict(zip(names, checksums, strict=True))
@@ -99,7 +99,7 @@ class LoggedValues:
             if name in self._checksums
         }
         self._checksums.update(now)
-        self._monitor.facts.observe("logged parameters", self._monitor.steps, answers, None)
+        self._monitor.facts.observe("logged parameters", self._monitor.steps, answers)
 
     def _why_unchanged(self, name: str) -> Fact:
         """If gradients are logged for other parameters only, this one is not meant to train."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .anomalies import Detector
@@ -65,10 +65,7 @@ class Monitor:
             raise stop
         return result
 
-    def add(self, part: PendingValue, *, late: bool = False) -> None:
-        self.extend([part], late=late)
-
-    def extend(self, parts: list[PendingValue], *, late: bool = False) -> None:
+    def add(self, parts: Iterable[PendingValue], *, late: bool = False) -> None:
         """`late` values are of the update that has just been made."""
         queue = self._late if late and self.steps else self._pending
         queue += parts

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..tensors.display.statistics import format_statistic
 from .episodes import Episode, Incident, Recovery
-from .findings import Anomaly, Finding, Mark, Note
+from .findings import Anomaly, Finding, Mark
 from .measurements import Series
 
 _NOUNS = {"activation": "output", "gradient": "gradient", "update": "update"}
@@ -33,7 +33,7 @@ def finding_of(episode: Episode) -> Finding:
     return Finding(anomaly, tuple(dict.fromkeys(marks)), cause.is_nonfinite)
 
 
-def note_of(incidents: Sequence[Incident], has_loss: bool) -> Note:
+def note_of(incidents: Sequence[Incident], has_loss: bool) -> str:
     """For harmless deviations of one kind in one series."""
     worst = max(incidents, key=lambda each: each.deviation.value / (abs(each.deviation.usual) or 1))
     said = f"{format_incident(worst)} at step {worst.step:,}"
@@ -43,7 +43,7 @@ def note_of(incidents: Sequence[Incident], has_loss: bool) -> Note:
         said += f" (also at {format_list(others)})"
     if worst.deviation.kind != "drift" and worst.series.quantity not in ("scalar", "array", "loss"):
         said += ", without harm to the loss" if has_loss else "; log the loss to see if it did harm"
-    return Note(incidents[0].step, said)
+    return said
 
 
 def format_list(items: Sequence[str]) -> str:

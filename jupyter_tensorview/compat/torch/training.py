@@ -16,15 +16,9 @@ def is_in_backward() -> bool:
     return torch._C._current_graph_task_id() != -1
 
 
-def fused_norms(tensors: Sequence[Any]) -> list[Any]:
+def fused_norms(tensors: Sequence[Any], dtype: Any = None) -> list[Any]:
     """The L2 norm of each tensor, as a scalar on its device, in few kernels."""
-    narrow = [each for each in tensors if each.element_size() < 4]
-    if not narrow:
-        return list(torch._foreach_norm(tensors)) if tensors else []
-    wide = [each for each in tensors if each.element_size() >= 4]
-    of_wide = iter(torch._foreach_norm(wide) if wide else ())
-    of_narrow = iter(torch._foreach_norm(narrow, dtype=torch.float32))
-    return [next(of_wide if each.element_size() >= 4 else of_narrow) for each in tensors]
+    return list(torch._foreach_norm(tensors, dtype=dtype)) if tensors else []
 
 
 def copies(tensors: Sequence[Any]) -> list[Any]:

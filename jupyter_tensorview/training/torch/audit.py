@@ -12,16 +12,14 @@ from typing import Any
 from ...compat.torch.tensors import version_of
 from ...frames import Author, author_of
 from ..baselines import ENOUGH
-from ..facts import Fact
+from ..facts import Answers, Fact
 from ..logged import ZERO_GRADIENT_PATIENCE
 from ..monitor import Monitor
 from .calls import tensors_in
 from .forward import ForwardHooks
 from .model import ModelIndex, WatchedWeight, forward_code
 from .parameters import Parameters
-from .reductions import is_measurable, norm, plain
-
-Answers = dict[str, Fact | None]
+from .reductions import is_measurable, norm, plain, to_host
 
 _NO_OPTIMIZER = Fact(
     "{} is in no optimizer that steps, but gets a gradient: build the optimizer from this model's "
@@ -34,7 +32,7 @@ _STRAY = Fact(
     afterwards="nothing",
 )
 _ALL_FROZEN = Fact("{} has no weight that requires a gradient: all of it is frozen")
-_NO_GRADIENT = "{} takes part in the forward pass, but gets no gradient: "
+_NO_GRADIENT = "{} takes part in the forward pass, but gets no gradient from it: "
 _CUT_OFF = Fact(
     _NO_GRADIENT + "its output is detached (by detach(), .data, .item() or a new tensor), or it "
     "does not reach the loss"
@@ -85,9 +83,7 @@ _DROPPED = Fact(
 class GradientAudit:
     """Of the weights of one optimizer, just before each of its updates."""
 
-    def __init__(
-        self, index: ModelIndex, forward: ForwardHooks | None, trained: Parameters
-    ) -> None:
+    def __init__(self, index: ModelIndex, forward: ForwardHooks, trained: Parameters) -> None:
         self._index, self._forward, self._trained = index, forward, trained
         #: The number of the model's last call before the previous update.
         self._last_count = 0
@@ -100,7 +96,7 @@ class GradientAudit:
         self._offered: dict[int, str] = {}
 
     def end_step(self) -> None:
-        self._last_count = self._forward.count if self._forward else 0
+        self._last_count = self._forward.count
 
     def missing(self) -> Answers:
         """Which weights have no gradient."""
@@ -109,33 +105,42 @@ class GradientAudit:
         if not any(each.tensor.requires_grad for each in weights) and not trained.trainable:
             return {each.name: _ALL_FROZEN for each in weights}
         answers: Answers = {each.name: None for each in weights if not each.tensor.requires_grad}
-        answers |= {each.weight.name: None for each in trained.with_gradient}
-        lacking = [weight for weight, _ in trained.trainable if weight.tensor.grad is None]
-        used = [weight for weight in lacking if self._took_part(weight)]
-        if not trained.with_gradient and (used or not (forward and forward.order)):
-            is_cleared = forward is not None and any(c.output_gradients for c in forward.calls)
-            if all(each.tensor.grad is None for each in weights):
-                fact = _CLEARED if is_cleared else _NO_BACKWARD
-                return answers | {weight.name: fact for weight in lacking}
+        answers |= {each.name: None for each in trained.with_gradient}
+        lacking = [each for each in trained.trainable if each.tensor.grad is None]
+        used = [each for each in lacking if self._took_part(each)]
+        is_all = not trained.with_gradient and (used or not forward.order)
+        if is_all and all(each.tensor.grad is None for each in weights):
+            fact = _CLEARED if any(c.output_gradients for c in forward.calls) else _NO_BACKWARD
+            return answers | {each.name: fact for each in lacking}
         for weight in lacking:
-            if weight.name in self._has_flowed:
-                answers.pop(weight.name, None)
-            elif id(weight.tensor) in self._index.weights:
+            if weight.name not in self._has_flowed and id(weight.tensor) in self._index.weights:
                 answers[weight.name] = _UNUSED
-        self._has_flowed.update(each.weight.name for each in trained.with_gradient)
-        answers |= {weight.name: self._why_missing(weight) for weight in used}
-        if forward:
-            is_new = any(id(weight.tensor) not in self._searched for weight in used)
-            self._searched.update(id(weight.tensor) for weight in used)
-            forward.on_mapping = self._search if is_new else None
-        return answers
+        self._has_flowed.update(each.name for each in trained.with_gradient)
+        used += self._only_penalized()
+        is_new = any(id(each.tensor) not in self._searched for each in used)
+        self._searched.update(id(each.tensor) for each in used)
+        forward.on_mapping = self._search if is_new else None
+        return answers | {each.name: self._why_missing(each) for each in used}
 
-    def was_used(self, module: str) -> bool:
-        return bool(self._forward and self._forward.last_used.get(module, 0) > self._last_count)
+    def _only_penalized(self) -> list[WatchedWeight]:
+        """The weights whose gradient is no more than that of an L1 or L2 term in the loss.
+
+        No backward pass has reached their module's output. Since a weight may also be used without
+        its module, the gradient must have the weight's sign throughout.
+        """
+        reached = self._forward.reached
+        found = [w for w in self._trained.with_gradient if w.owner not in reached]
+        found = [w for w in found if self._took_part(w) and _is_real_and_dense(w.tensor.grad)]
+        least = to_host([(plain(w.tensor.grad) * plain(w.tensor).sign()).min() for w in found])
+        reached.update(w.owner for w, each in zip(found, least, strict=True) if not each >= 0)
+        return [w for w in found if w.owner not in reached]
+
+    def _was_used(self, module: str) -> bool:
+        return self._forward.last_used.get(module, 0) > self._last_count
 
     def _took_part(self, weight: WatchedWeight) -> bool:
         """A layer is taken to use all its weights, and a user's block those that it names."""
-        if not self.was_used(weight.owner):
+        if not self._was_used(weight.owner):
             return False
         module = self._index.modules[weight.owner]
         if next(module.children(), None) is None:
@@ -144,15 +149,13 @@ class GradientAudit:
         return not _is_library(module) and weight.name.rpartition(".")[2] in code.co_names
 
     def _why_missing(self, weight: WatchedWeight) -> Fact:
-        assert self._forward is not None
         module = self._index.modules[weight.owner]
         if all(weight.tensor is not each for each in module.parameters()):
             return _REPLACED
-        if weight.owner in self._forward.without_grad:
+        if not self._forward.has_grad[weight.owner]:
             return _GRAD_OFF
         model = self._offered.get(id(weight.tensor))
-        names = (each.weight.name for each in self._trained.with_gradient)
-        is_spare = model is not None and any(name.startswith(model) for name in names)
+        is_spare = model is not None and any(o.startswith(model) for o in self._forward.reached)
         return _SPARE if is_spare else _CUT_OFF
 
     def _search(self, name: str, module: Any, output: Any) -> None:
@@ -164,8 +167,8 @@ class GradientAudit:
     def idle_modules(self, sizes: list[float]) -> set[str]:
         """Those whose gradient is 0 because they were not called or, like experts, not chosen."""
         pairs = [*zip(self._trained.with_gradient, sizes, strict=True)]
-        flowing = {each.weight.owner for each, size in pairs if size}
-        silent = {each.weight.owner for each, _ in pairs} - flowing
+        flowing = {each.owner for each, size in pairs if size}
+        silent = {each.owner for each, _ in pairs} - flowing
         if not silent:
             return silent
         members = defaultdict(set)
@@ -175,14 +178,14 @@ class GradientAudit:
         unchosen = {
             o for o, at in places.items() if at and members[at[0]] and at[1] not in members[at[0]]
         }
-        seen = self._forward.last_used if self._forward else {}
-        frozen = silent - {each.weight.owner for each in self._trained.trainable}
-        return unchosen | frozen | {o for o in silent if o in seen and not self.was_used(o)}
+        seen = self._forward.last_used
+        frozen = silent - {each.owner for each in self._trained.trainable}
+        return unchosen | frozen | {o for o in silent if o in seen and not self._was_used(o)}
 
     def always_zero(self, sizes: list[float], idle: Collection[str]) -> Answers:
         """Which modules have had a gradient of 0 from the start. Later, that is a collapse."""
         trained = self._trained
-        owners = {weight.name: weight.owner for weight, _ in trained.with_gradient}
+        owners = {weight.name: weight.owner for weight in trained.with_gradient}
         self._nonzero.update(compress(owners.values(), sizes))
         # While nothing moves, a layer that starts at zero stays so, and shields those before it.
         if trained.rates and not any(rate.current for rate in trained.rates.values()):
@@ -215,7 +218,7 @@ class CarryAudit:
         self._clean_steps = 0 if carried else self._clean_steps + 1
         # A loop that clears them only now and then has not recovered.
         if carried or self._clean_steps >= ENOUGH:
-            names = (each.weight.name for each in self._trained.with_gradient)
+            names = (each.name for each in self._trained.with_gradient)
             return {name: _CARRIED if name in carried else None for name in names}
         return {}
 
@@ -224,7 +227,7 @@ class CarryAudit:
         ends, self._ends = self._ends, []
         if passes > 1 and "" not in self._removers:
             hook = partial(self._monitor.guarded, self._keep)
-            tensors = (each.weight.tensor for each in self._trained.with_gradient)
+            tensors = (each.tensor for each in self._trained.with_gradient)
             if (tensor := next((t for t in tensors if t.requires_grad), None)) is not None:
                 self._removers[""] = tensor.register_post_accumulate_grad_hook(hook).remove
         is_dropped = ends and ends[0]() is None and ends[-1]() is not None
@@ -235,7 +238,7 @@ class CarryAudit:
 
     def end_step(self) -> None:
         last, hooked = self._last_tensors, any(self._removers)
-        for (tensor, name, _), _ in self._trained.with_gradient:
+        for tensor, name, *_ in self._trained.with_gradient:
             gradient = tensor.grad
             if gradient is None:
                 continue
@@ -271,7 +274,7 @@ class HolderAudit:
 
     def answers(self, held: Collection[int], changed: Collection[str]) -> Answers:
         answers: Answers = {}
-        for tensor, name, _ in (*self._index.weights.values(), *self._index.strays.values()):
+        for tensor, name, *_ in (*self._index.weights.values(), *self._index.strays.values()):
             if id(tensor) in held or name in changed or not tensor.requires_grad:
                 answers[name] = None
             elif (gradient := tensor.grad) is not None:
@@ -281,6 +284,10 @@ class HolderAudit:
                 if last() is not gradient or version != version_of(gradient):
                     answers[name] = _NO_OPTIMIZER if id(tensor) in self._index.weights else _STRAY
         return answers
+
+
+def _is_real_and_dense(tensor: Any) -> bool:
+    return bool(tensor.is_floating_point() and not tensor.is_sparse)
 
 
 def _is_library(module: Any) -> bool:

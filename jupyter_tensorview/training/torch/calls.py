@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import copy
 import random
-from collections.abc import Iterator, Mapping, MutableMapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ import torch
 
 from ...collections.leaves import leaves
 from ...collections.torch_modules import is_module_class
-from ..measurements import ModelCall, PendingValue
-from .model import Buffer
+from ..measurements import ModelCall, PendingValue, Series
 from .reductions import plain
 
 #: A batch or an output is searched for tensors this far. A cache of keys can be far longer.
@@ -23,29 +22,15 @@ _MOST_VISITS = 500
 _DEEPEST_COPY = 6
 
 
-@dataclass(frozen=True)
-class RandomState:
-    python: Any
-    numpy: Any
-    #: By device, the CPU included.
-    torch: dict[Any, Any]
-
-    @classmethod
-    def now(cls, devices: set[Any]) -> RandomState:
-        states = {torch.device("cpu"): torch.get_rng_state()}
-        for device in devices:
-            if device.type not in ("cpu", "meta"):
-                states[device] = torch.get_device_module(device).get_rng_state(device)
-        return cls(random.getstate(), np.random.get_state(), states)
-
-    def restore(self) -> None:
-        random.setstate(self.python)
-        np.random.set_state(self.numpy)
-        for device, state in self.torch.items():
-            if device.type == "cpu":
-                torch.set_rng_state(state)
-            else:
-                torch.get_device_module(device).set_rng_state(state, device)
+def random_state(devices: Iterable[Any]) -> list[Callable[[], None]]:
+    """The calls that put the generators of Python, numpy and torch back to where they are now."""
+    accelerators = [(torch.get_device_module(d), d) for d in devices if d.type != "cpu"]
+    return [
+        partial(random.setstate, random.getstate()),
+        partial(np.random.set_state, np.random.get_state()),
+        partial(torch.set_rng_state, torch.get_rng_state()),
+        *(partial(kind.set_rng_state, kind.get_rng_state(d), d) for kind, d in accelerators),
+    ]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -53,7 +38,8 @@ class RecordedCall(ModelCall):
     """Of the model, or of a part of it that the loop calls by itself."""
 
     module: Any
-    random_state: RandomState
+    devices: set[Any]
+    random_state: list[Callable[[], None]]
     #: The dtype of each type of device on which autocast was on.
     autocast: dict[str, Any]
     has_grad: bool
@@ -62,15 +48,19 @@ class RecordedCall(ModelCall):
     #: Copies. `args` is None if there was no room for them.
     args: tuple[Any, ...] | None = None
     kwargs: dict[str, Any] = field(default_factory=dict)
-    buffers: list[tuple[Buffer, Any]] = field(default_factory=list)
+    buffers: dict[tuple[int, str], Any] = field(default_factory=dict)  # by module's id and name
     size: int = 0
     #: Whether another part of the model computed an argument.
     is_fed: bool = False
     #: What the backward pass brought to each output, by its path; None if it was too large to keep.
     output_gradients: dict[str, Any] = field(default_factory=dict)
     loss_path: str | None = None
-    #: Values that count only if a backward pass follows. None once they count.
-    held: list[PendingValue] | None = None
+    #: Its values, which count only once it is admitted to a step.
+    values: list[PendingValue] = field(default_factory=list)
+    is_admitted: bool = False
+
+    def add(self, series: Series, value: Any, size: int = 1) -> None:
+        self.values.append(PendingValue(series, value, size, self))
 
     def sound_gradients(self) -> dict[str, Any]:
         """The output gradients that are not known to hold a NaN or inf."""
@@ -84,20 +74,6 @@ class RecordedCall(ModelCall):
                 first = (~finite).nonzero()[0].tolist()
                 return f"The gradient that came back to {path}{first or ''} is not finite."
         return ""
-
-    @contextmanager
-    def autocasting(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            for device_type, dtype in self.autocast.items():
-                stack.enter_context(torch.autocast(device_type, dtype))
-            yield
-
-
-def autocast_state(devices: set[Any]) -> dict[str, Any]:
-    types = (each for each in {"cpu", *(device.type for device in devices)} if each != "meta")
-    return {
-        each: torch.get_autocast_dtype(each) for each in types if torch.is_autocast_enabled(each)
-    }
 
 
 def tensors_in(named: Mapping[str, Any]) -> list[tuple[str, Any]]:

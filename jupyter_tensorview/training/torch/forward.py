@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
+from itertools import islice
 from threading import get_ident
 from typing import Any
 
 import torch
 
 from ...compat.torch.tensors import version_of
-from ...compat.torch.training import (
-    hook_all_modules,
-    is_capturing_graph,
-    is_in_backward,
-    is_transformed,
-)
-from ..measurements import PendingValue, Series
+from ...compat.torch.training import is_capturing_graph, is_in_backward, is_transformed
+from ..measurements import Inputs, Series
 from ..monitor import Monitor
-from .calls import RandomState, RecordedCall, autocast_state, copied, tensors_in
+from .calls import RecordedCall, copied, random_state, tensors_in
 from .model import ModelIndex, WatchedLayer, forward_code
 from .reductions import dead_units, is_measurable, norm, plain
 
@@ -37,13 +33,15 @@ class ForwardHooks:
         self, index: ModelIndex, monitor: Monitor, on_return: Callable[[RecordedCall], None]
     ) -> None:
         self._index, self._monitor, self._on_return = index, monitor, on_return
-        #: The position at which each module first returned.
+        #: The position at which each module first returned, and whether it last ran with gradients.
         self.order: dict[str, int] = {}
+        self.has_grad: dict[str, bool] = {}
         #: How many calls there have been, and in which of them each module last had work to do.
         self.count = 0
         self.last_used: dict[str, int] = {}
-        #: The modules that last ran with gradients turned off.
-        self.without_grad: set[str] = set()
+        #: The modules with weights whose output a backward pass has reached. Once it is cleared,
+        #: their outputs are followed again.
+        self.reached: set[str] = set()
         #: The calls that belong to the coming update, and the latest that took data.
         self.calls: list[RecordedCall] = []
         self.last_call: RecordedCall | None = None
@@ -59,11 +57,10 @@ class ForwardHooks:
         self._latest_held: RecordedCall | None = None
         self._last_output: tuple[Callable[[], Any], int | None] = lambda: None, None
         self._thread = get_ident()
-        self._unhook = hook_all_modules(self._before, self._after)
 
-    def remove(self) -> None:
-        self._unhook()
-        self.is_paused = True  # for the hooks on outputs, which last as long as their graph
+    @property
+    def inputs(self) -> Inputs | None:
+        return self.last_call.inputs if self.last_call else None
 
     def forget_calls(self) -> None:
         self._depth, self._bytes, self.calls, self._latest_held = 0, 0, [], None
@@ -74,7 +71,7 @@ class ForwardHooks:
             self._admit(self._latest_held)
 
     # A compiler must see nothing, or it would break its graph here.
-    def _before(self, module: Any, args: Any) -> None:
+    def before(self, module: Any, args: Any) -> None:
         if torch.compiler.is_compiling() or not self._is_ours():
             return
         if self._depth and id(module) in self._index.layers:
@@ -82,7 +79,7 @@ class ForwardHooks:
         else:
             self._monitor.guarded(self._enter, module, args)
 
-    def _after(self, module: Any, args: Any, *rest: Any) -> None:
+    def after(self, module: Any, args: Any, *rest: Any) -> None:
         if not torch.compiler.is_compiling() and self._depth and self._is_ours():
             self._monitor.guarded(self._leave, module, args, *rest)
 
@@ -110,47 +107,45 @@ class ForwardHooks:
             return None
         named = dict(zip(_parameter_names(module, len(args)), args, strict=True))
         tensors = tensors_in(named)
-        weight = next(module.parameters(), None)
-        devices = {tensor.device for _, tensor in (*tensors, ("", weight)) if tensor is not None}
+        present = (*(tensor for _, tensor in tensors), *islice(module.parameters(), 1))
+        devices = {tensor.device for tensor in present if not tensor.is_meta}
+        kinds = filter(torch.is_autocast_enabled, {"cpu", *(device.type for device in devices)})
         call = RecordedCall(
             module=module,
-            random_state=RandomState.now(devices),
-            autocast=autocast_state(devices),
+            devices=devices,
+            random_state=random_state(devices),
+            autocast={kind: torch.get_autocast_dtype(kind) for kind in kinds},
             has_grad=has_grad,
             modes=[(each, each.training) for each in index.modules.values()],
-            held=[],
         )
         is_part = module is not index.model
         call.is_fed = is_part and bool(self.calls) and any(t.grad_fn for _, t in tensors)
         if self._reserve(call, [tensor for _, tensor in tensors]):
             call.args = call.inputs = copied(args)
-        buffers = [(each, each.tensor) for each in index.buffers if is_measurable(each.tensor)]
-        if self._reserve(call, [tensor for _, tensor in buffers]):
-            call.buffers = [(each, tensor.detach().clone()) for each, tensor in buffers]
+        buffers = {(id(b.module), b.attribute): b.tensor for b in index.buffers}
+        buffers = {key: tensor for key, tensor in buffers.items() if is_measurable(tensor)}
+        if self._reserve(call, buffers.values()):
+            call.buffers = {key: tensor.detach().clone() for key, tensor in buffers.items()}
         self._measure_inputs(tensors, call)
         self.count += has_grad
         self._last_output = lambda: None, None
         return call
 
-    def _reserve(self, call: RecordedCall, tensors: list[Any]) -> bool:
+    def _reserve(self, call: RecordedCall, tensors: Iterable[Any]) -> bool:
         """Whether the step has room for them. Validation leaves half of it to training."""
         size = sum(tensor.numel() * tensor.element_size() for tensor in tensors)
         room = MOST_INPUT_BYTES if call.has_grad else MOST_INPUT_BYTES // 2
-        if self._bytes + size + (0 if call.held is None else call.size) > room:
+        if self._bytes + size + (0 if call.is_admitted else call.size) > room:
             return False
         call.size += size
-        self._bytes += size if call.held is None else 0
+        self._bytes += size if call.is_admitted else 0
         return True
 
     def _measure_inputs(self, tensors: list[tuple[str, Any]], call: RecordedCall) -> None:
         for name, tensor in tensors if call.has_grad and not call.is_fed else ():
             call.elements = call.elements or tensor.numel()
             if is_measurable(tensor):
-                self._add(call, Series("input", name), plain(tensor).abs().amax())
-
-    def _add(self, call: RecordedCall, series: Series, value: Any, size: int = 1) -> None:
-        assert call.held is not None
-        call.held.append(PendingValue(series, value, size, call))
+                call.add(Series("input", name), plain(tensor).abs().amax())
 
     def _leave(self, module: Any, args: Any, kwargs: Any, *output: Any) -> None:
         layer = self._index.layers.get(id(module))
@@ -171,16 +166,16 @@ class ForwardHooks:
     ) -> None:
         name = layer.name
         self.order.setdefault(name, len(self.order))
+        if name in self._index.owners and name not in self.reached:
+            for node in filter(None, (each.grad_fn for _, each in tensors_in({"": output}))):
+                node.register_prehook(lambda _, reached=self.reached: reached.add(name))
         if not isinstance(output, torch.Tensor):
             if self.on_mapping and isinstance(output, Mapping):
                 self.on_mapping(name, layer.module, output)
             output = _largest(output)
         if output is None or output.numel():  # an expert may be called with no examples
             self.last_used[name] = self.count
-        if not torch.is_grad_enabled():
-            self.without_grad.add(name)
-        elif self.without_grad:
-            self.without_grad.discard(name)
+        self.has_grad[name] = torch.is_grad_enabled()
         if not is_measurable(output) or not (output.ndim or output.requires_grad):  # a metric
             return
         # A container returns the very tensor that was just measured, and a dropout adds nothing.
@@ -192,9 +187,9 @@ class ForwardHooks:
         if is_known:
             return
         values = plain(output)
-        self._add(call, Series("activation", name), norm(values), values.numel())
+        call.add(Series("activation", name), norm(values), values.numel())
         if layer.is_rectifier and (dead := dead_units(values)):
-            self._add(call, Series("dead", name), *dead)
+            call.add(Series("dead", name), *dead)
 
     def _add_keywords(self, kwargs: Mapping[str, Any], call: RecordedCall) -> None:
         """torch shows these to a global hook only after the call."""
@@ -218,7 +213,7 @@ class ForwardHooks:
         outputs = [pair for pair in tensors_in({"output": output}) if pair[1].grad_fn]
         loss = _loss_among(outputs, is_whole_model=call.module is self._index.model)
         if loss:
-            self._add(call, Series("loss", "loss"), plain(loss[1]).reshape(()).clone())
+            call.add(Series("loss", "loss"), plain(loss[1]).reshape(()).clone())
         call.loss_path = loss[0] if loss else None
         for path, tensor in outputs[:_MOST_OUTPUTS]:
             hook = partial(self._monitor.guarded, self._on_output_gradient, call, path)
@@ -231,16 +226,16 @@ class ForwardHooks:
         self._on_return(call)
 
     def _admit(self, call: RecordedCall) -> None:
-        held, call.held = call.held or [], None
+        self._monitor.add(call.values)
+        call.values, call.is_admitted = [], True
         self._bytes += call.size
         self.calls.append(call)
         self.last_call = call
-        self._monitor.extend(held)
 
     def _on_output_gradient(self, call: RecordedCall, path: str, gradient: Any) -> None:
         if self.is_paused or gradient is None or is_transformed():
             return
-        if call.held is not None:
+        if not call.is_admitted:
             self._admit(call)
         elif call not in self.calls:  # Another optimizer has made its update since, as in a GAN.
             self.calls.insert(0, call)

@@ -16,7 +16,7 @@ from torch.optim.optimizer import (
     register_optimizer_step_pre_hook,
 )
 
-from ...compat.torch.training import is_capturing_graph, optimizer_step_depth
+from ...compat.torch.training import hook_all_modules, is_capturing_graph, optimizer_step_depth
 from ..findings import Anomaly, Finding
 from ..measurements import PendingValue, Series
 from ..monitor import Monitor
@@ -25,9 +25,9 @@ from .calls import RecordedCall
 from .forward import ForwardHooks
 from .habits import Habits
 from .model import ModelIndex
-from .motion import RateAudit, RoundingAudit
+from .motion import RateAudit, RoundingAudit, decayed
 from .parameters import Parameters, held_by
-from .reductions import is_measurable, plain
+from .reductions import is_measurable, norm, plain
 from .state import StateCheck
 
 #: Values are read after this many calls of the model, even if no update comes.
@@ -83,7 +83,7 @@ class TrainingHooks:
     def __init__(self, model: Any, optimizers: Sequence[Any], monitor: Monitor) -> None:
         self.monitor, self.index = monitor, ModelIndex(model)
         self._state, self._habits = StateCheck(self.index, monitor), Habits(self.index, monitor)
-        self.forward: ForwardHooks | None = None
+        self.forward = ForwardHooks(self.index, monitor, self._called)
         self._given = optimizers
         self._watched: dict[int, _Watched] = {}
         self._has_stranger = False
@@ -102,8 +102,7 @@ class TrainingHooks:
 
     def install(self) -> None:
         if self.index.model is not None:
-            self.forward = ForwardHooks(self.index, self.monitor, self._called)
-            self._removers.callback(self.forward.remove)
+            self._removers.callback(hook_all_modules(self.forward.before, self.forward.after))
         for register, hook in (
             (register_optimizer_step_pre_hook, self._before),
             (register_optimizer_step_post_hook, self._after),
@@ -116,11 +115,12 @@ class TrainingHooks:
     def remove(self) -> None:
         self._gradient_removers.close()
         self._removers.close()
+        self.forward.is_paused = True  # for the hooks on outputs, which last as long as their graph
 
     def finish(self) -> None:
         """Measures what the last step, and the calls after it, have left."""
         self.monitor.catch_up()
-        if self.forward and not self.monitor.steps:
+        if not self.monitor.steps:
             self.forward.settle()
         self._check_state(late=not self._calls)
 
@@ -131,16 +131,11 @@ class TrainingHooks:
     @property
     def has_forward(self) -> bool | None:
         """Whether the model has been called since the last update; None if that cannot be seen."""
-        return bool(self._calls) if self.forward and self.forward.order else None
-
-    @property
-    def last_call(self) -> RecordedCall | None:
-        return self.forward.last_call if self.forward else None
+        return bool(self._calls) if self.forward.order else None
 
     def step_by_hand(self) -> None:
         """For a loop with no optimizer, in which a call of `log` is a step."""
-        if self.forward:
-            self.forward.settle()
+        self.forward.settle()
         self._check_state()
         watched = self._by_hand
         # Until the loop is seen to update the weights, a GradScaler may be skipping its steps.
@@ -156,8 +151,8 @@ class TrainingHooks:
     def stall(self, *, is_over: bool) -> Finding | None:
         """The finding that the training goes on with no update, if it does."""
         forward, monitor = self.forward, self.monitor
-        passes = forward.backward_passes if forward else 0
-        inputs = forward.calls[0].inputs if forward and forward.calls else None
+        passes = forward.backward_passes
+        inputs = forward.calls[0].inputs if forward.calls else None
         if self._watched:
             if passes < _STALLED * max((each for _, each in self._usual), default=0) or not passes:
                 return None
@@ -169,7 +164,7 @@ class TrainingHooks:
         weights = [each.tensor for each in self.index.weights.values() if each.tensor.requires_grad]
         has_gradients = any(each.grad is not None for each in weights)
         is_meant = has_gradients or self._given or (weights and (passes or self._has_stranger))
-        calls = forward.count if forward else 0
+        calls = forward.count
         is_long = calls >= (_FEWEST_CALLS if is_over else _MOST_PENDING_CALLS)
         if self._state.has_changed or not (is_meant and is_long):
             return None
@@ -182,8 +177,8 @@ class TrainingHooks:
         return Finding(Anomaly(0, "", said, inputs))
 
     def _check_state(self, *, late: bool = False) -> None:
-        self._state.check_weights(self.last_call, late=late)
-        self._state.check_buffers(self.last_call, late=late)
+        self._state.check_weights(self.forward.last_call, late=late)
+        self._state.check_buffers(self.forward.last_call, late=late)
 
     def _called(self, call: RecordedCall) -> None:
         if not call.has_grad:
@@ -195,18 +190,20 @@ class TrainingHooks:
             self._check_state()
             self.monitor.flush()
             self._unread_calls = 0
-            if self.forward:
-                self.forward.forget_calls()
+            self.forward.forget_calls()
         # The optimizer sees nothing of a skipped step, so only the backward pass can tell why.
         usual = max((calls for calls, _ in self._usual), default=_MOST_PENDING_CALLS)
         if call.has_grad and self._calls == _MOST_SKIPS * usual:
-            report = partial(self.monitor.guarded, self._add_spoiled)
-            for remove in Parameters(self.index, None, "").hook_gradients(report):
-                self._gradient_removers.callback(remove)
+            for tensor, _, owner, _ in self.index.weights.values():
+                if tensor.requires_grad:
+                    check = partial(self.monitor.guarded, self._check_gradient, owner)
+                    self._gradient_removers.callback(tensor.register_hook(check).remove)
 
-    def _add_spoiled(self, series: Series, size: float) -> None:
-        self.monitor.add(PendingValue(series, size, 1, self.last_call))
-        self.monitor.flush()
+    def _check_gradient(self, owner: str, gradient: Any) -> None:
+        if is_measurable(gradient) and not math.isfinite(size := float(norm(plain(gradient)))):
+            series = Series("gradient", owner)
+            self.monitor.add([PendingValue(series, size, 1, self.forward.last_call)])
+            self.monitor.flush()
 
     def _find(self, optimizer: Any) -> _Watched | None:
         """An optimizer is watched if it holds a weight of the model or of one that was given."""
@@ -259,18 +256,17 @@ class TrainingHooks:
     def _before_update(self, watched: _Watched, loss: Any = None) -> None:
         monitor, trained = self.monitor, watched.trained
         step = monitor.step_of(watched)
-        if self.forward:
-            self.forward.settle()
-        call = self.last_call
+        self.forward.settle()
+        call = self.forward.last_call
         if is_measurable(loss) and loss.numel() == 1:
-            monitor.add(PendingValue(Series("loss", "loss"), plain(loss).reshape(()), 1, call))
+            monitor.add([PendingValue(Series("loss", "loss"), plain(loss).reshape(()), 1, call)])
         is_first = step == monitor.steps
         has_checked_weights = is_first and self._begin_step(step)
         self._turns += not is_first and bool(self._calls)
         monitor.detector.is_adversarial = self._turns >= _FEWEST_TURNS
         trained.refresh()
         self._measure_gradients(watched)
-        watched.rounding.measure(step, call.inputs if call else None)
+        watched.rounding.measure(step, self.forward.inputs)
         measurements = monitor.read(step)
         is_spoiled = math.inf in watched.sizes or any(map(math.isnan, measurements.values.values()))
         if is_spoiled and not has_checked_weights:
@@ -282,25 +278,23 @@ class TrainingHooks:
             self._audit(watched, step, is_first)
             trained.copy_weights()
             self._updating = watched
-            if self.forward:
-                self.forward.is_paused = True  # the trials of a line search are not the step
+            self.forward.is_paused = True  # the trials of a line search are not the step
 
     def _begin_step(self, step: int) -> bool:
         """Does what is done once for all optimizers. Returns whether the weights are checked."""
-        call, detector = self.last_call, self.monitor.detector
+        call, detector = self.forward.last_call, self.monitor.detector
         if is_due := step % _PERIOD == _PERIOD - 1:
             self.index.refresh()
         if not step:
-            dtypes = [each.tensor.dtype for each in self.index.weights.values()]
-            detector.can_underflow = torch.half in (
-                *dtypes,
-                *(call.autocast.values() if call else ()),
+            dtypes = {each.tensor.dtype for each in self.index.weights.values()}
+            detector.can_underflow = torch.half in dtypes.union(
+                call.autocast.values() if call else ()
             )
-        if self.forward:
-            self._habits.observe(step, call.inputs if call else None)
-            # Validation comes now and then. A model that acts or sets targets does so all the time.
-            self._steps_with_inference += self.forward.has_inferred
-            detector.has_moving_target = 2 * self._steps_with_inference > step + 1
+        if self.index.model is not None:
+            self._habits.observe(step, self.forward.inputs)
+        # Validation comes now and then. A model that acts or sets targets does so all the time.
+        self._steps_with_inference += self.forward.has_inferred
+        detector.has_moving_target = 2 * self._steps_with_inference > step + 1
         self._state.check_buffers(call)
         if checks_weights := is_due or self.index.size <= _SMALL_MODEL:
             self._state.check_weights(call)
@@ -317,14 +311,13 @@ class TrainingHooks:
         watched.is_skipped, watched.sizes = bool(numbers[0]), numbers[1:]
         if not watched.is_skipped:
             watched.idle = watched.gradients.idle_modules(watched.sizes)
-            order = self.forward.order if self.forward else {}
-            parts = watched.trained.gradients(watched.sizes, order, self.last_call)
-            idle = {Series("gradient", name) for name in watched.idle}
-            self.monitor.extend([part for part in parts if part.series not in idle])
+            forward, idle = self.forward, {Series("gradient", name) for name in watched.idle}
+            parts = watched.trained.gradients(watched.sizes, forward.order, forward.last_call)
+            self.monitor.add(part for part in parts if part.series not in idle)
 
     def _audit(self, watched: _Watched, step: int, is_first: bool) -> None:
-        call, name = self.last_call, watched.trained.name
-        observe = partial(self.monitor.facts.observe, inputs=call.inputs if call else None)
+        name = watched.trained.name
+        observe = partial(self.monitor.facts.observe, inputs=self.forward.inputs)
         watched.last_step = step
         if is_first:
             active = (each for each in self._watched.values() if each.last_step >= step - 1)
@@ -332,17 +325,17 @@ class TrainingHooks:
             observe("optimizer", step, self._holders.answers(held, self._state.changed))
         observe(f"gradient {name}", step, watched.gradients.missing())
         observe(f"rate {name}", step, watched.rates.answers())
+        observe(f"decay {name}", step, decayed(watched.trained, self._state.kept))
         observe(f"zero {name}", step, watched.gradients.always_zero(watched.sizes, watched.idle))
         self._audit_carry(watched, step)
         # Where optimizers take turns, one's backward pass leaves gradients for another to clear.
-        if self.forward and len(self._watched) == 1 and not self._has_stranger:
+        if len(self._watched) == 1 and not self._has_stranger:
             observe("drop", step, watched.carry.dropped(self.forward.backward_passes))
 
     def _audit_carry(self, watched: _Watched, step: int) -> None:
-        call, carry = self.last_call, watched.carry
         # The hooks came one step after the first gradient that may have been carried.
-        question, start = f"carry {watched.trained.name}", step - carry.is_newly_hooked
-        self.monitor.facts.observe(question, start, carry.answers(), call.inputs if call else None)
+        topic, start = f"carry {watched.trained.name}", step - watched.carry.is_newly_hooked
+        self.monitor.facts.observe(topic, start, watched.carry.answers(), self.forward.inputs)
 
     def _after(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         watched = self._updating
@@ -350,7 +343,7 @@ class TrainingHooks:
             return
         self._step_depth = None
         self.monitor.count(watched)
-        self.monitor.extend([*watched.trained.updates(self.last_call)], late=True)
+        self.monitor.add(watched.trained.updates(self.forward.last_call), late=True)
         watched.gradients.end_step()
         watched.carry.end_step()
         self._end_update()
@@ -359,8 +352,9 @@ class TrainingHooks:
     def _end_update(self) -> None:
         self._gradient_removers.close()
         forward = self.forward
-        self._usual.append((max(self._calls, 1), max(forward.backward_passes if forward else 0, 1)))
+        self._usual.append((max(self._calls, 1), max(forward.backward_passes, 1)))
         self._updating, self._calls, self._unread_calls = None, 0, 0
-        if forward:
-            forward.forget_calls()
-            forward.backward_passes, forward.is_paused, forward.has_inferred = 0, False, False
+        forward.forget_calls()
+        forward.backward_passes, forward.is_paused, forward.has_inferred = 0, False, False
+        if self.monitor.steps % _PERIOD == 0 and len(self.monitor.actors) == len(self._watched):
+            forward.reached.clear()

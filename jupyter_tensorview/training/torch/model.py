@@ -30,6 +30,8 @@ class WatchedWeight(NamedTuple):
     name: str
     #: The path of its module.
     owner: str
+    #: Its position in the `param_groups` of an optimizer.
+    group: int = 0
 
 
 class Buffer(NamedTuple):
@@ -67,6 +69,8 @@ class ModelIndex:
             id(tensor): WatchedWeight(tensor, name, name.rpartition(".")[0])
             for name, tensor in (self.model.named_parameters() if named else ())
         }
+        #: The modules with weights of their own.
+        self.owners = {each.owner for each in self.weights.values()}
         self.size = sum(w.tensor.numel() for w in self.weights.values() if is_measurable(w.tensor))
         self.buffers = [
             Buffer(self.modules[name.rpartition(".")[0]], name.rpartition(".")[2], name)

@@ -1,18 +1,19 @@
-"""Finds the weights that have a gradient and do not move, and says why."""
+"""Finds the weights that have a gradient and do not move, or only decay, and says why."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
 
-from ..facts import Fact
+from ..facts import Answers, Fact
 from ..measurements import Inputs, LearningRate
 from ..monitor import Monitor
-from .audit import Answers
-from .parameters import Parameters, Trained
+from .model import WatchedWeight
+from .parameters import Parameters
 from .reductions import plain, sample
 
 #: A learning rate that is this many times under its peak is as good as 0.
@@ -28,6 +29,9 @@ _PERIOD = 8
 _FREE, _STUCK = 0.5, 0.05
 #: The whole model is stuck if less than this share of its elements has moved.
 _MODEL_STUCK = 0.25
+#: Weight decay is too strong if it is at least this, and most matrices keep under this share of
+#: their first size. A gentle one shrinks them as far in a long healthy run.
+_STRONG_DECAY, _DECAYED = 0.1, 0.1
 
 _STILL = "{} has a gradient but does not move: "
 _NEVER_ON = Fact(
@@ -52,7 +56,7 @@ class RateAudit:
     def answers(self) -> Answers:
         self._steps += 1
         facts = {group: self._fact(group, rate) for group, rate in self._trained.rates.items()}
-        return {weight.name: facts.get(group) for weight, group in self._trained.with_gradient}
+        return {each.name: facts.get(each.group) for each in self._trained.with_gradient}
 
     def _fact(self, group: int, rate: LearningRate) -> Fact | None:
         last, steps = self._last_on.get(group, (0.0, 0))
@@ -64,6 +68,21 @@ class RateAudit:
         if last > _GENTLE * rate.peak:
             return _TURNED_OFF
         return _ENDED_EARLY if self._steps - steps > _OUTLASTED * steps else _ENDED
+
+
+def decayed(trained: Parameters, kept: Mapping[str, float]) -> Answers:
+    """Which weights decay has all but wiped out. `kept` has each one's share of its first norm."""
+    decays = [group.get("weight_decay") or 0 for group in trained.groups]
+    strong = [w for w in trained.with_gradient if decays[w.group] >= _STRONG_DECAY]
+    matrices = [w for w in strong if w.tensor.ndim > 1 and w.name in kept]
+    shrunk = [w for w in matrices if kept[w.name] < _DECAYED]
+    if 2 * len(shrunk) <= len(matrices):
+        return {"": None}
+    said = (
+        "most weight matrices of {} have shrunk to under a tenth of their first size: a "
+        f"weight_decay of {decays[shrunk[0].group]:.3g} overwhelms their gradients"
+    )
+    return {"": Fact(said)}
 
 
 @dataclass
@@ -95,8 +114,8 @@ class RoundingAudit:
         """Just before an update."""
         motions, due = self._motions, []
         for each in self._trained.with_gradient:
-            tensor, name, _ = each.weight
-            rate = self._trained.rates.get(each.group)
+            tensor, name, _, group = each
+            rate = self._trained.rates.get(group)
             if tensor.grad.layout != torch.strided:
                 continue
             if name not in motions:
@@ -110,9 +129,9 @@ class RoundingAudit:
             counts = [count for each in due for count in self._counts(each)]
             self._monitor.ask(counts, partial(self._judge, due, inputs))
 
-    def _counts(self, each: Trained) -> tuple[Any, Any]:
+    def _counts(self, each: WatchedWeight) -> tuple[Any, Any]:
         """How many sampled elements have had a gradient, and how many of those have moved."""
-        tensor, motion = each.weight.tensor, self._motions[each.weight.name]
+        tensor, motion = each.tensor, self._motions[each.name]
         now, had = sample(plain(tensor)), motion.had_gradient.to(tensor.device)
         moved = had
         if now.shape == had.shape:  # or else the weight has been resized
@@ -120,29 +139,31 @@ class RoundingAudit:
             motion.had_gradient = had | sample(plain(tensor.grad)).bool()
         return had.count_nonzero(), moved.count_nonzero()
 
-    def _judge(self, due: list[Trained], inputs: Inputs | None, counts: list[float]) -> None:
+    def _judge(self, due: list[WatchedWeight], inputs: Inputs | None, counts: list[float]) -> None:
         judged = {}
         for each, total, moved in zip(due, counts[::2], counts[1::2], strict=True):
-            motion = self._motions[each.weight.name]
+            motion = self._motions[each.name]
             motion.total, motion.moved = total, moved
             motion.first = None if motion.share > _FREE else motion.first
             if total:
-                judged[each.weight.name] = each
+                judged[each.name] = each
         motions = self._motions
         is_model_stuck = sum(m.moved - _MODEL_STUCK * m.total for m in motions.values()) < 0
         moving = {name.rpartition(".")[0] for name, m in motions.items() if m.share > _STUCK}
         answers = {
-            name: self._fact(each, is_model_stuck, each.weight.owner in moving)
+            name: self._fact(each, is_model_stuck, each.owner in moving)
             for name, each in judged.items()
         }
         since = min((motions[name].since for name in judged), default=0)
         self._monitor.facts.observe(f"rounding {self._trained.name}", since, answers, inputs)
 
-    def _fact(self, each: Trained, is_model_stuck: bool, is_module_moving: bool) -> Fact | None:
-        tensor, name, owner = each.weight
+    def _fact(
+        self, each: WatchedWeight, is_model_stuck: bool, is_module_moving: bool
+    ) -> Fact | None:
+        tensor, name, owner, _ = each
         share = self._motions[name].share
         is_narrow, rate = tensor.element_size() < 4, self._trained.rates.get(each.group)
-        module = (o.weight.tensor for o in self._trained.with_gradient if o.weight.owner == owner)
+        module = (o.tensor for o in self._trained.with_gradient if o.owner == owner)
         # In float32, a norm's scale of 1 may rest in a healthy run.
         is_stuck = not is_module_moving and (is_narrow or any(t.ndim > 1 for t in module))
         if share > _FREE or not (is_model_stuck or is_stuck or (is_narrow and share <= _STUCK)):

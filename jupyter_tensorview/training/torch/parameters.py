@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import torch
 
-from ...compat.torch.training import copies, fused_norms, subtract_in_place
+from ...compat.torch.training import copies, subtract_in_place
 from ..measurements import LearningRate, ModelCall, PendingValue, Series
 from .model import ModelIndex, WatchedWeight
-from .reductions import SAMPLE_SIZE, is_measurable, norm, norms, plain, sample
-
-
-class Trained(NamedTuple):
-    weight: WatchedWeight
-    #: Its position in `param_groups`.
-    group: int
+from .reductions import SAMPLE_SIZE, is_measurable, norms, plain, sample
 
 
 class Parameters:
@@ -31,20 +24,24 @@ class Parameters:
         #: By group. A rate that is kept on an accelerator is missing: it would be another transfer.
         self.rates: dict[int, LearningRate] = {}
         #: As `refresh` has found them: those that are not frozen, and those with a gradient.
-        self.trainable: list[Trained] = []
-        self.with_gradient: list[Trained] = []
+        self.trainable: list[WatchedWeight] = []
+        self.with_gradient: list[WatchedWeight] = []
         self.held: set[int] = set()
-        self._copied: list[Trained] = []
+        self._copied: list[WatchedWeight] = []
         self._copies: list[Any] = []
         self._views: dict[int, Any] = {}
+
+    @property
+    def groups(self) -> list[dict[str, Any]]:
+        return [] if self.optimizer is None else self.optimizer.param_groups
 
     def refresh(self) -> None:
         """Asked at each step, since a loop may unfreeze parameters or add a group."""
         listed = [*self._listed()]
-        self.held = {id(each.weight.tensor) for each in listed}
-        self.trainable = [each for each in listed if each.weight.tensor.requires_grad]
-        self.with_gradient = [each for each in listed if is_measurable(each.weight.tensor.grad)]
-        for number, group in enumerate(self.optimizer.param_groups if self.optimizer else ()):
+        self.held = {id(each.tensor) for each in listed}
+        self.trainable = [each for each in listed if each.tensor.requires_grad]
+        self.with_gradient = [each for each in listed if is_measurable(each.tensor.grad)]
+        for number, group in enumerate(self.groups):
             rate = group.get("lr")
             if rate is not None and (not isinstance(rate, torch.Tensor) or rate.is_cpu):
                 rate = float(rate)
@@ -52,7 +49,7 @@ class Parameters:
                 self.rates[number] = LearningRate(rate, last.current, max(last.current, last.peak))
 
     def gradient_norms(self) -> list[Any]:
-        sizes = norms([plain(each.weight.tensor.grad) for each in self.with_gradient])
+        sizes = norms([plain(each.tensor.grad) for each in self.with_gradient])
         # A fused optimizer under a GradScaler is handed gradients that are still scaled.
         scale = getattr(self.optimizer, "grad_scale", None)
         return sizes if scale is None else [s / scale.to(s.device).reshape(()) for s in sizes]
@@ -63,7 +60,7 @@ class Parameters:
         """In the order of the backward pass, which is the reverse of the modules' `order`."""
         parts = [
             PendingValue(Series("gradient", weight.owner), size, weight.tensor.numel(), call)
-            for (weight, _), size in zip(self.with_gradient, sizes, strict=True)
+            for weight, size in zip(self.with_gradient, sizes, strict=True)
         ]
         parts.sort(key=lambda part: _position(part.series.name, order))
         total = math.nan if any(map(math.isnan, sizes)) else math.hypot(*sizes)
@@ -71,26 +68,11 @@ class Parameters:
             [*parts[::-1], PendingValue(Series("norm", self.name), total, 1, call)] if parts else []
         )
 
-    def hook_gradients(self, report: Callable[[Series, float], None]) -> list[Callable[[], None]]:
-        """Reports each NaN or inf gradient as it is computed. Returns the hooks' removers."""
-
-        def check(series: Series, gradient: Any) -> None:
-            if is_measurable(gradient) and not math.isfinite(size := float(norm(plain(gradient)))):
-                report(series, size)
-
-        return [
-            weight.tensor.register_hook(partial(check, Series("gradient", weight.owner))).remove
-            for weight, _ in self._listed()
-            if weight.tensor.requires_grad
-        ]
-
     def copy_weights(self) -> None:
         # Where a module's weight is only sampled, its bias would add little but time.
-        sampled = {w.owner for w, _ in self.with_gradient if w.tensor.numel() > SAMPLE_SIZE}
+        sampled = {w.owner for w in self.with_gradient if w.tensor.numel() > SAMPLE_SIZE}
         self._copied = [
-            each
-            for each in self.with_gradient
-            if not (each.weight.owner in sampled and each.weight.name.endswith(".bias"))
+            w for w in self.with_gradient if not (w.owner in sampled and w.name.endswith(".bias"))
         ]
         self._copies = copies(self._samples())
 
@@ -99,12 +81,12 @@ class Parameters:
         changes, self._copies = self._copies, []
         subtract_in_place(changes, self._samples())
         self._views.clear()  # or they would keep the memory of a model that is moved
-        for each, change, size in zip(self._copied, changes, fused_norms(changes), strict=True):
-            series, rate = Series("update", each.weight.owner), self.rates.get(each.group)
+        for each, change, size in zip(self._copied, changes, norms(changes), strict=True):
+            series, rate = Series("update", each.owner), self.rates.get(each.group)
             yield PendingValue(series, size, change.numel() or 1, call, rate)
 
     def _samples(self) -> list[Any]:
-        return [self._sample(each.weight.tensor) for each in self._copied]
+        return [self._sample(each.tensor) for each in self._copied]
 
     def _sample(self, tensor: Any) -> Any:
         """The view from before an update serves after it, if the weight has kept its memory."""
@@ -115,17 +97,16 @@ class Parameters:
             view = self._views[id(tensor)] = sample(plain(tensor))
         return view
 
-    def _listed(self) -> Iterator[Trained]:
+    def _listed(self) -> Iterator[WatchedWeight]:
         weights = self._index.weights
         if self.optimizer is None:
-            yield from (Trained(each, 0) for each in weights.values())
-            return
-        for number, group in enumerate(self.optimizer.param_groups):
+            yield from weights.values()
+        for number, group in enumerate(self.groups):
             for at, tensor in enumerate(group["params"]):
                 if (weight := weights.get(id(tensor))) is None:
                     place = f"{self.name} param_groups[{number}]['params'][{at}]".lstrip()
                     weight = WatchedWeight(tensor, f"{place}.weight", place)
-                yield Trained(weight, number)
+                yield weight._replace(group=number) if number else weight
 
 
 def held_by(optimizer: Any) -> Iterable[int]:

@@ -18,7 +18,7 @@ _FEWEST_EXAMPLES = 16
 #: A run is read from memory as quickly as one element.
 _RUNS, _RUN = 64, 16
 SAMPLE_SIZE = _RUNS * _RUN
-_FEWEST_FOR_DOT = 100_000
+_DOT, _FEWEST_FOR_DOT = "dot", 32_768
 #: A checksum is cut to what a float32 holds exactly.
 _CHECKSUMS = 2**24
 _PLAIN = frozenset({torch.Tensor, torch.nn.Parameter})
@@ -49,27 +49,27 @@ def is_measurable(value: Any) -> bool:
 
 def norms(tensors: Sequence[Any]) -> list[Any]:
     """The L2 norm of each tensor, as a scalar on its device."""
-    by_dot = [*map(_is_quicker_by_dot, tensors)]
-    rest = iter(
-        fused_norms([each for each, is_so in zip(tensors, by_dot, strict=True) if not is_so])
-    )
-    return [
-        norm(each) if is_so else next(rest) for each, is_so in zip(tensors, by_dot, strict=True)
-    ]
-
-
-def _is_quicker_by_dot(tensor: Any) -> bool:
-    """On a CPU, a dot product takes a fraction of the time of a norm."""
-    is_large = tensor.numel() >= _FEWEST_FOR_DOT and tensor.is_cpu
-    return is_large and tensor.dtype is torch.float32 and tensor.is_contiguous()
+    ways = [*map(_way_of, tensors)]
+    found = {}
+    for way in {*ways}:
+        alike = [each for each, its in zip(tensors, ways, strict=True) if its is way]
+        found[way] = map(norm, alike) if way is _DOT else iter(fused_norms(alike, way))
+    return [next(found[way]) for way in ways]
 
 
 def norm(tensor: Any) -> Any:
-    if _is_quicker_by_dot(tensor):
+    if (way := _way_of(tensor)) is _DOT:
         flat = tensor.view(-1)
         return flat.dot(flat).sqrt_()
-    wide = torch.float32 if tensor.element_size() < 4 else None
-    return torch.linalg.vector_norm(tensor, dtype=wide)
+    return torch.linalg.vector_norm(tensor, dtype=way)
+
+
+def _way_of(tensor: Any) -> Any:
+    """The wider dtype that its norm needs, if any; or `_DOT`, which is far quicker on a CPU."""
+    if tensor.dtype is not torch.float32:
+        return torch.float32 if tensor.element_size() < 4 else None
+    is_large = tensor.numel() >= _FEWEST_FOR_DOT and tensor.is_cpu
+    return _DOT if is_large and tensor.is_contiguous() else None
 
 
 def checksum(tensor: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from ...compat.torch.training import set_buffer
-from .calls import RandomState, RecordedCall, copied, tensors_in
+from .calls import RecordedCall, random_state, tensors_in
 from .model import ModelIndex
 from .reductions import is_measurable, norm, plain
 
@@ -36,19 +36,20 @@ class StepReplay:
     def restored(self, call: RecordedCall) -> Iterator[None]:
         """Puts the model and the random state back to before a call, and afterwards as they are."""
         with ExitStack() as stack:
-            stack.callback(RandomState.now({*call.random_state.torch}).restore)
+            for restore in random_state(call.devices):
+                stack.callback(restore)
             for tensor, saved in self._weights:
                 stack.callback(setattr, tensor, "data", tensor.data)
                 tensor.data = saved.to(tensor.device, copy=True)
-            saved_buffers = {(id(each.module), each.attribute): kept for each, kept in call.buffers}
             for module, is_training in call.modes:
                 stack.callback(setattr, module, "training", module.training)
                 module.training = is_training
                 for name, tensor in module.named_buffers(recurse=False):
                     stack.callback(set_buffer, module, name, tensor)
-                    set_buffer(module, name, saved_buffers.get((id(module), name), tensor).clone())
+                    set_buffer(module, name, call.buffers.get((id(module), name), tensor).clone())
             stack.enter_context(torch.set_grad_enabled(call.has_grad))
-            call.random_state.restore()
+            for restore in call.random_state:
+                restore()
             yield
 
     def program(self, call: RecordedCall, *, backward: bool) -> Callable[..., Any]:
@@ -57,13 +58,15 @@ class StepReplay:
         """
         model = self._model
         path = next(name for name, module in model.named_modules() if module is call.module)
-        autocasting, gradients = call.autocasting, call.sound_gradients()
+        autocast, gradients = call.autocast, call.sound_gradients()
 
         # It reaches the part through the model, so that a probe gives whole paths.
         def program(*args: Any, **kwargs: Any) -> Any:
             # A computed argument may be written to, which a leaf may not.
             args = tuple(x.clone() if getattr(x, "requires_grad", False) else x for x in args)
-            with autocasting():
+            with ExitStack() as stack:
+                for device_type, dtype in autocast.items():
+                    stack.enter_context(torch.autocast(device_type, dtype))
                 output = model.get_submodule(path)(*args, **kwargs)
             return _objective(output, gradients) if backward else output
 
@@ -86,8 +89,3 @@ def _objective(output: Any, gradients: dict[str, Any]) -> Any:
 def has_finite_norms(output: Any) -> bool:
     """False also for finite values that are too large to square, which the watch takes for inf."""
     return all(norm(plain(t)).isfinite() for _, t in tensors_in({"": output}) if is_measurable(t))
-
-
-def arguments_of(call: RecordedCall) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """New copies, since the call may write to them."""
-    return copied(call.args), copied(call.kwargs)
