@@ -7,14 +7,16 @@ module's output, gradient or update is only ever its cause.
 from __future__ import annotations
 
 import math
-import operator
 import statistics
 from collections import deque
 from dataclasses import replace
 
 from .baselines import (
+    CONVERGED,
     ENOUGH,
-    GREAT_CHANGE,
+    JUMP,
+    LEVEL,
+    NOISE,
     Baseline,
     CollapseBaseline,
     DeadUnitsBaseline,
@@ -27,17 +29,13 @@ from .measurements import Measurements, ModelCall, Quantity, Series
 from .phrases import finding_of, note_of
 from .roles import role_of
 
-#: A jump harms the loss if it reaches all three of one row: standard deviations, a factor, and the
-#: share that it undoes of what the run has gained. One alone is met in healthy runs: noise grows
-#: as a model learns, and a loss that is close to 0 jumps by great factors.
-_HARMFUL_JUMPS = (
-    (5.0, 10.0, 1.0),
-    (6.5, 1.7, 1.0),
-    (6.5, 3.0, 0.15),
-    (8.0, 10.0, 0.02),
-)
+#: A jump harms the loss if it reaches both of one row: a factor, and the share that it undoes of
+#: what the run has gained. A loss that is close to 0 jumps by great factors in a healthy run.
+_HARMFUL_JUMPS = ((1.7, 1.0), (3.0, 0.15), (10.0, 0.02))
 #: A drift harms it if it undoes this share.
 _DRIFT_SHARE = 0.75
+#: A brief jump was noise after all if later values leave it under this many times the noise.
+_WITHIN_NOISE = 2
 #: Any other series shows harm only far beyond all that it has been: this many times its peak at
 #: once, or this many times its start slowly.
 _BEYOND_PEAK, _BEYOND_START = 10, 1000
@@ -59,7 +57,7 @@ class Detector:
         self.can_underflow = False
         #: How many findings there was no room for.
         self.unlisted = 0
-        self._baselines: dict[Series, Baseline | DeadUnitsBaseline] = {}
+        self._baselines: dict[Series, Baseline] = {}
         self._losses: set[Series] = set()
         self._unknown_scalars: set[Series] = set()
         self._quantities: set[Quantity] = set()
@@ -92,8 +90,10 @@ class Detector:
                 deviation = None
             else:
                 deviation = Deviation("nan" if math.isnan(value) else "inf", value)
-            if series in self._recoveries:
-                self._follow(series, step, value, baseline.level)
+            if followed := self._recoveries.get(series):
+                for recovery in followed:
+                    recovery.observe(step, value, baseline.level)
+                followed[:] = [each for each in followed if each.step is None]
             if deviation:
                 rate = measurements.learning_rates.get(series)
                 incident = Incident(step, series, deviation, measurements.inputs_of(series), rate)
@@ -101,6 +101,9 @@ class Detector:
                     self._add_deviation(incident)
                 elif self._add_nonfinite(incident) and nonfinite is None:
                     nonfinite = incident
+        for episode in [each for each in self._harmful if LEVEL <= step - each.cause.step < NOISE]:
+            if all(map(self._was_noise, episode.harms.values())):
+                self._retract(episode)
         return nonfinite
 
     def findings(self) -> list[Finding]:
@@ -133,29 +136,40 @@ class Detector:
         elif quantity in ("loss", "norm") or (quantity == "scalar" and role != "parameter"):
             self._baselines[series] = DriftBaseline()
         elif quantity in ("activation", "gradient", "array") and role != "aside":
-            self._baselines[series] = CollapseBaseline(GREAT_CHANGE)
+            self._baselines[series] = CollapseBaseline()
         else:
-            self._baselines[series] = Baseline(GREAT_CHANGE)
+            self._baselines[series] = Baseline()
         self._quantities.add(quantity)
         if role in ("loss", "term"):
             self._losses.add(series)
         elif role == "unknown" and quantity == "scalar":
             self._unknown_scalars.add(series)
 
-    def _follow(self, series: Series, step: int, value: float, level: float) -> None:
-        for recovery in self._recoveries[series]:
-            recovery.observe(step, value, level)
-        self._recoveries[series] = [each for each in self._recoveries[series] if each.step is None]
-        if not self._recoveries[series]:
-            del self._recoveries[series]
-
     def _allow_for_batch(self, found: Deviation | None, call: ModelCall | None) -> Deviation | None:
         """The loss of a small batch, such as the last of an epoch, is noisier than the others."""
         if call is None or not call.elements:
             return found
         self._batch_sizes.append(call.elements)
-        share = min(call.elements / statistics.median(self._batch_sizes), 1) if found else 1
-        return found and replace(found, deviations=found.deviations * math.sqrt(share))
+        if found is None or found.kind != "jump":
+            return found
+        share = call.elements / statistics.median(self._batch_sizes)
+        return found if share >= 1 or found.excess * math.sqrt(share) >= JUMP else None
+
+    def _was_noise(self, harm: Recovery) -> bool:
+        """Whether a jump was brief, and others like it have come since."""
+        deviation, baseline = harm.incident.deviation, self._baselines[harm.incident.series]
+        if deviation.kind != "jump":
+            return False
+        rise, shift = (baseline.distance(deviation.usual, x) for x in (harm.worst, harm.soon))
+        return 2 * shift < rise and baseline.excess(deviation.usual, harm.worst) < _WITHIN_NOISE
+
+    def _retract(self, episode: Episode) -> None:
+        self._harmful.remove(episode)
+        for series, harm in episode.harms.items():
+            if harm.incident.deviation.is_great:
+                self._note(harm.incident)
+            if harm in self._recoveries.get(series, ()):
+                self._recoveries[series].remove(harm)
 
     def _is_mask(self, series: Series, values: dict[Series, float]) -> bool:
         """Whether a value is not finite by design, and does no harm.
@@ -197,20 +211,17 @@ class Detector:
             if is_alike and episode.recovered_at is None:
                 episode.blame_if_earlier(incident)
                 # What it has spread to must recover as well.
-                if series not in self._recoveries:
-                    self._add_harm(episode, replace(incident, inputs=None))
+                if not self._recoveries.get(series):
+                    self._add_harm(episode, incident)
                 episode.last = incident.step
                 return False
-        if len(self._nonfinite) >= _MOST_FINDINGS:
-            self.unlisted += 1
-            del self._nonfinite[-1]
-        kept = incident if len(self._nonfinite) < _MOST_INPUTS else replace(incident, inputs=None)
-        self._nonfinite.append(Episode(kept, incident.step))
-        self._add_harm(self._nonfinite[-1], kept)
+        episode = Episode(incident, incident.step)
+        self._list(episode, self._nonfinite)
+        self._add_harm(episode, incident)
         # A NaN that comes with the data is its own cause.
         cause = self._episode_at(incident.step, 1)
         if cause and cause.cause.step < incident.step and series.quantity != "input":
-            self._confirm(cause, kept)
+            self._confirm(cause, incident)
         return True
 
     def _add_deviation(self, incident: Incident) -> None:
@@ -222,7 +233,7 @@ class Detector:
         if deviation.since is not None:
             inputs = next((d.inputs for d in self._drops if d.step == deviation.since), None)
             incident = replace(incident, step=deviation.since, inputs=inputs)
-        if deviation.kind == "drift" and series in self._recoveries:
+        if deviation.kind == "drift" and self._recoveries.get(series):
             return
         if self._is_aside(series):
             # A count or a learning rate rises by design.
@@ -258,7 +269,8 @@ class Detector:
         if deviation.kind == "collapse":
             return not self._has_converged()
         is_drift = deviation.kind == "drift"
-        if self._is_main_loss(series) and not (is_drift and self._may_rise(series)):
+        may_rise = self.has_moving_target or self._baselines[series].is_signed
+        if self._is_main_loss(series) and not (is_drift and may_rise):
             leap = episode.cause.rate_leap if episode else None
             # A restart of the schedule is meant to shake the run, though not back to its start.
             is_restart = leap is not None and leap.current <= leap.peak
@@ -267,9 +279,7 @@ class Detector:
                 return False
             if is_drift:
                 return rise >= _DRIFT_SHARE * gain
-            factor = value / usual if usual > 0 else math.inf
-            sizes = deviation.deviations, factor, rise / gain if gain > 0 else math.inf
-            return any(all(map(operator.ge, sizes, least)) for least in _HARMFUL_JUMPS)
+            return any(deviation.factor >= f and rise >= s * gain for f, s in _HARMFUL_JUMPS)
         is_extreme = value > (
             _BEYOND_START * abs(start) if is_drift else _BEYOND_PEAK * deviation.peak
         )
@@ -285,10 +295,6 @@ class Detector:
         is_whole = role_of(series) == "loss" or candidates == {series}
         return is_whole and series.quantity != "array" and not self.is_adversarial
 
-    def _may_rise(self, series: Series) -> bool:
-        baseline = self._baselines[series]
-        return self.has_moving_target or (isinstance(baseline, Baseline) and baseline.is_signed)
-
     def _has_converged(self) -> bool:
         """Whether the loss has all but vanished, so that its gradients may.
 
@@ -296,12 +302,9 @@ class Detector:
         """
         norms = [each for each in self._baselines if each.quantity == "norm"]
         judged = self._losses or ([] if self.can_underflow else norms)
-        baselines = [self._baselines[each] for each in judged]
-        is_known = self.has_loss
-        return bool(judged) and all(
-            isinstance(each, DriftBaseline) and (each.has_vanished if is_known else not each.last)
-            for each in baselines
-        )
+        share = 1 / CONVERGED if self.has_loss else 0
+        baselines = (self._baselines[each] for each in judged)
+        return bool(judged) and all(abs(each.last) <= share * each.start for each in baselines)
 
     def _is_notable(self, incident: Incident) -> bool:
         series, deviation = incident.series, incident.deviation
@@ -328,19 +331,22 @@ class Detector:
         if not episode.harms:
             self._causes.remove(episode)
             episode.blame_if_earlier(harm)
-            if len(self._harmful) >= _MOST_FINDINGS:
-                # The latest stays, since it may be the one that lasts.
-                self.unlisted += 1
-                del self._harmful[-1]
-            if len(self._harmful) >= _MOST_INPUTS:
-                episode.cause = replace(episode.cause, inputs=None)
-            self._harmful.append(episode)
-        self._add_harm(episode, replace(harm, inputs=None))
+            self._list(episode, self._harmful)
+        self._add_harm(episode, harm)
+
+    def _list(self, episode: Episode, episodes: list[Episode]) -> None:
+        if len(episodes) >= _MOST_FINDINGS:
+            # The latest stays, since it may be the one that lasts.
+            self.unlisted += 1
+            del episodes[-1]
+        if len(episodes) >= _MOST_INPUTS:
+            episode.cause = replace(episode.cause, inputs=None)
+        episodes.append(episode)
 
     def _add_harm(self, episode: Episode, harm: Incident) -> None:
         earlier = episode.harms.get(harm.series)
         if earlier is None or earlier.step is not None:
-            recovery = Recovery(earlier.incident if earlier else harm)
+            recovery = Recovery(earlier.incident if earlier else replace(harm, inputs=None))
             episode.harms[harm.series] = recovery
             self._recoveries.setdefault(harm.series, []).append(recovery)
 

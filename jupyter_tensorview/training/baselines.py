@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,16 +15,20 @@ ENOUGH = 10
 #: The loss of a single example may be close to 0 by chance.
 _EARLY_JUMPS = (1e6, 1e3, 100)
 #: How many of the latest values give the first level, the level, the slow level and the noise.
-_START, _LEVEL, _SLOW_LEVEL, _NOISE = 3, 9, 21, 100
-#: A jump is this many standard deviations out. Normal noise never gets there.
-_DEVIATIONS = 5
-#: Noise with a heavy tail does, so a jump is also this much farther out, and this much higher,
-#: than the third of the latest outliers. Two earlier jumps thus hide nothing.
-_BEYOND_TAIL, _TAIL_RANK = 1.5, 3
-#: The upper decile of normal noise is this many standard deviations above its median.
-_DECILE = 1.28
-#: A median of many values hardly varies, so this many deviations of one value are a drift.
-_DRIFT_DEVIATIONS = 2
+_START, LEVEL, _SLOW_LEVEL, NOISE = 3, 9, 21, 150
+#: The noise is the height of the greatest rises, but for this many: a few faults must hide nothing.
+_FAULTS = 3
+#: A jump is this many times the noise, which for normal noise is about 6 standard deviations.
+JUMP = 3
+#: A series that is all but constant is taken to have this much noise.
+_LEAST_NOISE = 0.01
+#: A loss that is close to 0 varies by great factors, so it is also judged with this share of its
+#: first level added. One that has been negative is lifted by this share of its peak above 0.
+_FLOOR, _LIFT = 0.1, 0.5
+#: A median of many values hardly varies, so this many times the noise is a drift.
+_DRIFT = 1.5
+#: A drift has lasted for this many values, which the higher of two mixed scales does not.
+_LIFTED = 15
 #: Less than this factor is no change, however smooth the series. Within the second, it is level.
 _LEAST_CHANGE, _LEVEL_WITH = 1.5, 1.05
 #: The least jump of a tensor's size, which varies more than a loss does, and of what is noted.
@@ -33,7 +38,7 @@ COLLAPSE, _LASTING = 100, 10
 #: What has paused before, and then gone on, must pause this many times as long to have stopped.
 LONGER_THAN_PAUSES = 5
 #: A series that has slowly come this far under its peak has converged, and may reach zero.
-_CONVERGED = 1000
+CONVERGED = 1000
 #: Units have died when this share is dead, which is this much more than it once was.
 DEAD, _MORE_DEAD = 0.9, 0.4
 
@@ -48,8 +53,9 @@ class Deviation:
     #: The level of the series' first steps, and its greatest size before this value.
     start: float = 0.0
     peak: float = 0.0
-    #: For a jump, how many standard deviations of the series' noise it is.
-    deviations: float = 0.0
+    #: For a jump: its factor, and how many times the series' noise it is.
+    factor: float = 1.0
+    excess: float = 0.0
     #: For a drift or a collapse, the step at which it began.
     since: int | None = None
 
@@ -62,33 +68,29 @@ class Baseline:
     """Judges each value against the level, the trend and the noise of those before it.
 
     Distances are between logarithms, and zeros are left out: an unused layer says nothing of its
-    scale. Once a series has been negative, they are shares of its greatest size.
+    scale.
     """
 
-    def __init__(self, least_jump: float) -> None:
-        self.level = self.start = self.peak = 0.0
+    _least_jump = math.log(GREAT_CHANGE)
+    _floors: tuple[float, ...] = (0.0,)
+
+    def __init__(self) -> None:
+        self.level = self.start = self.peak = self.last = self._least = 0.0
         self.count = 0
-        self.is_signed = False
-        self._least_jump = math.log(least_jump)
-        self._latest: deque[float] = deque(maxlen=_LEVEL)
-        self._residuals: deque[float] = deque(maxlen=_NOISE)
-        #: The values that stood out, each with the count at the time.
-        self._outliers: deque[tuple[float, int]] = deque(maxlen=_NOISE)
+        self._latest: deque[float] = deque(maxlen=LEVEL)
+        #: Each value after the level that it met. A run of high values is one event, and one entry.
+        self._rises: deque[tuple[float, float]] = deque(maxlen=NOISE)
+        self._last_rise = 0.0
+
+    @property
+    def is_signed(self) -> bool:
+        return self._least < 0
 
     def observe(self, step: int, value: float) -> Deviation | None:
-        if value < 0 and not self.is_signed:
-            self.is_signed = True
-            self._residuals.clear()
-        if not (value or self.is_signed):
+        self.last, self._least = value, min(self._least, value)
+        if not (value or self._least):
             return None
-        deviation = None
-        if self.count:
-            residual = self._distance(self.level, value)
-            if residual > self._least_jump:
-                if size := self._size_of_jump(value, residual):
-                    deviation = Deviation("jump", value, self.level, self.start, self.peak, size)
-                self._outliers.append((value, self.count))
-            self._residuals.append(residual)
+        deviation = self._judge(value) if self.count else None
         self._latest.append(value)
         self.level, self.count = _median(self._latest), self.count + 1
         self.peak = max(self.peak, abs(value))
@@ -96,50 +98,61 @@ class Baseline:
             self.start = self.level
         return deviation
 
-    def _distance(self, low: float, high: float) -> float:
-        return (high - low) / self.peak if self.is_signed else math.log(high) - math.log(low)
+    def distance(self, low: float, high: float, floor: float = 0.0) -> float:
+        offset = self._offset(floor)
+        return math.log(high + offset) - math.log(low + offset)
 
-    def _size_of_jump(self, value: float, residual: float) -> float | None:
-        """In standard deviations. None for a value that is no jump."""
-        if len(self._residuals) < ENOUGH - 1:
+    def excess(self, low: float, high: float) -> float:
+        """How many times the noise a rise is, on the scale on which it stands out most."""
+        noises = ((floor, *self._noise(floor)) for floor in self._floors)
+        return max((self.distance(low, high, f) - trend) / noise for f, trend, noise in noises)
+
+    def _offset(self, floor: float) -> float:
+        return _LIFT * self.peak - self._least if self._least else floor * self.start
+
+    def _noise(self, floor: float = 0.0) -> tuple[float, float]:
+        """How far values usually are above the level, and how much farther the highest are."""
+        offset, count = self._offset(floor), len(self._rises)
+        factors = sorted((value + offset) / (level + offset) for level, value in self._rises)
+        ranks = (count - 1) // 2, -1 - min(_FAULTS, count // ENOUGH)
+        middle, high = (math.log(max(factors[rank], sys.float_info.min)) for rank in ranks)
+        return max(middle, 0.0), max(high - middle, _LEAST_NOISE)
+
+    def _judge(self, value: float) -> Deviation | None:
+        level, rise, excess = self.level, self.distance(self.level, value), 0.0
+        if rise > self._least_jump and len(self._rises) >= ENOUGH - 1:
+            # Few values understate the noise.
+            excess = self.excess(level, value) / (1 + ENOUGH / 2 / len(self._rises))
+        elif rise > self._least_jump:
             factor = _EARLY_JUMPS[min(self.count, len(_EARLY_JUMPS)) - 1]
-            return math.inf if value > factor * self.peak else None
-        earlier = sorted(each for each, count in self._outliers if self.count - count <= _NOISE)
-        if len(earlier) >= _TAIL_RANK and value < _BEYOND_TAIL * earlier[-_TAIL_RANK]:
+            excess = math.inf if value > factor * self.peak else 0.0
+        if min(rise, self._last_rise) <= self._least_jump:
+            self._rises.append((level, value))
+        elif value > self._rises[-1][1]:
+            self._rises[-1] = level, value
+        self._last_rise = rise
+        if excess < JUMP:
             return None
-        trend, noise, tail = self._noise()
-        if residual - trend <= max(self._least_jump, _DEVIATIONS * noise, _BEYOND_TAIL * tail):
-            return None
-        return (residual - trend) / noise if noise else math.inf
-
-    def _noise(self) -> tuple[float, float, float]:
-        """How far values usually are above the level, and from there their deviation and tail."""
-        ordered = sorted(self._residuals)
-        count = len(ordered)
-        middle, decile = ordered[count // 2], ordered[min(count * 9 // 10, count - _TAIL_RANK)]
-        # The upper side alone may be narrow by chance, and few values understate the noise.
-        spread = max(decile - middle, (decile - ordered[count // 10]) / 2)
-        noise = spread / _DECILE * (1 + ENOUGH / 2 / count)
-        return max(middle, 0.0), noise, ordered[-_TAIL_RANK] - middle
+        factor = (value + self._offset(0)) / (level + self._offset(0))
+        return Deviation("jump", value, level, self.start, self.peak, factor, excess)
 
 
 class DriftBaseline(Baseline):
     """Also finds a slow rise from the best level that the series has reached."""
 
+    _least_jump, _floors = math.log(_LEAST_CHANGE), (0.0, _FLOOR)
+
     def __init__(self) -> None:
-        super().__init__(_LEAST_CHANGE)
+        super().__init__()
         self._slow: deque[float] = deque(maxlen=_SLOW_LEVEL)
         self._best = 0.0
-        self._rising_since: int | None = None
+        #: How many values in a row have been above the best level, and the step of the first.
+        self._above = self._since = 0
         self._is_ramp = False
-        self._first = self.last = 0.0
-
-    @property
-    def has_vanished(self) -> bool:
-        return abs(self.last) * _CONVERGED < self.start
+        self._first = 0.0
 
     def observe(self, step: int, value: float) -> Deviation | None:
-        jump, self.last = super().observe(step, value), value
+        jump = super().observe(step, value)
         jump = None if self._is_ramp and self.count <= ENOUGH else jump
         if not (value or self.is_signed):
             self._is_ramp |= not self.count  # What starts at zero is meant to grow.
@@ -148,19 +161,18 @@ class DriftBaseline(Baseline):
         self._first = self._first or value
         slow = _median(self._slow)
         self._best = slow if self.count <= ENOUGH else min(self._best, slow)
-        if self._distance(self._best, value) <= math.log(_LEVEL_WITH):
-            self._rising_since = None
-        elif self._rising_since is None:
-            self._rising_since = step
+        is_above = self.distance(self._best, value) > math.log(_LEVEL_WITH)
+        self._above = self._above + 1 if is_above else 0
+        self._since = step if self._above == 1 else self._since
         if self.count == _SLOW_LEVEL and not (jump or self._is_ramp) and self._leapt_at_once():
             return Deviation("drift", slow, self._first, self._first, self.peak, since=0)
-        if jump or self._is_ramp or self._rising_since is None or len(self._residuals) < ENOUGH:
+        is_lifted = self.count >= ENOUGH and self._above >= min(_LIFTED, self.count - _START)
+        if jump or self._is_ramp or not is_lifted:
             return jump
-        level = min(slow, self.level)
-        rise = self._distance(self._best, level)
-        if rise > self._least_jump and rise > _DRIFT_DEVIATIONS * self._noise()[1]:
-            since = self._rising_since
-            usual = min(self._best, self.start) if since < ENOUGH else self._best
+        since, level = self._since, min(slow, self.level)
+        usual = min(self._best, self.start) if since < ENOUGH else self._best
+        rise = self.distance(usual, level)
+        if rise > self._least_jump and rise > _DRIFT * self._noise()[1]:
             return Deviation("drift", level, usual, self.start, self.peak, since=since)
         return None
 
@@ -170,47 +182,23 @@ class DriftBaseline(Baseline):
         The gap must be twice the spread of the later values, or the first was low by chance.
         """
         later = [*self._slow][_START:]
-        spread = self._distance(min(later), _median(later))
-        return self._distance(self._first, min(later)) > max(math.log(GREAT_CHANGE), 2 * spread)
+        spread = self.distance(min(later), _median(later))
+        return self.distance(self._first, min(later)) > max(math.log(GREAT_CHANGE), 2 * spread)
 
 
 class CollapseBaseline(Baseline):
     """Also finds a size that falls all at once, and stays down."""
 
-    def __init__(self, least_jump: float) -> None:
-        super().__init__(least_jump)
-        self._streak = _Streak()
-
-    def observe(self, step: int, value: float) -> Deviation | None:
-        if value * COLLAPSE < self.level and self.count >= ENOUGH:
-            least = min(self._latest)
-            if value * COLLAPSE < least and least * _CONVERGED > self.peak:
-                return self._streak.extend(step, value, self.level)
-        self._streak.end()
-        return super().observe(step, value)
-
-
-class DeadUnitsBaseline:
     def __init__(self) -> None:
-        self.level = 0.0
-        self._least = math.inf
-        self._streak = _Streak()
-
-    def observe(self, step: int, share: float) -> Deviation | None:
-        self.level, self._least = share, min(self._least, share)
-        if share >= max(DEAD, self._least + _MORE_DEAD):
-            return self._streak.extend(step, share, self._least)
-        self._streak.end()
-        return None
-
-
-class _Streak:
-    """Consecutive low steps."""
-
-    def __init__(self) -> None:
+        super().__init__()
         self._length, self._needed, self._since = 0, _LASTING, 0
 
-    def extend(self, step: int, value: float, usual: float) -> Deviation | None:
+    def observe(self, step: int, value: float) -> Deviation | None:
+        usual = self._fallen_from(value)
+        if usual is None:
+            if self._length:
+                self._length, self._needed = 0, max(self._needed, LONGER_THAN_PAUSES * self._length)
+            return super().observe(step, value)
         self._length += 1
         if self._length == 1:
             self._since = step
@@ -218,9 +206,21 @@ class _Streak:
         is_lasting = self._length == self._needed
         return Deviation("collapse", value, usual, since=self._since) if is_lasting else None
 
-    def end(self) -> None:
-        if self._length:
-            self._length, self._needed = 0, max(self._needed, LONGER_THAN_PAUSES * self._length)
+    def _fallen_from(self, value: float) -> float | None:
+        if value * COLLAPSE >= self.level or self.count < ENOUGH:
+            return None
+        least = min(self._latest)
+        return self.level if value * COLLAPSE < least and least * CONVERGED > self.peak else None
+
+
+class DeadUnitsBaseline(CollapseBaseline):
+    """Of the share of a layer's units that are dead. It only collapses, and never jumps."""
+
+    _least_jump = _fewest = math.inf
+
+    def _fallen_from(self, value: float) -> float | None:
+        self._fewest = min(self._fewest, value)
+        return self._fewest if value >= max(DEAD, self._fewest + _MORE_DEAD) else None
 
 
 def _median(values: Collection[float]) -> float:

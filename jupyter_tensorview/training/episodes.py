@@ -10,6 +10,8 @@ from .measurements import Inputs, LearningRate, Series, precedes
 
 #: A series has recovered once it has been within its bounds for this many values in a row.
 _CALM = 3
+#: A jump is brief if one of this many next values is low again.
+_BRIEF = 5
 #: It is back within this factor of its old level, or this share of what the run had gained.
 _BACK, _BACK_SHARE = 2, 0.05
 #: A learning rate that grows by this factor in one step may be to blame.
@@ -41,7 +43,8 @@ class Recovery:
 
     def __init__(self, incident: Incident) -> None:
         self.incident = incident
-        self.worst = self.latest = incident.deviation.value
+        #: The highest value since, and the lowest of the next few.
+        self.worst = self.soon = incident.deviation.value
         self._low, self._high = _bounds(incident)
         self._since = self._calm = 0
 
@@ -52,7 +55,9 @@ class Recovery:
 
     def observe(self, step: int, value: float, level: float) -> None:
         if math.isfinite(value):
-            self.worst, self.latest = max(self.worst, value), level
+            self.worst = max(self.worst, value)
+            if value and step - self.incident.step <= _BRIEF:
+                self.soon = min(self.soon, value)
         if not (self._low < value < self._high and self._low < level < self._high):
             self._calm = 0
         else:

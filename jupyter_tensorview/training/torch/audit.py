@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -20,6 +21,9 @@ from .forward import ForwardHooks
 from .model import ModelIndex, WatchedWeight, forward_code
 from .parameters import Parameters
 from .reductions import is_measurable, norm, plain, to_host
+
+#: Fewer signs than this may agree by chance.
+_FEWEST_SIGNS = 4
 
 _NO_OPTIMIZER = Fact(
     "{} is in no optimizer that steps, but gets a gradient: build the optimizer from this model's "
@@ -131,8 +135,12 @@ class GradientAudit:
         reached = self._forward.reached
         found = [w for w in self._trained.with_gradient if w.owner not in reached]
         found = [w for w in found if self._took_part(w) and _is_real_and_dense(w.tensor.grad)]
-        least = to_host([(plain(w.tensor.grad) * plain(w.tensor).sign()).min() for w in found])
-        reached.update(w.owner for w, each in zip(found, least, strict=True) if not each >= 0)
+        signs = [(plain(w.tensor.grad).sign() * plain(w.tensor).sign()).float() for w in found]
+        counts = to_host([each.where(each >= 0, -math.inf).sum() for each in signs])
+        agreeing: dict[str, float] = defaultdict(float)
+        for weight, count in zip(found, counts, strict=True):
+            agreeing[weight.owner] += count
+        reached.update(owner for owner, count in agreeing.items() if count < _FEWEST_SIGNS)
         return [w for w in found if w.owner not in reached]
 
     def _was_used(self, module: str) -> bool:

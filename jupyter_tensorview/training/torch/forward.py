@@ -93,7 +93,10 @@ class ForwardHooks:
         if id(module) not in index.layers:
             return
         if not self._depth:
-            if is_in_backward() or is_capturing_graph():
+            if is_in_backward():  # A checkpoint repeats the call, to take its gradient.
+                self.reached.add(index.layers[id(module)].name)
+                return
+            if is_capturing_graph():
                 return
             self._call = self._begin_call(module, args)
         self._depth += 1
