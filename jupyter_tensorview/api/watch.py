@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ..frames import Author, author_of
 from ..options import Options
 from ..training.display import TrainingSnapshot, lay_out_training
-from ..training.episodes import Incident
-from ..training.findings import Anomaly, AnomalyList, Finding, worst_first
+from ..training.findings import Anomaly, AnomalyList, Finding, Incident, worst_first
 from ..training.logged import LoggedValues, logged_leaves
 from ..training.measurements import Measurements
 from ..training.monitor import Monitor
@@ -200,7 +199,7 @@ class Watch(Displayable):
         replay = StepReplay(hooks.index, [] if is_late else hooks.forward.calls)
         if not (replay.has_weights or self._stop):
             return "its weights could not be kept. Run again with stop=True"
-        blamed: Any = measurements.calls.get(incident.series)
+        blamed: Any = measurements.parts[incident.series].call
         return partial(probe_step, replay, incident, blamed or hooks.forward.last_call)
 
     def _stop_message(self, incident: Incident) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..document.line import Span, line_of
 from ..document.report import Embedded, Headline, Paragraph, Report, ReportBlock, Section
 from ..options import get_options
-from ..training.episodes import Incident
+from ..training.findings import Incident
 from ..training.phrases import format_incident
 from ..view import Capture, View, view_of
 from .probe import Probe, probe

@@ -20,11 +20,10 @@ from .baselines import (
     Baseline,
     CollapseBaseline,
     DeadUnitsBaseline,
-    Deviation,
     DriftBaseline,
 )
-from .episodes import Episode, Incident, Recovery
-from .findings import Finding
+from .episodes import Episode, Recovery
+from .findings import Finding, Incident
 from .measurements import Measurements, ModelCall, Quantity, Series
 from .phrases import finding_of, note_of
 from .roles import role_of
@@ -83,24 +82,26 @@ class Detector:
         for series, value in values.items():
             baseline = self._baselines[series]
             if math.isfinite(value):
-                deviation = baseline.observe(step, value)
+                incident = baseline.observe(step, value)
                 if series in self._losses:
-                    deviation = self._allow_for_batch(deviation, measurements.calls.get(series))
+                    incident = self._allow_for_batch(incident, measurements.parts[series].call)
             elif self._is_mask(series, values):
-                deviation = None
+                incident = None
             else:
-                deviation = Deviation("nan" if math.isnan(value) else "inf", value)
+                incident = Incident(series, "nan" if math.isnan(value) else "inf", step, value)
             if followed := self._recoveries.get(series):
                 for recovery in followed:
                     recovery.observe(step, value, baseline.level)
                 followed[:] = [each for each in followed if each.step is None]
-            if deviation:
-                rate = measurements.learning_rates.get(series)
-                incident = Incident(step, series, deviation, measurements.inputs_of(series), rate)
-                if not incident.is_nonfinite:
-                    self._add_deviation(incident)
-                elif self._add_nonfinite(incident) and nonfinite is None:
-                    nonfinite = incident
+            if incident is None:
+                continue
+            if incident.step == step:
+                inputs, rate = measurements.inputs_of(series), measurements.parts[series].rate
+                incident = replace(incident, inputs=inputs, learning_rate=rate)
+            if not incident.is_nonfinite:
+                self._add_deviation(incident)
+            elif self._add_nonfinite(incident) and nonfinite is None:
+                nonfinite = incident
         for episode in [each for each in self._harmful if LEVEL <= step - each.cause.step < NOISE]:
             if all(map(self._was_noise, episode.harms.values())):
                 self._retract(episode)
@@ -132,20 +133,20 @@ class Detector:
     def _add_series(self, series: Series) -> None:
         quantity, role = series.quantity, role_of(series)
         if quantity == "dead":
-            self._baselines[series] = DeadUnitsBaseline()
+            self._baselines[series] = DeadUnitsBaseline(series)
         elif quantity in ("loss", "norm") or (quantity == "scalar" and role != "parameter"):
-            self._baselines[series] = DriftBaseline()
+            self._baselines[series] = DriftBaseline(series)
         elif quantity in ("activation", "gradient", "array") and role != "aside":
-            self._baselines[series] = CollapseBaseline()
+            self._baselines[series] = CollapseBaseline(series)
         else:
-            self._baselines[series] = Baseline()
+            self._baselines[series] = Baseline(series)
         self._quantities.add(quantity)
         if role in ("loss", "term"):
             self._losses.add(series)
         elif role == "unknown" and quantity == "scalar":
             self._unknown_scalars.add(series)
 
-    def _allow_for_batch(self, found: Deviation | None, call: ModelCall | None) -> Deviation | None:
+    def _allow_for_batch(self, found: Incident | None, call: ModelCall | None) -> Incident | None:
         """The loss of a small batch, such as the last of an epoch, is noisier than the others."""
         if call is None or not call.elements:
             return found
@@ -157,16 +158,17 @@ class Detector:
 
     def _was_noise(self, harm: Recovery) -> bool:
         """Whether a jump was brief, and others like it have come since."""
-        deviation, baseline = harm.incident.deviation, self._baselines[harm.incident.series]
-        if deviation.kind != "jump":
-            return False
-        rise, shift = (baseline.distance(deviation.usual, x) for x in (harm.worst, harm.soon))
-        return 2 * shift < rise and baseline.excess(deviation.usual, harm.worst) < _WITHIN_NOISE
+        usual, baseline = harm.incident.usual, self._baselines[harm.incident.series]
+        return (
+            harm.incident.kind == "jump"
+            and baseline.factor(usual, harm.soon) < math.sqrt(baseline.factor(usual, harm.worst))
+            and baseline.excess(usual, harm.worst) < _WITHIN_NOISE
+        )
 
     def _retract(self, episode: Episode) -> None:
         self._harmful.remove(episode)
         for series, harm in episode.harms.items():
-            if harm.incident.deviation.is_great:
+            if harm.incident.is_great:
                 self._note(harm.incident)
             if harm in self._recoveries.get(series, ()):
                 self._recoveries[series].remove(harm)
@@ -225,22 +227,22 @@ class Detector:
         return True
 
     def _add_deviation(self, incident: Incident) -> None:
-        series, deviation = incident.series, incident.deviation
-        if deviation.kind == "drop":
+        series = incident.series
+        if incident.kind == "drop":
             if not self._drops or self._drops[-1].step != incident.step:
                 self._drops.append(incident)
             return
-        if deviation.since is not None:
-            inputs = next((d.inputs for d in self._drops if d.step == deviation.since), None)
-            incident = replace(incident, step=deviation.since, inputs=inputs)
-        if deviation.kind == "drift" and self._recoveries.get(series):
+        if incident.kind == "collapse":
+            inputs = next((d.inputs for d in self._drops if d.step == incident.step), None)
+            incident = replace(incident, inputs=inputs)
+        if incident.kind == "drift" and self._recoveries.get(series):
             return
         if self._is_aside(series):
             # A count or a learning rate rises by design.
-            if deviation.kind == "jump" and deviation.is_great:
+            if incident.kind == "jump" and incident.is_great:
                 self._note(incident)
             return
-        is_lasting = deviation.kind != "jump"
+        is_lasting = incident.kind != "jump"
         episode = self._episode_at(incident.step, _SOON if is_lasting else 1)
         if episode and series.quantity == "input" and not episode.harms:
             episode = episode if episode.cause.step == incident.step else None
@@ -264,11 +266,11 @@ class Detector:
         return None
 
     def _is_harm(self, incident: Incident, episode: Episode | None) -> bool:
-        series, deviation = incident.series, incident.deviation
-        value, usual, start = deviation.value, deviation.usual, deviation.start
-        if deviation.kind == "collapse":
+        series = incident.series
+        value, usual, start = incident.value, incident.usual, incident.start
+        if incident.kind == "collapse":
             return not self._has_converged()
-        is_drift = deviation.kind == "drift"
+        is_drift = incident.kind == "drift"
         may_rise = self.has_moving_target or self._baselines[series].is_signed
         if self._is_main_loss(series) and not (is_drift and may_rise):
             leap = episode.cause.rate_leap if episode else None
@@ -279,9 +281,9 @@ class Detector:
                 return False
             if is_drift:
                 return rise >= _DRIFT_SHARE * gain
-            return any(deviation.factor >= f and rise >= s * gain for f, s in _HARMFUL_JUMPS)
+            return any(incident.factor >= f and rise >= s * gain for f, s in _HARMFUL_JUMPS)
         is_extreme = value > (
-            _BEYOND_START * abs(start) if is_drift else _BEYOND_PEAK * deviation.peak
+            _BEYOND_START * abs(start) if is_drift else _BEYOND_PEAK * incident.peak
         )
         if role_of(series) == "term" and any(role_of(each) == "loss" for each in self._losses):
             return False
@@ -307,18 +309,18 @@ class Detector:
         return bool(judged) and all(abs(each.last) <= share * each.start for each in baselines)
 
     def _is_notable(self, incident: Incident) -> bool:
-        series, deviation = incident.series, incident.deviation
-        if deviation.kind == "collapse":
+        series = incident.series
+        if incident.kind == "collapse":
             return not self.has_loss
         if series.quantity == "activation":
-            return deviation.value > _BEYOND_PEAK * deviation.peak > 0 and incident.step >= _SOON
-        if series.quantity == "norm" and deviation.kind == "drift":
-            return deviation.value > _BEYOND_PEAK * deviation.usual
+            return incident.value > _BEYOND_PEAK * incident.peak > 0 and incident.step >= _SOON
+        if series.quantity == "norm" and incident.kind == "drift":
+            return incident.value > _BEYOND_PEAK * incident.usual
         is_of_run = series.quantity in ("input", "loss", "norm") or series in self._losses
-        return is_of_run and (deviation.is_great or self._is_main_loss(series))
+        return is_of_run and (incident.is_great or self._is_main_loss(series))
 
     def _note(self, incident: Incident) -> None:
-        series, kind = incident.series, incident.deviation.kind
+        series, kind = incident.series, incident.kind
         # The outputs of later modules only repeat the first.
         key = Series(series.quantity, "") if series.quantity not in ("scalar", "norm") else series
         group = self._harmless.setdefault((key, kind), [])

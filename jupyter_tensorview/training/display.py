@@ -17,7 +17,7 @@ from ..tensors.display.tensor_layout import lay_out_chart
 from ..tensors.pictures.chart import LONGEST_LABEL
 from ..tensors.source import Array
 from .baselines import ENOUGH
-from .findings import Finding, Mark
+from .findings import Finding, Incident
 from .history import HistorySnapshot
 from .measurements import Quantity, Series
 from .monitor import MOST_SERIES
@@ -63,7 +63,7 @@ class TrainingSnapshot:
     running_at: str | None
 
     @property
-    def marks(self) -> list[Mark]:
+    def marks(self) -> list[Incident]:
         marks = [mark for finding in self.findings for mark in finding.marks]
         return [mark for mark in marks if mark.series in self.history.series]
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, replace
 
-from .baselines import COLLAPSE, DEAD, Deviation
-from .measurements import Inputs, LearningRate, Series, precedes
+from .baselines import COLLAPSE, DEAD
+from .findings import Incident
+from .measurements import Series, precedes
 
 #: A series has recovered once it has been within its bounds for this many values in a row.
 _CALM = 3
@@ -14,28 +15,6 @@ _CALM = 3
 _BRIEF = 5
 #: It is back within this factor of its old level, or this share of what the run had gained.
 _BACK, _BACK_SHARE = 2, 0.05
-#: A learning rate that grows by this factor in one step may be to blame.
-_RATE_LEAP = 2
-
-
-@dataclass(frozen=True)
-class Incident:
-    """One deviation of one series, at the step where it began."""
-
-    step: int
-    series: Series
-    deviation: Deviation
-    inputs: Inputs | None = None
-    learning_rate: LearningRate | None = None
-
-    @property
-    def is_nonfinite(self) -> bool:
-        return self.deviation.kind in ("nan", "inf")
-
-    @property
-    def rate_leap(self) -> LearningRate | None:
-        rate = self.learning_rate
-        return rate if rate and rate.current > _RATE_LEAP * rate.previous else None
 
 
 class Recovery:
@@ -44,7 +23,7 @@ class Recovery:
     def __init__(self, incident: Incident) -> None:
         self.incident = incident
         #: The highest value since, and the lowest of the next few.
-        self.worst = self.soon = incident.deviation.value
+        self.worst = self.soon = incident.value
         self._low, self._high = _bounds(incident)
         self._since = self._calm = 0
 
@@ -65,16 +44,15 @@ class Recovery:
 
 
 def _bounds(incident: Incident) -> tuple[float, float]:
-    deviation = incident.deviation
-    usual = deviation.usual
+    usual = incident.usual
     if incident.is_nonfinite:
         return -math.inf, math.inf
     if incident.series.quantity == "dead":
         return -math.inf, DEAD
-    if deviation.kind == "collapse":
+    if incident.kind == "collapse":
         return usual / math.sqrt(COLLAPSE), math.inf
-    room = max(abs(usual) * (_BACK - 1), (deviation.start - usual) * _BACK_SHARE)
-    return -math.inf, usual + min(room, (deviation.value - usual) / 2)
+    room = max(abs(usual) * (_BACK - 1), (incident.start - usual) * _BACK_SHARE)
+    return -math.inf, usual + min(room, (incident.value - usual) / 2)
 
 
 @dataclass(eq=False)

@@ -61,6 +61,11 @@ class _Question:
         self.pauses: dict[str, int] = {}
         self.current: dict[str, _Streak] = {}
         self.ended: dict[str, _Streak] = {}
+        self.last_answers: Answers = {}
+
+    @property
+    def streaks(self) -> list[tuple[str, _Streak]]:
+        return [*self.ended.items(), *self.current.items()]
 
 
 class Facts:
@@ -72,6 +77,9 @@ class Facts:
         self, topic: str, step: int, answers: Answers, inputs: Inputs | None = None
     ) -> None:
         asked = self._questions[topic]
+        if not asked.current and answers == asked.last_answers:  # All is still well.
+            return
+        asked.last_answers = answers
         for name, fact in answers.items():
             streak = asked.current.get(name)
             if fact is None and streak is None:
@@ -91,7 +99,7 @@ class Facts:
 
     def _keep_inputs(self, step: int, inputs: Inputs | None) -> None:
         if step not in self._inputs:
-            streaks = (s for q in self._questions.values() for _, s in _streaks(q))
+            streaks = (s for q in self._questions.values() for _, s in q.streaks)
             starts = sorted({each.start for each in streaks if each.fact.weight == "finding"})
             kept = {**self._inputs, step: inputs}
             self._inputs = {start: kept.get(start) for start in (*starts[:_MOST_INPUTS], step)}
@@ -101,7 +109,7 @@ class Facts:
         findings, notes = [], []
         for asked in self._questions.values():
             groups = defaultdict(list)
-            for name, streak in _streaks(asked):
+            for name, streak in asked.streaks:
                 if streak.is_confirmed:
                     groups[streak.fact, streak.start, streak.end].append(name)
             for (fact, start, end), names in groups.items():
@@ -118,10 +126,6 @@ class Facts:
                 elif weight == "note":
                     notes.append(f"from step {start:,} on, {said}" if start else said)
         return findings, notes
-
-
-def _streaks(asked: _Question) -> list[tuple[str, _Streak]]:
-    return [*asked.ended.items(), *asked.current.items()]
 
 
 def _subject(names: list[str], known: Collection[str], is_of_parameters: bool) -> tuple[str, str]:

@@ -1,11 +1,18 @@
-"""The faults that the watch reports."""
+"""The faults that the watch reports, and the incidents in its series that show them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from .measurements import Inputs, Series
+from .measurements import Inputs, LearningRate, Series
+
+#: A "drop" is the first step of what becomes a "collapse" if it lasts.
+Kind = Literal["nan", "inf", "jump", "drift", "drop", "collapse"]
+#: The least jump of a tensor's size, which varies more than a loss does, and of what is noted.
+GREAT_CHANGE = 4
+#: A learning rate that grows by this factor in one step may be to blame.
+_RATE_LEAP = 2
 
 
 @dataclass(frozen=True)
@@ -36,19 +43,43 @@ class AnomalyList(list[Anomaly]):
         printer.pretty(list(self))
 
 
-@dataclass(frozen=True)
-class Mark:
-    """Where a finding is seen in a series."""
+@dataclass(frozen=True, eq=False)
+class Incident:
+    """One departure of a series from what is usual for it, at the step where it began."""
 
     series: Series
+    kind: Kind
     step: int
     value: float
+    usual: float = 0.0
+    #: The level of the series' first steps, and its greatest size before this value.
+    start: float = 0.0
+    peak: float = 0.0
+    #: For a jump: its factor, and how many times the series' noise it is.
+    factor: float = 1.0
+    excess: float = 0.0
+    inputs: Inputs | None = None
+    learning_rate: LearningRate | None = None
+
+    @property
+    def is_great(self) -> bool:
+        return self.value - self.usual > (GREAT_CHANGE - 1) * abs(self.usual)
+
+    @property
+    def is_nonfinite(self) -> bool:
+        return self.kind in ("nan", "inf")
+
+    @property
+    def rate_leap(self) -> LearningRate | None:
+        rate = self.learning_rate
+        return rate if rate and rate.current > _RATE_LEAP * rate.previous else None
 
 
 @dataclass(frozen=True)
 class Finding:
     anomaly: Anomaly
-    marks: tuple[Mark, ...] = ()
+    #: Where it is seen in the series.
+    marks: tuple[Incident, ...] = ()
     is_nonfinite: bool = False
 
 

@@ -21,7 +21,6 @@ class HistorySnapshot:
     #: Series by columns: the least and the greatest value, masked where none was measured.
     low: Array
     high: Array
-    steps: int
     steps_per_column: int
     #: Whether no series that speaks of the training has enough values to be judged.
     is_sparse: bool
@@ -36,11 +35,11 @@ class History:
     def __init__(self) -> None:
         self._ranges: dict[Series, tuple[list[float], list[float]]] = {}
         self._steps_per_column = 1
-        self.steps = 0
+        self._steps = 0
 
     def add(self, measurements: Measurements) -> None:
-        self.steps = max(self.steps, measurements.step + 1)
-        while self.steps > COLUMNS * self._steps_per_column:
+        self._steps = max(self._steps, measurements.step + 1)
+        while self._steps > COLUMNS * self._steps_per_column:
             self._merge_columns()
         column = measurements.step // self._steps_per_column
         for series, value in measurements.values.items():
@@ -58,18 +57,14 @@ class History:
         return max(high) > 0
 
     def snapshot(self) -> HistorySnapshot:
-        used = math.ceil(self.steps / self._steps_per_column)
+        used = math.ceil(self._steps / self._steps_per_column)
         ranges = np.array(list(self._ranges.values())).reshape(-1, 2, COLUMNS)[:, :, :used]
         empty = ranges[:, 0] > ranges[:, 1]
         low, high = (np.ma.masked_array(ranges[:, side], empty) for side in (0, 1))
         series = tuple(self._ranges)
-        counts = (
-            n
-            for each, n in zip(series, high.count(axis=1), strict=True)
-            if role_of(each) != "aside"
-        )
-        is_sparse = max(counts, default=0) < ENOUGH
-        return HistorySnapshot(series, low, high, self.steps, self._steps_per_column, is_sparse)
+        judged = [role_of(each) != "aside" for each in series]
+        is_sparse = bool(high.count(axis=1)[judged].max(initial=0) < ENOUGH)
+        return HistorySnapshot(series, low, high, self._steps_per_column, is_sparse)
 
     def _merge_columns(self) -> None:
         self._steps_per_column *= 2

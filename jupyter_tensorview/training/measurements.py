@@ -51,7 +51,8 @@ class PendingValue(NamedTuple):
     #: How many elements or units it is of.
     size: int = 1
     call: ModelCall | None = None
-    learning_rate: LearningRate | None = None
+    #: For an update, that of its group in the optimizer.
+    rate: LearningRate | None = None
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,12 @@ class Measurements:
 
     step: int
     values: dict[Series, float]
-    #: The call that gave a series its value.
-    calls: dict[Series, ModelCall | None]
-    #: For each update, that of its optimizer group.
-    learning_rates: dict[Series, LearningRate]
+    #: The part that gave a series its value.
+    parts: dict[Series, PendingValue]
 
     def inputs_of(self, series: Series) -> Inputs | None:
-        call = self.calls.get(series) or next(filter(None, self.calls.values()), None)
-        return call.inputs if call else None
+        calls = (each.call for each in (self.parts[series], *self.parts.values()))
+        return next((call.inputs for call in calls if call), None)
 
 
 #: The order in which, within a step, each quantity can cause the next.
@@ -77,10 +76,10 @@ _CAUSAL_ORDER |= {"dead": _CAUSAL_ORDER["activation"], "array": _CAUSAL_ORDER["s
 
 def pooled(step: int, parts: Iterable[tuple[PendingValue, float]]) -> Measurements:
     """Joins the parameters of each module, and takes the worst of several calls in a step."""
-    measurements = Measurements(step, {}, {}, {})
+    measurements = Measurements(step, {}, {})
     values, sizes = measurements.values, dict[Series, int]()
-    for (series, _, size, call, rate), number in sorted(parts, key=_causal_rank):
-        quantity = series.quantity
+    for part, number in sorted(parts, key=lambda pair: _CAUSAL_ORDER[pair[0].series.quantity]):
+        series, size, quantity = part.series, part.size, part.series.quantity
         if quantity in ("gradient", "update"):
             earlier = sizes.get(series, 0)
             sizes[series] = earlier + size
@@ -91,19 +90,13 @@ def pooled(step: int, parts: Iterable[tuple[PendingValue, float]]) -> Measuremen
             value = number / (size if quantity == "dead" else math.sqrt(size))
             if series in values and not _replaces(value, values[series], series):
                 continue
-        values[series], measurements.calls[series] = value, call
-        if rate:
-            measurements.learning_rates[series] = rate
+        values[series], measurements.parts[series] = value, part
     return measurements
 
 
 def precedes(one: Series, other: Series) -> bool:
     """Whether, within a step, the first can be the cause of the second."""
     return _CAUSAL_ORDER[one.quantity] < _CAUSAL_ORDER[other.quantity]
-
-
-def _causal_rank(pair: tuple[PendingValue, float]) -> int:
-    return _CAUSAL_ORDER[pair[0].series.quantity]
 
 
 def _replaces(value: float, earlier: float, series: Series) -> bool:

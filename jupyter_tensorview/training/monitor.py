@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .anomalies import Detector
-from .episodes import Incident
 from .facts import Facts
+from .findings import Incident
 from .history import History
 from .measurements import Measurements, PendingValue, Series, pooled
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..tensors.display.statistics import format_statistic
-from .episodes import Episode, Incident, Recovery
-from .findings import Anomaly, Finding, Mark
+from .episodes import Episode
+from .findings import Anomaly, Finding, Incident
 from .measurements import Series
 
 _NOUNS = {"activation": "output", "gradient": "gradient", "update": "update"}
@@ -23,25 +23,27 @@ def finding_of(episode: Episode) -> Finding:
     if not (is_own_harm or cause.is_nonfinite):
         when = ", and" if first.step == cause.step else f"; at step {first.step:,}"
         said += f"{when} {format_incident(first)}"
-    recovered = episode.recovered_at
-    said += _outcome(harms[0]) if recovered is None else f". It recovered by step {recovered:,}"
-    shown = [cause] if cause.is_nonfinite else [cause, *(each.incident for each in harms[:2])]
-    marks = (Mark(each.series, each.step, each.deviation.value) for each in shown)
+    if (recovered := episode.recovered_at) is not None:
+        said += f". It recovered by step {recovered:,}"
+    elif first.kind == "collapse":
+        said += ", and stayed there"
+    elif harms[0].worst > 2 * first.value > 0:
+        said += f", and went on to {format_statistic(harms[0].worst, 3)}"
     anomaly = Anomaly(
         cause.step, _module_of(cause.series), said, cause.inputs, recovered is not None
     )
-    return Finding(anomaly, tuple(dict.fromkeys(marks)), cause.is_nonfinite)
+    marks = [cause] if cause.is_nonfinite else [cause, *(each.incident for each in harms[:2])]
+    return Finding(anomaly, tuple(marks), cause.is_nonfinite)
 
 
 def note_of(incidents: Sequence[Incident], has_loss: bool) -> str:
     """For harmless deviations of one kind in one series."""
-    worst = max(incidents, key=lambda each: each.deviation.value / (abs(each.deviation.usual) or 1))
-    said = f"{format_incident(worst)} at step {worst.step:,}"
-    if worst.deviation.since is not None:
-        said = f"{format_incident(worst)} since step {worst.step:,}"
+    worst = max(incidents, key=lambda each: each.value / (abs(each.usual) or 1))
+    when = "since" if worst.kind in ("drift", "collapse") else "at"
+    said = f"{format_incident(worst)} {when} step {worst.step:,}"
     if others := [f"{each.step:,}" for each in incidents if each is not worst]:
         said += f" (also at {format_list(others)})"
-    if worst.deviation.kind != "drift" and worst.series.quantity not in ("scalar", "array", "loss"):
+    if worst.kind != "drift" and worst.series.quantity not in ("scalar", "array", "loss"):
         said += ", without harm to the loss" if has_loss else "; log the loss to see if it did harm"
     return said
 
@@ -80,38 +82,28 @@ def format_subject(series: Series) -> str:
 def format_incident(incident: Incident) -> str:
     """What happened, as a sentence without its full stop."""
     what, quantity = format_subject(incident.series), incident.series.quantity
-    deviation = incident.deviation
-    value, usual = (format_statistic(each, 3) for each in (deviation.value, deviation.usual))
+    value, usual = (format_statistic(each, 3) for each in (incident.value, incident.usual))
     if incident.is_nonfinite:
-        name = "NaN" if deviation.kind == "nan" else "inf"
+        name = "NaN" if incident.kind == "nan" else "inf"
         if quantity in ("scalar", "loss", "norm"):
             return f"{what} is {name}"
         # The norm of a tensor is taken in its own dtype, or in float32.
         is_doubtful = name == "inf" and quantity != "input"
         return f"{what} holds {name}" + (", or values too large to square" if is_doubtful else "")
     if quantity == "input":
-        peak = format_statistic(deviation.peak, 3)
+        peak = format_statistic(incident.peak, 3)
         return f"{what} is far outside its usual range: it reaches ±{value}, against ±{peak} so far"
     if quantity == "dead":
-        shares = f"{deviation.value:.0%} of its units are dead, against {deviation.usual:.0%}"
+        shares = f"{incident.value:.0%} of its units are dead, against {incident.usual:.0%}"
         return f"{what} collapsed: {shares} before"
-    if deviation.kind == "collapse":
+    if incident.kind == "collapse":
         return f"{what} collapsed from about {usual} to {value}"
-    if deviation.kind == "drift":
+    if incident.kind == "drift":
         return f"{what} rose from {usual} to {value}"
-    if quantity in ("scalar", "loss") or deviation.usual <= 0:
+    if quantity in ("scalar", "loss") or incident.usual <= 0:
         return f"{what} jumped from {usual} to {value}"
-    ratio = format_statistic(deviation.value / deviation.usual, 2)
+    ratio = format_statistic(incident.value / incident.usual, 2)
     return f"{what} jumped to {ratio}× its usual size"
-
-
-def _outcome(harm: Recovery) -> str:
-    deviation = harm.incident.deviation
-    if deviation.kind == "collapse":
-        return ", and stayed there"
-    if harm.worst > 2 * deviation.value > 0:
-        return f", and went on to {format_statistic(harm.worst, 3)}"
-    return ""
 
 
 def _module_of(series: Series) -> str:

@@ -12,11 +12,11 @@ from typing import Any
 import torch
 
 from ...compat.torch.tensors import version_of
-from ...compat.torch.training import is_capturing_graph, is_in_backward, is_transformed
+from ...compat.torch.training import is_capturing_graph, is_dropout, is_in_backward, is_transformed
 from ..measurements import Inputs, Series
 from ..monitor import Monitor
 from .calls import RecordedCall, copied, random_state, tensors_in
-from .model import ModelIndex, WatchedLayer, forward_code
+from .model import ModelIndex, forward_code
 from .reductions import dead_units, is_measurable, norm, plain
 
 #: The most that the copies of one step's inputs, buffers and output gradients may take.
@@ -74,7 +74,7 @@ class ForwardHooks:
     def before(self, module: Any, args: Any) -> None:
         if torch.compiler.is_compiling() or not self._is_ours():
             return
-        if self._depth and id(module) in self._index.layers:
+        if self._depth and id(module) in self._index.paths:
             self._depth += 1
         else:
             self._monitor.guarded(self._enter, module, args)
@@ -88,13 +88,13 @@ class ForwardHooks:
 
     def _enter(self, module: Any, args: tuple[Any, ...]) -> None:
         index = self._index
-        if self._depth and id(module) not in index.layers:
+        if self._depth and id(module) not in index.paths:
             index.meet(module)
-        if id(module) not in index.layers:
+        if id(module) not in index.paths:
             return
         if not self._depth:
             if is_in_backward():  # A checkpoint repeats the call, to take its gradient.
-                self.reached.add(index.layers[id(module)].name)
+                self.reached.add(index.paths[id(module)])
                 return
             if is_capturing_graph():
                 return
@@ -151,30 +151,27 @@ class ForwardHooks:
                 call.add(Series("input", name), plain(tensor).abs().amax())
 
     def _leave(self, module: Any, args: Any, kwargs: Any, *output: Any) -> None:
-        layer = self._index.layers.get(id(module))
-        if layer is None:
+        if id(module) not in self._index.paths:
             return
         self._depth -= 1
         call = self._call
         if call and call.has_grad and output:  # torch passes no keywords if the call raised
-            self._measure_output(layer, args, output[0], call)
+            self._measure_output(module, args, output[0], call)
         if call and not self._depth:
             self._call = None
             if output:
                 self._add_keywords(kwargs, call)
             self._end_call(call, output[0] if output else None)
 
-    def _measure_output(
-        self, layer: WatchedLayer, args: Any, output: Any, call: RecordedCall
-    ) -> None:
-        name = layer.name
+    def _measure_output(self, module: Any, args: Any, output: Any, call: RecordedCall) -> None:
+        name = self._index.paths[id(module)]
         self.order.setdefault(name, len(self.order))
         if name in self._index.owners and name not in self.reached:
             for node in filter(None, (each.grad_fn for _, each in tensors_in({"": output}))):
                 node.register_prehook(lambda _, reached=self.reached: reached.add(name))
         if not isinstance(output, torch.Tensor):
             if self.on_mapping and isinstance(output, Mapping):
-                self.on_mapping(name, layer.module, output)
+                self.on_mapping(name, module, output)
             output = _largest(output)
         if output is None or output.numel():  # an expert may be called with no examples
             self.last_used[name] = self.count
@@ -183,15 +180,14 @@ class ForwardHooks:
             return
         # A container returns the very tensor that was just measured, and a dropout adds nothing.
         last, version = self._last_output
-        source = args[0] if layer.is_dropout and args else output
+        source = args[0] if args and is_dropout(module) else output
         is_known = last() is source and version is not None and version == version_of(source)
-        if source is not output or not is_known:
-            self._last_output = weakref.ref(output), version_of(output)
+        self._last_output = weakref.ref(output), version_of(output)
         if is_known:
             return
         values = plain(output)
         call.add(Series("activation", name), norm(values), values.numel())
-        if layer.is_rectifier and (dead := dead_units(values)):
+        if name in self._index.rectifiers and (dead := dead_units(values)):
             call.add(Series("dead", name), *dead)
 
     def _add_keywords(self, kwargs: Mapping[str, Any], call: RecordedCall) -> None:

@@ -11,18 +11,11 @@ import torch
 from ...collections.leaves import leaves
 from ...collections.paths import joined_path
 from ...collections.torch_modules import is_module_class
-from ...compat.torch.training import depends_on_mode, is_dropout
+from ...compat.torch.training import depends_on_mode
 from .reductions import is_measurable
 
 #: Only a layer that turns negative values into zeros can leave units dead.
 _RECTIFIER = re.compile(r"(?<!Leaky)(?<!^[PR])(ReLU|Relu)")
-
-
-class WatchedLayer(NamedTuple):
-    module: Any
-    name: str
-    is_rectifier: bool
-    is_dropout: bool
 
 
 class WatchedWeight(NamedTuple):
@@ -59,12 +52,9 @@ class ModelIndex:
         """Finds the layers that have been added or replaced."""
         named = [] if self.model is None else [*self.model.named_modules()]
         self.modules: dict[str, Any] = dict(named)
-        self.layers = {
-            id(module): WatchedLayer(
-                module, name, bool(_RECTIFIER.search(type(module).__name__)), is_dropout(module)
-            )
-            for name, module in named
-        }
+        #: The path of each module, by its id.
+        self.paths = {id(module): name for name, module in named}
+        self.rectifiers = {name for name, m in named if _RECTIFIER.search(type(m).__name__)}
         self.weights = {
             id(tensor): WatchedWeight(tensor, name, name.rpartition(".")[0])
             for name, tensor in (self.model.named_parameters() if named else ())

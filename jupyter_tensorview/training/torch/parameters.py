@@ -27,9 +27,8 @@ class Parameters:
         self.trainable: list[WatchedWeight] = []
         self.with_gradient: list[WatchedWeight] = []
         self.held: set[int] = set()
-        self._copied: list[WatchedWeight] = []
-        self._copies: list[Any] = []
-        self._views: dict[int, Any] = {}
+        #: During an update: weights, with a view of a sample of each and a copy of that.
+        self._copied: list[tuple[WatchedWeight, Any, Any]] = []
 
     @property
     def groups(self) -> list[dict[str, Any]]:
@@ -71,31 +70,20 @@ class Parameters:
     def copy_weights(self) -> None:
         # Where a module's weight is only sampled, its bias would add little but time.
         sampled = {w.owner for w in self.with_gradient if w.tensor.numel() > SAMPLE_SIZE}
-        self._copied = [
+        weights = [
             w for w in self.with_gradient if not (w.owner in sampled and w.name.endswith(".bias"))
         ]
-        self._copies = copies(self._samples())
+        views = [sample(plain(each.tensor)) for each in weights]
+        self._copied = [*zip(weights, views, copies(views), strict=True)]
 
     def updates(self, call: ModelCall | None) -> Iterator[PendingValue]:
         """How far the weights have moved since `copy_weights`."""
-        changes, self._copies = self._copies, []
-        subtract_in_place(changes, self._samples())
-        self._views.clear()  # or they would keep the memory of a model that is moved
-        for each, change, size in zip(self._copied, changes, norms(changes), strict=True):
-            series, rate = Series("update", each.owner), self.rates.get(each.group)
+        copied, self._copied = self._copied, []
+        changes = [copy for _, _, copy in copied]
+        subtract_in_place(changes, [_sample_now(w.tensor, view) for w, view, _ in copied])
+        for (weight, _, change), size in zip(copied, norms(changes), strict=True):
+            series, rate = Series("update", weight.owner), self.rates.get(weight.group)
             yield PendingValue(series, size, change.numel() or 1, call, rate)
-
-    def _samples(self) -> list[Any]:
-        return [self._sample(each.tensor) for each in self._copied]
-
-    def _sample(self, tensor: Any) -> Any:
-        """The view from before an update serves after it, if the weight has kept its memory."""
-        if type(tensor) is not torch.nn.Parameter or not tensor.is_contiguous():
-            return sample(plain(tensor))
-        view = self._views.get(id(tensor))
-        if view is None or view.data_ptr() != tensor.data_ptr():
-            view = self._views[id(tensor)] = sample(plain(tensor))
-        return view
 
     def _listed(self) -> Iterator[WatchedWeight]:
         weights = self._index.weights
@@ -111,6 +99,12 @@ class Parameters:
 
 def held_by(optimizer: Any) -> Iterable[int]:
     return (id(tensor) for group in optimizer.param_groups for tensor in group["params"])
+
+
+def _sample_now(tensor: Any, view: Any) -> Any:
+    """The view from before an update serves after it, if the weight has kept its memory."""
+    is_kept = type(tensor) is torch.nn.Parameter and view.data_ptr() == tensor.data_ptr()
+    return view if is_kept else sample(plain(tensor))
 
 
 def _position(module: str, order: Mapping[str, int]) -> int:
