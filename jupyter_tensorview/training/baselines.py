@@ -25,8 +25,10 @@ JUMP = 3
 #: A series that is all but constant is taken to have this much noise.
 _LEAST_NOISE = 0.01
 #: A loss that is close to 0 varies by great factors, so it is also judged with this share of its
-#: first level added. One that has been negative is lifted by this share of its peak above 0.
-_FLOOR, _LIFT = 0.1, 0.5
+#: first level added, if it then still rises by this factor.
+_FLOOR, _OVER_FLOOR = 0.1, 2
+#: A series that has been negative is lifted until its least value is this share of its peak.
+_LIFT = 0.5
 #: A median of many values hardly varies, so this many times the noise is a drift.
 _DRIFT = 1.5
 #: A drift has lasted for this many values, which the higher of two mixed scales does not.
@@ -85,8 +87,9 @@ class Baseline:
 
     def excess(self, low: float, high: float) -> float:
         """How many times the noise a rise is, on the scale on which it stands out most."""
-        rises = ((math.log(self.factor(low, high, f)), *self._noise(f)) for f in self._floors)
-        return max((rise - trend) / noise for rise, trend, noise in rises)
+        factors = {floor: self.factor(low, high, floor) for floor in self._floors}
+        rises = [(x, *self._noise(f)) for f, x in factors.items() if not f or x > _OVER_FLOOR]
+        return max((math.log(factor) - trend) / noise for factor, trend, noise in rises)
 
     def _noise(self, floor: float = 0.0) -> tuple[float, float]:
         """In logarithms: how far values usually are above the level, and the highest above that."""

@@ -29,6 +29,8 @@ class Fact:
     weight: Literal["finding", "note"] = "finding"
     #: What it is once it has ended by itself, as a warm-up does.
     afterwards: Literal["finding", "note", "nothing"] = "note"
+    #: Whether it counts only for a name with which all has never been well.
+    is_from_start_only: bool = False
     #: Whether the names are paths of parameters, and so stand for their modules.
     is_of_parameters: bool = True
 
@@ -82,18 +84,16 @@ class Facts:
         asked.last_answers = answers
         for name, fact in answers.items():
             streak = asked.current.get(name)
-            if fact is None and streak is None:
-                asked.pauses.setdefault(name, 0)
-            elif fact is not None:
+            is_first = streak.is_from_start if streak else name not in asked.pauses
+            pause = asked.pauses.setdefault(name, 0)
+            if fact and (is_first or not fact.is_from_start_only):
                 if streak is None:
-                    is_first = name not in asked.pauses
-                    streak = _Streak(fact, step, is_first, asked.pauses.setdefault(name, 0))
-                    asked.current[name] = streak
+                    streak = asked.current[name] = _Streak(fact, step, is_first, pause)
                     self._keep_inputs(step, inputs)
                 streak.fact, streak.length = fact, streak.length + 1
-            elif streak is not None:
+            elif streak and not fact:
                 del asked.current[name]
-                streak.end, asked.pauses[name] = step, max(asked.pauses[name], streak.length)
+                streak.end, asked.pauses[name] = step, max(pause, streak.length)
                 if streak.is_confirmed:
                     asked.ended.setdefault(name, streak)
 

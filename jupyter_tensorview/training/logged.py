@@ -26,6 +26,7 @@ _ALWAYS_ZERO = Fact(
     "{} is exactly 0 at every step: a stop_gradient, a rounding or an argmax cuts it off from the "
     "loss, or its weights are unused",
     ZERO_GRADIENT_PATIENCE,
+    is_from_start_only=True,
     is_of_parameters=False,
 )
 _UNCHANGED = Fact(
@@ -61,32 +62,22 @@ class LoggedValues:
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
         self._checksums: dict[str, float] = {}
-        #: The paths of the gradients below their keyword, and those that have been other than 0.
+        #: The paths of the gradients below their keyword.
         self._gradients: set[str] = set()
-        self._has_flowed: set[str] = set()
 
     def add(self, named: list[tuple[str, Any]], call: ModelCall | None, *, late: bool) -> None:
-        gradients: list[PendingValue] = []
-        checksums: dict[str, Any] = {}
-        for part, checksum in _measured(named):
-            self._monitor.add([part._replace(call=call)], late=late)
-            role, name = role_of(part.series), part.series.name
-            if role == "gradient":
-                gradients.append(part)
-            elif role == "parameter":
-                checksums[name] = checksum
-        if gradients:
-            audit = partial(self._audit_gradients, [each.series for each in gradients], late)
-            self._monitor.ask([each.value for each in gradients], audit)
-        if checksums:
-            self._monitor.ask([*checksums.values()], partial(self._audit_parameters, [*checksums]))
+        monitor, measured = self._monitor, _measured(named, call)
+        monitor.add((part for part, _ in measured), late=late)
+        if gradients := [part for part, _ in measured if role_of(part.series) == "gradient"]:
+            names = [each.series.name for each in gradients]
+            monitor.ask([g.value for g in gradients], partial(self._audit_gradients, names, late))
+        if sums := {p.series.name: s for p, s in measured if role_of(p.series) == "parameter"}:
+            monitor.ask([*sums.values()], partial(self._audit_parameters, [*sums]))
 
-    def _audit_gradients(self, series: list[Series], late: bool, norms: list[float]) -> None:
-        names, monitor = [each.name for each in series], self._monitor
+    def _audit_gradients(self, names: list[str], late: bool, norms: list[float]) -> None:
+        monitor = self._monitor
         self._gradients.update(map(_below_keyword, names))
-        self._has_flowed.update(name for name, norm in zip(names, norms, strict=True) if norm)
-        # A gradient that has flowed and then stops is a collapse.
-        answers = {name: None if name in self._has_flowed else _ALWAYS_ZERO for name in names}
+        answers = {name: None if x else _ALWAYS_ZERO for name, x in zip(names, norms, strict=True)}
         monitor.facts.observe("logged gradients", monitor.steps, answers)
         if not monitor.has_model:
             monitor.add([PendingValue(Series("norm", ""), math.hypot(*norms))], late=late)
@@ -111,7 +102,9 @@ def _below_keyword(path: str) -> str:
     return path.replace("[", ".[").partition(".")[2]
 
 
-def _measured(named: list[tuple[str, Any]]) -> list[tuple[PendingValue, Any]]:
+def _measured(
+    named: list[tuple[str, Any]], call: ModelCall | None
+) -> list[tuple[PendingValue, Any]]:
     """The value of each leaf that has numbers, with a checksum of its bits if it is a parameter."""
     of_jax: dict[str, tuple[float, float]] = {}
     if arrays := {name: leaf for name, leaf in named if _is_a(leaf, "jax", "Array")}:
@@ -123,7 +116,7 @@ def _measured(named: list[tuple[str, Any]]) -> list[tuple[PendingValue, Any]]:
         size, value, checksum = _reduced(name, leaf, of_jax)
         if size:
             series = Series("scalar" if size == 1 else "array", name)
-            measured.append((PendingValue(series, value, size), checksum))
+            measured.append((PendingValue(series, value, size, call), checksum))
     return measured
 
 

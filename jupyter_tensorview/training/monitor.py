@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from .anomalies import Detector
@@ -13,7 +14,7 @@ from .history import History
 from .measurements import Measurements, PendingValue, Series, pooled
 
 MOST_SERIES = 10_000
-_MOST_PENDING = 100_000
+_MOST_UNREAD = 2000
 
 Result = TypeVar("Result")
 
@@ -42,10 +43,11 @@ class Monitor:
         self._on_nonfinite = on_nonfinite
         #: The optimizers that have acted in the latest step.
         self.actors: set[Hashable] = set()
-        #: The values of the coming update, and those of the last.
-        self._pending: list[PendingValue] = []
-        self._late: list[PendingValue] = []
-        self._questions: list[tuple[Sequence[Any], Callable[[list[float]], None]]] = []
+        #: Scalars that may still be on their device, each list with what receives its numbers.
+        self._requests: list[tuple[Sequence[Any], Callable[[list[float]], None]]] = []
+        #: The values that have been read for the coming update, and for the last.
+        self._coming: list[tuple[PendingValue, float]] = []
+        self._late: list[tuple[PendingValue, float]] = []
 
     def guarded(
         self, work: Callable[..., Result], *args: Any, even_after_failure: bool = False
@@ -57,7 +59,7 @@ class Monitor:
                 result = work(*args)
             except Exception as error:
                 self.failure = f"{type(error).__name__}: {error}"[:200]
-                self._pending, self._late, self._questions = [], [], []
+                self._requests, self._coming, self._late = [], [], []
                 # Not a warning, which a filter may turn into an error.
                 logging.getLogger(__package__).warning("tv.watch has stopped.", exc_info=True)
         if self.stop_error:
@@ -67,14 +69,15 @@ class Monitor:
 
     def add(self, parts: Iterable[PendingValue], *, late: bool = False) -> None:
         """`late` values are of the update that has just been made."""
-        queue = self._late if late and self.steps else self._pending
-        queue += parts
-        if len(queue) >= _MOST_PENDING:
+        listed, queue = [*parts], self._late if late and self.steps else self._coming
+        values = [each.value for each in listed]
+        self.ask(values, lambda numbers: queue.extend(zip(listed, numbers, strict=True)))
+        if len(self._requests) >= _MOST_UNREAD:  # The loop goes on with no update.
             self.flush()
 
     def ask(self, scalars: Sequence[Any], answer: Callable[[list[float]], None]) -> None:
-        """Has scalars read with the next transfer. `answer` may add values that need no other."""
-        self._questions.append((scalars, answer))
+        """Has scalars read with the next transfer."""
+        self._requests.append((scalars, answer))
 
     def step_of(self, actor: Hashable) -> int:
         """The step that it would be if this optimizer acted now."""
@@ -91,32 +94,26 @@ class Monitor:
             self.history, self.detector = History(), Detector()
             self.steps, self.actors, self.series = 0, set(), set()
 
+    def catch_up(self) -> None:
+        """Reads all that was asked for, and judges the values of the steps that have been made."""
+        while self._requests:  # An answer may add values, which need no other transfer.
+            requests, self._requests = self._requests, []
+            numbers = iter(_to_host([scalar for scalars, _ in requests for scalar in scalars]))
+            for scalars, answer in requests:
+                answer([*islice(numbers, len(scalars))])
+        if self._late:
+            late, self._late = self._late, []
+            self.judge(pooled(self.steps - 1, late))
+
     def read(self, step: int) -> Measurements:
-        """All that is pending, as values of this step. Late values are judged on the way."""
-        late, pending, questions = self._late, self._pending, self._questions
-        self._late, self._pending, self._questions = [], [], []
-        asked = [scalar for scalars, _ in questions for scalar in scalars]
-        numbers = iter(_to_host([*(part.value for part in (*late, *pending)), *asked]))
-        of_late, pairs = (list(zip(parts, numbers, strict=False)) for parts in (late, pending))
-        for scalars, answer in questions:
-            answer([next(numbers) for _ in scalars])
-        of_late += [(part, part.value) for part in self._late]
-        pairs += [(part, part.value) for part in self._pending]
-        self._late, self._pending = [], []
-        if of_late:
-            self.judge(pooled(self.steps - 1, of_late))
-        return pooled(step, pairs)
+        """All that has been measured since the last update, as values of this step."""
+        self.catch_up()
+        coming, self._coming = self._coming, []
+        return pooled(step, coming)
 
     def flush(self) -> None:
         """Judges all that is pending, as part of the next step."""
         self.judge(self.read(self.steps))
-
-    def catch_up(self) -> None:
-        """Judges the steps that have been made, for someone who is looking."""
-        pending, questions = self._pending, self._questions
-        self._pending, self._questions = [], []
-        self.read(self.steps)
-        self._pending, self._questions = pending, questions
 
     def judge(self, measurements: Measurements) -> None:
         values = measurements.values

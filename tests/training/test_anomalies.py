@@ -236,3 +236,25 @@ def test_missing_data_that_the_model_fills_in():
     assert (
         watched(*loop(model, 12, lambda _, x: x.index_fill(1, torch.tensor(0), math.nan))) is None
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_outliers_that_keep_coming_are_the_noise_of_the_loss(seed):
+    rng, losses = np.random.default_rng(seed), noisy(seed)
+    assert findings_of(losses * np.where(rng.random(300) < 0.1, 100, 1))[0] == []
+    assert findings_of(losses * (1 + rng.pareto(1, 300)))[0] == []
+    # A few are faults, and so is one burst.
+    losses[[100, 130, 160, 161, 162, 163]] *= 100
+    assert findings_of(losses)[0] == [(100, True), (130, True), (160, True)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_loss_close_to_0_that_goes_back_to_its_start(seed):
+    steps = np.arange(200)
+    losses = 0.9**steps + 1e-4 * np.random.default_rng(seed).lognormal(0, 2, 200)
+    assert findings_of(losses)[0] == []
+    assert findings_of(np.where(steps == 150, 1.5, losses))[0] == [(150, True)]
+
+
+def test_a_divergence_in_a_run_that_is_just_long_enough_to_judge():
+    assert len(findings_of(3.0 ** np.arange(10))[0]) == 1

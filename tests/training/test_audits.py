@@ -295,3 +295,36 @@ def test_a_weight_that_is_replaced_is_not_called_detached():
 
     (finding,) = trained(each=replace, steps=14).findings
     assert (finding.step, finding.module) == (2, "head") and "was replaced" in finding.reason
+
+
+@pytest.mark.parametrize("penalty", [torch.square, torch.abs])
+@pytest.mark.parametrize(
+    ("between", "found"),
+    [
+        (lambda body, x: body(x).detach(), [(0, "body")]),
+        (lambda body, x: torch.no_grad()(body)(x), [(0, "body")]),
+        (lambda body, x: body(x), []),
+        (lambda body, x: body(x[None]).relu_()[0], []),  # which bypasses the node of a view
+        (lambda body, x: reentrant(body, x.clone().requires_grad_()), []),
+        (lambda body, x: (body(x), nn.functional.linear(body[:2](x), body[2].weight))[1], []),
+    ],
+)
+def test_a_penalty_on_the_weights_hides_no_detached_layer(between, found, penalty):
+    torch.manual_seed(0)
+    model = Net(between)
+    optimizer = torch.optim.AdamW(model.parameters())
+    with tv.watch(model) as watch:
+        for _ in range(4):
+            optimizer.zero_grad()
+            size = sum(penalty(weight).sum() for weight in model.parameters())
+            (model(torch.randn(32, 8)).square().mean() + 1e-4 * size).backward()
+            optimizer.step()
+    assert [(each.step, each.module) for each in watch.findings] == found
+
+
+@pytest.mark.parametrize(("decay", "count"), [(1, 0), (50, 1)])
+def test_weight_decay_that_wipes_out_the_weights(decay, count):
+    watch = trained(optimizer=lambda m: torch.optim.AdamW(m.parameters(), 1e-2, weight_decay=decay))
+    assert [f"a weight_decay of {decay} " in each.reason for each in watch.findings] == [
+        True
+    ] * count

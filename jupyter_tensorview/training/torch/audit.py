@@ -6,6 +6,7 @@ import math
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -62,14 +63,16 @@ _UNUSED = Fact(
     ENOUGH,
     weight="note",
     afterwards="nothing",
+    is_from_start_only=True,
 )
 _ZERO = Fact(
     "the gradient of {} is exactly 0 at every step: dead units, a rounding or layers of zeros "
     "block it, the loss is multiplied by 0, or zero_grad() comes between backward() and step()",
     ZERO_GRADIENT_PATIENCE,
     afterwards="nothing",
+    is_from_start_only=True,
 )
-_IDLE = Fact("the gradient of {} is 0, as if it is never chosen", ENOUGH, "note", "nothing")
+_IDLE = replace(_UNUSED, sentence="the gradient of {} is 0, as if it is never chosen")
 _CARRIED = Fact(
     "the gradients of {} are carried over from step to step, and pile up: zero_grad() is not "
     "called after each update",
@@ -91,9 +94,6 @@ class GradientAudit:
         self._index, self._forward, self._trained = index, forward, trained
         #: The number of the model's last call before the previous update.
         self._last_count = 0
-        #: The weights that have had a gradient, and the modules whose gradient has not been 0.
-        self._has_flowed: set[str] = set()
-        self._nonzero: set[str] = set()
         #: The weights whose graph has been searched, and for those that reach an output of a
         #: library's model, that model's path.
         self._searched: set[int] = set()
@@ -116,10 +116,9 @@ class GradientAudit:
         if is_all and all(each.tensor.grad is None for each in weights):
             fact = _CLEARED if any(c.output_gradients for c in forward.calls) else _NO_BACKWARD
             return answers | {each.name: fact for each in lacking}
-        for weight in lacking:
-            if weight.name not in self._has_flowed and id(weight.tensor) in self._index.weights:
-                answers[weight.name] = _UNUSED
-        self._has_flowed.update(each.name for each in trained.with_gradient)
+        answers |= {
+            each.name: _UNUSED for each in lacking if id(each.tensor) in self._index.weights
+        }
         used += self._only_penalized()
         is_new = any(id(each.tensor) not in self._searched for each in used)
         self._searched.update(id(each.tensor) for each in used)
@@ -172,34 +171,33 @@ class GradientAudit:
             nodes = [tensor.grad_fn for _, tensor in tensors_in({"": output})]
             self._offered |= dict.fromkeys(_leaves_of(nodes), f"{name}." if name else "")
 
-    def idle_modules(self, sizes: list[float]) -> set[str]:
-        """Those whose gradient is 0 because they were not called or, like experts, not chosen."""
-        pairs = [*zip(self._trained.with_gradient, sizes, strict=True)]
-        flowing = {each.owner for each, size in pairs if size}
-        silent = {each.owner for each, _ in pairs} - flowing
-        if not silent:
-            return silent
-        members = defaultdict(set)
-        for place in filter(None, map(self._index.list_member_of, flowing)):
-            members[place[0]].add(place[1])
-        places = {owner: self._index.list_member_of(owner) for owner in silent}
-        unchosen = {
-            o for o, at in places.items() if at and members[at[0]] and at[1] not in members[at[0]]
-        }
-        seen = self._forward.last_used
-        frozen = silent - {each.owner for each in self._trained.trainable}
-        return unchosen | frozen | {o for o in silent if o in seen and not self._was_used(o)}
-
-    def always_zero(self, sizes: list[float], idle: Collection[str]) -> Answers:
-        """Which modules have had a gradient of 0 from the start. Later, that is a collapse."""
-        trained = self._trained
-        owners = {weight.name: weight.owner for weight in trained.with_gradient}
-        self._nonzero.update(compress(owners.values(), sizes))
-        # While nothing moves, a layer that starts at zero stays so, and shields those before it.
-        if trained.rates and not any(rate.current for rate in trained.rates.values()):
+    def silent_modules(self, sizes: list[float]) -> dict[str, bool]:
+        """Those whose gradient is 0, each with whether it is idle: frozen, not called or, like an
+        expert, not chosen.
+        """
+        owners = [each.owner for each in self._trained.with_gradient]
+        flowing = {*compress(owners, sizes)}
+        if not (silent := {*owners} - flowing):
             return {}
-        silent = (name for name, owner in owners.items() if owner not in self._nonzero)
-        return dict.fromkeys(owners) | {n: _IDLE if owners[n] in idle else _ZERO for n in silent}
+        chosen = {*filter(None, map(self._index.list_member_of, flowing))}
+        lists, trainable = dict(chosen), {each.owner for each in self._trained.trainable}
+
+        def is_idle(module: str) -> bool:
+            member = self._index.list_member_of(module)
+            is_unchosen = member is not None and member[0] in lists and member not in chosen
+            is_skipped = module in self._forward.last_used and not self._was_used(module)
+            return is_unchosen or is_skipped or module not in trainable
+
+        return {module: is_idle(module) for module in silent}
+
+    def always_zero(self, silent: dict[str, bool]) -> Answers:
+        """Which modules have had a gradient of 0 from the start. Later, that is a collapse."""
+        facts = {module: _IDLE if is_idle else _ZERO for module, is_idle in silent.items()}
+        weights, rates = self._trained.with_gradient, self._trained.rates.values()
+        # While nothing moves, a layer that starts at zero stays so, and shields those before it.
+        if rates and not any(rate.current for rate in rates):
+            return {each.name: None for each in weights if each.owner not in silent}
+        return {each.name: facts.get(each.owner) for each in weights}
 
 
 class CarryAudit:

@@ -46,21 +46,16 @@ _PERIOD, _SMALL_MODEL = 16, 2**18
 
 
 def optimizers_of(model: object, given: object) -> list[Any]:
-    """Checks the arguments of `watch`, and takes the wrappers off the optimizers."""
+    """Checks the arguments of `watch`, and lists the optimizers."""
     if model is not None and not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not a {type(model).__name__}")
-    found = []
-    for each in given if isinstance(given, list | tuple) else [] if given is None else [given]:
-        while isinstance(inner := getattr(each, "optimizer", None), torch.optim.Optimizer):
-            if inner is each or not hasattr(each, "param_groups"):  # a scheduler is no wrapper
-                break
-            each = inner
-        if not isinstance(each, torch.optim.Optimizer):
+    listed = [*given] if isinstance(given, list | tuple) else [] if given is None else [given]
+    for each in listed:
+        if not hasattr(each, "param_groups"):  # which a wrapper has too
             raise TypeError(
                 f"optimizer must be a torch optimizer or a list, not a {type(each).__name__}"
             )
-        found.append(each)
-    return found
+    return listed
 
 
 class _Watched:
@@ -71,9 +66,9 @@ class _Watched:
         self.gradients = GradientAudit(hooks.index, hooks.forward, trained)
         self.carry = CarryAudit(hooks.monitor, trained)
         self.rates, self.rounding = RateAudit(trained), RoundingAudit(hooks.monitor, trained)
-        #: The norm of each gradient of the coming update, and the modules that had no work in it.
+        #: The norm of each gradient of the coming update, and the modules for which it is 0.
         self.sizes: list[float] = []
-        self.idle: set[str] = set()
+        self.silent: dict[str, bool] = {}
         self.is_skipped, self.last_step = False, 0
 
 
@@ -286,10 +281,9 @@ class TrainingHooks:
         if is_due := step % _PERIOD == _PERIOD - 1:
             self.index.refresh()
         if not step:
-            dtypes = {each.tensor.dtype for each in self.index.weights.values()}
-            detector.can_underflow = torch.half in dtypes.union(
-                call.autocast.values() if call else ()
-            )
+            dtypes = [each.tensor.dtype for each in self.index.weights.values()]
+            dtypes += call.autocast.values() if call else ()
+            detector.can_underflow = torch.half in dtypes
         if self.index.model is not None:
             self._habits.observe(step, self.forward.inputs)
         # Validation comes now and then. A model that acts or sets targets does so all the time.
@@ -310,8 +304,8 @@ class TrainingHooks:
     def _receive_gradients(self, watched: _Watched, numbers: list[float]) -> None:
         watched.is_skipped, watched.sizes = bool(numbers[0]), numbers[1:]
         if not watched.is_skipped:
-            watched.idle = watched.gradients.idle_modules(watched.sizes)
-            forward, idle = self.forward, {Series("gradient", name) for name in watched.idle}
+            watched.silent, forward = watched.gradients.silent_modules(watched.sizes), self.forward
+            idle = {Series("gradient", name) for name, is_idle in watched.silent.items() if is_idle}
             parts = watched.trained.gradients(watched.sizes, forward.order, forward.last_call)
             self.monitor.add(part for part in parts if part.series not in idle)
 
@@ -326,7 +320,7 @@ class TrainingHooks:
         observe(f"gradient {name}", step, watched.gradients.missing())
         observe(f"rate {name}", step, watched.rates.answers())
         observe(f"decay {name}", step, decayed(watched.trained, self._state.kept))
-        observe(f"zero {name}", step, watched.gradients.always_zero(watched.sizes, watched.idle))
+        observe(f"zero {name}", step, watched.gradients.always_zero(watched.silent))
         self._audit_carry(watched, step)
         # Where optimizers take turns, one's backward pass leaves gradients for another to clear.
         if len(self._watched) == 1 and not self._has_stranger:
