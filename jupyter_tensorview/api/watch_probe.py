@@ -60,9 +60,9 @@ class UnplacedFault(View):
             Paragraph((words[1],)),
         ]
         shown = {"output": output, "output_gradient": self.output_gradient}
-        if tensors := {key: value for key, value in shown.items() if value is not None}:
+        if tensors := view_of({key: each for key, each in shown.items() if each is not None}, {}):
             summary = (Span("result.output and result.output_gradient", "strong"),)
-            blocks.append(Section(summary, (Embedded(view_of(tensors, {})._document),)))
+            blocks.append(Section(summary, (Embedded(tensors._document),)))
         super().__init__(Capture(Report(tuple(blocks)), lambda report, _: report), get_options())
 
 

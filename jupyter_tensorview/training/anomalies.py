@@ -349,6 +349,7 @@ class Detector:
         earlier = episode.harms.get(harm.series)
         if earlier is None or earlier.step is not None:
             recovery = Recovery(earlier.incident if earlier else replace(harm, inputs=None))
+            recovery.worst = max(earlier.worst, harm.value) if earlier else harm.value
             episode.harms[harm.series] = recovery
             self._recoveries.setdefault(harm.series, []).append(recovery)
 

@@ -114,14 +114,12 @@ class Baseline:
             self._rises.append((level, value))
         elif value > self._rises[-1][1]:
             self._rises[-1] = level, value
-        return (
-            self._incident("jump", step, value, level, factor, excess) if excess >= JUMP else None
-        )
+        if excess >= JUMP:
+            return replace(self._incident("jump", step, value, level), factor=factor, excess=excess)
+        return None
 
-    def _incident(
-        self, kind: Kind, step: int, value: float, usual: float, *size: float
-    ) -> Incident:
-        return Incident(self._series, kind, step, value, usual, self.start, self.peak, *size)
+    def _incident(self, kind: Kind, step: int, value: float, usual: float) -> Incident:
+        return Incident(self._series, kind, step, value, usual, self.start, self.peak)
 
 
 class DriftBaseline(Baseline):
