@@ -175,11 +175,8 @@ def _tolerance(name: str, value: Any) -> float | None:
     if value is None:
         return None
     number = value.item() if getattr(value, "shape", None) == () else value
-    if (
-        isinstance(number, bool)
-        or not isinstance(number, Real)
-        or not 0 <= float(number) < math.inf
-    ):
+    is_number = isinstance(number, Real) and not isinstance(number, bool)
+    if not (is_number and 0 <= float(number) < math.inf):
         raise ValueError(f"{name} must be a finite number of at least 0, not {value!r:.80}")
     return float(number)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -38,28 +38,25 @@ def compare_collections(
     actual: object, expected: object, given: GivenTolerance
 ) -> tuple[CollectionComparison, dict[str, object]]:
     """The comparison, and the tensors for a front end to explore, the most different first."""
-    listed, origins = (
-        list_items(actual, expected, given=given),
-        (_origin(actual), _origin(expected)),
-    )
+    listed = list_items(actual, expected, given=given)
+    origins = _origin(actual), _origin(expected)
     if origins.count(ONNX) == 1:
         _mark_graph_constants(listed.actual if origins[0] == ONNX else listed.expected)
     for model, stored in ((actual, listed.expected), (expected, listed.actual)):
         for path in ignored_on_load(model, stored) if any(origins) else ():
             stored[path] = replace(stored[path], role="extra")
     # Settings are never renamed, and are listed only where they differ.
-    settings = [
-        path for path in listed.actual if _are_settings(path, listed.actual, listed.expected)
-    ]
-    ours = CollectionSide(_without(listed.actual, settings), origins[0], _uses(actual))
-    theirs = CollectionSide(_without(listed.expected, settings), origins[1], _uses(expected))
+    settings = {
+        path: (item, other)
+        for path, item in listed.actual.items()
+        if (other := listed.expected.get(path)) and "setting" in (item.role, other.role)
+    }
+    ours = _side_of(actual, listed.actual, settings)
+    theirs = _side_of(expected, listed.expected, settings)
     sides = {pair: _oriented(ours, theirs, pair) for pair in pair_entries(ours, theirs)}
     entries = list(_judged_entries(sides, given, in_files=all(origins)))
     pairs = [(pair.actual, pair.expected) for pair in sides] + [(path, path) for path in settings]
-    others = [
-        *listed.verdicts,
-        *(judge_pair(at, listed.actual[at], listed.expected[at], exactly) for at in settings),
-    ]
+    others = [*listed.verdicts, *(judge_pair(at, *both, exactly) for at, both in settings.items())]
     judged = JudgedItems(
         (*(entry.judged for entry in entries), *others, *judge_unpaired(listed, pairs))
     )
@@ -111,9 +108,10 @@ def _origin(obj: object) -> str | None:
     return obj._origin()[1] if isinstance(obj, FileObject) else None
 
 
-def _uses(obj: Any) -> Mapping[str, int]:
+def _side_of(obj: Any, items: dict[str, Item], settings: Container[str]) -> CollectionSide:
     nodes = obj.graph.graph.node if _origin(obj) == ONNX and obj.graph else ()
-    return Counter(name for node in nodes for name in node.input)
+    entries = {path: item for path, item in items.items() if path not in settings}
+    return CollectionSide(entries, _origin(obj), Counter(name for n in nodes for name in n.input))
 
 
 def _name(obj: object) -> str:
@@ -128,15 +126,6 @@ def _mark_graph_constants(items: dict[str, Item]) -> None:
             metadata = item.source.metadata
             if metadata.kind != "float" or metadata.size == 1 or "/Constant" in path:
                 items[path] = replace(item, role="extra")
-
-
-def _are_settings(path: str, ours: Mapping[str, Item], theirs: Mapping[str, Item]) -> bool:
-    return path in theirs and "setting" in (ours[path].role, theirs[path].role)
-
-
-def _without(items: dict[str, Item], paths: Iterable[str]) -> dict[str, Item]:
-    dropped = set(paths)
-    return {path: item for path, item in items.items() if path not in dropped}
 
 
 def _oriented(ours: CollectionSide, theirs: CollectionSide, pair: Pairing) -> tuple[Item, Item]:
@@ -188,19 +177,10 @@ def _start_entry(
         measured = start_comparison(ours, theirs, tolerance, shared)
 
     def finish() -> ComparedEntry:
-        pair = (
-            measured()
-            if measured
-            else TensorComparison(_described(both[0]), _described(both[1]), 0)
-        )
-        judged = judge_pair(pairing.path, *both, pair.as_rule)
-        return ComparedEntry(pairing, pair, judged)
+        pair = measured() if measured else TensorComparison(both[0].summary, both[1].summary, 0)
+        return ComparedEntry(pairing, pair, judge_pair(pairing.path, *both, pair.as_rule))
 
     return finish
-
-
-def _described(item: Item) -> Metadata | str:
-    return item.source.metadata if item.source else item.text
 
 
 def _overall_norms(pairs: Iterable[TensorComparison]) -> Norms:
@@ -242,10 +222,8 @@ def _pictured(ranked: Sequence[ComparedEntry], sides: _Sides) -> ComparedEntry |
         ours, theirs = (item.source for item in sides[entry.pairing])
         if entry.pair.difference and entry.pair.mismatched and ours and theirs:
             tolerance = entry.pair.difference.tolerance
-            return replace(
-                entry,
-                pair=compare_tensors(ours, theirs, (tolerance.rtol, tolerance.atol), Options()),
-            )
+            pair = compare_tensors(ours, theirs, (tolerance.rtol, tolerance.atol), Options())
+            return replace(entry, pair=pair)
     return None
 
 

@@ -72,10 +72,8 @@ class _Float32Block:
         self._ours, self._theirs, self._tolerance, self._buffers = ours, theirs, tolerance, buffers
         self._absolute = buffers.get("absolute", ours.size)
         self._mismatched = buffers.get("mismatched", ours.size, bool)
-        self._magnitude, self._ratio = (
-            buffers.get("magnitude", _CHUNK),
-            buffers.get("ratio", _CHUNK),
-        )
+        self._magnitude = buffers.get("magnitude", _CHUNK)
+        self._ratio = buffers.get("ratio", _CHUNK)
         self._surely = buffers.get("surely", _CHUNK, bool)
         self._measured: Array | None = None
         self._count = self._infinite = 0

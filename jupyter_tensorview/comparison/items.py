@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any, Literal
@@ -27,6 +27,7 @@ from ..collections.search import EXPLICIT_BUDGET, Search, is_array
 from ..collections.short_repr import brief
 from ..collections.torch_modules import is_module_class, is_optimizer_class
 from ..compat.jax.containers import is_registered, pytree_registry
+from ..tensors.metadata import Metadata
 from ..tensors.readers.registry import is_tensor_class
 from ..tensors.source import Source
 from . import modules
@@ -66,6 +67,10 @@ class Item:
     @property
     def text(self) -> str:
         return "(kept out of the repr)" if self.is_secret else brief(self.value)
+
+    @property
+    def summary(self) -> Metadata | str:
+        return self.source.metadata if self.source else self.text
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,8 @@ def _count_items(obj: Any, counted: dict[int, int], depth: int) -> int:
 
 #: Stands for the value of a side that has nothing at a path.
 _ABSENT = object()
-_Both = tuple[Any, Any]
+#: The actual value and the expected one.
+_Both = Sequence[Any]
 _Parts = Iterable[tuple[object, Any]]
 
 
@@ -177,7 +183,7 @@ class _PairedWalk:
         whole = [_ABSENT if opened else value for value, opened in zip(both, is_open, strict=True)]
         if None not in parts and ("module" in kinds or not path):
             whole = [_ABSENT, _ABSENT]
-        self._add(path, (whole[0], whole[1]), context, sources)
+        self._add(path, whole, context, sources)
         self._visit_parts(path, [each or () for each in parts], both, context)
         for side, value in enumerate(both):
             if kinds[side] in ("module", "optimizer"):
@@ -212,9 +218,8 @@ class _PairedWalk:
         ours, theirs = (_by_path(path, each) for each in parts)
         secrets = hidden_fields(type(both[0])) | hidden_fields(type(both[1]))
         for inner in {**ours, **theirs}:
-            keys, values = zip(
-                *(side.get(inner, (_ABSENT, _ABSENT)) for side in (ours, theirs)), strict=True
-            )
+            found = (side.get(inner, (_ABSENT, _ABSENT)) for side in (ours, theirs))
+            keys, values = zip(*found, strict=True)
             if context.is_in_a_module and any(map(modules.is_provenance, both, keys)):
                 continue
             is_secret = any(type(key) is str and key in secrets for key in keys)
@@ -244,7 +249,7 @@ class _PairedWalk:
             self._visit_parts(path, extras, both, inside)
             if kind == "container" and all(map(_is_custom_node, classes)):
                 static = [pytree_registry().flatten_one_level(value)[1] for value in both]
-                self.visit(_labelled(path, "static"), (static[0], static[1]), settings)
+                self.visit(_labelled(path, "static"), static, settings)
 
     def _extra_attributes(self, value: Any) -> list[tuple[object, Any]]:
         """Those of a container that are not its items again. Private ones count for tensors."""
@@ -298,7 +303,7 @@ class _PairedWalk:
         # A parent may read a setting of its child. Every module has `training`, though.
         read_anywhere = frozenset[str]().union(*read_by.values()) - {"training"}
         for inner, pair in pairs.items():
-            names = _each(lambda each: each if each is _ABSENT else type(each).__name__, pair)
+            names = [each if each is _ABSENT else type(each).__name__ for each in pair]
             self._add(_labelled(inner, "class"), names, context)
             if names[0] != names[1]:
                 continue
@@ -335,11 +340,7 @@ class _PairedWalk:
         return True
 
     def _add(
-        self,
-        path: str,
-        both: _Both,
-        context: _Context,
-        sources: Iterable[Source | None] = (None, None),
+        self, path: str, both: _Both, context: _Context, sources: _Both = (None, None)
     ) -> None:
         for side, (value, source) in enumerate(zip(both, sources, strict=True)):
             if value is not _ABSENT:
@@ -401,11 +402,7 @@ def _labelled(path: str, what: str) -> str:
 
 
 def _instead_of(both: _Both, marker: object) -> _Both:
-    return _each(lambda value: _ABSENT if value is _ABSENT else marker, both)
-
-
-def _each(function: Any, both: _Both) -> _Both:
-    return function(both[0]), function(both[1])
+    return _ABSENT if both[0] is _ABSENT else marker, _ABSENT if both[1] is _ABSENT else marker
 
 
 def is_collection(value: Any) -> bool:

@@ -96,7 +96,7 @@ def is_captured(module: Any) -> bool:
     return isinstance(module, torch.fx.GraphModule | torch.jit.ScriptModule)
 
 
-def behaviour_of(one: Any, other: Any) -> dict[str, tuple[Any, Any]]:
+def behaviour_of(one: Any, other: Any) -> dict[str, list[Any]]:
     """What decides the results of two layers of one class, beside their attributes."""
     both, found = (one, other), dict[str, list[Any]]()
     if isinstance(one, sys.modules["torch"].jit.ScriptModule):
@@ -115,7 +115,7 @@ def behaviour_of(one: Any, other: Any) -> dict[str, tuple[Any, Any]]:
         found["number of forward hooks"] = [len(each) for each in hooks]
     elif hooks[0]:
         found["forward hooks"] = hooks
-    return {label: (sides[0], sides[1]) for label, sides in found.items()}
+    return found
 
 
 def _class_member(module: object, name: str) -> object:
@@ -141,10 +141,8 @@ def names_read_by(cls: type) -> frozenset[str]:
     They tell a setting, such as ``eps``, from a note, such as where the model was loaded from.
     """
     own_bases = [base for base in cls.__mro__ if base.__module__ != "torch.nn.modules.module"]
-    names, pending = (
-        set(),
-        ["forward", "__call__", *(name for name in vars(cls) if name[:1] != "_")],
-    )
+    names = set()
+    pending = ["forward", "__call__", *(name for name in vars(cls) if name[:1] != "_")]
     while pending:
         name = pending.pop()
         if name not in names:

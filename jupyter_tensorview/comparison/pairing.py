@@ -117,9 +117,8 @@ class _Pairs:
         return pair if ours == theirs else replace(pair, transposed=True)
 
     def fits(self, pair: Pairing) -> bool:
-        return pair.transposed or self.actual.shape(pair.actual) == self.expected.shape(
-            pair.expected
-        )
+        is_same = self.actual.shape(pair.actual) == self.expected.shape(pair.expected)
+        return pair.transposed or is_same
 
 
 def _by_name(found: _Pairs) -> Iterator[Pairing]:
@@ -219,26 +218,20 @@ def _with_transposes_by_rule(found: _Pairs) -> list[Pairing]:
     """A matrix counts as transposed only if it is so in every layer."""
 
     def pattern(pair: Pairing) -> object:
-        shape = found.actual.shape(pair.actual)
-        return (
-            split_name(pair.actual).parts,
-            split_name(pair.expected).parts,
-            (*sorted(shape or (), key=str),),
+        lengths = sorted(found.actual.shape(pair.actual) or (), key=str)
+        return split_name(pair.actual).parts, split_name(pair.expected).parts, *lengths
+
+    def is_exception(pair: Pairing) -> bool:
+        if not pair.transposed or pattern(pair) not in upright:
+            return False
+        return not (
+            found.actual.is_anonymous(pair.actual) or found.expected.is_anonymous(pair.expected)
         )
 
     if not any(pair.transposed for pair in found.pairs):
         return found.pairs
     upright = {pattern(pair) for pair in found.pairs if not pair.transposed}
-    return [
-        replace(pair, transposed=False)
-        if pair.transposed
-        and pattern(pair) in upright
-        and not (
-            found.actual.is_anonymous(pair.actual) or found.expected.is_anonymous(pair.expected)
-        )
-        else pair
-        for pair in found.pairs
-    ]
+    return [replace(pair, transposed=False) if is_exception(pair) else pair for pair in found.pairs]
 
 
 def _by_tie(found: _Pairs) -> Iterator[Pairing]:

@@ -63,8 +63,8 @@ def simple_relation(actual: Source, expected: Source, difference: Difference) ->
     if "complex" in kinds:
         return None
     norms = difference.norms
-    rounding = usual_error(actual.metadata, expected.metadata) * norms.actual / norms.error
-    share = min(max(rounding, _LEFT_OVER), _LEFT_BY_ROUNDING)
+    rounding = max(usual_error(side.metadata.dtype) for side in (actual, expected))
+    share = min(max(rounding * norms.actual / norms.error, _LEFT_OVER), _LEFT_BY_ROUNDING)
     with np.errstate(all="ignore"):
         block = _around(worst.index, actual.shape)
         sample = _Sample(block, _values(actual, block), _values(expected, block))

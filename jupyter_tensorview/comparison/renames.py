@@ -10,10 +10,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, islice, pairwise
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _NUMBER, _SEPARATOR = re.compile(r"[0-9]{1,9}"), re.compile(r"[./_:\[\]]+")
 _WORD = re.compile(r"[a-z]+")
@@ -46,14 +46,29 @@ class Pairing:
 
 
 class SplitName(NamedTuple):
-    """``h.3.fc1`` as ``("h", "#", "fc#")`` and ``(3, 1)``."""
+    """``h.3.fc1`` as ``("h", "#", "fc#")`` and ``(3, 1)``.
+
+    As the pattern of a rule, it has ``None`` for each number that counts layers.
+    """
 
     parts: tuple[str, ...]
-    numbers: tuple[int, ...]
+    numbers: tuple[Any, ...]
+
+    @property
+    def slots(self) -> tuple[int, ...]:
+        return tuple(at for at, number in enumerate(self.numbers) if number is None)
+
+    @property
+    def words(self) -> list[str]:
+        return _WORD.findall(" ".join(self.parts).lower())
 
     def prefix(self, length: int) -> SplitName:
         parts = self.parts[:length]
         return SplitName(parts, self.numbers[: "".join(parts).count("#")])
+
+    def stack(self, slot: int) -> _Stack:
+        """What names the stack of layers that a number counts: all that comes before it."""
+        return "#".join(".".join(self.parts).split("#")[: slot + 1]), self.numbers[:slot]
 
 
 def split_name(name: str) -> SplitName:
@@ -62,32 +77,9 @@ def split_name(name: str) -> SplitName:
     return SplitName(tuple(filter(None, parts)), tuple(map(int, _NUMBER.findall(name))))
 
 
-class _Pattern(NamedTuple):
-    """A split name with ``None`` for each number that counts layers."""
-
-    parts: tuple[str, ...]
-    numbers: tuple[int | None, ...]
-
-    @property
-    def slots(self) -> tuple[int, ...]:
-        return tuple(at for at, number in enumerate(self.numbers) if number is None)
-
-    def prefix(self, length: int) -> _Pattern:
-        parts = self.parts[:length]
-        return _Pattern(parts, self.numbers[: "".join(parts).count("#")])
-
-    @property
-    def words(self) -> list[str]:
-        return _WORD.findall(" ".join(self.parts).lower())
-
-    def stack(self, slot: int) -> _Stack:
-        """What names the stack of layers that a number counts: all that comes before it."""
-        return "#".join(".".join(self.parts).split("#")[: slot + 1]), self.numbers[:slot]
-
-
-def _pattern(name: SplitName, slots: Collection[int]) -> _Pattern:
+def _pattern(name: SplitName, slots: Collection[int]) -> SplitName:
     numbers = (None if at in slots else number for at, number in enumerate(name.numbers))
-    return _Pattern(name.parts, tuple(numbers))
+    return SplitName(name.parts, tuple(numbers))
 
 
 _Stack = tuple[str, tuple[int | None, ...]]
@@ -95,10 +87,10 @@ _Stack = tuple[str, tuple[int | None, ...]]
 
 @dataclass(frozen=True)
 class _Rule:
-    source: _Pattern
-    target: _Pattern
+    source: SplitName
+    target: SplitName
 
-    @property
+    @cached_property
     def stacks(self) -> tuple[tuple[_Stack, _Stack], ...]:
         slots = zip(self.source.slots, self.target.slots, strict=True)
         return tuple((self.source.stack(ours), self.target.stack(theirs)) for ours, theirs in slots)
@@ -129,7 +121,7 @@ class _RuleIndex:
 
     def __init__(self, rules: Iterable[_Rule]) -> None:
         self._slots: dict[tuple[str, ...], dict[tuple[int, ...], None]] = defaultdict(dict)
-        self._rules: dict[_Pattern, list[_Rule]] = defaultdict(list)
+        self._rules: dict[SplitName, list[_Rule]] = defaultdict(list)
         for rule in rules:
             self._slots[rule.source.parts][rule.source.slots] = None
             self._rules[rule.source].append(rule)
@@ -154,11 +146,10 @@ class Renaming:
         self._split = cache(split_name)
         shown = list(self._rules_shown(alike))
         seen: dict[tuple[_Stack, _Stack], set[tuple[int, int]]] = defaultdict(set)
-        self._stacks = {rule: rule.stacks for rule in {rule for rule, _ in shown}}
         for rule, pair in shown:
             ours, theirs = self._split(pair.actual).numbers, self._split(pair.expected).numbers
             for stacks, at, to in zip(
-                self._stacks[rule], rule.source.slots, rule.target.slots, strict=True
+                rule.stacks, rule.source.slots, rule.target.slots, strict=True
             ):
                 seen[stacks].add((ours[at], theirs[to]))
         self._numberings = {stacks: _Numbering(stacks, pairs) for stacks, pairs in seen.items()}
@@ -191,7 +182,7 @@ class Renaming:
         unrenamed = {self._split(name).parts for name in kept} if rules else set()
         taken: set[object] = set()
         for rule in rules:
-            stacks, patterns = self._stacks[rule], (rule.source, rule.target)
+            stacks, patterns = rule.stacks, (rule.source, rule.target)
             claims = {(side, each, stacks, shapes[rule]) for side, each in enumerate(patterns)}
             if stacks and (claims & taken or any(each.parts in unrenamed for each in patterns)):
                 continue
@@ -232,15 +223,12 @@ class Renaming:
         return (pair for _, pair in sorted(found, key=lambda each: each[0]))
 
     def _applied(self, rule: _Rule, name: SplitName) -> SplitName | None:
-        if rule not in self._stacks:
-            self._stacks[rule] = rule.stacks
         counted = (
             self._numberings[stacks].of(name.numbers[slot])
-            for stacks, slot in zip(self._stacks[rule], rule.source.slots, strict=True)
+            for stacks, slot in zip(rule.stacks, rule.source.slots, strict=True)
         )
         numbers = [next(counted) if each is None else each for each in rule.target.numbers]
-        known = tuple(number for number in numbers if number is not None)
-        return SplitName(rule.target.parts, known) if len(known) == len(numbers) else None
+        return None if None in numbers else SplitName(rule.target.parts, tuple(numbers))
 
 
 def _counting_slots(
@@ -316,7 +304,7 @@ def _with_norms_in_order(rules: Sequence[_Rule], shapes: Mapping[_Rule, object])
     return [rule for rule in rules if rule not in crossed]
 
 
-def _order(one: _Pattern, other: _Pattern) -> int:
+def _order(one: SplitName, other: SplitName) -> int:
     """Negative if the names say that `one` runs first, positive if `other`, and otherwise 0."""
     if one.parts == other.parts and one.slots == other.slots:
         return -1 if one.numbers < other.numbers else int(one.numbers > other.numbers)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 from ..tensors.dtypes import eps_of
 from ..tensors.metadata import Metadata
-from .snapshot import Difference
+from .snapshot import Difference, TensorComparison
 
 #: The relative L2 error, in eps, of a few operations. Narrow dtypes are summed in float32 and
 #: rounded once, while a wide one is rounded at every addition.
@@ -16,52 +15,45 @@ _FEW_OPERATIONS = {"narrow": 1, "wide": 16}
 #: How many times that a deep network gathers, and how many times the typical error one value may
 #: be off before it counts as an outlier.
 _MANY_OPERATIONS, _OUTLIER = 8, 16
+#: In eps, the least error of a result that has been through a dtype.
+_LEAST_OF_A_CAST = 1 / 16
 
 
 @dataclass(frozen=True)
 class RoundingVerdict:
-    #: The coarser of the two dtypes.
-    dtype: str
-    #: The relative L2 error, in units of that dtype's eps.
-    in_eps: float
-    #: "outlier": small overall, but for at least one value.
-    level: Literal["explained", "accumulated", "outlier", "beyond"]
-    #: For "beyond": a narrower dtype whose rounding is of this size.
-    like: str | None = None
+    text: str
+    is_explained: bool = False
 
 
-def judge_rounding(
-    actual: Metadata, expected: Metadata, difference: Difference
-) -> RoundingVerdict | None:
-    """``None`` where no value differs, or where a dtype is quantized or neither is floating."""
-    floating = [side.dtype for side in (actual, expected) if side.kind in ("float", "complex")]
-    epsilons = {dtype: eps_of(dtype) for dtype in floating}
-    norms = difference.norms
-    if not (epsilons and all(epsilons.values()) and norms.error and norms.expected):
+def rounding_of(pair: TensorComparison) -> RoundingVerdict | None:
+    """For a mismatch of floats that has no better explanation. ``None`` if a dtype is quantized."""
+    difference = pair.difference
+    if not difference or pair.relation or difference.disagreements or not difference.mismatched:
         return None
-    dtype = max(epsilons, key=epsilons.__getitem__)
-    in_eps, usual = norms.relative_error / epsilons[dtype], _usual_error(dtype)
-    if norms.relative_error > _MANY_OPERATIONS * usual:
+    sides = [side for side in (pair.actual, pair.expected) if isinstance(side, Metadata)]
+    floating = [side.dtype for side in sides if side.kind in ("float", "complex")]
+    norms = difference.norms
+    if not (floating and all(map(eps_of, floating)) and norms.error and norms.expected):
+        return None
+    dtype = max(floating, key=eps_of)
+    error, usual, rounding = norms.relative_error, usual_error(dtype), f"{dtype} rounding"
+    if error > _MANY_OPERATIONS * usual:
         like = (
-            each
+            f"; {each} rounding is of this size"
             for each in ("float32", "float16", "bfloat16")
-            if eps_of(each) / 16 <= norms.relative_error <= _usual_error(each)
-            and not _has_outlier(difference, _usual_error(each))
+            if eps_of(each) * _LEAST_OF_A_CAST <= error <= usual_error(each)
+            and not _has_outlier(difference, usual_error(each))
         )
-        return RoundingVerdict(dtype, in_eps, "beyond", next(like, None))
-    if _has_outlier(difference, max(usual, norms.relative_error)):
-        return RoundingVerdict(dtype, in_eps, "outlier")
-    level: Literal["explained", "accumulated"]
-    level = "explained" if norms.relative_error <= usual else "accumulated"
-    return RoundingVerdict(dtype, in_eps, level)
+        return RoundingVerdict(f"more than {rounding} explains{next(like, '')}")
+    if _has_outlier(difference, max(usual, error)):
+        return RoundingVerdict(f"small overall, but the worst error is too large for {rounding}")
+    if error > usual:
+        return RoundingVerdict(f"could be {rounding}, gathered over many operations")
+    return RoundingVerdict(f"about what {rounding} explains", is_explained=True)
 
 
-def usual_error(actual: Metadata, expected: Metadata) -> float:
-    """The relative L2 error of a few operations in the coarser dtype. 0 for integers."""
-    return max(_usual_error(actual.dtype), _usual_error(expected.dtype))
-
-
-def _usual_error(dtype: str) -> float:
+def usual_error(dtype: str) -> float:
+    """The relative L2 error of a few operations. 0 for integers."""
     eps = eps_of(dtype)
     return eps * _FEW_OPERATIONS["narrow" if eps > eps_of("float32") else "wide"]
 

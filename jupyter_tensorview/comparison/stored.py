@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -55,7 +55,7 @@ class FileObject:
 
 
 def file_verdicts(
-    both: tuple[object, object], given: GivenTolerance, path: str = ""
+    both: Sequence[object], given: GivenTolerance, path: str = ""
 ) -> list[ItemVerdict]:
     """What those of two values that are files say of each other, or of themselves."""
     files = [value for value in both if isinstance(value, FileObject)]

@@ -27,11 +27,26 @@ def compare_tensors(
     actual: Source, expected: Source, given: GivenTolerance, options: Options | None = None
 ) -> TensorComparison:
     """Reads every value of both. With `options`, it also gathers all that a display shows."""
+    tolerance = tolerance_for(actual, expected, given)
     if options is None:
-        return start_comparison(
-            actual, expected, tolerance_for(actual, expected, given), SharedPass()
-        )()
-    return _for_display(actual, expected, given, options)
+        return start_comparison(actual, expected, tolerance, SharedPass())()
+    metadata = labelled(actual.metadata, options), labelled(expected.metadata, options)
+    if _why_not_comparable(actual, expected):
+        pair = compare_tensors(actual, expected, given)
+        return replace(pair, relation=_match_once_permuted(actual, expected, given))
+    size, pooler = math.prod(distinct_shape(actual, expected)), None
+    if 1 < size == actual.metadata.size and _can_be_drawn(actual) and _can_be_drawn(expected):
+        pooler = ErrorPooler(tiling_for(metadata[0], actual.shape, options))
+    with progress(size, shown=is_slow(size, actual, expected)) as advance:
+        pair = start_comparison(actual, expected, tolerance, SharedPass(advance, pooler))()
+    assert pair.difference is not None
+    return replace(
+        pair,
+        actual=metadata[0],
+        expected=metadata[1],
+        pictures=pictures_of(actual, expected, pooler.overview()) if pooler else None,
+        relation=simple_relation(actual, expected, pair.difference),
+    )
 
 
 def start_comparison(
@@ -63,35 +78,6 @@ def _with_scaled_atol(actual: Source, expected: Source, difference: Difference) 
         return replace(difference, tolerance=tolerance)
     stricter = measure(actual, expected, tolerance)
     return replace(stricter, passes_usual_atol=stricter.mismatched > 0 == difference.mismatched)
-
-
-def _for_display(
-    actual: Source, expected: Source, given: GivenTolerance, options: Options
-) -> TensorComparison:
-    """With pictures, a progress bar, and a search for a simple relation."""
-    metadata = labelled(actual.metadata, options), labelled(expected.metadata, options)
-    if _why_not_comparable(actual, expected):
-        pair = compare_tensors(actual, expected, given)
-        return replace(pair, relation=_match_once_permuted(actual, expected, given))
-    size, pooler = math.prod(distinct_shape(actual, expected)), None
-    if (
-        size > 1
-        and size == actual.metadata.size
-        and _can_be_drawn(actual)
-        and _can_be_drawn(expected)
-    ):
-        pooler = ErrorPooler(tiling_for(metadata[0], actual.shape, options))
-    with progress(size, shown=is_slow(size, actual, expected)) as advance:
-        tolerance = tolerance_for(actual, expected, given)
-        pair = start_comparison(actual, expected, tolerance, SharedPass(advance, pooler))()
-    assert pair.difference is not None
-    return replace(
-        pair,
-        actual=metadata[0],
-        expected=metadata[1],
-        pictures=pictures_of(actual, expected, pooler.overview()) if pooler else None,
-        relation=simple_relation(actual, expected, pair.difference),
-    )
 
 
 def _can_be_drawn(source: Source) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ...document.line import Line, Span
@@ -15,7 +15,7 @@ from ...tensors.metadata import Metadata
 from ...tensors.scan.statistics import Occurrences
 from ...tensors.source import Index
 from ..norms import Norms
-from ..rounding import RoundingVerdict, judge_rounding
+from ..rounding import RoundingVerdict, rounding_of
 from ..snapshot import (
     CollectionComparison,
     ComparedEntry,
@@ -35,12 +35,6 @@ SPECIALS = {
     "mask": "masked on one side",
     "nan_in_both": "NaN in both",
 }
-_ROUNDING = {
-    "explained": "about what {dtype} rounding explains",
-    "accumulated": "could be {dtype} rounding, gathered over many operations",
-    "outlier": "small overall, but the worst error is too large for {dtype} rounding",
-    "beyond": "more than {dtype} rounding explains",
-}
 _LISTED_INDICES, _LISTED_ENTRIES, _LISTED_TOLERANCES = 3, 3, 4
 _LONGEST_PATH, _LONGEST_LINE = 160, 400
 _LABELS = {"different": Verdict.MISMATCH, "not compared": Verdict.INCOMPLETE, "note": Verdict.MATCH}
@@ -50,26 +44,8 @@ _AMONG_FINITE = " (of the finite pairs)"
 _FEWEST_FOR_NORMS = 3
 
 
-@dataclass(frozen=True)
-class ComparisonFact:
-    label: str
-    line: Line
-    #: Whether it is a disagreement that no tolerance would excuse.
-    alarming: bool = False
-    #: For two collections: the path of the pair that the indices in the line belong to.
-    key: str | None = None
-
-
-def fact_table(facts: Iterable[ComparisonFact]) -> Table:
-    rows = (
-        TableRow(
-            ((Span(fact.label, "strong" if fact.alarming else "faint"),), fact.line),
-            tint="nan" if fact.alarming else "",
-            key=fact.key,
-        )
-        for fact in facts
-    )
-    return Table((TableColumn(""), TableColumn("", wraps=True)), tuple(rows), sortable=False)
+def fact_table(facts: Iterable[TableRow]) -> Table:
+    return Table((TableColumn(""), TableColumn("", wraps=True)), tuple(facts), sortable=False)
 
 
 def describe_side(side: Metadata | str) -> str:
@@ -79,22 +55,7 @@ def describe_side(side: Metadata | str) -> str:
     return "; ".join([described, *side.notes])
 
 
-def rounding_of(pair: TensorComparison) -> RoundingVerdict | None:
-    """For a mismatch of numbers that has no better explanation."""
-    actual, expected, difference = pair.actual, pair.expected, pair.difference
-    if not (isinstance(actual, Metadata) and isinstance(expected, Metadata) and difference):
-        return None
-    if pair.relation or difference.disagreements or not difference.mismatched:
-        return None
-    return judge_rounding(actual, expected, difference)
-
-
-def describe_rounding(verdict: RoundingVerdict) -> str:
-    like = f"; {verdict.like} rounding is of this size" if verdict.like else ""
-    return _ROUNDING[verdict.level].format(dtype=verdict.dtype) + like
-
-
-def tensor_facts(pair: TensorComparison) -> Iterator[ComparisonFact]:
+def tensor_facts(pair: TensorComparison) -> Iterator[TableRow]:
     labels = [each for each in pair.judged[:1] if each.reason and pair.difference]
     others = [*labels, *pair.judged[1:]]
     for label, verdict in _LABELS.items():
@@ -107,9 +68,7 @@ def tensor_facts(pair: TensorComparison) -> Iterator[ComparisonFact]:
         usual = difference.tolerance.usual_atol
         yield _tolerance(difference.tolerance, _LOWERED if usual else "")
         if usual and difference.passes_usual_atol:
-            yield _fact(
-                "small values", f"only the lower atol makes them differ; {_torchs_verdict(usual)}"
-            )
+            yield _small_values("them", usual)
     if pair.relation:
         yield _fact("pattern", pair.relation)
     if difference:
@@ -118,13 +77,13 @@ def tensor_facts(pair: TensorComparison) -> Iterator[ComparisonFact]:
 
 def _difference_facts(
     difference: Difference, rounding: RoundingVerdict | None
-) -> Iterator[ComparisonFact]:
+) -> Iterator[TableRow]:
     specials, norms = dict(difference.specials), difference.norms
     for name, label in SPECIALS.items():
         if found := specials.get(name):
-            yield ComparisonFact(label, _places(found), alarming=name != "nan_in_both")
+            yield _fact(label, *_places(found), alarm=name != "nan_in_both")
     among = _AMONG_FINITE if difference.disagreements else ""
-    said = f": {describe_rounding(rounding)}" if rounding and rounding.level != "explained" else ""
+    said = f": {rounding.text}" if rounding and not rounding.is_explained else ""
     yield from _norm_facts(norms, said + among)
     absolute, relative = difference.worst_absolute, difference.worst_relative
     if absolute and absolute.absolute:
@@ -135,7 +94,7 @@ def _difference_facts(
         yield _fact("mean absolute error", format_statistic(norms.absolute_sum / norms.count))
 
 
-def _norm_facts(norms: Norms, remark: str) -> Iterator[ComparisonFact]:
+def _norm_facts(norms: Norms, remark: str) -> Iterator[TableRow]:
     if norms.count < _FEWEST_FOR_NORMS or not (norms.error and norms.expected):
         return
     yield _fact("relative L2 error", format_statistic(norms.relative_error) + remark)
@@ -150,7 +109,7 @@ def _format_cosine(distance: float) -> str:
     return f"{1 - distance:.{max(4, math.ceil(-math.log10(distance)) + 1)}f}"
 
 
-def _tolerance(tolerance: Tolerance, remark: str) -> ComparisonFact:
+def _tolerance(tolerance: Tolerance, remark: str) -> TableRow:
     text = f"rtol={tolerance.rtol:g}, atol={tolerance.atol:.3g}"
     which = {"rtol": "atol by ", "atol": "rtol by "}.get(tolerance.given or "", "")
     basis = (
@@ -175,13 +134,11 @@ def _places(found: Occurrences, within: Line = ()) -> Line:
     return f"{found.count:,}", *within, *([" at ", *links, *more] if indices else ())
 
 
-def collection_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
+def collection_facts(found: CollectionComparison) -> Iterator[TableRow]:
     yield from _listed_facts("renamed", found.renames)
     if found.repeats.count:
-        yield _fact(
-            "stored once", _listing(found.repeats.first[:_LISTED_ENTRIES], found.repeats.count)
-        )
-    yield from _listed_facts("different", found.other_differences, alarming=True)
+        yield _fact("stored once", _listing(found.repeats))
+    yield from _listed_facts("different", found.other_differences, alarm=True)
     yield from _unpaired_facts(found)
     yield from _listed_facts("not compared", found.uncompared)
     yield from _listed_facts("not compared", found.other_uncompared)
@@ -192,16 +149,16 @@ def collection_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
     yield from _disagreement_facts(found)
     yield from _norm_facts(found.norms, _AMONG_FINITE if found.disagreements else "")
     if found.first and found.differing > 1 and not found.ranked:
-        yield ComparisonFact("first to differ", (_link(found.first),), key=found.first.path)
+        yield _fact("first to differ", _link(found.first), key=found.first.path)
     if found.worst and (largest := found.worst.pair.largest_error) and largest[0]:
         line = (format_statistic(largest[0]), " in ", _link(found.worst), *_at(largest[1]))
-        yield ComparisonFact("worst absolute error", line, key=found.worst.path)
+        yield _fact("worst absolute error", *line, key=found.worst.path)
     if found.pictured and found.pictured.pair.relation:
         line = ("in ", _link(found.pictured), f", {found.pictured.pair.relation}")
-        yield ComparisonFact("pattern", line, key=found.pictured.path)
+        yield _fact("pattern", *line, key=found.pictured.path)
 
 
-def _tolerance_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
+def _tolerance_facts(found: CollectionComparison) -> Iterator[TableRow]:
     """One for each default that applies, without those of integers beside others."""
     measured = (entry.pair.difference for entry in found.listed)
     differences = [each for each in measured if each and each.norms.count]
@@ -216,49 +173,43 @@ def _tolerance_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
         yield _tolerance(tolerance, _LOWERED if tolerance.basis in scaled else "")
     if found.failed_by_scaled_atol:
         atol = max(each.tolerance.usual_atol or 0 for each in differences)
-        entries = format_count(found.failed_by_scaled_atol, "entry", "entries")
-        yield _fact(
-            "small values", f"only the lower atol makes {entries} differ; {_torchs_verdict(atol)}"
-        )
+        yield _small_values(format_count(found.failed_by_scaled_atol, "entry", "entries"), atol)
 
 
 def _is_an_integer_dtype(basis: str | None) -> bool:
     return (basis or "").startswith(("int", "uint", "bool"))
 
 
-def _torchs_verdict(atol: float) -> str:
-    return f"atol={atol:g} gives torch's verdict".replace("e-0", "e-")
+def _small_values(which: str, usual_atol: float) -> TableRow:
+    remedy = f"atol={usual_atol:g} gives torch's verdict".replace("e-0", "e-")
+    return _fact("small values", f"only the lower atol makes {which} differ; {remedy}")
 
 
-def _unpaired_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
+def _unpaired_facts(found: CollectionComparison) -> Iterator[TableRow]:
     for side, paths in (("actual", found.only_actual), ("expected", found.only_expected)):
         if paths.count:
-            listing = _listing(paths.first, paths.count)
-            yield ComparisonFact(f"only in {side}", (listing,), alarming=True)
+            yield _fact(f"only in {side}", _listing(paths, len(paths.first)), alarm=True)
     if found.hint:
         yield _fact("likely cause", found.hint)
     if found.left_out.count:
-        listing = _listing(found.left_out.first[:_LISTED_ENTRIES], found.left_out.count)
-        yield _fact("left out", f"{listing} (on one side only, and not a weight)")
+        yield _fact("left out", f"{_listing(found.left_out)} (on one side only, and not a weight)")
 
 
-def _listed_facts(
-    label: str, things: FirstFew[Any], alarming: bool = False
-) -> Iterator[ComparisonFact]:
+def _listed_facts(label: str, things: FirstFew[Any], alarm: bool = False) -> Iterator[TableRow]:
     """A line for each thing, under one label."""
     lines = [shortened(str(thing), _LONGEST_LINE) for thing in things.first]
     if things.count > len(lines):
         lines.append(f"and {things.count - len(lines):,} more")
     for at, line in enumerate(lines):
-        yield ComparisonFact("" if at else label, (line,), alarming)
+        yield _fact("" if at else label, line, alarm=alarm)
 
 
-def _listing(first: tuple[str, ...], count: int) -> str:
-    listing = ", ".join(shortened(path, _LONGEST_PATH) for path in first)
-    return f"{listing}, and {count - len(first):,} more" if count > len(first) else listing
+def _listing(paths: FirstFew[str], most: int = _LISTED_ENTRIES) -> str:
+    listing = ", ".join(shortened(path, _LONGEST_PATH) for path in paths.first[:most])
+    return f"{listing}, and {paths.count - most:,} more" if paths.count > most else listing
 
 
-def _disagreement_facts(found: CollectionComparison) -> Iterator[ComparisonFact]:
+def _disagreement_facts(found: CollectionComparison) -> Iterator[TableRow]:
     """Where the first few entries have a NaN or an inf that the other side lacks."""
     for name, label in SPECIALS.items():
         located = [
@@ -270,7 +221,7 @@ def _disagreement_facts(found: CollectionComparison) -> Iterator[ComparisonFact]
             line = _places(places, (" in ", _link(entry)))
             is_cut = len(located) > _LISTED_ENTRIES and entry is located[_LISTED_ENTRIES - 1][0]
             line += ("; and in other entries",) if is_cut else ()
-            yield ComparisonFact(label, line, alarming=True, key=entry.path)
+            yield _fact(label, *line, alarm=True, key=entry.path)
 
 
 def _link(entry: ComparedEntry) -> Span:
@@ -279,5 +230,7 @@ def _link(entry: ComparedEntry) -> Span:
     return Span(entry.path, index=first[0].index if first else None)
 
 
-def _fact(label: str, *pieces: Span | str) -> ComparisonFact:
-    return ComparisonFact(label, tuple(filter(None, pieces)))
+def _fact(label: str, *pieces: Span | str, alarm: bool = False, key: str | None = None) -> TableRow:
+    """`alarm` marks what no tolerance would excuse. `key` names the pair that the line indexes."""
+    cells = (Span(label, "strong" if alarm else "faint"),), tuple(filter(None, pieces))
+    return TableRow(cells, tint="nan" if alarm else "", key=key)

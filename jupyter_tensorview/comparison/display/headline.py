@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from ...document.line import Span, Tone
 from ...document.words import format_count, shortened
 from ...tensors.display.statistics import format_share
+from ..rounding import rounding_of
 from ..snapshot import CollectionComparison, FirstFew, TensorComparison
 from ..verdict import ItemVerdict, Verdict
-from .facts import describe_rounding, rounding_of
 
 _TONES: dict[Verdict, Tone] = {
     Verdict.MATCH: "strong",
@@ -33,18 +33,11 @@ def tensor_headline(pair: TensorComparison) -> tuple[Span, str]:
         return word, pair.judged[0].reason if pair.judged else f"{start}: {why}"
     if difference.mismatched:
         count = _of(difference.mismatched, difference.size, "value", "values")
-        share = (
-            f" ({format_share(difference.mismatched, difference.size)})"
-            if difference.size > 1
-            else ""
-        )
+        said = f"{count} {_verb(difference.mismatched, 'differs', 'differ')}"
+        if difference.size > 1:
+            said += f" ({format_share(difference.mismatched, difference.size)})"
         rounding = rounding_of(pair)
-        is_explained = rounding and rounding.level == "explained"
-        excuse = f", {describe_rounding(rounding)}" if rounding and is_explained else ""
-        return (
-            word,
-            f"{count} {_verb(difference.mismatched, 'differs', 'differ')}{share}{excuse}",
-        )
+        return word, f"{said}, {rounding.text}" if rounding and rounding.is_explained else said
     closeness = "within tolerance" if difference.norms.error else "identical"
     said = f"{_all(difference.size, 'value', 'values')} {closeness}"
     if not difference.size:

@@ -11,7 +11,7 @@ from ...document.line import Line, Span
 from ...document.table import Table, TableColumn, TableEntry, TableFold, TableGap, TableRow
 from ...document.words import format_count, format_index, format_shape, shortened
 from ...tensors.display.statistics import format_share, format_statistic
-from ...tensors.metadata import Metadata
+from ..rounding import rounding_of
 from ..snapshot import (
     CollectionComparison,
     ComparedEntry,
@@ -20,7 +20,7 @@ from ..snapshot import (
     relative_error,
 )
 from ..verdict import Verdict
-from .facts import SPECIALS, describe_side, rounding_of
+from .facts import SPECIALS, describe_side
 
 _MISMATCH_COLUMNS = (
     TableColumn("mismatch at"),
@@ -64,9 +64,7 @@ def pair_table(found: CollectionComparison) -> Table | None:
     tints = not all(map(_differs, listed))
     entries: list[TableEntry] = [_pair_row(entry, tints) for entry in listed]
     differing = found.differing - sum(map(_differs, listed))
-    uncompared = (
-        found.differing + found.uncompared.count - differing - sum(not _matches(e) for e in listed)
-    )
+    uncompared = found.uncompared.count - sum(not (_matches(e) or _differs(e)) for e in listed)
     counts = {"differ, by less": differing, "were not compared": uncompared}
     said = [f"{count:,} more that {what}" for what, count in counts.items() if count]
     if said:
@@ -82,7 +80,8 @@ def _matching_fold(found: CollectionComparison, count: int) -> TableFold:
     if cut := count - len(inside):
         rest = list(filter(_matches, found.unlisted))
         inside.append(_gap(f"{cut:,} more", rest, cut))
-    return TableFold(_faint(_count_matching(count)), tuple(inside), in_text="summary")
+    summary = format_count(count, "entry matches", "entries match")
+    return TableFold(_faint(summary), tuple(inside), in_text="summary")
 
 
 def _matches(entry: ComparedEntry) -> bool:
@@ -91,10 +90,6 @@ def _matches(entry: ComparedEntry) -> bool:
 
 def _differs(entry: ComparedEntry) -> bool:
     return entry.judged.verdict is Verdict.MISMATCH
-
-
-def _count_matching(count: int) -> str:
-    return format_count(count, "entry matches", "entries match")
 
 
 def _faint(text: str) -> Line:
@@ -110,9 +105,7 @@ def _gap(text: str, unlisted: Sequence[ComparedEntry], count: int) -> TableGap:
 def _pair_row(entry: ComparedEntry, tints: bool = False) -> TableRow:
     pair, difference = entry.pair, entry.pair.difference
     tint: Literal["", "nan"] = "nan" if tints and _differs(entry) else ""
-    if not (
-        isinstance(pair.actual, Metadata) and isinstance(pair.expected, Metadata) and difference
-    ):
+    if difference is None or isinstance(pair.actual, str) or isinstance(pair.expected, str):
         return TableRow((entry.path, _unmeasured(entry)), tint=tint)
     error, index = difference.largest_error or (None, ())
     nans = [found.first[0] for name, found in difference.disagreements.items() if "nan" in name]
@@ -145,7 +138,7 @@ def _remark(entry: ComparedEntry) -> str:
     difference, rounding = entry.pair.difference, rounding_of(entry.pair)
     specials = difference.specials if difference else ()
     said = [f"{SPECIALS[name]}: {found.count:,}" for name, found in specials]
-    if rounding and rounding.level == "explained":
+    if rounding and rounding.is_explained:
         said.append("rounding")
     if entry.pairing.transposed:
         said.append("transposed")
