@@ -6,8 +6,7 @@ from ..options import Options, get_options
 from ..runs.divergence.closeness import AcceptedError
 from ..runs.divergence.display import lay_out_run_comparison
 from ..runs.divergence.handles import explorable_values
-from ..runs.divergence.report import compare_kept_runs
-from ..runs.divergence.snapshot import RunComparisonSnapshot
+from ..runs.divergence.report import ComparedRuns, compare_kept_runs
 from ..runs.layers.places import Culprit
 from ..view import Capture, View
 from .record import Run
@@ -19,15 +18,16 @@ class RunComparison(View):
     It keeps neither run alive.
     """
 
-    def __init__(self, capture: Capture[RunComparisonSnapshot], options: Options) -> None:
-        super().__init__(capture, options)
-        snapshot = capture.snapshot
+    def __init__(
+        self, compared: ComparedRuns, handles: dict[str, object], options: Options
+    ) -> None:
+        super().__init__(Capture(compared.snapshot, lay_out_run_comparison, handles), options)
         #: How many values differ by more than rounding, or were not compared. 0 only for a match.
-        self.mismatched = snapshot.mismatched
+        self.mismatched = compared.mismatched
         #: Of the output that differs most, or None if no outputs correspond.
-        self.relative_error = snapshot.output_error
+        self.relative_error = compared.output_error
         #: The op at which the runs part ways, if an op is to blame.
-        self.first_divergence: Culprit | None = snapshot.culprit
+        self.first_divergence: Culprit | None = compared.culprit
 
     def __bool__(self) -> bool:
         return not self.mismatched
@@ -46,4 +46,4 @@ def compare_runs(
     options, tolerance = get_options(), AcceptedError(rtol or 0.0, atol or 0.0)
     compared = compare_kept_runs(actual._kept, expected._kept, tolerance, options)
     handles = explorable_values(compared, actual._kept, expected._kept)
-    return RunComparison(Capture(compared.snapshot, lay_out_run_comparison, handles), options)
+    return RunComparison(compared, handles, options)

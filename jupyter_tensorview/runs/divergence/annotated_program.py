@@ -81,11 +81,12 @@ class AnnotatedProgram(PartProvider):
         self,
         run: KeptRun,
         errors: Mapping[int, ValueDistance],
-        bars: Sequence[Bar],
+        points: Sequence[tuple[int, float]],
         blamed: int | None,
     ) -> None:
+        """`errors` are by index of the run's values, and `points` by that of its ops, in order."""
         self._run, self._with_values = replace(run, blocks=()), weakref.ref(run)
-        self._errors, self.bars, self.blamed = errors, bars, blamed
+        self._errors, self._bars, self.blamed = errors, _error_bars(run, points), blamed
 
     @cached_property
     def tree(self) -> RunTree:
@@ -98,6 +99,12 @@ class AnnotatedProgram(PartProvider):
         marks = {} if self.blamed is None else {self.blamed: OpMark(LABEL, "nan")}
         return _ErrorTree(_ErrorRows(program, marks, KeptValues(self._run, numbers), errors))
 
+    def lay_out(self, options: Options) -> list[ReportBlock]:
+        tree, bars, blamed = self.tree, self._bars, self.blamed
+        reached = (n for n, bar in enumerate(bars) if blamed is not None and bar.stop > blamed)
+        strip = lay_out_strip("relative error", bars, tree.program, marked=next(reached, None))
+        return [*strip, Paragraph(summary_line(tree)), tree.table(options.threshold)]
+
     def part(self, key: str, text: str) -> Json | None:
         return self.tree.part(key, text)
 
@@ -106,23 +113,6 @@ class AnnotatedProgram(PartProvider):
         if run is None:
             raise OutOfReach(_GONE)
         return kept_value(run, key)
-
-
-def annotate_program(
-    run: KeptRun,
-    errors: Mapping[int, ValueDistance],
-    points: Sequence[tuple[int, float]],
-    blamed: int | None,
-) -> AnnotatedProgram:
-    """The program, which is also what answers a front end.
-
-    Args:
-        run: The actual run.
-        errors: By index of the run's values.
-        points: For the strip, in order: the index of an op, and the error of its result.
-        blamed: The index of the op to mark.
-    """
-    return AnnotatedProgram(run, errors, _error_bars(run, points), blamed)
 
 
 def _error_bars(run: KeptRun, points: Sequence[tuple[int, float]]) -> tuple[Bar, ...]:
@@ -145,10 +135,3 @@ def format_error(error: float) -> str:
     ['0', '4e-07', '0.012', '1.4', '2e+02']
     """
     return f"{error:.2g}" if not error or 0.01 <= error < 99.5 else f"{error:.0e}"
-
-
-def lay_out_annotated_program(snapshot: AnnotatedProgram, options: Options) -> list[ReportBlock]:
-    tree, blamed = snapshot.tree, snapshot.blamed
-    reached = (n for n, bar in enumerate(snapshot.bars) if blamed is not None and bar.stop > blamed)
-    strip = lay_out_strip("relative error", snapshot.bars, tree.program, marked=next(reached, None))
-    return [*strip, Paragraph(summary_line(tree)), tree.table(options.threshold)]

@@ -46,6 +46,9 @@ class Arrangement:
         return decoded(array.transpose(self.axes) if self.axes else array, run.values[value].dtype)
 
 
+AS_IT_IS = Arrangement()
+
+
 @dataclass(frozen=True, eq=False)
 class Sampler:
     """Reads the same row-major positions from several arrangements of arrays of one shape."""
@@ -72,7 +75,7 @@ def permuted(shape: Index) -> Sampler:
     for order in orders:
         coordinates = _coordinates(tuple(shape[axis] for axis in order))
         rows.append([coordinates[order.index(axis)] for axis in axes])
-    return _sampler([Arrangement(), *map(Arrangement, orders[1:])], rows)
+    return _sampler([AS_IT_IS, *map(Arrangement, orders[1:])], rows)
 
 
 @lru_cache(maxsize=512)

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from ...comparison.judge import TensorRule
-from ...comparison.verdict import ItemVerdict, Verdict
+from ...comparison.norms import norm_of
 from ...document.words import format_index
 from ...tensors.dtypes import LARGEST, eps_of
-from ...tensors.source import Array, Index, Source, whole
+from ...tensors.source import Array, Index
 from .distance import typical_error
 
 #: The most relative error that rounding explains, in eps. Pretrained transformers gather up to 4
@@ -52,6 +52,9 @@ class AcceptedError:
         return self.relative + (self.absolute / magnitude if magnitude else 0.0)
 
 
+_NONE_ACCEPTED = AcceptedError()
+
+
 @dataclass(frozen=True)
 class Closeness:
     """How two arrays differ. It is true if rounding explains that."""
@@ -64,13 +67,6 @@ class Closeness:
 
     def __bool__(self) -> bool:
         return self.flaw is None
-
-
-@dataclass(frozen=True)
-class _Rule:
-    ceiling: float
-    accepted: AcceptedError
-    is_gradient: bool
 
 
 def ceiling_of(dtype: str) -> float:
@@ -89,7 +85,7 @@ def judge_closeness(
     actual: Array,
     expected: Array,
     ceiling: float,
-    accepted: AcceptedError | None = None,
+    accepted: AcceptedError = _NONE_ACCEPTED,
     *,
     is_gradient: bool = False,
 ) -> Closeness:
@@ -101,39 +97,20 @@ def judge_closeness(
     >>> judge_closeness(x + (np.arange(1000) == 7), x, ceiling_of("bfloat16")).index
     (7,)
     """
-    rule = _Rule(ceiling, accepted or AcceptedError(), is_gradient)
+    judge = partial(_judge_finite, ceiling=ceiling, accepted=accepted, is_gradient=is_gradient)
     if not expected.size:
         return Closeness(0.0)
     with np.errstate(all="ignore"):
         if actual.dtype.kind not in "fc" and expected.dtype.kind not in "fc":
-            return _judge_exactly(actual, expected, rule.accepted)
+            return _judge_exactly(actual, expected, accepted)
         if np.isfinite(actual).all() and np.isfinite(expected).all():
-            return _judge_beside_masks(actual, expected, rule)
+            return _judge_beside_masks(actual, expected, judge)
         special = ~(np.isfinite(actual) & np.isfinite(expected))
         wrong = special & (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
         if wrong.any():
             return Closeness(math.inf, "nonfinite", _index(wrong.argmax(), wrong.shape))
         ours, theirs = np.where(special, 0, actual), np.where(special, 0, expected)
-        return _judge_beside_masks(ours, theirs, rule)
-
-
-def up_to_rounding(dtype: str = "", rtol: float | None = None) -> TensorRule:
-    """`judge_closeness` as a rule for `comparison.judge`.
-
-    Args:
-        dtype: The coarsest one that the results were computed in, if coarser than their own.
-        rtol: A relative error to accept, if more than rounding explains.
-    """
-
-    def rule(path: str, actual: Source, expected: Source) -> ItemVerdict:
-        ceiling = max(map(ceiling_of, (dtype, actual.metadata.dtype, expected.metadata.dtype)))
-        ours, theirs = (np.asarray(side.read(whole(side.shape))) for side in (actual, expected))
-        closeness = judge_closeness(ours, theirs, ceiling, AcceptedError(rtol or 0.0))
-        if closeness:
-            return ItemVerdict(path, Verdict.MATCH)
-        return ItemVerdict(path, Verdict.MISMATCH, flaw_text(closeness, ours, theirs))
-
-    return rule
+        return _judge_beside_masks(ours, theirs, judge)
 
 
 def flaw_text(closeness: Closeness, actual: Array, expected: Array) -> str:
@@ -177,19 +154,21 @@ def _judge_exactly(actual: Array, expected: Array, accepted: AcceptedError) -> C
     return Closeness(share)
 
 
-def _judge_beside_masks(actual: Array, expected: Array, rule: _Rule) -> Closeness:
+def _judge_beside_masks(
+    actual: Array, expected: Array, judge: Callable[[Array, Array], Closeness]
+) -> Closeness:
     """The elements that a finite mask has filled are judged apart, or they would hide the rest."""
     peak = float(max(expected.real.max(), -expected.real.min()))
     if peak >= _SMALLEST_MASK:
         masked = np.abs(expected) >= peak / 2
         rest = np.where(masked, 0, expected)
         if np.abs(rest).max() < peak / _MASK_RATIO:
-            judged = _judge_beside_masks(np.where(masked, 0, actual), rest, rule)
+            judged = _judge_beside_masks(np.where(masked, 0, actual), rest, judge)
             are_least = _is_least_of_a_dtype(actual) & _is_least_of_a_dtype(expected)
             masks = (np.where(masked & ~are_least, side, 0) for side in (actual, expected))
-            of_masks = _judge_finite(next(masks), next(masks), rule)
+            of_masks = judge(*masks)
             return judged if of_masks and judged.error else of_masks
-    return _judge_finite(actual, expected, rule)
+    return judge(actual, expected)
 
 
 def _is_least_of_a_dtype(values: Array) -> Array:
@@ -197,7 +176,9 @@ def _is_least_of_a_dtype(values: Array) -> Array:
     return np.isin(values, [-LARGEST[dtype] for dtype in ("float16", "bfloat16", "float32")])
 
 
-def _judge_finite(actual: Array, expected: Array, rule: _Rule) -> Closeness:
+def _judge_finite(
+    actual: Array, expected: Array, ceiling: float, accepted: AcceptedError, is_gradient: bool
+) -> Closeness:
     count = max(min(_FEWEST_PARTS, expected.size), expected.size // _LARGEST_PART)
     ours, theirs = (np.array_split(side.reshape(-1), count) for side in (actual, expected))
     # For each part: the norm of its errors, its own norm, its greatest error and its size.
@@ -207,8 +188,7 @@ def _judge_finite(actual: Array, expected: Array, rule: _Rule) -> Closeness:
         return Closeness(0.0)
     magnitude = norm / math.sqrt(expected.size)
     closeness = Closeness(error / norm if norm else math.inf)
-    accepted = rule.accepted
-    limit = max(rule.ceiling, accepted.around(magnitude))
+    limit = max(ceiling, accepted.around(magnitude))
     if not norm and parts[:, 2].max() <= accepted.absolute:
         return closeness
     if not closeness.error <= limit:
@@ -218,7 +198,7 @@ def _judge_finite(actual: Array, expected: Array, rule: _Rule) -> Closeness:
     usual = float(np.median(parts[:, 0] / np.sqrt(parts[:, 3]))) / magnitude
     far = max(_FAR_CEILINGS * limit, _FAR_TIMES_USUAL * usual)
     lone = max(limit, _LONE_TIMES_NEIGHBOURS * usual)
-    if rule.is_gradient:
+    if is_gradient:
         far = lone = _GRADIENT_TAIL * far
     starts = np.cumsum(parts[:, 3]) - parts[:, 3]
     for part in np.flatnonzero(parts[:, 2] > min(far, lone) * magnitude):
@@ -233,7 +213,7 @@ def _judge_finite(actual: Array, expected: Array, rule: _Rule) -> Closeness:
 
 def _measured(actual: Array, expected: Array) -> tuple[float, float, float, int]:
     errors = _errors(actual, expected)
-    return _norm(errors), _norm(np.abs(_wide(expected))), float(errors.max()), errors.size
+    return norm_of(errors), norm_of(_wide(expected)), float(errors.max()), errors.size
 
 
 def _errors(actual: Array, expected: Array) -> Array:
@@ -245,20 +225,14 @@ def _wide(values: Array) -> Array:
     return values.astype(np.result_type(values, np.float64), copy=False)
 
 
-def _norm(magnitudes: Array) -> float:
-    """Scaled first, since the squares of a float64 may overflow or vanish."""
-    peak = float(magnitudes.max())
-    return peak * float(np.linalg.norm(magnitudes / peak)) if 0 < peak < math.inf else peak
-
-
 def _lines_through(index: Index) -> Iterator[tuple[int | slice, ...]]:
     return ((*index[:axis], slice(None), *index[axis + 1 :]) for axis in range(len(index)))
 
 
 def _local_magnitude(values: Array, index: Index) -> float:
     """That of an element, or of its largest row or channel, which its rounding goes by."""
-    lines = (np.abs(_wide(values[line])) for line in _lines_through(index))
-    return max([float(abs(values[index])), *(_norm(line) / math.sqrt(line.size) for line in lines)])
+    lines = (_wide(values[line]) for line in _lines_through(index))
+    return max([float(abs(values[index])), *(norm_of(x) / math.sqrt(x.size) for x in lines)])
 
 
 def _is_alone(actual: Array, expected: Array, index: Index) -> bool:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 
@@ -20,9 +21,8 @@ from ...document.words import format_shape
 from ...tensors.dtypes import eps_of
 from ...tensors.source import Array
 from ..results import KeptContainer, KeptItem, KeptTensor
-from .arrangements import Arrangement
 from .closeness import AcceptedError, Closeness, ceiling_of, flaw_text, judge_closeness
-from .dataflow import Dataflow
+from .dataflow import Dataflow, Node
 from .matching import MOST_ERROR, closest_match, is_equal, match_in_order
 from .pairing import ResultPair, pair_outputs, pair_state
 from .results import Result, ResultRole, list_results
@@ -47,6 +47,11 @@ class ResultVerdict:
     dtype: str = ""
     #: Whether it is a sum that cancels, and matches only against the size of its terms.
     is_noise: bool = False
+
+    @property
+    def node(self) -> Node | None:
+        """That of the actual result, if it has a counterpart."""
+        return self.pair.actual.node if self.pair else None
 
     @property
     def error(self) -> float | None:
@@ -190,10 +195,7 @@ def _arrays(pair: ResultPair) -> tuple[Array, Array]:
     """In one shape, which is the expected one's if it is whole."""
     if pair.arrangements is None:
         return pair.actual.array(), pair.expected.array()
-    ours, theirs = (
-        arrangement.of(side.flow.run, side.form or 0)
-        for side, arrangement in zip((pair.actual, pair.expected), pair.arrangements, strict=True)
-    )
+    ours, theirs = (each.of(side.flow.run, side.form or 0) for side, each in pair.sides)
     shape = theirs.shape if pair.arrangements[1] else pair.expected.shape or ()
     return ours.reshape(shape), theirs.reshape(shape)
 
@@ -204,9 +206,8 @@ def _judge_unpaired(
     """An output with no counterpart was not compared. A gradient or a change is a mismatch."""
     shares: Counter[Result] = Counter()
     for pair in pairs:
-        ours, theirs = pair.arrangements or (Arrangement(), Arrangement())
-        shares[pair.actual] += pair.expected.size if ours.window else pair.actual.size or 1
-        shares[pair.expected] += pair.actual.size if theirs.window else pair.expected.size or 1
+        for (result, part), (counterpart, _) in permutations(pair.sides):
+            shares[result] += counterpart.size if part.window else result.size or 1
     for result in results:
         found = ResultVerdict(result.role, result.name, Verdict.MISMATCH)
         if result.role == "output":
@@ -247,14 +248,11 @@ def _described(result: Result) -> str:
 
 def _slice_text(pair: ResultPair) -> str:
     """``agrees only with [:, 9:10] of the expected one``"""
-    assert pair.arrangements is not None
-    is_ours = bool(pair.arrangements[0].window)
-    shape = (pair.actual if is_ours else pair.expected).shape or ()
-    long_axes = [axis for axis, length in enumerate(shape) if length != 1]
-    window = pair.arrangements[0 if is_ours else 1].window
-    spans = {long_axes[axis]: f"{start}:{stop}" for axis, start, stop in window}
+    result, part = next(side for side in pair.sides if side[1].window)
+    long_axes = [axis for axis, length in enumerate(result.shape or ()) if length != 1]
+    spans = {long_axes[axis]: f"{start}:{stop}" for axis, start, stop in part.window}
     index = ", ".join(spans.get(axis, ":") for axis in range(max(spans) + 1))
-    if is_ours:
+    if result is pair.actual:
         return f"agrees in [{index}], and the expected run returns no more of it"
     return f"agrees with [{index}] of the expected one, whose rest has no counterpart"
 

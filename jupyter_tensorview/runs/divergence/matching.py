@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from .arrangements import Arrangement, squeezed
+from .arrangements import squeezed
 from .dataflow import Node
 from .distance import is_constant, relative_error, typical_error, variation
 from .shortlist import (
@@ -62,7 +62,7 @@ class Match:
         if not self.theirs.arrangement.window:
             return self.expected, 0.0, 1.0
         axis, start, stop = self.theirs.arrangement.window[-1]
-        length = squeezed(self.expected.run.values[self.theirs.form].shape)[axis]
+        length = squeezed(self.theirs.shape)[axis]
         return self.expected, start / length, stop / length
 
 
@@ -85,13 +85,15 @@ def match_values(
     claimed = {match.expected for match in matches.values()}
     larger = [node for node in actual if node not in matches]
     smaller = [node for node in expected if node not in claimed]
-    return matches | _uncontested(_best_parts(larger, smaller, MOST_ERROR).values())
+    return matches | _uncontested(_verified(part_candidates(larger, smaller), MOST_ERROR).values())
 
 
 def closest_matches(actual: Sequence[Node], expected: Sequence[Node]) -> dict[Node, Match]:
     """The closest expected node to each actual one of a compatible shape, however far it is."""
     matches = _best_matches(actual, expected, math.inf)
-    matches |= _best_parts([n for n in actual if n not in matches], expected, math.inf)
+    matches |= _verified(
+        part_candidates([n for n in actual if n not in matches], expected), math.inf
+    )
     for node, match in matches.items():
         # Between unrelated values, some order of the axes is the closest by chance.
         forms = node.kept_forms[0], match.expected.kept_forms[0]
@@ -103,8 +105,7 @@ def closest_matches(actual: Sequence[Node], expected: Sequence[Node]) -> dict[No
 
 def match_in_order(actual: Node, our_form: int, expected: Node, their_form: int) -> Match:
     """Of two forms of one size, element by element."""
-    plain = Arrangement()
-    return measured(Arranged(actual, our_form, plain), Arranged(expected, their_form, plain))
+    return measured(Arranged(actual, our_form), Arranged(expected, their_form))
 
 
 def closest_match(actual: Node, expected: Sequence[Node]) -> Match | None:
@@ -157,13 +158,6 @@ def _best_matches(
         if node not in matches or match.error < matches[node].error / 2:
             matches[node] = match
     return matches
-
-
-def _best_parts(
-    actual: Sequence[Node], expected: Sequence[Node], limit: float
-) -> dict[Node, Match]:
-    """Matches of a slice of an actual node with a whole expected one."""
-    return _verified(part_candidates(actual, expected), limit)
 
 
 def _verified(candidates: Iterable[Candidate], limit: float) -> dict[Node, Match]:

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
-from .arrangements import Arrangement
 from .dataflow import Dataflow, Node
 from .matching import Match, match_in_order
 from .shortlist import Arranged
@@ -42,10 +41,7 @@ def misshapen_outputs(
         given = [[n.size for n in node.inputs if not n.is_weight] for node in (ours, theirs)]
         is_new = ours.size != theirs.size and ours not in matches
         if is_new and given[0] and given[0] == given[1] and ours.is_live:
-            sides = (
-                Arranged(ours, our_form, Arrangement()),
-                Arranged(theirs, their_form, Arrangement()),
-            )
+            sides = Arranged(ours, our_form), Arranged(theirs, their_form)
             found[ours] = Match(*sides, math.inf, math.inf, math.inf, is_named=True)
     return found
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrangements import Arrangement, permuted, sliced, squeezed
+from .arrangements import AS_IT_IS, Arrangement, permuted, sliced, squeezed
 from .matching import is_equal, match_in_order
 from .results import Result
 from .shortlist import Arranged
@@ -25,13 +25,17 @@ class ResultPair:
     #: Of the two, in that order. None if they are to be compared as they are.
     arrangements: tuple[Arrangement, Arrangement] | None = None
 
+    @property
+    def sides(self) -> list[tuple[Result, Arrangement]]:
+        ours, theirs = self.arrangements or (AS_IT_IS, AS_IT_IS)
+        return [(self.actual, ours), (self.expected, theirs)]
+
     def arranged(self) -> tuple[Arranged, Arranged] | None:
         """None unless they are two tensors whose elements correspond."""
         if self.actual.size != self.expected.size and not self.arrangements:
             return None
         sides = []
-        arrangements = self.arrangements or (Arrangement(), Arrangement())
-        for result, arrangement in zip((self.actual, self.expected), arrangements, strict=True):
+        for result, arrangement in self.sides:
             if result.node is None or result.form is None or result.why_unread or not result.size:
                 return None
             sides.append(Arranged(result.node, result.form, arrangement))
@@ -120,7 +124,7 @@ def pair_state(
     ours, theirs = ({result.name for result in side} for side in (actual, expected))
     if ours - theirs and theirs - ours:
         free = _without_plain_lack(actual, expected), _without_plain_lack(expected, actual)
-        taken.add_closest(*free, agrees, _are_of_one_size)
+        taken.add_closest(*free, agrees, lambda ours, theirs: ours.size == theirs.size)
         taken.add_closest(*free, agrees, _may_be_packed)
         taken.add_closest(*free, lambda pair: True, taken.may_complete)
     taken.add_namesakes(actual, expected)
@@ -163,7 +167,9 @@ class _TakenParts:
         fits: Callable[[Result, Result], bool],
     ) -> None:
         """Of the results that `fits` allows together, the closest pairs that are accepted."""
-        left, free = ([r for r in side if not self._is_full(r)] for side in (actual, expected))
+        left, free = (
+            [r for r in side if AS_IT_IS not in self._windows[r]] for side in (actual, expected)
+        )
         options = []
         for ours in left:
             for theirs in free:
@@ -193,9 +199,6 @@ class _TakenParts:
         for result, part in _parts(pair):
             self._windows[result].append(part)
 
-    def _is_full(self, result: Result) -> bool:
-        return Arrangement() in self._windows[result]
-
     def _overlaps(self, result: Result, part: Arrangement) -> bool:
         return any(_overlap(part, other) for other in self._windows[result])
 
@@ -209,10 +212,6 @@ def _are_other_items(actual: Result, expected: Result) -> bool:
     return not is_of_a_module and bool(ours) and ours == theirs and our_key != their_key
 
 
-def _are_of_one_size(actual: Result, expected: Result) -> bool:
-    return actual.size == expected.size
-
-
 def _may_be_packed(actual: Result, expected: Result) -> bool:
     """Whether the larger may be several tensors like the smaller, joined or stacked."""
     part, whole = sorted((actual, expected), key=lambda each: each.size)
@@ -222,11 +221,7 @@ def _may_be_packed(actual: Result, expected: Result) -> bool:
 
 def _parts(pair: ResultPair) -> list[tuple[Result, Arrangement]]:
     """The two results, each with the window that the pair takes of it."""
-    ours, theirs = pair.arrangements or (Arrangement(), Arrangement())
-    return [
-        (pair.actual, Arrangement(window=ours.window)),
-        (pair.expected, Arrangement(window=theirs.window)),
-    ]
+    return [(result, Arrangement(window=each.window)) for result, each in pair.sides]
 
 
 def _overlap(first: Arrangement, second: Arrangement) -> bool:

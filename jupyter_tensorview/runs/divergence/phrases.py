@@ -11,7 +11,6 @@ from ...document.line import Line, Span
 from ...document.words import format_count, shortened
 from ...frames import Author, author_of
 from ...tensors.dtypes import eps_of
-from ..events import CallSite
 from ..layers.places import format_layer, format_place, short_label
 from ..values.model import KeptOp, KeptRun
 from .blame import Blame, greatest_input_error, input_matches
@@ -49,12 +48,14 @@ def brief(text: str) -> str:
     return shortened(text, _LONGEST_REASON)
 
 
-def headline(findings: RunFindings, accepted: AcceptedError) -> Line:
+def headline(findings: RunFindings) -> Line:
     blame, leading = findings.blame, leading_result(findings.judged)
     result = brief(f"{leading.name} {leading.reason}") if leading else ""
     match findings.conclusion:
         case "agree":
-            return Span("The runs agree", "strong"), f": {_agreement(findings.judged, accepted)}."
+            return Span(
+                "The runs agree", "strong"
+            ), f": {_agreement(findings.judged, findings.search.accepted)}."
         case "incomplete":
             return Span("Incomplete", "inf"), f": {result}."
         case "diverge" if blame:
@@ -125,7 +126,7 @@ def _agreement(judged: JudgedResults, accepted: AcceptedError) -> str:
 def _is_drift(findings: RunFindings) -> bool:
     """Whether the leading result is too far off, although each op's inputs explain its error."""
     leading = leading_result(findings.judged)
-    node = leading.pair.actual.node if leading and leading.pair else None
+    node = leading.node if leading else None
     match = findings.alignment.results.get(node) if node and node.op else None
     if not (match and leading and leading.closeness is not None) or findings.blame:
         return False
@@ -155,11 +156,8 @@ def _divergence(blame: Blame, matches: Mapping[Node, Match]) -> Line:
         name = format_layer(short_label(op.site.module), op.site.scope[-1].kind)
         return Span(_capitalised(name), "nan"), f" is the first to differ: {text}."
     if op is first and last and _op_in_layer(op) != _op_in_layer(last):
-        start = (
-            op_name(op)
-            if op.site.scope and op.site.module == last.site.module
-            else _op_in_layer(op)
-        )
+        is_one_layer = op.site.scope and op.site.module == last.site.module
+        start = op_name(op) if is_one_layer else _op_in_layer(op)
         text = _errors_text(ops, matches, "what goes in", f"what comes out {difference}")
         return Span("The runs part", "nan"), f" between {start} and {_op_in_layer(last)}: {text}."
     verb = "is the first to differ" if other else "has no counterpart in the expected run"
@@ -208,11 +206,6 @@ def _op_in_layer(op: KeptOp) -> str:
     return format_place(replace(site, location=None) if is_inside else site, op_name(op))
 
 
-def has_module(run: KeptRun, site: CallSite) -> bool:
-    """Whether a run has the module in which an op of the other run was called."""
-    return site.module in run.modules or not site.module
-
-
 def _surplus_text(findings: RunFindings) -> str:
     is_ours = findings.surplus[0].run is findings.alignment.actual.run
     side, other = _SIDES if is_ours else _SIDES[::-1]
@@ -228,8 +221,7 @@ def explanations(findings: RunFindings, key_of: Callable[[Node], str]) -> Iterat
     if findings.blame and findings.blame.actual_op:
         yield from cause_sentences(findings.blame, findings.search.matches, key_of)
     if findings.surplus and conclusion != "weights":
-        text = _surplus_text(findings)
-        yield f"{text[0].upper()}{text[1:]}."
+        yield f"{_capitalised(_surplus_text(findings))}."
     if conclusion == "unaligned":
         yield "No op is to blame. Check that both have loaded the same weights."
     if conclusion == "inputs":

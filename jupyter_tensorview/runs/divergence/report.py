@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from ...comparison.snapshot import TensorComparison
 from ...comparison.tensors import compare_tensors
-from ...comparison.verdict import ItemVerdict, Verdict
+from ...comparison.verdict import Verdict
 from ...options import Options
 from ...tensors.source import Index, Source
 from ..layers.places import Culprit, culprit_at, short_label
@@ -19,24 +19,24 @@ from ..values.keys import keys_of
 from ..values.model import KeptRun
 from ..values.replay import open_array
 from . import phrases
-from .annotated_program import ValueDistance, annotate_program
+from .annotated_program import AnnotatedProgram, ValueDistance
 from .arrangements import Arrangement
 from .closeness import AcceptedError, ceiling_of
 from .dataflow import Dataflow, Node
+from .display import RunComparisonSnapshot, lay_out_findings
 from .matching import MOST_ERROR, Match, closest_match, measured
 from .ranking import rank_modules
 from .search import MARGIN
-from .shortlist import Arranged
-from .snapshot import RunComparisonSnapshot, SourceLine
 from .verdict import RunFindings, compare_flows
-
-#: The most rows of a table.
-_MOST_ROWS = 10
 
 
 @dataclass(frozen=True)
 class ComparedRuns:
     snapshot: RunComparisonSnapshot
+    mismatched: int
+    #: Of the output that differs most.
+    output_error: float | None
+    culprit: Culprit | None
     #: Given its run, each opens one of the two values that the snapshot compares.
     openers: Sequence[Callable[[KeptRun], Source]]
 
@@ -50,45 +50,27 @@ def compare_kept_runs(
         is_ranked = findings.conclusion == "diverge"
         ranking = rank_modules(findings.alignment, findings.search) if is_ranked else []
         matches, shown = _shown_matches(findings), _shown_values(findings)
-        headline = phrases.headline(findings, accepted)
-        explanations = phrases.explanations(findings, partial(_key_of, keys=their_keys))
+        key_of = partial(_key_of, keys=their_keys)
+        blocks = tuple(lay_out_findings(findings, matches, ranking, key_of))
     blamed = findings.blame.ops[0] if findings.blame else None
     errors = {
-        form: ValueDistance(match.error, _key_of(match.expected, their_keys))
+        form: ValueDistance(match.error, key_of(match.expected))
         for node, match in matches.items()
         for form in node.forms
     }
     points = [
         (n.op_index, m.error) for n, m in matches.items() if n.op_index is not None and n.rounding
     ]
-    program = annotate_program(actual, errors, sorted(points), blamed)
-    judged = findings.judged
-    failed = [*judged.having(Verdict.MISMATCH), *judged.having(Verdict.INCOMPLETE)]
+    sides = ((our_keys, shown.ours), (their_keys, shown.theirs)) if shown else ()
     snapshot = RunComparisonSnapshot(
-        verdict=findings.verdict,
-        mismatched=_count_mismatched(findings),
-        output_error=phrases.greatest_error(judged, "output"),
-        culprit=_culprit(findings),
-        headline=headline,
-        explanations=tuple(explanations),
-        facts=tuple(phrases.closing_facts(findings, matches)),
-        sources=tuple(_source_lines(findings)),
-        results=tuple(
-            ItemVerdict(short_label(each.name), each.verdict, phrases.brief(each.reason))
-            for each in failed[:_MOST_ROWS]
-        ),
-        failed=len(failed),
-        ranking=tuple(replace(m, module=short_label(m.module)) for m in ranking[:_MOST_ROWS]),
-        ranked=len(ranking),
+        blocks,
         values=_compare_values(shown, findings, options) if shown else None,
-        value_keys=(
-            (our_keys.get(shown.ours.form, ""), their_keys.get(shown.theirs.form, ""))
-            if shown
-            else ("", "")
-        ),
-        program=program if actual.ops else None,
+        value_keys=tuple(keys.get(side.form, "") for keys, side in sides),
+        opens_values=findings.verdict is Verdict.MISMATCH and not ranking,
+        program=AnnotatedProgram(actual, errors, sorted(points), blamed) if actual.ops else None,
     )
-    return ComparedRuns(snapshot, _openers(shown) if shown else ())
+    figures = _count_mismatched(findings), phrases.greatest_error(findings.judged, "output")
+    return ComparedRuns(snapshot, *figures, _culprit(findings), _openers(shown) if shown else ())
 
 
 def _culprit(findings: RunFindings) -> Culprit | None:
@@ -97,17 +79,10 @@ def _culprit(findings: RunFindings) -> Culprit | None:
     if blame is None or blame.actual_op is None:
         return None
     op, lacking = blame.actual_op, blame.expected_op
-    if lacking and not blame.spans[0] and phrases.has_module(blame.pair.actual.run, lacking.site):
+    modules = {"", *blame.pair.actual.run.modules}
+    if lacking and not blame.spans[0] and lacking.site.module in modules:
         op = lacking
     return culprit_at(op.site.forward or op.name, op.site.module, op.site.location)
-
-
-def _source_lines(findings: RunFindings) -> Iterator[SourceLine]:
-    if blame := findings.blame:
-        sides = ("actual", blame.actual_op), ("expected", blame.expected_op)
-        lines = [SourceLine(side, phrases.op_name(op), op.site) for side, op in sides if op]
-        is_one = len(lines) > 1 and (lines[0].op, lines[0].site) == (lines[1].op, lines[1].site)
-        yield from [replace(lines[0], side="both")] if is_one else lines
 
 
 def _shown_values(findings: RunFindings) -> Match | None:
@@ -131,9 +106,8 @@ def _shown_matches(findings: RunFindings) -> dict[Node, Match]:
     matches = findings.search.matches
     if findings.verdict:
         return {node: match for node, match in matches.items() if match.error < MOST_ERROR}
-    return (
-        {findings.blame.pair.actual: findings.blame.pair, **matches} if findings.blame else matches
-    )
+    blame = findings.blame
+    return {blame.pair.actual: blame.pair, **matches} if blame else matches
 
 
 def _count_mismatched(findings: RunFindings) -> int:
@@ -166,9 +140,8 @@ def _key_of(node: Node, keys: Mapping[int, str]) -> str:
 
 def _openers(match: Match) -> list[Callable[[KeptRun], Source]]:
     """Both give the shape of the side that was not rearranged. Neither refers to a run."""
-    plain = min(match.ours, match.theirs, key=_is_rearranged)
-    own = plain.node.run.values[plain.form].shape
-    shape = plain.array().shape if _is_rearranged(plain) else own
+    plain = match.theirs if match.ours.arrangement and not match.theirs.arrangement else match.ours
+    shape = plain.array().shape if plain.arrangement else plain.shape
     return [
         partial(_open, side.form, side.arrangement, shape) for side in (match.ours, match.theirs)
     ]
@@ -191,10 +164,5 @@ def _compare_values(match: Match, findings: RunFindings, options: Options) -> Te
         allowed = min(allowed, MARGIN * findings.search.allowed(match))
     relative = float(f"{allowed:.1g}")
     absolute = float(f"{relative * match.expected.magnitude:.1g}")
-    return compare_tensors(
-        ours, theirs, (relative, absolute if math.isfinite(absolute) else 0), options
-    )
-
-
-def _is_rearranged(side: Arranged) -> bool:
-    return bool(side.arrangement)
+    tolerance = relative, absolute if math.isfinite(absolute) else 0
+    return compare_tensors(ours, theirs, tolerance, options)

@@ -39,7 +39,7 @@ class DivergenceSearch:
 
     def __init__(self, alignment: Alignment, accepted: AcceptedError, failing: Set[Node]) -> None:
         """`failing` are the nodes of the actual run's results that differ."""
-        self._alignment, self._accepted, self._failing = alignment, accepted, failing
+        self._alignment, self.accepted, self._failing = alignment, accepted, failing
         self.matches = dict(alignment.matches)
         self.first: Match | None = None
         #: What comes after a step in the actual run cannot explain that step's error.
@@ -62,7 +62,7 @@ class DivergenceSearch:
         explained = self.explained(match)
         if explained >= _NOISE:
             return math.inf
-        return MARGIN * explained + self._accepted.around(match.expected.magnitude)
+        return MARGIN * explained + self.accepted.around(match.expected.magnitude)
 
     def _pair_commuting_steps(self) -> None:
         """Steps in another order are no fault if they end in the same value, as ReLU and max do."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...tensors.source import Array, Index
-from .arrangements import Arrangement, Sampler, permuted, sliced, squeezed
+from .arrangements import AS_IT_IS, Arrangement, Sampler, permuted, sliced, squeezed
 from .dataflow import Node
 from .distance import unmasked
 
@@ -30,7 +30,12 @@ _PAIRS_AT_ONCE = 2**22
 class Arranged:
     node: Node
     form: int
-    arrangement: Arrangement
+    arrangement: Arrangement = AS_IT_IS
+
+    @property
+    def shape(self) -> Index:
+        """That of the form, before it is arranged."""
+        return self.node.run.values[self.form].shape
 
     def array(self) -> Array:
         return self.arrangement.of(self.node.run, self.form)
@@ -95,9 +100,7 @@ class _Samples:
 
     def unarranged(self) -> _Samples:
         first = np.flatnonzero(np.diff(self.owners, prepend=-1))
-        return _Samples(
-            self.rows[first], self.forms, self.owners[first], [Arrangement()] * len(first)
-        )
+        return _Samples(self.rows[first], self.forms, self.owners[first], [AS_IT_IS] * len(first))
 
     def arranged(self, row: int) -> Arranged:
         node, form = self.forms[self.owners[row]]

@@ -87,10 +87,8 @@ def compare_flows(actual: Dataflow, expected: Dataflow, accepted: AcceptedError)
     elif amplifier := _amplifier(alignment, search.matches, failing, accepted):
         ops = amplifier.actual.op_index, amplifier.expected.op_index
         is_alike = amplifier.actual.family == amplifier.expected.family
-        blame = Blame(
-            amplifier, ops, ([amplifier.actual], [amplifier.expected] if is_alike else [])
-        )
-        findings = replace(findings, conclusion="amplified", blame=blame)
+        spans = [amplifier.actual], [amplifier.expected] if is_alike else []
+        findings = replace(findings, conclusion="amplified", blame=Blame(amplifier, ops, spans))
     if findings.verdict is not Verdict.MISMATCH or findings.conclusion == "compiled":
         return findings
     return _with_other_causes(findings, has_failed=bool(failing))
@@ -109,9 +107,8 @@ def _without_a_place(
 def _failing_nodes(judged: JudgedResults, actual: Dataflow) -> Iterator[Node]:
     """Those of the results that differ. A Python value may come from any that left the run."""
     for item in judged.having(Verdict.MISMATCH):
-        node = item.pair.actual.node if item.pair else None
-        if node and node.op:
-            yield node
+        if item.node and item.node.op:
+            yield item.node
         elif item.pair or item.role == "output":
             yield from actual.unread
     if not any(item.pair for item in judged.items):
@@ -121,10 +118,8 @@ def _failing_nodes(judged: JudgedResults, actual: Dataflow) -> Iterator[Node]:
 def _follows_compiled_code(first: Match) -> bool:
     """Whether it is a compiled result, or comes from one that its ops did not give."""
     nodes = first.actual, first.expected
-    ops = (node.op for node in ancestors(nodes) if node.family == COMPILED)
-    return any(n.family == COMPILED for n in nodes) or any(
-        op and op.kind == "compute" for op in ops
-    )
+    computed = (node for node in ancestors(nodes) if node.op and node.op.kind == "compute")
+    return any(node.family == COMPILED for node in (*nodes, *computed))
 
 
 def _first_outlier(
@@ -132,11 +127,9 @@ def _first_outlier(
 ) -> Match | None:
     """The first value that has an element far out, which a norm does not show."""
     for item in judged.having(Verdict.MISMATCH):
-        node = item.pair.actual.node if item.pair else None
-        if node not in alignment.results or item.closeness is None:
-            continue
-        if node and item.closeness.flaw == "outlier":
-            found = [alignment.results[node]]
+        is_outlier = item.closeness is not None and item.closeness.flaw == "outlier"
+        if is_outlier and item.node and item.node in alignment.results:
+            found = [alignment.results[item.node]]
             while found:
                 first = found[0]
                 before = (matches[each] for each in nearest_ancestors(first.actual, matches))

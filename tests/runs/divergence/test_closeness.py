@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from jupyter_tensorview.comparison.judge import judge
 from jupyter_tensorview.runs.divergence.closeness import (
     AcceptedError,
     ceiling_of,
+    flaw_text,
     judge_closeness,
-    up_to_rounding,
 )
 
 RANDOM = np.random.default_rng(0)
@@ -70,13 +69,16 @@ def test_any_magnitude_is_judged_alike(scale):
     assert flaw(abs(EXACT) * scale * 2, abs(EXACT) * scale) == "beyond"
 
 
-def test_it_is_a_rule_for_the_judge_of_any_two_values():
-    ours = {"y": changed(EXACT, (1, 2), np.nan), "ids": np.array([1, 2]), "loss": 1.5, "z": ROUNDED}
-    theirs = {"y": changed(EXACT, (1, 2), 0.5), "ids": np.array([1, 3]), "loss": 1.0, "z": EXACT}
-    assert [str(item) for item in judge(ours, theirs, up_to_rounding("bfloat16")).different] == [
-        "y: has nan at [1, 2], where 0.5 is expected",
-        "ids: differs in 50% of its values: it has 2 at [1], where 3 is expected",
-        "loss: is 50% off",
+def test_each_flaw_is_put_in_words():
+    pairs = [
+        (changed(EXACT, (1, 2), np.nan), changed(EXACT, (1, 2), 0.5)),
+        (np.array([1, 2]), np.array([1, 3])),
+        (np.array(1.5), np.array(1.0)),
+    ]
+    assert [flaw_text(judge_closeness(*pair, BFLOAT16), *pair) for pair in pairs] == [
+        "has nan at [1, 2], where 0.5 is expected",
+        "differs in 50% of its values: it has 2 at [1], where 3 is expected",
+        "is 50% off",
     ]
 
 

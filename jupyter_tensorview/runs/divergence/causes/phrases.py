@@ -32,7 +32,7 @@ def listed(names: Sequence[str]) -> str:
 
 def difference_text(match: Match) -> str:
     """Words that follow the name of the actual value: ``is 57% off``."""
-    shapes = [side.node.run.values[side.form].shape for side in (match.ours, match.theirs)]
+    shapes = match.ours.shape, match.theirs.shape
     ours, theirs = match.ours.array(), match.theirs.array()
     if ours.size != theirs.size:
         return f"has shape {format_shape(shapes[0])}, against {format_shape(shapes[1])}"
@@ -76,11 +76,8 @@ def _mode_sentences(blame: Blame, matches: Mapping[Node, Match]) -> Iterator[str
     norms = [n for span in blame.spans for n in span if n.family == "batch_norm"]
     facts = [side.run.module_facts for side in (blame.pair.actual, blame.pair.expected)]
     for path in sorted({node.module for node in (*drawn[0], *drawn[1], *norms)}):
-        if (
-            all(path in each for each in facts)
-            and facts[0][path].training != facts[1][path].training
-        ):
-            modes = ["train" if each[path].training else "eval" for each in facts]
+        modes = ["train" if each[path].training else "eval" for each in facts if path in each]
+        if len(set(modes)) > 1:
             layer = format_layer(short_label(path), facts[0][path].kind)
             yield (
                 f"The mode differs: {layer} is in {modes[0]} mode in the actual run, "
@@ -103,9 +100,8 @@ def _op_sentences(blame: Blame) -> Iterator[str]:
     if blame.spans[0][0].kind == blame.spans[1][0].kind == "conv":
         yield "Compare the padding, stride and dilation: {} against {}.".format(*calls)
     elif max(map(len, blame.spans)) > 1:
-        yield "The ops since the last values that agree: {} against {}.".format(
-            *map(_op_names, blame.spans)
-        )
+        names = map(_op_names, blame.spans)
+        yield "The ops since the last values that agree: {} against {}.".format(*names)
     elif calls[0] != calls[1]:
         yield "The calls differ: {} against {}.".format(*calls)
     elif node.family in ("sin", "cos") and eps_of(node.coarsest) > eps_of("float32"):
@@ -122,9 +118,9 @@ def _call(op: KeptOp) -> str:
 
 def _op_names(span: Sequence[Node]) -> str:
     names = [short_label(node.op.name) for node in span if node.op]
-    return ", ".join(
-        names if len(names) <= _MOST_OPS else [*names[: _MOST_OPS - 1], "…", names[-1]]
-    )
+    if len(names) > _MOST_OPS:
+        names[_MOST_OPS - 1 : -1] = ["…"]
+    return ", ".join(names)
 
 
 def _outside_name(node: Node) -> str:

@@ -10,7 +10,7 @@ from ..dataflow import Node
 from ..matching import Match
 from .cause import Cause
 from .order import misread_image, misread_matrix, reordered_operands
-from .tensors import differing_tensors, outside_tensors
+from .tensors import differing_tensor, outside_tensors
 from .wiring import miswired_operand, shifted_operand
 
 
@@ -23,9 +23,8 @@ def find_cause(pair: Match, alignment: Alignment, matches: Mapping[Node, Match])
     # An export folds a batch norm into the layer before it, whose weights then differ by design.
     kinds = {pair.actual.producer.kind, pair.expected.producer.kind}
     is_folded = "norm" in kinds and not kinds.isdisjoint(CONTRACTIONS)
-    differing = next(differing_tensors([] if is_folded else ours, theirs, alignment.expected), None)
     return (
-        differing
+        differing_tensor([] if is_folded else ours, theirs, alignment.expected)
         or misread_matrix(pair, alignment, settled)
         or misread_image(pair, alignment)
         or next(reordered_operands(pair, alignment, settled), None)

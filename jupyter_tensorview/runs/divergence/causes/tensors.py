@@ -46,10 +46,10 @@ def outside_tensors(node: Node, flow: Dataflow, settled: set[Node]) -> list[Node
     return sorted(outside, key=lambda each: abs(each.index - node.index))[:_MOST_TENSORS_CHECKED]
 
 
-def differing_tensors(
+def differing_tensor(
     ours: Sequence[Node], theirs: Sequence[Node], expected: Dataflow
-) -> Iterator[Cause]:
-    """Each of ours that has no equal among theirs, against the closest that has none either."""
+) -> Cause | None:
+    """The first of ours with no equal among theirs, against the closest that has none either."""
     closest = {node: _closest_tensor(node, theirs) for node in ours}
     equal = {node: match.expected for node, match in closest.items() if match and is_equal(match)}
     left = [each for each in theirs if each not in equal.values()]
@@ -59,12 +59,10 @@ def differing_tensors(
         if match and not is_equal(match):
             others = [n for n in expected.nodes if n.op is None and n is not match.expected]
             holder = _closest_tensor(node, others)
-            is_swapped = holder is not None and is_equal(holder) and varies(holder)
-            yield (
-                Cause("swapped", match, holder.expected)
-                if holder and is_swapped
-                else Cause("differs", match)
-            )
+            if holder and is_equal(holder) and varies(holder):
+                return Cause("swapped", match, holder.expected)
+            return Cause("differs", match)
+    return None
 
 
 def _closest_tensor(node: Node, others: Sequence[Node]) -> Match | None:
