@@ -42,7 +42,7 @@ _OPS: dict[ErrorKind, str] = {
     "sum": "sum/reduce_sum cumsum nansum reduce_window_sum",
     "mean": "mean/reduce_mean avg_pool2d/average_pool adaptive_avg_pool2d/global_average_pool",
     "matmul": "matmul/mm/bmm/mv/dot/dot_general/gemm/einsum/linear/addmv/addbmm addmm/baddbmm "
-    "addmm_activation matmul_integer linear_dynamic",
+    "addmm_activation matmul_integer/int_mm linear_dynamic grouped_mm/ragged_dot scaled_mm",
     "conv": "convolution/conv/conv1d/conv2d/conv3d/conv_general_dilated/conv_transpose",
     "attention": "attention/scaled_dot_product_attention/multi_head_attention/flex_attention",
     "exp": "exp/exp2/expm1 softmax/log_softmax logsumexp sin cos tan sinh cosh polar",

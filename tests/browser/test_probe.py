@@ -1,5 +1,6 @@
 """Probes in a notebook: reopened with no kernel, saved by release 0.1.0, and live."""
 
+import re
 from pathlib import Path
 
 import nbformat
@@ -124,7 +125,15 @@ actual
 
 @pytest.fixture(scope="module")
 def live(server, browser):
-    notebook = server.open(browser, [RUNS, "tv.compare(actual, expected)", "actual.layers"])
+    one_line = "tv.compare(tv.record(deep(1.05), x), tv.record(deep(1), x))"
+    cells = [
+        RUNS,
+        "tv.compare(actual, expected)",
+        "actual.layers",
+        one_line,
+        "import gc; gc.collect()",
+    ]
+    notebook = server.open(browser, cells)
     errors = watch_errors(notebook)
     notebook.run_all()
     yield notebook
@@ -153,6 +162,16 @@ def test_a_comparison_of_runs_opens_at_the_divergence(live):
     expect(output).to_contain_text('run["50/mul"]')
     part(output, "magnitudes").locator(".jp-TensorView-magnitude-marked").click()
     expect(output).to_contain_text("1 row matches")
+
+
+def test_a_comparison_of_runs_that_no_variable_holds_is_explored(live):
+    output = live.output(3)
+    button(output, "[0, 0]").first.click()
+    readouts = [re.compile(rf"{side}\[0, 0\] = -?0\.\d+") for side in ("actual", "expected")]
+    expect(part(output, "readout")).to_have_text(readouts)
+    part(output, "tinted").filter(has_text="First divergence").get_by_role("button").click()
+    expect(output).to_contain_text('run["50/mul"]')
+    expect(output).not_to_contain_text("is gone")
 
 
 def test_the_layers_sort_by_time(live):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .dataflow import Dataflow, Node
-from .matching import TIGHT, Match, is_equal, match_values, measured
+from .matching import TIGHT, Match, match_values, measured
 from .names import misshapen_outputs, named_matches
 from .pairing import ResultPair
 from .shortlist import FEWEST_ELEMENTS
@@ -29,13 +29,7 @@ def align(actual: Dataflow, expected: Dataflow, pairs: Sequence[ResultPair]) -> 
         for side in (actual, expected)
     )
     named = named_matches(actual, expected)
-    # A tensor from outside that differs is the cause of a divergence, and not a counterpart.
-    matches = {
-        node: match
-        for node, match in match_values(ours, theirs, named.values()).items()
-        if node.op or match.expected.op or is_equal(match)
-    }
-    matches = _at_equal_depth(ours, matches)
+    matches = _at_equal_depth(ours, match_values(ours, theirs, named.values()))
     matches |= misshapen_outputs(actual, expected, matches)
     results: dict[Node, Match] = {}
     for match in filter(None, (_match_of(pair, named) for pair in pairs)):

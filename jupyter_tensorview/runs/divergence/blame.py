@@ -12,10 +12,10 @@ from .causes.cause import Cause
 from .causes.order import reordering_op
 from .causes.search import find_cause
 from .dataflow import Node, nearest_ancestors
-from .linear import without_bias
+from .linear import is_folded, without_bias
 from .matching import Match, closest_match
 from .search import MARGIN, DivergenceSearch
-from .spans import earliest_counterparts, ops_since_last_matches, unsettled
+from .spans import earliest_counterparts, matches_before, ops_since_last_matches, unsettled
 
 
 @dataclass(frozen=True)
@@ -48,20 +48,19 @@ def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> 
         return Blame(first, ops, ([first.actual], [first.expected]), search.early.get(first.actual))
     pair = earliest_counterparts(first, search.matches)
     cause = find_cause(pair, alignment, search.matches)
-    while cause is None and (operands := _differing_operands(pair, search)):
-        settled = {
-            node: match for node, match in search.matches.items() if node.index < pair.actual.index
-        }
+    while (operands := _differing_operands(pair, search)) and (operands.actual.op or not cause):
+        settled = matches_before(pair.actual, search.matches)
         claimed = {match.expected for match in settled.values()}
         if _through_moves(operands.actual, settled):
             span = unsettled(operands.expected, claimed)
             return Blame(operands, (pair.actual.op_index, span[0].op_index), ((), span))
         if operands.expected in claimed:
-            span = unsettled(operands.actual, set(settled))
+            span = unsettled(operands.actual, settled.keys())
             return Blame(operands, (span[0].op_index, None), (span, ()))
         pair, cause = operands, find_cause(operands, alignment, search.matches)
     ours, theirs = pair.actual.producer, pair.expected.producer
     spans = _spans(pair, search.matches)
+    starts = _op_of(spans[0][0]), _op_of(spans[1][0])
     blame = Blame(pair, (ours.op_index, theirs.op_index), spans, cause)
     if _is_only_rearranged(pair, search):
         return _at_the_reshape(replace(blame, cause=Cause("reordered", pair)), is_read=False)
@@ -71,15 +70,13 @@ def trace_back(first: Match, alignment: Alignment, search: DivergenceSearch) -> 
         # A tensor that differs may have been read before the op at which it shows.
         is_read = cause.match.actual in (each.origin for each in ours.inputs)
         is_earlier = cause.match.actual.op is None and not is_read
-        return (
-            replace(blame, ops=(_op_of(spans[0][0]), _op_of(spans[1][0]))) if is_earlier else blame
-        )
+        return replace(blame, ops=starts) if is_earlier else blame
     before = (search.matches[each] for each in nearest_ancestors(pair.actual, search.matches))
     if any(each.claim == pair.claim for each in before):
-        return Blame(pair, (_op_of(spans[0][0]), None), (spans[0], ()))
+        return Blame(pair, (starts[0], None), (spans[0], ()))
     if not pair.is_named and (lacking := _lacking_steps(pair, spans[1], search)):
         return Blame(pair, (ours.op_index, _op_of(lacking[0])), ((), lacking))
-    return replace(blame, ops=(_op_of(spans[0][0]), _op_of(spans[1][0])))
+    return replace(blame, ops=starts)
 
 
 def _spans(pair: Match, matches: Mapping[Node, Match]) -> tuple[list[Node], list[Node]]:
@@ -97,7 +94,7 @@ def _op_of(node: Node) -> int | None:
     if index is None or ops[index].kind != "update":
         return index
     kernels = [at for at in range(index) if ops[at].kind != "update"]
-    old = set(node.inputs[0].forms if len(node.inputs) == 1 else ())
+    old = set(node.inputs[-1].forms if len(ops[index].inputs) == 1 else ())
     return max([at for at in kernels if old.intersection(ops[at].inputs)] or kernels, default=index)
 
 
@@ -117,11 +114,10 @@ def _differing_operands(pair: Match, search: DivergenceSearch) -> Match | None:
     are_products = ours.kind in CONTRACTIONS and ours.kind == theirs.kind
     if not (ours.op and theirs.op and (ours.family == theirs.family or are_products)):
         return None
-    settled = {node: match for node, match in search.matches.items() if node.index < ours.index}
+    settled = matches_before(ours, search.matches)
     claimed = {match.expected: match for match in settled.values()}
     our_inputs, their_inputs = (
-        [each for each in node.inputs if not (each.is_weight or each.origin.is_parameter)]
-        for node in (ours, theirs)
+        [each for each in node.inputs if not _is_fixed(each)] for node in (ours, theirs)
     )
     for node in our_inputs.copy():
         match = _through_moves(node, settled)
@@ -132,13 +128,16 @@ def _differing_operands(pair: Match, search: DivergenceSearch) -> Match | None:
     if len(our_inputs) != len(their_inputs):
         return None
     for node, other in zip(our_inputs, their_inputs, strict=True):
-        is_lost = (node.op and not _through_moves(node, settled)) or (
-            other.op and other not in claimed
-        )
+        is_lost = node.op and not _through_moves(node, settled)
+        is_lost = is_lost or (other.op and other not in claimed)
         match = closest_match(node, [other]) if is_lost and node.size == other.size else None
-        if match and match.error > search.allowed(match):
+        if match and match.error > search.allowed(match) and not is_folded(node, other):
             return match
     return None
+
+
+def _is_fixed(node: Node) -> bool:
+    return node.is_weight or node.origin.is_parameter or node.origin.value.role == "constant"
 
 
 def _through_moves(node: Node, matches: Mapping[Node, Match]) -> Match | None:

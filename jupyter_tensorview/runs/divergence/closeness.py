@@ -14,7 +14,7 @@ from ...comparison.norms import norm_of
 from ...document.words import format_index
 from ...tensors.dtypes import LARGEST, eps_of
 from ...tensors.source import Array, Index
-from .distance import typical_error
+from .distance import sample_of, typical_error
 
 #: The most relative error that rounding explains, in eps. Pretrained transformers gather up to 4
 #: in 16 bits, where sums are taken in float32, and up to 15 in float32, where they are not.
@@ -193,7 +193,8 @@ def _judge_finite(
         return closeness
     if not closeness.error <= limit:
         return replace(closeness, flaw="beyond")
-    if not accepted.absolute and typical_error(actual, expected) > _TYPICAL_CEILINGS * limit:
+    typical = typical_error(sample_of(actual), sample_of(expected))
+    if not accepted.absolute and typical > _TYPICAL_CEILINGS * limit:
         return replace(closeness, flaw="typical")
     usual = float(np.median(parts[:, 0] / np.sqrt(parts[:, 3]))) / magnitude
     far = max(_FAR_CEILINGS * limit, _FAR_TIMES_USUAL * usual)

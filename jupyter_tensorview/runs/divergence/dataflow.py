@@ -42,6 +42,7 @@ class Node:
     coarsest: str = ""
     #: Whether it is computed in the backward pass, or from its results.
     is_gradient: bool = False
+    feeds_batch_norm: bool = False
 
     @property
     def value(self) -> KeptValue:
@@ -105,7 +106,14 @@ class Node:
     @cached_property
     def kind(self) -> ErrorKind:
         op = self.op
+        if self.is_statistic:
+            return "mean"
         return "other" if op is None else "slice" if _is_view(op) else kind_of(op.name)
+
+    @property
+    def is_statistic(self) -> bool:
+        """Whether a batch norm has updated it on the side. Its first input is then the batch."""
+        return bool(self.op and self.op.kind == "update" and len(self.op.inputs) < len(self.inputs))
 
     @cached_property
     def kept_forms(self) -> list[int]:
@@ -202,10 +210,15 @@ class Dataflow:
         self.nodes.append(node)
         for each in inputs:
             self.readers[each].append(node)
+        if inputs and node.family == "batch_norm" and not _is_scratch(node):
+            inputs[0].feeds_batch_norm = True
 
     def _add_op(self, index: int, op: KeptOp) -> None:
         for position, output in enumerate(op.outputs):
             inputs = [self._node(value) for value in _inputs_of(op, position)]
+            if op.kind == "update" and len(inputs) == 1:
+                norms = (n for n in reversed(self.readers[inputs[0]]) if n.family == "batch_norm")
+                inputs = next(([norm.inputs[0], *inputs] for norm in norms), inputs)
             moves = bool(inputs) and (_is_view(op) or kind_of(op.name) == "move")
             value = self.run.values[output]
             is_same = moves and (value.size, value.dtype) == (inputs[0].size, inputs[0].value.dtype)

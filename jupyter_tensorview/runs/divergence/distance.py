@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,7 +30,8 @@ def rounding_of(dtype: str) -> float:
 def unmasked(values: Array) -> Array:
     """In double precision, with 0 in place of NaN, inf and the values of a mask."""
     wide = values.astype(np.result_type(values, np.float64))
-    return np.where(_special_codes(values), 0.0, wide)
+    is_ordinary = np.abs(wide).max(initial=0) < -_MASKED_IN_FLOAT16
+    return wide if is_ordinary else np.where(_special_codes(values), 0.0, wide)
 
 
 def root_mean_square(values: Array) -> float:
@@ -64,30 +66,41 @@ def relative_error(actual: Array, expected: Array) -> float:
     return 0.0 if not error else math.inf if math.isnan(ratio) else ratio
 
 
-def typical_error(actual: Array, expected: Array) -> float:
-    """The median error over the median magnitude, which a few huge elements cannot hide."""
-    ours, theirs = _sample(actual), _sample(expected)
+def typical_error(ours: Array, theirs: Array) -> float:
+    """The median error over the median magnitude of two samples. Huge elements cannot hide it."""
     errors, sizes = np.abs(ours - theirs)[theirs != 0], np.abs(theirs[theirs != 0])
     middle = len(sizes) // 2
     return float(np.sort(errors)[middle] / np.sort(sizes)[middle]) if len(sizes) else 0.0
 
 
-def variation(values: Array) -> float:
+def common_factor(actual: Array, expected: Array) -> float:
+    """By how much most elements are scaled, as 0.03 for 3% up or down. 0 if they scatter more.
+
+    Rounding errs to either side, so it leaves no such factor.
+    """
+    ours, theirs = sample_of(actual).real, sample_of(expected).real
+    large = (np.abs(theirs) >= np.median(np.abs(theirs))) & (theirs != 0)
+    errors = ours[large] / theirs[large] - 1 if large.any() else np.zeros(1)
+    factor = float(np.median(errors))
+    return abs(factor) if abs(factor) > np.median(np.abs(errors - factor)) else 0.0
+
+
+def variation(sample: Array) -> float:
     """The standard deviation over the root mean square, of a sample."""
-    sample = _sample(values)
     squares = _squares(sample)
     return math.sqrt(_squares(sample - sample.mean()) / squares) if squares else 1.0
 
 
 def is_constant(values: Array) -> bool:
     """Whether all its elements are one number."""
-    return not (_sample(values) != values.flat[0]).any() and not (values != values.flat[0]).any()
+    return all((part == values.flat[0]).all() for part in (values.flat[:_TYPICAL_SAMPLE], values))
 
 
-def _sample(values: Array) -> Array:
+def sample_of(values: Array) -> Array:
     return unmasked(values.flat[spread_positions(values.size, _TYPICAL_SAMPLE)])
 
 
+@lru_cache(maxsize=512)
 def spread_positions(size: int, count: int) -> Array:
     """Up to `count` positions below `size`, in steps of the golden ratio to avoid any stride."""
     if size <= count:

@@ -71,6 +71,13 @@ def with_bias(node: Node, flow: Dataflow) -> Node:
     return node
 
 
+def is_folded(first: Node, second: Node) -> bool:
+    """Whether a batch norm follows one layer, and the other may hold it in its weight and bias."""
+    plain = second if first.feeds_batch_norm else first
+    has_bias = plain.kind in CONTRACTIONS and len(plain.inputs) > 2
+    return has_bias and first.feeds_batch_norm != second.feeds_batch_norm
+
+
 def without_bias(node: Node) -> Node:
     """For the sum of a matmul or a convolution and its bias, the first of those. Else the node."""
     node = node.producer

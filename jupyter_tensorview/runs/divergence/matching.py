@@ -6,11 +6,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from .arrangements import squeezed
+from .closeness import ceiling_of
 from .dataflow import Node
-from .distance import is_constant, relative_error, typical_error, variation
+from .distance import is_constant, relative_error, sample_of, typical_error, variation
+from .linear import is_folded
 from .shortlist import (
     FEWEST_ELEMENTS,
     SHORTLIST,
@@ -40,7 +41,8 @@ class Match:
     ours: Arranged
     theirs: Arranged
     error: float
-    #: The greater of `error` and the error of a typical element.
+    #: The greater of `error` and that of a typical element. A few huge tokens hide the latter,
+    #: until a norm gives every token the same size.
     carried_error: float
     #: The error against the spread of the expected value. Any two variances are close, say,
     #: only because both are nearly constant.
@@ -56,14 +58,10 @@ class Match:
     def expected(self) -> Node:
         return self.theirs.node
 
-    @cached_property
-    def claim(self) -> tuple[Node, float, float]:
-        """The expected node, and the part of it that is matched, as shares of an axis."""
-        if not self.theirs.arrangement.window:
-            return self.expected, 0.0, 1.0
-        axis, start, stop = self.theirs.arrangement.window[-1]
-        length = squeezed(self.theirs.shape)[axis]
-        return self.expected, start / length, stop / length
+    @property
+    def claim(self) -> object:
+        """The expected node, and the part of it that is matched."""
+        return self.expected, self.theirs.arrangement.window
 
 
 def measured(ours: Arranged, theirs: Arranged) -> Match:
@@ -71,6 +69,7 @@ def measured(ours: Arranged, theirs: Arranged) -> Match:
     error = relative_error(actual, expected)
     if not (error and ours.node.rounding):
         return Match(ours, theirs, error, error, error)
+    actual, expected = sample_of(actual), sample_of(expected)
     carried = max(error, typical_error(actual, expected))
     return Match(ours, theirs, error, carried, error / max(variation(expected), _LEAST_VARIATION))
 
@@ -142,6 +141,8 @@ def _uncontested(matches: Iterable[Match]) -> dict[Node, Match]:
 def _is_convincing(match: Match) -> bool:
     if not match.actual.rounding:
         return not match.error
+    if is_folded(match.actual, match.expected):
+        return match.error <= ceiling_of(match.actual.coarsest)
     few = min(match.actual.size, match.expected.size) < FEWEST_ELEMENTS
     is_slice = match.actual.size != match.expected.size
     limit = _MOST_ERROR_OF_FEW if few else MOST_ERROR / 2 if is_slice else MOST_ERROR
@@ -175,9 +176,7 @@ def _closest_in_full(shortlist: list[Candidate]) -> Match:
         least = min((match.error for match in matches), default=math.inf)
         if len(matches) == SHORTLIST or not least or distance > _SAMPLING_FACTOR * least:
             break
-        # Another form of one value is measured only if the sample was wrong about the first.
-        is_repeat = any(match.expected is theirs.node for match in matches)
-        if not is_repeat or least > _SAMPLING_FACTOR * distance:
+        if all(match.expected is not theirs.node for match in matches):
             matches.append(measured(ours, theirs))
     return min(matches, key=lambda match: match.error)
 

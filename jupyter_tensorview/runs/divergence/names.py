@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from .dataflow import Dataflow, Node
+from .linear import is_folded
 from .matching import Match, match_in_order
 from .shortlist import Arranged
 
@@ -22,10 +23,7 @@ def named_matches(actual: Dataflow, expected: Dataflow) -> dict[Node, Match]:
             continue
         is_kept = our_form in ours.kept_forms and their_form in theirs.kept_forms
         is_alike = actual.run.values[our_form].shape == expected.run.values[their_form].shape
-        # A layer into which one run has folded its batch norm gives another value by design.
-        readers = actual.readers[ours], expected.readers[theirs]
-        normed = {any(node.family == "batch_norm" for node in side) for side in readers}
-        if is_kept and is_alike and ours.op and theirs.op and len(normed) == 1:
+        if is_kept and is_alike and ours.op and theirs.op and not is_folded(ours, theirs):
             match = match_in_order(ours, our_form, theirs, their_form)
             matches[ours] = replace(match, is_named=True)
     return matches

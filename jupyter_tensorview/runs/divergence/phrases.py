@@ -149,7 +149,9 @@ def _divergence(blame: Blame, matches: Mapping[Node, Match]) -> Line:
     # An operand in the wrong order or place has a counterpart, and is not the same for all that.
     if blame.cause and blame.cause.kind in ("reordered", "miswired", "shifted", "early"):
         ops = ()
-    is_write = last and last.kind == "update" and pair.actual.is_weight
+    is_write = pair.actual.is_statistic or (
+        last and last.kind == "update" and pair.actual.is_weight
+    )
     made = "what it writes in place" if is_write else "its output"
     text = _errors_text(ops, matches, "its input", f"{made} {difference}")
     if layer:

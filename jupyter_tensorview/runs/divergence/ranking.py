@@ -11,7 +11,7 @@ import numpy as np
 from .alignment import Alignment
 from .arrangements import permuted, squeezed
 from .dataflow import Node, ancestors, nearest_ancestors
-from .linear import linear_layer, weight_of, with_bias
+from .linear import linear_layer, weight_of, without_bias
 from .matching import MOST_ERROR, Match, closest_match, is_equal, match_in_order
 from .search import DivergenceSearch
 
@@ -21,7 +21,6 @@ _QUANTIZED = ("int8", "int4", "float8", "quant", "round", "linear_dynamic")
 _ROUNDINGS, _LEAST_ERROR = 4, 1e-5
 #: Past this error, an estimate of what a layer inherits is too rough to subtract.
 _MOST_INHERITED = 0.25
-
 #: Two sums of the same squares in another order differ by less than this.
 _SAME_SUM = 1e-3
 
@@ -42,26 +41,20 @@ def rank_modules(alignment: Alignment, search: DivergenceSearch) -> list[ModuleE
     it is given, but there is nothing in it to put right.
     """
     modules: dict[str, ModuleError] = {}
-    matches = dict(search.matches)
+    matches = search.matches
     for node in alignment.actual.nodes:
         match = matches.get(node)
         if not (match and node.op and match.expected.op and node.rounding):
             continue
         if match.error >= MOST_ERROR or node.op.site.forward:
             continue
-        # Before its bias is added, a result is only near its counterpart, so the sum stands for it.
-        sums = (matches.get(each) for each in alignment.actual.readers[node] if each.kind == "add")
-        if any(each and each.expected is match.expected for each in sums):
-            del matches[node]
-            continue
         if _is_unaltered(match, matches):
             continue
         added = _added_by_linear_layer(match, alignment, matches)
         if added is None and _is_altered(match, matches):
             added = _estimated_addition(match.error, search.least_explained(match))
-        if added and added > max(
-            _ROUNDINGS * max(node.rounding, match.expected.rounding), _LEAST_ERROR
-        ):
+        rounding = _ROUNDINGS * max(node.rounding, match.expected.rounding)
+        if added and added > max(rounding, _LEAST_ERROR):
             module = node.op.site.module or match.expected.op.site.module or node.op.name
             before = modules[module].added if module in modules else 0.0
             returned = _returned_by(module, alignment, search.matches) or match
@@ -71,10 +64,8 @@ def rank_modules(alignment: Alignment, search: DivergenceSearch) -> list[ModuleE
 
 def _returned_by(module: str, alignment: Alignment, matches: Mapping[Node, Match]) -> Match | None:
     flow = alignment.actual
-    nodes = [
-        flow.node_of[value] for value in flow.run.modules.get(module, ()) if value in flow.node_of
-    ]
-    return matches.get(nodes[-1]) if nodes else None
+    last = flow.run.modules.get(module, ())[-1:]
+    return next((matches.get(flow.node_of[value]) for value in last if value in flow.node_of), None)
 
 
 def _estimated_addition(error: float, explained: float) -> float | None:
@@ -88,14 +79,14 @@ def _added_by_linear_layer(
     match: Match, alignment: Alignment, matches: Mapping[Node, Match]
 ) -> float | None:
     """Exact, on a sample of rows: the error that is left once the input's is multiplied through."""
-    layer = linear_layer(match.expected, alignment.expected.node_of)
-    if layer is None:
+    # One run may add the bias in an op of its own.
+    is_apart = (match.actual.kind, match.expected.kind) == ("matmul", "add")
+    product = without_bias(match.expected) if is_apart else match.expected
+    layer = linear_layer(product, alignment.expected.node_of)
+    if layer is None or product.size != match.expected.size:
         return None
     inputs = (matches[node] for node in nearest_ancestors(match.actual, matches))
     given = next((each for each in inputs if each.expected is layer.input), None)
-    # A norm's result may match best before its gain and bias, but the layer reads it after them.
-    if given and (read := with_bias(given.actual, alignment.actual)) is not given.actual:
-        given = closest_match(read, [layer.input])
     if given is None:
         return None
     run, (count, width) = match.expected.run, layer.matrix.shape
@@ -128,8 +119,6 @@ def _in_form(match: Match, form: int) -> Match:
 def _is_altered(match: Match, matches: Mapping[Node, Match]) -> bool:
     """Whether a quantizer, or a weight that differs, lies between it and the last matches."""
     stretch = ancestors([match.actual], matches.__contains__) - matches.keys()
-    if any(node.depth < match.actual.depth for node in stretch) and not _table_of(match.expected):
-        return False  # The error is that of a layer before it, which has no match.
     has_quantizer = any(map(_is_quantized, (*stretch, match.actual, match.expected)))
     ours, theirs = _table_of(match.actual), _table_of(match.expected)
     if has_quantizer or not (ours and theirs):
@@ -141,9 +130,8 @@ def _is_altered(match: Match, matches: Mapping[Node, Match]) -> bool:
 def _is_unaltered(match: Match, matches: Mapping[Node, Match]) -> bool:
     """Whether one op reads matched values and, by a sample, equal weights. That is quick to see."""
     ours, theirs = match.actual, match.expected
-    if (ours.family, len(ours.inputs)) != (theirs.family, len(theirs.inputs)) or _is_quantized(
-        ours
-    ):
+    is_alike = (ours.family, len(ours.inputs)) == (theirs.family, len(theirs.inputs))
+    if not is_alike or _is_quantized(ours):
         return False
     return all(
         not _is_quantized(a) and (_have_equal_samples(a, e) if a.is_weight else a in matches)
@@ -152,9 +140,8 @@ def _is_unaltered(match: Match, matches: Mapping[Node, Match]) -> bool:
 
 
 def _have_equal_samples(actual: Node, expected: Node) -> bool:
-    if actual.value.shape != expected.value.shape or not (
-        actual.kept_forms and expected.kept_forms
-    ):
+    are_kept = actual.kept_forms and expected.kept_forms
+    if not are_kept or actual.value.shape != expected.value.shape:
         return False
     sampler = permuted(squeezed(actual.value.shape))
     ours, theirs = (sampler.sample(node.run, node.forms[0]) for node in (actual, expected))

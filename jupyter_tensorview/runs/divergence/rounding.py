@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from ..op_families import ErrorKind
 from .dataflow import Node
 from .distance import rounding_of
-from .shortlist import FEWEST_ELEMENTS
 
 #: Kernels accumulate in float32, even for narrower inputs.
 _ACCUMULATOR = rounding_of("float32")
@@ -18,6 +17,8 @@ _UNKNOWN_GAIN, _SOLVER_GAIN = 3.0, 100.0
 _MOST_GAIN = 3.0
 #: ...unless the result is this many times smaller still, which means that its terms cancel.
 _CANCELLATION = 10.0
+#: Each estimate errs on the high side, so over many ops they would multiply to explain anything.
+_MOST_UNMEASURED_GAIN = 1000.0
 #: A norm's own steps, the variance and its root, add half again to the error of its input.
 _NORM_GAIN = 1.5
 #: Libraries approximate a function to within this many roundings, and attention chains two such.
@@ -36,10 +37,15 @@ _Inputs = Sequence[tuple[Node, float]]
 def explained_errors(nodes: Sequence[Node], measured: Mapping[Node, float]) -> list[float]:
     """For each node, the error that its inputs explain. `measured` errors replace estimates."""
     explained: list[float] = []
+    # For each node, the error that it passes on, and the greatest that was measured just before.
+    passed_on, known = dict(measured), dict(measured)
     for node in nodes:
         read = map(_before_mask, node.inputs) if node.kind == "exp" else node.inputs
-        inputs = [(each, measured.get(each, explained[each.index])) for each in read]
+        inputs = [(each, passed_on[each]) for each in read]
         explained.append(min(_explained(node, inputs), 1.0) if node.is_live else 0.0)
+        if node not in measured:
+            known[node] = max([node.rounding, *(known[each] for each in node.inputs)])
+            passed_on[node] = min(explained[-1], _MOST_UNMEASURED_GAIN * known[node])
     return explained
 
 
@@ -62,6 +68,8 @@ def _before_mask(node: Node) -> Node:
 def _explained(node: Node, inputs: _Inputs) -> float:
     floats = [(each, error) for each, error in inputs if each.rounding]
     flipped = max((error for each, error in inputs if not each.rounding), default=0.0)
+    if flipped and not node.rounding and node.kind == "other":
+        return 1.0  # One other choice can move every index, as in a sort of the tokens by expert.
     if not floats:
         return max(flipped, node.rounding)
     rule = _RULES[node.kind] if node.rounding else _step
@@ -222,12 +230,5 @@ def least_error_passed_on(node: Node, source: Node, error: float) -> float:
     """A low estimate of the error in `node` that an error in one of its inputs must cause."""
     share = min(node.size / max(source.size, 1), 1.0)
     if node.kind in ("add", "select", "slice", "move"):
-        spread = math.sqrt(min(source.size / max(node.size, 1), 1.0)) if node.kind != "add" else 1.0
-        return min(error * min(_shrinkage(node, source.magnitude), 1.0) * spread, error) * share
-    if node.kind == "exp":
-        error *= min(source.magnitude, 1.0)
-    elif node.kind == "attention" and source in node.inputs[:2]:
-        error *= min(math.prod(each.magnitude for each in node.inputs[:2]), 1.0)
-    return error * (
-        share if node.kind in ("sum", "mean") or node.size <= FEWEST_ELEMENTS else math.sqrt(share)
-    )
+        return error * min(_shrinkage(node, source.magnitude), 1.0) * share
+    return error * math.sqrt(share)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Set
 
+from ...tensors.dtypes import eps_of
 from ..op_families import CONTRACTIONS
 from .alignment import Alignment
 from .causes.wiring import early_steps
 from .closeness import AcceptedError
 from .dataflow import Node, ancestors, nearest_ancestors
-from .distance import rounding_of
-from .matching import MOST_ERROR, Match, closest_match
+from .distance import common_factor, rounding_of
+from .matching import Match, closest_match
 from .rounding import explained_errors, least_error_passed_on
 from .spans import ops_since_last_matches
 from .weights import differing_weights, first_reader
@@ -23,12 +24,18 @@ _NOISE = 0.5
 #: An error is gone where it is this many times less than the least that it must have become.
 _FALL = 2
 #: Between namesakes it is real, and a norm may take nine tenths of it and still leave a fault.
+#: Gradients are left out, since one line has several.
 _FALL_OF_NAMED = 20
 #: In 16 bits, a small error cannot be told to have vanished. One past this can, as it does where
 #: the next layer undoes a rescaling.
 _MOST_UNCOMPENSATED = 0.25
 #: Rounding tips over a small share of decisions. This is an error between integers: a root of it.
 _MOST_TIPPED = 0.5
+#: Ops that make a common factor of no more than this many times their input's error.
+_LINEAR_KINDS = ("move", "slice", "select", "add", "product", "matmul", "conv", "norm")
+_MOST_FACTOR_GAIN = 2
+#: Fewer elements than this may err to one side by chance.
+_FEWEST_SCALED = 64
 
 
 class DivergenceSearch:
@@ -91,13 +98,14 @@ class DivergenceSearch:
         dropped, self.first = False, None
         for node in self._alignment.actual.nodes:
             match = self.matches.get(node)
-            if match is None or match.error <= (
-                0 if node in self._altered else self.allowed(match)
-            ):
+            if match is None:
+                continue
+            if match.error <= (0 if node in self._altered else self.allowed(match)):
                 continue
             if not self._failing and self._is_tipped(match):
                 continue
-            if self._is_chance(match):
+            # A tensor from outside that differs is a cause, and not a counterpart.
+            if node.op is None and node not in self._alignment.results:
                 false = [node]
             else:
                 reached = self._reached_by(match)
@@ -114,11 +122,6 @@ class DivergenceSearch:
                     del self.matches[each]
                     dropped = True
         return dropped
-
-    def _is_chance(self, match: Match) -> bool:
-        if match.is_named or match.actual in self._alignment.results:
-            return False
-        return match.actual.op is None or not self._has_matching_inputs(match)
 
     def _is_verified(self, match: Match, reached: Set[Node]) -> bool:
         """Whether an error that the results would pass for rounding is a fault all the same."""
@@ -140,14 +143,6 @@ class DivergenceSearch:
             return False
         return any(self.matches[n].error for n in nearest_ancestors(match.actual, self.matches))
 
-    def _has_matching_inputs(self, match: Match) -> bool:
-        """Values from different places, such as two layers' variances, can be close by chance."""
-        ours = nearest_ancestors(match.actual, self.matches)
-        counterparts = {self.matches[node].expected for node in ours if node.rounding}
-        claimed = {each.expected for each in self.matches.values()}
-        theirs = nearest_ancestors(match.expected, claimed)
-        return not counterparts or not counterparts.isdisjoint([*theirs, match.expected])
-
     def _reached_by(self, start: Match) -> Set[Node]:
         """Follows an error forwards until it vanishes, as that of a fused op's inside does.
 
@@ -155,13 +150,7 @@ class DivergenceSearch:
         error is gone only where it is well below what it must have become.
         """
         flow, allowed = self._alignment.actual, self.allowed(start)
-        is_alike = start.actual.kind == start.expected.kind and start.error < MOST_ERROR
-        is_certain = start.is_named or is_alike
-        # Namesakes may be other values after a router has tipped, or among one line's gradients.
-        decisions = (self.matches.get(n) for n in ancestors([start.actual]) if not n.rounding)
-        is_rerouted = any(each and self._is_tipped(each) for each in decisions)
-        is_real = start.is_named and not (start.actual.is_gradient or is_rerouted)
-        fall = _FALL_OF_NAMED if is_real else _FALL
+        fall = _FALL_OF_NAMED if start.is_named and not start.actual.is_gradient else _FALL
         # For each node that the error has reached, its least size there.
         reached = {start.actual: min(start.error, 1.0)}
         for node in flow.nodes[start.actual.index + 1 :]:
@@ -172,32 +161,53 @@ class DivergenceSearch:
             match = self.matches.get(node)
             if match and node.rounding and node not in self._failing:
                 error = min(match.carried_error, 1.0)
-                is_invisible = not is_certain and least < allowed / MARGIN
-                if error <= allowed and (error < least / fall or is_invisible):
+                if error <= allowed and error < least / fall:
                     continue
                 least = error
-                is_certain |= error <= allowed or node.kind in CONTRACTIONS
             reached[node] = least
         return reached.keys()
 
 
 def _altered_in_16_bits(alignment: Alignment, accepted: AcceptedError) -> set[Node]:
-    """The ops with another weight or another setting than their namesakes.
+    """The ops that scale their result, or have another weight or setting than their namesakes.
 
     In 16 bits, the error that they make may be less than rounding could explain.
     """
-    flow, narrow = alignment.actual, rounding_of("float16")
-    named = [match for match in alignment.matches.values() if match.is_named]
-    if not any(max(each.actual.rounding, each.expected.rounding) >= narrow for each in named):
+    flow, matches = alignment.actual, alignment.matches.values()
+    if all(max(m.actual.rounding, m.expected.rounding) < rounding_of("float16") for m in matches):
         return set()
     weights = differing_weights(flow, alignment.expected, accepted)
     readers = {first_reader(weight, flow) for weight in weights}
-    return {
-        match.actual
-        for match in named
-        if match.actual in readers or _has_other_setting(match)
-        if match.error > accepted.around(match.expected.magnitude)
-    }
+    # A layer that has a batch norm folded into its weight is the namesake of that norm.
+    named = [each for each in matches if each.is_named and each.actual.kind == each.expected.kind]
+    altered = [each for each in named if each.actual in readers or _has_other_setting(each)]
+    altered += (each for each in matches if _is_scaled(each, alignment))
+    return {m.actual for m in altered if m.error > accepted.around(m.expected.magnitude)}
+
+
+def _is_scaled(match: Match, alignment: Alignment) -> bool:
+    """Whether a value has a common factor that neither its inputs nor a rounded constant give."""
+    node, matches = match.actual, alignment.matches
+    least = MARGIN * max(eps_of(node.coarsest), eps_of(match.expected.coarsest)) / 2
+    if match.error <= least or node.is_gradient or node.size < _FEWEST_SCALED:
+        return False
+    computed = [each for each in ancestors([node], matches.__contains__) if each.op]
+    given = max((matches[each].carried_error for each in computed if each in matches), default=0.0)
+    steps = [node, *(each for each in computed if each not in matches)]
+    # The next layer may undo the factor, and a closer match may be the real counterpart.
+    layers = [each for each in alignment.actual.readers[node] if each.kind in CONTRACTIONS]
+    rivals = (each for each in matches.values() if each.expected is match.expected)
+    factor = _factor(match)
+    return (
+        factor > math.hypot(least, _MOST_FACTOR_GAIN * given)
+        and all(each.kind in _LINEAR_KINDS for each in steps)
+        and all(_factor(matches[each]) > factor / _FALL for each in layers if each in matches)
+        and all(each.error >= match.error for each in rivals)
+    )
+
+
+def _factor(match: Match) -> float:
+    return common_factor(match.ours.array(), match.theirs.array()) if match.error < 1 else 0.0
 
 
 def _has_other_setting(match: Match) -> bool:

@@ -74,7 +74,10 @@ def compare_flows(actual: Dataflow, expected: Dataflow, accepted: AcceptedError)
     )
     if max(errors, default=0.0) > _NO_EFFECT and (surplus := surplus_weights(alignment)):
         findings = replace(findings, conclusion="weights", surplus=surplus)
+    amplifier = None if search.first else _amplifier(alignment, search.matches, failing, accepted)
     first = search.first or _first_outlier(op_by_op, alignment, search.matches)
+    if first and amplifier and amplifier.actual in ancestors([first.actual]):
+        first = None
     if first and _follows_compiled_code(first):
         is_wrong = judged.verdict is Verdict.MISMATCH
         return replace(findings, conclusion="compiled") if is_wrong else findings
@@ -84,7 +87,7 @@ def compare_flows(actual: Dataflow, expected: Dataflow, accepted: AcceptedError)
         conclusion: Conclusion = "diverge" if blame.actual_op else "results"
         if blame.actual_op or not judged.verdict:
             findings = replace(findings, conclusion=conclusion, blame=blame)
-    elif amplifier := _amplifier(alignment, search.matches, failing, accepted):
+    elif amplifier:
         ops = amplifier.actual.op_index, amplifier.expected.op_index
         is_alike = amplifier.actual.family == amplifier.expected.family
         spans = [amplifier.actual], [amplifier.expected] if is_alike else []
@@ -111,8 +114,6 @@ def _failing_nodes(judged: JudgedResults, actual: Dataflow) -> Iterator[Node]:
             yield item.node
         elif item.pair or item.role == "output":
             yield from actual.unread
-    if not any(item.pair for item in judged.items):
-        yield from actual.unread
 
 
 def _follows_compiled_code(first: Match) -> bool:
@@ -196,7 +197,8 @@ def _are_unrelated(alignment: Alignment) -> bool:
         if node.is_parameter or not learned.isdisjoint(node.inputs):
             learned.add(node)
             match = alignment.matches.get(node) if node.op else None
-            if match and match.centred_error < (MOST_ERROR if node.kind in CONTRACTIONS else TIGHT):
+            is_layer = match and {node.kind, match.expected.kind} & CONTRACTIONS.keys()
+            if match and match.centred_error < (MOST_ERROR if is_layer else TIGHT):
                 return False
     ours, theirs = ([node for node in side.nodes if node.is_parameter] for side in sides)
     return not any(is_equal(each) and varies(each) for each in match_values(ours, theirs).values())

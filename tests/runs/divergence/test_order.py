@@ -72,6 +72,17 @@ def test_running_statistics_are_laid_to_their_batch_norm():
     assert "what it writes in place" in str(result) and "momentum=0.2" in str(result)
 
 
+def test_running_statistics_have_the_rounding_of_their_batch():
+    def run(is_mixed):
+        torch.manual_seed(0)
+        # The mean that the second norm sees is zero but for rounding.
+        layers = nn.Linear(8, 8), nn.BatchNorm1d(8), nn.Linear(8, 8, False), nn.BatchNorm1d(8)
+        with torch.autocast("cpu", enabled=is_mixed):
+            return tv.record(nn.Sequential(*layers), torch.randn(64, 8))
+
+    assert tv.compare(run(True), run(False))
+
+
 def test_outputs_of_nothing_but_nan_do_not_agree():
     result = compare(Chain("a", torch.nan), Chain("a", torch.nan))
     assert not result and "Incomplete: output holds only NaN in both runs" in str(result)

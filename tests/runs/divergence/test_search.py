@@ -148,3 +148,29 @@ def test_a_weight_before_a_norm_in_bfloat16_differs_unless_it_is_undone():
     undone[1].weight.data /= 2
     assert compare(scaled, expected, X.bfloat16()).first_divergence.module == "0"
     assert compare(undone, expected, X.bfloat16())
+
+
+def test_a_gradient_that_is_only_noise_stays_so_once_it_is_accumulated_and_clipped():
+    def step(dtype):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Linear(16, 4), nn.BatchNorm1d(4)).to(dtype)
+
+        def train():
+            for batch in X.to(dtype).chunk(2):
+                model(batch).sin().sum().backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 0.1, foreach=True)
+
+        return tv.record(train)
+
+    assert tv.compare(step(torch.float32), step(torch.float64))
+
+
+def test_a_clamp_to_the_limit_of_each_dtype_is_no_other_setting():
+    model = mlp(depth=1)
+
+    def clamped(x):
+        return model(x).clamp(max=torch.finfo(x.dtype).max)
+
+    expected = tv.record(clamped, X)
+    model.half()
+    assert tv.compare(tv.record(clamped, X.half()), expected)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import permutations
 
 from ....tensors.source import Array
-from ...op_families import CONTRACTIONS
 from ..alignment import Alignment
 from ..dataflow import Node
 from ..distance import relative_error
 from ..linear import linear_layer, without_bias
-from ..matching import MOST_ERROR, Match, cast_error, closest_match, is_equal, match_in_order
+from ..matching import Match, cast_error, closest_match, is_equal, match_in_order
 from .cause import Cause
 
 #: Operands this close hold the same values.
@@ -77,42 +76,33 @@ def _spatial_orders(free: Array, fixed: Array) -> set[bool]:
     }
 
 
-def reordered_operands(
+def reordered_operand(
     pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
-) -> Iterator[Cause]:
+) -> Cause | None:
     """Where both runs call the same op, its operands must agree in the order that it reads them."""
     ours, theirs = pair.actual.op, pair.expected.op
-    is_permuted = bool(pair.ours.arrangement or pair.theirs.arrangement)
-    is_layout_free = (
-        is_permuted and pair.actual.kind not in CONTRACTIONS and pair.error < MOST_ERROR
+    if not (ours and theirs and ours.name == theirs.name):
+        return None
+    values = pair.actual.run.values, pair.expected.run.values
+    causes = (
+        _reordered(our_form, their_form, alignment, settled)
+        for our_form, their_form in zip(ours.inputs, theirs.inputs, strict=False)
+        if values[0][our_form].shape == values[1][their_form].shape
     )
-    if ours and theirs and ours.name == theirs.name and not is_layout_free:
-        for our_form, their_form in zip(ours.inputs, theirs.inputs, strict=False):
-            shapes = (
-                pair.actual.run.values[our_form].shape,
-                pair.expected.run.values[their_form].shape,
-            )
-            if shapes[0] == shapes[1] and (
-                cause := _reordered(our_form, their_form, alignment, settled)
-            ):
-                yield cause
+    return next(filter(None, causes), None)
 
 
 def _reordered(
     our_form: int, their_form: int, alignment: Alignment, settled: Mapping[Node, Match]
 ) -> Cause | None:
-    ours, theirs = (
-        alignment.actual.node_of.get(our_form),
-        alignment.expected.node_of.get(their_form),
-    )
+    ours = alignment.actual.node_of.get(our_form)
+    theirs = alignment.expected.node_of.get(their_form)
     if not (ours and theirs and our_form in ours.kept_forms and their_form in theirs.kept_forms):
         return None
     if ours.size != theirs.size or not (ours in settled or ours.is_weight):
         return None
-    best, as_read = (
-        closest_match(ours, [theirs]),
-        match_in_order(ours, our_form, theirs, their_form),
-    )
+    best = closest_match(ours, [theirs])
+    as_read = match_in_order(ours, our_form, theirs, their_form)
     if best is None or best.error > _SAME or as_read.error < _MISPLACED:
         return None
     is_transposed = ours.op is None and (best.ours.arrangement.axes or best.theirs.arrangement.axes)

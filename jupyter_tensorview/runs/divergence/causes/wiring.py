@@ -71,7 +71,9 @@ def miswired_operand(
         ours = [node for node in ours if settled[node].expected not in theirs]
         theirs = [node for node in theirs if node not in given]
     for node, wanted in zip(ours, theirs, strict=False):
-        held, match = settled[node].expected, closest_match(node, [wanted])
+        held = settled[node].expected
+        is_read = node.origin in (each.origin for each in pair.actual.inputs)
+        match = closest_match(node, [wanted]) if is_read and held is not pair.expected else None
         if match and match.error > _FURTHER * max(settled[node].error, node.rounding):
             return Cause("miswired", match, held)
     return None
