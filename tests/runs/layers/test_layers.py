@@ -153,6 +153,35 @@ def test_the_data_is_listed_before_a_tree_of_weights_and_statistics_are_no_param
     assert rows(result)[4].startswith("args[0] float32{3}")
 
 
+@pytest.mark.jax_graphs
+def test_the_modules_of_nnx_are_layers():
+    from flax import nnx
+
+    class Net(nnx.Module):
+        def __init__(self):
+            rngs = nnx.Rngs(0)
+            self.body = nnx.Sequential(*(nnx.Linear(4, 4, rngs=rngs) for _ in range(2)))
+            self.head = nnx.Linear(4, 3, rngs=rngs)
+
+        def __call__(self, x):
+            y = self.head(self.body(x))
+            return jnp.einsum("bi,bi->", y, y)
+
+    net, other, x = Net(), Net(), jnp.ones((2, 4))
+    result = tv.probe(net, x)
+    assert {path: (each.parameters, each.flops) for path, each in result.layers.items()} == {
+        "": (55, 188),
+        "body": (40, 128),
+        "body.layers.0": (20, 64),
+        "body.layers.1": (20, 64),
+        "head": (15, 48),
+    }
+    assert rows(result)[6].startswith("layers.0–1 ▸ Linear ×2 float32{2,4} 40 128")
+    assert tv.probe(lambda net, x: net(x), net, x, backward=True).layers["head"].flops == 3 * 48
+    assert {"net.head", "other.head"} <= set(tv.probe(lambda: net(x) - other(x)).layers)
+    assert tv.probe(nnx.grad(lambda net: net(x)), net).layers["head"].shape == (2, 3)
+
+
 def test_a_modules_own_product_is_listed_where_it_ran():
     class Attention(Block):
         def forward(self, x):

@@ -23,6 +23,7 @@ from ....graphs.readers.jaxpr.library import opened
 from ....graphs.readers.jaxpr.provenance import argument_names, function_name
 from ...events import CallSite, EventStream, OpCall, Operand, ValueState
 from ...facts import CallFacts, Precision
+from ...layers.nnx import NnxModules
 from ...values.keys import respelled
 from ..arrays import ArrayStates
 from ..calls import Recorder, UserCall, call_through, location_at, scalar_loss
@@ -106,12 +107,23 @@ class JaxRecorder(Recorder):
         hosted = [array for _, array in self.arguments if isinstance(array, np.ndarray)]
         compiled = None if self.user_call.backward else self._compiled
         with compat.take_current_trace() as parent:
-            watcher = Watcher(parent, self.events, self._arrays, hosted, compiled)
+            watcher = Watcher(parent, self.events, self._arrays, hosted, compiled, self._modules())
             self._watchers.append(watcher)
             with compat.set_current_trace(watcher):
                 yield
         if self.user_call.backward and watcher.met_jit:
             self.skipped_compiler = _COMPILER
+
+    def _modules(self) -> NnxModules:
+        """With several models, each path starts with its model's variable."""
+        modules, call = NnxModules(), self.user_call
+        owner = getattr(call.function, "__self__", call.function)
+        models = modules.among([("", owner)]) or modules.among(
+            [*call.arguments(), *call.captured()]
+        )
+        for name, model in models:
+            modules.add(model, name if models[1:] else "")
+        return modules
 
     def why_no_rerun(self) -> str:
         has_effects = any(watcher.met_effects for watcher in self._watchers)

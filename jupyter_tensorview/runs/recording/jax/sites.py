@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from itertools import accumulate
 
@@ -16,12 +17,17 @@ from ..calls import location_at
 
 #: Starts a scope that names an op. jax carries scopes over to the backward pass.
 _TAG = "\N{SECTION SIGN}"
+#: Starts the scope of a module of nnx, and parts its path from its class.
+_MODULE = "\N{PILCROW SIGN}"
 #: The frames beyond this file are not part of the call.
 _OUTERMOST_FILE = os.path.join("recording", "driver.py")
 
 
-def tagged(op: str) -> AbstractContextManager[object]:
-    return source_info_util.extend_name_stack(_TAG + op)
+def tagged(op: str, modules: Sequence[Scope] = ()) -> AbstractContextManager[object]:
+    stack = source_info_util.current_name_stack()
+    for name in (*(_MODULE.join(("", each.path, each.kind)) for each in modules), _TAG + op):
+        stack = stack.extend(name)
+    return source_info_util.set_name_stack(stack)
 
 
 def transforms() -> list[str]:
@@ -29,16 +35,21 @@ def transforms() -> list[str]:
     return [entry.name for entry in stack if type(entry).__name__ != "Scope"]
 
 
-def current_site(op: str, caller: Location | None) -> CallSite:
+def current_site(op: str, caller: Location | None, modules: Sequence[Scope] = ()) -> CallSite:
     """`caller` stands in if jax has no line of the user's code for this op."""
     info = source_info_util.current()
     names = [entry.name for entry in info.name_stack.stack if type(entry).__name__ == "Scope"]
     tags = [name.removeprefix(_TAG) for name in names if name.startswith(_TAG)]
-    paths = accumulate((name for name in names if not name.startswith(_TAG)), "{}.{}".format)
+    carried = dict.fromkeys(name[1:].partition(_MODULE) for name in names if name[:1] == _MODULE)
+    modules = [Scope(path, kind) for path, _, kind in carried] or modules
+    # einsum names a scope after its equation, which is no layer.
+    own = [name for name in names if not name.startswith((_TAG, _MODULE)) and "->" not in name]
+    within = f"{modules[-1].path}." if modules else ""
+    paths = (within + path for path in accumulate(own, "{}.{}".format))
     location, users = _lines(info)
     backward = "transpose" in transforms()
     return CallSite(
-        tuple(map(Scope, paths)),
+        (*modules, *map(Scope, paths)),
         location or caller,
         (tags[0] if tags else op) if backward else "",
         code_position=None if backward or not info.traceback else (op, compat.stack_key(info)),

@@ -19,6 +19,7 @@ from ....graphs.model import Apply, Expr, Global, Location, Subscript
 from ....graphs.readers.jaxpr.library import opened
 from ...events import COMPILED, EventStream, OpCall, Operand, ValueState, non_finite_among
 from ...layers.flops.jax import count_flops
+from ...layers.nnx import NnxModules
 from ..arrays import ArrayStates
 from ..calls import call_through
 from ..compiled import CompiledResults
@@ -44,6 +45,7 @@ class Watcher(TransparentTrace):
         arrays: ArrayStates,
         numpy_arguments: Sequence[Any],
         compiled: CompiledResults | None,
+        modules: NnxModules,
     ) -> None:
         """With `compiled`, a jitted body also runs compiled, and the program gets that result."""
         super().__init__()
@@ -51,7 +53,7 @@ class Watcher(TransparentTrace):
         self._numpy_arguments, self._compiled = numpy_arguments, compiled
         #: Whether it has stepped through a jitted function, and through a body that has effects.
         self.met_jit = self.met_effects = False
-        self._depth = 0
+        self._depth, self._modules = 0, modules
         self._caller: Location | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -124,7 +126,8 @@ class Watcher(TransparentTrace):
         speller: Callable[..., Expr],
         flops_of: Callable[..., int | None] = lambda *_: 0,
     ) -> Any:
-        site, values = current_site(op, self._caller), [primal_of(arg) for arg in args]
+        modules = self._modules.running()
+        site, values = current_site(op, self._caller, modules), [primal_of(arg) for arg in args]
         operands, given = [], []
         for position, value in enumerate(values):
             if is_number(value):
@@ -135,7 +138,7 @@ class Watcher(TransparentTrace):
             use: Any = "ignored" if site.forward and _is_unnamed_external(state) else "read"
             operands.append(Operand(state, value, position, use))
             given.append((state.value, jax.typeof(value)))
-        with tagged(op):
+        with tagged(op, modules):
             started = clock()
             result = run()
         returned = result if type(result) in (list, tuple) else [result]
@@ -164,7 +167,7 @@ class Watcher(TransparentTrace):
     def _record_compiled(self, real: Sequence[Any], stepped: Sequence[Any]) -> Sequence[Any]:
         """Compiled code rounds differently, and may overflow where its steps do not."""
         assert self._compiled is not None
-        site = current_site(COMPILED, self._caller)
+        site = current_site(COMPILED, self._caller, self._modules.running())
         for array, value in zip(real, stepped, strict=True):
             if not isinstance(value, jax.Array):  # a constant of the body
                 value = self._forward(jnp.asarray, value, array.dtype)
