@@ -84,12 +84,21 @@ def matching_keys(pattern: str, keys: Iterable[str]) -> list[str]:
     >>> matching_keys("h.*.mlp", ["h.0.mlp", "h.0.mlp.act", "h.0.a.mlp", "h.11.mlp"])
     ['h.0.mlp', 'h.11.mlp']
     """
-    expression = r"[^./\[\]]*".join(map(re.escape, re.split(r"\*+", pattern)))
+    expression = _expression_of(pattern)
     return [key for key in keys if re.fullmatch(expression, key)]
 
 
+def _expression_of(pattern: str) -> str:
+    return r"[^./\[\]]*".join(map(re.escape, re.split(r"\*+", pattern)))
+
+
 def nearest_keys(wrong: str, keys: Sequence[str]) -> list[str]:
-    """Keys that end in what was typed, such as with a model's prefix, and then similar ones."""
-    longer = [key for key in keys if key.endswith((f".{wrong}", f"/{wrong}"))]
+    """What was typed under a prefix that it lacks, such as a model's, and then similar keys.
+
+    >>> nearest_keys("h.*.mlp", ["transformer.h.0.mlp"])[0]
+    'transformer.h.*.mlp'
+    """
+    prefixed = re.compile(f"(.*[./]){_expression_of(wrong)}")
+    longer = [found[1] + wrong for found in map(prefixed.fullmatch, keys) if found]
     similar = get_close_matches(wrong, keys, _MOST_SUGGESTIONS, cutoff=0.5)
     return [*dict.fromkeys(longer + similar)][:_MOST_SUGGESTIONS]

@@ -154,7 +154,7 @@ def test_the_data_is_listed_before_a_tree_of_weights_and_statistics_are_no_param
 
 
 @pytest.mark.jax_graphs
-def test_the_modules_of_nnx_are_layers():
+def test_the_modules_of_flax_nnx_are_layers():
     from flax import nnx
 
     class Net(nnx.Module):
