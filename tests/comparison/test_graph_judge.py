@@ -415,6 +415,12 @@ def test_a_loaded_program_matches_the_live_one_and_no_other(name):
     assert not tv.compare(CAPTURES[name](changed), loaded)
 
 
+def test_a_traces_example_inputs_do_not_count():
+    trace = CAPTURES["trace"](network())
+    assert tv.compare(torch.jit.trace(network(), X[:1]), trace)
+    assert tv.compare(reloaded(trace).forward, trace.forward)
+
+
 def test_a_trace_that_saving_changes_does_not_match_its_file():
     scaled, floored = (
         torch.jit.trace(f, X.long()) for f in (lambda x: x * 0.5, lambda x: x // 0.5)

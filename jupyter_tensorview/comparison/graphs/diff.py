@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ...graphs.model import Graph, Location, Path, Weight, path_of
+from ...graphs.model import Graph, Location, Path, Type, Weight, path_of
+from ...graphs.nodes import with_atoms
 from ...graphs.structure.patterns import is_under
 from ..tolerance import GivenTolerance
 from ..verdict import Verdict
@@ -76,7 +77,7 @@ class GraphDiff(JudgedGraphs):
 
 def diff_graphs(actual: Graph, expected: Graph, given: GivenTolerance = (None, None)) -> GraphDiff:
     """`given` is the tolerance for the tensors of the two graphs."""
-    actual, expected = with_children_inlined(actual), with_children_inlined(expected)
+    actual, expected = (_without_examples(with_children_inlined(g)) for g in (actual, expected))
     comparer = DataComparer(given)
     judged = judge_graphs(actual, expected, comparer)
     titles = actual.title or actual.dialect, expected.title or expected.dialect
@@ -105,6 +106,18 @@ def diff_graphs(actual: Graph, expected: Graph, given: GivenTolerance = (None, N
         hunks=tuple(hunks[:_MOST_RUNS]),
         hunks_left_out=sum(bool(hunk.mismatched) for hunk in hunks[_MOST_RUNS:]),
     )
+
+
+def _without_examples(graph: Graph) -> Graph:
+    """A trace notes the types of its example inputs, but takes any tensor."""
+    if graph.dialect != "TorchScript" or graph.objects:
+        return graph
+    inputs = [parameter.value for parameter in graph.entry.parameters]
+    plain = {
+        v: replace(v, type=Type("Tensor")) for v in inputs if v.type and v.type.shape is not None
+    }
+    parameters = (replace(p, value=plain.get(p.value, p.value)) for p in graph.entry.parameters)
+    return replace(graph, entry=with_atoms(replace(graph.entry, parameters=(*parameters,)), plain))
 
 
 def _paired_statements(

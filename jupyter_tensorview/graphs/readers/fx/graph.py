@@ -63,7 +63,7 @@ def _hooks(root: Any) -> dict[str, object]:
     """Those of the modules that are read as graphs. A leaf's hooks stay with the leaf."""
     modules = root.named_modules() if root is not None else ()
     return {
-        f"hooks of {path}" if path else "hooks": call_hooks(module)
+        f"a hook of {path}" if path else "a hook": call_hooks(module)
         for path, module in modules
         if isinstance(module, torch.fx.GraphModule) and call_hooks(module)
     }
@@ -115,7 +115,7 @@ def _read_exported(program: Any) -> Graph:
     entry = Function("forward", parameters, tuple(reader.nodes), result, method=True)
     entry = with_plain_indexing(entry, known_ranks=True)
     ranges = [f"{each.lower} to {each.upper}" for each in program.range_constraints.values()]
-    settings = {"ranges of dynamic sizes": ", ".join(ranges)} if ranges else {}
+    settings = {"the range of a dynamic size": ", ".join(ranges)} if ranges else {}
     if keywords := spec_children(signature.in_spec)[1].context:
         settings["naming of keyword arguments"] = ", ".join(keywords)
     title, weights = _root_class(program.graph), counted_once(state.weights.values())

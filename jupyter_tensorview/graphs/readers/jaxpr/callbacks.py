@@ -17,12 +17,13 @@ Printer = Callable[[Any], Function]
 
 def spell_with_callback(name: str, prim: PrimitiveCall, function_of: Printer) -> Expr | None:
     """The public call. None if the body branches: jax could not trace its printed `if`."""
-    if name not in _RULES:
+    rule = {"reduce": _reduce, "shard_map": _shard_map}.get(name)
+    if rule is None:
         return None
     bodies = nested_jaxprs(opened(prim.params["jaxpr"]))
     if any(e.primitive.name in ("cond", "while") for body in bodies for e in body.eqns):
         return None
-    return _RULES[name](prim, function_of)
+    return rule(prim, function_of)
 
 
 def _reduce(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
@@ -45,9 +46,3 @@ def _shard_map(prim: PrimitiveCall, function_of: Printer) -> Expr | None:
         **({} if params["check_vma"] else {"check_vma": False}),
     )
     return Apply(mapped, prim.exprs)
-
-
-_RULES: dict[str, Callable[[PrimitiveCall, Printer], Expr | None]] = {
-    "reduce": _reduce,
-    "shard_map": _shard_map,
-}

@@ -56,7 +56,7 @@ def read_graph(obj: Any) -> Graph:
         if (handle := module_handle(obj)) is not None:
             graph = _read_module(CompiledModule(handle), method_names(handle))
             hooks = call_hooks(obj) if obj is not handle else script_hooks(handle)
-            return replace(graph, settings={"hooks": hooks} if hooks else {})
+            return replace(graph, settings={"a hook": hooks} if hooks else {})
         if isinstance(obj, torch.ScriptMethod):
             return _read_module(CompiledModule(obj.owner), [obj.name])
         program = ScriptUnit(None)
