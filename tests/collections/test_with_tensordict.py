@@ -46,6 +46,11 @@ def test_it_is_ours_at_the_end_of_a_cell_although_it_has_html_of_its_own(shell):
         assert data["text/html"] == tv.view(shown)._repr_html_()
 
 
+def test_a_tall_column_is_folded_so_that_the_next_rows_stay_in_sight():
+    shown = tensordict.TensorDict(reward=torch.arange(32.0)[:, None], done=torch.ones(32, 1))
+    assert tv.view(shown)._repr_html_().count("<details>") == 2
+
+
 def test_one_whose_values_are_elsewhere_is_not_called_finite():
     view = batch()._get_sub_tensordict(0)
     assert "not searched in full" in str(tv.view({"w": torch.ones(2), "view": view}))

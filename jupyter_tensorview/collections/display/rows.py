@@ -32,6 +32,8 @@ _DIGITS = 3
 _INLINE_WIDTH = 40
 #: How many digits the rows of a table show between them, and how many each may always show.
 _UNFOLDED_DIGITS, _FEW_DIGITS = 300, 16
+#: A taller grid, such as a column of rewards, would push the next rows out of sight.
+_UNFOLDED_LINES = 12
 #: In characters: a repr up to the first length needs no fold, and up to the second text has it.
 _UNFOLDED_REPR, _REPR_IN_TEXT = 300, 2000
 #: Fewer values than this make no useful histogram.
@@ -184,8 +186,14 @@ def _digits_below(
     """A few digits as a grid, or else folded as text, which takes a seventh of the bytes."""
     document = lay_out_tensor(digits, replace(options, trailer="off"), brief=True)
     excerpt = digits.excerpt
-    is_dense = digits.entries is None and not digits.parts
-    if not (excerpt and is_dense and (digits.elided or excerpt.values.size > most_unfolded)):
+    shape = excerpt.values.shape if excerpt else ()
+    is_few = math.prod(shape) <= most_unfolded and math.prod(shape[:-1]) <= _UNFOLDED_LINES
+    if (
+        excerpt is None
+        or digits.entries is not None
+        or digits.parts
+        or (is_few and not digits.elided)
+    ):
         return replace(document, in_row=True), None
     plain, label = document.plain(), "corners" if digits.elided else "digits"
     return None, RowDetail("\n".join([plain.literal, *plain.lines]), label, in_text=True)

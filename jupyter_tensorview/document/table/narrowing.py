@@ -9,10 +9,7 @@ from typing import TypeVar
 from ..line import Span
 from .document import TableDocument, TableEntry, TableFold, TableGap, TableRow
 from .table_text import as_text
-from .widths import GUTTER, INDENT, column_widths, span_width, text_width
-
-#: Room is made for a remark of up to this length, such as "sampled". A longer one wraps.
-_SHORT_REMARK = 12
+from .widths import GUTTER, INDENT, SHORT_REMARK, column_widths, span_width, text_width
 
 Item = TypeVar("Item")
 AnyTable = TypeVar("AnyTable", bound=TableDocument)
@@ -22,7 +19,7 @@ def narrowed_table(table: AnyTable, width: int) -> AnyTable:
     columns = table.columns
     rows = [entry for _, entry in as_text(table.entries) if isinstance(entry, TableRow)]
     widths = dict(enumerate(column_widths(columns, rows)))
-    remark = min(max((text_width(row.remark) for row in rows), default=0), _SHORT_REMARK)
+    remark = min(max((text_width(row.remark) for row in rows), default=0), SHORT_REMARK)
     room = width - remark if remark else width + GUTTER
     dropped = []
     for at in table.expendable:

@@ -26,13 +26,14 @@ from .document import (
     listed_rows,
 )
 from .sparkline import sparkline
-from .widths import GUTTER, INDENT, column_widths, overhang
+from .widths import GUTTER, INDENT, SHORT_REMARK, column_widths, overhang
 
 #: In characters. A longer path wraps after one of its separators, as does a column that `wraps`.
 _WIDEST_PATH = 30
 #: A first column that wraps holds code or prose, which is what the table is about.
 _WIDEST_PROSE = 64
-_NARROWEST_SPAN = 14
+#: More columns than this may not fit, which the reader must then be told.
+_FEW_COLUMNS = 5
 _PATH_PIECE = re.compile(r"\[?[^./[]+[./]?|.")
 #: In pixels, since an untrusted notebook loses lengths in ``ch``.
 _CHARACTER, _SPARKLINE_WIDTH = 7.25, 80
@@ -46,7 +47,8 @@ _WRAPPED = "white-space:pre-wrap;word-break:normal;max-height:24em;overflow:auto
 
 
 def table_html(table: TableDocument) -> Markup:
-    if all(map(_is_cells_alone, table.entries)):
+    may_not_fit = table.expendable or len(table.columns) > _FEW_COLUMNS
+    if not may_not_fit and all(map(_is_cells_alone, table.entries)):
         return _plain_html(table)
     writer = _TableWriter(table)
     # One heading stands over all the tables. Where styles are dropped their columns no longer
@@ -121,12 +123,10 @@ class _TableWriter:
         )
         if spare:
             self.pixels[len(self.columns)] = spare
-        # The last column takes what is left, and at least the room for a word of a remark.
-        last = [len(word) for row in rows for word in row.remark.split()]
-        last += [_NARROWEST_SPAN for row in rows if len(row.cells) < len(self.columns)]
-        self.least = sum(self.pixels.values()) + math.ceil(
-            min(max(last, default=0), _WIDEST_PATH) * _CHARACTER
-        )
+        # The last column takes what is left, and at least the room for a short remark.
+        has_last = any(row.remark or len(row.cells) < len(self.columns) for row in rows)
+        last = math.ceil(SHORT_REMARK * _CHARACTER) if has_last else 0
+        self.least = sum(self.pixels.values()) + last
         #: For each column that may be dropped, the pixels that the table needs to keep it.
         self.rooms, self.narrowest = dict[int, int](), self.least
         for at in filter(self.pixels.__contains__, table.expendable):

@@ -10,6 +10,8 @@ from .document import TableColumn, TableRow
 
 #: Between two columns, and for each level of a tree.
 GUTTER = INDENT = 2
+#: Room is made for a remark of up to this length, such as "sampled". A longer one wraps.
+SHORT_REMARK = 12
 #: A longer cell pushes its own line to the right, or wraps, and leaves the others alone.
 _WIDEST = 90
 
