@@ -53,6 +53,25 @@ def test_moving_a_control_keeps_the_explorers_place_and_a_slice_is_copied_whole(
     expect(output).to_contain_text("index 7 is outside axis 0")
 
 
+def test_moving_a_control_keeps_a_tables_folds_filter_and_order(notebook):
+    weights = "{f'{a}.w{n}': np.arange(3000.) * n / 7 for a in 'ab' for n in range(10)}"
+    output = run(notebook, 3, f"tv.controls({weights})")
+    paths = part(live(output), "path").locator("button")
+
+    def move_the_slider(to_show):
+        output.locator(".noUi-handle").press("ArrowRight")
+        expect(shown(output, to_show).first).to_be_visible()
+
+    live(output).get_by_role("button", name="a 10 tensors").click()
+    move_the_slider("428.43")
+    expect(paths).to_have_text([f"b.w{n}" for n in range(10)])
+    live(output).get_by_label("filter").fill("b.")
+    button(live(output), "max").click()
+    move_the_slider("428.429")
+    expect(live(output).get_by_label("filter")).to_have_value("b.")
+    expect(paths).to_have_text([f"b.w{n}" for n in reversed(range(10))])
+
+
 @pytest.mark.parametrize(
     ("make", "value"), [("np.random.default_rng(0).random", "np.nan"), ("np.zeros", "1e-3")]
 )

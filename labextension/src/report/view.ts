@@ -9,7 +9,7 @@ import { showStripBlock } from '../probe/strip.js';
 import { Drawer } from '../table/drawer.js';
 import { textOf } from '../table/rows.js';
 import type { Opener } from '../table/row.js';
-import { TableView } from '../table/table.js';
+import { type Arrangement, TableView } from '../table/table.js';
 import { showSmall } from './small.js';
 import { upgradedTable } from './upgrade.js';
 
@@ -26,6 +26,8 @@ export function showReport(report: Report, context: Context, embed: Embed): HTML
 /** Makes the views of one report's blocks, and knows its tables so that lines can lead there. */
 class BlockViews {
   private readonly tables: TableView[] = [];
+  /** A table is counted before those inside it are built. */
+  private count = 0;
 
   constructor(
     private readonly context: Context,
@@ -106,10 +108,18 @@ class BlockViews {
 
   private table(table: Table): HTMLElement {
     const { context } = this;
+    const titles = table.columns.map(column => column.title);
+    const name = `table ${this.count++} ${titles.join()}`;
+    const arrangement = (context.memory.get(name) as Arrangement | undefined) ?? {
+      query: '',
+      order: null,
+      open: new Map(),
+    };
+    context.memory.set(name, arrangement);
     const view = new TableView(
       table,
       this.opener ?? (row => (row.key === undefined ? null : new Drawer(row, row.key, context))),
-      { link: context.link, showBlocks: this.all },
+      { link: context.link, showBlocks: this.all, arrangement },
     );
     this.tables.push(view);
     return view.node;

@@ -22,6 +22,7 @@ import {
   matching,
   type Order,
   sorted,
+  textOf,
   unfolded,
   withSavedRows,
   wordsOf,
@@ -42,6 +43,15 @@ const SEARCH_PAUSE_MS = 150;
 export interface Surroundings {
   link: Link;
   showBlocks(blocks: readonly ReportBlock[]): Child;
+  arrangement: Arrangement;
+}
+
+/** What the user has done to a table. It outlasts the table when the output is drawn again. */
+export interface Arrangement {
+  query: string;
+  order: Order | null;
+  /** Whether each fold that was toggled is open, by its path or its summary. */
+  open: Map<string, boolean>;
 }
 
 export class TableView {
@@ -96,7 +106,13 @@ export class TableView {
     this.scroller = el('div', isWide ? 'scroller scrolls' : 'scroller scrolls compact', grid);
     this.fitting = new Fitting(hasHeading ? columns : [], grid, this.scroller);
     this.node = el('div', '', this.scroller, this.fitting.note, this.status, this.answeredBlocks);
-    this.arrange(null);
+    const { query = '', order = null } = surroundings?.arrangement ?? {};
+    this.order = order;
+    if (query) {
+      this.find(query);
+    } else {
+      this.arrange(order);
+    }
   }
 
   /** Types a query into the filter box. */
@@ -164,6 +180,7 @@ export class TableView {
   private arrange(order: Order | null): void {
     const { query, answered, table } = this;
     this.order = order;
+    Object.assign(this.surroundings?.arrangement ?? {}, { query, order });
     this.fitting.needed = order && order.column;
     const found = answered ? answered.filter(isRow) : matching(this.rows, query);
     const gaps = answered ? answered.filter(each => !isRow(each)) : this.gaps;
@@ -239,7 +256,8 @@ export class TableView {
   /** Sorted and filtered rows start closed, since their children are in the list by themselves. */
   private isOpen(entry: TableEntry, place: Place): boolean {
     const openness = this.isListedAlone(place) ? this.openAlone : this.open;
-    return openness.get(entry) ?? (openness === this.open && entry.open === true);
+    const atFirst = () => this.surroundings?.arrangement.open.get(nameOf(entry)) ?? entry.open;
+    return openness.get(entry) ?? (openness === this.open && atFirst() === true);
   }
 
   private isListedAlone({ depth }: Place): boolean {
@@ -250,6 +268,9 @@ export class TableView {
     const place = this.places.get(entry)!;
     const openness = this.isListedAlone(place) ? this.openAlone : this.open;
     openness.set(entry, !this.isOpen(entry, place));
+    if (openness === this.open) {
+      this.surroundings?.arrangement.open.set(nameOf(entry), this.isOpen(entry, place));
+    }
     if (isRow(entry) && !this.fetched.has(entry)) {
       this.unfoldedTo.delete(entry); // so that a request that was refused is made again
     }
@@ -337,6 +358,14 @@ export class TableView {
     const head = el('th', figures ? 'figures' : '', face);
     return set(head, { scope: 'col', 'data-column': column });
   }
+}
+
+/** Folds may share a summary, such as "each of the 12", so what they start with counts too. */
+function nameOf(entry: TableEntry): string {
+  if (isRow(entry)) {
+    return textOf(entry.cells[0] ?? '');
+  }
+  return [textOf(entry.summary), ...(entry.entries ?? []).slice(0, 1).map(nameOf)].join('\n');
 }
 
 function unfolds({ children, blocks, fetch }: TableRow): boolean {
