@@ -248,3 +248,13 @@ def test_modules_that_swap_their_arguments_by_a_flag_claim_no_names():
     program = tv.to_python(exported(Both()))
     assert NOTE in program.segments["gate"]
     assert {"x", "memory"}.isdisjoint(inspect.signature(functions_of(program)["gate"]).parameters)
+
+
+def test_a_stored_line_names_a_parameter_when_its_file_is_gone():
+    source = "class Wave(nn.Module):\n  def forward(self, phase):\n    return phase.sin() * 2\n"
+    file, namespace = "<a file that is gone>", {"nn": nn}
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), namespace)
+    graph = torch.export.export(nn.Sequential(namespace["Wave"]()), (X,), strict=False)
+    del linecache.cache[file]
+    assert tv.to_python(graph).segments["wave"].startswith("def wave(phase):")

@@ -19,7 +19,7 @@ from .loops import item_name
 from .positions import Positions
 from .signatures import ModuleSignature, is_size
 from .source_lines import Assignment, SourceNames
-from .templates import Template, template_of
+from .templates import Instance, Template, template_of
 
 _MOST_NODES_IN_LINE = 16
 #: These give the same data in another shape or dtype, in any of the dialects.
@@ -84,10 +84,14 @@ class ValueNamer:
         marked as ours by a suffix.
         """
         inputs = template.instances[0].pattern.inputs
+        own = {} if signature.parameters else self._own_names(template.instances[0])
         names: list[str] = []
         for alike in zip(*(each.pattern.inputs for each in template.instances), strict=True):
-            if alike[0] in signature.names:
-                names.append(signature.names[alike[0]])
+            inside = own.get(alike[0], frozenset())
+            # A line that reads one variable, and no other input, says what this one is called.
+            is_told = len(inside) == [*own.values()].count(inside) == 1 and not is_size(alike[0])
+            if alike[0] in signature.names or is_told:
+                names.append(signature.names.get(alike[0]) or min(inside))
                 continue
             given = Counter(filter(None, map(self._name_in_caller, alike))).most_common()
             choices = [name for name, _ in given]
@@ -97,6 +101,10 @@ class ValueNamer:
             choices = [f"{name}_in" if name in taken else name for name in choices]
             names.append(next((name for name in choices if name not in names), choices[-1]))
         return names
+
+    def _own_names(self, instance: Instance) -> dict[Value | Weight, frozenset[str]]:
+        values = (each for each in instance.pattern.inputs if isinstance(each, Value))
+        return {value: self._source.names_of_input(value, instance.span) for value in values}
 
     def _name_in_caller(self, given: Value | Weight) -> str:
         if isinstance(given, Weight):

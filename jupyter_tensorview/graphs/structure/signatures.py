@@ -14,7 +14,7 @@ from itertools import takewhile
 from ..model import Apply, Node, Op, Value, Weight, path_of
 from .methods import SourceMethod, SourceStatement, method_at, names_in
 from .positions import Positions
-from .source_lines import SourceNames
+from .source_lines import SourceNames, shared_depth
 from .templates import Instance, Template
 
 #: Before each statement, the parameters that each variable may hold.
@@ -159,8 +159,7 @@ def is_size(given: Value | Weight) -> bool:
 def _forward_of(nodes: Sequence[Node], kind: str) -> tuple[SourceMethod, int] | None:
     """The module's `forward`, and its position in the stacks."""
     stacks = [node.origin.stack for node in nodes]
-    columns, inherited = list(zip(*stacks, strict=False)), None
-    shared = next((n for n, frames in enumerate(columns) if len(set(frames)) > 1), len(columns))
+    shared, inherited = shared_depth(stacks), None
     for depth in range(shared, -1, -1) if stacks else ():
         frames = [stack[depth] for stack in stacks if depth < len(stack)]
         method = method_at(frames[0]) if len(frames) == len(stacks) else None

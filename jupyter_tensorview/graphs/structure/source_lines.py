@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from ...document.code import STRING
-from ..model import Node, Op, Scope, Value, path_of
+from ..model import Location, Node, Op, Scope, Value, path_of
 from ..nodes import operands_of
 from ..walk import values_in
 from ..wrap import top_level_commas
@@ -159,6 +159,27 @@ class SourceNames:
         line = parse_line(frames[0].text)
         lists = set(_CONTAINER.findall(frames[0].text))
         return line.reads - known - lists if line.is_whole else frozenset()
+
+    def names_of_input(self, value: Value, span: range) -> frozenset[str]:
+        """What the first line in a module's span that reads a value may be calling it."""
+        nodes = [n for n in self._positions.nodes[span.start : span.stop] if n and n.origin.stack]
+        readers = (self._positions.nodes[at] for at in self._positions.reads[value] if at in span)
+        reader = next((node for node in readers if node and node.origin.stack), None)
+        if reader is None:
+            return frozenset()
+        depth = shared_depth([node.origin.stack for node in nodes])
+        lines = [
+            parse_line(node.origin.stack[: depth + 1][-1].text)
+            for node in nodes[: nodes.index(reader) + 1]
+        ]
+        assigned = {target for line in lines if line is not lines[-1] for target in line.targets}
+        return lines[-1].reads - assigned if lines[-1].is_whole else frozenset()
+
+
+def shared_depth(stacks: Sequence[tuple[Location, ...]]) -> int:
+    """How many frames all the stacks have in common."""
+    columns = list(zip(*stacks, strict=False))
+    return next((n for n, frames in enumerate(columns) if len(set(frames)) > 1), len(columns))
 
 
 def _layers_called(nodes: Sequence[Node], depth: int) -> Iterator[Sequence[Node]]:
