@@ -79,11 +79,12 @@ def _graphs(
         return
     if diff.mismatched:
         reason = f"differ in {format_count(diff.mismatched, 'statement')}"
+    elif diff.verdict is Verdict.INCOMPLETE:
+        reason = "could not be compared whole"
+    elif paths := [each.path for each in diff.others if each.verdict is Verdict.MISMATCH]:
+        reason = f"differ in {listed_names(paths)}"
     else:
-        is_incomplete = diff.verdict is Verdict.INCOMPLETE
-        reason = (
-            "could not be compared whole" if is_incomplete else "the same ops read other values"
-        )
+        reason = "the same ops read other values"
     yield ItemVerdict(
         f"the graphs of {folder}" if folder else "the graphs",
         diff.verdict,
