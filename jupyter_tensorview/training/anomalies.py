@@ -23,7 +23,7 @@ from .baselines import (
     DriftBaseline,
 )
 from .episodes import Episode, Recovery
-from .findings import Finding, Incident
+from .findings import GREAT_CHANGE, Finding, Incident
 from .measurements import Measurements, ModelCall, Quantity, Series
 from .phrases import finding_of, note_of
 from .roles import role_of
@@ -35,6 +35,8 @@ _HARMFUL_JUMPS = ((1.7, 1.0), (3.0, 0.15), (10.0, 0.02))
 _DRIFT_SHARE = 0.75
 #: A brief jump was noise after all if later values leave it under this many times the noise.
 _WITHIN_NOISE = 2
+#: Where the model sets its own targets, a jump does harm only at this many times the peak.
+_RENEWAL = 2
 #: Any other series shows harm only far beyond all that it has been: this many times its peak at
 #: once, or this many times its start slowly.
 _BEYOND_PEAK, _BEYOND_START = 10, 1000
@@ -157,12 +159,17 @@ class Detector:
         return found if share >= 1 or found.excess * math.sqrt(share) >= JUMP else None
 
     def _was_noise(self, harm: Recovery) -> bool:
-        """Whether a jump was brief, and others like it have come since."""
-        usual, baseline = harm.incident.usual, self._baselines[harm.incident.series]
+        """Whether a jump was brief, and others like it have come since.
+
+        A corrupt example also comes back in every epoch, so an input or a vast jump is never noise.
+        """
+        jump, baseline = harm.incident, self._baselines[harm.incident.series]
         return (
-            harm.incident.kind == "jump"
-            and baseline.factor(usual, harm.soon) < math.sqrt(baseline.factor(usual, harm.worst))
-            and baseline.excess(usual, harm.worst) < _WITHIN_NOISE
+            jump.kind == "jump"
+            and jump.series.quantity != "input"
+            and harm.worst < _BEYOND_START * max(abs(jump.start), abs(jump.usual))
+            and baseline.factor(jump.usual, harm.soon) < GREAT_CHANGE
+            and baseline.excess(jump.usual, harm.worst) < _WITHIN_NOISE
         )
 
     def _retract(self, episode: Episode) -> None:
@@ -277,7 +284,9 @@ class Detector:
             # A restart of the schedule is meant to shake the run, though not back to its start.
             is_restart = leap is not None and leap.current <= leap.peak
             rise, gain = value - usual, start - usual
-            if is_restart and rise < gain:
+            # So is each renewal of the targets that a model sets for itself.
+            is_renewal = self.has_moving_target and value < _RENEWAL * incident.peak
+            if is_renewal or (is_restart and rise < gain):
                 return False
             if is_drift:
                 return rise >= _DRIFT_SHARE * gain

@@ -17,7 +17,7 @@ from ..tensors.display.tensor_layout import lay_out_chart
 from ..tensors.pictures.chart import LONGEST_LABEL
 from ..tensors.source import Array
 from .baselines import ENOUGH
-from .findings import Finding, Incident
+from .findings import Finding
 from .history import HistorySnapshot
 from .measurements import Quantity, Series
 from .monitor import MOST_SERIES
@@ -61,11 +61,6 @@ class TrainingSnapshot:
     failure: str | None
     #: The time of day, if the training was still going on.
     running_at: str | None
-
-    @property
-    def marks(self) -> list[Incident]:
-        marks = [mark for finding in self.findings for mark in finding.marks]
-        return [mark for mark in marks if mark.series in self.history.series]
 
 
 def lay_out_training(snapshot: TrainingSnapshot, options: Options) -> Report:
@@ -128,16 +123,14 @@ def _coverage(snapshot: TrainingSnapshot) -> Iterator[str]:
     """What the verdict leaves out, and what to do next."""
     series = snapshot.history.series
     quantities, roles = {each.quantity for each in series}, {*map(role_of, series)}
+    # A finding already says why there are no updates.
+    should_step = snapshot.has_model and not snapshot.findings and "update" not in quantities
     missing = {
         "the loss (call watch.log(loss=...))": not snapshot.has_loss,
         "activations (no call of the model was seen)": snapshot.has_model
         and "activation" not in quantities,
-        "gradients and updates": snapshot.has_model
-        and not {"gradient", "update"} & quantities
-        and not snapshot.findings,
-        "updates (no optimizer made them)": "gradient" in quantities
-        and "update" not in quantities
-        and not snapshot.findings,
+        "gradients and updates": should_step and "gradient" not in quantities,
+        "updates (no optimizer made them)": should_step and "gradient" in quantities,
         "gradients (log grads=...)": not snapshot.has_model and "gradient" not in roles,
         "parameters (log params=...)": not snapshot.has_model and "parameter" not in roles,
         f"the series after the first {MOST_SERIES:,}": snapshot.has_too_many_series,
@@ -160,7 +153,7 @@ class _Charts:
     def __init__(self, snapshot: TrainingSnapshot) -> None:
         history = snapshot.history
         self._series, self._width = history.series, history.steps_per_column
-        self._marks = snapshot.marks
+        self._marks = [m for f in snapshot.findings for m in f.marks if m.series in history.series]
         blank = np.ma.masked_all(
             (len(history.series), max(_FEWEST_COLUMNS - history.low.shape[1], 0))
         )
@@ -212,15 +205,14 @@ class _Charts:
         is_band = self._width >= _FEWEST_FOR_BAND
         what = "range" if is_band else "greatest"
         pooling = f"the {what} of each {self._width:,} steps" if self._width > 1 else ""
+        is_size = series.quantity in (*_MAPS, "norm") and series.quantity != "dead"
         chart = lay_out_chart(
             line_of(Span(title, "strong"), Span(pooling, "faint")),
             self._high[at],
             low=self._low[at] if is_band else None,
             steps_per_column=self._width,
             marks=[((column,), label) for column, label in marks.items()],
-            scale="log"
-            if series.quantity in (*_MAPS, "norm") and series.quantity != "dead"
-            else "auto",
+            scale="log" if is_size else "auto",
             label_width=self._label_width,
         )
         return Embedded(chart, in_text=False)

@@ -14,7 +14,7 @@ from .history import History
 from .measurements import Measurements, PendingValue, Series, pooled
 
 MOST_SERIES = 10_000
-_MOST_UNREAD = 2000
+_MOST_UNREAD = 100_000
 
 Result = TypeVar("Result")
 
@@ -48,6 +48,7 @@ class Monitor:
         #: The values that have been read for the coming update, and for the last.
         self._coming: list[tuple[PendingValue, float]] = []
         self._late: list[tuple[PendingValue, float]] = []
+        self._unread = 0
 
     def guarded(
         self, work: Callable[..., Result], *args: Any, even_after_failure: bool = False
@@ -72,7 +73,9 @@ class Monitor:
         listed, queue = [*parts], self._late if late and self.steps else self._coming
         values = [each.value for each in listed]
         self.ask(values, lambda numbers: queue.extend(zip(listed, numbers, strict=True)))
-        if len(self._requests) >= _MOST_UNREAD:  # The loop goes on with no update.
+        self._unread += len(values)
+        if self._unread >= _MOST_UNREAD:  # The loop goes on with no update.
+            self._unread = 0
             self.flush()
 
     def ask(self, scalars: Sequence[Any], answer: Callable[[list[float]], None]) -> None:
@@ -108,7 +111,7 @@ class Monitor:
     def read(self, step: int) -> Measurements:
         """All that has been measured since the last update, as values of this step."""
         self.catch_up()
-        coming, self._coming = self._coming, []
+        coming, self._coming, self._unread = self._coming, [], 0
         return pooled(step, coming)
 
     def flush(self) -> None:

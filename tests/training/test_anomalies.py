@@ -258,3 +258,23 @@ def test_a_loss_close_to_0_that_goes_back_to_its_start(seed):
 
 def test_a_divergence_in_a_run_that_is_just_long_enough_to_judge():
     assert len(findings_of(3.0 ** np.arange(10))[0]) == 1
+
+
+def test_a_corrupt_batch_that_comes_back_in_every_epoch_is_no_noise():
+    losses = noisy(0)
+    losses[19::20] = 1e5
+    assert (19, True) in findings_of(losses)[0]
+
+
+@pytest.mark.parametrize(("size", "steps"), [(1, []), (10, [40])])
+def test_a_model_that_sets_its_own_targets_may_renew_them(size, steps):
+    model = nn.Linear(1, 1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    with tv.watch(model) as watch:
+        for step in range(50):
+            torch.no_grad()(model)(torch.randn(4, 1))
+            optimizer.zero_grad()
+            model(torch.randn(4, 1)).sum().backward()
+            optimizer.step()
+            watch.log(loss=0.9**step if step < 40 else size * 0.9 ** (step - 40))
+    assert [each.step for each in watch.findings] == steps

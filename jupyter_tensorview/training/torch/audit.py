@@ -11,6 +11,8 @@ from functools import partial
 from itertools import compress
 from typing import Any
 
+import torch
+
 from ...compat.torch.tensors import version_of
 from ...frames import Author, author_of
 from ..baselines import ENOUGH
@@ -116,9 +118,7 @@ class GradientAudit:
         if is_all and all(each.tensor.grad is None for each in weights):
             fact = _CLEARED if any(c.output_gradients for c in forward.calls) else _NO_BACKWARD
             return answers | {each.name: fact for each in lacking}
-        answers |= {
-            each.name: _UNUSED for each in lacking if id(each.tensor) in self._index.weights
-        }
+        answers |= {w.name: _UNUSED for w in lacking if id(w.tensor) in self._index.weights}
         used += self._only_penalized()
         is_new = any(id(each.tensor) not in self._searched for each in used)
         self._searched.update(id(each.tensor) for each in used)
@@ -132,10 +132,10 @@ class GradientAudit:
         its module, the gradient must have the weight's sign throughout.
         """
         reached = self._forward.reached
-        found = [w for w in self._trained.with_gradient if w.owner not in reached]
-        found = [w for w in found if self._took_part(w) and _is_real_and_dense(w.tensor.grad)]
-        signs = [(plain(w.tensor.grad).sign() * plain(w.tensor).sign()).float() for w in found]
-        counts = to_host([each.where(each >= 0, -math.inf).sum() for each in signs])
+        unreached = (w for w in self._trained.with_gradient if w.owner not in reached)
+        found = [w for w in unreached if self._took_part(w) and not w.tensor.grad.is_sparse]
+        signs = [(plain(w.tensor.grad).real * plain(w.tensor).real.sign()).sign() for w in found]
+        counts = to_host([s.where(s >= 0, -math.inf).sum(dtype=torch.float32) for s in signs])
         agreeing: dict[str, float] = defaultdict(float)
         for weight, count in zip(found, counts, strict=True):
             agreeing[weight.owner] += count
@@ -290,10 +290,6 @@ class HolderAudit:
                 if last() is not gradient or version != version_of(gradient):
                     answers[name] = _NO_OPTIMIZER if id(tensor) in self._index.weights else _STRAY
         return answers
-
-
-def _is_real_and_dense(tensor: Any) -> bool:
-    return bool(tensor.is_floating_point() and not tensor.is_sparse)
 
 
 def _is_library(module: Any) -> bool:
