@@ -9,7 +9,9 @@ from .dataflow import Dataflow, Node
 from .matching import TIGHT, Match, match_values, measured
 from .names import misshapen_outputs, named_matches
 from .pairing import ResultPair
-from .shortlist import FEWEST_ELEMENTS
+
+#: Values of up to this many elements, such as two layers' variances, can be tight by chance.
+_MOST_TIGHT_BY_CHANCE = 16
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def _at_equal_depth(nodes: Sequence[Node], matches: Mapping[Node, Match]) -> dic
         anchors[node] = max((anchors[n] for n in node.inputs if n in anchors), default=(0, 0))
         if match := matches.get(node):
             ours, theirs = node.depth - anchors[node][0], match.expected.depth - anchors[node][1]
-            is_tight = match.centred_error < TIGHT and node.size > 2 * FEWEST_ELEMENTS
+            is_tight = match.centred_error < TIGHT and node.size > _MOST_TIGHT_BY_CHANCE
             is_opaque = "other" in (node.kind, match.expected.kind)
             is_sure = match.is_named or is_tight or not match.error
             if is_sure or ours == theirs or (is_opaque and theirs >= 0):

@@ -14,7 +14,7 @@ from ..events import COMPILED
 from ..op_families import CONTRACTIONS, ErrorKind, kind_of, op_family
 from ..results import KeptTensor, items_in
 from ..values.model import KeptOp, KeptRun, KeptValue, decoded
-from .distance import root_mean_square, rounding_of, spread_positions
+from .distance import cast_error_of, root_mean_square, rounding_of, spread_positions
 
 #: A weight's magnitude is estimated from this many of its elements.
 _WEIGHT_SAMPLE = 4096
@@ -94,6 +94,10 @@ class Node:
     @cached_property
     def rounding(self) -> float:
         return rounding_of(self.computed_in)
+
+    @property
+    def cast_error(self) -> float:
+        return cast_error_of(self.computed_in)
 
     @property
     def is_parameter(self) -> bool:

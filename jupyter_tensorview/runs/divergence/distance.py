@@ -27,6 +27,11 @@ def rounding_of(dtype: str) -> float:
     return eps_of(dtype) / 4
 
 
+def cast_error_of(dtype: str) -> float:
+    """The most error that one conversion to a dtype gives: half of eps."""
+    return eps_of(dtype) / 2
+
+
 def unmasked(values: Array) -> Array:
     """In double precision, with 0 in place of NaN, inf and the values of a mask."""
     wide = values.astype(np.result_type(values, np.float64))

@@ -26,6 +26,8 @@ from .shortlist import (
 MOST_ERROR = 0.7
 #: A few numbers are that close to some others by chance, so they must be much closer.
 _MOST_ERROR_OF_FEW = 0.02
+#: A value has many slices to be near by chance, so one must be this many times nearer to count.
+_SLICE_HANDICAP = 2
 #: A value that is nearly constant counts as varying by this much, so that rounding stays small.
 _LEAST_VARIATION = 0.02
 #: A match this close is no accident. It is not looked for in slices, nor checked for its depth.
@@ -111,14 +113,9 @@ def closest_match(actual: Node, expected: Sequence[Node]) -> Match | None:
     return closest_matches([actual], expected).get(actual)
 
 
-def cast_error(node: Node) -> float:
-    """The most error that one conversion to its dtype gives: half of eps."""
-    return 2 * node.rounding
-
-
 def is_equal(match: Match) -> bool:
     """Whether the two differ by no more than a conversion between their dtypes."""
-    coarse, fine = sorted([cast_error(match.actual), cast_error(match.expected)], reverse=True)
+    coarse, fine = sorted([match.actual.cast_error, match.expected.cast_error], reverse=True)
     return match.error <= (coarse if coarse != fine else 0.0)
 
 
@@ -133,7 +130,7 @@ def _uncontested(matches: Iterable[Match]) -> dict[Node, Match]:
     kept = {}
     for match in sorted(filter(_is_convincing, matches), key=lambda match: match.error):
         best = least.setdefault(match.claim, match.error)
-        if match.error <= _SAMPLING_FACTOR * best + cast_error(match.actual):
+        if match.error <= _SAMPLING_FACTOR * best + match.actual.cast_error:
             kept[match.actual] = match
     return kept
 
@@ -145,8 +142,8 @@ def _is_convincing(match: Match) -> bool:
         return match.error <= ceiling_of(match.actual.coarsest)
     few = min(match.actual.size, match.expected.size) < FEWEST_ELEMENTS
     is_slice = match.actual.size != match.expected.size
-    limit = _MOST_ERROR_OF_FEW if few else MOST_ERROR / 2 if is_slice else MOST_ERROR
-    return match.centred_error < limit
+    limit = MOST_ERROR / _SLICE_HANDICAP if is_slice else MOST_ERROR
+    return match.centred_error < (_MOST_ERROR_OF_FEW if few else limit)
 
 
 def _best_matches(
@@ -156,7 +153,7 @@ def _best_matches(
     matches = _verified(whole_candidates(actual, expected), limit)
     far = [node for node in actual if node not in matches or matches[node].error > TIGHT]
     for node, match in _verified(slice_candidates(far, expected), limit).items():
-        if node not in matches or match.error < matches[node].error / 2:
+        if node not in matches or match.error < matches[node].error / _SLICE_HANDICAP:
             matches[node] = match
     return matches
 

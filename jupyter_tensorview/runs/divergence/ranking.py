@@ -19,7 +19,7 @@ from .search import DivergenceSearch
 _QUANTIZED = ("int8", "int4", "float8", "quant", "round", "linear_dynamic")
 #: A layer has added an error if that is this many times the rounding of its dtype.
 _ROUNDINGS, _LEAST_ERROR = 4, 1e-5
-#: Past this error, an estimate of what a layer inherits is too rough to subtract.
+#: Past this, an estimate of the error that a layer inherits is too rough to subtract.
 _MOST_INHERITED = 0.25
 #: Two sums of the same squares in another order differ by less than this.
 _SAME_SUM = 1e-3
@@ -52,7 +52,9 @@ def rank_modules(alignment: Alignment, search: DivergenceSearch) -> list[ModuleE
             continue
         added = _added_by_linear_layer(match, alignment, matches)
         if added is None and _is_altered(match, matches):
-            added = _estimated_addition(match.error, search.least_explained(match))
+            inherited = search.least_explained(match)
+            if inherited <= _MOST_INHERITED:
+                added = math.sqrt(max(match.error**2 - inherited**2, 0))
         rounding = _ROUNDINGS * max(node.rounding, match.expected.rounding)
         if added and added > max(rounding, _LEAST_ERROR):
             module = node.op.site.module or match.expected.op.site.module or node.op.name
@@ -66,13 +68,6 @@ def _returned_by(module: str, alignment: Alignment, matches: Mapping[Node, Match
     flow = alignment.actual
     last = flow.run.modules.get(module, ())[-1:]
     return next((matches.get(flow.node_of[value]) for value in last if value in flow.node_of), None)
-
-
-def _estimated_addition(error: float, explained: float) -> float | None:
-    """None where so much is inherited that a small error in the estimate would lead the ranking."""
-    if error > _MOST_INHERITED and explained > error / 2:
-        return None
-    return math.sqrt(max(error**2 - explained**2, 0))
 
 
 def _added_by_linear_layer(

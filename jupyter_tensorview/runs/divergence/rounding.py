@@ -135,6 +135,7 @@ def size_of_terms(node: Node, steps: int = _MOST_STEPS_AFTER_A_SUM) -> float:
 
 
 def _accumulated(node: Node, count: float) -> float:
+    """Each addition rounds a partial sum, which on average is half of the whole."""
     return min(node.rounding, _ACCUMULATOR) * math.sqrt(count) / 2
 
 
@@ -150,7 +151,7 @@ def _contraction(node: Node, inputs: _Inputs) -> float:
     count = _contracted_length(node, first, second)
     gain = _believed(_shrinkage(node, first.magnitude * second.magnitude * math.sqrt(count)))
     # A device that multiplies float32 in fewer bits may cut both factors off without rounding.
-    cut = 0.0 if node.computed_in == node.value.dtype else 2 * node.rounding
+    cut = 0.0 if node.computed_in == node.value.dtype else node.cast_error
     error = math.hypot(_product(node, factors), _accumulated(node, count), cut)
     return math.hypot(gain * error, _add(node, [pair for pair in inputs if pair not in factors]))
 

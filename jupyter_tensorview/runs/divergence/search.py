@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Set
 
-from ...tensors.dtypes import eps_of
 from ..op_families import CONTRACTIONS
 from .alignment import Alignment
 from .causes.wiring import early_steps
 from .closeness import AcceptedError
 from .dataflow import Node, ancestors, nearest_ancestors
-from .distance import common_factor, rounding_of
-from .matching import Match, closest_match
+from .distance import cast_error_of, common_factor, rounding_of
+from .matching import Match
 from .rounding import explained_errors, least_error_passed_on
 from .spans import ops_since_last_matches
 from .weights import differing_weights, first_reader
@@ -51,7 +50,6 @@ class DivergenceSearch:
         self.first: Match | None = None
         #: What comes after a step in the actual run cannot explain that step's error.
         self.early = early_steps(self.matches) if failing else {}
-        self._pair_commuting_steps()
         self._altered = _altered_in_16_bits(alignment, accepted)
         self._estimate()
         while self._drop_false_matches():
@@ -70,18 +68,6 @@ class DivergenceSearch:
         if explained >= _NOISE:
             return math.inf
         return MARGIN * explained + self.accepted.around(match.expected.magnitude)
-
-    def _pair_commuting_steps(self) -> None:
-        """Steps in another order are no fault if they end in the same value, as ReLU and max do."""
-        actual_of = {match.expected: node for node, match in self.matches.items()}
-        for node, cause in [*self.early.items()]:
-            last = actual_of[cause.holds or cause.match.expected]
-            same = closest_match(last, [cause.match.expected])
-            if same and same.error <= MARGIN * max(last.rounding, same.expected.rounding):
-                del self.early[node]
-                if self._alignment.results.keys().isdisjoint((node, last)):
-                    self.matches.pop(node, None)
-                    self.matches[last] = same
 
     def _estimate(self) -> None:
         ours: dict[Node, float] = {}
@@ -188,21 +174,19 @@ def _altered_in_16_bits(alignment: Alignment, accepted: AcceptedError) -> set[No
 def _is_scaled(match: Match, alignment: Alignment) -> bool:
     """Whether a value has a common factor that neither its inputs nor a rounded constant give."""
     node, matches = match.actual, alignment.matches
-    least = MARGIN * max(eps_of(node.coarsest), eps_of(match.expected.coarsest)) / 2
+    least = MARGIN * max(cast_error_of(side.coarsest) for side in (node, match.expected))
     if match.error <= least or node.is_gradient or node.size < _FEWEST_SCALED:
         return False
     computed = [each for each in ancestors([node], matches.__contains__) if each.op]
     given = max((matches[each].carried_error for each in computed if each in matches), default=0.0)
     steps = [node, *(each for each in computed if each not in matches)]
-    # The next layer may undo the factor, and a closer match may be the real counterpart.
+    # The next layer may undo the factor.
     layers = [each for each in alignment.actual.readers[node] if each.kind in CONTRACTIONS]
-    rivals = (each for each in matches.values() if each.expected is match.expected)
     factor = _factor(match)
     return (
         factor > math.hypot(least, _MOST_FACTOR_GAIN * given)
         and all(each.kind in _LINEAR_KINDS for each in steps)
         and all(_factor(matches[each]) > factor / _FALL for each in layers if each in matches)
-        and all(each.error >= match.error for each in rivals)
     )
 
 

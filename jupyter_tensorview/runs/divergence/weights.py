@@ -9,7 +9,7 @@ from .alignment import Alignment
 from .closeness import AcceptedError
 from .dataflow import Dataflow, Node, ancestors
 from .distance import is_constant
-from .matching import cast_error, is_equal, match_in_order, match_values
+from .matching import is_equal, match_in_order, match_values
 from .names import are_renumbered
 
 
@@ -83,6 +83,6 @@ def differing_weights(actual: Dataflow, expected: Dataflow, accepted: AcceptedEr
         if theirs and ours.rounding:
             match = match_in_order(ours, ours.forms[0], theirs, theirs.forms[0])
             # A twin may have been cast twice, or have kept a cast weight in float32.
-            limit = cast_error(ours) + cast_error(theirs) + accepted.around(theirs.magnitude)
+            limit = ours.cast_error + theirs.cast_error + accepted.around(theirs.magnitude)
             found += [ours] if match.error > limit else []
     return found

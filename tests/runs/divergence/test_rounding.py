@@ -52,6 +52,11 @@ def test_a_product_of_a_batch_sums_over_one_axis_alone():
     assert 0.5 < estimated(lambda x: torch.bmm(x, right), left)[1] < 2
 
 
+def test_each_item_of_a_foreach_op_has_its_own_rounding():
+    flow = Dataflow(tv.record(lambda x: torch._foreach_sin([x.half(), x]), A)._kept)
+    assert {result.coarsest for result in flow.results} == {"float16", "float32"}
+
+
 def estimated(function, x):
     """The result's node, and its estimated error over the real one, for an input that is off."""
     exact = function(x)

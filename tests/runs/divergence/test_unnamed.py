@@ -79,15 +79,15 @@ def test_a_huge_token_hides_no_rounding_from_the_norm_after_it():
 
 def attention(change):
     def forward(x):
-        q, k, v = (x @ weight for weight in W[:3])
         mask = torch.where(torch.ones(8, 8).bool().tril(), 0.0, -1e9)
+        q, k, v = (x @ weight for weight in W[:3])
         return (q @ k.T / 4 + mask).softmax(-1) @ change(v)
 
     return forward
 
 
 def fused(x):
-    mask = torch.zeros(8, 8).masked_fill(torch.ones(8, 8).bool().triu(1), -torch.inf)
+    mask = torch.where(torch.ones(8, 8).bool().tril(), 0.0, -1e4)
     heads = (x @ weight for weight in W[:3, None, None])
     return functional.scaled_dot_product_attention(*heads, mask)[0, 0]
 
@@ -98,12 +98,14 @@ def test_a_mask_is_not_where_the_runs_part():
     assert result.first_divergence.op == "mm" and "It reads" not in str(result)
 
 
-def test_the_gates_of_two_packed_layers_are_no_positions():
-    (first, _), (_, second) = W[0].chunk(2, 1), W[1].chunk(2, 1)
-    result = compare(
-        lambda x: (x @ first) * (x @ second),
-        lambda x: functional.glu(x @ W[0]) * functional.glu(x @ W[1]),
-    )
+def test_two_heads_of_grouped_attention_are_no_positions():
+    query, key = W[0, :, 8:].clone(), W[1, :, :8].clone()
+
+    def grouped(x):
+        q, k = ((x @ weight).view(8, 2, 8).transpose(0, 1) for weight in W[:2])
+        return torch.einsum("hid,gjd->ij", q, k)
+
+    result = compare(lambda x: (x @ query) @ (x @ key).T, grouped)
     assert not result and "positions" not in str(result)
 
 
@@ -134,6 +136,32 @@ def test_local_errors_are_exact_where_the_bias_is_added_apart():
     text = lines(compare(changed, by_hand(model)))
     start = text.index("Modules by their local error: 2 modules")
     assert [row.split()[:2] for row in text[start + 2 : start + 4]] == [["0", "20%"], ["4", "1%"]]
+
+
+def test_local_errors_are_found_for_projections_that_are_split_into_heads():
+    layers = mlp(depth=6)[::2]
+    weights = [(layer.weight.data.T.clone(), layer.bias.data.clone()) for layer in layers]
+    for layer in layers:
+        layer.weight.data += 0.002 * torch.randn(16, 16)
+
+    def heads(y):
+        return y.view(8, 4, 4).transpose(0, 1)
+
+    layers.forward = lambda x: [heads(layer(x)).sin() for layer in layers]
+
+    def reference(x):
+        return [heads(torch.addmm(bias, x, weight)).sin() for weight, bias in weights]
+
+    # Their input is 10% off, which dwarfs the 1% that each adds.
+    exact, rough = W[0].clone(), W[0] + 0.1 * W[1]
+    result = compare(
+        lambda x: layers(x @ rough),
+        lambda x: reference(x @ exact),
+    )
+    text = lines(result)
+    start = text.index("Modules by their local error: 7 modules") + 2
+    first, *rest = (float(row.split()[1].rstrip("%")) for row in text[start : start + 7])
+    assert first > 8 and all(0.5 < each < 2 for each in rest)
 
 
 def test_the_wrong_part_of_a_packed_gradient_is_said_to_differ():

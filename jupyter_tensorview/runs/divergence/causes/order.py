@@ -10,7 +10,7 @@ from ..alignment import Alignment
 from ..dataflow import Node
 from ..distance import relative_error
 from ..linear import linear_layer, without_bias
-from ..matching import Match, cast_error, closest_match, is_equal, match_in_order
+from ..matching import Match, closest_match, is_equal, match_in_order
 from .cause import Cause
 
 #: Operands this close hold the same values.
@@ -30,7 +30,7 @@ def misread_matrix(
     narrow, wide = sorted([ours.matrix, theirs.matrix], key=lambda matrix: matrix.shape[1])
     width = narrow.shape[1]
     parts = [wide[:, start : start + width] for start in range(0, wide.shape[1] - width + 1, width)]
-    close = max(cast_error(ours.weight), cast_error(theirs.weight))
+    close = max(ours.weight.cast_error, theirs.weight.cast_error)
     if any(relative_error(narrow, part) <= close for part in parts):
         return _reordered(ours.input_form, theirs.input_form, alignment, settled)
     match = closest_match(ours.weight, [theirs.weight])

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from ...op_families import CONTRACTIONS
-from ..alignment import Alignment
 from ..dataflow import Node, ancestors, nearest_ancestors
 from ..matching import Match, closest_match
 from .cause import Cause
@@ -30,16 +29,9 @@ def early_steps(matches: Mapping[Node, Match]) -> dict[Node, Cause]:
     return found
 
 
-def shifted_operand(
-    pair: Match, alignment: Alignment, settled: Mapping[Node, Match]
-) -> Cause | None:
+def shifted_operand(pair: Match, settled: Mapping[Node, Match]) -> Cause | None:
     """Operands that match different positions of a sequence, as with a wrong offset in a cache."""
     inputs = [settled[node] for node in nearest_ancestors(pair.actual, settled)]
-    # Results and token ids are sliced by batch or position. So is what is sliced on two axes.
-    parts = [*alignment.results.values(), *(m for node, m in settled.items() if not node.rounding)]
-    is_twice = any(len(m.ours.arrangement.window + m.theirs.arrangement.window) > 1 for m in inputs)
-    if not (is_twice or any(_window(match)[0] for match in parts)):
-        return None  # Neither run is a part of the other: the slices are heads or gates.
     for first, other in pairwise(match for match in inputs if _window(match)[0]):
         (length, start), (other_length, other_start) = _window(first), _window(other)
         if length == other_length and start != other_start and first.expected is not other.expected:
