@@ -203,6 +203,24 @@ def test_only_the_branch_that_runs_is_recorded():
     assert "torch.log" not in str(tv.probe(branch, torch.ones(2)))
 
 
+def test_layers_that_are_called_one_by_one_are_told_apart():
+    class Holder:
+        def __init__(self):
+            self.first, self.second = nn.Linear(2, 2), nn.Linear(2, 2)
+
+    holder, stack = Holder(), nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+
+    def in_turn(x):
+        return stack[1](stack[0](x))
+
+    def paths(function):
+        return list(tv.probe(function, torch.ones(2)).layers)[1:]
+
+    assert paths(lambda x: in_turn(x)) == ["0", "1"]
+    assert paths(lambda x: holder.second(holder.first(x))) == ["holder.first", "holder.second"]
+    assert paths(lambda x: nn.Linear(2, 2)(nn.Linear(2, 2)(x))) == ["Linear", "Linear_1"]
+
+
 def test_modules_keep_their_paths_however_they_are_reached():
     model, x = Stack(nn.Identity(), Norm(-9)), torch.ones(2)
     hidden = iter([model])

@@ -101,6 +101,10 @@ class HeldState:
     def tensors(self) -> list[Named]:
         return [*self._before.tensors.items()]
 
+    @property
+    def modules(self) -> list[Named]:
+        return self._before.modules
+
     def array_before(self, array: object) -> Array | None:
         return self._arrays.get(id(array), (None, None))[1]
 
@@ -149,6 +153,7 @@ class _Walk:
         self.tensors: dict[str, Any] = {}
         self.values: dict[str, Any] = {}
         self.holders: list[tuple[Any, _Kind]] = []
+        self.modules: list[Named] = []
         self.generators: list[Any] = []
         self.lengths: dict[str, int] = {}
         self.cut: list[str] = []
@@ -186,6 +191,8 @@ class _Walk:
                     continue
                 room -= 0 if kind == "module" else len(items)
                 self.holders.append((obj, kind))
+                if kind == "module":
+                    self.modules.append((shown_name(path), obj))
                 if isinstance(obj, list | deque):
                     self.lengths[path] = len(items)
                 pending += [(joined_path(path, key), item) for key, item in items]

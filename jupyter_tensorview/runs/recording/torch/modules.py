@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, count
 from typing import Any
 
 import torch
@@ -36,6 +37,8 @@ class ModulePaths:
             self._register(module, "" if [module] == models else name)
         #: One that is first met as it runs may have been made by the call.
         self._callers = [*self._scopes.values()]
+        #: All that the call can reach, through objects and other functions too, outermost first.
+        self.held: Sequence[Named] = ()
 
     def __iter__(self) -> Iterator[Any]:
         return (module for module, _ in self._scopes.values())
@@ -78,17 +81,26 @@ class ModulePaths:
             if id(module) not in self._scopes:
                 if scopes and not _parameter_sizes(module, {}):
                     continue  # an unregistered helper with no weights is part of its caller
-                self._register(module, self._path_of_unregistered(module, scopes))
+                self._register(*self._model_of_unregistered(module, scopes))
             scope = self._scopes[id(module)][1]
             if scope.path and scope not in scopes[-1:]:
                 scopes.append(scope)
         return tuple(scopes)
 
-    def _path_of_unregistered(self, module: Any, outer: Sequence[Scope]) -> str:
-        if not self._has_root and not outer and _children(module):
-            self._has_root = True
-            return ""
-        return f"{outer[-1].path}.{type(module).__name__}" if outer else type(module).__name__
+    def _model_of_unregistered(self, module: Any, outer: Sequence[Scope]) -> tuple[Any, str]:
+        """The model that it is or is part of, and a path for that."""
+        path = f"{outer[-1].path}.{type(module).__name__}" if outer else type(module).__name__
+        if not outer:
+            held = (pair for pair in self.held if id(pair[1]) not in self._scopes)
+            owners = (p for p in held if any(m is module for _, m in _named_modules(p[1], "")))
+            path, module = next(owners, (path, module))
+            if not self._has_root and _children(module):
+                self._has_root = True
+                return module, ""
+        # Two of one class that have no weights are as good as one.
+        taken = set(self.paths().values()) if _parameter_sizes(module, {}) else set()
+        numbered = chain([path], (f"{path}_{n}" for n in count(1)))
+        return module, next(each for each in numbered if each not in taken)
 
     def _register(self, root: Any, prefix: str) -> None:
         for path, module in _named_modules(root, prefix):

@@ -90,6 +90,7 @@ class TorchRecorder(Recorder):
         return self._modules.paths()
 
     def begin(self, held: HeldState) -> None:
+        self._modules.held = held.modules
         with without_torch_function():
             for path, tensor in _named_tensors(held.tensors):
                 role: Role = "weight" if isinstance(tensor, torch.nn.Parameter) else "constant"
