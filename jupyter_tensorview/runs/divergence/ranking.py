@@ -19,8 +19,6 @@ from .search import DivergenceSearch
 _QUANTIZED = ("int8", "int4", "float8", "quant", "round", "linear_dynamic")
 #: A layer has added an error if that is this many times the rounding of its dtype.
 _ROUNDINGS, _LEAST_ERROR = 4, 1e-5
-#: Past this, an estimate of the error that a layer inherits is too rough to subtract.
-_MOST_INHERITED = 0.25
 #: Two sums of the same squares in another order differ by less than this.
 _SAME_SUM = 1e-3
 
@@ -52,9 +50,7 @@ def rank_modules(alignment: Alignment, search: DivergenceSearch) -> list[ModuleE
             continue
         added = _added_by_linear_layer(match, alignment, matches)
         if added is None and _is_altered(match, matches):
-            inherited = search.least_explained(match)
-            if inherited <= _MOST_INHERITED:
-                added = math.sqrt(max(match.error**2 - inherited**2, 0))
+            added = math.sqrt(max(match.error**2 - search.least_explained(match) ** 2, 0))
         rounding = _ROUNDINGS * max(node.rounding, match.expected.rounding)
         if added and added > max(rounding, _LEAST_ERROR):
             module = node.op.site.module or match.expected.op.site.module or node.op.name

@@ -215,6 +215,20 @@ def test_a_wrong_compiler_is_blamed_and_no_op_is():
     assert "tv.check.compiled" in lines(result)[1] and result.first_divergence is None
 
 
+@pytest.mark.jax_graphs
+def test_the_op_that_reads_a_wrong_compiled_result_is_not_blamed():
+    import jax
+
+    def rounded(x):
+        return (x + 1e6) - 1e6  # XLA simplifies this to x
+
+    x = jax.numpy.linspace(1, 2, 50)
+    actual = tv.record(lambda x: jax.numpy.sin(jax.jit(rounded)(x)), x)
+    result = tv.compare(actual, tv.record(lambda x: jax.numpy.sin(rounded(x)), x))
+    assert lines(result)[0].startswith("Compilation makes the difference")
+    assert result.first_divergence is None
+
+
 def test_tf32_is_rounding_only_where_it_was_allowed():
     def rounded(x):
         return (x.view(torch.int32) & -(2**13)).view(torch.float32)
