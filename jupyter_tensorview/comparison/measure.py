@@ -64,7 +64,9 @@ def start_measure(
         add = start_on_device(accelerator, sides, tolerance, shared.pooler, shared.transfers)
         shared.advance(size)
     else:
-        add = partial(_add_on_host, _start_reads(*sides, shared), sides, tolerance, shared)
+        add = partial(
+            _add_on_host, _start_reads(actual, expected, shared), sides, tolerance, shared
+        )
 
     def finish() -> Difference:
         totals = DifferenceTotals()
@@ -113,19 +115,33 @@ def _add_on_host(
     shared: SharedPass,
     totals: DifferenceTotals,
 ) -> None:
-    """A block is taken whole if its errors can be had quickly, and otherwise in parts."""
     numeric = all(side.metadata.kind != "other" for side in sides)
     for block, read_actual, read_expected in reads:
-        actual, expected, origin = read_actual(), read_expected(), origin_of(block)
-        if numeric and (errors := float32_errors(actual, expected, tolerance, shared.buffers)):
-            _BlockPair(actual, expected, origin, errors, numeric).add_to(totals, shared.pooler)
-        else:
-            for part in blocks(actual.shape, None, _FLOAT64_BLOCK):
-                both = cut(actual, part), cut(expected, part)
-                errors = numeric_errors(*both, tolerance) if numeric else inequalities(*both)
-                corner = tuple(map(operator.add, origin, origin_of(part)))
-                _BlockPair(*both, corner, errors, numeric).add_to(totals, shared.pooler)
-        shared.advance(actual.size)
+        ours, theirs = read_actual(), read_expected()
+        for pair in _block_pairs(
+            ours, theirs, origin_of(block), numeric, tolerance, shared.buffers
+        ):
+            pair.add_to(totals, shared.pooler)
+        shared.advance(ours.size)
+
+
+def _block_pairs(
+    actual: Array,
+    expected: Array,
+    origin: Index,
+    numeric: bool,
+    tolerance: Tolerance,
+    buffers: Buffers,
+) -> Iterator[_BlockPair]:
+    """The block with its errors if they can be had quickly, or else its parts with theirs."""
+    if numeric and (errors := float32_errors(actual, expected, tolerance, buffers)):
+        yield _BlockPair(actual, expected, origin, errors, numeric)
+        return
+    for part in blocks(actual.shape, None, _FLOAT64_BLOCK):
+        ours, theirs = cut(actual, part), cut(expected, part)
+        errors = numeric_errors(ours, theirs, tolerance) if numeric else inequalities(ours, theirs)
+        corner = tuple(map(operator.add, origin, origin_of(part)))
+        yield _BlockPair(ours, theirs, corner, errors, numeric)
 
 
 @dataclass(frozen=True)
