@@ -239,7 +239,7 @@ class Detector:
             if not self._drops or self._drops[-1].step != incident.step:
                 self._drops.append(incident)
             return
-        if incident.kind == "collapse":
+        if incident.kind == "collapse" and incident.inputs is None:
             inputs = next((d.inputs for d in self._drops if d.step == incident.step), None)
             incident = replace(incident, inputs=inputs)
         if incident.kind == "drift" and self._recoveries.get(series):
@@ -276,7 +276,7 @@ class Detector:
         series = incident.series
         value, usual, start = incident.value, incident.usual, incident.start
         if incident.kind == "collapse":
-            return not self._has_converged()
+            return value < 0 or not self._has_converged()
         is_drift = incident.kind == "drift"
         may_rise = self.has_moving_target or self._baselines[series].is_signed
         if self._is_main_loss(series) and not (is_drift and may_rise):

@@ -29,14 +29,17 @@ _LEAST_NOISE = 0.01
 _FLOOR, _OVER_FLOOR = 0.1, 2
 #: A series that has been negative is lifted until its least value is this share of its peak.
 _LIFT = 0.5
-#: A median of many values hardly varies, so this many times the noise is a drift.
-_DRIFT = 1.5
+#: A median of many values hardly varies, so this many times the noise is a drift. So is this
+#: factor, whatever the noise.
+_DRIFT, _VAST = 1.5, 1000
 #: A drift has lasted for this many values, which the higher of two mixed scales does not.
 _LIFTED = 15
 #: Less than this factor is no change, however smooth the series. Within the second, it is level.
 _LEAST_CHANGE, _LEVEL_WITH = 1.5, 1.05
 #: A collapse is this far under the least of the latest values, for at least this many steps.
 COLLAPSE, _LASTING = 100, 10
+#: A loss has also collapsed at this many times its first size below 0, as with a wrong sign.
+_PLUNGE = 1e6
 #: What has paused before, and then gone on, must pause this many times as long to have stopped.
 LONGER_THAN_PAUSES = 5
 #: A series that has slowly come this far under its peak has converged, and may reach zero.
@@ -134,9 +137,13 @@ class DriftBaseline(Baseline):
         #: How many values in a row have been above the best level, and the step of the first.
         self._above = self._since = 0
         self._is_ramp = False
-        self._first = 0.0
+        self._first = self._first_peak = 0.0
 
     def observe(self, step: int, value: float) -> Incident | None:
+        if self.count <= ENOUGH:
+            self._first_peak = self.peak
+        if self.count >= ENOUGH and value < -_PLUNGE * self._first_peak:
+            return self._incident("collapse", step, value, self.start)
         jump = super().observe(step, value)
         jump = None if self._is_ramp and self.count <= ENOUGH else jump
         if not (value or self.is_signed):
@@ -157,7 +164,9 @@ class DriftBaseline(Baseline):
         since, level = self._since, min(slow, self.level)
         usual = min(self._best, self.start) if since < ENOUGH else self._best
         factor = self.factor(usual, level)
-        if factor > self._least_jump and math.log(factor) > _DRIFT * self._noise()[1]:
+        if factor > _VAST or (
+            factor > self._least_jump and math.log(factor) > _DRIFT * self._noise()[1]
+        ):
             return self._incident("drift", since, level, usual)
         return None
 

@@ -50,7 +50,7 @@ def _bounds(incident: Incident) -> tuple[float, float]:
     if incident.series.quantity == "dead":
         return -math.inf, DEAD
     if incident.kind == "collapse":
-        return usual / math.sqrt(COLLAPSE), math.inf
+        return (incident.value if incident.value < 0 else usual) / math.sqrt(COLLAPSE), math.inf
     room = max(abs(usual) * (_BACK - 1), (incident.start - usual) * _BACK_SHARE)
     return -math.inf, usual + min(room, (incident.value - usual) / 2)
 

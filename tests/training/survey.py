@@ -1,7 +1,7 @@
 """Counts false alarms and misses over many kinds of training. It takes minutes, and is no test.
 
-Run `python -m tests.training.survey tuned|held-out FIRST_SEED SEEDS`. The watch's constants were
-chosen on the tuned kinds only.
+Run `python -m tests.training.survey tuned|held-out FIRST_SEED SEEDS`. The watch's measure of noise
+was chosen on the tuned kinds only.
 """
 
 import math

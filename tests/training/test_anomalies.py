@@ -278,3 +278,15 @@ def test_a_model_that_sets_its_own_targets_may_renew_them(size, steps):
             optimizer.step()
             watch.log(loss=0.9**step if step < 40 else size * 0.9 ** (step - 40))
     assert [each.step for each in watch.findings] == steps
+
+
+def test_a_loss_that_plunges_below_0():
+    losses, steps = noisy(0), np.arange(300)
+    assert findings_of(losses - 0.1 * steps)[0] == []
+    assert findings_of(np.where(steps == 100, -1e13, losses))[0] == [(100, True)]
+    assert [recovered for _, recovered in findings_of(-losses * 1.1**steps)[0]] == [False]
+
+
+def test_a_divergence_shows_through_any_noise():
+    losses = np.random.default_rng(0).choice([1, 1, 1, 30, 1e4], 300)
+    assert not findings_of(losses * 1.1 ** np.maximum(np.arange(300) - 200, 0))[0][0][1]
