@@ -20,6 +20,8 @@ _EARLY_JUMPS = (1e6, 1e3, 100)
 _START, LEVEL, _SLOW_LEVEL, NOISE = 3, 9, 21, 150
 #: The noise is the height of the greatest rises, but for this many: a few faults must hide nothing.
 _FAULTS = 3
+#: High values that come more often than once in this many are the work of a mix of scales.
+_RARE = 20
 #: A jump is this many times the noise, which for normal noise is about 6 standard deviations.
 JUMP = 3
 #: A series that is all but constant is taken to have this much noise.
@@ -97,9 +99,12 @@ class Baseline:
     def _noise(self, floor: float = 0.0) -> tuple[float, float]:
         """In logarithms: how far values usually are above the level, and the highest above that."""
         factors = sorted(self.factor(level, value, floor) for level, value in self._rises)
-        ranks = (len(factors) - 1) // 2, -1 - min(_FAULTS, len(factors) // ENOUGH)
-        middle, high = (math.log(factors[rank]) for rank in ranks)
-        return max(middle, 0.0), max(high - middle, _LEAST_NOISE)
+        count, middle = len(factors), math.log(factors[(len(factors) - 1) // 2])
+        heights = [max(math.log(each) - middle, _LEAST_NOISE) for each in reversed(factors)]
+        # A tail thins out by degrees. Rare values that jump clear of all the others are faults.
+        rare = (n for n in range(count // _RARE, _FAULTS, -1) if factors[-n] > self._least_jump)
+        gaps = (n for n in rare if heights[n - 1] >= JUMP * heights[n])
+        return max(middle, 0.0), heights[next(gaps, min(_FAULTS, count // ENOUGH))]
 
     def _judge(self, step: int, value: float) -> Incident | None:
         level, factor, was_high = self.level, self.factor(self.level, value), self._is_high

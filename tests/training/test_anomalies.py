@@ -249,6 +249,13 @@ def test_outliers_that_keep_coming_are_the_noise_of_the_loss(seed):
 
 
 @pytest.mark.parametrize("seed", range(5))
+def test_a_bad_batch_that_comes_back_in_every_epoch_is_no_noise(seed):
+    losses, steps = noisy(seed), range(30, 290, 30)
+    losses[steps] *= 18
+    assert findings_of(losses)[0] == [(step, True) for step in steps]
+
+
+@pytest.mark.parametrize("seed", range(5))
 def test_a_loss_close_to_0_that_goes_back_to_its_start(seed):
     steps = np.arange(200)
     losses = 0.9**steps + 1e-4 * np.random.default_rng(seed).lognormal(0, 2, 200)
