@@ -56,7 +56,7 @@ class Baseline:
     Changes are factors, and zeros are left out: an unused layer says nothing of its scale.
     """
 
-    _least_jump = float(GREAT_CHANGE)
+    _least_jump: float = GREAT_CHANGE
     _floors: tuple[float, ...] = (0.0,)
 
     def __init__(self, series: Series) -> None:
