@@ -1,4 +1,4 @@
-"""Lays out a small collection as Python writes it, in no more lines than its plain repr."""
+"""Lays out a small collection as Python writes it, in about the lines of its plain repr."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from .totals import size_phrases
 
 #: IPython gives each item its own line in a container that is longer than this.
 _WIDTH = 79
-_MOST_LINES = 30
+_MOST_LINES, _LONG_LABEL = 30, 12
 _NON_FINITE = re.compile(r"(?<![\w.])(nan|-?inf)\b")
 
 _PIECE = "white-space:pre-wrap;word-break:normal;line-height:16px;margin-right:7px"
@@ -101,6 +101,9 @@ def _item_blocks(container: ContainerLiteral, options: Options, column: int) -> 
         after = container.closing if at == len(container.items) - 1 else ","
         first, *rest = _lines(item, options, column + len(container.opening) + len(label))
         block = [(before, *first), *((" " * len(before), *line) for line in rest)]
+        # Beside a long label, rows that fill a line would wrap twice.
+        if rest and len(before) > _LONG_LABEL and max(len(line_text(x)) for x in block) > _WIDTH:
+            block = [(before.rstrip(),), *(("  ", *line) for line in (first, *rest))]
         blocks.append([*block[:-1], (*block[-1], after)])
     return blocks
 

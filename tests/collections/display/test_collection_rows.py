@@ -177,6 +177,12 @@ def test_a_table_is_for_what_needs_one(value):
     assert not blocks_of(tv.view(value), "literal")
 
 
+def test_wide_rows_start_under_a_long_label():
+    ids = torch.full((2, 10), 50256)
+    lines = small_text(transformers.BatchEncoding({"input_ids": ids}))[0].split("\n")
+    assert lines[:2] == ["BatchEncoding({'input_ids':", "  " + repr(ids).split("\n")[0]]
+
+
 def test_numbers_beside_tensors_sort_by_value():
     numbers = [3, np.float32(0.5), True, 10**400, float("nan"), -float("inf"), np.array(True)]
     rows = table_of(tv.view([LARGE, *numbers]))["entries"][1:]
