@@ -218,13 +218,17 @@ def test_a_wrong_compiler_is_blamed_and_no_op_is():
 @pytest.mark.jax_graphs
 def test_the_op_that_reads_a_wrong_compiled_result_is_not_blamed():
     import jax
+    from jax.extend.core import Primitive
+    from jax.interpreters import mlir
 
-    def rounded(x):
-        return (x + 1e6) - 1e6  # XLA simplifies this to x
+    double = Primitive("double")
+    double.def_impl(lambda x: x * 2)
+    double.def_abstract_eval(lambda x: x)
+    mlir.register_lowering(double, mlir.lower_fun(lambda x: x * 2.02, multiple_results=False))
 
     x = jax.numpy.linspace(1, 2, 50)
-    actual = tv.record(lambda x: jax.numpy.sin(jax.jit(rounded)(x)), x)
-    result = tv.compare(actual, tv.record(lambda x: jax.numpy.sin(rounded(x)), x))
+    actual = tv.record(lambda x: jax.numpy.sin(jax.jit(lambda x: double.bind(x))(x)), x)
+    result = tv.compare(actual, tv.record(lambda x: jax.numpy.sin(double.bind(x)), x))
     assert lines(result)[0].startswith("Compilation makes the difference")
     assert result.first_divergence is None
 
