@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..collections.containers import opener_of
 from ..collections.leaves import Named, items_of, leaves
 from ..collections.paths import joined_path
 from ..collections.torch_modules import is_module_class
@@ -112,7 +113,7 @@ def output_tensors(output: object) -> dict[str, HostTensor]:
 
 def _arrays_in(named: Iterable[Named], outer: tuple[int, ...] = ()) -> Iterator[Named]:
     for path, x in leaves(named, _stays_shut):
-        if type(x) is not list:
+        if type(x) not in (list, tuple):
             yield path, x
         elif numbers := open_item(x):
             yield path, numbers.read(whole(numbers.shape))
@@ -122,7 +123,8 @@ def _arrays_in(named: Iterable[Named], outer: tuple[int, ...] = ()) -> Iterator[
 
 
 def _stays_shut(cls: type) -> bool:
-    return cls is list or "Cache" in cls.__name__ or is_tensor_class(cls) or is_module_class(cls)
+    is_cache = cls.__name__.endswith("Cache") and opener_of(cls) is None
+    return cls in (list, tuple) or is_cache or is_tensor_class(cls) or is_module_class(cls)
 
 
 class FirstTensor:

@@ -2,6 +2,8 @@
 
 import copy
 import itertools
+from collections import namedtuple
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -85,7 +87,14 @@ def test_leaks_of_other_kinds(law, function, op):
 
 
 @pytest.mark.parametrize(
-    "wrap", [lambda y: torch.distributions.Normal(y, 1.0), lambda y: [{"scores": y.tolist()}]]
+    "wrap",
+    [
+        lambda y: torch.distributions.Normal(y, 1.0),
+        lambda y: [{"scores": y.tolist()}],
+        lambda y: tuple(y[:, 0].tolist()),
+        lambda y: namedtuple("OutputWithCache", "y")(y),
+        lambda y: type("CachedOutput", (SimpleNamespace,), {})(y=y),
+    ],
 )
 def test_an_object_or_a_list_beside_a_tensor_is_tested_too(wrap):
     x = torch.rand(3, 4)
