@@ -23,7 +23,7 @@ from ..runs.recording.saved_state import SavedState
 from ..runs.values.model import KeptRun
 from ..tensors.metadata import widened
 from ..tensors.readers.registry import is_tensor_class, package_of, source_of
-from ..tensors.source import Array, whole
+from ..tensors.source import Array, Source, whole
 
 RecordCall = Callable[[UserCall], KeptRun]
 
@@ -97,7 +97,10 @@ def argument_tensors(call: UserCall) -> list[tuple[str, Any]]:
 
 def host_tensor(tensor: object) -> HostTensor | None:
     """``None`` for one that holds no numbers that can be read."""
-    source = source_of(tensor)
+    return _copied(source_of(tensor))
+
+
+def _copied(source: Source | None) -> HostTensor | None:
     if source is None or source.unavailable or source.metadata.kind == "other":
         return None
     return HostTensor(np.array(widened(source.read(whole(source.shape)))), source.metadata.dtype)
@@ -108,7 +111,7 @@ def output_tensors(output: object) -> dict[str, HostTensor]:
     call, and may rightly hold what the padding has left."""
     found = [*_arrays_in([("output", output)])]
     tensors = [pair for pair in found if is_tensor_class(type(pair[1]))] or leaves(found)
-    return {path: host for path, tensor in tensors if (host := host_tensor(tensor))}
+    return {path: host for path, tensor in tensors if (host := _copied(open_item(tensor)))}
 
 
 def _arrays_in(named: Iterable[Named], outer: tuple[int, ...] = ()) -> Iterator[Named]:

@@ -92,6 +92,7 @@ def test_leaks_of_other_kinds(law, function, op):
         lambda y: torch.distributions.Normal(y, 1.0),
         lambda y: [{"scores": y.tolist()}],
         lambda y: tuple(y[:, 0].tolist()),
+        lambda y: y.to_sparse(),
         lambda y: namedtuple("OutputWithCache", "y")(y),
         lambda y: type("CachedOutput", (SimpleNamespace,), {})(y=y),
     ],
